@@ -1,0 +1,112 @@
+// Package config holds the server's settings: their defaults, how a file, the
+// environment and flags combine, and what makes them valid.
+package config
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Config is every setting of a server. docs/configuration.md explains each.
+type Config struct {
+	Listen         string        `koanf:"listen"`
+	DataDir        string        `koanf:"data_dir"`
+	Delivery       message.QoS   `koanf:"delivery"`
+	AllowedOrigins []string      `koanf:"allowed_origins"`
+	Heartbeat      time.Duration `koanf:"heartbeat"`
+	LogLevel       slog.Level    `koanf:"log_level"`
+	Auth           Auth          `koanf:"auth"`
+	History        History       `koanf:"history"`
+	Subjects       Rules         `koanf:"subjects"`
+	Limits         Limits        `koanf:"limits"`
+}
+
+// Auth says which tokens are believed, and what a caller without one may do.
+type Auth struct {
+	Secret        string    `koanf:"secret"`
+	PublicKeyFile string    `koanf:"public_key_file"`
+	Issuer        string    `koanf:"issuer"`
+	Audience      string    `koanf:"audience"`
+	Anonymous     Anonymous `koanf:"anonymous"`
+}
+
+// Anonymous is the grant of callers without a token.
+type Anonymous struct {
+	Subscribe []subject.Pattern `koanf:"subscribe"`
+	Publish   []subject.Pattern `koanf:"publish"`
+}
+
+// History bounds what the store keeps.
+type History struct {
+	MaxAge            time.Duration `koanf:"max_age"`
+	MaxBytes          Bytes         `koanf:"max_bytes"`
+	IdempotencyWindow time.Duration `koanf:"idempotency_window"`
+	IdempotencyBytes  Bytes         `koanf:"idempotency_bytes"`
+}
+
+// A Rule sets retention and defaults for the subjects that it matches.
+// A zero field sets nothing.
+type Rule struct {
+	Match       subject.Pattern `koanf:"match"`
+	MaxMessages uint64          `koanf:"max_messages"`
+	MaxAge      time.Duration   `koanf:"max_age"`
+	SnapshotTTL time.Duration   `koanf:"snapshot_ttl"`
+	QoS         message.QoS     `koanf:"qos"`
+	Retained    *bool           `koanf:"retained"`
+}
+
+// Rules are tried in order; only the first that matches a subject applies to it.
+type Rules []Rule
+
+// For returns the rule that applies to s, or the zero Rule.
+func (rules Rules) For(s subject.Subject) Rule {
+	for _, rule := range rules {
+		if rule.Match.Match(s) {
+			return rule
+		}
+	}
+	return Rule{}
+}
+
+// Limits bounds requests and memory.
+type Limits struct {
+	MessageBytes  Bytes `koanf:"message_bytes"`
+	BatchBytes    Bytes `koanf:"batch_bytes"`
+	TailBytes     Bytes `koanf:"tail_bytes"`
+	Subscriptions int   `koanf:"subscriptions"`
+}
+
+// Bytes is a size, written as 4096, 512KiB or 10GB.
+type Bytes int64
+
+// Binary units of [Bytes].
+const (
+	KiB Bytes = 1 << (10 * (iota + 1))
+	MiB
+	GiB
+)
+
+// Default returns the settings of a server that was given none.
+func Default() Config {
+	return Config{
+		Listen:    "127.0.0.1:8080",
+		DataDir:   "./data",
+		Delivery:  message.Guaranteed,
+		Heartbeat: 25 * time.Second,
+		History: History{
+			MaxAge:            24 * time.Hour,
+			MaxBytes:          10 * GiB,
+			IdempotencyWindow: 24 * time.Hour,
+			IdempotencyBytes:  8 * GiB,
+		},
+		Limits: Limits{
+			MessageBytes:  512 * KiB,
+			BatchBytes:    4 * MiB,
+			TailBytes:     64 * MiB,
+			Subscriptions: 1000,
+		},
+	}
+}

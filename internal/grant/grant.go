@@ -1,0 +1,60 @@
+// Package grant says who a caller is and what it may do.
+package grant
+
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Grant is what a token allows. The zero value allows nothing.
+type Grant struct {
+	Subscribe subject.Set
+	Publish   subject.Set
+	Admin     bool // allows everything
+}
+
+// A Caller is a verified token, or the absence of one. It is shared and never changed.
+type Caller struct {
+	User    string    // the token's sub; empty for an anonymous caller
+	Expires time.Time // zero for an anonymous caller
+	Grant   Grant
+}
+
+// Anonymous reports whether the caller gave no token.
+func (c *Caller) Anonymous() bool {
+	return c.User == ""
+}
+
+// Locked reports whether the caller gave no token to a server that allows nothing without one.
+func (c *Caller) Locked() bool {
+	return c.Anonymous() && len(c.Grant.Subscribe) == 0 && len(c.Grant.Publish) == 0
+}
+
+// MayRead returns an error unless each pattern is covered by a single subscribe grant.
+func (c *Caller) MayRead(patterns subject.Set) error {
+	for _, p := range patterns {
+		if !c.Grant.Admin && !c.Grant.Subscribe.Covers(p) {
+			return c.refuse("subscribe", p)
+		}
+	}
+	return nil
+}
+
+// MayPublish returns an error unless the caller may change s.
+func (c *Caller) MayPublish(s subject.Subject) error {
+	if !c.Grant.Admin && !c.Grant.Publish.Match(s) {
+		return c.refuse("publish", subject.Pattern(s))
+	}
+	return nil
+}
+
+func (c *Caller) refuse(action string, p subject.Pattern) error {
+	if c.Anonymous() {
+		return protocol.Errorf(protocol.Unauthorized,
+			"a caller without a token may not %s to %q; send a token, such as one from `tidegate token`", action, p)
+	}
+	return protocol.Errorf(protocol.Forbidden,
+		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it", action, p, action)
+}

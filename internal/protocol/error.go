@@ -1,0 +1,89 @@
+// Package protocol is the vocabulary of the wire: errors, cursors, the frames that
+// the server sends and the requests that it reads.
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Code names a kind of failure for programs.
+type Code string
+
+// The error codes.
+const (
+	BadRequest          Code = "bad_request"
+	BadSubject          Code = "bad_subject"
+	Unauthorized        Code = "unauthorized"
+	TokenExpired        Code = "token_expired"
+	Forbidden           Code = "forbidden"
+	NotFound            Code = "not_found"
+	MethodNotAllowed    Code = "method_not_allowed"
+	TooLarge            Code = "too_large"
+	IdempotencyConflict Code = "idempotency_conflict"
+	StorageFull         Code = "storage_full"
+	Unavailable         Code = "unavailable" // the outcome is unknown: retry with the same key
+)
+
+// The reasons for a resync. Over HTTP they are the codes of a 410.
+const (
+	HistoryTrimmed Code = "history_trimmed"
+	UnknownCursor  Code = "unknown_cursor"
+	NoHistory      Code = "no_history"
+)
+
+// RetryAfter returns how long to wait before the same request may succeed,
+// or zero if repeating it cannot help.
+func (c Code) RetryAfter() time.Duration {
+	switch c {
+	case Unavailable:
+		return time.Second
+	case StorageFull:
+		return 5 * time.Second
+	default:
+		return 0
+	}
+}
+
+// The WebSocket close codes that the server chooses.
+const (
+	CloseTooLarge     = 1009
+	CloseRestarting   = 1012
+	CloseOverloaded   = 1013
+	CloseMisuse       = 4000
+	CloseTokenExpired = 4001
+	CloseTokenRefused = 4003
+)
+
+// An Error is a failure that a client is told about. Its message says what was
+// wrong and what would be right.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Index   *int   `json:"index,omitempty"` // the message that failed a batch
+}
+
+// Errorf returns an [Error] with a formatted message.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string {
+	return e.Message
+}
+
+// Public returns what a client may be told about err. Anything but an [Error] is
+// the server's own trouble, whose details belong in the log.
+func Public(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Code: Unavailable, Message: "the server could not finish the request; retry it, with the same idempotency key if it had one"}
+}
+
+// AtIndex blames err on one message of a batch.
+func AtIndex(index int, err error) error {
+	e := Public(err)
+	return &Error{Code: e.Code, Message: fmt.Sprintf("message at index %d: %s", index, e.Message), Index: &index}
+}

@@ -1,0 +1,67 @@
+package subject
+
+import "slices"
+
+// An Index files values under patterns and finds those that select a subject, at a
+// cost that does not grow with the patterns that do not. The zero value is empty.
+// It is not safe for concurrent use.
+type Index[V comparable] struct {
+	children map[string]*Index[V] // by segment, wildcards included
+	values   []V
+}
+
+// Add files v under p.
+func (x *Index[V]) Add(p Pattern, v V) {
+	for rest := string(p); rest != ""; {
+		var segment string
+		segment, rest = cut(rest)
+		if x.children == nil {
+			x.children = make(map[string]*Index[V])
+		}
+		if x.children[segment] == nil {
+			x.children[segment] = new(Index[V])
+		}
+		x = x.children[segment]
+	}
+	x.values = append(x.values, v)
+}
+
+// Remove undoes Add, and frees the nodes that nothing else needs.
+func (x *Index[V]) Remove(p Pattern, v V) {
+	if p == "" {
+		x.values = slices.DeleteFunc(x.values, func(have V) bool { return have == v })
+		return
+	}
+	segment, rest := cut(string(p))
+	if child := x.children[segment]; child != nil {
+		child.Remove(Pattern(rest), v)
+		if child.Empty() {
+			delete(x.children, segment)
+		}
+	}
+}
+
+// Empty reports whether nothing is filed.
+func (x *Index[V]) Empty() bool {
+	return len(x.values) == 0 && len(x.children) == 0
+}
+
+// Match appends to found the values whose pattern selects s, once for each such pattern.
+func (x *Index[V]) Match(found []V, s Subject) []V {
+	return x.match(found, string(s), !s.Reserved())
+}
+
+func (x *Index[V]) match(found []V, name string, wildcards bool) []V {
+	if x == nil {
+		return found
+	}
+	if name == "" {
+		return append(found, x.values...)
+	}
+	segment, rest := cut(name)
+	if wildcards {
+		found = x.children[anyRest].match(found, "", true)
+		found = x.children[anyOne].match(found, rest, true)
+	}
+	return x.children[segment].match(found, rest, true)
+}
