@@ -33,6 +33,9 @@ type Auth struct {
 	Anonymous     Anonymous `koanf:"anonymous"`
 }
 
+// MinSecretBytes is the length of the shortest secret that may sign tokens.
+const MinSecretBytes = 32
+
 // Anonymous is the grant of callers without a token.
 type Anonymous struct {
 	Subscribe []subject.Pattern `koanf:"subscribe"`

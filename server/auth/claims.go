@@ -1,0 +1,134 @@
+package auth
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/spelling"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+const (
+	// clockSkew is how far an issuer's clock may run ahead. It does not extend exp.
+	clockSkew = 30 * time.Second
+
+	// lastDate is the start of the year 2200, in seconds. Later dates count as this one,
+	// so that both the date and the time until it fit in 64 bits of nanoseconds.
+	lastDate = 7258118400
+)
+
+// claims is the payload of a token whose signature is good. A null claim is an absent one.
+type claims map[string]any
+
+// caller checks everything but whether the token has expired.
+// An empty issuer or audience accepts any.
+func (c claims) caller(issuer, audience string, now time.Time) (*grant.Caller, error) {
+	if iss, _ := c["iss"].(string); issuer != "" && iss != issuer {
+		return nil, refuse(`the token's "iss" is %.200q; this server needs %q`, iss, issuer)
+	}
+	if aud, _ := jwt.MapClaims(c).GetAudience(); audience != "" && !slices.Contains(aud, audience) {
+		return nil, refuse(`the token's "aud" does not include %q; ask its issuer for that audience`, audience)
+	}
+	user, _ := c["sub"].(string)
+	if user == "" {
+		return nil, refuse(`the token names no user; set "sub" to a string that is not empty`)
+	}
+	expires, err := c.lifetime(now)
+	if err != nil {
+		return nil, err
+	}
+	g, err := c.grant()
+	if err != nil {
+		return nil, err
+	}
+	return &grant.Caller{User: user, Expires: expires, Grant: g}, nil
+}
+
+// lifetime returns the end of a token whose life has begun.
+func (c claims) lifetime(now time.Time) (time.Time, error) {
+	for _, name := range []string{"nbf", "iat"} {
+		if c[name] == nil {
+			continue
+		}
+		start, err := c.date(name)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if start.After(now.Add(clockSkew)) {
+			return time.Time{}, refuse("the token is not valid yet: its %q is %s and the server's time is %s; check both clocks, and that it counts seconds",
+				name, stamp(start), stamp(now))
+		}
+	}
+	return c.date("exp")
+}
+
+func (c claims) date(name string) (time.Time, error) {
+	number, ok := c[name].(json.Number)
+	if !ok {
+		return time.Time{}, refuse("the token's %q is missing or not a number; give it in seconds since 1970", name)
+	}
+	seconds, _ := number.Float64() // out of range gives an infinity, which the bounds catch
+	return time.UnixMilli(int64(min(max(seconds, 0), lastDate) * 1000)), nil
+}
+
+var permissionNames = []string{"subscribe", "publish", "consume", "admin"}
+
+func (c claims) grant() (g grant.Grant, err error) {
+	permissions, ok := c["permissions"].(map[string]any)
+	if !ok && c["permissions"] != nil {
+		return g, refuse(`the token's "permissions" is not an object; write it like {"subscribe":["/stocks/**"]}`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(permissions)) {
+		switch value := permissions[name]; name {
+		case "subscribe":
+			g.Subscribe, err = patterns(name, value)
+		case "publish":
+			g.Publish, err = patterns(name, value)
+		case "consume": // grants nothing here, but the token may also serve where it does
+			_, err = stringList(name, value)
+		case "admin":
+			if g.Admin, ok = value.(bool); !ok && value != nil {
+				err = refuse("the token's permissions.admin is not a boolean; write true or false, without quotes")
+			}
+		default:
+			err = refuse("the token's permissions have the unknown field %.40q; did you mean %q?", name, spelling.Nearest(name, permissionNames))
+		}
+		if err != nil {
+			return grant.Grant{}, err
+		}
+	}
+	return g, nil
+}
+
+func patterns(name string, value any) (subject.Set, error) {
+	texts, err := stringList(name, value)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]subject.Pattern, len(texts))
+	for i, text := range texts {
+		if list[i], err = subject.ParsePattern(text); err != nil {
+			return nil, refuse("the token's permissions.%s[%d]: %v", name, i, err)
+		}
+	}
+	return subject.NewSet(list...), nil
+}
+
+func stringList(name string, value any) ([]string, error) {
+	items, ok := value.([]any)
+	if !ok && value != nil {
+		return nil, refuse("the token's permissions.%s is not a list; give a list of strings, even for one", name)
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		if texts[i], ok = item.(string); !ok {
+			return nil, refuse("the token's permissions.%s[%d] is not a string; give a list of strings", name, i)
+		}
+	}
+	return texts, nil
+}
