@@ -82,16 +82,6 @@ type Limits struct {
 	Subscriptions int   `koanf:"subscriptions"`
 }
 
-// Bytes is a size, written as 4096, 512KiB or 10GB.
-type Bytes int64
-
-// Binary units of [Bytes].
-const (
-	KiB Bytes = 1 << (10 * (iota + 1))
-	MiB
-	GiB
-)
-
 // Default returns the settings of a server that was given none.
 func Default() Config {
 	return Config{

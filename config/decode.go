@@ -1,0 +1,105 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-viper/mapstructure/v2"
+	"github.com/knadh/koanf/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// decode returns the defaults with the given settings in their place.
+func decode(given *koanf.Koanf) (Config, error) {
+	c := Default()
+	err := given.UnmarshalWithConf("", &c, koanf.UnmarshalConf{
+		DecoderConfig: &mapstructure.DecoderConfig{DecodeHook: convert},
+	})
+	if fault, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
+		return c, fmt.Errorf("%s: %w", fault.Name(), fault.Unwrap())
+	}
+	return c, err
+}
+
+// convert checks that value has the shape of its target, and parses it if it is a single
+// one. An error about shape leaves the value out, since it may be a misplaced secret.
+func convert(from, to reflect.Type, value any) (any, error) {
+	switch {
+	case to == reflect.TypeFor[Rule]():
+		return checkRule(value)
+	case to.Kind() == reflect.Struct || to.Kind() == reflect.Pointer:
+		return value, nil
+	case to.Kind() == reflect.Slice:
+		if from.Kind() != reflect.Slice {
+			return nil, errors.New("it must be a list; put it in brackets, or start each item with a dash")
+		}
+		return value, nil
+	case from.Kind() == reflect.Slice || from.Kind() == reflect.Map:
+		return nil, errors.New("it must be a single value; quote it if it has brackets, braces or a colon")
+	default:
+		return parse(to, fmt.Sprint(value))
+	}
+}
+
+// checkRule returns a rule without its inert keys, unless it has a key that is refused.
+func checkRule(value any) (map[string]any, error) {
+	rule, ok := value.(map[string]any)
+	if !ok {
+		return nil, errors.New("it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
+	}
+	rule = maps.Clone(rule)
+	for _, key := range slices.Sorted(maps.Keys(rule)) {
+		if inert, ok := unsupportedInRule[key]; ok {
+			if err := checkInert(key, rule[key], inert); err != nil {
+				return nil, err
+			}
+			delete(rule, key)
+		} else if ruleKeys[key] == nil {
+			return nil, ruleKeys.with(unsupportedInRule).unknown(key)
+		}
+	}
+	return rule, nil
+}
+
+// parse reads text as a value of type t. No number may be zero: in a rule that would
+// set nothing, where its author meant "keep nothing".
+func parse(t reflect.Type, text string) (any, error) {
+	switch value := reflect.Zero(t).Interface().(type) {
+	case time.Duration:
+		return ParseDuration(text)
+	case Bytes:
+		return parseBytes(text)
+	case subject.Pattern:
+		return subject.ParsePattern(text)
+	case message.QoS:
+		err := value.UnmarshalText([]byte(text))
+		return value, err
+	case slog.Level:
+		if value.UnmarshalText([]byte(text)) != nil {
+			return nil, fmt.Errorf("%.40q is not a level; use debug, info, warn or error", text)
+		}
+		return value, nil
+	case int, uint64:
+		n, err := strconv.Atoi(text)
+		if err != nil || n <= 0 {
+			return nil, fmt.Errorf("%.40q is not a whole number above zero; write it like 1000", text)
+		}
+		return n, nil
+	case bool:
+		b, err := strconv.ParseBool(text)
+		if err != nil {
+			return nil, fmt.Errorf("%.40q is neither true nor false", text)
+		}
+		return b, nil
+	default:
+		return text, nil
+	}
+}

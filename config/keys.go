@@ -1,0 +1,96 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/spelling"
+)
+
+// The dotted keys that may be given, with their types: at the top, and inside a rule.
+var (
+	configKeys = keysOf(reflect.TypeFor[Config]())
+	ruleKeys   = keysOf(reflect.TypeFor[Rule]())
+)
+
+// unsupported holds the keys of features that this version lacks, each with the one
+// value that asks for nothing. Any other is refused, since ignoring it would mislead.
+var unsupported = map[string]any{
+	"auth.grants":            []any{},
+	"auth.jwks_url":          "",
+	"auth.permissions_claim": "permissions",
+	"cluster.nats_urls":      []any{},
+	"cluster.replicas":       "3",
+}
+
+// unsupportedInRule is to a rule what unsupported is to the whole.
+var unsupportedInRule = map[string]any{"priority": "normal"}
+
+// A keySet maps dotted keys to the types of their values.
+type keySet map[string]reflect.Type
+
+func keysOf(section reflect.Type) keySet {
+	keys := keySet{}
+	for field := range section.Fields() {
+		name := field.Tag.Get("koanf")
+		if field.Type.Kind() != reflect.Struct {
+			keys[name] = field.Type
+			continue
+		}
+		for inner, t := range keysOf(field.Type) {
+			keys[name+"."+inner] = t
+		}
+	}
+	return keys
+}
+
+// with returns the set and the keys of an unsupported table together.
+func (keys keySet) with(inert map[string]any) keySet {
+	all := maps.Clone(keys)
+	for key, value := range inert {
+		all[key] = reflect.TypeOf(value)
+	}
+	return all
+}
+
+func (keys keySet) names() []string {
+	return slices.Sorted(maps.Keys(keys))
+}
+
+// sections returns the names that hold other keys, such as auth and auth.anonymous.
+func (keys keySet) sections() []string {
+	var sections []string
+	for _, key := range keys.names() {
+		if dot := strings.LastIndexByte(key, '.'); dot >= 0 {
+			sections = append(sections, key[:dot])
+		}
+	}
+	return sections
+}
+
+// unknown returns the error for a key that is not in the set.
+func (keys keySet) unknown(key string) error {
+	// In {secret:abc} the missing space makes the value part of the key.
+	if end := strings.IndexAny(key, ":= "); end >= 0 {
+		return fmt.Errorf("unknown key that starts with %.80q; put a colon and a space between a key and its value", key[:end+1])
+	}
+	known := append(keys.names(), keys.sections()...)
+	last := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	misplaced := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return last(other) != last(key) })
+	if len(misplaced) > 0 {
+		known = misplaced
+	}
+	return fmt.Errorf("unknown key %.80q; did you mean %q?", key, spelling.Nearest(key, known))
+}
+
+// checkInert refuses a value that would ask for an unsupported feature.
+// The error leaves the value out, since a URL may hold a password.
+func checkInert(key string, value, inert any) error {
+	if value == nil || fmt.Sprint(value) == fmt.Sprint(inert) {
+		return nil
+	}
+	return fmt.Errorf("%s is not supported by this version of Tidegate; remove it", key)
+}

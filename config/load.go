@@ -1,0 +1,172 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/knadh/koanf/v2"
+
+	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/spelling"
+)
+
+const variablePrefix = "TIDEGATE_"
+
+// clientVariables are read by the commands, and so may share a server's environment.
+var clientVariables = []string{"TIDEGATE_CONFIG", "TIDEGATE_TOKEN", "TIDEGATE_URL"}
+
+// Load returns valid settings, or an error that names the key and the remedy and never
+// holds the secret. Flags beat the TIDEGATE_* variables of environ, which beat the YAML
+// file, which beats [Default]. A file of "" is none. Flags are keyed as the file is, with
+// dots between sections: "listen", "auth.issuer". A list is replaced whole, never merged.
+func Load(file string, environ []string, flags map[string]any) (Config, error) {
+	l := loader{known: configKeys.with(unsupported), given: koanf.New("."), config: Default()}
+	if file != "" {
+		if err := l.file(file); err != nil {
+			return Config{}, fmt.Errorf("configuration file %q: %w", file, err)
+		}
+	}
+	if err := l.environment(environ); err != nil {
+		return Config{}, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(flags)) {
+		if err := l.setInline(key, flags[key]); err != nil {
+			return Config{}, fmt.Errorf("command line: %w", err)
+		}
+	}
+	if err := l.config.Validate(); err != nil {
+		return Config{}, err
+	}
+	return l.config, nil
+}
+
+// A loader lays settings over the defaults, one at a time.
+type loader struct {
+	known  keySet
+	given  *koanf.Koanf
+	config Config // the defaults with all that is given
+}
+
+// set decodes after every setting, so that a fault is blamed on the source that has it.
+func (l *loader) set(key string, value any) (err error) {
+	if l.known[key] == nil {
+		return l.known.unknown(key)
+	}
+	if inert, ok := unsupported[key]; ok {
+		return checkInert(key, value, inert)
+	}
+	if err := l.given.Set(key, value); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	l.config, err = decode(l.given)
+	return err
+}
+
+// setInline is set for variables and flags, where a list may come as one string.
+func (l *loader) setInline(key string, value any) (err error) {
+	text, isText := value.(string)
+	if t := l.known[key]; isText && t != nil && t.Kind() == reflect.Slice {
+		if value, err = parseList(text); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return l.set(key, value)
+}
+
+func parseList(text string) (any, error) {
+	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+		return parseYAML([]byte(text))
+	}
+	list := []any{}
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list, nil
+}
+
+func (l *loader) file(path string) error {
+	text, err := os.ReadFile(path)
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("%w; name a YAML file that can be read", pathErr.Err)
+	} else if err != nil {
+		return err
+	}
+	if text, err = charset.Decode(text, ""); err != nil {
+		return err
+	}
+	document, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	return l.section("", document)
+}
+
+// section sets the keys below prefix. A key without a value sets nothing.
+func (l *loader) section(prefix string, value any) (err error) {
+	section, ok := value.(map[string]any)
+	if !ok && value != nil {
+		where := "the top level"
+		if prefix != "" {
+			where = strings.TrimSuffix(prefix, ".")
+		}
+		return fmt.Errorf(`%s must hold lines of the form "key: value"`, where)
+	}
+	for _, name := range slices.Sorted(maps.Keys(section)) {
+		switch key := prefix + name; {
+		case strings.Contains(name, ".") && (l.known[key] != nil || slices.Contains(l.known.sections(), key)):
+			err = fmt.Errorf("%s is written with a dot; indent each part below the one before", key)
+		case slices.Contains(l.known.sections(), key):
+			err = l.section(key+".", section[name])
+		case section[name] != nil || l.known[key] == nil:
+			err = l.set(key, section[name])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) environment(environ []string) error {
+	keys := make(map[string]string) // by variable
+	for key := range l.known {
+		keys[variableFor(key)] = key
+	}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, variablePrefix) || slices.Contains(clientVariables, name) {
+			continue
+		}
+		key, ok := keys[name]
+		if !ok {
+			return fmt.Errorf("unknown variable %.80q; did you mean %s? If not, unset it", name, nearestVariable(name, keys))
+		}
+		if err := l.setInline(key, value); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func variableFor(key string) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
+
+// nearestVariable prefers a variable that name only lacks the section of.
+func nearestVariable(name string, keys map[string]string) string {
+	known := append(slices.Sorted(maps.Keys(keys)), clientVariables...)
+	for i, other := range known {
+		if strings.HasSuffix(other, "_"+strings.TrimPrefix(name, variablePrefix)) {
+			return other
+		}
+		known[i] = strings.ToLower(other)
+	}
+	return strings.ToUpper(spelling.Nearest(name, known))
+}

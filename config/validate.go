@@ -1,0 +1,123 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+const minHeartbeat = 10 * time.Millisecond
+
+// Validate returns every reason why a server cannot run with c, one a line.
+// It reads no file and opens no socket.
+func (c Config) Validate() error {
+	var f faults
+	f.add("listen", checkListen(c.Listen))
+	if c.DataDir == "" {
+		f.add("data_dir", errors.New("it is empty; name a directory, such as ./data"))
+	}
+	f.add("delivery", checkQoS(c.Delivery))
+	for i, entry := range c.AllowedOrigins {
+		f.add(fmt.Sprintf("allowed_origins[%d]", i), checkOrigin(entry))
+	}
+	f.add("heartbeat", atLeast(c.Heartbeat, minHeartbeat))
+
+	if n := len(c.Auth.Secret); n > 0 && n < MinSecretBytes {
+		f.add("auth.secret", fmt.Errorf("it is %d bytes long; use %d or more, as from `openssl rand -hex 32`", n, MinSecretBytes))
+	}
+	for i, p := range c.Auth.Anonymous.Subscribe {
+		f.add(fmt.Sprintf("auth.anonymous.subscribe[%d]", i), checkPattern(p))
+	}
+	for i, p := range c.Auth.Anonymous.Publish {
+		f.add(fmt.Sprintf("auth.anonymous.publish[%d]", i), checkPattern(p))
+	}
+
+	f.add("history.max_age", positive(c.History.MaxAge))
+	f.add("history.max_bytes", positive(c.History.MaxBytes))
+	f.add("history.idempotency_window", positive(c.History.IdempotencyWindow))
+	f.add("history.idempotency_bytes", positive(c.History.IdempotencyBytes))
+	for i, rule := range c.Subjects {
+		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge)
+	}
+
+	f.add("limits.message_bytes", atLeast(c.Limits.MessageBytes, KiB))
+	if c.Limits.MessageBytes > c.Limits.BatchBytes {
+		f.add("limits.message_bytes", fmt.Errorf("%s is more than limits.batch_bytes, %s; lower the one or raise the other",
+			c.Limits.MessageBytes, c.Limits.BatchBytes))
+	}
+	f.add("limits.tail_bytes", atLeast(c.Limits.TailBytes, KiB))
+	f.add("limits.subscriptions", positive(c.Limits.Subscriptions))
+	return errors.Join(f...)
+}
+
+type faults []error
+
+// add blames err, unless it is nil, on key.
+func (f *faults) add(key string, err error) {
+	if err != nil {
+		*f = append(*f, fmt.Errorf("%s: %w", key, err))
+	}
+}
+
+func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
+	f.add(prefix+"match", checkPattern(rule.Match))
+	if rule.MaxAge != 0 {
+		f.add(prefix+"max_age", positive(rule.MaxAge))
+	}
+	if rule.MaxAge > historyAge {
+		f.add(prefix+"max_age", fmt.Errorf("%s is longer than history.max_age, %s, and a rule can only shorten that; raise history.max_age",
+			format(rule.MaxAge), format(historyAge)))
+	}
+	if rule.SnapshotTTL != 0 {
+		f.add(prefix+"snapshot_ttl", positive(rule.SnapshotTTL))
+	}
+	if rule.QoS != "" {
+		f.add(prefix+"qos", checkQoS(rule.QoS))
+	}
+}
+
+func positive[N ~int | ~int64](n N) error {
+	if n <= 0 {
+		return fmt.Errorf("%s is too small; give a value above zero", format(n))
+	}
+	return nil
+}
+
+func atLeast[N ~int64](n, least N) error {
+	if n < least {
+		return fmt.Errorf("%s is too small; give %s or more", format(n), format(least))
+	}
+	return nil
+}
+
+func checkListen(address string) error {
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || strings.ContainsAny(host, "/ *") {
+		return fmt.Errorf("%.80q is not a host and a port; write it like 127.0.0.1:8080, or :8080 for every interface", address)
+	}
+	return nil
+}
+
+func checkQoS(q message.QoS) error {
+	return q.UnmarshalText([]byte(q))
+}
+
+func checkPattern(p subject.Pattern) error {
+	if p == "" {
+		return errors.New("it is missing; give a pattern, such as /alerts/**")
+	}
+	parsed, err := subject.ParsePattern(string(p))
+	if err == nil && parsed != p {
+		return fmt.Errorf("%q lacks its leading slash; write %q", p, parsed)
+	}
+	return err
+}

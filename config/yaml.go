@@ -1,0 +1,121 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"reflect"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// redacted is too short to be a secret, so printed settings cannot be used by mistake.
+const redacted = "<redacted>"
+
+// YAML returns the settings in the form of a configuration file, with the secret redacted.
+func (c Config) YAML() ([]byte, error) {
+	if c.Auth.Secret != "" {
+		c.Auth.Secret = redacted
+	}
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(nodeOf(reflect.ValueOf(c))), encoder.Close()); err != nil {
+		return nil, fmt.Errorf("write the settings as YAML: %w", err)
+	}
+	return text.Bytes(), nil
+}
+
+func nodeOf(v reflect.Value) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.Struct:
+		node.Kind = yaml.MappingNode
+		for field, value := range v.Fields() {
+			if v.Type() != reflect.TypeFor[Rule]() || !value.IsZero() {
+				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))
+			}
+		}
+	case reflect.Slice:
+		node.Kind = yaml.SequenceNode
+		for _, item := range v.Seq2() {
+			node.Content = append(node.Content, nodeOf(item))
+		}
+	case reflect.String:
+		node.SetString(v.String())
+	default:
+		node.Value = format(v.Interface())
+	}
+	return node
+}
+
+// format is the inverse of parse.
+func format(value any) string {
+	switch value := value.(type) {
+	case time.Duration:
+		return formatDuration(value)
+	case slog.Level:
+		return strings.ToLower(value.String())
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// parseYAML reads one document into maps, lists and strings. Each single value stays as
+// it was written, like that of a variable: YAML's own typing would turn a secret of
+// forty digits into a rounded number.
+func parseYAML(text []byte) (document any, err error) {
+	var root yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, syntaxError(err)
+	}
+	for {
+		var more any
+		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil || more != nil {
+			return nil, errors.New("more follows the first YAML document; remove the --- line or what is left over")
+		}
+	}
+	if err := keepText(&root); err != nil {
+		return nil, err
+	}
+	if err := root.Decode(&document); err != nil {
+		return nil, syntaxError(err)
+	}
+	return document, nil
+}
+
+func keepText(node *yaml.Node) error {
+	// Unquoted, a secret that starts with ! or & would be read as no secret at all.
+	if node.Style&yaml.TaggedStyle != 0 || node.Anchor != "" && node.Tag == "!!null" {
+		return fmt.Errorf("line %d: a value starts with ! or &; put it in quotes", node.Line)
+	}
+	if node.Kind == yaml.ScalarNode && node.Tag != "!!null" && node.Tag != "!!merge" {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		if err := keepText(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func syntaxError(err error) error {
+	if faults, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return fmt.Errorf("it is not valid YAML: %s", strings.Join(faults.Errors, "; "))
+	}
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.Contains(cause, "unknown anchor") { // which quotes the value, perhaps the secret
+		return errors.New("a value starts with * and names no anchor; put it in quotes")
+	}
+	return fmt.Errorf("it is not valid YAML: %s; indent with spaces, close each bracket, and quote values that start with punctuation", cause)
+}
