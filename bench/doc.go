@@ -1,0 +1,9 @@
+// Bench measures Tidegate beside its peers and prints Markdown tables.
+//
+//	cd bench && go run . [flags] [workload...]
+//
+// Every run starts a fresh server on loopback, pinned to one core, with the
+// load pinned to another. The servers take turns, so that a change in the
+// machine's speed falls on all of them. It needs Linux; -h lists the flags and
+// the workloads.
+package main

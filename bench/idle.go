@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidegate/tidegate/bench/internal/host"
+	"github.com/tidegate/tidegate/bench/internal/load"
+	"github.com/tidegate/tidegate/bench/internal/report"
+)
+
+// idle measures how much the server's resident memory grows for a connection
+// with one subscription. Nothing prompts the server to collect or release
+// memory, so garbage from the handshakes counts, as it would in production.
+func idle(ctx context.Context, opts options, t target) (report.Run, error) {
+	before, err := settledMemory(ctx, t.pid, opts.duration)
+	if err != nil {
+		return report.Run{}, err
+	}
+
+	subjects := make([]string, opts.connections)
+	for i := range subjects {
+		subjects[i] = fmt.Sprintf("/idle/%d", i)
+	}
+	crowd, err := load.Join(ctx, t.addr, subjects, 0, nil)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer crowd.Close()
+
+	after, err := settledMemory(ctx, t.pid, opts.duration)
+	if err != nil {
+		return report.Run{}, err
+	}
+	// A server must not look small by having dropped connections.
+	if err := crowd.Leave(ctx, nil); err != nil {
+		return report.Run{}, err
+	}
+	return report.Run{Figures: map[report.Metric]float64{
+		connectionSize: float64(after-before) / float64(opts.connections),
+		memoryBefore:   float64(before) / 1e6,
+		memoryAfter:    float64(after) / 1e6,
+	}}, nil
+}
+
+func settledMemory(ctx context.Context, pid int, rest time.Duration) (int64, error) {
+	if err := sleep(ctx, rest); err != nil {
+		return 0, err
+	}
+	return host.ResidentBytes(pid)
+}

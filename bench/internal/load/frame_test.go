@@ -1,0 +1,45 @@
+package load
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+)
+
+// serverFrame returns a text frame as a server sends it.
+func serverFrame(payload []byte) []byte {
+	if n := len(payload); n > 125 {
+		return append([]byte{0x81, 126, byte(n >> 8), byte(n)}, payload...)
+	}
+	return append([]byte{0x81, byte(len(payload))}, payload...)
+}
+
+func TestFrameIsParsedOnlyWhenWhole(t *testing.T) {
+	for _, length := range []int{0, 1, 125, 126, 256, 65535} {
+		want := bytes.Repeat([]byte("a"), length)
+		frame := serverFrame(want)
+		for cut := range frame {
+			if _, _, size, err := parseFrame(frame[:cut]); size != 0 || err != nil {
+				t.Fatalf("length %d cut at %d: size %d, error %v; want neither", length, cut, size, err)
+			}
+		}
+		op, got, size, err := parseFrame(slices.Concat(frame, frame))
+		if err != nil || op != opText || size != len(frame) || !bytes.Equal(got, want) {
+			t.Errorf("length %d: opcode %d, %d of %d bytes, error %v", length, op, len(got), size, err)
+		}
+	}
+}
+
+func TestUnsupportedFramesAreRefused(t *testing.T) {
+	for name, header := range map[string][]byte{
+		"first fragment": {0x01, 0},
+		"last fragment":  {0x80, 0},
+		"compressed":     {0xc1, 0},
+		"masked":         {0x81, 0x80},
+		"64-bit length":  {0x81, 127},
+	} {
+		if _, _, _, err := parseFrame(header); err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+// options is the command line.
+type options struct {
+	workloads []workload
+	servers   []server
+	tidegate  string // a prebuilt binary, or empty
+	runs      int
+
+	duration    time.Duration
+	subscribers int
+	publishers  int
+	window      int
+	rate        int
+	connections int
+}
+
+// parseOptions returns flag.ErrHelp if it was asked to write the help.
+func parseOptions(args []string, help io.Writer) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	serverNames := flags.String("servers", strings.Join(names(servers), ","), "comma-separated `names` of the servers to measure")
+	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")
+	flags.DurationVar(&o.duration, "duration", 5*time.Second, "how long a run publishes or idles")
+	flags.IntVar(&o.subscribers, "subscribers", 1000, "ticker: subscribers")
+	flags.IntVar(&o.publishers, "publishers", 8, "ticker: HTTP connections that publish")
+	flags.IntVar(&o.window, "window", 1000, "ticker: messages by which publishing may lead the slowest subscriber")
+	flags.IntVar(&o.rate, "rate", 1000, "ticker-rate: messages a second")
+	flags.IntVar(&o.connections, "connections", 10000, "idle: connections")
+
+	err := flags.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		writeHelp(help, flags)
+		return o, err
+	}
+	if err != nil {
+		return o, fmt.Errorf("%w; -h lists the flags", err)
+	}
+	if o.servers, err = choose("server", servers, strings.Split(*serverNames, ",")); err != nil {
+		return o, err
+	}
+	if o.workloads, err = choose("workload", workloads, flags.Args()); err != nil {
+		return o, err
+	}
+	return o, o.validate()
+}
+
+func (o options) validate() error {
+	for name, value := range map[string]int64{
+		"runs": int64(o.runs), "duration": int64(o.duration), "subscribers": int64(o.subscribers),
+		"publishers": int64(o.publishers), "window": int64(o.window), "rate": int64(o.rate), "connections": int64(o.connections),
+	} {
+		if value <= 0 {
+			return fmt.Errorf("-%s must be greater than zero", name)
+		}
+	}
+	return nil
+}
+
+func writeHelp(w io.Writer, flags *flag.FlagSet) {
+	fmt.Fprint(w, "Usage: go run . [flags] [workload...]\n\nWorkloads (default: all):\n")
+	for _, workload := range workloads {
+		fmt.Fprintf(w, "  %-12s %s\n", workload.name, workload.summary)
+	}
+	fmt.Fprint(w, "\nFlags:\n")
+	flags.SetOutput(w)
+	flags.PrintDefaults()
+}
+
+// choose returns the items with the wanted names, or all if none is wanted.
+func choose[T fmt.Stringer](kind string, all []T, wanted []string) ([]T, error) {
+	if len(wanted) == 0 {
+		return all, nil
+	}
+	known := names(all)
+	var chosen []T
+	for _, name := range wanted {
+		i := slices.Index(known, name)
+		switch {
+		case strings.HasPrefix(name, "-"):
+			return nil, fmt.Errorf("%q is not a %s: flags go before the workloads", name, kind)
+		case i < 0:
+			return nil, fmt.Errorf("unknown %s %q: choose from %s", kind, name, strings.Join(known, ", "))
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+func names[T fmt.Stringer](items []T) []string {
+	var names []string
+	for _, item := range items {
+		names = append(names, item.String())
+	}
+	return names
+}

@@ -1,0 +1,23 @@
+//go:build linux
+
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+)
+
+func TestBadCommandLinesNameTheRemedy(t *testing.T) {
+	for line, want := range map[string]string{
+		"tikcer":         "choose from ticker, ticker-rate, idle",
+		"-servers other": "choose from tidegate, plain",
+		"idle -runs 1":   "flags go before the workloads",
+		"-rate 0":        "-rate must be greater than zero",
+		"-fast":          "-h lists the flags",
+	} {
+		if _, err := parseOptions(strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got error %v, want %q", line, err, want)
+		}
+	}
+}
