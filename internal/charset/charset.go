@@ -4,7 +4,10 @@ package charset
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -15,6 +18,9 @@ import (
 // declared charset, and with neither the text must be UTF-8. Nothing is ever
 // replaced: bytes that are invalid in their encoding are an error.
 func Decode(text []byte, declared string) ([]byte, error) {
+	if bytes.HasPrefix(text, []byte(utf32Mark)) {
+		return nil, errors.New("the text is UTF-32, which is not supported; encode it as UTF-8")
+	}
 	for mark, name := range marks {
 		if rest, ok := bytes.CutPrefix(text, []byte(mark)); ok {
 			text, declared = rest, name
@@ -37,7 +43,7 @@ func Decode(text []byte, declared string) ([]byte, error) {
 		return decodeUTF16(text, binary.BigEndian)
 	}
 	decoded, err := encoding.NewDecoder().Bytes(text)
-	if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) || asciiNames[declared] && len(decoded) != len(text) {
+	if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) || isASCII(declared) && len(decoded) != len(text) {
 		return nil, fmt.Errorf("the text is not valid %s; declare its real charset or send UTF-8", declared)
 	}
 	return decoded, nil
@@ -45,8 +51,13 @@ func Decode(text []byte, declared string) ([]byte, error) {
 
 var marks = map[string]string{"\xef\xbb\xbf": "utf-8", "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"}
 
-// The web's index reads these as windows-1252, which would accept any byte.
-var asciiNames = map[string]bool{"ascii": true, "us-ascii": true, "ASCII": true, "US-ASCII": true}
+// utf32Mark starts like the mark of UTF-16, which would read the text as every other character NUL.
+const utf32Mark = "\xff\xfe\x00\x00"
+
+// isASCII knows the names that the web's index reads as windows-1252, which would accept any byte.
+func isASCII(name string) bool {
+	return slices.Contains([]string{"ascii", "us-ascii", "ansi_x3.4-1968"}, strings.ToLower(strings.TrimSpace(name)))
+}
 
 // CheckUTF8 returns an error that points at the first invalid byte, if there is one.
 func CheckUTF8(text []byte) error {
