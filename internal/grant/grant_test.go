@@ -1,0 +1,67 @@
+package grant_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+func TestCallerMayDoOnlyWhatItsGrantCovers(t *testing.T) {
+	g := grant.Grant{
+		Subscribe: subject.NewSet("/stocks/**", "/rooms/*", "/rooms/*/**"),
+		Publish:   subject.NewSet("/orders/alice"),
+	}
+	var (
+		alice     = &grant.Caller{User: "alice", Grant: g}
+		anonymous = &grant.Caller{Grant: g}
+		nobody    = &grant.Caller{User: "nobody"}
+		wide      = &grant.Caller{User: "wide", Grant: grant.Grant{Subscribe: subject.Set{"/**"}, Publish: subject.Set{"/**"}}}
+		admin     = &grant.Caller{User: "root", Grant: grant.Grant{Admin: true}}
+	)
+	for _, c := range []struct {
+		name  string
+		err   error
+		code  protocol.Code
+		words string
+	}{
+		{"covered patterns", alice.MayRead(subject.Set{"/rooms/a", "/stocks/*/IBM"}), "", ""},
+		{"one pattern of two", alice.MayRead(subject.Set{"/stocks/IBM", "/trades"}), protocol.Forbidden, `"/trades"`},
+		{"covered only by two grants together", alice.MayRead(subject.Set{"/rooms/**"}), protocol.Forbidden, "one pattern"},
+		{"reading by a publish grant", alice.MayRead(subject.Set{"/orders/alice"}), protocol.Forbidden, "permissions.subscribe"},
+		{"granted subject", alice.MayPublish("/orders/alice"), "", ""},
+		{"longer name", alice.MayPublish("/orders/alice2"), protocol.Forbidden, `"/orders/alice2"`},
+		{"publishing by a subscribe grant", alice.MayPublish("/stocks/IBM"), protocol.Forbidden, "permissions.publish"},
+		{"anonymous and granted", anonymous.MayRead(subject.Set{"/stocks/IBM"}), "", ""},
+		{"anonymous read", anonymous.MayRead(subject.Set{"/**"}), protocol.Unauthorized, "send a token"},
+		{"anonymous publish", anonymous.MayPublish("/orders/bob"), protocol.Unauthorized, "send a token"},
+		{"empty grant", nobody.MayRead(subject.Set{"/a"}), protocol.Forbidden, `"/a"`},
+		{"wildcard reading the server's subjects", wide.MayRead(subject.Set{"/$inbox/**"}), protocol.Forbidden, "$inbox"},
+		{"wildcard publishing to them", wide.MayPublish("/$inbox/bob"), protocol.Forbidden, "$inbox"},
+		{"admin read", admin.MayRead(subject.Set{"/$inbox/**", "/**"}), "", ""},
+		{"admin publish", admin.MayPublish("/orders/bob"), "", ""},
+	} {
+		var code protocol.Code
+		if c.err != nil {
+			code = protocol.Public(c.err).Code
+		}
+		if code != c.code || c.err != nil && !strings.Contains(c.err.Error(), c.words) {
+			t.Errorf("%s: got %q (%v), want %q with %q", c.name, code, c.err, c.code, c.words)
+		}
+	}
+}
+
+func TestOnlyAnAnonymousCallerWithNoGrantIsLocked(t *testing.T) {
+	for caller, want := range map[*grant.Caller]bool{
+		{}:              true,
+		{User: "alice"}: false,
+		{Grant: grant.Grant{Subscribe: subject.Set{"/a"}}}: false,
+		{Grant: grant.Grant{Publish: subject.Set{"/a"}}}:   false,
+	} {
+		if got := caller.Locked(); got != want {
+			t.Errorf("%+v is locked = %v", caller, got)
+		}
+	}
+}
