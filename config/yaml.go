@@ -101,7 +101,10 @@ func keepText(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode && node.Tag != "!!null" && node.Tag != "!!merge" {
 		node.Tag = "!!str"
 	}
-	for _, child := range node.Content {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind != yaml.ScalarNode {
+			return fmt.Errorf("line %d: a key is not a plain name; fill in any {{template}}, and quote values that have braces", child.Line)
+		}
 		if err := keepText(child); err != nil {
 			return err
 		}

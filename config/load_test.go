@@ -1,0 +1,214 @@
+package config
+
+import (
+	"encoding/binary"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+func writeFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tidegate.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func mustLoad(t *testing.T, text string, environ ...string) Config {
+	t.Helper()
+	c, err := Load(writeFile(t, text), environ, nil)
+	if err != nil {
+		t.Fatalf("%v, in:\n%s", err, text)
+	}
+	return c
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+const everyKey = `listen: '[::1]:9000'
+data_dir: /var/lib/tidegate
+delivery: standard
+allowed_origins:
+  - https://*.example.com
+  - '*'
+heartbeat: 1.5s
+log_level: debug
+auth:
+  secret: "0123456789012345678901234567890123456789"
+  public_key_file: clé.pem
+  issuer: https://id.example.com/
+  audience: "007"
+  anonymous:
+    subscribe:
+      - /public/**
+    publish:
+      - /feedback
+history:
+  max_age: 7d
+  max_bytes: 10GB
+  idempotency_window: 1h30m
+  idempotency_bytes: 1GiB
+subjects:
+  - match: /alerts/**
+    max_messages: 5
+    max_age: 36h
+    snapshot_ttl: 10m
+    qos: guaranteed
+    retained: false
+  - match: /**
+limits:
+  message_bytes: 1025
+  batch_bytes: 2MiB
+  tail_bytes: 4KiB
+  subscriptions: 7
+`
+
+var everyValue = Config{
+	Listen:         "[::1]:9000",
+	DataDir:        "/var/lib/tidegate",
+	Delivery:       message.Standard,
+	AllowedOrigins: []string{"https://*.example.com", "*"},
+	Heartbeat:      1500 * time.Millisecond,
+	LogLevel:       slog.LevelDebug,
+	Auth: Auth{
+		Secret:        "0123456789012345678901234567890123456789",
+		PublicKeyFile: "clé.pem",
+		Issuer:        "https://id.example.com/",
+		Audience:      "007",
+		Anonymous:     Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}},
+	},
+	History: History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB},
+	Subjects: Rules{
+		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false)},
+		{Match: "/**"},
+	},
+	Limits: Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
+}
+
+func TestFileSetsEveryKeyHoweverItWasSaved(t *testing.T) {
+	windows := "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n")
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune(windows)) {
+		wide = binary.LittleEndian.AppendUint16(wide, unit)
+	}
+	unquotedDigits := strings.ReplaceAll(everyKey, `"`, "")
+	for _, text := range []string{everyKey, windows, string(wide), unquotedDigits, "---\n" + everyKey + "---\n"} {
+		wantEqual(t, mustLoad(t, text), everyValue)
+	}
+}
+
+func TestVariablesSetEveryKey(t *testing.T) {
+	wantEqual(t, mustLoad(t, "",
+		"TIDEGATE_LISTEN=[::1]:9000",
+		"TIDEGATE_DATA_DIR=/var/lib/tidegate",
+		"TIDEGATE_DELIVERY=standard",
+		"TIDEGATE_ALLOWED_ORIGINS=https://*.example.com, *",
+		"TIDEGATE_HEARTBEAT=1500ms",
+		"TIDEGATE_LOG_LEVEL=DEBUG",
+		"TIDEGATE_AUTH_SECRET=0123456789012345678901234567890123456789",
+		"TIDEGATE_AUTH_PUBLIC_KEY_FILE=clé.pem",
+		"TIDEGATE_AUTH_ISSUER=https://id.example.com/",
+		"TIDEGATE_AUTH_AUDIENCE=007",
+		`TIDEGATE_AUTH_ANONYMOUS_SUBSCRIBE=["/public/**"]`,
+		"TIDEGATE_AUTH_ANONYMOUS_PUBLISH=feedback",
+		"TIDEGATE_HISTORY_MAX_AGE=7d",
+		"TIDEGATE_HISTORY_MAX_BYTES=10GB",
+		"TIDEGATE_HISTORY_IDEMPOTENCY_WINDOW=90m",
+		"TIDEGATE_HISTORY_IDEMPOTENCY_BYTES=1GiB",
+		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false}, {"match":"/**"}]`,
+		"TIDEGATE_LIMITS_MESSAGE_BYTES=1025",
+		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
+		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
+		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
+	), everyValue)
+}
+
+func TestYAMLIsTheFileWithoutItsSecret(t *testing.T) {
+	text, err := everyValue.YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, string(text), strings.Replace(everyKey, `"`+everyValue.Auth.Secret+`"`, redacted, 1))
+	if _, err := Load(writeFile(t, string(text)), nil, nil); err == nil {
+		t.Error("the redacted secret is accepted as a secret")
+	}
+}
+
+func TestNothingGivenIsTheDefault(t *testing.T) {
+	for _, text := range []string{"", "# a comment\n", "{}", "auth:\nhistory:\n  max_age:\nsubjects:\n"} {
+		wantEqual(t, mustLoad(t, text), Default())
+	}
+	c, err := Load("", []string{"PATH=/bin", "TIDEGATE_URL=x", "TIDEGATE_TOKEN=x", "TIDEGATE_CONFIG=x"}, nil)
+	wantEqual(t, err, nil)
+	wantEqual(t, c, Default())
+}
+
+func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
+	file := writeFile(t, `
+listen: file:1
+data_dir: file
+allowed_origins: [a.example, b.example]
+auth: {issuer: file, audience: file, anonymous: {subscribe: [/a], publish: [/a]}}
+subjects: [{match: /a, max_messages: 1}, {match: /b}]
+`)
+	got, err := Load(file, []string{
+		"TIDEGATE_LISTEN=variable:2",
+		"TIDEGATE_DATA_DIR=variable",
+		"TIDEGATE_ALLOWED_ORIGINS=c.example",
+		"TIDEGATE_AUTH_AUDIENCE=a=b, c",
+		"TIDEGATE_AUTH_ANONYMOUS_PUBLISH=",
+		"TIDEGATE_SUBJECTS=[{match: /c}]",
+	}, map[string]any{"listen": "flag:3", "heartbeat": time.Second, "auth.anonymous.subscribe": []string{"b"}})
+
+	want := Default()
+	want.Listen, want.DataDir, want.Heartbeat = "flag:3", "variable", time.Second
+	want.AllowedOrigins = []string{"c.example"}
+	want.Auth = Auth{Issuer: "file", Audience: "a=b, c", Anonymous: Anonymous{Subscribe: []subject.Pattern{"/b"}, Publish: []subject.Pattern{}}}
+	want.Subjects = Rules{{Match: "/c"}}
+	wantEqual(t, err, nil)
+	wantEqual(t, got, want)
+}
+
+func TestUnsupportedKeysLoadWhileTheyAskForNothing(t *testing.T) {
+	got := mustLoad(t, `
+auth:
+  jwks_url: ""
+  permissions_claim: permissions
+  grants: []
+subjects:
+  - {match: /alerts/**, priority: normal}
+cluster:
+  nats_urls: []
+  replicas: 3
+`, "TIDEGATE_CLUSTER_NATS_URLS=", "TIDEGATE_CLUSTER_REPLICAS=3")
+	want := Default()
+	want.Subjects = Rules{{Match: "/alerts/**"}}
+	wantEqual(t, got, want)
+}
+
+func TestRulesMayShareSettingsThroughAnchors(t *testing.T) {
+	got := mustLoad(t, "subjects:\n- &short {match: /a, max_messages: 5}\n- {<<: *short, match: /b}")
+	wantEqual(t, got.Subjects, Rules{{Match: "/a", MaxMessages: 5}, {Match: "/b", MaxMessages: 5}})
+}
+
+func TestOnlyTheFirstMatchingRuleApplies(t *testing.T) {
+	rules := Rules{{Match: "/a/b", MaxMessages: 1}, {Match: "/a/*", MaxAge: time.Hour}}
+	wantEqual(t, rules.For("/a/b"), rules[0])
+	wantEqual(t, rules.For("/a/c"), rules[1])
+	wantEqual(t, rules.For("/b"), Rule{})
+}

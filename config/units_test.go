@@ -1,0 +1,47 @@
+package config
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestDurationsTakeDaysAndNeedAUnit(t *testing.T) {
+	const refused = 0
+	for text, want := range map[string]time.Duration{
+		"500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 7 * day, "1d12h": 36 * time.Hour, "0.5d": 12 * time.Hour,
+		"": refused, "0": refused, "0d": refused, "60": refused, "1d12": refused, "-1h": refused, "-1d": refused,
+		"d": refused, "1.2.3d": refused, "1w": refused, "7 days": refused, "999999d": refused,
+	} {
+		if got, err := ParseDuration(text); got != want || (err != nil) != (want == refused) {
+			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
+		}
+	}
+}
+
+func TestSizesTakeBinaryAndDecimalUnits(t *testing.T) {
+	const refused = 0
+	for text, want := range map[string]Bytes{
+		"4096": 4096, "512KiB": 512 << 10, "10GB": 10e9, "1.5 MiB": 3 << 19, "2kb": 2000,
+		"": refused, "0": refused, "-1": refused, "1,5GB": refused, "GiB": refused, "1e3": refused, "8EiB": refused,
+	} {
+		if got, err := parseBytes(text); got != want || (err != nil) != (want == refused) {
+			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
+		}
+	}
+}
+
+func TestPrintedValuesReadBackExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		unit := rapid.SampledFrom([]int64{1, 1 << 10, 1 << 30, 1e6, 1e9, int64(time.Minute), int64(time.Hour), int64(day)}).Draw(t, "unit")
+		n := unit * rapid.Int64Range(1, math.MaxInt64/unit).Draw(t, "count")
+		if got, err := parseBytes(format(Bytes(n))); int64(got) != n {
+			t.Fatalf("the size %d came back as %d, %v", n, got, err)
+		}
+		if got, err := ParseDuration(format(time.Duration(n))); int64(got) != n {
+			t.Fatalf("the duration %d came back as %d, %v", n, got, err)
+		}
+	})
+}
