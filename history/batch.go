@@ -1,0 +1,139 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+// A Batch is one atomic write, and it reads its own changes. Its methods keep the
+// first error for Commit. After a failed Commit the store must be closed, because
+// its memory no longer agrees with its disk.
+type Batch struct {
+	store   *Store
+	state   State
+	batch   *pebble.Batch
+	it      *pebble.Iterator // made by the first read
+	scratch []byte
+	durable bool // it holds something that may not be told to anyone before it is synced
+	err     error
+}
+
+// Begin starts the next batch. The last one must have been committed.
+func (s *Store) Begin() *Batch {
+	return &Batch{store: s, state: s.state, batch: s.db.NewBatch()}
+}
+
+// Commit writes the batch and returns the new state. It waits for the disk, unless the
+// batch holds only snapshots; those are durable after the next [Store.Sync].
+func (b *Batch) Commit() (State, error) {
+	defer b.batch.Close()
+	if b.it != nil {
+		b.fail(b.it.Close())
+	}
+	b.set(stateKey, b.state.appendTo(b.scratch[:0]))
+	if b.err == nil {
+		b.err = b.batch.Commit(&pebble.WriteOptions{Sync: b.durable})
+	}
+	if b.err != nil {
+		return State{}, fmt.Errorf("commit to the store: %w", b.err)
+	}
+	b.store.unsynced.Store(!b.durable)
+	b.store.state = b.state
+	return b.state, nil
+}
+
+// State returns the totals so far.
+func (b *Batch) State() *State {
+	return &b.state
+}
+
+// OpenEpoch ends the current epoch at the head and begins another.
+func (b *Batch) OpenEpoch(id uint64, delivery message.QoS) {
+	b.durable = true
+	b.state.Lineage = b.state.Lineage.next(id, b.state.Head, delivery)
+	b.set(lineageKey, b.state.Lineage.appendTo(nil))
+	b.set(formatKey, appendUints(nil, formatVersion))
+}
+
+// Stamp returns the time for messages that were accepted at the given one. Times do
+// not step back, so that history is in order of time too, unless a clock has plainly been reset.
+func (b *Batch) Stamp(accepted int64) int64 {
+	const reset = 10 * 60 * 1000
+	if accepted > b.state.Time || accepted < b.state.Time-reset {
+		b.state.Time = accepted
+	}
+	return b.state.Time
+}
+
+// Append gives m the next seq and adds it to history. If keep is not zero, the
+// subject's older messages are trimmed until it has no more than that.
+func (b *Batch) Append(m *message.Message, keep uint64) {
+	b.durable = true
+	b.state.Head++
+	b.state.Bytes += m.Size()
+	m.Seq = b.state.Head
+
+	b.store.mu.Lock()
+	st := b.store.subject(m.Subject)
+	st.last = m.Seq
+	st.ordinal++
+	st.count++
+	b.store.mu.Unlock()
+
+	b.set(messageKey(m.Seq), appendMessage(b.scratch[:0], m))
+	b.set(indexKey(m.Subject, m.Seq), posting{ordinal: st.ordinal, size: m.Size(), time: m.Time}.appendTo(b.scratch[:0]))
+	if keep > 0 && st.count > keep {
+		b.trimSubject(st, m.Seq, keep)
+	}
+}
+
+// SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the snapshot.
+func (b *Batch) SetSnapshot(m *message.Message) {
+	key := subjectKey(tableSnapshots, m.Subject)
+	if m.Deleted {
+		b.delete(key)
+		return
+	}
+	b.set(key, appendMessage(appendUints(b.scratch[:0], m.Seq), m))
+}
+
+// set takes over value as the scratch space for the next one.
+func (b *Batch) set(key, value []byte) {
+	b.fail(b.batch.Set(key, value, nil))
+	b.scratch = value
+}
+
+func (b *Batch) delete(key []byte) {
+	b.fail(b.batch.Delete(key, nil))
+}
+
+func (b *Batch) fail(err error) {
+	if b.err == nil {
+		b.err = err
+	}
+}
+
+// iterate lends f an iterator over the store as this batch has left it, from lower up
+// to but not including upper. Only a batch that reads pays for an index of itself.
+func (b *Batch) iterate(lower, upper []byte, f func(it *pebble.Iterator) error) {
+	if b.err != nil {
+		return
+	}
+	options := &pebble.IterOptions{LowerBound: lower, UpperBound: upper, UseL6Filters: true}
+	if b.it != nil {
+		b.it.SetOptions(options)
+	} else {
+		indexed := b.store.db.NewIndexedBatch()
+		err := errors.Join(indexed.Apply(b.batch, nil), b.batch.Close())
+		b.batch = indexed
+		b.it, b.err = indexed.NewIter(options)
+		b.fail(err)
+	}
+	if b.err == nil {
+		b.fail(errors.Join(f(b.it), b.it.Error()))
+	}
+}

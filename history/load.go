@@ -1,0 +1,87 @@
+package history
+
+import (
+	"errors"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// load rebuilds what the store keeps in memory, at a cost that grows with the number
+// of subjects and not of messages.
+func (s *Store) load() error {
+	err := errors.Join(
+		get(s.db, stateKey, s.state.decode),
+		get(s.db, lineageKey, s.state.Lineage.decode),
+		s.read(s.loadIndex),
+		s.read(s.loadMarks),
+	)
+	s.floor = s.state.Floor
+	return err
+}
+
+func (s *Store) loadIndex(it *pebble.Iterator) error {
+	const suffix = 9 // the zero byte and the seq
+
+	boundTable(it, tableIndex)
+	for it.First(); it.Valid(); it.Next() {
+		name := subject.Subject(it.Key()[1 : len(it.Key())-suffix])
+		first, err := postingAt(it)
+		if err != nil {
+			return err
+		}
+		if !it.SeekLT(indexKey(name, math.MaxUint64)) {
+			break // only a failed read loses the key just seen
+		}
+		last, err := postingAt(it)
+		if err != nil {
+			return err
+		}
+		st := s.subject(name)
+		st.last, st.ordinal, st.count = last.seq, last.ordinal, last.ordinal-first.ordinal+1
+	}
+	return it.Error()
+}
+
+func (s *Store) loadMarks(it *pebble.Iterator) error {
+	boundTable(it, tableMarks)
+	for it.First(); it.Valid(); it.Next() {
+		r := recordAt(it)
+		st := s.subject(subject.Subject(it.Key()[1:]))
+		st.mark = mark{seq: r.uint(), time: int64(r.uint()), trims: r.uint()}
+		s.marked.Set(st.mark.seq, st)
+		if err := r.check(it.Key()); err != nil {
+			return err
+		}
+	}
+	return it.Error()
+}
+
+// subject returns the state of a subject, new if need be. The caller holds mu or is alone.
+func (s *Store) subject(name subject.Subject) *subjectState {
+	st, ok := s.subjects.Get(name)
+	if !ok {
+		st = &subjectState{name: name}
+		s.subjects.Set(name, st)
+	}
+	return st
+}
+
+// Snapshots visits every stored snapshot. A message is valid only during its visit.
+func (s *Store) Snapshots(visit func(*message.Message)) error {
+	return s.read(func(it *pebble.Iterator) error {
+		boundTable(it, tableSnapshots)
+		for it.First(); it.Valid(); it.Next() {
+			r := recordAt(it)
+			m := r.message(r.uint())
+			if err := r.check(it.Key()); err != nil {
+				return err
+			}
+			visit(&m)
+		}
+		return it.Error()
+	})
+}

@@ -1,0 +1,168 @@
+package history
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Range is the messages of some subjects whose seq is past After and at most Through.
+type Range struct {
+	Patterns subject.Set
+	After    uint64
+	Through  uint64
+}
+
+// The most that one page of a read does.
+const (
+	pageMessages  = 512     // found through the index
+	pageScanBytes = 4 << 20 // looked at by a scan
+)
+
+// Read visits one page of the range, oldest first, until visit returns false. It
+// returns the seq that it got to, from which the next page goes on; a page may be
+// empty. A message is valid only during its visit. Read skips what has been trimmed:
+// see [Store.Gap].
+func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64, err error) {
+	names, merged := s.plan(&r, pageMessages)
+	if merged && len(names) == 0 {
+		return r.Through, nil
+	}
+	err = s.read(func(it *pebble.Iterator) (err error) {
+		if merged {
+			reached, err = readMerged(it, r, names, visit)
+		} else {
+			reached, err = scan(it, r.After, r.Through, func(m *message.Message) bool {
+				return !r.Patterns.Match(m.Subject) || visit(m)
+			})
+		}
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("read history after %d: %w", r.After, err)
+	}
+	return reached, nil
+}
+
+// Scan is [Store.Read] for all subjects.
+func (s *Store) Scan(after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {
+	err = s.read(func(it *pebble.Iterator) (err error) {
+		reached, err = scan(it, after, through, visit)
+		return err
+	})
+	return reached, err
+}
+
+// plan raises the start of r to the floor, and chooses how to find n of its messages:
+// by a scan, or by merging the indexes of the subjects that it returns.
+func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
+	s.mu.RLock()
+	r.After = max(r.After, s.floor)
+	s.mu.RUnlock()
+	if r.After >= r.Through {
+		return nil, true
+	}
+
+	// With c subjects changed, a scan passes at most n·distance/c messages, and a merge
+	// makes c seeks, each as dear as passing a dozen. Looking at a subject here costs
+	// about a quarter of passing a message.
+	distance := float64(r.Through - r.After)
+	most := int(math.Sqrt(float64(n) * distance / 12))
+	effort := int(min(4*distance, math.MaxInt32)) + len(r.Patterns)
+
+	var after subject.Subject
+	for done := false; !done; effort -= lockEffort {
+		if effort <= 0 || len(names) > most {
+			return nil, false
+		}
+		s.mu.RLock()
+		after, done = s.subjects.Walk(r.Patterns, after, min(effort, lockEffort), func(name subject.Subject, st *subjectState) bool {
+			if st.last > r.After {
+				names = append(names, name)
+			}
+			return len(names) <= most
+		})
+		s.mu.RUnlock()
+	}
+	return names, true
+}
+
+func scan(it *pebble.Iterator, after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {
+	if after >= through {
+		return through, nil
+	}
+	it.SetBounds(messageKey(after+1), messageKey(through+1))
+	var m message.Message
+	var scanned int64
+	for it.First(); it.Valid(); it.Next() {
+		if m, err = messageAt(it); err != nil {
+			return 0, err
+		}
+		if scanned += m.Size(); !visit(&m) || scanned >= pageScanBytes {
+			return m.Seq, nil
+		}
+	}
+	return through, it.Error()
+}
+
+func readMerged(it *pebble.Iterator, r Range, names []subject.Subject, visit func(*message.Message) bool) (reached uint64, err error) {
+	seqs, err := merge(it, r, names, pageMessages, false)
+	if err != nil {
+		return 0, err
+	}
+	boundTable(it, tableMessages)
+	var m message.Message
+	for i, seq := range seqs {
+		if !it.SeekGE(messageKey(seq)) || seqOf(it.Key()) != seq {
+			return 0, fmt.Errorf("message %d is in the index but cannot be read", seq)
+		}
+		if m, err = messageAt(it); err != nil {
+			return 0, err
+		}
+		if !visit(&m) || i == pageMessages-1 {
+			return seq, nil
+		}
+	}
+	return r.Through, nil
+}
+
+// merge returns, in order, the oldest or the newest n seqs that the given subjects have in r.
+func merge(it *pebble.Iterator, r Range, names []subject.Subject, n int, newest bool) ([]uint64, error) {
+	first, next := it.First, it.Next
+	if newest {
+		first, next = it.Last, it.Prev
+	}
+	var seqs []uint64
+	// prune keeps the best n and narrows the range to what could still beat them.
+	prune := func() {
+		slices.Sort(seqs)
+		switch {
+		case len(seqs) <= n:
+		case newest:
+			seqs = seqs[len(seqs)-n:]
+			r.After = seqs[0] - 1
+		default:
+			seqs = seqs[:n]
+			r.Through = seqs[n-1]
+		}
+	}
+	for _, name := range names {
+		it.SetBounds(indexKey(name, r.After+1), indexKey(name, r.Through+1))
+		for ok, taken := first(), 0; ok && taken < n; ok, taken = next(), taken+1 {
+			seqs = append(seqs, seqOf(it.Key()))
+		}
+		if err := it.Error(); err != nil {
+			return nil, err
+		}
+		if len(seqs) >= 2*n {
+			prune()
+		}
+	}
+	prune()
+	return seqs, nil
+}

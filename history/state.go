@@ -1,0 +1,95 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+// State is the store's totals after a batch.
+type State struct {
+	Head    uint64 // seq of the newest guaranteed message
+	Floor   uint64 // all messages through this seq are gone
+	Bytes   int64  // logical size of the messages kept
+	Time    int64  // of the newest message
+	Trims   uint64 // how many times the mark of a subject has moved
+	Keys    uint64 // idempotency keys kept
+	Lineage Lineage
+
+	keysFrom int64 // no key expires before this time
+}
+
+func (s *State) appendTo(dst []byte) []byte {
+	return appendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom))
+}
+
+func (s *State) decode(r *record) error {
+	s.Head, s.Floor, s.Bytes, s.Time = r.uint(), r.uint(), int64(r.uint()), int64(r.uint())
+	s.Trims, s.Keys, s.keysFrom = r.uint(), r.uint(), int64(r.uint())
+	return nil
+}
+
+// KeysDue reports whether an idempotency key may have expired by now.
+func (s *State) KeysDue(now int64) bool {
+	return s.Keys > 0 && s.keysFrom <= now
+}
+
+// maxEpochs bounds the lineage. A cursor that has slept through more starts is unknown.
+const maxEpochs = 4096
+
+// A Lineage is the epochs whose seqs this history continues, oldest first. It is never changed in place.
+type Lineage struct {
+	Delivery message.QoS
+	epochs   []epoch
+}
+
+type epoch struct {
+	id  uint64
+	end uint64 // its last seq; unset while it is the current one
+}
+
+// Epoch returns the current epoch.
+func (s *State) Epoch() uint64 {
+	if len(s.Lineage.epochs) == 0 {
+		return 0
+	}
+	return s.Lineage.epochs[len(s.Lineage.epochs)-1].id
+}
+
+// Knows reports whether seq of the given epoch is a place in this history.
+func (s *State) Knows(id, seq uint64) bool {
+	if id == s.Epoch() {
+		return seq <= s.Head
+	}
+	return slices.ContainsFunc(s.Lineage.epochs, func(e epoch) bool { return e.id == id && seq <= e.end })
+}
+
+// next returns the lineage in which the current epoch ends at head and id begins.
+func (l Lineage) next(id, head uint64, delivery message.QoS) Lineage {
+	var epochs []epoch
+	if l.Delivery == delivery && len(l.epochs) > 0 {
+		epochs = slices.Clone(l.epochs[max(0, len(l.epochs)+1-maxEpochs):])
+		epochs[len(epochs)-1].end = head
+	}
+	return Lineage{Delivery: delivery, epochs: append(epochs, epoch{id: id})}
+}
+
+func (l Lineage) appendTo(dst []byte) []byte {
+	var guaranteed uint64
+	if l.Delivery == message.Guaranteed {
+		guaranteed = 1
+	}
+	dst = appendUints(dst, guaranteed)
+	for _, e := range l.epochs {
+		dst = appendUints(dst, e.id, e.end)
+	}
+	return dst
+}
+
+func (l *Lineage) decode(r *record) error {
+	l.Delivery = message.QoSOf(r.uint())
+	for len(r.rest) > 0 && !r.damaged {
+		l.epochs = append(l.epochs, epoch{id: r.uint(), end: r.uint()})
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+// Package history is the durable state, in Pebble: the guaranteed messages, their
+// index by subject, the snapshots, the idempotency keys and the lineage of epochs.
+//
+// One goroutine writes, a [Batch] at a time; any may read. Pebble shows a batch to
+// readers before it is synced, so every read takes a bound from its caller, who knows
+// what is durable.
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/tidwall/btree"
+
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Store is an open history.
+type Store struct {
+	db       *pebble.DB
+	slots    chan struct{} // one is held by each read; closed with the store
+	unsynced atomic.Bool
+
+	state State // writer only
+
+	// What follows changes as a batch is built, so it is ahead of Pebble: a reader that
+	// finds a message missing also finds the floor or the mark that says so.
+	mu       sync.RWMutex
+	floor    uint64
+	subjects subject.Table[*subjectState]
+	marked   btree.Map[uint64, *subjectState] // by mark
+}
+
+// subjectState is kept for as long as a subject has a message or a mark above the floor.
+type subjectState struct {
+	name    subject.Subject
+	last    uint64 // seq of its newest message
+	ordinal uint64 // of that message, among the subject's own
+	count   uint64 // messages kept
+	mark    mark
+}
+
+// A mark records the newest message that was trimmed from a single subject.
+type mark struct {
+	seq   uint64
+	time  int64  // of that message
+	trims uint64 // State.Trims once it was gone
+}
+
+// Open opens the store in dir, or creates it. A store in a newer format is refused, untouched.
+func Open(fsys vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	db, err := openPebble(fsys, dir, log)
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, fmt.Errorf("the store in %s is in use; stop the other server or choose another data directory", dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	s := &Store{db: db, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	for range cap(s.slots) {
+		s.slots <- struct{}{}
+	}
+	if err := s.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("load the store in %s: %w", dir, err), db.Close())
+	}
+	return s, nil
+}
+
+func openPebble(fsys vfs.FS, dir string, log *slog.Logger) (*pebble.DB, error) {
+	options := &pebble.Options{
+		FS:                 fsys,
+		Logger:             pebbleLog{log},
+		FormatMajorVersion: pebble.FormatTableFormatV6, // tells a damaged log from a torn tail; upgrades are one-way
+		CacheSize:          64 << 20,
+		MemTableSize:       16 << 20,
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // for idempotency keys; lower levels inherit it
+
+	found, err := pebble.Peek(dir, fsys)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err == nil && found.Exists {
+		if err := checkFormat(dir, options.Clone()); err != nil {
+			return nil, err
+		}
+	}
+	return pebble.Open(dir, options)
+}
+
+// checkFormat opens the store read-only, because opening it to write already changes its files.
+func checkFormat(dir string, options *pebble.Options) error {
+	options.ReadOnly = true
+	db, err := pebble.Open(dir, options)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return get(db, formatKey, func(r *record) error {
+		if format := r.uint(); format > formatVersion {
+			return fmt.Errorf("it has format %d and this Tidegate reads up to %d; run the newer Tidegate that wrote it", format, formatVersion)
+		}
+		return nil
+	})
+}
+
+// State returns the totals as of the last batch. Only the writer may call it.
+func (s *Store) State() State {
+	return s.state
+}
+
+// Sync makes durable whatever was committed without waiting.
+func (s *Store) Sync() error {
+	if !s.unsynced.Swap(false) {
+		return nil
+	}
+	return s.db.LogData(nil, pebble.Sync)
+}
+
+// Close waits for running reads, syncs and closes. Later reads fail; the writer must have stopped.
+func (s *Store) Close() error {
+	for range cap(s.slots) {
+		<-s.slots
+	}
+	close(s.slots)
+	return errors.Join(s.Sync(), s.db.Close())
+}
+
+var errClosed = errors.New("the store is closed")
+
+// read lends f an iterator over one moment of the store. Few reads run at once, so
+// that a storm of them cannot take every core and pin every memtable.
+func (s *Store) read(f func(it *pebble.Iterator) error) error {
+	if _, open := <-s.slots; !open {
+		return errClosed
+	}
+	defer func() { s.slots <- struct{}{} }()
+
+	it, err := s.db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(it), it.Close())
+}
+
+type pebbleLog struct{ log *slog.Logger }
+
+func (l pebbleLog) Infof(format string, args ...any) {
+	l.log.Debug("store", "detail", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLog) Errorf(format string, args ...any) {
+	l.log.Error("store", "detail", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble would go on to report a failed write as done.
+func (l pebbleLog) Fatalf(format string, args ...any) {
+	l.log.Error("the store failed, stopping", "detail", fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

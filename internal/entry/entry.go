@@ -1,0 +1,98 @@
+// Package entry defines the changes of state that a journal puts in order.
+//
+// An entry is plain data and carries everything that applying it depends on: the
+// node that accepts it writes its own time and policy in. Applying the same entries
+// therefore gives the same state on any node, on any day, under any settings.
+package entry
+
+import (
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// An Entry is one atomic change of state.
+type Entry interface {
+	// Size estimates the bytes that the entry holds while it waits.
+	Size() int64
+}
+
+// smallSize is the size of an entry, or a part of one, that holds no payload.
+const smallSize = 128
+
+// An Outcome is what applying an entry came to. An entry that failed changed nothing.
+type Outcome struct {
+	Results []protocol.Result // of a Publish, one for each item
+	Err     error
+}
+
+// OpenEpoch ends the current epoch at the head and begins another.
+type OpenEpoch struct {
+	ID       uint64
+	Delivery message.QoS // a change of mode ends the lineage
+}
+
+// Publish adds messages, all of them or none.
+type Publish struct {
+	Time    int64
+	Items   []Item
+	MaxKeys uint64 // the entry fails rather than store more idempotency keys than this
+}
+
+// An Item is a message without its seq and time, and the policy that applies to it.
+type Item struct {
+	Message     message.Message
+	Guaranteed  bool
+	MaxMessages uint64 // how many of the subject's messages to keep; zero is no limit
+	Key         *Key
+
+	// IfSnapshotBefore, when set, skips the item unless the subject has a snapshot
+	// older than this time. It keeps an expiry from removing a fresher value.
+	IfSnapshotBefore int64
+}
+
+// A Key makes an item take effect once.
+type Key struct {
+	ID      Digest // of the user, the subject and the publisher's key
+	Content Digest
+	TTL     int64 // milliseconds
+}
+
+// A Digest is a truncated SHA-256.
+type Digest [16]byte
+
+// Trim removes all messages through a seq, which becomes the floor.
+type Trim struct {
+	Through uint64
+}
+
+// TrimSubjects removes the messages of single subjects, each through its own seq.
+type TrimSubjects struct {
+	Through map[subject.Subject]uint64
+}
+
+// ForgetKeys removes up to Limit idempotency keys that have expired by Time, oldest first.
+type ForgetKeys struct {
+	Time  int64
+	Limit int
+}
+
+// Size implements [Entry].
+func (OpenEpoch) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (p Publish) Size() (size int64) {
+	for i := range p.Items {
+		size += smallSize + p.Items[i].Message.Size()
+	}
+	return size
+}
+
+// Size implements [Entry].
+func (Trim) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (t TrimSubjects) Size() int64 { return smallSize * int64(len(t.Through)) }
+
+// Size implements [Entry].
+func (ForgetKeys) Size() int64 { return smallSize }

@@ -1,0 +1,29 @@
+// Package message defines what is published and delivered.
+package message
+
+import "github.com/tidegate/tidegate/internal/subject"
+
+// A Message is one value of a subject, or the removal of its snapshot.
+type Message struct {
+	Subject  subject.Subject
+	Seq      uint64 // zero for a standard message
+	Time     int64  // milliseconds since 1970
+	Data     []byte // compact JSON, unless Binary
+	Binary   bool
+	Retained bool // it replaces the subject's snapshot
+	Deleted  bool // it removes the subject's snapshot, and has no data
+}
+
+// Size returns the logical bytes that m counts for in retention, the same on every node.
+func (m *Message) Size() int64 {
+	const overhead = 32
+	return int64(len(m.Subject) + len(m.Data) + overhead)
+}
+
+// QoSOf returns the QoS of the message that has the given seq.
+func QoSOf(seq uint64) QoS {
+	if seq == 0 {
+		return Standard
+	}
+	return Guaranteed
+}

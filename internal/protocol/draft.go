@@ -1,0 +1,150 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+// Bounds of a publish that are not settings.
+const (
+	MaxBatchMessages = 10_000
+	maxKeyBytes      = 256
+	maxInteger       = 1<<53 - 1 // what JavaScript can count to
+)
+
+// A Draft is a message as a publisher gives it, before it has been checked.
+type Draft struct {
+	Subject  string
+	Data     []byte // compact JSON, unless Binary
+	Binary   bool
+	Deleted  bool
+	QoS      message.QoS // empty for the subject's default
+	Retained *bool       // nil for the subject's default
+	Key      string      // the idempotency key, if any
+	KeyTTL   int64       // milliseconds; zero for the server's whole window
+}
+
+var draftOptions = setters[Draft]{
+	"qos": func(d *Draft, f field) error {
+		word, err := f.choice(string(message.Guaranteed), string(message.Standard))
+		d.QoS = message.QoS(word)
+		return err
+	},
+	"retained": func(d *Draft, f field) error {
+		retained, err := f.boolean()
+		d.Retained = &retained
+		return err
+	},
+	"idempotency_key": func(d *Draft, f field) error {
+		if err := f.text(&d.Key); err != nil {
+			return err
+		}
+		return CheckKey(d.Key)
+	},
+	"idempotency_ttl_ms": func(d *Draft, f field) (err error) {
+		d.KeyTTL, err = f.integer(1, maxInteger)
+		return err
+	},
+}
+
+var draftFields = draftOptions.with(setters[Draft]{
+	"subject":     func(d *Draft, f field) error { return f.text(&d.Subject) },
+	"data":        func(d *Draft, f field) error { return d.setData(compact(f.value), false) },
+	"data_base64": setBase64,
+})
+
+func setBase64(d *Draft, f field) error {
+	var text string
+	if err := f.text(&text); err != nil {
+		return err
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n"))
+	if err != nil {
+		return Errorf(BadRequest, `"data_base64" is not base64: %v; use the standard alphabet, with + and /`, err)
+	}
+	return d.setData(data, true)
+}
+
+func (d *Draft) setData(data []byte, binary bool) error {
+	if d.Data != nil {
+		return Errorf(BadRequest, `the message has both "data" and "data_base64"; give one`)
+	}
+	d.Data, d.Binary = data, binary
+	return nil
+}
+
+// CheckKey returns an error unless key can be an idempotency key.
+func CheckKey(key string) error {
+	if len(key) > maxKeyBytes {
+		return Errorf(BadRequest, "the idempotency key is %d bytes long; the limit is %d", len(key), maxKeyBytes)
+	}
+	return nil
+}
+
+// ParseDraftOptions reads the query of a single publish over HTTP.
+func ParseDraftOptions(query string) (Draft, error) {
+	var d Draft
+	err := draftOptions.applyQuery(&d, query)
+	return d, err
+}
+
+func (d *Draft) set(fields []field) error {
+	if err := draftFields.apply(d, fields); err != nil {
+		return err
+	}
+	if d.Data == nil {
+		return Errorf(BadRequest, `the message has no data; give "data" or "data_base64"`)
+	}
+	return nil
+}
+
+// ParseBatch reads one message object, an array of them, or JSON Lines.
+// The drafts may share memory with text, which must be UTF-8.
+func ParseBatch(text []byte) ([]Draft, error) {
+	s := newScanner(text)
+	defer s.release()
+
+	var drafts []Draft
+	var fields []field
+	next := func() (err error) {
+		index := len(drafts)
+		if index == MaxBatchMessages {
+			return Errorf(TooLarge, "the batch has more than %d messages; split it", MaxBatchMessages)
+		}
+		drafts = append(drafts, Draft{})
+		if fields, err = s.object(fields[:0], `{"subject":"/a","data":1}`); err == nil {
+			err = drafts[index].set(fields)
+		}
+		if err != nil {
+			return AtIndex(index, err)
+		}
+		return nil
+	}
+
+	var err error
+	if s.PeekKind() == '[' {
+		if err = s.each(']', next); err == nil {
+			err = s.end()
+		}
+	}
+	for err == nil && s.more() {
+		err = next()
+	}
+	if err == nil && len(drafts) == 0 {
+		err = Errorf(BadRequest, "the batch is empty; give at least one message")
+	}
+	return drafts, err
+}
+
+// KeyBatch gives each draft without an idempotency key one made of key and its index.
+func KeyBatch(drafts []Draft, key string) {
+	for i := range drafts {
+		if drafts[i].Key == "" {
+			// UTF-8 never has this byte, so no key given in a message collides.
+			drafts[i].Key = key + "\xff" + strconv.Itoa(i)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Encoded is a message in its wire form. It is made once and copied to every reader.
+type Encoded struct {
+	Subject subject.Subject
+	Seq     uint64
+	Time    int64
+	Deleted bool
+
+	fields uint8  // where the message's own fields start in json
+	json   []byte // the end of a frame: "cursor":"…","subject":…}
+}
+
+const cursorField = `"cursor":"`
+
+// Encode returns the wire form of m. A guaranteed message carries the cursor
+// in, moved to its own seq, unless in is the zero Cursor.
+func Encode(m *message.Message, in Cursor) Encoded {
+	e := Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
+
+	var scratch [256]byte
+	b := scratch[:0]
+	if m.Seq != 0 && in.Epoch != 0 {
+		b = append(in.At(m.Seq).appendTo(append(b, cursorField...)), `",`...)
+		e.fields = uint8(len(b))
+	}
+	b, _ = jsontext.AppendQuote(append(b, `"subject":`...), m.Subject) // a subject is valid UTF-8
+	b = append(append(append(b, `,"qos":"`...), message.QoSOf(m.Seq)...), '"')
+	if m.Seq != 0 {
+		b = strconv.AppendUint(append(b, `,"seq":`...), m.Seq, 10)
+	}
+	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
+	if !m.Retained {
+		b = append(b, `,"retained":false`...)
+	}
+
+	switch {
+	case m.Deleted:
+		e.json = slices.Concat(b, []byte(`,"deleted":true}`))
+	case m.Binary:
+		e.json = slices.Concat(b, []byte(`,"data_base64":"`), base64.StdEncoding.AppendEncode(nil, m.Data), []byte(`"}`))
+	default:
+		e.json = slices.Concat(b, []byte(`,"data":`), m.Data, []byte(`}`))
+	}
+	return e
+}
+
+// FrameSize returns a bound on the size of any frame that carries m.
+func FrameSize(m *message.Message) int {
+	const envelope = 256
+	name := string(m.Subject)
+	size := envelope + len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
+	if m.Binary {
+		return size + base64.StdEncoding.EncodedLen(len(m.Data))
+	}
+	return size + len(m.Data)
+}
+
+// Size returns the length of the wire form.
+func (e *Encoded) Size() int {
+	return len(e.json)
+}
+
+// MarshalJSON returns the message as an object of its own, without a cursor.
+func (e *Encoded) MarshalJSON() ([]byte, error) {
+	return slices.Concat([]byte("{"), e.json[e.fields:]), nil
+}
+
+func (e *Encoded) cursor() []byte {
+	if e.fields == 0 {
+		return nil
+	}
+	return e.json[len(cursorField) : int(e.fields)-len(`",`)]
+}

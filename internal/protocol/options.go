@@ -1,0 +1,149 @@
+package protocol
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/spelling"
+)
+
+// A field is a named value from a client: a member of a JSON object or a parameter
+// of a query. One table of [setters] reads both, so they agree in every rule and error.
+type field struct {
+	name  string
+	value []byte
+	query bool // value is plain text, not JSON
+}
+
+// setters store the fields of a T, by name.
+type setters[T any] map[string]func(*T, field) error
+
+// planned are the names that the protocol reserves for features that this server lacks.
+var planned = []string{"priority", "expires_at", "reply_to"}
+
+// apply stores every field, and refuses those that it does not know.
+func (set setters[T]) apply(into *T, fields []field) error {
+	for _, f := range fields {
+		store, known := set[f.name]
+		switch {
+		case !known:
+			return set.unknown(f)
+		case !f.query && string(f.value) == "null" && f.name != "data":
+			// Many encoders write null for a field that was not set.
+		default:
+			if err := store(into, f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (set setters[T]) unknown(f field) error {
+	kind := "field"
+	if f.query {
+		kind = "option"
+	}
+	if slices.Contains(planned, f.name) {
+		return Errorf(BadRequest, "the %s %q is not supported by this server; leave it out", kind, f.name)
+	}
+	if len(set) == 0 {
+		return Errorf(BadRequest, "unknown %s %.40q; this request takes none", kind, f.name)
+	}
+	known := slices.Sorted(maps.Keys(set))
+	return Errorf(BadRequest, "unknown %s %.40q; the nearest is %q, of: %s",
+		kind, f.name, spelling.Nearest(f.name, known), strings.Join(known, ", "))
+}
+
+// applyQuery is apply for the query of a URL.
+func (set setters[T]) applyQuery(into *T, query string) error {
+	if query == "" {
+		return nil
+	}
+	values, err := url.ParseQuery(query)
+	if err != nil {
+		return Errorf(BadRequest, "the query is malformed: %v; percent-encode its values", err)
+	}
+	fields := make([]field, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if len(values[name]) > 1 {
+			return Errorf(BadRequest, "the option %.40q appears twice; give it once", name)
+		}
+		if value := values.Get(name); value != "" || set[name] == nil {
+			fields = append(fields, field{name: name, value: []byte(value), query: true})
+		}
+	}
+	return set.apply(into, fields)
+}
+
+// with returns the setters of both tables.
+func (set setters[T]) with(more setters[T]) setters[T] {
+	both := maps.Clone(set)
+	maps.Copy(both, more)
+	return both
+}
+
+// NoOptions refuses any parameter in query.
+func NoOptions(query string) error {
+	return setters[struct{}]{}.applyQuery(nil, query)
+}
+
+func (f field) invalid(want string) error {
+	return Errorf(BadRequest, "%q is %.60q; it must be %s", f.name, f.value, want)
+}
+
+func (f field) text(into *string) (err error) {
+	if f.query {
+		*into = string(f.value)
+		return nil
+	}
+	if f.value[0] != '"' {
+		return Errorf(BadRequest, "%q must be a string", f.name)
+	}
+	if *into, err = unquote(f.value); err != nil {
+		return Errorf(BadRequest, "%q has half of a surrogate pair; send whole characters", f.name)
+	}
+	return nil
+}
+
+// choice reads one of the given words.
+func (f field) choice(words ...string) (string, error) {
+	var word string
+	if f.text(&word) != nil || !slices.Contains(words, word) {
+		return "", f.invalid(`"` + strings.Join(words, `" or "`) + `"`)
+	}
+	return word, nil
+}
+
+func (f field) boolean() (bool, error) {
+	if text := string(f.value); text != "true" && text != "false" {
+		return false, f.invalid("true or false")
+	}
+	return f.value[0] == 't', nil
+}
+
+func (f field) integer(least, most int64) (int64, error) {
+	n, err := strconv.ParseInt(string(f.value), 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, f.invalid("an integer from " + strconv.FormatInt(least, 10) + " to " + strconv.FormatInt(most, 10))
+	}
+	return n, nil
+}
+
+func (f field) count(into *int, least, most int64) error {
+	n, err := f.integer(least, most)
+	*into = int(n)
+	return err
+}
+
+func (f field) cursor(into **Cursor) error {
+	var text string
+	err := f.text(&text)
+	if text != "" {
+		*into = new(ParseCursor(text))
+	}
+	return err
+}

@@ -1,0 +1,200 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Bounds of a read.
+const (
+	defaultLimit = 1000
+	maxLimit     = 10_000 // of limit and of last
+	maxPatterns  = 1000
+	maxConflate  = time.Hour
+)
+
+// Subscribe is what a subscriber asks for.
+type Subscribe struct {
+	Patterns    subject.Set
+	Cursor      *Cursor
+	Last        int
+	NoSnapshots bool
+	Conflate    time.Duration
+}
+
+var subscribeOptions = setters[Subscribe]{
+	"cursor": func(s *Subscribe, f field) error { return f.cursor(&s.Cursor) },
+	"last":   func(s *Subscribe, f field) error { return f.count(&s.Last, 0, maxLimit) },
+	"snapshot": func(s *Subscribe, f field) error {
+		word, err := f.choice("all", "none")
+		s.NoSnapshots = word == "none"
+		return err
+	},
+	"conflate_ms": func(s *Subscribe, f field) error {
+		ms, err := f.integer(0, maxConflate.Milliseconds())
+		s.Conflate = time.Duration(ms) * time.Millisecond
+		return err
+	},
+}
+
+var subscribeFields = subscribeOptions.with(setters[Subscribe]{
+	"subject":  func(s *Subscribe, f field) error { return s.setPatterns(f) },
+	"subjects": setPatternList,
+})
+
+func setPatternList(sub *Subscribe, f field) error {
+	if f.value[0] != '[' {
+		return f.invalid(`a list of patterns, such as ["/a/*","/b"]`)
+	}
+	s := newScanner(f.value)
+	defer s.release()
+	var each []field
+	err := s.each(']', func() error {
+		if len(each) == maxPatterns {
+			return Errorf(TooLarge, `"subjects" has more than %d patterns; use wildcards or several subscriptions`, maxPatterns)
+		}
+		value, err := s.value()
+		each = append(each, field{name: "subjects[]", value: value})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return sub.setPatterns(each...)
+}
+
+func (s *Subscribe) setPatterns(fields ...field) error {
+	if s.Patterns != nil {
+		return Errorf(BadRequest, `the subscription has both "subject" and "subjects"; give one`)
+	}
+	patterns := make([]subject.Pattern, len(fields))
+	for i, f := range fields {
+		var text string
+		err := f.text(&text)
+		if err != nil {
+			return err
+		}
+		if patterns[i], err = ParsePattern(text); err != nil {
+			return err
+		}
+	}
+	s.Patterns = subject.NewSet(patterns...)
+	return nil
+}
+
+func (s *Subscribe) check() error {
+	switch {
+	case len(s.Patterns) == 0:
+		return Errorf(BadRequest, `the subscription names no pattern; give "subject" or "subjects"`)
+	case s.Conflate > 0 && s.Last > 0:
+		return Errorf(BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
+	}
+	return nil
+}
+
+// ParsePattern is [subject.ParsePattern] with an error for clients.
+func ParsePattern(text string) (subject.Pattern, error) {
+	p, err := subject.ParsePattern(text)
+	if err != nil {
+		return "", Errorf(BadSubject, "%v", err)
+	}
+	return p, nil
+}
+
+// The route reads the token before it reads the options.
+var streamOptions = subscribeOptions.with(setters[Subscribe]{"token": func(*Subscribe, field) error { return nil }})
+
+// ParseStreamQuery reads the query of the Server-Sent Events route.
+func ParseStreamQuery(p subject.Pattern, query string) (Subscribe, error) {
+	s := Subscribe{Patterns: subject.Set{p}}
+	if err := streamOptions.applyQuery(&s, query); err != nil {
+		return s, err
+	}
+	return s, s.check()
+}
+
+// HistoryQuery selects a page of history. A cursor wins over Since and Last.
+type HistoryQuery struct {
+	Patterns subject.Set
+	Cursor   *Cursor
+	Since    int64 // milliseconds since 1970
+	Last     int
+	Limit    int
+}
+
+var historyOptions = setters[HistoryQuery]{
+	"cursor": func(q *HistoryQuery, f field) error { return f.cursor(&q.Cursor) },
+	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1, maxLimit) },
+	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1, maxLimit) },
+	"since": func(q *HistoryQuery, f field) error {
+		if ms, err := f.integer(0, maxInteger); err == nil {
+			q.Since = ms
+		} else if t, err := time.Parse(time.RFC3339, string(f.value)); err == nil {
+			q.Since = t.UnixMilli()
+		} else if ago, err := time.ParseDuration(string(f.value)); err == nil && ago > 0 {
+			q.Since = time.Now().Add(-ago).UnixMilli()
+		} else {
+			return f.invalid("milliseconds since 1970, a time such as 2026-01-31T12:00:00Z (write + as %2B), or an age such as 15m")
+		}
+		return nil
+	},
+}
+
+// ParseHistoryQuery reads the query of the history route.
+func ParseHistoryQuery(p subject.Pattern, query string) (HistoryQuery, error) {
+	q := HistoryQuery{Patterns: subject.Set{p}}
+	err := historyOptions.applyQuery(&q, query)
+	if q.Limit == 0 {
+		q.Limit = max(defaultLimit, q.Last)
+	}
+	return q, err
+}
+
+// HistoryPage answers a [HistoryQuery].
+type HistoryPage struct {
+	Messages []*Encoded `json:"messages"`
+	Cursor   Cursor     `json:"cursor"`
+	More     bool       `json:"more"`
+}
+
+// SnapshotQuery selects a page of snapshots.
+type SnapshotQuery struct {
+	Patterns subject.Set
+	After    subject.Subject
+	Limit    int
+}
+
+var snapshotOptions = setters[SnapshotQuery]{
+	"limit": func(q *SnapshotQuery, f field) error { return f.count(&q.Limit, 1, maxLimit) },
+	"page": func(q *SnapshotQuery, f field) error {
+		name, err := base64.RawURLEncoding.DecodeString(string(f.value))
+		if err == nil {
+			q.After, err = subject.Parse(string(name))
+		}
+		if err != nil || string(q.After) != string(name) {
+			return f.invalid(`the "next_page" of an earlier answer`)
+		}
+		return nil
+	},
+}
+
+// ParseSnapshotQuery reads the query of the snapshot route.
+func ParseSnapshotQuery(p subject.Pattern, query string) (SnapshotQuery, error) {
+	q := SnapshotQuery{Patterns: subject.Set{p}, Limit: defaultLimit}
+	err := snapshotOptions.applyQuery(&q, query)
+	return q, err
+}
+
+// SnapshotPage answers a [SnapshotQuery].
+type SnapshotPage struct {
+	Messages []*Encoded `json:"messages"`
+	Cursor   Cursor     `json:"cursor"`
+	NextPage *string    `json:"next_page"`
+}
+
+// PageAfter returns the value of NextPage for a page that ends on s.
+func PageAfter(s subject.Subject) *string {
+	return new(base64.RawURLEncoding.EncodeToString([]byte(s)))
+}

@@ -1,0 +1,117 @@
+package protocol
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Request is a frame from a client. Only the fields of its Op are set.
+type Request struct {
+	Op  string
+	ID  *int64
+	Ref *int64
+
+	Token     string    // connect, refresh
+	Subscribe Subscribe // subscribe
+	Drafts    []Draft   // publish
+	Batch     bool      // the drafts came as "messages"
+}
+
+var (
+	noFields    = setters[Request]{}
+	tokenFields = setters[Request]{"token": func(r *Request, f field) error { return f.text(&r.Token) }}
+	batchFields = setters[Request]{"messages": func(r *Request, f field) (err error) {
+		if f.value[0] != '[' {
+			return f.invalid("a list of messages")
+		}
+		r.Drafts, err = ParseBatch(f.value)
+		return err
+	}}
+)
+
+// ParseRequest reads a client's frame. Even when it fails, and even for the mere
+// start of a frame, it returns the id and ref that it could find, so that the error
+// reaches the request that caused it.
+func ParseRequest(frame []byte) (Request, error) {
+	s := newScanner(frame)
+	defer s.release()
+
+	var r Request
+	fields, scanErr := s.object(make([]field, 0, 8), `{"op":"ping"}`)
+	fields, addressErr := r.takeAddress(fields)
+	if err := cmp.Or(checkUTF8(frame), scanErr, addressErr); err != nil {
+		return r, err
+	}
+	if err := s.end(); err != nil {
+		return r, err
+	}
+	err := r.set(fields)
+	return r, err
+}
+
+// takeAddress stores op, id and ref, and returns the other fields.
+func (r *Request) takeAddress(fields []field) (rest []field, err error) {
+	number := func(f field) *int64 {
+		n, invalid := f.integer(-maxInteger, maxInteger)
+		if invalid == nil {
+			return &n
+		}
+		if string(f.value) != "null" {
+			err = invalid
+		}
+		return nil
+	}
+	rest = slices.DeleteFunc(fields, func(f field) bool {
+		switch f.name {
+		case "op":
+			err = cmp.Or(err, f.text(&r.Op))
+		case "id":
+			r.ID = number(f)
+		case "ref":
+			r.Ref = number(f)
+		default:
+			return false
+		}
+		return true
+	})
+	return rest, err
+}
+
+func (r *Request) set(fields []field) error {
+	switch r.Op {
+	case "connect", "refresh":
+		return cmp.Or(r.checkAddress(false, false), tokenFields.apply(r, fields))
+	case "ping":
+		return cmp.Or(r.checkAddress(false, false), noFields.apply(r, fields))
+	case "subscribe":
+		return cmp.Or(r.checkAddress(true, false), subscribeFields.apply(&r.Subscribe, fields), r.Subscribe.check())
+	case "unsubscribe":
+		return cmp.Or(r.checkAddress(true, false), noFields.apply(r, fields))
+	case "publish":
+		return cmp.Or(r.checkAddress(false, true), r.setDrafts(fields))
+	default:
+		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish or ping`, r.Op)
+	}
+}
+
+func (r *Request) checkAddress(needsID, takesRef bool) error {
+	switch {
+	case needsID && r.ID == nil:
+		return Errorf(BadRequest, `%s needs an "id": an integer of your choice`, r.Op)
+	case !needsID && r.ID != nil:
+		r.ID = nil // an error with this id would seem to end the subscription that has it
+		return Errorf(BadRequest, `%s takes no "id"; only subscribe and unsubscribe do`, r.Op)
+	case !takesRef && r.Ref != nil:
+		return Errorf(BadRequest, `%s takes no "ref"; only publish does`, r.Op)
+	}
+	return nil
+}
+
+func (r *Request) setDrafts(fields []field) error {
+	r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" && string(f.value) != "null" })
+	if r.Batch {
+		return batchFields.apply(r, fields)
+	}
+	r.Drafts = make([]Draft, 1)
+	return r.Drafts[0].set(fields)
+}
