@@ -1,0 +1,29 @@
+package client
+
+import "encoding/json"
+
+// A Message is one that the server sent, in a frame or in a page of history.
+type Message struct {
+	Type     string          `json:"type"` // empty in history
+	Subject  string          `json:"subject"`
+	Seq      uint64          `json:"seq"` // zero for a standard message
+	Time     int64           `json:"time"`
+	Data     json.RawMessage `json:"data"`
+	Bytes    []byte          `json:"data_base64"`
+	Retained *bool           `json:"retained"`
+	Deleted  bool            `json:"deleted"`
+
+	// JSON is the whole object as it came, less what only addressed its frame.
+	JSON []byte `json:"-"`
+}
+
+// UnmarshalJSON fills in m, and keeps the object in m.JSON.
+func (m *Message) UnmarshalJSON(value []byte) error {
+	o, err := ParseObject(value)
+	if err != nil {
+		return err
+	}
+	m.JSON = o.without("op", "id").appendTo(nil)
+	type fields Message
+	return json.Unmarshal(value, (*fields)(m))
+}

@@ -1,0 +1,96 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// An OutageError is a failure that the same request may not meet again.
+type OutageError struct {
+	Err error
+
+	unknown bool          // the request may have taken effect
+	wait    time.Duration // the least pause that the server asked for
+}
+
+func (e *OutageError) Error() string { return e.Err.Error() }
+func (e *OutageError) Unwrap() error { return e.Err }
+
+// networkError explains a failure to exchange bytes with the server at base.
+func networkError(base *url.URL, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return fmt.Errorf("cannot use %s: %w; check --url", base, err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return &OutageError{Err: fmt.Errorf("cannot reach %s: %w", base, op.Err)}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &OutageError{Err: fmt.Errorf("%s has fallen silent", base), unknown: true}
+	}
+	return &OutageError{Err: fmt.Errorf("lost the connection to %s", base), unknown: true}
+}
+
+// A backoff spaces out the attempts of one outage. The zero value is at its start.
+type backoff struct {
+	ceiling time.Duration
+}
+
+const firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
+
+// next returns a pause that doubles with each call. Half of it is random, so
+// that the clients of a restarted server do not all return at once.
+func (b *backoff) next(least time.Duration) time.Duration {
+	b.ceiling = min(max(2*b.ceiling, firstPause), longestPause)
+	return max(least, b.ceiling/2) + rand.N(b.ceiling/2)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// retry repeats attempt through an outage for c.RetryFor. An attempt that may
+// have taken effect is repeated only if it is repeatable.
+func (c *Client) retry(ctx context.Context, repeatable bool, attempt func() error) (unknown bool, _ error) {
+	// By the wall clock, since idempotency keys go on expiring while this machine sleeps.
+	deadline := time.Now().Round(0).Add(c.RetryFor)
+	var pauses backoff
+	for first := true; ; first = false {
+		err := attempt()
+		outage, ok := errors.AsType[*OutageError](err)
+		if !ok {
+			return unknown, err
+		}
+		unknown = unknown || outage.unknown
+		if ctx.Err() != nil {
+			return unknown, ctx.Err()
+		}
+		left := time.Until(deadline)
+		if left <= 0 || unknown && !repeatable {
+			return unknown, err
+		}
+		if first {
+			c.Notify(fmt.Sprintf("%v; retrying for %v", err, c.RetryFor))
+		}
+		if err := sleep(ctx, min(pauses.next(outage.wait), left)); err != nil {
+			return unknown, err
+		}
+		if time.Since(deadline) > attemptTimeout {
+			return unknown, err
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// askFirstBytes is the size of body from which the server is asked before it is
+// sent. Its refusal could otherwise be lost in a reset and pass for an outage.
+const askFirstBytes = 1 << 20
+
+// request makes one attempt at an HTTP call, and decodes the answer into result.
+func (c *Client) request(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
+	at, err := c.Locate()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, at.route(path, query), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if at.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+at.Token)
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if len(body) >= askFirstBytes {
+		req.Header.Set("Expect", "100-continue")
+	}
+
+	resp, err := at.httpClient().Do(req)
+	if err != nil {
+		return networkError(at.URL, err)
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return networkError(at.URL, err)
+	}
+	if resp.StatusCode != http.StatusOK || json.Unmarshal(answer, result) != nil {
+		return answerError(at.URL, resp, answer)
+	}
+	return nil
+}
+
+// route puts path below the server's own, which a proxy may have given it.
+func (e Endpoint) route(path string, query url.Values) string {
+	u := *e.URL
+	u.Path, u.RawPath, u.RawQuery = strings.TrimSuffix(u.Path, "/")+path, "", query.Encode()
+	return u.String()
+}
+
+// answerError explains an answer that is not the one hoped for, be it the server's or a proxy's.
+func answerError(base *url.URL, resp *http.Response, body []byte) error {
+	var answer struct{ Error *protocol.Error }
+	if json.Unmarshal(body, &answer) == nil && answer.Error != nil && answer.Error.Code != "" {
+		return refusal(answer.Error, resp.StatusCode == http.StatusTooManyRequests)
+	}
+	switch status := resp.StatusCode; {
+	case status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return &OutageError{Err: fmt.Errorf("%s answered %s", base, resp.Status), unknown: true}
+	case status == http.StatusRequestEntityTooLarge:
+		return protocol.Errorf(protocol.TooLarge, "a proxy at %s answered %s; raise its limit or send less", base, resp.Status)
+	default:
+		return fmt.Errorf("%s answered %s, and not as a Tidegate server does; check --url", base, resp.Status)
+	}
+}
+
+// refusal returns e, as an outage if the server or its code says that waiting may help.
+func refusal(e *protocol.Error, retry bool) error {
+	if wait := e.Code.RetryAfter(); retry || wait > 0 {
+		return &OutageError{Err: e, unknown: e.Code == protocol.Unavailable, wait: wait}
+	}
+	return e
+}

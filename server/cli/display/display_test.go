@@ -1,0 +1,73 @@
+package display
+
+import (
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/cli/client"
+)
+
+func TestNothingCommandsTheTerminal(t *testing.T) {
+	const hostile = "a\x1b[2J\x07\r\x7f\u009b\u202e\u2028\x9b👩‍💻"
+	const shown = `a\u001b[2J\u0007\u000d\u007f\u009b\u202e\u2028` + "\ufffd👩‍💻"
+	ownColors := regexp.MustCompile("\x1b\\[\\d+m")
+	for name, write := range map[string]func(*Output){
+		"subject": func(o *Output) { _ = o.Message(client.Message{Subject: hostile}) },
+		"type":    func(o *Output) { _ = o.Message(client.Message{Type: hostile}) },
+		"data":    func(o *Output) { _ = o.Message(client.Message{Data: []byte(hostile)}) },
+		"result":  func(o *Output) { _ = o.Result(protocol.Result{Subject: hostile}) },
+		"JSON":    func(o *Output) { o.json = true; _ = o.Message(client.Message{JSON: []byte(hostile)}) },
+		"status":  func(o *Output) { o.Status(hostile) },
+		"error":   func(o *Output) { o.Error(errors.New(hostile)) },
+	} {
+		for _, color := range []bool{false, true} {
+			var out strings.Builder
+			write(&Output{w: &out, terminal: true, color: color})
+			got := out.String()
+			if color {
+				got = ownColors.ReplaceAllString(got, "")
+			}
+			if !strings.Contains(got, shown) || strings.Contains(got, "\x1b") || strings.Count(got, "\n") != 1 {
+				t.Errorf("%s, colour %v: %q", name, color, got)
+			}
+		}
+	}
+}
+
+func TestEscapedJSONKeepsItsMeaning(t *testing.T) {
+	var got string
+	if err := json.Unmarshal([]byte(escape("\"\\\\\u009b\u2066\x7f\"")), &got); err != nil || got != "\\\u009b\u2066\x7f" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAPipeGetsTheObjectAsItCame(t *testing.T) {
+	const object = "{\"data\":\"\u2028<\"}"
+	var out strings.Builder
+	if err := New(&out, false).Message(client.Message{JSON: []byte(object)}); err != nil || out.String() != object+"\n" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
+
+func TestMessagesOnATerminal(t *testing.T) {
+	then := time.Date(2001, 2, 3, 4, 5, 6, 7e6, time.Local).UnixMilli()
+	for want, m := range map[string]client.Message{
+		`update        #42 /a {"n":1.10}`:                          {Type: "update", Seq: 42, Data: []byte(`{"n":1.10}`)},
+		`snapshot        - /a null`:                                {Type: "snapshot", Data: []byte("null")},
+		`    #7 /a (deleted)`:                                      {Seq: 7, Deleted: true},
+		`    #7 /a (2 bytes: 1b ff)`:                               {Seq: 7, Bytes: []byte{0x1b, 0xff}},
+		`    #7 /a (99 bytes: ` + strings.Repeat("00 ", 16) + `…)`: {Seq: 7, Bytes: make([]byte, 99)},
+	} {
+		var out strings.Builder
+		m.Subject, m.Time = "/a", then
+		want = "2001-02-03 04:05:06.007 " + want + "\n"
+		if err := (&Output{w: &out, terminal: true}).Message(m); err != nil || out.String() != want {
+			t.Errorf("got %q, %v; want %q", out.String(), err, want)
+		}
+	}
+}
