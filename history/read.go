@@ -29,9 +29,10 @@ const (
 // empty. A message is valid only during its visit. Read skips what has been trimmed:
 // see [Store.Gap].
 func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64, err error) {
+	through := r.Through
 	names, merged := s.plan(&r, pageMessages)
 	if merged && len(names) == 0 {
-		return r.Through, nil
+		return through, nil
 	}
 	err = s.read(func(it *pebble.Iterator) (err error) {
 		if merged {
@@ -58,24 +59,29 @@ func (s *Store) Scan(after, through uint64, visit func(*message.Message) bool) (
 	return reached, err
 }
 
-// plan raises the start of r to the floor, and chooses how to find n of its messages:
+// plan narrows r to where its messages can be, and chooses how to find n of them:
 // by a scan, or by merging the indexes of the subjects that it returns.
 func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
+	// Costs, in messages passed by a scan.
+	const (
+		seekCost = 12
+		lookCost = 0.25 // of a subject in memory
+	)
 	s.mu.RLock()
-	r.After = max(r.After, s.floor)
+	floor := s.floor
 	s.mu.RUnlock()
-	if r.After >= r.Through {
+	if r.After = max(r.After, floor); r.After >= r.Through {
 		return nil, true
 	}
 
-	// With c subjects changed, a scan passes at most n·distance/c messages, and a merge
-	// makes c seeks, each as dear as passing a dozen. Looking at a subject here costs
-	// about a quarter of passing a message.
+	// With c subjects changed, a merge makes c seeks and a scan passes about n·distance/c
+	// messages at worst. Give up on the merge as soon as that, or the looking, costs more.
 	distance := float64(r.Through - r.After)
-	most := int(math.Sqrt(float64(n) * distance / 12))
-	effort := int(min(4*distance, math.MaxInt32)) + len(r.Patterns)
+	most := int(math.Sqrt(float64(n) * distance / seekCost))
+	effort := int(min(distance/lookCost, 1<<30)) + len(r.Patterns)
 
 	var after subject.Subject
+	var kept, newest uint64
 	for done := false; !done; effort -= lockEffort {
 		if effort <= 0 || len(names) > most {
 			return nil, false
@@ -83,13 +89,17 @@ func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
 		s.mu.RLock()
 		after, done = s.subjects.Walk(r.Patterns, after, min(effort, lockEffort), func(name subject.Subject, st *subjectState) bool {
 			if st.last > r.After {
-				names = append(names, name)
+				names, kept, newest = append(names, name), kept+st.count, max(newest, st.last)
 			}
 			return len(names) <= most
 		})
 		s.mu.RUnlock()
 	}
-	return names, true
+
+	// Where these subjects fill much of history, a scan is far better than its worst.
+	density := float64(kept) / float64(r.Through-floor)
+	r.Through = min(r.Through, newest)
+	return names, density*seekCost*float64(len(names)) < float64(n)
 }
 
 func scan(it *pebble.Iterator, after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {

@@ -8,8 +8,8 @@ import (
 
 // Last returns the seq after which the last n messages of the range begin.
 func (s *Store) Last(r Range, n int) (after uint64, err error) {
-	names, merged := s.plan(&r, n)
 	after = r.Through
+	names, merged := s.plan(&r, n)
 	if merged && len(names) == 0 {
 		return after, nil
 	}

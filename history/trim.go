@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -143,28 +144,20 @@ func (s *Store) Gap(set subject.Set, after, trims uint64) bool {
 // lockEffort is how many subjects a reader looks at before it lets the writer in.
 const lockEffort = 1024
 
-// Mark returns the seq of the newest message that was trimmed from this subject alone, or zero.
-func (s *Store) Mark(name subject.Subject) uint64 {
+// MarksBefore looks at the lowest marks, up to limit of them. It returns the highest whose
+// message is older than the given time, or zero, and the time of the next one's message.
+func (s *Store) MarksBefore(time int64, limit int) (through uint64, next int64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if st, ok := s.subjects.Get(name); ok {
-		return st.mark.seq
-	}
-	return 0
-}
-
-// MarksBefore returns the highest of the lowest limit marks whose messages are older
-// than the given time, or zero. The floor may pass it, even where no message is left to say so.
-func (s *Store) MarksBefore(time int64, limit int) (through uint64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	next = math.MaxInt64
 	s.marked.Scan(func(seq uint64, st *subjectState) bool {
-		if st.mark.time >= time {
+		if st.mark.time >= time || limit == 0 {
+			next = st.mark.time
 			return false
 		}
 		through = seq
 		limit--
-		return limit > 0
+		return true
 	})
-	return through
+	return through, next
 }

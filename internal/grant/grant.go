@@ -32,6 +32,15 @@ func (c *Caller) Locked() bool {
 	return c.Anonymous() && len(c.Grant.Subscribe) == 0 && len(c.Grant.Publish) == 0
 }
 
+// Expired returns an error if the caller's token has run out by now.
+func (c *Caller) Expired(now time.Time) error {
+	if c.Anonymous() || now.Before(c.Expires) {
+		return nil
+	}
+	return protocol.Errorf(protocol.TokenExpired, "the token expired at %s and the server's time is %s; get a new token",
+		c.Expires.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+}
+
 // MayRead returns an error unless each pattern is covered by a single subscribe grant.
 func (c *Caller) MayRead(patterns subject.Set) error {
 	for _, p := range patterns {

@@ -48,7 +48,6 @@ func (c Code) RetryAfter() time.Duration {
 
 // The WebSocket close codes that the server chooses.
 const (
-	CloseTooLarge     = 1009
 	CloseRestarting   = 1012
 	CloseOverloaded   = 1013
 	CloseMisuse       = 4000
@@ -62,6 +61,8 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Index   *int   `json:"index,omitempty"` // the message that failed a batch
+
+	alone *Error // the same failure without its index
 }
 
 // Errorf returns an [Error] with a formatted message.
@@ -73,8 +74,12 @@ func (e *Error) Error() string {
 	return e.Message
 }
 
-// Public returns what a client may be told about err. Anything but an [Error] is
-// the server's own trouble, whose details belong in the log.
+// Internal reports whether err is the server's own trouble, whose details belong in the log.
+func Internal(err error) bool {
+	return !errors.As(err, new(*Error))
+}
+
+// Public returns what a client may be told about err.
 func Public(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
@@ -85,5 +90,13 @@ func Public(err error) *Error {
 // AtIndex blames err on one message of a batch.
 func AtIndex(index int, err error) error {
 	e := Public(err)
-	return &Error{Code: e.Code, Message: fmt.Sprintf("message at index %d: %s", index, e.Message), Index: &index}
+	return &Error{Code: e.Code, Message: fmt.Sprintf("message at index %d: %s", index, e.Message), Index: &index, alone: e}
+}
+
+// WithoutIndex undoes [AtIndex], for a message that was not sent as part of a batch.
+func WithoutIndex(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok && e.alone != nil {
+		return e.alone
+	}
+	return err
 }

@@ -82,9 +82,8 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 		}
 		v.verified.Add(digest, caller)
 	}
-	if !now.Before(caller.Expires) {
-		return nil, protocol.Errorf(protocol.TokenExpired,
-			"the token expired at %s and the server's time is %s; get a new token", stamp(caller.Expires), stamp(now))
+	if err := caller.Expired(now); err != nil {
+		return nil, err
 	}
 	return caller, nil
 }

@@ -1,0 +1,110 @@
+// Package gateway is the state machine of a node. It checks publishes, applies the
+// entries that a journal has put in order, and tells each subscription what it is owed.
+// It knows no HTTP and no socket.
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/snapshot"
+)
+
+// A Gateway serves publishers and subscribers from one store.
+type Gateway struct {
+	config  config.Config
+	store   *history.Store
+	journal Journal
+
+	// mu guards what readers see, all of which is durable if it needs to be.
+	// It is never held across I/O.
+	mu        sync.RWMutex
+	state     history.State
+	snapshots snapshot.Store
+	tail      tail
+	feeds     feeds
+}
+
+// Open loads the snapshots of store and begins a new epoch. Nothing that is published
+// takes effect until [Gateway.Run] is called.
+func Open(cfg config.Config, store *history.Store, journal Journal) (*Gateway, error) {
+	g := &Gateway{config: cfg, store: store, journal: journal, tail: newTail(int64(cfg.Limits.TailBytes))}
+	err := store.Snapshots(func(m *message.Message) {
+		g.snapshots.Restore(protocol.Encode(m, protocol.Cursor{}))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("load snapshots: %w", err)
+	}
+	if _, err := g.apply([]entry.Entry{entry.OpenEpoch{ID: newEpochID(), Delivery: cfg.Delivery}}); err != nil {
+		return nil, fmt.Errorf("open an epoch: %w", err)
+	}
+	return g, nil
+}
+
+func newEpochID() uint64 {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return max(1, binary.BigEndian.Uint64(id[:]))
+}
+
+// Run applies entries and enforces retention until ctx ends and every accepted entry
+// has been answered, or until the store fails.
+func (g *Gateway) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return g.journal.Run(ctx, g.apply) })
+	for _, c := range g.chores() {
+		group.Go(func() error { return c.repeat(ctx) })
+	}
+	return group.Wait()
+}
+
+// commit passes e through the journal and waits for its outcome.
+func (g *Gateway) commit(ctx context.Context, e entry.Entry) ([]protocol.Result, error) {
+	done := make(chan entry.Outcome, 1)
+	if err := g.journal.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
+		return nil, err
+	}
+	outcome := <-done
+	return outcome.Results, outcome.Err
+}
+
+// head returns the cursor of a reader that is owed nothing. The caller holds mu.
+func (g *Gateway) head() protocol.Cursor {
+	return protocol.Cursor{Epoch: g.state.Epoch(), Seq: g.state.Head}
+}
+
+func (g *Gateway) currentState() history.State {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.state
+}
+
+// judge returns why a client's cursor is no place in this history, or nothing if it is one.
+func judge(state *history.State, c protocol.Cursor) protocol.Code {
+	switch {
+	case state.Lineage.Delivery == message.Standard:
+		return protocol.NoHistory
+	case !state.Knows(c.Epoch, c.Seq) || c.Trims > state.Trims:
+		return protocol.UnknownCursor
+	default:
+		return ""
+	}
+}
+
+var errStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly, with the same idempotency key if there was one")
+
+// stopped reports whether err only says that the gateway is stopping.
+func stopped(err error) bool {
+	return errors.Is(err, errStopped) || errors.Is(err, context.Canceled)
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Publish publishes all of the drafts or none, and returns once they are as durable as
+// their QoS asks. An error that one draft caused has its index.
+func (g *Gateway) Publish(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
+	e, err := g.check(caller, drafts)
+	if err != nil {
+		return nil, err
+	}
+	return g.commit(ctx, e)
+}
+
+// PublishAsync is [Gateway.Publish] for a caller that goes on meanwhile. Unless it
+// fails at once, done is called with the outcome, in the order of the calls; it must not block.
+func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft, done func(entry.Outcome)) error {
+	e, err := g.check(caller, drafts)
+	if err != nil {
+		return err
+	}
+	return g.journal.Append(ctx, e, done)
+}
+
+// check turns drafts into an entry, with this node's time and policy written in.
+func (g *Gateway) check(caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
+	e := entry.Publish{
+		Time:    time.Now().UnixMilli(),
+		Items:   make([]entry.Item, len(drafts)),
+		MaxKeys: uint64(g.config.History.IdempotencyBytes / history.KeyBytes),
+	}
+	for i := range drafts {
+		var err error
+		if e.Items[i], err = g.checkDraft(caller, &drafts[i]); err != nil {
+			return e, protocol.AtIndex(i, err)
+		}
+	}
+	return e, nil
+}
+
+func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
+	name, err := subject.Parse(d.Subject)
+	if err != nil {
+		return entry.Item{}, protocol.Errorf(protocol.BadSubject, "%v", err)
+	}
+	if err := caller.MayPublish(name); err != nil {
+		return entry.Item{}, err
+	}
+	if name.Reserved() {
+		return entry.Item{}, protocol.Errorf(protocol.Forbidden,
+			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
+	}
+
+	item := g.item(name, d)
+	if size, limit := protocol.FrameSize(&item.Message), int(g.config.Limits.MessageBytes); size > limit {
+		return entry.Item{}, protocol.Errorf(protocol.TooLarge,
+			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
+	}
+	if d.Key != "" {
+		window := g.config.History.IdempotencyWindow.Milliseconds()
+		item.Key = &entry.Key{
+			ID:      digest([]byte(caller.User), []byte(name), []byte(d.Key)),
+			Content: contentDigest(&item),
+			TTL:     min(cmp.Or(d.KeyTTL, window), window),
+		}
+	} else if d.KeyTTL != 0 {
+		return entry.Item{}, protocol.Errorf(protocol.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
+	}
+	return item, nil
+}
+
+// item settles what the draft leaves open, by the subject's rule and the delivery mode.
+func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
+	rule := g.config.Subjects.For(name)
+	qos, retained := cmp.Or(d.QoS, rule.QoS, message.Guaranteed), cmp.Or(d.Retained, rule.Retained)
+	if d.Deleted {
+		qos, retained = message.Guaranteed, nil
+	}
+	return entry.Item{
+		Message: message.Message{
+			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted,
+			Retained: retained == nil || *retained,
+		},
+		Guaranteed:  qos == message.Guaranteed && g.config.Delivery == message.Guaranteed,
+		MaxMessages: rule.MaxMessages,
+	}
+}
+
+func contentDigest(item *entry.Item) entry.Digest {
+	var flags byte
+	for bit, set := range [...]bool{item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted} {
+		if set {
+			flags |= 1 << bit
+		}
+	}
+	return digest([]byte{flags}, item.Message.Data)
+}
+
+// digest hashes each part after its length, so that no two lists of parts run together.
+// Digests are stored: a change here is a change of the store's format.
+func digest(parts ...[]byte) entry.Digest {
+	hash := sha256.New()
+	var scratch [sha256.Size]byte
+	for _, part := range parts {
+		hash.Write(binary.AppendUvarint(scratch[:0], uint64(len(part))))
+		hash.Write(part)
+	}
+	return entry.Digest(hash.Sum(scratch[:0]))
+}

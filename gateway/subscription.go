@@ -1,0 +1,190 @@
+package gateway
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Waker is told when an idle subscription has something to send. Wake must not block.
+type Waker interface {
+	Wake()
+}
+
+// A Status is what a subscription needs next.
+type Status int
+
+// The results of [Subscription.Drain].
+const (
+	Idle      Status = iota // nothing until its Waker is woken
+	Ready                   // another Drain, once there is room
+	NeedsDisk               // a Fetch
+)
+
+// A Subscription is a position in the order of messages, not a queue: it holds no
+// message, and its transport pulls frames from it as fast as the reader takes them.
+// Drain and Fetch must be called by one goroutine at a time; the other methods by any.
+type Subscription struct {
+	gateway     *Gateway
+	id          int64
+	feed        *feed
+	waker       Waker
+	noSnapshots bool
+	conflation  *conflation // nil for most
+
+	// Guarded by the gateway's lock. The drainer may write them under the read lock.
+	next   *link // the first message owed; nil while it waits in its feed
+	slot   int   // its index in feed.waiting
+	idle   bool  // the last Drain said Idle, so the next message must wake it
+	closed bool
+
+	heartbeat atomic.Bool // a progress frame is due
+
+	// Drainer only.
+	catchUp *catchUp // nil while live
+	told    uint64   // seq of the last cursor sent
+}
+
+// conflation paces a subscription: it sends a round with the latest message of each
+// subject that changed, then rests.
+type conflation struct {
+	period  time.Duration
+	timer   *time.Timer
+	resting atomic.Bool
+	through uint64 // the position that ends the round under way, or zero
+	sent    bool   // this round has sent something
+}
+
+// Patterns returns what s selects.
+func (s *Subscription) Patterns() subject.Set {
+	return s.feed.patterns
+}
+
+// Heartbeat makes s report its cursor, if that has moved without a message to say so.
+func (s *Subscription) Heartbeat() {
+	if s.conflation == nil {
+		s.heartbeat.Store(true)
+		s.waker.Wake()
+	}
+}
+
+// Close ends s. A Drain or Fetch that starts afterwards adds nothing.
+func (s *Subscription) Close() {
+	g := s.gateway
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	g.feeds.leave(s)
+	if s.conflation != nil {
+		s.conflation.timer.Stop()
+	}
+}
+
+// Drain adds the frames that s is owed to out, until out is full. It never waits for
+// the disk, and its work is bounded.
+func (s *Subscription) Drain(out *protocol.Buffer) Status {
+	s.gateway.mu.RLock()
+	defer s.gateway.mu.RUnlock()
+	switch {
+	case s.closed:
+		return Idle
+	case s.catchUp != nil:
+		return s.drainCatchUp(out)
+	case s.conflation != nil:
+		return s.drainRound(out)
+	}
+
+	if s.heartbeat.Load() {
+		s.heartbeat.Store(false)
+		s.reportProgress(out)
+	}
+	return s.follow(out, math.MaxUint64)
+}
+
+// follow sends the updates owed through a position.
+func (s *Subscription) follow(out *protocol.Buffer, through uint64) Status {
+	const effort = 4096 // matters when conflation skips nearly all
+	for steps := 0; s.next != nil; steps++ {
+		l := s.next
+		switch {
+		case l.item == nil:
+			s.fallBehind(out)
+			return Ready
+		case l.position > through:
+			return Idle
+		case out.Room() <= 0 || steps == effort:
+			return Ready
+		case s.conflation == nil:
+			out.Message(s.id, protocol.Update, &l.item.Encoded)
+			s.told = max(s.told, l.item.Seq)
+		case l.item.superseded == 0 || l.item.superseded > through:
+			out.BareMessage(s.id, protocol.Update, &l.item.Encoded)
+			s.conflation.sent = true
+		}
+		if s.next = l.next; s.next == nil {
+			s.standAtHead()
+		}
+	}
+	s.idle = true
+	return Idle
+}
+
+func (s *Subscription) drainRound(out *protocol.Buffer) Status {
+	c := s.conflation
+	if c.resting.Load() {
+		return Idle
+	}
+	if c.through == 0 {
+		c.through = s.gateway.tail.position
+	}
+	status := s.follow(out, c.through)
+	if status == Idle && !c.endRound() && s.next != nil {
+		return Ready
+	}
+	return status
+}
+
+// endRound starts the rest, if the round sent anything, and reports whether it did.
+func (c *conflation) endRound() (resting bool) {
+	resting, c.sent, c.through = c.sent, false, 0
+	if resting {
+		c.resting.Store(true)
+		c.timer.Reset(c.period)
+	}
+	return resting
+}
+
+func (s *Subscription) conflate(period time.Duration) {
+	c := &conflation{period: period}
+	c.timer = time.AfterFunc(math.MaxInt64, func() {
+		c.resting.Store(false)
+		s.waker.Wake()
+	})
+	s.conflation = c
+}
+
+// reportProgress keeps the cursor of a quiet subscription above the floor.
+func (s *Subscription) reportProgress(out *protocol.Buffer) {
+	cursor := s.gateway.head()
+	if s.next != nil {
+		cursor.Seq = s.next.after
+	}
+	if cursor.Seq > s.told {
+		s.notify(out, protocol.Notice{Op: "progress", Cursor: cursor})
+	}
+}
+
+func (s *Subscription) notify(out *protocol.Buffer, n protocol.Notice) {
+	n.ID = s.id
+	if s.conflation != nil {
+		n.Cursor = protocol.Cursor{}
+	}
+	s.told = n.Cursor.Seq
+	out.Notice(n)
+}

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
+)
+
+// An item is a message while it is in the tail.
+type item struct {
+	snapshot.Version
+	retained   bool
+	cost       int32  // against the tail's budget
+	superseded uint64 // position of the subject's next message; zero until there is one
+	links      []link // one for each feed that it matched
+}
+
+// What an item and each of its links cost beside the message itself.
+const (
+	itemCost = 224
+	linkCost = 32
+)
+
+// The tail is the most recent messages, bounded in bytes. Live subscriptions read from it.
+type tail struct {
+	budget int64
+	bytes  int64
+
+	items      []*item // oldest first
+	guaranteed []*item // those with a seq, which are consecutive
+	newest     map[subject.Subject]*item
+
+	position   uint64 // of the last message applied
+	lastDelete uint64 // position of the last deletion
+}
+
+func newTail(budget int64) tail {
+	return tail{budget: budget, newest: make(map[subject.Subject]*item)}
+}
+
+// deliver shows a committed group to readers, and wakes the subscriptions that were waiting for it.
+func (g *Gateway) deliver(state history.State, items []*item) {
+	var woken []Waker
+	g.mu.Lock()
+	seq := g.state.Head
+	for _, it := range items {
+		g.tail.position++
+		it.Position = g.tail.position
+		woken = g.feeds.route(it, seq, woken)
+		seq = max(seq, it.Seq)
+
+		it.cost = int32(itemCost + it.Size() + linkCost*cap(it.links))
+		if it.retained {
+			it.cost += int32(g.snapshots.Put(&it.Version))
+		}
+		g.tail.push(it)
+	}
+	for g.tail.bytes > g.tail.budget {
+		if it := g.tail.evict(); it.retained {
+			g.snapshots.Settle(&it.Version)
+		}
+	}
+	g.state = state
+	g.mu.Unlock()
+
+	for _, w := range woken {
+		w.Wake()
+	}
+}
+
+func (t *tail) push(it *item) {
+	t.bytes += int64(it.cost)
+	t.items = append(t.items, it)
+	if it.Seq != 0 {
+		t.guaranteed = append(t.guaranteed, it)
+	}
+	if it.Deleted {
+		t.lastDelete = it.Position
+	}
+	if earlier := t.newest[it.Subject]; earlier != nil {
+		earlier.superseded = it.Position
+	}
+	t.newest[it.Subject] = it
+}
+
+// evict drops the oldest item. A subscription that has yet to send it finds its link cut.
+func (t *tail) evict() *item {
+	it := shift(&t.items)
+	t.bytes -= int64(it.cost)
+	if it.Seq != 0 {
+		shift(&t.guaranteed)
+	}
+	if it.superseded == 0 {
+		delete(t.newest, it.Subject)
+	}
+	for i := range it.links {
+		it.links[i].item, it.links[i].next = nil, nil
+	}
+	it.links = nil
+	return it
+}
+
+func shift(queue *[]*item) *item {
+	first := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return first
+}
+
+// between returns the guaranteed messages past one seq and through another, if the tail still has them all.
+func (t *tail) between(after, through uint64) (items []*item, ok bool) {
+	if len(t.guaranteed) == 0 || after+1 < t.guaranteed[0].Seq {
+		return nil, false
+	}
+	first := t.guaranteed[0].Seq
+	return t.guaranteed[after+1-first : through+1-first], true
+}

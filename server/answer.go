@@ -1,0 +1,68 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+func answer(c echo.Context, body any) error {
+	answerStatus(c, http.StatusOK, body)
+	return nil
+}
+
+func answerStatus(c echo.Context, status int, body any) {
+	text := append(protocol.Marshal(body), '\n')
+	header := c.Response().Header()
+	header[echo.HeaderXContentTypeOptions] = noSniff
+	header[echo.HeaderCacheControl] = noStore
+	_ = c.JSONBlob(status, text) // fails only if the client has gone
+}
+
+var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
+
+var statuses = map[protocol.Code]int{
+	protocol.BadRequest:          http.StatusBadRequest,
+	protocol.BadSubject:          http.StatusBadRequest,
+	protocol.Unauthorized:        http.StatusUnauthorized,
+	protocol.TokenExpired:        http.StatusUnauthorized,
+	protocol.Forbidden:           http.StatusForbidden,
+	protocol.NotFound:            http.StatusNotFound,
+	protocol.MethodNotAllowed:    http.StatusMethodNotAllowed,
+	protocol.IdempotencyConflict: http.StatusConflict,
+	protocol.HistoryTrimmed:      http.StatusGone,
+	protocol.UnknownCursor:       http.StatusGone,
+	protocol.NoHistory:           http.StatusGone,
+	protocol.TooLarge:            http.StatusRequestEntityTooLarge,
+	protocol.StorageFull:         http.StatusServiceUnavailable,
+	protocol.Unavailable:         http.StatusServiceUnavailable,
+}
+
+func (s *Server) answerError(err error, c echo.Context) {
+	r, header := c.Request(), c.Response().Header()
+	switch {
+	case errors.Is(err, echo.ErrNotFound):
+		err = protocol.Errorf(protocol.NotFound,
+			"no route is %.80q; the routes are /v1/publish/{subject}, /v1/snapshot/{pattern}, /v1/history/{pattern}, /v1/sse/{pattern} and /v1/ws", r.URL.Path)
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		err = protocol.Errorf(protocol.MethodNotAllowed, "this route does not take %.20s; use %s", r.Method, header.Get(echo.HeaderAllow))
+	case protocol.Internal(err) && r.Context().Err() == nil:
+		s.log.Error("request failed", "route", c.Path(), "error", err)
+	}
+	if c.Response().Committed {
+		return
+	}
+
+	e := protocol.Public(err)
+	if wait := e.Code.RetryAfter(); wait > 0 {
+		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(wait.Seconds())))
+	}
+	if statuses[e.Code] == http.StatusUnauthorized {
+		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
+	}
+	answerStatus(c, statuses[e.Code], map[string]*protocol.Error{"error": e})
+}

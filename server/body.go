@@ -1,0 +1,101 @@
+package server
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A body is a request's content, decompressed and not empty.
+type body struct {
+	content   []byte
+	mediaType string
+	charset   string
+}
+
+var errEmptyBody = protocol.Errorf(protocol.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
+
+func readBody(r *http.Request, limit int64) (b body, err error) {
+	if b.mediaType = r.Header.Get(echo.HeaderContentType); b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
+		var parameters map[string]string
+		if b.mediaType, parameters, err = mime.ParseMediaType(b.mediaType); err != nil {
+			return b, protocol.Errorf(protocol.BadRequest, "the Content-Type is malformed (%v); send one such as application/json", err)
+		}
+		b.charset = parameters["charset"]
+	}
+
+	if r.ContentLength <= limit {
+		b.content, err = readContent(r, limit+1)
+	}
+	switch {
+	case err != nil:
+		return b, err
+	case r.ContentLength > limit || int64(len(b.content)) > limit:
+		return b, protocol.Errorf(protocol.TooLarge, "the body is larger than the limit of %d bytes (limits.batch_bytes); send less at a time", limit)
+	case len(b.content) == 0:
+		return b, errEmptyBody
+	}
+	return b, nil
+}
+
+// readContent returns up to most bytes of the body, after decompression.
+func readContent(r *http.Request, most int64) (content []byte, err error) {
+	var source io.Reader = r.Body
+	switch encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding)); encoding {
+	case "", "identity":
+	case "gzip", "x-gzip":
+		if source, err = gzip.NewReader(source); err != nil {
+			return nil, protocol.Errorf(protocol.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)
+		}
+	default:
+		return nil, protocol.Errorf(protocol.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
+	}
+	if content, err = io.ReadAll(io.LimitReader(source, most)); err != nil {
+		return nil, protocol.Errorf(protocol.BadRequest, "the body could not be read (%v); send all of it", err)
+	}
+	return content, nil
+}
+
+// text returns the content as UTF-8.
+func (b body) text() ([]byte, error) {
+	text, err := charset.Decode(b.content, b.charset)
+	if err != nil {
+		return nil, protocol.Errorf(protocol.BadRequest, "%v, or send bytes as application/octet-stream", err)
+	}
+	if len(text) == 0 {
+		return nil, errEmptyBody
+	}
+	return text, nil
+}
+
+// data returns the content as the data of one message: JSON, or else bytes.
+func (b body) data() (data []byte, binary bool, err error) {
+	isJSON := b.mediaType == echo.MIMEApplicationJSON || strings.HasSuffix(b.mediaType, "+json")
+	unstated := b.mediaType == "" || b.mediaType == echo.MIMEApplicationForm // curl's default
+	if !isJSON && !unstated && !strings.HasPrefix(b.mediaType, "text/") {
+		return b.content, true, nil
+	}
+
+	text, err := b.text()
+	if err != nil {
+		return nil, false, err
+	}
+	if isJSON || unstated {
+		start := bytes.TrimSpace(text)
+		meantAsJSON := isJSON || bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
+		if data, err = protocol.CompactJSON(text); err == nil || meantAsJSON {
+			return data, false, err
+		}
+	}
+	data, err = jsontext.AppendQuote(nil, text)
+	return data, false, err
+}

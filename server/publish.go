@@ -1,0 +1,88 @@
+package server
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+const headerIdempotencyKey = "Idempotency-Key"
+
+func (s *Server) publishOne(c echo.Context, caller *grant.Caller) error {
+	draft, err := protocol.ParseDraftOptions(c.QueryString())
+	if err != nil {
+		return err
+	}
+	body, err := readBody(c.Request(), int64(s.config.Limits.BatchBytes))
+	if err != nil {
+		return err
+	}
+	if draft.Data, draft.Binary, err = body.data(); err != nil {
+		return err
+	}
+	return s.publishToPath(c, caller, draft)
+}
+
+func (s *Server) deleteSnapshot(c echo.Context, caller *grant.Caller) error {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return err
+	}
+	return s.publishToPath(c, caller, protocol.Draft{Deleted: true})
+}
+
+func (s *Server) publishToPath(c echo.Context, caller *grant.Caller, draft protocol.Draft) error {
+	key, err := idempotencyKey(c)
+	switch {
+	case err != nil:
+		return err
+	case key != "" && draft.Key != "":
+		return protocol.Errorf(protocol.BadRequest, "the idempotency key is in both the header and the query; give it once")
+	case key != "":
+		draft.Key = key
+	}
+	draft.Subject = pathName(c)
+	results, err := s.gateway.Publish(c.Request().Context(), caller, []protocol.Draft{draft})
+	if err != nil {
+		return protocol.WithoutIndex(err)
+	}
+	return answer(c, &results[0])
+}
+
+func (s *Server) publishBatch(c echo.Context, caller *grant.Caller) error {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return err
+	}
+	key, err := idempotencyKey(c)
+	if err != nil {
+		return err
+	}
+	body, err := readBody(c.Request(), int64(s.config.Limits.BatchBytes))
+	if err != nil {
+		return err
+	}
+	text, err := body.text()
+	if err != nil {
+		return err
+	}
+	drafts, err := protocol.ParseBatch(text)
+	if err != nil {
+		return err
+	}
+	if key != "" {
+		protocol.KeyBatch(drafts, key)
+	}
+
+	results, err := s.gateway.Publish(c.Request().Context(), caller, drafts)
+	if err != nil {
+		return err
+	}
+	return answer(c, struct {
+		Results []protocol.Result `json:"results"`
+	}{results})
+}
+
+func idempotencyKey(c echo.Context) (string, error) {
+	key := c.Request().Header.Get(headerIdempotencyKey)
+	return key, protocol.CheckKey(key)
+}

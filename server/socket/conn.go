@@ -1,0 +1,176 @@
+package socket
+
+import (
+	"bufio"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// closeGrace is how long a peer has to take the last frames and answer the close.
+const closeGrace = 2 * time.Second
+
+// A conn is one WebSocket. At any time it has at most one reader and at most one
+// flusher; both are roles that pass from goroutine to goroutine.
+type conn struct {
+	hub     *Hub
+	id      uint64
+	raw     net.Conn
+	fd      syscall.RawConn // nil if raw is not a plain socket
+	ws      *websocket.Conn
+	sweeper *sweeper
+
+	parked atomic.Bool // the reader has left; whoever clears this starts the next
+	alive  atomic.Bool // a sign of life since the last heartbeat
+
+	// Reader only.
+	buffered  *bufio.Reader
+	early     []byte // what net/http had read past the handshake
+	inMessage bool
+	atRest    bool // a control frame was the last thing that had arrived
+	connected bool // a connect frame was accepted
+
+	// Flusher only.
+	lastSweep uint64 // the sweep that last left it with nothing to send
+	written   int    // since the last sign of life
+
+	mu          sync.Mutex // never held across I/O, nor while calling the gateway
+	room        sync.Cond  // the reader waits here while backlogged
+	caller      *grant.Caller
+	channels    map[int64]*channel
+	first, last *channel // those with something to send, in turn
+	answers     []byte   // frames that go out before any channel's next
+	publishing  int      // messages accepted and not yet answered
+	timer       *time.Timer
+	due         time.Time // of the next heartbeat or, once closing, of the cut
+	connectBy   time.Time // for a caller that can do nothing without a token
+	silentBeats uint8
+	flushing    bool // it is queued for a sweeper, or has a flusher
+	stopping    bool // close with 1012 once nothing is publishing
+	closing     bool // nothing more may be queued
+	readerGone  bool
+}
+
+// A channel is a subscription and its place in the connection's turn.
+type channel struct {
+	conn         *conn
+	subscription *gateway.Subscription
+
+	// Guarded by conn.mu.
+	next   *channel
+	queued bool
+}
+
+func (c *conn) start() {
+	c.mu.Lock()
+	accepted := c.hub.add(c)
+	if accepted {
+		c.startTimer()
+	}
+	c.mu.Unlock()
+
+	switch {
+	case !accepted:
+		// The hub stopped during the handshake. A new socket has room for these few bytes.
+		_, _ = c.raw.Write(farewell(protocol.CloseRestarting, errRestarting))
+		_, _ = c.ws.CloseNow(), c.raw.Close()
+	case !c.park():
+		go c.read()
+	}
+}
+
+func farewell(status uint16, cause error) []byte {
+	failure := protocol.Fail(cause, nil, nil)
+	return append(textFrame(failure), closeFrame(status, failure.Code)...)
+}
+
+// close tells the peer why the connection ends, after whatever is already on its way.
+func (c *conn) close(status uint16, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closeLocked(status, cause)
+}
+
+func (c *conn) closeLocked(status uint16, cause error) {
+	c.queue(farewell(status, cause))
+	c.beginClosing()
+}
+
+// beginClosing makes what is queued the last that is sent. The caller holds mu.
+func (c *conn) beginClosing() {
+	if !c.closing {
+		c.closing = true
+		c.due = time.Now().Add(closeGrace)
+		c.timer.Reset(closeGrace)
+		c.room.Broadcast()
+	}
+}
+
+// stop closes with 1012 as soon as every accepted publish has its answer.
+func (c *conn) stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopping = true
+	c.stopIfAnswered()
+}
+
+func (c *conn) stopIfAnswered() {
+	if c.stopping && c.publishing == 0 {
+		c.closeLocked(protocol.CloseRestarting, errRestarting)
+	}
+}
+
+// cut closes the socket without a word. The reader and the flusher then fail and leave.
+func (c *conn) cut() {
+	c.mu.Lock()
+	c.beginClosing()
+	c.answers = nil
+	c.mu.Unlock()
+	_ = c.raw.Close()
+	c.resumeReading()
+}
+
+// finishReading ends the subscriptions, and the connection unless a close frame is still to go out.
+func (c *conn) finishReading() {
+	_ = c.ws.CloseNow()
+
+	c.mu.Lock()
+	orderly, channels := c.closing, c.openChannels()
+	c.mu.Unlock()
+	if !orderly {
+		c.cut()
+	}
+	for _, ch := range channels {
+		ch.subscription.Close()
+	}
+
+	c.mu.Lock()
+	c.readerGone = true
+	last := !c.flushing
+	c.mu.Unlock()
+	if last {
+		c.release()
+	}
+}
+
+// release is called once, by the later of the reader and the flusher to leave.
+func (c *conn) release() {
+	c.timer.Stop()
+	_ = c.raw.Close()
+	c.hub.remove(c)
+}
+
+// openChannels returns a copy to use after mu, which the caller holds, is released.
+func (c *conn) openChannels() []*channel {
+	return slices.Collect(maps.Values(c.channels))
+}

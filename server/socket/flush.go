@@ -1,0 +1,197 @@
+package socket
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+const (
+	writeBytes = 64 << 10 // a write ends at the first frame that reaches this
+	lifeBytes  = 16 << 10 // a peer that takes this much is alive, even if its pong is stuck behind more
+)
+
+var buffers = sync.Pool{New: func() any { return newBuffer() }}
+
+func newBuffer() *protocol.Buffer {
+	return &protocol.Buffer{Limit: writeBytes, Framing: appendText}
+}
+
+func borrowBuffer() *protocol.Buffer {
+	out := buffers.Get().(*protocol.Buffer)
+	out.Bytes = out.Bytes[:0]
+	return out
+}
+
+// queue adds frames to the answers. The caller holds mu.
+func (c *conn) queue(frames []byte) {
+	if !c.closing {
+		c.answers = append(c.answers, frames...)
+		c.needFlush()
+	}
+}
+
+// send queues one frame.
+func (c *conn) send(frame any) {
+	encoded := textFrame(frame)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queue(encoded)
+}
+
+// Wake gives the channel a turn.
+func (ch *channel) Wake() {
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	ch.conn.enqueue(ch)
+}
+
+// enqueue puts ch last in turn, unless it is waiting already. The caller holds mu.
+func (c *conn) enqueue(ch *channel) {
+	if ch.queued || c.closing {
+		return
+	}
+	if c.first == nil {
+		c.first = ch
+	} else {
+		c.last.next = ch
+	}
+	c.last, ch.queued = ch, true
+	c.needFlush()
+}
+
+func (c *conn) needFlush() {
+	if !c.flushing {
+		c.flushing = true
+		c.sweeper.add(c)
+	}
+}
+
+// nextTurn moves the answers to out and, if another turn is wanted, returns the channel
+// whose turn it is. Both happen under one lock, so that a subscription's frames
+// come after its subscribed and before its unsubscribed.
+func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.answers) > 0 {
+		out.Bytes, c.answers = append(out.Bytes, c.answers...), nil
+		c.room.Broadcast()
+	}
+	if c.first == nil || c.closing {
+		return nil, false
+	}
+	if out.Room() <= 0 {
+		return nil, true
+	}
+	ch = c.first
+	if c.first = ch.next; c.first == nil {
+		c.last = nil
+	}
+	ch.next, ch.queued = nil, false
+	return ch, false
+}
+
+// gather fills out with what the connection is owed, taking its channels in turn. It
+// returns what the connection needs next. Only if mayWait does it read the disk.
+func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
+	const mostTurns = 64 // a turn is bounded, but may add nothing
+	for range mostTurns {
+		ch, full := c.nextTurn(out)
+		if full {
+			break
+		}
+		if ch == nil {
+			return gateway.Idle
+		}
+		status := ch.subscription.Drain(out)
+		if status != gateway.Idle {
+			ch.Wake()
+		}
+		if status != gateway.NeedsDisk {
+			continue
+		}
+		if !mayWait {
+			return status
+		}
+		if err := ch.subscription.Fetch(out); err != nil {
+			c.hub.log.Error("replay failed", "error", err)
+			c.close(protocol.CloseOverloaded, err)
+		}
+	}
+	return gateway.Ready
+}
+
+// flush is a sweeper's visit: one gather and one write, neither of which waits.
+func (c *conn) flush(s *sweeper) {
+	out := s.out
+	out.Bytes = out.Bytes[:0]
+	status := c.gather(out, false)
+
+	taken := 0
+	if c.fd != nil && len(out.Bytes) > 0 {
+		taken = s.direct.write(c.fd, out.Bytes)
+		c.wrote(taken)
+	}
+	if c.lastSweep = 0; status == gateway.Idle {
+		c.lastSweep = s.sweep
+	}
+	if taken < len(out.Bytes) || status == gateway.NeedsDisk {
+		go c.flushSlowly(bytes.Clone(out.Bytes[taken:]), status)
+		return
+	}
+	c.endFlush()
+}
+
+// flushSlowly is the flusher of a connection that must wait, for its peer or for the disk.
+// It lasts until the connection has caught up.
+func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
+	defer c.endFlush()
+	if !c.write(rest) || status == gateway.Idle {
+		return
+	}
+	out := borrowBuffer()
+	defer buffers.Put(out)
+	for status != gateway.Idle {
+		out.Bytes = out.Bytes[:0]
+		if status = c.gather(out, true); !c.write(out.Bytes) {
+			return
+		}
+	}
+}
+
+// write waits until the socket has taken data. If it never will, write cuts the connection and reports false.
+func (c *conn) write(data []byte) bool {
+	for len(data) > 0 {
+		n, err := c.raw.Write(data[:min(len(data), lifeBytes)])
+		if err != nil {
+			c.cut()
+			return false
+		}
+		c.wrote(n)
+		data = data[n:]
+	}
+	return true
+}
+
+func (c *conn) wrote(n int) {
+	if c.written += n; c.written >= lifeBytes {
+		c.written = 0
+		c.alive.Store(true)
+	}
+}
+
+// endFlush gives up the flusher's role, or passes it to the sweeper if more is owed.
+func (c *conn) endFlush() {
+	c.mu.Lock()
+	c.flushing = false
+	if len(c.answers) > 0 || c.first != nil && !c.closing {
+		c.needFlush()
+	}
+	last := !c.flushing && c.readerGone
+	c.mu.Unlock()
+	if last {
+		c.release()
+	}
+}

@@ -1,0 +1,43 @@
+package socket
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// The first byte of a frame, from RFC 6455, section 5.2.
+const (
+	finalBit = 0x80
+	opText   = 0x1
+	opClose  = 0x8
+	opPing   = 0x9
+)
+
+// appendText is the [protocol.Framing] of a WebSocket.
+func appendText(dst, head, body, _ []byte) []byte {
+	switch size := len(head) + len(body); {
+	case size < 126:
+		dst = append(dst, finalBit|opText, byte(size))
+	case size <= math.MaxUint16:
+		dst = append(dst, finalBit|opText, 126, byte(size>>8), byte(size))
+	default:
+		dst = binary.BigEndian.AppendUint64(append(dst, finalBit|opText, 127), uint64(size))
+	}
+	return append(append(dst, head...), body...)
+}
+
+func textFrame(frame any) []byte {
+	return appendText(nil, protocol.Marshal(frame), nil, nil)
+}
+
+// closeFrame gives an error code as the reason, which always fits the 123 bytes allowed.
+func closeFrame(status uint16, reason protocol.Code) []byte {
+	frame := binary.BigEndian.AppendUint16([]byte{finalBit | opClose, byte(2 + len(reason))}, status)
+	return append(frame, reason...)
+}
+
+// heartbeatFrames are a ping for the peer's WebSocket library to answer, and one for its
+// application to see, since a browser hides the first kind.
+var heartbeatFrames = append([]byte{finalBit | opPing, 0}, textFrame(protocol.Signal{Op: "ping"})...)

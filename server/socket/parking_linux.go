@@ -1,0 +1,68 @@
+package socket
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// parking watches sockets that have no reader, which saves each of them a goroutine's
+// stack. Its epoll instance waits in Go's own poller, so it holds no thread either.
+type parking struct {
+	fd   int
+	file *os.File
+	raw  syscall.RawConn
+}
+
+func newParking() (*parking, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	p := &parking{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
+	if p.raw, err = p.file.SyscallConn(); err != nil {
+		return nil, errors.Join(err, p.file.Close())
+	}
+	return p, nil
+}
+
+// watch has id reported once, when the socket can be read or has ended. It goes by
+// id because a descriptor's number is reused as soon as it is closed.
+func (p *parking) watch(socket syscall.RawConn, id uint64) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: int32(id), Pad: int32(id >> 32)}
+	var err error
+	closed := socket.Control(func(fd uintptr) {
+		if err = unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, int(fd), &event); errors.Is(err, unix.ENOENT) {
+			err = unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, int(fd), &event)
+		}
+	})
+	return errors.Join(closed, err)
+}
+
+// run reports ids until close is called.
+func (p *parking) run(readable func(id uint64)) {
+	events := make([]unix.EpollEvent, 256)
+	_ = p.raw.Read(func(fd uintptr) (done bool) { // fails only when closed
+		for {
+			n, err := unix.EpollWait(int(fd), events, 0)
+			if errors.Is(err, unix.EINTR) {
+				continue
+			}
+			for _, event := range events[:max(n, 0)] {
+				readable(uint64(uint32(event.Fd)) | uint64(event.Pad)<<32)
+			}
+			if n < len(events) {
+				return false
+			}
+		}
+	})
+}
+
+func (p *parking) close() {
+	_ = p.file.Close()
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package socket
+
+import (
+	"errors"
+	"syscall"
+)
+
+// parking needs epoll. Elsewhere there is none, and each connection keeps its reader.
+type parking struct{}
+
+func newParking() (*parking, error) { return nil, nil }
+
+func (*parking) watch(syscall.RawConn, uint64) error { return errors.ErrUnsupported }
+func (*parking) run(func(id uint64))                 {}
+func (*parking) close()                              {}

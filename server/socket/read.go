@@ -1,0 +1,108 @@
+package socket
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/coder/websocket"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A client may send without waiting, so its reader stops reading at these backlogs.
+const (
+	mostAnswerBytes = 64 << 10
+	mostPublishing  = 4096
+)
+
+// What a frame may hold beyond a batch, and what one may hold before there is a token.
+const (
+	frameSlack  = 1 << 10
+	lockedFrame = 64 << 10
+)
+
+// read handles requests until the connection ends, or until nothing more has arrived and it can park.
+func (c *conn) read() {
+	for {
+		if err := c.readRequest(); err != nil && !errors.Is(err, errIdle) {
+			c.finishReading()
+			return
+		}
+		if c.park() {
+			return
+		}
+	}
+}
+
+func (c *conn) readRequest() error {
+	c.mu.Lock()
+	for !c.closing && (len(c.answers) >= mostAnswerBytes || c.publishing >= mostPublishing) {
+		c.room.Wait()
+	}
+	limit, setting := int64(c.hub.config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
+	if c.caller.Locked() {
+		limit, setting = lockedFrame, "until a token is given"
+	}
+	c.mu.Unlock()
+
+	kind, reader, err := c.ws.Reader(context.Background())
+	if err != nil {
+		return err
+	}
+	c.inMessage = true
+	defer func() { c.inMessage = false }()
+	frame, err := io.ReadAll(io.LimitReader(reader, limit))
+	if err != nil {
+		return err
+	}
+	var excess int64
+	if int64(len(frame)) == limit {
+		if excess, err = io.Copy(io.Discard, reader); err != nil {
+			return err
+		}
+	}
+
+	if kind != websocket.MessageText {
+		c.close(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest,
+			`binary frames are not understood; send JSON in text frames, with bytes as "data_base64"`))
+		return nil
+	}
+	request, err := protocol.ParseRequest(frame)
+	if excess > 0 {
+		err = protocol.Errorf(protocol.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
+	}
+	c.handle(&request, err)
+	return nil
+}
+
+// backlogged reports whether the peer has stopped taking its answers.
+func (c *conn) backlogged() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.answers) >= 16*mostAnswerBytes
+}
+
+// sawControlFrame lets the reader park after a ping or a pong, instead of staying in the library.
+func (c *conn) sawControlFrame() {
+	c.atRest = !c.inMessage && c.mayPark()
+}
+
+func (c *conn) mayPark() bool {
+	return c.hub.parking != nil && c.fd != nil && c.buffered.Buffered() == 0 && len(c.early) == 0
+}
+
+// park gives up the reader's role until more arrives, and reports whether it did.
+func (c *conn) park() bool {
+	if !c.mayPark() {
+		return false
+	}
+	c.parked.Store(true)
+	return c.hub.parking.watch(c.fd, c.id) == nil || !c.parked.Swap(false)
+}
+
+func (c *conn) resumeReading() {
+	if c.parked.Swap(false) {
+		go c.read()
+	}
+}

@@ -1,0 +1,210 @@
+package socket
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// handle carries out a request, or reports why it could not be read. A failed request leaves the connection open.
+func (c *conn) handle(r *protocol.Request, err error) {
+	now := time.Now()
+	c.mu.Lock()
+	c.enforceDeadline(now)
+	caller, closing := c.caller, c.closing
+	c.mu.Unlock()
+
+	switch {
+	case closing:
+		return
+	case err != nil:
+	case r.Op == "connect":
+		c.connect(caller, r.Token)
+	case r.Op == "refresh":
+		c.refresh(caller, r.Token)
+	case r.Op == "subscribe":
+		err = c.subscribe(caller, *r.ID, r.Subscribe)
+	case r.Op == "unsubscribe":
+		c.endChannel(*r.ID, protocol.Notice{Op: "unsubscribed", ID: *r.ID})
+	case r.Op == "publish":
+		c.publish(caller, r)
+	case r.Op == "ping":
+		c.send(protocol.Signal{Op: "pong", Time: now.UnixMilli()})
+	}
+	if err != nil {
+		c.send(protocol.Fail(err, r.ID, r.Ref))
+	}
+}
+
+func (c *conn) connect(caller *grant.Caller, token string) {
+	if c.connected {
+		c.close(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest, "connect was sent twice; use refresh for a new token"))
+		return
+	}
+	var err error
+	if token != "" {
+		caller, err = c.hub.verifier.Verify(token)
+	} else if caller.Locked() {
+		err = errNoToken
+	}
+	if err != nil {
+		c.refuse(err)
+		return
+	}
+
+	c.connected = true
+	cfg := &c.hub.config
+	c.become(caller, protocol.Connected{
+		Op:          "connected",
+		Connection:  c.hub.node + "-" + strconv.FormatUint(c.id, 10),
+		Node:        c.hub.node,
+		User:        caller.User,
+		Delivery:    cfg.Delivery,
+		Time:        time.Now().UnixMilli(),
+		HeartbeatMS: cfg.Heartbeat.Milliseconds(),
+		ExpiresInMS: expiresInMS(caller),
+		Limits: protocol.Limits{
+			MessageBytes:  int64(cfg.Limits.MessageBytes),
+			BatchBytes:    int64(cfg.Limits.BatchBytes),
+			BatchMessages: protocol.MaxBatchMessages,
+			Subscriptions: cfg.Limits.Subscriptions,
+		},
+	})
+}
+
+func (c *conn) refresh(current *grant.Caller, token string) {
+	caller, err := c.hub.verifier.Verify(token)
+	switch {
+	case err != nil:
+		c.refuse(err)
+	case caller.Anonymous():
+		c.refuse(protocol.Errorf(protocol.Unauthorized, `refresh needs a "token"`))
+	case caller.User != current.User:
+		c.refuse(protocol.Errorf(protocol.Unauthorized,
+			"the new token is for %.80q, who did not open this connection; open a new one to change users", caller.User))
+	default:
+		c.become(caller, protocol.Signal{Op: "refreshed", ExpiresInMS: expiresInMS(caller)})
+	}
+}
+
+func expiresInMS(caller *grant.Caller) int64 {
+	if caller.Anonymous() {
+		return 0
+	}
+	return max(1, time.Until(caller.Expires).Milliseconds())
+}
+
+// refuse closes the connection over a token.
+func (c *conn) refuse(err error) {
+	if protocol.Public(err).Code == protocol.TokenExpired {
+		c.close(protocol.CloseTokenExpired, err)
+	} else {
+		c.close(protocol.CloseTokenRefused, err)
+	}
+}
+
+// become changes the caller and answers. The subscriptions that the new grant does not
+// cover stop before that answer, and their errors follow it.
+func (c *conn) become(caller *grant.Caller, answer any) {
+	c.mu.Lock()
+	c.caller = caller
+	c.rearm()
+	c.mu.Unlock()
+
+	denied := make(map[int64]error)
+	for id, ch := range c.channels { // only the reader changes the map
+		if err := caller.MayRead(ch.subscription.Patterns()); err != nil {
+			ch.subscription.Close()
+			denied[id] = err
+		}
+	}
+	c.send(answer)
+	for id, err := range denied {
+		c.endChannel(id, protocol.Fail(err, &id, nil))
+	}
+}
+
+func (c *conn) subscribe(caller *grant.Caller, id int64, want protocol.Subscribe) (err error) {
+	if c.channels[id] != nil {
+		return protocol.Errorf(protocol.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
+	}
+	if limit := c.hub.config.Limits.Subscriptions; len(c.channels) >= limit {
+		return protocol.Errorf(protocol.TooLarge,
+			`this connection has its limit of %d subscriptions (limits.subscriptions); end one, or combine them with "subjects"`, limit)
+	}
+
+	out := borrowBuffer()
+	defer buffers.Put(out)
+	ch := &channel{conn: c}
+	if ch.subscription, err = c.hub.gateway.Subscribe(caller, id, want, ch, out); err != nil {
+		if protocol.Internal(err) {
+			c.hub.log.Error("subscribe failed", "error", err)
+		}
+		return err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.channels == nil {
+		c.channels = make(map[int64]*channel)
+	}
+	c.channels[id] = ch
+	c.queue(out.Bytes)
+	c.enqueue(ch)
+	return nil
+}
+
+// endChannel closes a subscription, if there is one, and sends the last frame with its id.
+func (c *conn) endChannel(id int64, last any) {
+	if ch := c.channels[id]; ch != nil {
+		ch.subscription.Close()
+		c.mu.Lock()
+		delete(c.channels, id)
+		c.mu.Unlock()
+	}
+	c.send(last)
+}
+
+// publish hands the drafts to the journal and returns, so that a client's publishes share syncs.
+func (c *conn) publish(caller *grant.Caller, r *protocol.Request) {
+	ref, batch, count := r.Ref, r.Batch, len(r.Drafts)
+	answer := func(outcome entry.Outcome) {
+		var frame []byte
+		switch {
+		case outcome.Err != nil && batch:
+			frame = textFrame(protocol.Fail(outcome.Err, nil, ref))
+		case outcome.Err != nil:
+			frame = textFrame(protocol.Fail(protocol.WithoutIndex(outcome.Err), nil, ref))
+		case ref != nil && batch:
+			frame = textFrame(protocol.Published{Op: "published", Ref: *ref, Results: outcome.Results})
+		case ref != nil:
+			frame = textFrame(protocol.Published{Op: "published", Ref: *ref, Result: &outcome.Results[0]})
+		}
+
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if frame != nil {
+			c.queue(frame)
+		}
+		c.publishing -= count
+		c.room.Broadcast()
+		c.stopIfAnswered()
+	}
+
+	c.mu.Lock()
+	c.publishing += count
+	stopping := c.stopping
+	c.mu.Unlock()
+
+	err := errRestarting
+	if !stopping {
+		err = c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, answer)
+	}
+	if err != nil {
+		answer(entry.Outcome{Err: err})
+	}
+}

@@ -1,0 +1,133 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// An eventStream is one subscription, sent as Server-Sent Events by the request's own goroutine.
+type eventStream struct {
+	server       *Server
+	caller       *grant.Caller
+	response     *echo.Response
+	subscription *gateway.Subscription
+	out          protocol.Buffer
+	woken        chan struct{}
+}
+
+const (
+	streamID         = 1 // frames have an id, as on a WebSocket
+	streamWriteBytes = 16 << 10
+)
+
+func (s *Server) stream(c echo.Context, caller *grant.Caller) error {
+	pattern, err := pathPattern(c)
+	if err != nil {
+		return err
+	}
+	want, err := protocol.ParseStreamQuery(pattern, c.QueryString())
+	if err != nil {
+		return err
+	}
+	// EventSource repeats its first URL, so this header is newer than a cursor there.
+	if last := c.Request().Header.Get("Last-Event-ID"); last != "" {
+		want.Cursor = new(protocol.ParseCursor(last))
+	}
+
+	e := &eventStream{
+		server: s, caller: caller, response: c.Response(), woken: make(chan struct{}, 1),
+		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: appendEvent},
+	}
+	if e.subscription, err = s.gateway.Subscribe(caller, streamID, want, e, &e.out); err != nil {
+		return err
+	}
+	defer e.subscription.Close()
+
+	header := e.response.Header()
+	header.Set(echo.HeaderContentType, "text/event-stream")
+	header.Set(echo.HeaderCacheControl, "no-store, no-transform")
+	header.Set("X-Accel-Buffering", "no") // or nginx holds the events back
+	if err = e.run(c.Request().Context().Done()); err != nil {
+		e.out.Frame(protocol.Fail(err, nil, nil))
+		e.flush()
+	}
+	return err
+}
+
+// appendEvent is the [protocol.Framing] of an event stream. Compact JSON has no line break.
+func appendEvent(dst, head, body, cursor []byte) []byte {
+	if cursor != nil {
+		dst = append(append(append(dst, "id: "...), cursor...), '\n')
+	}
+	dst = append(append(append(dst, "data: "...), head...), body...)
+	return append(dst, "\n\n"...)
+}
+
+// Wake implements [gateway.Waker].
+func (e *eventStream) Wake() {
+	select {
+	case e.woken <- struct{}{}:
+	default:
+	}
+}
+
+// run sends until the client goes, or returns why the server ends the stream.
+func (e *eventStream) run(gone <-chan struct{}) error {
+	heartbeat := time.NewTicker(e.server.config.Heartbeat)
+	defer heartbeat.Stop()
+	if !e.caller.Anonymous() {
+		defer time.AfterFunc(time.Until(e.caller.Expires), e.Wake).Stop()
+	}
+
+	for {
+		if err := e.caller.Expired(time.Now()); err != nil {
+			return err
+		}
+		status := e.subscription.Drain(&e.out)
+		if status == gateway.NeedsDisk {
+			if err := e.subscription.Fetch(&e.out); err != nil {
+				return err
+			}
+		}
+		if !e.flush() {
+			return nil
+		}
+		if status != gateway.Idle {
+			e.Wake()
+		}
+
+		select {
+		case <-gone:
+			return nil
+		case <-e.server.stopping:
+			return errStopping
+		case <-heartbeat.C:
+			e.out.Frame(protocol.Signal{Op: "ping"})
+			e.subscription.Heartbeat()
+		case <-e.woken:
+		}
+	}
+}
+
+// flush writes the buffer and reports whether the client took it. An event stream has
+// no pongs, so a client is given up when it takes nothing for two heartbeats.
+func (e *eventStream) flush() bool {
+	control := http.NewResponseController(e.response.Writer)
+	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
+		_ = control.SetWriteDeadline(time.Now().Add(2 * e.server.config.Heartbeat))
+		if _, err := e.response.Write(part); err != nil || control.Flush() != nil {
+			return false
+		}
+	}
+	if e.out.Bytes = e.out.Bytes[:0]; cap(e.out.Bytes) > 2*streamWriteBytes {
+		e.out.Bytes = nil
+	}
+	return true
+}
