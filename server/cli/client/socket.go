@@ -136,7 +136,7 @@ func (s *socket) readError(err error) error {
 	closed, _ := errors.AsType[websocket.CloseError](err)
 	code := protocol.BadRequest
 	switch closed.Code {
-	case protocol.CloseMisuse, protocol.CloseTooLarge:
+	case protocol.CloseMisuse, websocket.StatusMessageTooBig:
 	case protocol.CloseTokenRefused:
 		code = protocol.Unauthorized
 	default:

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/cli/display"
+)
+
+// settings are the flags that lead to a server's configuration.
+type settings struct {
+	file    string
+	dataDir string
+	listen  string
+}
+
+func (s *settings) addFlags(cmd *cobra.Command) {
+	cmd.Flags().Var(textFlag(&s.file, "FILE"), "config", "the server's YAML configuration (or TIDEGATE_CONFIG)")
+	cmd.Flags().Var(textFlag(&s.dataDir, "DIR"), "data-dir", "the server's data directory (default "+config.Default().DataDir+")")
+}
+
+func (s *settings) addListenFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(textFlag(&s.listen, "ADDR"), "listen", "host and port; port 0 picks a free one (default "+config.Default().Listen+")")
+}
+
+func (s *settings) configFile() string {
+	return cmp.Or(s.file, os.Getenv("TIDEGATE_CONFIG"))
+}
+
+func (s *settings) load() (config.Config, error) {
+	flags := map[string]any{}
+	for key, value := range map[string]string{"data_dir": s.dataDir, "listen": s.listen} {
+		if value != "" {
+			flags[key] = value
+		}
+	}
+	return config.Load(s.configFile(), os.Environ(), flags)
+}
+
+func newConfig() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "config",
+		Short:   "Check the configuration",
+		Example: "  tidegate config check tidegate.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newConfigCheck())
+	return cmd
+}
+
+func newConfigCheck() *cobra.Command {
+	var s settings
+	cmd := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check the configuration and print what a server would run with",
+		Long: `Combine the file, the TIDEGATE_* variables and the flags as serve does, check the result,
+and print it as YAML with the secret left out. Nothing is created or started.`,
+		Example: `  tidegate config check tidegate.yaml
+  TIDEGATE_HISTORY_MAX_AGE=7d tidegate config check`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				if s.file != "" || args[0] == "" {
+					return usagef("name one file, as the argument or with --config")
+				}
+				s.file = args[0]
+			}
+			return checkConfig(cmd, s)
+		},
+	}
+	s.addFlags(cmd)
+	s.addListenFlag(cmd)
+	return cmd
+}
+
+func checkConfig(cmd *cobra.Command, s settings) error {
+	cfg, err := s.load()
+	if err != nil {
+		return err
+	}
+	if cfg.Auth.PublicKeyFile != "" { // with which auth.New creates no secret
+		if _, err := auth.New(cfg.Auth, cfg.DataDir); err != nil {
+			return err
+		}
+	}
+	text, err := cfg.YAML()
+	if err != nil {
+		return err
+	}
+	if _, err := cmd.OutOrStdout().Write(text); err != nil {
+		return err
+	}
+	display.New(cmd.ErrOrStderr(), false).Status("the configuration is valid")
+	return nil
+}

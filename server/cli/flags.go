@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A parsedFlag checks its text as the command line is read, so that cobra names
+// the flag in the error.
+type parsedFlag[T any] struct {
+	value *T
+	kind  string // stands for the value in help
+	text  string // as last given; at first, the default
+	parse func(string) (T, error)
+}
+
+func (f *parsedFlag[T]) Type() string   { return f.kind }
+func (f *parsedFlag[T]) String() string { return f.text }
+
+func (f *parsedFlag[T]) Set(text string) (err error) {
+	f.text = text
+	*f.value, err = f.parse(text)
+	return err
+}
+
+func countFlag(value *int) *parsedFlag[int] {
+	return &parsedFlag[int]{value: value, kind: "N", parse: func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 {
+			return 0, errors.New("give a whole number from 1 up")
+		}
+		return n, nil
+	}}
+}
+
+// durationFlag takes its default as text, which may be empty.
+func durationFlag(value *time.Duration, initial string) *parsedFlag[time.Duration] {
+	*value, _ = config.ParseDuration(initial)
+	return &parsedFlag[time.Duration]{value: value, kind: "DURATION", text: initial, parse: config.ParseDuration}
+}
+
+// textFlag refuses an empty value, which is mostly a script's unset variable.
+func textFlag(value *string, kind string) *parsedFlag[string] {
+	return &parsedFlag[string]{value: value, kind: kind, parse: func(text string) (string, error) {
+		if text == "" {
+			return "", errors.New("it is empty; give a value or leave the flag out")
+		}
+		return text, nil
+	}}
+}
+
+func choiceFlag(value *string, one, other string) *parsedFlag[string] {
+	return &parsedFlag[string]{value: value, kind: one + "|" + other, parse: func(text string) (string, error) {
+		if text != one && text != other {
+			return "", fmt.Errorf("give %s or %s", one, other)
+		}
+		return text, nil
+	}}
+}
+
+// patternsFlag may be repeated. It does not split at commas, which a subject may have.
+func patternsFlag(value *[]subject.Pattern) *parsedFlag[[]subject.Pattern] {
+	return &parsedFlag[[]subject.Pattern]{value: value, kind: "PATTERN", parse: func(text string) ([]subject.Pattern, error) {
+		p, err := subject.ParsePattern(text)
+		return append(*value, p), err
+	}}
+}
+
+// parsePatterns parses the arguments of a command that needs at least one.
+func parsePatterns(args []string) ([]subject.Pattern, error) {
+	if len(args) == 0 {
+		return nil, usagef("name a pattern, such as '/stocks/**', in quotes to keep it from the shell")
+	}
+	patterns := make([]subject.Pattern, len(args))
+	for i, arg := range args {
+		var err error
+		if patterns[i], err = subject.ParsePattern(arg); err != nil {
+			return nil, usageError{err}
+		}
+	}
+	return patterns, nil
+}
+
+// atMostOne refuses a command line that has more than one of the named flags.
+func atMostOne(cmd *cobra.Command, names ...string) error {
+	var given []string
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			given = append(given, "--"+name)
+		}
+	}
+	if len(given) > 1 {
+		return usagef("%s exclude each other; keep one", strings.Join(given, " and "))
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/server/cli/client"
+)
+
+type historyCommand struct {
+	target  target
+	listing client.Listing
+}
+
+func newHistory() *cobra.Command {
+	var c historyCommand
+	cmd := &cobra.Command{
+		Use:   "history PATTERN",
+		Short: "List guaranteed messages, oldest first",
+		Long: `List the guaranteed messages that history still holds, oldest first, and exit.
+In a pipe each message is a line of JSON.`,
+		Example: `  tidegate history '/demo/**' --last 20
+  tidegate history '/orders/*' --since 15m
+  tidegate history '/**' > everything.jsonl`,
+		RunE: c.run,
+	}
+	flags := cmd.Flags()
+	flags.Var(countFlag(&c.listing.Last), "last", "start N messages from the end")
+	flags.Var(textFlag(&c.listing.Since, "TIME"), "since", "start at a time: 15m (ago), RFC 3339, or milliseconds since 1970")
+	flags.Var(textFlag(&c.listing.Cursor, "CURSOR"), "cursor", "start after this cursor")
+	flags.Var(countFlag(&c.listing.Limit), "limit", "stop after N messages")
+	c.target.addFlags(cmd)
+	c.target.addRetryFlag(cmd)
+	return cmd
+}
+
+func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return usagef("got %d patterns; name one, in quotes to keep it from the shell", len(args))
+	}
+	patterns, err := parsePatterns(args)
+	if err != nil {
+		return err
+	}
+	if err := atMostOne(cmd, "last", "since", "cursor"); err != nil {
+		return err
+	}
+	c.listing.Pattern = patterns[0]
+	if ago, err := config.ParseDuration(c.listing.Since); err == nil {
+		c.listing.Since = ago.String() // the route knows no days
+	}
+	server, out, err := c.target.open(cmd, grant.Grant{Subscribe: patterns})
+	if err != nil {
+		return err
+	}
+
+	empty := true
+	rest, err := server.History(cmd.Context(), c.listing, func(m client.Message) error {
+		empty = false
+		return out.Message(m)
+	})
+	if rest != "" {
+		server.Notify("there is more; continue with --cursor " + rest)
+	} else if err == nil && empty && !out.WantsJSON() {
+		server.Notify("no guaranteed message matches")
+	}
+	return err
+}

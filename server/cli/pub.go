@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/server/cli/client"
+	"github.com/tidegate/tidegate/server/cli/display"
+)
+
+// maxInputBytes bounds what is read for one message. The server's limit is lower.
+const maxInputBytes = 64 << 20
+
+type pubCommand struct {
+	target      target
+	file        string
+	contentType string
+	qos         string
+	retained    bool
+	key         string
+
+	// Set by prepare.
+	subject subject.Subject // empty if the input is whole message objects
+	format  format
+	fields  client.Object // what the command line adds to every message
+}
+
+func newPub() *cobra.Command {
+	var c pubCommand
+	cmd := &cobra.Command{
+		Use:   "pub [SUBJECT [DATA]]",
+		Short: "Publish an argument, a file, or each line of standard input",
+		Long: `Publish DATA, a file, or each line of standard input as it arrives. Data that parses as JSON
+is JSON, data that starts with { or [ and does not parse is an error, and anything else is a string.
+With no SUBJECT, each line is a whole message object.
+
+Guaranteed messages are retried through a restart of the server, and take effect once.
+In a pipe, the answer to each message is a line of JSON.`,
+		Example: `  tidegate pub /stocks/IBM '{"price":231.5}'
+  tidegate pub /cameras/door --file door.jpg --content-type image/jpeg
+  go test -json ./... | tidegate pub /demo/ci
+  tail -f app.log | tidegate pub /logs/app --content-type text/plain
+  echo '{"subject":"/stocks/IBM","qos":"standard","data":231.5}' | tidegate pub`,
+		RunE: c.run,
+	}
+	flags := cmd.Flags()
+	flags.Var(textFlag(&c.file, "FILE"), "file", "publish this whole file as one message; - is standard input")
+	flags.Var(textFlag(&c.contentType, "TYPE"), "content-type", "application/json: JSON only; text/plain: a string; any other: bytes")
+	flags.Var(choiceFlag(&c.qos, "guaranteed", "standard"), "qos", "(default: as the server's rules say, else guaranteed)")
+	flags.BoolVar(&c.retained, "retained", true, "replace the snapshot; turn off with --retained=false")
+	flags.Var(textFlag(&c.key, "KEY"), "idempotency-key", "let the command take effect once, however often it is run")
+	c.target.addFlags(cmd)
+	c.target.addRetryFlag(cmd)
+	return cmd
+}
+
+func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
+	if err := c.prepare(cmd, args); err != nil {
+		return usageError{err}
+	}
+	need := cmp.Or(subject.Pattern(c.subject), "/**")
+	server, out, err := c.target.open(cmd, grant.Grant{Publish: subject.Set{need}})
+	if err != nil {
+		return err
+	}
+
+	var data []byte
+	switch {
+	case len(args) == 2:
+		data = []byte(args[1])
+	case c.file != "" || c.format.kind == binary: // bytes have no lines
+		if data, err = readWhole(c.file, cmd.InOrStdin()); err != nil {
+			return err
+		}
+	default:
+		if display.IsTerminal(cmd.InOrStdin()) {
+			server.Notify("type a message on each line; Ctrl-D ends")
+		}
+		s := stream{pub: c, server: server, out: out}
+		return s.publish(cmd.Context(), cmd.InOrStdin())
+	}
+
+	text, err := c.format.decode(data)
+	if err != nil {
+		return err
+	}
+	draft, err := c.draft(text, "")
+	if err != nil {
+		return err
+	}
+	results, err := server.Publish(cmd.Context(), []client.Object{draft})
+	if err != nil {
+		return err
+	}
+	return out.Result(results[0])
+}
+
+func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
+	switch {
+	case len(args) > 2:
+		return fmt.Errorf("got %d arguments; put the data in quotes to make it one", len(args))
+	case len(args) == 2 && c.file != "":
+		return errors.New("DATA and --file exclude each other; keep one")
+	case len(args) == 2 && cmd.Flags().Changed("retained") && c.retained && args[1] == "false":
+		return errors.New("write --retained=false with the equals sign, and give the data after the subject")
+	case len(args) == 0 && (c.file != "" || c.contentType != ""):
+		return errors.New("--file and --content-type need a SUBJECT; give whole message objects on standard input")
+	case !utf8.ValidString(c.key):
+		return errors.New("the idempotency key is not valid UTF-8; give it as text")
+	}
+	if len(args) > 0 {
+		if c.subject, err = subject.Parse(args[0]); err != nil {
+			return err
+		}
+		c.fields = c.fields.Fill(client.Text("subject", string(c.subject)))
+	}
+	if c.qos != "" {
+		c.fields = c.fields.Fill(client.Text("qos", c.qos))
+	}
+	if cmd.Flags().Changed("retained") {
+		c.fields = c.fields.Fill(client.Member{Name: "retained", Value: strconv.AppendBool(nil, c.retained)})
+	}
+	c.format, err = parseFormat(c.contentType)
+	return err
+}
+
+// draft makes a message object of one decoded input. keySuffix tells it from the others of its run.
+func (c *pubCommand) draft(input []byte, keySuffix string) (client.Object, error) {
+	parse := c.format.data
+	if c.subject == "" {
+		parse = wholeMessage
+	}
+	draft, err := parse(input)
+	if c.key != "" {
+		draft = draft.Fill(client.Text("idempotency_key", c.key+keySuffix))
+	}
+	return draft.Fill(c.fields...), err
+}
+
+func readWhole(file string, in io.Reader) ([]byte, error) {
+	if file != "" && file != "-" {
+		f, err := os.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		in = f
+	}
+	data, err := io.ReadAll(io.LimitReader(in, maxInputBytes+1))
+	if len(data) > maxInputBytes {
+		return nil, fmt.Errorf("the input is longer than %d bytes; split it into smaller messages", maxInputBytes)
+	}
+	return data, err
+}

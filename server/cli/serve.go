@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/server"
+	"github.com/tidegate/tidegate/server/cli/local"
+	"github.com/tidegate/tidegate/server/demo"
+)
+
+type serveCommand struct {
+	settings settings
+	demo     bool
+}
+
+func newServe() *cobra.Command {
+	var c serveCommand
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Long: `Run the server. Unless configured otherwise, it is closed to anyone without a token.
+Flags beat TIDEGATE_* variables, which beat the configuration file.
+
+SIGINT or SIGTERM stops it gracefully, within ten seconds. A second signal stops it at once.`,
+		Example: `  tidegate serve --demo
+  tidegate serve --listen :8080 --data-dir /var/lib/tidegate
+  tidegate serve --config tidegate.yaml`,
+		Args: cobra.NoArgs,
+		RunE: c.run,
+	}
+	c.settings.addFlags(cmd)
+	c.settings.addListenFlag(cmd)
+	cmd.Flags().BoolVar(&c.demo, "demo", false, "publish a made-up fleet, and open "+string(demo.Subjects)+" to callers without a token")
+	return cmd
+}
+
+func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	cfg, err := c.settings.load()
+	if err != nil {
+		return err
+	}
+	if anyone := &cfg.Auth.Anonymous; c.demo {
+		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects)
+		anyone.Publish = append(anyone.Publish, demo.Subjects)
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+
+	var fleet sync.WaitGroup
+	defer fleet.Wait()
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+
+	srv, err := server.Open(cfg, log)
+	if err != nil {
+		return err
+	}
+	at := local.URL(srv.Addr().String())
+	if announcement, err := local.Announce(cfg.DataDir, at); err != nil {
+		log.Warn("cannot record the address in the data directory, so commands need --url and --token", "error", err)
+	} else {
+		defer announcement.Close()
+	}
+
+	b := banner{cfg: cfg, configFile: c.settings.configFile(), bound: srv.Addr().String(), url: at, program: programName(), demo: c.demo}
+	fmt.Fprint(cmd.OutOrStdout(), b)
+	if c.demo {
+		if tcp, ok := srv.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
+			log.Warn("the demo listens beyond loopback: anyone who can reach it may read and publish "+string(demo.Subjects), "listen", cfg.Listen)
+		}
+		fleet.Go(func() { demo.Run(ctx, srv, log) })
+	}
+	return srv.Serve(ctx)
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/server/auth"
+)
+
+// defaultUser is whom the commands act as, which also scopes their idempotency keys.
+const defaultUser = "cli"
+
+type tokenCommand struct {
+	settings  settings
+	user      string
+	subscribe []subject.Pattern
+	publish   []subject.Pattern
+	admin     bool
+	ttl       time.Duration
+}
+
+func newToken() *cobra.Command {
+	c := tokenCommand{user: defaultUser}
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Print a signed token",
+		Long: `Print a token, and nothing else, signed with auth.secret or with the secret that the server
+keeps in its data directory. It allows only what the flags name.`,
+		Example: `  tidegate token --user alice --subscribe '/stocks/**' --publish /orders/alice
+  export TIDEGATE_TOKEN=$(tidegate token --admin --ttl 7d)`,
+		Args: cobra.NoArgs,
+		RunE: c.run,
+	}
+	flags := cmd.Flags()
+	flags.Var(textFlag(&c.user, "NAME"), "user", "whom the token speaks for (default "+defaultUser+")")
+	flags.Var(patternsFlag(&c.subscribe), "subscribe", "allow reading these subjects; may be repeated")
+	flags.Var(patternsFlag(&c.publish), "publish", "allow publishing to these subjects; may be repeated")
+	flags.BoolVar(&c.admin, "admin", false, "allow everything")
+	flags.Var(durationFlag(&c.ttl, "1h"), "ttl", "how long the token lasts")
+	c.settings.addFlags(cmd)
+	return cmd
+}
+
+func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
+	if !c.admin && len(c.subscribe)+len(c.publish) == 0 {
+		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, or --admin")
+	}
+	cfg, err := c.settings.load()
+	if err != nil {
+		return err
+	}
+	secret, err := auth.Secret(cfg.Auth, cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	token, err := auth.Sign(cfg.Auth, secret, c.user, grant.Grant{Subscribe: c.subscribe, Publish: c.publish, Admin: c.admin}, c.ttl)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
+	return err
+}
