@@ -1,0 +1,20 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["js-client/types/", "data/", ".tools/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
+  // The SDK runs in browsers, workers, Node.js and Bun, so it may assume only what they share.
+  { files: ["js-client/src/**"], languageOptions: { globals: globals["shared-node-browser"] } },
+  { files: ["web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["*.js", "**/test/**"], languageOptions: { globals: globals.nodeBuiltin } },
+];
