@@ -1,0 +1,61 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/tidegate/tidegate"
+
+// layers lists the folders from the top down. A package may import its own layer and those below.
+var layers = []string{
+	"",
+	"/server/cli",
+	"/server/demo",
+	"/server",
+	"/server/socket",
+	"/server/auth",
+	"/web",
+	"/js-client",
+	"/gateway",
+	"/history",
+	"/snapshot",
+	"/config",
+	"/internal",
+}
+
+// layerOf returns the index of the most specific layer that holds a package, or -1.
+func layerOf(pkg string) int {
+	for path := strings.TrimPrefix(pkg, module); ; {
+		if i := slices.Index(layers, path); i >= 0 {
+			return i
+		}
+		if path = path[:strings.LastIndex(path, "/")]; path == "" {
+			return -1
+		}
+	}
+}
+
+func TestImportsRunDownwards(t *testing.T) {
+	listed, err := exec.Command("go", "list", "-e", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(listed)) {
+		fields := strings.Fields(line)
+		pkg, layer := fields[0], layerOf(fields[0])
+		if layer < 0 {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, imported := range fields[1:] {
+			if strings.HasPrefix(imported, module+"/") && layerOf(imported) < layer {
+				t.Errorf("%s imports %s, which is above it", pkg, imported)
+			}
+			if pkg == module+"/gateway" && (imported == "net" || imported == "net/http") {
+				t.Errorf("the gateway imports %s", imported)
+			}
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/model"
+)
+
+func TestPromisesHoldUnderRandomUse(t *testing.T) {
+	for _, seed := range testkit.Seeds(3) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			n := startNodeOn(t, vfs.NewCrashableMem(), withTail(model.TailBytes),
+				withRules(config.Rule{Match: model.LimitedPattern, MaxMessages: model.LimitedMessages}),
+				func(c *config.Config) { c.History.MaxBytes = model.HistoryBytes })
+			target := &oneNode{node: n}
+			target.url.Store(n.URL)
+			model.Run(t, target, seed, 250)
+		})
+	}
+}
+
+type oneNode struct {
+	node *node
+	url  atomic.Value
+}
+
+func (o *oneNode) URL(int) string { return o.url.Load().(string) }
+
+func (o *oneNode) Settle() {}
+
+func (o *oneNode) Token(user string, patterns ...subject.Pattern) string {
+	return token(o.node.t, user, grant.Grant{Subscribe: patterns, Publish: patterns}, time.Hour)
+}
+
+func (o *oneNode) Restart(rng *rand.Rand) (lostPower bool) {
+	if lostPower = rng.IntN(2) == 0; lostPower {
+		crash := vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * rng.IntN(3), RNG: rand.New(rand.NewPCG(rng.Uint64(), 0))}
+		o.node.disk = o.node.disk.(*vfs.MemFS).CrashClone(crash)
+	}
+	o.node.restart()
+	o.url.Store(o.node.URL)
+	return lostPower
+}
