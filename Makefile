@@ -1,0 +1,43 @@
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
+RACE ?= -race
+
+.PHONY: build test test-go test-js test-long lint cross bench
+
+build:
+	CGO_ENABLED=0 go build -o tidegate .
+
+test: test-go test-js
+
+test-go:
+	go test $(RACE) ./...
+	cd bench && go test $(RACE) ./...
+
+test-js: node_modules
+	npm test
+
+# The seeded tests with many more seeds. SEED=n repeats one.
+test-long:
+	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|PowerLoss|PlainList|OnlyOnTheEntries' ./server ./history ./gateway
+
+lint: $(GOLANGCI) node_modules
+	$(GOLANGCI) run ./...
+	cd bench && $(GOLANGCI) run ./...
+	npm run lint
+	npm run typecheck
+
+cross:
+	for target in linux/amd64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null . || exit 1; \
+	done
+
+bench:
+	cd bench && go run . $(ARGS)
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	touch $@
+
+$(GOLANGCI):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	mv $(@D)/golangci-lint $@
