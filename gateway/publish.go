@@ -59,12 +59,17 @@ func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Ite
 	if err := caller.MayPublish(name); err != nil {
 		return entry.Item{}, err
 	}
-	if name.Reserved() {
+	if name.Reserved() && (!grant.InInbox(name) || d.Deleted) {
 		return entry.Item{}, protocol.Errorf(protocol.Forbidden,
 			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
 	}
 
 	item := g.item(name, d)
+	if d.ReplyTo != "" {
+		if item.Message.ReplyTo, err = caller.ParseReplyTo(d.ReplyTo); err != nil {
+			return entry.Item{}, err
+		}
+	}
 	if size, limit := protocol.FrameSize(&item.Message), int(g.config.Limits.MessageBytes); size > limit {
 		return entry.Item{}, protocol.Errorf(protocol.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
@@ -92,7 +97,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted,
-			Retained: retained == nil || *retained,
+			Retained: (retained == nil || *retained) && !grant.InInbox(name),
 		},
 		Guaranteed:  qos == message.Guaranteed && g.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
@@ -106,7 +111,7 @@ func contentDigest(item *entry.Item) entry.Digest {
 			flags |= 1 << bit
 		}
 	}
-	return digest([]byte{flags}, item.Message.Data)
+	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)
 }
 
 // digest hashes each part after its length, so that no two lists of parts run together.

@@ -70,9 +70,10 @@ const (
 	flagBinary = 1 << iota
 	flagRetained
 	flagDeleted
+	flagReplyTo
 )
 
-// appendMessage writes flags, time, the subject's length, the subject and the data.
+// appendMessage writes flags, time, the subject, any reply subject, and the data. Each subject follows its length.
 func appendMessage(dst []byte, m *message.Message) []byte {
 	var flags uint64
 	if m.Binary {
@@ -84,8 +85,14 @@ func appendMessage(dst []byte, m *message.Message) []byte {
 	if m.Deleted {
 		flags |= flagDeleted
 	}
-	dst = appendUints(dst, flags, uint64(m.Time), uint64(len(m.Subject)))
-	return append(append(dst, m.Subject...), m.Data...)
+	if m.ReplyTo != "" {
+		flags |= flagReplyTo
+	}
+	dst = append(appendUints(dst, flags, uint64(m.Time), uint64(len(m.Subject))), m.Subject...)
+	if m.ReplyTo != "" {
+		dst = append(appendUints(dst, uint64(len(m.ReplyTo))), m.ReplyTo...)
+	}
+	return append(dst, m.Data...)
 }
 
 // A record reads a stored value. A value that ends early sets damaged and reads as zeros.
@@ -119,8 +126,12 @@ func (r *record) message(seq uint64) message.Message {
 	flags, time := r.uint(), r.uint()
 	name := subject.Subject(r.bytes(r.uint()))
 	r.damaged = r.damaged || len(name) < len("/a")
+	var replyTo subject.Subject
+	if flags&flagReplyTo != 0 {
+		replyTo = subject.Subject(r.bytes(r.uint()))
+	}
 	return message.Message{
-		Subject: name, Seq: seq, Time: int64(time), Data: r.rest,
+		Subject: name, ReplyTo: replyTo, Seq: seq, Time: int64(time), Data: r.rest,
 		Binary: flags&flagBinary != 0, Retained: flags&flagRetained != 0, Deleted: flags&flagDeleted != 0,
 	}
 }

@@ -65,11 +65,11 @@ func readContent(r *http.Request, most int64) (content []byte, err error) {
 	return content, nil
 }
 
-// text returns the content as UTF-8.
-func (b body) text() ([]byte, error) {
+// text returns the content as UTF-8. An error points to forBytes, the route's way to send what is not text.
+func (b body) text(forBytes string) ([]byte, error) {
 	text, err := charset.Decode(b.content, b.charset)
 	if err != nil {
-		return nil, protocol.Errorf(protocol.BadRequest, "%v, or send bytes as application/octet-stream", err)
+		return nil, protocol.Errorf(protocol.BadRequest, "%v, or send bytes as %s", err, forBytes)
 	}
 	if len(text) == 0 {
 		return nil, errEmptyBody
@@ -85,7 +85,7 @@ func (b body) data() (data []byte, binary bool, err error) {
 		return b.content, true, nil
 	}
 
-	text, err := b.text()
+	text, err := b.text(echo.MIMEOctetStream)
 	if err != nil {
 		return nil, false, err
 	}

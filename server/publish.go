@@ -61,7 +61,7 @@ func (s *Server) publishBatch(c echo.Context, caller *grant.Caller) error {
 	if err != nil {
 		return err
 	}
-	text, err := body.text()
+	text, err := body.text(`"data_base64"`)
 	if err != nil {
 		return err
 	}

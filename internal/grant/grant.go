@@ -41,19 +41,26 @@ func (c *Caller) Expired(now time.Time) error {
 		c.Expires.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 }
 
-// MayRead returns an error unless each pattern is covered by a single subscribe grant.
+// MayRead returns an error unless each pattern is covered by a single subscribe grant or
+// lies in the caller's inbox. No grant but admin opens another user's inbox.
 func (c *Caller) MayRead(patterns subject.Set) error {
 	for _, p := range patterns {
-		if !c.Grant.Admin && !c.Grant.Subscribe.Covers(p) {
+		switch {
+		case c.Grant.Admin:
+		case InInbox(subject.Subject(p)):
+			if err := c.checkOwnInbox(subject.Subject(p)); err != nil {
+				return err
+			}
+		case !c.Grant.Subscribe.Covers(p):
 			return c.refuse("subscribe", p)
 		}
 	}
 	return nil
 }
 
-// MayPublish returns an error unless the caller may change s.
+// MayPublish returns an error unless the caller may change s. Any user may answer to any inbox.
 func (c *Caller) MayPublish(s subject.Subject) error {
-	if !c.Grant.Admin && !c.Grant.Publish.Match(s) {
+	if !c.Grant.Admin && !c.Grant.Publish.Match(s) && (c.Anonymous() || !InInbox(s)) {
 		return c.refuse("publish", subject.Pattern(s))
 	}
 	return nil

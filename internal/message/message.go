@@ -10,14 +10,15 @@ type Message struct {
 	Time     int64  // milliseconds since 1970
 	Data     []byte // compact JSON, unless Binary
 	Binary   bool
-	Retained bool // it replaces the subject's snapshot
-	Deleted  bool // it removes the subject's snapshot, and has no data
+	ReplyTo  subject.Subject // where its publisher awaits an answer, if anywhere
+	Retained bool            // it replaces the subject's snapshot
+	Deleted  bool            // it removes the subject's snapshot, and has no data
 }
 
 // Size returns the logical bytes that m counts for in retention, the same on every node.
 func (m *Message) Size() int64 {
 	const overhead = 32
-	return int64(len(m.Subject) + len(m.Data) + overhead)
+	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.Data) + overhead)
 }
 
 // QoSOf returns the QoS of the message that has the given seq.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/base64"
 	"strconv"
 	"strings"
@@ -21,6 +22,7 @@ type Draft struct {
 	Data     []byte // compact JSON, unless Binary
 	Binary   bool
 	Deleted  bool
+	ReplyTo  string
 	QoS      message.QoS // empty for the subject's default
 	Retained *bool       // nil for the subject's default
 	Key      string      // the idempotency key, if any
@@ -38,6 +40,7 @@ var draftOptions = setters[Draft]{
 		d.Retained = &retained
 		return err
 	},
+	"reply_to": func(d *Draft, f field) error { return f.text(&d.ReplyTo) },
 	"idempotency_key": func(d *Draft, f field) error {
 		if err := f.text(&d.Key); err != nil {
 			return err
@@ -52,7 +55,7 @@ var draftOptions = setters[Draft]{
 
 var draftFields = draftOptions.with(setters[Draft]{
 	"subject":     func(d *Draft, f field) error { return f.text(&d.Subject) },
-	"data":        func(d *Draft, f field) error { return d.setData(compact(f.value), false) },
+	"data":        func(d *Draft, f field) error { return cmp.Or(checkDepth(f.value), d.setData(compact(f.value), false)) },
 	"data_base64": setBase64,
 })
 

@@ -42,6 +42,9 @@ func Encode(m *message.Message, in Cursor) Encoded {
 		b = strconv.AppendUint(append(b, `,"seq":`...), m.Seq, 10)
 	}
 	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
+	if m.ReplyTo != "" {
+		b, _ = jsontext.AppendQuote(append(b, `,"reply_to":`...), m.ReplyTo)
+	}
 	if !m.Retained {
 		b = append(b, `,"retained":false`...)
 	}
@@ -60,8 +63,7 @@ func Encode(m *message.Message, in Cursor) Encoded {
 // FrameSize returns a bound on the size of any frame that carries m.
 func FrameSize(m *message.Message) int {
 	const envelope = 256
-	name := string(m.Subject)
-	size := envelope + len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
+	size := envelope + escapedSize(string(m.Subject+m.ReplyTo))
 	if m.Binary {
 		return size + base64.StdEncoding.EncodedLen(len(m.Data))
 	}
@@ -83,4 +85,9 @@ func (e *Encoded) cursor() []byte {
 		return nil
 	}
 	return e.json[len(cursorField) : int(e.fields)-len(`",`)]
+}
+
+// escapedSize returns the length of a subject inside a JSON string.
+func escapedSize(name string) int {
+	return len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
 }

@@ -33,15 +33,16 @@ type Notice struct {
 
 // Connected answers connect.
 type Connected struct {
-	Op          string      `json:"op"`
-	Connection  string      `json:"connection"`
-	Node        string      `json:"node"`
-	User        string      `json:"user"`
-	Delivery    message.QoS `json:"delivery"`
-	Time        int64       `json:"time"`
-	HeartbeatMS int64       `json:"heartbeat_ms"`
-	ExpiresInMS int64       `json:"expires_in_ms,omitzero"`
-	Limits      Limits      `json:"limits"`
+	Op          string          `json:"op"`
+	Connection  string          `json:"connection"`
+	Node        string          `json:"node"`
+	User        string          `json:"user"`
+	Inbox       subject.Subject `json:"inbox,omitzero"`
+	Delivery    message.QoS     `json:"delivery"`
+	Time        int64           `json:"time"`
+	HeartbeatMS int64           `json:"heartbeat_ms"`
+	ExpiresInMS int64           `json:"expires_in_ms,omitzero"`
+	Limits      Limits          `json:"limits"`
 }
 
 // Limits tells a client how much it may send.

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -69,7 +70,7 @@ func (s *scanner) object(fields []field, example string) ([]field, error) {
 		if _, err := s.value(); err != nil {
 			return fields, err
 		}
-		return fields, Errorf(BadRequest, "expected a JSON object, such as %s", example)
+		return fields, Errorf(BadRequest, "this is not a JSON object; send one such as %s", example)
 	}
 	err := s.each('}', func() error {
 		name, err := s.value()
@@ -143,7 +144,24 @@ func CompactJSON(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compact(value), s.end()
+	return compact(value), cmp.Or(s.end(), checkDepth(value))
+}
+
+// maxDepth keeps data readable inside a frame or a page: parsers, ours too, give up at some depth.
+const maxDepth = 1000
+
+func checkDepth(valid []byte) error {
+	if len(valid) <= 2*maxDepth || bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= maxDepth {
+		return nil
+	}
+	s := newScanner(valid)
+	defer s.release()
+	for s.StackDepth() <= maxDepth {
+		if _, err := s.ReadToken(); err != nil {
+			return nil // the end, since it has been scanned
+		}
+	}
+	return Errorf(BadRequest, "the data is nested more than %d levels deep; flatten it, or send it as a string", maxDepth)
 }
 
 func compact(valid []byte) []byte {

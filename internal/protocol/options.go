@@ -22,7 +22,7 @@ type field struct {
 type setters[T any] map[string]func(*T, field) error
 
 // planned are the names that the protocol reserves for features that this server lacks.
-var planned = []string{"priority", "expires_at", "reply_to"}
+var planned = []string{"priority", "expires_at"}
 
 // apply stores every field, and refuses those that it does not know.
 func (set setters[T]) apply(into *T, fields []field) error {
@@ -49,6 +49,9 @@ func (set setters[T]) unknown(f field) error {
 	}
 	if slices.Contains(planned, f.name) {
 		return Errorf(BadRequest, "the %s %q is not supported by this server; leave it out", kind, f.name)
+	}
+	if f.query && f.name == "token" {
+		return Errorf(BadRequest, "only /v1/sse takes a token in the URL; send it in the Authorization header or, on a WebSocket, with connect")
 	}
 	if len(set) == 0 {
 		return Errorf(BadRequest, "unknown %s %.40q; this request takes none", kind, f.name)
@@ -101,7 +104,7 @@ func (f field) text(into *string) (err error) {
 		return nil
 	}
 	if f.value[0] != '"' {
-		return Errorf(BadRequest, "%q must be a string", f.name)
+		return Errorf(BadRequest, "%q has the wrong type; give a string", f.name) // the value may be a token
 	}
 	if *into, err = unquote(f.value); err != nil {
 		return Errorf(BadRequest, "%q has half of a surrogate pair; send whole characters", f.name)
@@ -133,8 +136,9 @@ func (f field) integer(least, most int64) (int64, error) {
 	return n, nil
 }
 
-func (f field) count(into *int, least, most int64) error {
-	n, err := f.integer(least, most)
+// count reads a number of messages.
+func (f field) count(into *int, least int64) error {
+	n, err := f.integer(least, maxLimit)
 	*into = int(n)
 	return err
 }

@@ -26,7 +26,7 @@ type Subscribe struct {
 
 var subscribeOptions = setters[Subscribe]{
 	"cursor": func(s *Subscribe, f field) error { return f.cursor(&s.Cursor) },
-	"last":   func(s *Subscribe, f field) error { return f.count(&s.Last, 0, maxLimit) },
+	"last":   func(s *Subscribe, f field) error { return f.count(&s.Last, 0) },
 	"snapshot": func(s *Subscribe, f field) error {
 		word, err := f.choice("all", "none")
 		s.NoSnapshots = word == "none"
@@ -126,8 +126,8 @@ type HistoryQuery struct {
 
 var historyOptions = setters[HistoryQuery]{
 	"cursor": func(q *HistoryQuery, f field) error { return f.cursor(&q.Cursor) },
-	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1, maxLimit) },
-	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1, maxLimit) },
+	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1) },
+	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1) },
 	"since": func(q *HistoryQuery, f field) error {
 		if ms, err := f.integer(0, maxInteger); err == nil {
 			q.Since = ms
@@ -167,7 +167,7 @@ type SnapshotQuery struct {
 }
 
 var snapshotOptions = setters[SnapshotQuery]{
-	"limit": func(q *SnapshotQuery, f field) error { return f.count(&q.Limit, 1, maxLimit) },
+	"limit": func(q *SnapshotQuery, f field) error { return f.count(&q.Limit, 1) },
 	"page": func(q *SnapshotQuery, f field) error {
 		name, err := base64.RawURLEncoding.DecodeString(string(f.value))
 		if err == nil {

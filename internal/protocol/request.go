@@ -97,9 +97,8 @@ func (r *Request) set(fields []field) error {
 func (r *Request) checkAddress(needsID, takesRef bool) error {
 	switch {
 	case needsID && r.ID == nil:
-		return Errorf(BadRequest, `%s needs an "id": an integer of your choice`, r.Op)
+		return Errorf(BadRequest, `%s needs an "id"; give an integer of your choice`, r.Op)
 	case !needsID && r.ID != nil:
-		r.ID = nil // an error with this id would seem to end the subscription that has it
 		return Errorf(BadRequest, `%s takes no "id"; only subscribe and unsubscribe do`, r.Op)
 	case !takesRef && r.Ref != nil:
 		return Errorf(BadRequest, `%s takes no "ref"; only publish does`, r.Op)
@@ -108,10 +107,28 @@ func (r *Request) checkAddress(needsID, takesRef bool) error {
 }
 
 func (r *Request) setDrafts(fields []field) error {
-	r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" && string(f.value) != "null" })
-	if r.Batch {
-		return batchFields.apply(r, fields)
+	fields = slices.DeleteFunc(fields, func(f field) bool { return f.name == "messages" && string(f.value) == "null" })
+	if r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" }); r.Batch {
+		return cmp.Or(batchFields.apply(r, fields), r.checkAnswerSize())
 	}
 	r.Drafts = make([]Draft, 1)
 	return r.Drafts[0].set(fields)
+}
+
+// checkAnswerSize refuses a batch whose results may not fit the frame limit of common
+// clients. Such a client would drop the connection, and never learn that it had published.
+func (r *Request) checkAnswerSize() error {
+	const (
+		limit    = 1 << 20
+		envelope = len(`{"op":"published","ref":-9007199254740991,"results":[]}`)
+		result   = len(`{"subject":"/","qos":"guaranteed","seq":9007199254740991,"duplicate":false},`)
+	)
+	size := envelope
+	for i := range r.Drafts {
+		size += result + escapedSize(r.Drafts[i].Subject)
+	}
+	if r.Ref != nil && size > limit {
+		return Errorf(TooLarge, "the answer to this batch could be %d bytes, and many clients take only %d; split the batch", size, limit)
+	}
+	return nil
 }

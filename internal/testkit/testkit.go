@@ -51,6 +51,7 @@ type Frame struct {
 	Cursor string
 	Full   bool
 	Reason string
+	Inbox  string
 
 	Subject    string
 	QoS        string

@@ -10,7 +10,8 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// handle carries out a request, or reports why it could not be read. A failed request leaves the connection open.
+// handle carries out a request, or reports why it could not be read. A failed request leaves
+// the connection open, unless it puts in doubt who the caller is.
 func (c *conn) handle(r *protocol.Request, err error) {
 	now := time.Now()
 	c.mu.Lock()
@@ -21,7 +22,12 @@ func (c *conn) handle(r *protocol.Request, err error) {
 	switch {
 	case closing:
 		return
+	case err != nil && r.Op == "connect":
+		c.close(protocol.CloseMisuse, err) // or the requests behind it would run without its token
 	case err != nil:
+		if r.Op != "subscribe" && r.ID != nil && c.channels[*r.ID] != nil {
+			r.ID = nil // an error with this id would seem to end the subscription that has it
+		}
 	case r.Op == "connect":
 		c.connect(caller, r.Token)
 	case r.Op == "refresh":
@@ -63,6 +69,7 @@ func (c *conn) connect(caller *grant.Caller, token string) {
 		Connection:  c.hub.node + "-" + strconv.FormatUint(c.id, 10),
 		Node:        c.hub.node,
 		User:        caller.User,
+		Inbox:       caller.Inbox(),
 		Delivery:    cfg.Delivery,
 		Time:        time.Now().UnixMilli(),
 		HeartbeatMS: cfg.Heartbeat.Milliseconds(),
@@ -82,7 +89,7 @@ func (c *conn) refresh(current *grant.Caller, token string) {
 	case err != nil:
 		c.refuse(err)
 	case caller.Anonymous():
-		c.refuse(protocol.Errorf(protocol.Unauthorized, `refresh needs a "token"`))
+		c.refuse(protocol.Errorf(protocol.Unauthorized, `refresh has no "token"; give the new one`))
 	case caller.User != current.User:
 		c.refuse(protocol.Errorf(protocol.Unauthorized,
 			"the new token is for %.80q, who did not open this connection; open a new one to change users", caller.User))
