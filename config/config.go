@@ -4,6 +4,7 @@ package config
 
 import (
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
@@ -22,6 +23,7 @@ type Config struct {
 	History        History       `koanf:"history"`
 	Subjects       Rules         `koanf:"subjects"`
 	Limits         Limits        `koanf:"limits"`
+	Cluster        Cluster       `koanf:"cluster"`
 }
 
 // Auth says which tokens are believed, and what a caller without one may do.
@@ -101,5 +103,17 @@ func Default() Config {
 			TailBytes:     64 * MiB,
 			Subscriptions: 1000,
 		},
+		Cluster: Cluster{
+			Name:     "tidegate",
+			Replicas: 3,
+			MaxAge:   72 * time.Hour,
+			MaxBytes: 4 * GiB,
+			Timeout:  15 * time.Second,
+		},
 	}
+}
+
+// StoreDir returns the directory of the Pebble store.
+func (c Config) StoreDir() string {
+	return filepath.Join(c.DataDir, "store")
 }

@@ -22,8 +22,6 @@ var unsupported = map[string]any{
 	"auth.grants":            []any{},
 	"auth.jwks_url":          "",
 	"auth.permissions_claim": "permissions",
-	"cluster.nats_urls":      []any{},
-	"cluster.replicas":       "3",
 }
 
 // unsupportedInRule is to a rule what unsupported is to the whole.

@@ -53,6 +53,7 @@ func (c Config) Validate() error {
 	}
 	f.add("limits.tail_bytes", atLeast(c.Limits.TailBytes, KiB))
 	f.add("limits.subscriptions", positive(c.Limits.Subscriptions))
+	f.addCluster(c.Cluster, c.Auth)
 	return errors.Join(f...)
 }
 

@@ -16,11 +16,14 @@ import (
 // redacted is too short to be a secret, so printed settings cannot be used by mistake.
 const redacted = "<redacted>"
 
-// YAML returns the settings in the form of a configuration file, with the secret redacted.
+// YAML returns the settings in the form of a configuration file, with secrets redacted.
 func (c Config) YAML() ([]byte, error) {
-	if c.Auth.Secret != "" {
-		c.Auth.Secret = redacted
+	for _, secret := range []*string{&c.Auth.Secret, &c.Cluster.NATSPassword, &c.Cluster.NATSToken} {
+		if *secret != "" {
+			*secret = redacted
+		}
 	}
+	c.Cluster.NATSURLs, c.Cluster.NATSMonitorURLs = withoutUsers(c.Cluster.NATSURLs), withoutUsers(c.Cluster.NATSMonitorURLs)
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

@@ -24,8 +24,9 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 		switch e := e.(type) {
 		case entry.Publish:
 			outcomes[i] = group.publish(e)
-		case entry.OpenEpoch:
-			group.batch.OpenEpoch(e.ID, e.Delivery)
+		case entry.Barrier:
+		case entry.Place:
+			group.batch.SetPlace(e)
 		case entry.Trim:
 			group.batch.Trim(e.Through)
 		case entry.TrimSubjects:

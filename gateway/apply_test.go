@@ -28,7 +28,7 @@ func must[T any](v T, err error) T {
 }
 
 func openGateway(disk vfs.FS, cfg config.Config) *Gateway {
-	return must(Open(cfg, must(history.Open(disk, "store", slog.New(slog.DiscardHandler))), NewLocalJournal()))
+	return must(OpenAlone(cfg, must(history.Open(disk, "store", slog.New(slog.DiscardHandler)))))
 }
 
 func randomEntry(rng *rand.Rand, now int64) entry.Entry {
@@ -143,7 +143,7 @@ func TestNothingIsKeptForSubjectsAndSubscriptionsThatHaveGone(t *testing.T) {
 	for i := range 100 {
 		name := subject.Subject(fmt.Sprint("/s/", i))
 		want := protocol.Subscribe{Patterns: subject.NewSet("/*/0", subject.Pattern(name))[i%2:]}
-		subscriptions = append(subscriptions, must(g.Subscribe(&grant.Caller{Grant: grant.Grant{Admin: true}}, 1, want, noWaker{}, out)))
+		subscriptions = append(subscriptions, must(g.Subscribe(t.Context(), &grant.Caller{Grant: grant.Grant{Admin: true}}, 1, want, noWaker{}, out)))
 		must(g.apply([]entry.Entry{entry.Publish{Time: 1, Items: []entry.Item{
 			{Message: message.Message{Subject: name, Data: []byte("1"), Retained: true}, Guaranteed: true},
 			{Message: message.Message{Subject: name, Deleted: true, Retained: true}, Guaranteed: true},

@@ -5,8 +5,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -36,30 +34,29 @@ type Gateway struct {
 	feeds     feeds
 }
 
-// Open loads the snapshots of store and begins a new epoch. Nothing that is published
+// OpenAlone is [Open] for a single node, which begins a new epoch with each start.
+func OpenAlone(cfg config.Config, store *history.Store) (*Gateway, error) {
+	if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
+		return nil, fmt.Errorf("begin an epoch: %w", err)
+	}
+	return Open(cfg, store, localJournal{NewQueue()})
+}
+
+// Open loads the snapshots of a store that journal continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
 func Open(cfg config.Config, store *history.Store, journal Journal) (*Gateway, error) {
-	g := &Gateway{config: cfg, store: store, journal: journal, tail: newTail(int64(cfg.Limits.TailBytes))}
+	g := &Gateway{config: cfg, store: store, journal: journal, state: store.State(), tail: newTail(int64(cfg.Limits.TailBytes))}
 	err := store.Snapshots(func(m *message.Message) {
 		g.snapshots.Restore(protocol.Encode(m, protocol.Cursor{}))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
-	if _, err := g.apply([]entry.Entry{entry.OpenEpoch{ID: newEpochID(), Delivery: cfg.Delivery}}); err != nil {
-		return nil, fmt.Errorf("open an epoch: %w", err)
-	}
 	return g, nil
 }
 
-func newEpochID() uint64 {
-	var id [8]byte
-	_, _ = rand.Read(id[:]) // never fails
-	return max(1, binary.BigEndian.Uint64(id[:]))
-}
-
 // Run applies entries and enforces retention until ctx ends and every accepted entry
-// has been answered, or until the store fails.
+// has been answered, or until the store or the journal fails.
 func (g *Gateway) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return g.journal.Run(ctx, g.apply) })
@@ -67,6 +64,16 @@ func (g *Gateway) Run(ctx context.Context) error {
 		group.Go(func() error { return c.repeat(ctx) })
 	}
 	return group.Wait()
+}
+
+// Sync returns once this node has applied all that any node had acknowledged before the call.
+func (g *Gateway) Sync(ctx context.Context) error {
+	return g.journal.Sync(ctx)
+}
+
+// Seq returns the seq of the newest guaranteed message.
+func (g *Gateway) Seq() uint64 {
+	return g.currentState().Head
 }
 
 // commit passes e through the journal and waits for its outcome.
@@ -102,7 +109,7 @@ func judge(state *history.State, c protocol.Cursor) protocol.Code {
 	}
 }
 
-var errStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly, with the same idempotency key if there was one")
+var errStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")
 
 // stopped reports whether err only says that the gateway is stopping.
 func stopped(err error) bool {

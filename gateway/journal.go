@@ -2,9 +2,6 @@ package gateway
 
 import (
 	"context"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tidegate/tidegate/internal/entry"
 )
@@ -16,8 +13,11 @@ type Journal interface {
 	// when this node has applied e or never will; it must not block.
 	Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error
 
+	// Sync returns once this node has applied every entry that any node had answered before the call.
+	Sync(ctx context.Context) error
+
 	// Run passes the entries to apply, in order and a group at a time, until ctx ends and
-	// all that were accepted are answered, or until apply fails.
+	// all that were accepted are answered, or until the journal or apply fails.
 	Run(ctx context.Context, apply Apply) error
 }
 
@@ -25,94 +25,34 @@ type Journal interface {
 // How entries are split into groups makes no difference to the state.
 type Apply func(group []entry.Entry) ([]entry.Outcome, error)
 
-// Bounds of the local journal.
-const (
-	waitingBytes = 64 << 20 // accepted and not yet applied
-	groupBytes   = 2 << 20  // a group ends at the first entry that reaches this
-)
-
-// localJournal is a queue with group commit: whatever arrives during one sync shares the next.
+// localJournal is the journal of a single node: a queue, with group commit.
 type localJournal struct {
-	room    *semaphore.Weighted
-	arrived chan struct{}
-
-	mu      sync.Mutex
-	waiting []proposal
-	closed  bool
+	*Queue
 }
 
-type proposal struct {
-	entry entry.Entry
-	size  int64
-	done  func(entry.Outcome)
-}
+func (localJournal) Sync(context.Context) error { return nil }
 
-// NewLocalJournal returns the journal of a single node.
-func NewLocalJournal() Journal {
-	return &localJournal{room: semaphore.NewWeighted(waitingBytes), arrived: make(chan struct{}, 1)}
-}
-
-func (j *localJournal) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
-	size := min(e.Size(), waitingBytes)
-	if err := j.room.Acquire(ctx, size); err != nil {
-		return err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.closed {
-		j.room.Release(size)
-		return errStopped
-	}
-	j.waiting = append(j.waiting, proposal{entry: e, size: size, done: done})
-	select {
-	case j.arrived <- struct{}{}:
-	default:
-	}
-	return nil
-}
-
-func (j *localJournal) Run(ctx context.Context, apply Apply) (failure error) {
-	for last := false; !last; {
-		if failure == nil {
-			select {
-			case <-j.arrived:
-			case <-ctx.Done():
-			}
+func (j localJournal) Run(ctx context.Context, apply Apply) error {
+	defer j.Abandon()
+	for closed := false; ; {
+		select {
+		case <-j.Arrived():
+		case <-ctx.Done():
+			j.Close()
+			closed = true
 		}
-		last = failure != nil || ctx.Err() != nil
-
-		j.mu.Lock()
-		waiting := j.waiting
-		j.waiting, j.closed = nil, last
-		j.mu.Unlock()
-
-		for len(waiting) > 0 {
-			group, size := firstGroup(waiting)
-			var outcomes []entry.Outcome
-			if failure == nil {
-				outcomes, failure = apply(group)
-			}
-			for i := range group {
-				if failure == nil {
-					waiting[i].done(outcomes[i])
-				} else {
-					waiting[i].done(entry.Outcome{Err: errStopped})
-				}
-			}
-			clear(waiting[:len(group)])
-			waiting = waiting[len(group):]
-			j.room.Release(size)
+		group := j.Take()
+		if group.Empty() && closed {
+			return nil
 		}
-	}
-	return failure
-}
-
-func firstGroup(waiting []proposal) (group []entry.Entry, size int64) {
-	for _, p := range waiting {
-		group = append(group, p.entry)
-		if size += p.size; size >= groupBytes {
-			break
+		if group.Empty() {
+			continue
 		}
+		outcomes, err := apply(group.Entries())
+		if err != nil {
+			group.Fail()
+			return err
+		}
+		group.Answer(outcomes)
 	}
-	return group, size
 }

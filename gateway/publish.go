@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -105,12 +106,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 }
 
 func contentDigest(item *entry.Item) entry.Digest {
-	var flags byte
-	for bit, set := range [...]bool{item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted} {
-		if set {
-			flags |= 1 << bit
-		}
-	}
+	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted))
 	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)
 }
 

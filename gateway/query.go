@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"math"
 
 	"github.com/tidegate/tidegate/history"
@@ -28,12 +29,21 @@ func (l *listing) add(m *protocol.Encoded) bool {
 	return !l.more
 }
 
+// beginRead returns a state that has all that was acknowledged, on whichever node.
+func (g *Gateway) beginRead(ctx context.Context, caller *grant.Caller, patterns subject.Set) (history.State, error) {
+	if err := caller.MayRead(patterns); err != nil {
+		return history.State{}, err
+	}
+	err := g.Sync(ctx)
+	return g.currentState(), err
+}
+
 // Snapshots returns a page of snapshots, none older than its cursor.
-func (g *Gateway) Snapshots(caller *grant.Caller, q protocol.SnapshotQuery) (protocol.SnapshotPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
+func (g *Gateway) Snapshots(ctx context.Context, caller *grant.Caller, q protocol.SnapshotQuery) (protocol.SnapshotPage, error) {
+	state, err := g.beginRead(ctx, caller, q.Patterns)
+	if err != nil {
 		return protocol.SnapshotPage{}, err
 	}
-	state := g.currentState()
 	list := listing{limit: q.Limit}
 	g.walkSnapshots(q.Patterns, q.After, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
 
@@ -59,11 +69,11 @@ func (g *Gateway) walkSnapshots(patterns subject.Set, after subject.Subject, vis
 
 // History returns a page of guaranteed messages. It fails with the reason for a resync
 // where a subscriber with the same cursor would get one.
-func (g *Gateway) History(caller *grant.Caller, q protocol.HistoryQuery) (protocol.HistoryPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
+func (g *Gateway) History(ctx context.Context, caller *grant.Caller, q protocol.HistoryQuery) (protocol.HistoryPage, error) {
+	state, err := g.beginRead(ctx, caller, q.Patterns)
+	if err != nil {
 		return protocol.HistoryPage{}, err
 	}
-	state := g.currentState()
 	at, err := g.historyStart(&state, q)
 	if err != nil {
 		return protocol.HistoryPage{}, err

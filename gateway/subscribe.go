@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"context"
+
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
@@ -8,9 +10,9 @@ import (
 )
 
 // Subscribe starts a subscription and adds its first frames to out, beginning with
-// subscribed. It may wait for the disk. The subscription is then [Ready].
+// subscribed. It may wait for the disk or the journal. The subscription is then [Ready].
 // After an error, out is unchanged.
-func (g *Gateway) Subscribe(caller *grant.Caller, id int64, want protocol.Subscribe, waker Waker, out *protocol.Buffer) (*Subscription, error) {
+func (g *Gateway) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want protocol.Subscribe, waker Waker, out *protocol.Buffer) (*Subscription, error) {
 	if err := caller.MayRead(want.Patterns); err != nil {
 		return nil, err
 	}
@@ -18,6 +20,12 @@ func (g *Gateway) Subscribe(caller *grant.Caller, id int64, want protocol.Subscr
 	if want.Conflate > 0 {
 		s.conflate(want.Conflate)
 		want.Cursor = nil
+	}
+	// A cursor that this node does not know may come from one that is further ahead.
+	if state := g.currentState(); want.Cursor != nil && judge(&state, *want.Cursor) == protocol.UnknownCursor {
+		if err := g.Sync(ctx); err != nil {
+			return nil, err
+		}
 	}
 
 	g.mu.Lock()

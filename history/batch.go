@@ -7,19 +7,21 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 // A Batch is one atomic write, and it reads its own changes. Its methods keep the
 // first error for Commit. After a failed Commit the store must be closed, because
 // its memory no longer agrees with its disk.
 type Batch struct {
-	store   *Store
-	state   State
-	batch   *pebble.Batch
-	it      *pebble.Iterator // made by the first read
-	scratch []byte
-	durable bool // it holds something that may not be told to anyone before it is synced
-	err     error
+	store      *Store
+	state      State
+	batch      *pebble.Batch
+	it         *pebble.Iterator // made by the first read
+	scratch    []byte
+	durable    bool // it holds something that may not be told to anyone before it is synced
+	replicated bool // it is durable elsewhere
+	err        error
 }
 
 // Begin starts the next batch. The last one must have been committed.
@@ -28,20 +30,21 @@ func (s *Store) Begin() *Batch {
 }
 
 // Commit writes the batch and returns the new state. It waits for the disk, unless the
-// batch holds only snapshots; those are durable after the next [Store.Sync].
+// batch is replicated or holds only snapshots; it is then on disk after the next [Store.Sync].
 func (b *Batch) Commit() (State, error) {
 	defer b.batch.Close()
 	if b.it != nil {
 		b.fail(b.it.Close())
 	}
 	b.set(stateKey, b.state.appendTo(b.scratch[:0]))
+	sync := b.durable && !b.replicated
 	if b.err == nil {
-		b.err = b.batch.Commit(&pebble.WriteOptions{Sync: b.durable})
+		b.err = b.batch.Commit(&pebble.WriteOptions{Sync: sync})
 	}
 	if b.err != nil {
 		return State{}, fmt.Errorf("commit to the store: %w", b.err)
 	}
-	b.store.unsynced.Store(!b.durable)
+	b.store.unsynced.Store(!sync)
 	b.store.state = b.state
 	return b.state, nil
 }
@@ -51,12 +54,25 @@ func (b *Batch) State() *State {
 	return &b.state
 }
 
-// OpenEpoch ends the current epoch at the head and begins another.
-func (b *Batch) OpenEpoch(id uint64, delivery message.QoS) {
-	b.durable = true
+// SetPlace records how far a replicated journal has been applied. The batch then need not
+// wait for this node's disk: after a crash, the journal gives its entries again.
+func (b *Batch) SetPlace(place []byte) {
+	b.replicated = true
+	b.state.Place = place
+	b.fail(b.batch.Set(placeKey, place, nil))
+}
+
+// BeginEpoch ends the current epoch at the head and begins another, at the given place of
+// a cluster's journal or at none. A change of the delivery mode ends the lineage.
+func (s *Store) BeginEpoch(id uint64, delivery message.QoS, place []byte) error {
+	b := s.Begin()
+	b.SetPlace(place)
+	b.durable, b.replicated = true, false
 	b.state.Lineage = b.state.Lineage.next(id, b.state.Head, delivery)
 	b.set(lineageKey, b.state.Lineage.appendTo(nil))
-	b.set(formatKey, appendUints(nil, formatVersion))
+	b.set(formatKey, record.AppendUints(nil, formatVersion))
+	_, err := b.Commit()
+	return err
 }
 
 // Stamp returns the time for messages that were accepted at the given one. Times do
@@ -84,7 +100,7 @@ func (b *Batch) Append(m *message.Message, keep uint64) {
 	st.count++
 	b.store.mu.Unlock()
 
-	b.set(messageKey(m.Seq), appendMessage(b.scratch[:0], m))
+	b.set(messageKey(m.Seq), record.AppendMessage(b.scratch[:0], m))
 	b.set(indexKey(m.Subject, m.Seq), posting{ordinal: st.ordinal, size: m.Size(), time: m.Time}.appendTo(b.scratch[:0]))
 	if keep > 0 && st.count > keep {
 		b.trimSubject(st, m.Seq, keep)
@@ -98,7 +114,7 @@ func (b *Batch) SetSnapshot(m *message.Message) {
 		b.delete(key)
 		return
 	}
-	b.set(key, appendMessage(appendUints(b.scratch[:0], m.Seq), m))
+	b.set(key, record.AppendMessage(record.AppendUints(b.scratch[:0], m.Seq), m))
 }
 
 // set takes over value as the scratch space for the next one.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
@@ -239,7 +240,7 @@ func TestKeysAreForgottenInOrderOfExpiry(t *testing.T) {
 func TestNewerStoreIsRefusedUntouched(t *testing.T) {
 	disk := vfs.NewMem()
 	s := must(Open(disk, "store", quiet))
-	must(0, s.db.Set(formatKey, appendUints(nil, formatVersion+1), pebble.Sync))
+	must(0, s.db.Set(formatKey, record.AppendUints(nil, formatVersion+1), pebble.Sync))
 	must(0, s.Close())
 
 	files := func() map[string]string {

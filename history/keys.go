@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 // KeyBytes is what one idempotency key counts for against the keys' disk budget.
@@ -26,9 +27,9 @@ func (b *Batch) Key(id entry.Digest) (k Key, found bool) {
 			return nil
 		}
 		r := recordAt(it)
-		k = Key{Expires: int64(r.uint()), Seq: r.uint()}
-		copy(k.Content[:], r.bytes(uint64(len(k.Content))))
-		return r.check(it.Key())
+		k = Key{Expires: r.Int(), Seq: r.Uint()}
+		copy(k.Content[:], r.Bytes(uint64(len(k.Content))))
+		return check(&r, it.Key())
 	})
 	return k, found
 }
@@ -40,7 +41,7 @@ func (b *Batch) AddKey(id entry.Digest, k Key) {
 		b.state.keysFrom = k.Expires
 	}
 	b.state.Keys++
-	b.set(idKey(id), append(appendUints(b.scratch[:0], uint64(k.Expires), k.Seq), k.Content[:]...))
+	b.set(idKey(id), append(record.AppendUints(b.scratch[:0], uint64(k.Expires), k.Seq), k.Content[:]...))
 	b.set(expiryKey(k.Expires, id), b.scratch[:0])
 }
 

@@ -1,12 +1,14 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -16,6 +18,10 @@ func (s *Store) load() error {
 	err := errors.Join(
 		get(s.db, stateKey, s.state.decode),
 		get(s.db, lineageKey, s.state.Lineage.decode),
+		get(s.db, placeKey, func(r *record.Reader) error {
+			s.state.Place = bytes.Clone(r.Rest)
+			return nil
+		}),
 		s.read(s.loadIndex),
 		s.read(s.loadMarks),
 	)
@@ -51,9 +57,9 @@ func (s *Store) loadMarks(it *pebble.Iterator) error {
 	for it.First(); it.Valid(); it.Next() {
 		r := recordAt(it)
 		st := s.subject(subject.Subject(it.Key()[1:]))
-		st.mark = mark{seq: r.uint(), time: int64(r.uint()), trims: r.uint()}
+		st.mark = mark{seq: r.Uint(), time: r.Int(), trims: r.Uint()}
 		s.marked.Set(st.mark.seq, st)
-		if err := r.check(it.Key()); err != nil {
+		if err := check(&r, it.Key()); err != nil {
 			return err
 		}
 	}
@@ -76,8 +82,8 @@ func (s *Store) Snapshots(visit func(*message.Message)) error {
 		boundTable(it, tableSnapshots)
 		for it.First(); it.Valid(); it.Next() {
 			r := recordAt(it)
-			m := r.message(r.uint())
-			if err := r.check(it.Key()); err != nil {
+			m := r.Message(r.Uint())
+			if err := check(&r, it.Key()); err != nil {
 				return err
 			}
 			visit(&m)

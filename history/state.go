@@ -1,9 +1,13 @@
 package history
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 // State is the store's totals after a batch.
@@ -15,18 +19,32 @@ type State struct {
 	Trims   uint64 // how many times the mark of a subject has moved
 	Keys    uint64 // idempotency keys kept
 	Lineage Lineage
+	Place   []byte // how far a cluster's journal has been applied; empty on a single node
 
 	keysFrom int64 // no key expires before this time
 }
 
 func (s *State) appendTo(dst []byte) []byte {
-	return appendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom))
+	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom))
 }
 
-func (s *State) decode(r *record) error {
-	s.Head, s.Floor, s.Bytes, s.Time = r.uint(), r.uint(), int64(r.uint()), int64(r.uint())
-	s.Trims, s.Keys, s.keysFrom = r.uint(), r.uint(), int64(r.uint())
+func (s *State) decode(r *record.Reader) error {
+	s.Head, s.Floor, s.Bytes, s.Time = r.Uint(), r.Uint(), r.Int(), r.Int()
+	s.Trims, s.Keys, s.keysFrom = r.Uint(), r.Uint(), r.Int()
 	return nil
+}
+
+// Blank reports whether nothing has ever been published.
+func (s *State) Blank() bool {
+	return s.Time == 0
+}
+
+// Fingerprint tells this exact state from any earlier or later one. All blank states share theirs.
+func (s *State) Fingerprint() string {
+	if s.Blank() {
+		return "blank"
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(append(record.AppendUints(s.appendTo(nil), s.Epoch()), s.Place...)))
 }
 
 // KeysDue reports whether an idempotency key may have expired by now.
@@ -46,6 +64,11 @@ type Lineage struct {
 type epoch struct {
 	id  uint64
 	end uint64 // its last seq; unset while it is the current one
+}
+
+// NewEpochID returns a random id, which is never zero.
+func NewEpochID() uint64 {
+	return max(1, rand.Uint64())
 }
 
 // Epoch returns the current epoch.
@@ -75,21 +98,17 @@ func (l Lineage) next(id, head uint64, delivery message.QoS) Lineage {
 }
 
 func (l Lineage) appendTo(dst []byte) []byte {
-	var guaranteed uint64
-	if l.Delivery == message.Guaranteed {
-		guaranteed = 1
-	}
-	dst = appendUints(dst, guaranteed)
+	dst = record.AppendUints(dst, record.Flags(l.Delivery == message.Guaranteed))
 	for _, e := range l.epochs {
-		dst = appendUints(dst, e.id, e.end)
+		dst = record.AppendUints(dst, e.id, e.end)
 	}
 	return dst
 }
 
-func (l *Lineage) decode(r *record) error {
-	l.Delivery = message.QoSOf(r.uint())
-	for len(r.rest) > 0 && !r.damaged {
-		l.epochs = append(l.epochs, epoch{id: r.uint(), end: r.uint()})
+func (l *Lineage) decode(r *record.Reader) error {
+	l.Delivery = message.QoSOf(r.Uint())
+	for r.More() {
+		l.epochs = append(l.epochs, epoch{id: r.Uint(), end: r.Uint()})
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/tidwall/btree"
 
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -106,8 +107,8 @@ func checkFormat(dir string, options *pebble.Options) error {
 		return err
 	}
 	defer db.Close()
-	return get(db, formatKey, func(r *record) error {
-		if format := r.uint(); format > formatVersion {
+	return get(db, formatKey, func(r *record.Reader) error {
+		if format := r.Uint(); format > formatVersion {
 			return fmt.Errorf("it has format %d and this Tidegate reads up to %d; run the newer Tidegate that wrote it", format, formatVersion)
 		}
 		return nil
@@ -125,6 +126,11 @@ func (s *Store) Sync() error {
 		return nil
 	}
 	return s.db.LogData(nil, pebble.Sync)
+}
+
+// Checkpoint writes a copy of the store into a new directory, by hard links where it can.
+func (s *Store) Checkpoint(dir string) error {
+	return s.read(func(*pebble.Iterator) error { return s.db.Checkpoint(dir, pebble.WithFlushedWAL()) })
 }
 
 // Close waits for running reads, syncs and closes. Later reads fail; the writer must have stopped.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -89,7 +90,7 @@ func (b *Batch) trimSubject(st *subjectState, through, keep uint64) {
 	}
 	b.durable = true
 	b.state.Trims++
-	b.set(subjectKey(tableMarks, st.name), appendUints(b.scratch[:0], newest.seq, uint64(newest.time), b.state.Trims))
+	b.set(subjectKey(tableMarks, st.name), record.AppendUints(b.scratch[:0], newest.seq, uint64(newest.time), b.state.Trims))
 
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 
 const headerIdempotencyKey = "Idempotency-Key"
 
-func (s *Server) publishOne(c echo.Context, caller *grant.Caller) error {
+func (s *core) publishOne(c echo.Context, caller *grant.Caller) error {
 	draft, err := protocol.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
@@ -24,14 +24,14 @@ func (s *Server) publishOne(c echo.Context, caller *grant.Caller) error {
 	return s.publishToPath(c, caller, draft)
 }
 
-func (s *Server) deleteSnapshot(c echo.Context, caller *grant.Caller) error {
+func (s *core) deleteSnapshot(c echo.Context, caller *grant.Caller) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
 	return s.publishToPath(c, caller, protocol.Draft{Deleted: true})
 }
 
-func (s *Server) publishToPath(c echo.Context, caller *grant.Caller, draft protocol.Draft) error {
+func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protocol.Draft) error {
 	key, err := idempotencyKey(c)
 	switch {
 	case err != nil:
@@ -49,7 +49,7 @@ func (s *Server) publishToPath(c echo.Context, caller *grant.Caller, draft proto
 	return answer(c, &results[0])
 }
 
-func (s *Server) publishBatch(c echo.Context, caller *grant.Caller) error {
+func (s *core) publishBatch(c echo.Context, caller *grant.Caller) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/grant"
@@ -8,18 +10,18 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-func (s *Server) getSnapshots(c echo.Context, caller *grant.Caller) error {
+func (s *core) getSnapshots(c echo.Context, caller *grant.Caller) error {
 	return query(c, caller, protocol.ParseSnapshotQuery, s.gateway.Snapshots)
 }
 
-func (s *Server) getHistory(c echo.Context, caller *grant.Caller) error {
+func (s *core) getHistory(c echo.Context, caller *grant.Caller) error {
 	return query(c, caller, protocol.ParseHistoryQuery, s.gateway.History)
 }
 
 // query serves a route that reads a pattern and options, and answers with one page.
 func query[Q, Page any](
 	c echo.Context, caller *grant.Caller,
-	parse func(subject.Pattern, string) (Q, error), read func(*grant.Caller, Q) (Page, error),
+	parse func(subject.Pattern, string) (Q, error), read func(context.Context, *grant.Caller, Q) (Page, error),
 ) error {
 	pattern, err := pathPattern(c)
 	if err != nil {
@@ -29,7 +31,7 @@ func query[Q, Page any](
 	if err != nil {
 		return err
 	}
-	page, err := read(caller, q)
+	page, err := read(c.Request().Context(), caller, q)
 	if err != nil {
 		return err
 	}

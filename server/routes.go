@@ -16,18 +16,19 @@ func (s *Server) routes() *echo.Echo {
 	e.HTTPErrorHandler = s.answerError
 	e.Pre(s.checkOrigin)
 
-	e.POST("/v1/publish", s.guarded(s.publishBatch))
-	e.POST("/v1/publish/*", s.guarded(s.publishOne))
-	e.DELETE("/v1/snapshot/*", s.guarded(s.deleteSnapshot))
-	e.GET("/v1/snapshot/*", s.guarded(s.getSnapshots))
-	e.GET("/v1/history/*", s.guarded(s.getHistory))
-	e.GET("/v1/sse/*", tokenFromQuery(s.guarded(s.stream)))
-	e.GET("/v1/ws", s.identified(s.upgrade))
+	e.POST("/v1/publish", s.guarded((*core).publishBatch))
+	e.POST("/v1/publish/*", s.guarded((*core).publishOne))
+	e.DELETE("/v1/snapshot/*", s.guarded((*core).deleteSnapshot))
+	e.GET("/v1/snapshot/*", s.guarded((*core).getSnapshots))
+	e.GET("/v1/history/*", s.guarded((*core).getHistory))
+	e.GET("/v1/sse/*", tokenFromQuery(s.guarded((*core).stream)))
+	e.GET("/v1/ws", s.identified((*core).upgrade))
+	e.GET("/v1/admin/nodes", s.getNodes)
 
 	probe := []string{http.MethodGet, http.MethodHead}
 	e.Match(probe, "/healthz", func(c echo.Context) error { return answer(c, status{"alive"}) })
 	e.Match(probe, "/readyz", func(c echo.Context) error {
-		if err := s.checkReady(); err != nil {
+		if _, err := s.readyCore(); err != nil {
 			return err
 		}
 		return answer(c, status{"ready"})
@@ -39,47 +40,41 @@ type status struct {
 	Status string `json:"status"`
 }
 
-var errStopping = protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly")
-
-func (s *Server) checkReady() error {
-	select {
-	case <-s.stopping:
-		return errStopping
-	default:
-		return nil
+// identify returns the caller that the Authorization header names, or the anonymous one.
+func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
+	header := r.Header.Get(echo.HeaderAuthorization)
+	scheme, token, _ := strings.Cut(header, " ")
+	if token = strings.TrimSpace(token); header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
+		return nil, protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
 	}
+	return s.verifier.Verify(token)
 }
 
-// A handler serves a known caller. The gateway checks the caller's grant.
-type handler func(echo.Context, *grant.Caller) error
+// A handler serves a known caller from a ready core. The gateway checks the caller's grant.
+type handler func(*core, echo.Context, *grant.Caller) error
 
-// identified passes on the caller that the Authorization header names, or the anonymous one.
 func (s *Server) identified(next handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if err := s.checkReady(); err != nil {
-			return err
-		}
-		header := c.Request().Header.Get(echo.HeaderAuthorization)
-		scheme, token, _ := strings.Cut(header, " ")
-		if token = strings.TrimSpace(token); header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
-			return protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
-		}
-		caller, err := s.verifier.Verify(token)
+		core, err := s.readyCore()
 		if err != nil {
 			return err
 		}
-		return next(c, caller)
+		caller, err := s.identify(c.Request())
+		if err != nil {
+			return err
+		}
+		return next(core, c, caller)
 	}
 }
 
 // guarded is identified, and turns away a caller who could do nothing before reading its request.
 func (s *Server) guarded(next handler) echo.HandlerFunc {
-	return s.identified(func(c echo.Context, caller *grant.Caller) error {
+	return s.identified(func(core *core, c echo.Context, caller *grant.Caller) error {
 		if caller.Locked() {
 			return protocol.Errorf(protocol.Unauthorized,
 				"this server allows nothing without a token; send Authorization: Bearer TOKEN, with one from `tidegate token`")
 		}
-		return next(c, caller)
+		return next(core, c, caller)
 	})
 }
 
@@ -93,7 +88,7 @@ func tokenFromQuery(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (s *Server) upgrade(c echo.Context, caller *grant.Caller) error {
+func (s *core) upgrade(c echo.Context, caller *grant.Caller) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}

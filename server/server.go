@@ -3,19 +3,21 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/cluster"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -23,26 +25,19 @@ import (
 	"github.com/tidegate/tidegate/server/socket"
 )
 
-// The steps of a shutdown end at these times after its start.
-const (
-	socketsBy  = 4 * time.Second
-	requestsBy = 6 * time.Second
-	storeBy    = 9 * time.Second
-)
-
 // A Server is one node.
 type Server struct {
 	config   config.Config
 	log      *slog.Logger
+	node     string
+	address  string // as its peers list it
 	listener net.Listener
 	verifier *auth.Verifier
-	store    *history.Store
-	gateway  *gateway.Gateway
-	hub      *socket.Hub
-	stopping chan struct{} // closed when the shutdown begins
+	member   *cluster.Member      // nil on a single node
+	core     atomic.Pointer[core] // nil until the node has first joined its cluster
 }
 
-// Open binds the address and opens the store. [Server.Serve] must follow, to release them.
+// Open binds the address and, on a single node, opens the store. [Server.Serve] must follow, to release them.
 func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w; choose another with --data-dir", err)
@@ -51,7 +46,7 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
-	s := &Server{config: cfg, log: log, stopping: make(chan struct{})}
+	s := &Server{config: cfg, log: log, node: strings.ToLower(rand.Text()[:8])}
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
@@ -59,16 +54,43 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.listener, err = (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	if s.store, err = history.Open(disk, filepath.Join(cfg.DataDir, "store"), log); err != nil {
-		return nil, errors.Join(err, s.listener.Close())
-	}
-	if s.gateway, err = gateway.Open(cfg, s.store, gateway.NewLocalJournal()); err == nil {
-		s.hub, err = socket.NewHub(cfg, s.gateway, s.verifier, log)
+	s.address = listedAddress(s.Addr())
+	if cfg.Cluster.Enabled() {
+		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints()}, log)
+	} else {
+		err = s.openAlone(disk)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.store.Close(), s.listener.Close())
+		return nil, errors.Join(err, s.listener.Close())
 	}
 	return s, nil
+}
+
+func (s *Server) openAlone(disk vfs.FS) error {
+	store, err := history.Open(disk, s.config.StoreDir(), s.log)
+	if err != nil {
+		return err
+	}
+	c, err := s.newCore(store, nil)
+	if err == nil {
+		c.caughtUp.Store(true)
+		s.core.Store(c)
+	}
+	return err
+}
+
+// readyCore returns the core if it takes requests, and otherwise why not.
+func (s *Server) readyCore() (*core, error) {
+	c := s.core.Load()
+	if c == nil || !c.caughtUp.Load() {
+		return nil, outOfCluster.Cause
+	}
+	select {
+	case <-c.ended:
+		return nil, c.ending.Cause
+	default:
+		return c, nil
+	}
 }
 
 // Addr returns the address that the server listens on.
@@ -80,7 +102,10 @@ var self = &grant.Caller{User: "tidegate", Grant: grant.Grant{Admin: true}}
 
 // Publish publishes from inside the process, with every permission.
 func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
-	_, err := s.gateway.Publish(ctx, self, drafts)
+	c, err := s.readyCore()
+	if err == nil {
+		_, err = c.gateway.Publish(ctx, self, drafts)
+	}
 	return err
 }
 
@@ -102,50 +127,55 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
-	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopApplying()
-	served, applied := make(chan error, 1), make(chan error, 1)
+	served := make(chan error, 1)
 	go func() {
 		defer fail()
 		served <- web.Serve(s.listener)
 	}()
-	go func() {
-		err := s.gateway.Run(applying)
-		fail()
-		<-applying.Done()
-		applied <- errors.Join(err, s.store.Close())
-	}()
 
-	<-ctx.Done()
-	giveUp := time.NewTimer(storeBy)
-	defer giveUp.Stop()
-	s.drain(web)
-	stopApplying()
-
-	err := <-served
-	if errors.Is(err, http.ErrServerClosed) {
-		err = nil
+	// The listener stays open while the sockets close, so that a load balancer sees readiness fail.
+	finishRequests := func(ctx context.Context) { _ = web.Shutdown(ctx) }
+	var err error
+	if s.member == nil {
+		err = s.core.Load().run(ctx, finishRequests)
+	} else {
+		err = s.stayInCluster(ctx, finishRequests)
 	}
-	select {
-	case storeErr := <-applied:
-		return errors.Join(err, storeErr)
-	case <-giveUp.C:
-		s.log.Warn("the store is still busy; leaving it, as all that was acknowledged is on disk")
-		return err
+	_ = web.Close()
+	if failure := <-served; !errors.Is(failure, http.ErrServerClosed) {
+		err = errors.Join(err, failure)
 	}
+	return err
 }
 
-// drain ends every connection. The listener stays open while the sockets close, so
-// that a load balancer sees readiness fail.
-func (s *Server) drain(web *http.Server) {
-	close(s.stopping)
-	requests, cancel := context.WithTimeout(context.Background(), requestsBy)
-	defer cancel()
-	sockets, cancel := context.WithTimeout(requests, socketsBy)
-	defer cancel()
+// stayInCluster joins, and joins again after each interruption, until ctx ends or the cluster refuses the node.
+func (s *Server) stayInCluster(ctx context.Context, finishRequests func(context.Context)) error {
+	defer s.member.Close()
+	for {
+		store, journal, err := s.member.Join(ctx)
+		if err != nil && ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("cannot join the cluster: %w", err)
+		}
+		c, err := s.newCore(store, journal)
+		if err != nil {
+			return err
+		}
 
-	s.hub.Shutdown(sockets)
-	if web.Shutdown(requests) != nil {
-		_ = web.Close()
+		s.core.Store(c)
+		if err = c.run(ctx, finishRequests); ctx.Err() != nil {
+			return err
+		}
+		s.log.Error("out of the cluster: clients are released, and requests fail until this node has rejoined", "reason", err)
+		if c.caughtUp.Load() {
+			continue
+		}
+		select {
+		case <-time.After(2 * time.Second): // or a node that cannot catch up would spin
+		case <-ctx.Done():
+			return nil
+		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // An eventStream is one subscription, sent as Server-Sent Events by the request's own goroutine.
 type eventStream struct {
-	server       *Server
+	core         *core
 	caller       *grant.Caller
 	response     *echo.Response
 	subscription *gateway.Subscription
@@ -27,7 +27,7 @@ const (
 	streamWriteBytes = 16 << 10
 )
 
-func (s *Server) stream(c echo.Context, caller *grant.Caller) error {
+func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 	pattern, err := pathPattern(c)
 	if err != nil {
 		return err
@@ -42,10 +42,10 @@ func (s *Server) stream(c echo.Context, caller *grant.Caller) error {
 	}
 
 	e := &eventStream{
-		server: s, caller: caller, response: c.Response(), woken: make(chan struct{}, 1),
+		core: s, caller: caller, response: c.Response(), woken: make(chan struct{}, 1),
 		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: appendEvent},
 	}
-	if e.subscription, err = s.gateway.Subscribe(caller, streamID, want, e, &e.out); err != nil {
+	if e.subscription, err = s.gateway.Subscribe(c.Request().Context(), caller, streamID, want, e, &e.out); err != nil {
 		return err
 	}
 	defer e.subscription.Close()
@@ -80,7 +80,7 @@ func (e *eventStream) Wake() {
 
 // run sends until the client goes, or returns why the server ends the stream.
 func (e *eventStream) run(gone <-chan struct{}) error {
-	heartbeat := time.NewTicker(e.server.config.Heartbeat)
+	heartbeat := time.NewTicker(e.core.config.Heartbeat)
 	defer heartbeat.Stop()
 	if !e.caller.Anonymous() {
 		defer time.AfterFunc(time.Until(e.caller.Expires), e.Wake).Stop()
@@ -106,8 +106,8 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 		select {
 		case <-gone:
 			return nil
-		case <-e.server.stopping:
-			return errStopping
+		case <-e.core.ended:
+			return e.core.ending.Cause
 		case <-heartbeat.C:
 			e.out.Frame(protocol.Signal{Op: "ping"})
 			e.subscription.Heartbeat()
@@ -121,7 +121,7 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 func (e *eventStream) flush() bool {
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
-		_ = control.SetWriteDeadline(time.Now().Add(2 * e.server.config.Heartbeat))
+		_ = control.SetWriteDeadline(time.Now().Add(2 * e.core.config.Heartbeat))
 		if _, err := e.response.Write(part); err != nil || control.Flush() != nil {
 			return false
 		}

@@ -26,11 +26,12 @@ type Outcome struct {
 	Err     error
 }
 
-// OpenEpoch ends the current epoch at the head and begins another.
-type OpenEpoch struct {
-	ID       uint64
-	Delivery message.QoS // a change of mode ends the lineage
-}
+// A Barrier changes nothing. Once it is applied, so is every entry that was in the journal before it.
+type Barrier struct{}
+
+// A Place is a replicated journal's note of how far it has been applied. The journal adds
+// it to a group, so that it is stored with that group's changes. It never travels.
+type Place []byte
 
 // Publish adds messages, all of them or none.
 type Publish struct {
@@ -78,10 +79,14 @@ type ForgetKeys struct {
 }
 
 // Size implements [Entry].
-func (OpenEpoch) Size() int64 { return smallSize }
+func (Barrier) Size() int64 { return smallSize }
 
 // Size implements [Entry].
-func (p Publish) Size() (size int64) {
+func (p Place) Size() int64 { return int64(len(p)) }
+
+// Size implements [Entry].
+func (p Publish) Size() int64 {
+	size := int64(smallSize)
 	for i := range p.Items {
 		size += smallSize + p.Items[i].Message.Size()
 	}
@@ -92,7 +97,7 @@ func (p Publish) Size() (size int64) {
 func (Trim) Size() int64 { return smallSize }
 
 // Size implements [Entry].
-func (t TrimSubjects) Size() int64 { return smallSize * int64(len(t.Through)) }
+func (t TrimSubjects) Size() int64 { return smallSize + int64(len(t.Through))*(subject.MaxBytes+12) }
 
 // Size implements [Entry].
 func (ForgetKeys) Size() int64 { return smallSize }

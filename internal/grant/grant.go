@@ -74,3 +74,15 @@ func (c *Caller) refuse(action string, p subject.Pattern) error {
 	return protocol.Errorf(protocol.Forbidden,
 		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it", action, p, action)
 }
+
+// MayAdminister returns an error unless the caller is an admin.
+func (c *Caller) MayAdminister() error {
+	switch {
+	case c.Grant.Admin:
+		return nil
+	case c.Anonymous():
+		return protocol.Errorf(protocol.Unauthorized, "this route needs a token; send one from `tidegate token --admin`")
+	default:
+		return protocol.Errorf(protocol.Forbidden, "this route needs permissions.admin; send a token from `tidegate token --admin`")
+	}
+}

@@ -6,12 +6,14 @@ import (
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -136,4 +138,17 @@ func parsePublicKey(block *pem.Block) (crypto.PublicKey, error) {
 	default:
 		return x509.ParsePKIXPublicKey(block.Bytes)
 	}
+}
+
+// Fingerprints returns a hash of each key, by which nodes can tell that they share one.
+func (v *Verifier) Fingerprints() (prints []string) {
+	for _, key := range v.keys {
+		material, isSecret := key.([]byte)
+		if !isSecret {
+			material, _ = x509.MarshalPKIXPublicKey(key) // it was parsed from that form
+		}
+		prints = append(prints, fmt.Sprintf("%.16x", sha256.Sum256(append([]byte("tidegate key "), material...))))
+	}
+	slices.Sort(prints)
+	return slices.Compact(prints)
 }

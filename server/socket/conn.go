@@ -56,7 +56,7 @@ type conn struct {
 	connectBy   time.Time // for a caller that can do nothing without a token
 	silentBeats uint8
 	flushing    bool // it is queued for a sweeper, or has a flusher
-	stopping    bool // close with 1012 once nothing is publishing
+	stopping    bool // close once nothing is publishing
 	closing     bool // nothing more may be queued
 	readerGone  bool
 }
@@ -82,7 +82,7 @@ func (c *conn) start() {
 	switch {
 	case !accepted:
 		// The hub stopped during the handshake. A new socket has room for these few bytes.
-		_, _ = c.raw.Write(farewell(protocol.CloseRestarting, errRestarting))
+		_, _ = c.raw.Write(farewell(c.hub.ending.Status, c.hub.ending.Cause))
 		_, _ = c.ws.CloseNow(), c.raw.Close()
 	case !c.park():
 		go c.read()
@@ -116,7 +116,7 @@ func (c *conn) beginClosing() {
 	}
 }
 
-// stop closes with 1012 as soon as every accepted publish has its answer.
+// stop closes as soon as every accepted publish has its answer.
 func (c *conn) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -126,7 +126,7 @@ func (c *conn) stop() {
 
 func (c *conn) stopIfAnswered() {
 	if c.stopping && c.publishing == 0 {
-		c.closeLocked(protocol.CloseRestarting, errRestarting)
+		c.closeLocked(c.hub.ending.Status, c.hub.ending.Cause)
 	}
 }
 

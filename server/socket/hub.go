@@ -19,7 +19,6 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -30,6 +29,7 @@ type Hub struct {
 	verifier *auth.Verifier
 	log      *slog.Logger
 	node     string
+	name     string // sets its connections apart from those of the node's earlier hubs
 
 	sweepers []*sweeper
 	parking  *parking // nil where readers cannot park
@@ -37,17 +37,18 @@ type Hub struct {
 	workers  sync.WaitGroup // the sweepers and the parking
 	open     sync.WaitGroup // the connections; each outlives its own goroutines' work
 
-	mu       sync.Mutex
-	conns    map[uint64]*conn
-	lastID   uint64
-	stopping bool
+	mu     sync.Mutex
+	conns  map[uint64]*conn
+	lastID uint64
+	ending *Ending // set once, when the shutdown begins
 }
 
 // NewHub starts a hub. It must be ended with [Hub.Shutdown].
-func NewHub(cfg config.Config, gw *gateway.Gateway, verifier *auth.Verifier, log *slog.Logger) (*Hub, error) {
+func NewHub(cfg config.Config, node string, gw *gateway.Gateway, verifier *auth.Verifier, log *slog.Logger) (*Hub, error) {
 	h := &Hub{
 		config: cfg, gateway: gw, verifier: verifier, log: log,
-		node:  strings.ToLower(rand.Text()[:8]),
+		node:  node,
+		name:  strings.ToLower(rand.Text()[:8]),
 		quit:  make(chan struct{}),
 		conns: make(map[uint64]*conn),
 	}
@@ -66,13 +67,24 @@ func NewHub(cfg config.Config, gw *gateway.Gateway, verifier *auth.Verifier, log
 	return h, nil
 }
 
-var errRestarting = protocol.Errorf(protocol.Unavailable, "the server is restarting; reconnect shortly")
+// An Ending is what clients are told when a hub shuts down.
+type Ending struct {
+	Status uint16
+	Cause  error
+}
+
+// Connections returns how many are open.
+func (h *Hub) Connections() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.conns)
+}
 
 // add registers c, unless the hub is stopping.
 func (h *Hub) add(c *conn) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.stopping {
+	if h.ending != nil {
 		return false
 	}
 	h.lastID++
@@ -98,11 +110,11 @@ func (h *Hub) resume(id uint64) {
 	}
 }
 
-// Shutdown answers the publishes that connections have made, closes them with 1012, and
+// Shutdown answers the publishes that connections have made, closes them, and
 // waits for them to end. Those that are left when ctx ends are cut.
-func (h *Hub) Shutdown(ctx context.Context) {
+func (h *Hub) Shutdown(ctx context.Context, ending Ending) {
 	h.mu.Lock()
-	h.stopping = true
+	h.ending = &ending
 	conns := slices.Collect(maps.Values(h.conns))
 	h.mu.Unlock()
 

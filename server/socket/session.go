@@ -66,7 +66,7 @@ func (c *conn) connect(caller *grant.Caller, token string) {
 	cfg := &c.hub.config
 	c.become(caller, protocol.Connected{
 		Op:          "connected",
-		Connection:  c.hub.node + "-" + strconv.FormatUint(c.id, 10),
+		Connection:  c.hub.name + "-" + strconv.FormatUint(c.id, 10),
 		Node:        c.hub.node,
 		User:        caller.User,
 		Inbox:       caller.Inbox(),
@@ -147,7 +147,7 @@ func (c *conn) subscribe(caller *grant.Caller, id int64, want protocol.Subscribe
 	out := borrowBuffer()
 	defer buffers.Put(out)
 	ch := &channel{conn: c}
-	if ch.subscription, err = c.hub.gateway.Subscribe(caller, id, want, ch, out); err != nil {
+	if ch.subscription, err = c.hub.gateway.Subscribe(context.Background(), caller, id, want, ch, out); err != nil {
 		if protocol.Internal(err) {
 			c.hub.log.Error("subscribe failed", "error", err)
 		}
@@ -207,11 +207,9 @@ func (c *conn) publish(caller *grant.Caller, r *protocol.Request) {
 	stopping := c.stopping
 	c.mu.Unlock()
 
-	err := errRestarting
-	if !stopping {
-		err = c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, answer)
-	}
-	if err != nil {
+	if stopping {
+		answer(entry.Outcome{Err: c.hub.ending.Cause})
+	} else if err := c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, answer); err != nil {
 		answer(entry.Outcome{Err: err})
 	}
 }

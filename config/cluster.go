@@ -1,0 +1,82 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Cluster says how a node reaches NATS, and what stream it expects there.
+type Cluster struct {
+	NATSURLs            []string `koanf:"nats_urls"`
+	NATSMonitorURLs     []string `koanf:"nats_monitor_urls"`
+	NATSCredentialsFile string   `koanf:"nats_credentials_file"`
+	NATSUser            string   `koanf:"nats_user"`
+	NATSPassword        string   `koanf:"nats_password"`
+	NATSToken           string   `koanf:"nats_token"`
+	NATSCAFile          string   `koanf:"nats_ca_file"`
+	NATSCertFile        string   `koanf:"nats_cert_file"`
+	NATSKeyFile         string   `koanf:"nats_key_file"`
+
+	Name     string        `koanf:"name"`
+	Replicas int           `koanf:"replicas"`
+	MaxAge   time.Duration `koanf:"max_age"`
+	MaxBytes Bytes         `koanf:"max_bytes"`
+	Timeout  time.Duration `koanf:"timeout"`
+}
+
+// Enabled reports whether the node is part of a cluster.
+func (c Cluster) Enabled() bool {
+	return len(c.NATSURLs) > 0
+}
+
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (f *faults) addCluster(c Cluster, auth Auth) {
+	for i, address := range c.NATSURLs {
+		if !strings.Contains(address, "://") {
+			address = "nats://" + address
+		}
+		f.add(fmt.Sprintf("cluster.nats_urls[%d]", i), checkURL(address, "nats://10.0.0.1:4222", "nats", "tls", "ws", "wss"))
+	}
+	for i, address := range c.NATSMonitorURLs {
+		f.add(fmt.Sprintf("cluster.nats_monitor_urls[%d]", i), checkURL(address, "http://10.0.0.1:8222", "http", "https"))
+	}
+	if c.Enabled() && auth.Secret == "" && auth.PublicKeyFile == "" {
+		f.add("cluster.nats_urls", errors.New("the nodes of a cluster must share a key; set auth.secret or auth.public_key_file"))
+	}
+	if (c.NATSCertFile == "") != (c.NATSKeyFile == "") {
+		f.add("cluster.nats_key_file", errors.New("it goes together with cluster.nats_cert_file; set both or neither"))
+	}
+	if !clusterName.MatchString(c.Name) {
+		f.add("cluster.name", fmt.Errorf("%.80q cannot name a stream; use up to 64 letters, digits, - and _", c.Name))
+	}
+	if !slices.Contains([]int{1, 3, 5}, c.Replicas) {
+		f.add("cluster.replicas", fmt.Errorf("%d is not 3 or 5 (or 1, for a trial with a single NATS server)", c.Replicas))
+	}
+	f.add("cluster.max_age", atLeast(c.MaxAge, time.Second))
+	f.add("cluster.max_bytes", atLeast(c.MaxBytes, MiB))
+	f.add("cluster.timeout", atLeast(c.Timeout, time.Second))
+}
+
+// checkURL does not repeat the address, which may hold a password.
+func checkURL(address, example string, schemes ...string) error {
+	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		return fmt.Errorf("it is not a URL of this kind; write it like %s", example)
+	}
+	return nil
+}
+
+var userInfo = regexp.MustCompile(`^(\w+://)?.*@`)
+
+func withoutUsers(addresses []string) []string {
+	clean := make([]string, len(addresses))
+	for i, address := range addresses {
+		clean[i] = userInfo.ReplaceAllString(address, "${1}"+redacted+"@")
+	}
+	return clean
+}

@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidegate/tidegate/gateway"
+)
+
+// An interruption is trouble with NATS that a new consumer may not have.
+type interruption struct{ error }
+
+// follow applies the stream. It does not use JetStream's ordered consumer, which moves past
+// a gap, and on into a re-created stream, without a word.
+func (j *journal) follow(ctx context.Context, apply gateway.Apply) error {
+	timeout := j.member.config.Cluster.Timeout
+	for heard := time.Now(); ; {
+		err := j.consume(ctx, apply, &heard)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case !errors.As(err, new(interruption)):
+			j.member.gap.Store(errors.Is(err, errGap))
+			return err
+		case time.Since(heard) > timeout:
+			return fmt.Errorf("nothing has come from the stream for %s: %w", timeout, err)
+		}
+		j.member.log.Debug("following the stream anew", "error", err)
+		sleep(ctx, retryPause)
+	}
+}
+
+// consume applies what one consumer delivers, and notes when it last got somewhere.
+// A consumer ends with its stream, so all that it delivers is from the stream that subscribe checked.
+func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.Time) error {
+	messages, err := j.subscribe(ctx)
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+
+	// Probes keep the stream moving, so silence means that the consumer or its server has gone.
+	for delivered := uint64(1); ; delivered++ {
+		msg, err := messages.Next(jetstream.NextMaxWait(probeInterval * 3 / 2))
+		if err != nil {
+			return interruption{err}
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return interruption{err}
+		}
+		j.member.lag.Store(meta.NumPending)
+
+		switch seq, want := meta.Sequence.Stream, j.place.seq+1; {
+		case meta.Sequence.Consumer != delivered:
+			return interruption{errors.New("a delivery was lost on its way")}
+		case seq == want:
+			if err := j.applyMessage(msg.Data(), apply); err != nil {
+				return fmt.Errorf("stopped at message %d of the stream: %w", seq, err)
+			}
+			*heard = time.Now()
+		case seq == j.place.seq && checksum(msg.Data()) != j.place.checksum:
+			return fmt.Errorf("message %d of the stream is not the one that this node applied, so NATS has lost data; %s", seq, resetAdvice)
+		case seq > want:
+			return fmt.Errorf("%w: this node needs message %d and the next is %d", errGap, want, seq)
+		case seq < j.place.seq:
+			return interruption{fmt.Errorf("got message %d in place of %d", seq, want)}
+		}
+	}
+}
+
+// subscribe starts a consumer on the last message applied, so that it can be compared.
+func (j *journal) subscribe(ctx context.Context) (jetstream.MessagesContext, error) {
+	m := j.member
+	consumer, err := m.js.CreateConsumer(ctx, m.config.Cluster.Name, jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       max(j.place.seq, 1),
+		AckPolicy:         jetstream.AckNonePolicy,
+		Replicas:          1,
+		MemoryStorage:     true,
+		InactiveThreshold: 10 * time.Second,
+	})
+	var s stream
+	if err == nil {
+		s, err = m.inspect(ctx)
+	}
+	switch {
+	case refused(err), errors.Is(err, jetstream.ErrStreamNotFound):
+		return nil, err
+	case err != nil:
+		return nil, interruption{err}
+	}
+	if err := j.place.continuedBy(s); err != nil {
+		return nil, err
+	}
+
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 2*int(j.mostBytes)))
+	if err != nil {
+		return nil, interruption{err}
+	}
+	return messages, nil
+}
+
+// applyMessage applies the next stream message in one batch with the place after it.
+func (j *journal) applyMessage(data []byte, apply gateway.Apply) error {
+	e, err := decodeEnvelope(data)
+	if err != nil {
+		return fmt.Errorf("%w; if a newer Tidegate wrote it, upgrade this node", err)
+	}
+	fresh := j.place.advance(&e, checksum(data))
+	if !fresh {
+		e.entries = nil
+	}
+	outcomes, err := apply(append(e.entries, j.place.encode()))
+	if err != nil {
+		return err
+	}
+	if !fresh {
+		outcomes = nil
+	}
+	if e.sender == j.sender {
+		j.answer(e.counter, outcomes)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Join returns a store that the stream continues, and the journal that does so. On the
+// way it may create the stream, or replace the store with a peer's checkpoint. It waits
+// for as long as waiting can help, and logs why. The caller closes the store.
+func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, error) {
+	if err := m.checkSync(ctx); err != nil {
+		return nil, nil, err
+	}
+	j := joiner{Member: m}
+	if err := j.open(); err != nil {
+		return nil, nil, err
+	}
+
+	var logged string
+	var loggedAt time.Time
+	for {
+		journal, err := j.try(ctx)
+		switch {
+		case journal != nil:
+			m.found.Store(nil)
+			m.donor.offerFrom(j.store)
+			return j.store, journal, nil
+		case refused(err) || ctx.Err() != nil:
+			return nil, nil, errors.Join(err, j.close())
+		case err == nil:
+			continue
+		case err.Error() != logged || time.Since(loggedAt) > 30*time.Second:
+			m.log.Warn("waiting to join the cluster", "reason", err)
+			logged, loggedAt = err.Error(), time.Now()
+		}
+		sleep(ctx, 250*time.Millisecond)
+	}
+}
+
+// A joiner holds the store while it may yet be replaced.
+type joiner struct {
+	*Member
+	store *history.Store
+}
+
+func (j *joiner) open() (err error) {
+	if j.store, err = history.Open(vfs.Default, j.config.StoreDir(), j.log); err != nil {
+		return refusal{err}
+	}
+	j.found.Store(new(j.store.State()))
+	return nil
+}
+
+func (j *joiner) close() error {
+	if j.store == nil {
+		return nil
+	}
+	store := j.store
+	j.store = nil
+	return store.Close()
+}
+
+// try takes one step towards joining. With neither a journal nor an error, the next step can follow at once.
+func (j *joiner) try(ctx context.Context) (*journal, error) {
+	if err := j.checkServer(); err != nil {
+		return nil, err
+	}
+	peers := j.survey(ctx)
+	if err := j.checkKeys(peers); err != nil {
+		return nil, err
+	}
+	state := j.store.State()
+	s, err := j.inspect(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, j.foundCluster(ctx, &state, peers)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	donors := slices.DeleteFunc(peers, func(a announcement) bool { return a.State != protocol.NodeReady })
+	if state.Epoch() != s.origin.epoch {
+		return nil, j.enterEpoch(ctx, &state, s, donors)
+	}
+	at, err := decodePlace(state.Place)
+	if err == nil {
+		err = at.continuedBy(s)
+	}
+	switch gap := j.gap.Swap(false) || errors.Is(err, errGap); {
+	case gap && len(donors) > 0:
+		return nil, j.takeCheckpoint(ctx, donors, s)
+	case errors.Is(err, errGap):
+		return nil, fmt.Errorf("%w, and no ready node can give a checkpoint; if none will, %s", err, resetAdvice)
+	case err != nil:
+		return nil, err
+	}
+	j.resize(ctx, s)
+	return j.newJournal(s, at), nil
+}
+
+// foundCluster creates the stream, unless that would pass over data that a cluster already has.
+func (j *joiner) foundCluster(ctx context.Context, state *history.State, peers []announcement) error {
+	if !state.Blank() && len(state.Place) > 0 {
+		return fmt.Errorf("the stream %q that this node followed is gone; %s", j.config.Cluster.Name, resetAdvice)
+	}
+	if i := slices.IndexFunc(peers, func(a announcement) bool { return a.HasData }); i >= 0 && state.Blank() {
+		return fmt.Errorf("there is no stream %q, and it is for the node at %s to start it, which has data", j.config.Cluster.Name, peers[i].Address)
+	}
+	return j.createStream(ctx, state)
+}
+
+// enterEpoch brings a store that is not in the stream's epoch into it.
+func (j *joiner) enterEpoch(ctx context.Context, state *history.State, s stream, donors []announcement) error {
+	o := s.origin
+	switch {
+	case !state.Blank() && state.Epoch() == o.parent && state.Head > o.parentHead:
+		return refuse("this node is ahead of the stream: it has seq %d, and the stream was started from seq %d; %s", state.Head, o.parentHead, keepOrDrop)
+	case len(donors) > 0:
+		return j.takeCheckpoint(ctx, donors, s)
+	case state.Fingerprint() != o.fingerprint || s.State.FirstSeq > 1:
+		return errors.New("the stream cannot bring this node up to date, and no ready node can give a checkpoint; if none will, " + resetAdvice)
+	}
+	start := place{created: s.Created.UnixNano()}
+	if err := j.store.BeginEpoch(o.epoch, o.delivery, start.encode()); err != nil {
+		return refusal{err}
+	}
+	return nil
+}
+
+const keepOrDrop = "to drop its data, move the data directory away; to make it the cluster's, stop all nodes and run `tidegate cluster reset --force` here"

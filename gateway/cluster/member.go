@@ -1,0 +1,157 @@
+// Package cluster is the journal of a node that has peers: one replicated NATS JetStream
+// stream, all of which every node applies to a store of its own. Consensus and
+// replication are JetStream's. What is here makes sure that a node applies each entry
+// once, and stops rather than skip one.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// requestTimeout is how long NATS has to answer before the request is made again.
+const requestTimeout = 2 * time.Second
+
+// Self is what a member needs to know of the node that it runs in.
+type Self struct {
+	Describe func() protocol.Node // the member adds the lag, and the seq while joining
+	Keys     []string             // fingerprints of its auth keys
+}
+
+// A Member is a node's tie to its cluster, for as long as the process runs.
+// The node's store and journal come from [Member.Join], anew after each interruption.
+type Member struct {
+	config  config.Config
+	self    Self
+	log     *slog.Logger
+	conn    *nats.Conn
+	js      jetstream.JetStream
+	started time.Time
+
+	peers peers
+	donor donor
+	quit  context.CancelFunc
+	tasks sync.WaitGroup
+
+	found atomic.Pointer[history.State] // the store as the last Join found it; nil once that Join has returned
+	lag   atomic.Uint64
+	gap   atomic.Bool // the last journal ended at a gap in the stream
+}
+
+// Connect starts to reach NATS and to announce the node, and keeps at both until [Member.Close].
+func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
+	m := &Member{config: cfg, self: self, log: log}
+	if err := m.dial(self.Describe().Address, m.hear); err != nil {
+		return nil, err
+	}
+	if _, err := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate); err != nil {
+		m.conn.Close()
+		return nil, err
+	}
+
+	var ctx context.Context
+	ctx, m.quit = context.WithCancel(context.Background())
+	m.tasks.Go(func() {
+		for sleep(ctx, announceInterval) {
+			m.announce()
+			m.donor.expire(time.Now().Add(-offerLife))
+		}
+	})
+	return m, nil
+}
+
+// dial does not wait for NATS to answer.
+func (m *Member) dial(name string, hear nats.MsgHandler) (err error) {
+	m.started = time.Now()
+	m.found.Store(new(history.State))
+	if m.conn, err = nats.Connect(strings.Join(m.config.Cluster.NATSURLs, ","), m.natsOptions(name)...); err != nil {
+		return fmt.Errorf("connect to NATS: %w; check the cluster.nats_* settings", err)
+	}
+	if m.js, err = jetstream.New(m.conn, jetstream.WithDefaultTimeout(requestTimeout)); err == nil {
+		_, err = m.conn.Subscribe(m.subject("nodes"), hear)
+	}
+	if err != nil {
+		m.conn.Close()
+	}
+	return err
+}
+
+func (m *Member) natsOptions(name string) []nats.Option {
+	c := m.config.Cluster
+	options := []nats.Option{
+		nats.Name("tidegate " + name),
+		nats.NoEcho(), // a node is not its own peer
+		nats.RetryOnFailedConnect(true),
+		nats.IgnoreAuthErrorAbort(),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.ReconnectBufSize(-1), // a send fails rather than turn up minutes later
+		nats.PingInterval(time.Second),
+		nats.MaxPingsOutstanding(2), // leaves a frozen server well within the timeout
+		nats.FlusherTimeout(requestTimeout),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				m.log.Warn("lost the connection to a NATS server", "error", err)
+			}
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { m.log.Warn("NATS", "error", err) }),
+		nats.UserInfo(c.NATSUser, c.NATSPassword),
+		nats.Token(c.NATSToken),
+	}
+	if c.NATSCredentialsFile != "" {
+		options = append(options, nats.UserCredentials(c.NATSCredentialsFile))
+	}
+	if c.NATSCAFile != "" {
+		options = append(options, nats.RootCAs(c.NATSCAFile))
+	}
+	if c.NATSCertFile != "" {
+		options = append(options, nats.ClientCert(c.NATSCertFile, c.NATSKeyFile))
+	}
+	return options
+}
+
+// Close leaves the cluster.
+func (m *Member) Close() {
+	m.quit()
+	m.tasks.Wait()
+	m.conn.Close()
+	m.donor.close()
+}
+
+// subject returns a NATS subject of this cluster.
+func (m *Member) subject(tokens ...string) string {
+	return m.config.Cluster.Name + "." + strings.Join(tokens, ".")
+}
+
+// A refusal is a reason not to join that waiting cannot cure. The node stops, with its store as it was.
+type refusal struct{ error }
+
+func refuse(format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...)}
+}
+
+func refused(err error) bool {
+	return errors.As(err, new(refusal))
+}
+
+// sleep waits, and reports whether ctx still lasts.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// envelopeVersion is the first byte of every stream message.
+const envelopeVersion = 1
+
+// An envelope is one stream message: the entries that were waiting on one node. Its sender
+// repeats it until NATS confirms it, so the stream may hold it more than once, however late.
+type envelope struct {
+	sender  uint64 // new each time that a node joins
+	counter uint64 // rises by one with each envelope of the sender
+	base    uint64 // a seq that the stream had reached before the first copy was sent
+	entries []entry.Entry
+}
+
+func (e *envelope) encode() []byte {
+	size := int64(32)
+	for _, each := range e.entries {
+		size += each.Size()
+	}
+	data := record.AppendUints(make([]byte, 0, size), envelopeVersion, e.sender, e.counter, e.base)
+	for _, each := range e.entries {
+		data = entry.Append(data, each)
+	}
+	return data
+}
+
+func decodeEnvelope(data []byte) (envelope, error) {
+	r := record.Reader{Rest: data}
+	if version := r.Uint(); version != envelopeVersion {
+		return envelope{}, fmt.Errorf("it has the unknown version %d", version)
+	}
+	e := envelope{sender: r.Uint(), counter: r.Uint(), base: r.Uint()}
+	for r.More() {
+		next, err := entry.Read(&r)
+		if err != nil {
+			return e, err
+		}
+		e.entries = append(e.entries, next)
+	}
+	if r.Damaged {
+		return e, errors.New("it is cut short")
+	}
+	return e, nil
+}
+
+// A place is how far a store has followed a stream. It is a function of the stream alone,
+// so all nodes that stand at one seq have the same.
+type place struct {
+	created  int64  // when the stream was made, in nanoseconds
+	seq      uint64 // of the last stream message applied
+	checksum uint32 // of that message
+	senders  []sender
+}
+
+type sender struct {
+	id, counter uint64
+	seq         uint64 // of its last envelope
+}
+
+// memory is for how many stream messages a sender is remembered. An envelope whose base lies
+// further back is void, so no copy can outlive the memory of the first.
+const memory = 100_000
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 {
+	return crc32.Checksum(data, castagnoli)
+}
+
+// advance moves past the next stream message, and reports whether its entries take effect.
+func (p *place) advance(e *envelope, sum uint32) (fresh bool) {
+	p.seq++
+	p.checksum = sum
+	p.senders = slices.DeleteFunc(p.senders, func(s sender) bool { return s.seq+memory < p.seq })
+
+	i := slices.IndexFunc(p.senders, func(s sender) bool { return s.id == e.sender })
+	switch {
+	case e.base+memory < p.seq, i >= 0 && e.counter <= p.senders[i].counter:
+		return false
+	case i < 0:
+		p.senders = append(p.senders, sender{e.sender, e.counter, p.seq})
+	default:
+		p.senders[i] = sender{e.sender, e.counter, p.seq}
+	}
+	return true
+}
+
+func (p *place) encode() entry.Place {
+	data := record.AppendUints(nil, uint64(p.created), p.seq, uint64(p.checksum))
+	for _, s := range p.senders {
+		data = record.AppendUints(data, s.id, s.counter, s.seq)
+	}
+	return data
+}
+
+func decodePlace(data []byte) (place, error) {
+	r := record.Reader{Rest: data}
+	p := place{created: r.Int(), seq: r.Uint(), checksum: uint32(r.Uint())}
+	for r.More() {
+		p.senders = append(p.senders, sender{r.Uint(), r.Uint(), r.Uint()})
+	}
+	if r.Damaged {
+		return p, refuse("the store's place in the stream is damaged; move the data directory away to have the node take a checkpoint")
+	}
+	return p, nil
+}
+
+const resetAdvice = "run `tidegate cluster reset` on the node with the highest seq"
+
+// continuedBy returns an error unless s is still the stream that p is a place in. errGap
+// means that it is, but no longer has the next message.
+func (p *place) continuedBy(s stream) error {
+	switch {
+	case s.Created.UnixNano() != p.created:
+		return errors.New("the stream was deleted and re-created, or restored, so its seqs mean something else; " + resetAdvice)
+	case s.State.LastSeq < p.seq:
+		return fmt.Errorf("this node has applied %d stream messages and the stream ends at %d; if that lasts, NATS has lost data: %s", p.seq, s.State.LastSeq, resetAdvice)
+	case s.State.FirstSeq > p.seq+1:
+		return fmt.Errorf("%w: this node needs message %d and the stream starts at %d", errGap, p.seq+1, s.State.FirstSeq)
+	}
+	return nil
+}
+
+var errGap = errors.New("there is a gap in the stream")

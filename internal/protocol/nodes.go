@@ -1,0 +1,28 @@
+package protocol
+
+// A NodeState is how a node is doing, as far as the one asked can tell.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeReady       NodeState = "ready"
+	NodeJoining     NodeState = "joining"     // it runs, and serves no clients
+	NodeUnreachable NodeState = "unreachable" // it has not been heard from; its figures are its last
+)
+
+// A Node is one server of a cluster.
+type Node struct {
+	Node        string    `json:"node"` // new with each start
+	Address     string    `json:"address"`
+	State       NodeState `json:"state"`
+	Connections int       `json:"connections"`
+	Seq         uint64    `json:"seq"`
+	Lag         uint64    `json:"lag"` // stream messages that it has yet to apply
+	Self        bool      `json:"self"`
+}
+
+// Nodes answers the admin route of that name.
+type Nodes struct {
+	Cluster string `json:"cluster,omitzero"` // its name; absent on a single node
+	Nodes   []Node `json:"nodes"`
+}

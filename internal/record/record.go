@@ -1,0 +1,116 @@
+// Package record is the binary form that the store and the cluster's stream share:
+// uvarints, byte strings after their length, and messages. Both outlive a release, so
+// nothing here may change its meaning.
+package record
+
+import (
+	"encoding/binary"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// AppendUints appends each value as a uvarint.
+func AppendUints(dst []byte, values ...uint64) []byte {
+	for _, v := range values {
+		dst = binary.AppendUvarint(dst, v)
+	}
+	return dst
+}
+
+// AppendField appends a byte string after its length.
+func AppendField[T ~string | ~[]byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+// Flags packs booleans into a number, the first as its lowest bit.
+func Flags(set ...bool) (flags uint64) {
+	for bit, on := range set {
+		if on {
+			flags |= 1 << bit
+		}
+	}
+	return flags
+}
+
+// AppendMessage appends all of m but its seq.
+func AppendMessage(dst []byte, m *message.Message) []byte {
+	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != ""), uint64(m.Time))
+	dst = AppendField(dst, m.Subject)
+	if m.ReplyTo != "" {
+		dst = AppendField(dst, m.ReplyTo)
+	}
+	return AppendField(dst, m.Data)
+}
+
+// A Reader takes a record apart. One that ends early is damaged, and reads as zeros from there on.
+type Reader struct {
+	Rest    []byte
+	Damaged bool
+}
+
+// More reports whether anything is left to read.
+func (r *Reader) More() bool {
+	return len(r.Rest) > 0 && !r.Damaged
+}
+
+// Uint reads a uvarint.
+func (r *Reader) Uint() uint64 {
+	v, n := binary.Uvarint(r.Rest)
+	if n <= 0 {
+		r.Damaged = true
+		return 0
+	}
+	r.Rest = r.Rest[n:]
+	return v
+}
+
+// Int reads what was appended as uint64(v).
+func (r *Reader) Int() int64 {
+	return int64(r.Uint())
+}
+
+// Bytes reads n bytes, without copying them.
+func (r *Reader) Bytes(n uint64) []byte {
+	if n > uint64(len(r.Rest)) {
+		r.Damaged = true
+		return nil
+	}
+	b := r.Rest[:n:n]
+	r.Rest = r.Rest[n:]
+	return b
+}
+
+// Field undoes [AppendField], without copying.
+func (r *Reader) Field() []byte {
+	return r.Bytes(r.Uint())
+}
+
+// Flags undoes [Flags]. A flag beyond those asked for is damage, since ignoring it could change the meaning.
+func (r *Reader) Flags(into ...*bool) {
+	flags := r.Uint()
+	for bit, on := range into {
+		*on = flags&(1<<bit) != 0
+	}
+	r.Damaged = r.Damaged || flags>>len(into) != 0
+}
+
+// Subject reads a field that holds a subject.
+func (r *Reader) Subject() subject.Subject {
+	name := r.Field()
+	r.Damaged = r.Damaged || len(name) < len("/a") || name[0] != '/'
+	return subject.Subject(name)
+}
+
+// Message undoes [AppendMessage]. Its data is not copied.
+func (r *Reader) Message(seq uint64) message.Message {
+	m := message.Message{Seq: seq}
+	var hasReplyTo bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo)
+	m.Time, m.Subject = r.Int(), r.Subject()
+	if hasReplyTo {
+		m.ReplyTo = r.Subject()
+	}
+	m.Data = r.Field()
+	return m
+}

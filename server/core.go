@@ -1,0 +1,118 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/socket"
+)
+
+// The steps of a core's end are over by these times after it begins.
+const (
+	socketsBy  = 4 * time.Second
+	requestsBy = 6 * time.Second
+	storeBy    = 9 * time.Second
+)
+
+var (
+	restarting = socket.Ending{
+		Status: protocol.CloseRestarting,
+		Cause:  protocol.Errorf(protocol.Unavailable, "the server is restarting; retry shortly"),
+	}
+	outOfCluster = socket.Ending{
+		Status: protocol.CloseOverloaded,
+		Cause:  protocol.Errorf(protocol.Unavailable, "this node is out of touch with its cluster; retry shortly, or on another node"),
+	}
+)
+
+// A core is the part of a server that clients use: a store, its gateway and their sockets.
+// A single node has one for life. A cluster's node ends its core whenever it loses touch,
+// which fails every request at once like an open circuit breaker, and makes a new one when it has rejoined.
+type core struct {
+	config  config.Config
+	log     *slog.Logger
+	store   *history.Store
+	gateway *gateway.Gateway
+	hub     *socket.Hub
+
+	caughtUp atomic.Bool
+	ended    chan struct{}
+	ending   socket.Ending // set before ended is closed
+}
+
+// newCore takes over store. A nil journal is that of a single node.
+func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core, err error) {
+	c := &core{config: s.config, log: s.log, store: store, ended: make(chan struct{})}
+	if journal == nil {
+		c.gateway, err = gateway.OpenAlone(s.config, store)
+	} else {
+		c.gateway, err = gateway.Open(s.config, store, journal)
+	}
+	if err == nil {
+		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, s.log)
+	}
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return c, nil
+}
+
+// run catches up, and serves until ctx ends or the gateway fails.
+// It then answers the publishes that it has accepted and closes its sockets and its store.
+// If ctx has ended, it lets finishRequests wait for the HTTP requests under way.
+func (c *core) run(ctx context.Context, finishRequests func(context.Context)) error {
+	serving, fail := context.WithCancel(ctx)
+	defer fail()
+	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopApplying()
+	closed := make(chan error, 1)
+	go func() {
+		err := c.gateway.Run(applying)
+		fail()
+		<-applying.Done()
+		closed <- errors.Join(err, c.store.Close())
+	}()
+
+	for !c.caughtUp.Load() && serving.Err() == nil {
+		if c.gateway.Sync(serving) == nil {
+			c.caughtUp.Store(true)
+			c.log.Info("joined the cluster", "seq", c.gateway.Seq())
+		}
+	}
+	<-serving.Done()
+
+	began := time.Now()
+	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
+		c.ending = outOfCluster
+	}
+	close(c.ended)
+	requests, cancel := context.WithTimeout(context.Background(), requestsBy)
+	defer cancel()
+	sockets, cancel := context.WithTimeout(requests, socketsBy)
+	defer cancel()
+	c.hub.Shutdown(sockets, c.ending)
+	if ctx.Err() != nil {
+		finishRequests(requests)
+	}
+	stopApplying()
+
+	select {
+	case err := <-closed:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(storeBy - time.Since(began)):
+		c.log.Warn("the store is still busy; leaving it, as all that was acknowledged is on disk")
+		return nil
+	}
+}
