@@ -1,0 +1,168 @@
+/** @import { ConnectionOptions, ConnectionStatus } from "./connection.js" */
+/** @import { Draft, PublishOptions, WaitOptions } from "./draft.js" */
+/** @import { TidegateError } from "./error.js" */
+/** @import { PublishResult } from "./frames.js" */
+/** @import { Message, Value } from "./message.js" */
+/** @import { ServerOption } from "./servers.js" */
+/** @import { SubscribeOptions } from "./subscription.js" */
+/** @import { ViewOptions } from "./view.js" */
+import { Connection } from "./connection.js";
+import { MESSAGE_OPTIONS } from "./draft.js";
+import { callSafely } from "./error.js";
+import { iterate } from "./iterate.js";
+import { checkOptions, demand } from "./options.js";
+import { Outbox } from "./outbox.js";
+import { request } from "./request.js";
+import { Servers } from "./servers.js";
+import { Subscription } from "./subscription.js";
+import { View } from "./view.js";
+
+/**
+ * @typedef {object} OwnOptions
+ * @property {string | URL} [url] The server, with its path prefix if it has one.
+ * @property {readonly ServerOption[]} [urls] Or several, which may have weights.
+ * @property {number} [outboxBytes] The bound on publishes that await an answer. Default 8 MiB.
+ * @property {(status: ConnectionStatus) => void} [onStatus]
+ * @property {(error: TidegateError) => void} [onError] Hears of failures that no call can return. Default `console.error`.
+ */
+
+/** @typedef {OwnOptions & ConnectionOptions} ClientOptions */
+
+const OPTIONS = ["url", "urls", "token", "WebSocket", "timeoutMs", "retryMs", "maxRetryMs", "outboxBytes", "onStatus", "onError"];
+const WAIT_OPTIONS = ["timeoutMs", "signal"];
+
+/** A client of a Tidegate server. It connects at its first use, and reconnects until it is closed. */
+export class Tidegate {
+  #connection;
+  #outbox;
+
+  /** @param {ClientOptions} options */
+  constructor(options) {
+    checkOptions(options, OPTIONS);
+    const { url, urls, outboxBytes = 8 << 20, onStatus, onError = console.error } = options;
+    const servers = url ? !urls && [url] : urls;
+    demand(Array.isArray(servers) && servers.length, 'give either "url" or a list of "urls"');
+
+    this.#connection = new Connection(new Servers(servers), options, (error) => callSafely(onError, error, console.error));
+    this.#outbox = new Outbox(this.#connection, outboxBytes);
+    if (onStatus) this.watch(onStatus);
+  }
+
+  /** @returns {ConnectionStatus} */
+  get status() {
+    return this.#connection.status;
+  }
+
+  /**
+   * Calls `listener` whenever the status changes.
+   * @param {(status: ConnectionStatus) => void} listener
+   * @returns {() => void} Stops that.
+   */
+  watch(listener) {
+    return this.#connection.listeners.add(listener);
+  }
+
+  /**
+   * Calls `handler` with each message. If it returns a promise, the next message waits for that.
+   * @template [T=unknown]
+   * @overload
+   * @param {string | readonly string[]} patterns
+   * @param {(message: Message<T>) => unknown} handler
+   * @param {SubscribeOptions} [options]
+   * @returns {Subscription}
+   */
+  /**
+   * Returns the messages for a `for await` loop. Leaving the loop closes the subscription.
+   * @template [T=unknown]
+   * @overload
+   * @param {string | readonly string[]} patterns
+   * @param {SubscribeOptions} [options]
+   * @returns {Subscription & AsyncIterable<Message<T>>}
+   */
+  /**
+   * @param {string | readonly string[]} patterns
+   * @param {((message: Message) => unknown) | SubscribeOptions} [handler]
+   * @param {SubscribeOptions} [options]
+   */
+  subscribe(patterns, handler, options = {}) {
+    if (typeof handler === "function") return new Subscription(this.#connection, patterns, handler, options);
+    demand(!handler || arguments.length < 3, "the handler must be a function, and come before the options");
+    return iterate(this.#connection, patterns, handler ?? options);
+  }
+
+  /**
+   * Returns a map of subject to latest value that keeps itself current.
+   * @template [T=unknown]
+   * @param {string | readonly string[]} patterns
+   * @param {ViewOptions} [options]
+   * @returns {View<T>}
+   */
+  view(patterns, options = {}) {
+    return new View(this.#connection, patterns, options);
+  }
+
+  /**
+   * Publishes a JSON value or bytes. Unless it is standard, it is retried until answered, and takes effect once.
+   * @param {string} subject
+   * @param {unknown} data
+   * @param {PublishOptions} [options]
+   * @returns {Promise<PublishResult>}
+   */
+  async publish(subject, data, options = {}) {
+    const [result] = await this.#outbox.publish([toDraft(subject, data, options)], options);
+    return result;
+  }
+
+  /**
+   * Publishes all of the messages or none.
+   * @param {readonly Draft[]} messages
+   * @param {WaitOptions} [options]
+   * @returns {Promise<PublishResult[]>}
+   */
+  async publishBatch(messages, options = {}) {
+    checkOptions(options, WAIT_OPTIONS);
+    demand(Array.isArray(messages), "a batch must be a list of messages");
+    return messages.length ? this.#outbox.publish(messages, options) : [];
+  }
+
+  /**
+   * Publishes a message with a `reply_to`, and returns the first answer.
+   * @template [T=unknown]
+   * @param {string} subject
+   * @param {unknown} data
+   * @param {Omit<PublishOptions, "reply_to">} [options]
+   * @returns {Promise<Value<T>>}
+   */
+  async request(subject, data, options = {}) {
+    const draft = toDraft(subject, data, options);
+    demand(!draft.reply_to, 'a request chooses its own "reply_to"');
+    return /** @type {Value<T>} */ (await request(this.#connection, this.#outbox, draft, options));
+  }
+
+  /** Drops the connection until `resume`. Subscriptions and guaranteed publishes wait. */
+  pause() {
+    this.#connection.pause();
+  }
+
+  /** Connects now, if there is no connection. */
+  resume() {
+    this.#connection.resume();
+  }
+
+  /** Ends the connection and every subscription for good. Publishes without an answer are rejected. */
+  close() {
+    this.#connection.close();
+  }
+}
+
+/**
+ * @param {string} subject
+ * @param {unknown} data
+ * @param {PublishOptions} options
+ * @returns {Draft}
+ */
+function toDraft(subject, data, options) {
+  checkOptions(options, [...MESSAGE_OPTIONS, ...WAIT_OPTIONS]);
+  const { timeoutMs: _timeoutMs, signal: _signal, ...fields } = options;
+  return { subject, data, ...fields };
+}

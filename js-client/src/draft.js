@@ -1,0 +1,68 @@
+import { failed } from "./error.js";
+import { checkOptions, demand } from "./options.js";
+import { parseSubject } from "./subject.js";
+
+/**
+ * @typedef {object} MessageOptions
+ * @property {"guaranteed" | "standard"} [qos] Say "standard" for a publish that must not wait or be retried.
+ * @property {boolean} [retained] Whether the message replaces the snapshot.
+ * @property {string} [idempotency_key] Your own key, for repeats that the SDK cannot see.
+ * @property {number} [idempotency_ttl_ms] How long the server keeps your key.
+ * @property {string} [reply_to] A subject in your inbox.
+ * @property {boolean} [raw] The data is JSON text, to be sent as it is.
+ */
+
+/**
+ * @typedef {object} WaitOptions
+ * @property {number} [timeoutMs] How long to wait for the answer, offline or not. Default 60,000.
+ * @property {AbortSignal} [signal] Stops the wait. What has been sent may still take effect.
+ */
+
+/**
+ * @typedef {MessageOptions & WaitOptions} PublishOptions
+ * @typedef {{ subject: string, data: unknown } & MessageOptions} Draft One message of a batch.
+ */
+
+export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", "raw"];
+
+/**
+ * Returns a message as JSON text.
+ * @param {Draft} draft
+ * @param {number} [keyTTL] If given, a draft without an idempotency key gets one that lives this long.
+ */
+export function encodeDraft(draft, keyTTL) {
+  checkOptions(draft, ["subject", "data", ...MESSAGE_OPTIONS]);
+  const { data, raw, ...fields } = draft;
+  fields.subject = parseSubject(fields.subject);
+  if (keyTTL && !fields.idempotency_key) {
+    demand(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
+    fields.idempotency_key = randomName();
+    fields.idempotency_ttl_ms = Math.ceil(keyTTL);
+  }
+  try {
+    return `${JSON.stringify(fields).slice(0, -1)},${encodeData(data, raw)}}`;
+  } catch (cause) {
+    throw failed("bad_request", "encoding the data", cause);
+  }
+}
+
+/**
+ * @param {unknown} data
+ * @param {boolean | undefined} raw
+ */
+function encodeData(data, raw) {
+  if (data instanceof ArrayBuffer) data = new Uint8Array(data);
+  if (ArrayBuffer.isView(data)) {
+    const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    return `"data_base64":"${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}"`;
+  }
+  const text = raw ? data : JSON.stringify(data);
+  demand(typeof text === "string", "give a JSON value or a Uint8Array, or JSON text with raw");
+  if (raw) JSON.parse(text); // anything but one value would become part of the frame
+  return `"data":${text}`;
+}
+
+/** Returns 128 random bits as text. Pages served over plain HTTP have no `crypto.randomUUID`. */
+export function randomName() {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");
+}

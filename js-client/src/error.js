@@ -1,0 +1,62 @@
+/**
+ * @typedef {"bad_request" | "bad_subject" | "unauthorized" | "token_expired" | "forbidden" | "too_large"
+ *   | "idempotency_conflict" | "storage_full" | "unavailable"} ServerCode
+ * @typedef {"bad_option" | "closed" | "disconnected" | "timeout" | "outbox_full"
+ *   | "token_failed" | "handler_failed" | "cursor_store_failed"} ClientCode
+ * @typedef {ServerCode | ClientCode | (string & {})} ErrorCode A newer server may have more.
+ * @typedef {(error: TidegateError) => void} Report
+ */
+
+/** Every failure of the SDK. Programs look at `code`, people at `message`. */
+export class TidegateError extends Error {
+  name = "TidegateError";
+
+  /**
+   * @param {ErrorCode} code
+   * @param {string} message
+   * @param {{ cause?: unknown, index?: number }} [details]
+   */
+  constructor(code, message, details) {
+    super(message, details);
+    this.code = code;
+    /** The message that failed a batch. */
+    this.index = details?.index;
+  }
+}
+
+/**
+ * Wraps what the application's own code threw.
+ * @param {ErrorCode} code
+ * @param {string} what
+ * @param {unknown} cause
+ */
+export function failed(code, what, cause) {
+  return new TidegateError(code, `${what} failed: ${cause instanceof Error ? cause.message : cause}`, { cause });
+}
+
+/**
+ * Calls the application, whose faults must not stop the SDK. If the callback returns a
+ * promise, so does this, and it never rejects.
+ * @template T
+ * @param {((value: T) => unknown) | undefined} callback
+ * @param {T} value
+ * @param {Report} report
+ * @returns {Promise<unknown> | undefined}
+ */
+export function callSafely(callback, value, report) {
+  const blame = (/** @type {unknown} */ cause) => report(failed("handler_failed", "a handler", cause));
+  try {
+    const result = /** @type {Partial<PromiseLike<unknown>> | undefined} */ (callback?.(value));
+    if (result?.then) return Promise.resolve(result).catch(blame);
+  } catch (cause) {
+    blame(cause);
+  }
+}
+
+/**
+ * Returns the error for a use of a closed client: what closed it, if anything did.
+ * @param {{ error?: TidegateError }} status
+ */
+export function closedError({ error }) {
+  return error ?? new TidegateError("closed", "the client is closed");
+}

@@ -1,0 +1,51 @@
+/** @import { ErrorCode } from "./error.js" */
+/** @import { MessageType, WireMessage } from "./message.js" */
+
+/**
+ * @typedef {"history_trimmed" | "unknown_cursor" | "no_history"} ResyncReason
+ * @typedef {{ subject: string, qos: "guaranteed" | "standard", seq?: number, duplicate: boolean }} PublishResult
+ * @typedef {{ message_bytes: number, batch_bytes: number, batch_messages: number, subscriptions: number }} Limits
+ */
+
+/**
+ * What the server says about a connection that it has accepted.
+ * @typedef {object} Session
+ * @property {string} connection
+ * @property {string} node
+ * @property {string} user
+ * @property {"guaranteed" | "standard"} delivery
+ * @property {number} time
+ * @property {number} heartbeat_ms
+ * @property {number} [expires_in_ms]
+ * @property {string} [inbox]
+ * @property {Limits} limits
+ */
+
+/**
+ * @typedef {{ op: "error", code: ErrorCode, message: string, index?: number, retry: boolean, retry_after_ms?: number }} ErrorFrame
+ * @typedef {{ id?: number, ref?: number, cursor?: string } & (
+ *   | ({ op: "connected" } & Session)
+ *   | { op: "refreshed", expires_in_ms: number }
+ *   | ({ op: "message", type: MessageType } & WireMessage)
+ *   | { op: "subscribed" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
+ *   | { op: "resync", reason: ResyncReason }
+ *   | { op: "synced", full: boolean }
+ *   | { op: "published", results: PublishResult[] }
+ *   | ErrorFrame
+ * )} Frame
+ */
+
+/**
+ * Returns nothing for what cannot have come from a Tidegate server.
+ * @param {unknown} text
+ * @returns {Frame | undefined}
+ */
+export function parseFrame(text) {
+  try {
+    /** @type {unknown} */
+    const frame = JSON.parse(String(text));
+    return frame && typeof frame === "object" && "op" in frame ? /** @type {Frame} */ (frame) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,50 @@
+/** @import { Connection } from "./connection.js" */
+/** @import { Message } from "./message.js" */
+/** @import { SubscribeOptions, SubscriptionStatus } from "./subscription.js" */
+import { hasEnded, Subscription } from "./subscription.js";
+
+/**
+ * Subscribes for a `for await` loop. A message counts as handled when the loop asks for the next.
+ * @param {Connection} connection
+ * @param {string | readonly string[]} patterns
+ * @param {SubscribeOptions} options
+ * @returns {Subscription & AsyncIterable<Message>}
+ */
+export function iterate(connection, patterns, options) {
+  /** @type {{ message: Message, done: (value?: unknown) => void } | undefined} */
+  let offer;
+  /** @type {(value?: unknown) => void} */
+  let wake = () => {};
+
+  const handler = (/** @type {Message} */ message) =>
+    new Promise((done) => {
+      offer = { message, done };
+      wake();
+    });
+  const onStatus = (/** @type {SubscriptionStatus} */ status) => {
+    wake();
+    return options.onStatus?.(status);
+  };
+  const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, { onFailure: () => wake() });
+
+  async function* read() {
+    try {
+      while (!hasEnded(subscription.status)) {
+        if (offer) {
+          const { message, done } = offer;
+          offer = undefined;
+          yield message;
+          done();
+        } else {
+          await new Promise((resolve) => (wake = resolve));
+        }
+      }
+      if (subscription.status.error) throw subscription.status.error;
+    } finally {
+      subscription.close();
+    }
+  }
+
+  const messages = read();
+  return Object.assign(subscription, { [Symbol.asyncIterator]: () => messages });
+}

@@ -1,0 +1,141 @@
+/** @import { Credentials } from "./credentials.js" */
+/** @import { Report } from "./error.js" */
+/** @import { Frame, Session } from "./frames.js" */
+import { TidegateError } from "./error.js";
+import { parseFrame } from "./frames.js";
+
+/**
+ * The part of a WebSocket that the SDK uses. Its events are left open, since each
+ * implementation declares its own.
+ * @typedef {{ send(text: string): void, close(): void, onopen: unknown, onmessage: unknown, onerror: unknown, onclose: unknown }} Socket
+ * @typedef {(frame: Frame, text: string) => void} Receiver
+ */
+
+/**
+ * @typedef {object} LinkOptions
+ * @property {string | undefined} token
+ * @property {Credentials} credentials
+ * @property {number} timeoutMs
+ * @property {AbortSignal} signal Ends the link. Nothing is called after that.
+ * @property {(session: Session) => void} onOpen
+ * @property {(error: TidegateError, closeCode?: number) => void} onBreak
+ * @property {Report} report
+ */
+
+const TICK_MS = 1000;
+
+/**
+ * One socket, from its handshake to its end. It judges life by the clock and by what it
+ * has heard, never by counting ticks: those are rare in a hidden tab and stop during sleep.
+ */
+export class Link {
+  #socket;
+  #options;
+  /** @type {Map<number | undefined, Receiver>} By id or ref, which share one count. */
+  #receivers = new Map();
+  #count = 0;
+  #heartbeatMs = 0;
+  #deadline;
+  #refreshing = false;
+  /** @type {TidegateError | undefined} Why the server is about to close. */
+  #farewell;
+
+  /**
+   * @param {Socket} socket
+   * @param {LinkOptions} options
+   */
+  constructor(socket, options) {
+    this.#socket = socket;
+    this.#options = options;
+    this.#deadline = Date.now() + options.timeoutMs;
+    this.token = options.token;
+
+    socket.onopen = () => this.send({ op: "connect", token: this.token });
+    socket.onmessage = (/** @type {{ data: unknown }} */ { data }) => this.#receive(String(data));
+    socket.onerror = (/** @type {{ message?: string }} */ { message }) => this.#break(message || "it failed");
+    socket.onclose = (/** @type {{ code: number }} */ { code }) => this.#break(`it closed with code ${code}`, code);
+
+    const ticker = setInterval(() => this.#tick(), TICK_MS);
+    options.signal.addEventListener("abort", () => {
+      clearInterval(ticker);
+      socket.onopen = socket.onmessage = socket.onclose = null;
+      socket.onerror = () => {}; // in Node.js, an error without a listener ends the process
+      socket.close();
+    });
+  }
+
+  /** @param {object | string} frame */
+  send(frame) {
+    this.#socket.send(typeof frame === "string" ? frame : JSON.stringify(frame));
+  }
+
+  /**
+   * Returns an unused id or ref, whose frames go to `receiver` until it is released.
+   * @param {Receiver} receiver
+   */
+  route(receiver) {
+    this.#receivers.set(++this.#count, receiver);
+    return this.#count;
+  }
+
+  /** @param {number} address */
+  release(address) {
+    this.#receivers.delete(address);
+  }
+
+  /** Asks for a sign of life. */
+  probe() {
+    this.#deadline = Math.min(this.#deadline, Date.now() + this.#options.timeoutMs);
+    if (this.#heartbeatMs) this.send({ op: "ping" });
+  }
+
+  get #patienceMs() {
+    return this.#heartbeatMs + this.#options.timeoutMs;
+  }
+
+  /** @param {string} text */
+  #receive(text) {
+    const frame = parseFrame(text);
+    if (!frame) return this.#break("it sent something that is not a Tidegate frame");
+    if (frame.op === "connected") this.#heartbeatMs = frame.heartbeat_ms;
+    this.#deadline = Date.now() + this.#patienceMs;
+
+    const address = frame.id ?? frame.ref;
+    if (address !== undefined) {
+      this.#receivers.get(address)?.(frame, text);
+    } else if (frame.op === "error") {
+      this.#farewell = new TidegateError(frame.code, frame.message);
+    } else if (frame.op === "connected" || frame.op === "refreshed") {
+      this.#refreshing = false;
+      this.#options.credentials.accept(frame.expires_in_ms ?? Infinity);
+      if (frame.op === "connected") this.#options.onOpen(frame);
+    }
+  }
+
+  #tick() {
+    const left = this.#deadline - Date.now();
+    if (left <= 0) return this.#break("it went silent");
+    if (left > this.#patienceMs) this.probe(); // the clock was set back
+    if (this.#heartbeatMs && !this.#refreshing && this.#options.credentials.due) this.#refresh();
+  }
+
+  async #refresh() {
+    const { credentials, signal, report } = this.#options;
+    this.#refreshing = true;
+    try {
+      this.token = await credentials.get(signal);
+      if (!signal.aborted) this.send({ op: "refresh", token: this.token });
+    } catch (error) {
+      this.#refreshing = false;
+      if (!signal.aborted) report(/** @type {TidegateError} */ (error));
+    }
+  }
+
+  /**
+   * @param {string} reason
+   * @param {number} [closeCode]
+   */
+  #break(reason, closeCode) {
+    this.#options.onBreak(this.#farewell ?? new TidegateError("disconnected", `no connection to the server: ${reason}`), closeCode);
+  }
+}

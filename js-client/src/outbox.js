@@ -1,0 +1,192 @@
+/** @import { Connection } from "./connection.js" */
+/** @import { Draft, WaitOptions } from "./draft.js" */
+/** @import { ErrorFrame, Limits, PublishResult } from "./frames.js" */
+import { timedOut, within } from "./deadline.js";
+import { encodeDraft } from "./draft.js";
+import { closedError, TidegateError } from "./error.js";
+import { byteLength } from "./subject.js";
+
+/**
+ * One call of publish.
+ * @typedef {object} Entry
+ * @property {string} text Its messages, joined by commas.
+ * @property {number} bytes
+ * @property {number} count
+ * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
+ * @property {number} deadline
+ * @property {(results: PublishResult[]) => void} resolve
+ * @property {(error: TidegateError) => void} reject
+ */
+
+export const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** How long a key outlives the last retry, which may still be on its way. */
+const KEY_MARGIN_MS = 60_000;
+
+/**
+ * The publishes that have no answer yet. One frame is in flight at a time, and whatever
+ * gathers meanwhile goes in the next as one batch. A batch fails whole, so nothing can
+ * overtake a publish that has to be retried.
+ */
+export class Outbox {
+  #connection;
+  #room;
+  /** @type {Set<Entry>} Oldest first. */
+  #entries = new Set();
+  /** A frame is in flight, or a retry is not yet due. */
+  #busy = false;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #retryTimer;
+
+  /**
+   * @param {Connection} connection
+   * @param {number} mostBytes
+   */
+  constructor(connection, mostBytes) {
+    this.#connection = connection;
+    this.#room = mostBytes;
+    connection.listeners.add(() => this.#follow());
+  }
+
+  /**
+   * Publishes all of the drafts or none.
+   * @param {readonly Draft[]} drafts
+   * @param {WaitOptions} options
+   * @returns {Promise<PublishResult[]>}
+   */
+  async publish(drafts, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
+    signal?.throwIfAborted();
+    const guaranteed = drafts.some((draft) => draft.qos !== "standard");
+    const text = drafts.map((draft) => encodeDraft(draft, guaranteed ? timeoutMs + KEY_MARGIN_MS : undefined)).join();
+    const bytes = byteLength(text) + 1;
+    const obstacle = this.#obstacle(guaranteed);
+    if (obstacle) throw obstacle;
+    if (bytes > this.#room) throw new TidegateError("outbox_full", "the outbox has no room; await earlier publishes, or raise outboxBytes");
+
+    const entry = /** @type {Entry} */ ({ text, bytes, guaranteed, count: drafts.length, deadline: Date.now() + timeoutMs });
+    /** @type {Promise<PublishResult[]>} */
+    const answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
+    this.#entries.add(entry);
+    this.#room -= bytes;
+    this.#connection.use();
+    this.#flushSoon();
+    try {
+      return await within(answer, "the publish, which may yet take effect,", timeoutMs, signal);
+    } finally {
+      this.#remove(entry);
+    }
+  }
+
+  /**
+   * Returns why a publish cannot wait in the connection's present state, if it cannot.
+   * @param {boolean} guaranteed
+   */
+  #obstacle(guaranteed) {
+    const { status } = this.#connection;
+    if (status.state === "closed") return closedError(status);
+    if (!guaranteed && (status.state === "waiting" || status.state === "paused")) {
+      return new TidegateError("disconnected", "no connection to the server, and a standard publish is not retried");
+    }
+  }
+
+  #follow() {
+    if (this.#connection.link) return this.#flushSoon();
+    this.#busy = false;
+    clearTimeout(this.#retryTimer);
+    for (const entry of this.#entries) {
+      const obstacle = this.#obstacle(entry.guaranteed);
+      if (obstacle) this.#reject(entry, obstacle);
+    }
+  }
+
+  /** Lets the publishes of this tick share a frame, and its subscriptions go ahead of them. */
+  #flushSoon() {
+    queueMicrotask(() => this.#flush());
+  }
+
+  #flush() {
+    const { link, status } = this.#connection;
+    if (!link || this.#busy || status.state !== "open") return;
+    const sent = this.#take(status.session.limits);
+    if (!sent.length) return;
+
+    const ref = link.route((frame) => {
+      if (frame.op === "published") this.#published(sent, frame.results);
+      else if (frame.op === "error") this.#refused(sent, frame);
+      else return;
+      link.release(ref);
+    });
+    this.#busy = true;
+    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => entry.text)}]}`);
+  }
+
+  /**
+   * Returns the oldest entries that fit one frame. One that is too large goes alone, for the server to refuse.
+   * @param {Limits} limits
+   */
+  #take({ batch_bytes: bytes, batch_messages: count }) {
+    const taken = [];
+    for (const entry of this.#entries) {
+      // Timers stop during sleep, and the server may have forgotten the key since.
+      if (Date.now() >= entry.deadline) {
+        this.#reject(entry, timedOut("the publish"));
+        continue;
+      }
+      bytes -= entry.bytes;
+      count -= entry.count;
+      if (taken.length && (bytes < 0 || count < 0)) break;
+      taken.push(entry);
+    }
+    return taken;
+  }
+
+  /**
+   * @param {Entry[]} sent
+   * @param {PublishResult[]} results
+   */
+  #published(sent, results) {
+    let next = 0;
+    for (const entry of sent) {
+      this.#remove(entry);
+      entry.resolve(results.slice(next, (next += entry.count)));
+    }
+    this.#proceed();
+  }
+
+  /**
+   * @param {Entry[]} sent
+   * @param {ErrorFrame} frame
+   */
+  #refused(sent, { code, message, index, retry, retry_after_ms: delayMs = 1000 }) {
+    // The server counts within the frame, which callers know nothing of.
+    const reason = message.replace(/^message at index \d+: /, "");
+    let first = 0;
+    for (const entry of sent) {
+      const own = index === undefined ? undefined : index - first;
+      const blamed = own === undefined || (own >= 0 && own < entry.count);
+      if (retry ? !entry.guaranteed : blamed) this.#reject(entry, new TidegateError(code, reason, { index: blamed ? own : undefined }));
+      first += entry.count;
+    }
+    if (retry) this.#retryTimer = setTimeout(() => this.#proceed(), delayMs * (1 + Math.random()));
+    else this.#proceed();
+  }
+
+  #proceed() {
+    this.#busy = false;
+    this.#flushSoon();
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {TidegateError} error
+   */
+  #reject(entry, error) {
+    this.#remove(entry);
+    entry.reject(error);
+  }
+
+  /** @param {Entry} entry */
+  #remove(entry) {
+    if (this.#entries.delete(entry)) this.#room += entry.bytes;
+  }
+}

@@ -1,0 +1,60 @@
+import { checkOptions, demand } from "./options.js";
+
+/**
+ * @typedef {string | URL | { url: string | URL, weight?: number }} ServerOption
+ * @typedef {{ url: string | URL, weight: number, failures: number, restsUntil: number }} Server
+ */
+
+const FIRST_REST_MS = 5000;
+const LONGEST_REST_MS = 60_000;
+
+/**
+ * The servers to choose from, with a circuit breaker for each: one that fails is rested,
+ * twice as long each time, and the first attempt after its rest is the probe.
+ */
+export class Servers {
+  /** @type {Server[]} In the order of their last failures. */
+  #servers;
+
+  /** @param {readonly ServerOption[]} options */
+  constructor(options) {
+    this.#servers = options.map((option) => {
+      const server = typeof option === "string" || option instanceof URL ? { url: option } : option;
+      checkOptions(server, ["url", "weight"]);
+      socketURL(server.url, "http://page"); // a relative one is fine here, even while there is no page
+      return { url: server.url, weight: server.weight ?? 1, failures: 0, restsUntil: 0 };
+    });
+  }
+
+  /** Draws by weight among those that do not rest. If all do, they take turns. */
+  choose() {
+    const ready = this.#servers.filter((server) => server.restsUntil <= Date.now());
+    let ticket = Math.random() * ready.reduce((sum, server) => sum + server.weight, 0);
+    return ready.find((server) => (ticket -= server.weight) < 0) ?? this.#servers[0];
+  }
+
+  /** @param {Server} server */
+  rest(server) {
+    server.restsUntil = Date.now() + Math.min(FIRST_REST_MS * 2 ** server.failures++, LONGEST_REST_MS);
+    this.#servers = [...this.#servers.filter((other) => other !== server), server];
+  }
+}
+
+/**
+ * Returns the address of the WebSocket of the server at `url`.
+ * @param {string | URL} url
+ * @param {string | undefined} page What a relative URL is relative to.
+ */
+export function socketURL(url, page) {
+  const advice = `the url "${url}" must start with https://, http://, wss:// or ws://, or be relative to a page`;
+  let address;
+  try {
+    address = new URL(url, page);
+  } catch {
+    demand(false, advice);
+  }
+  demand(url && /^(http|ws)s?:$/.test(address.protocol), advice);
+  address.pathname = address.pathname.replace(/(\/v1\/ws)?\/?$/, "/v1/ws");
+  address.hash = "";
+  return address.href.replace(/^http/, "ws");
+}

@@ -1,0 +1,55 @@
+/** @import { Deletion, Message, Value } from "./message.js" */
+
+/**
+ * What one subscriber knows of each subject. Every catch-up sends the snapshots again, and
+ * this tells which of them are news, and which subjects went away unannounced.
+ */
+export class Snapshots {
+  /** @type {Set<string> | undefined} The subjects of the catch-up under way. */
+  #mentioned;
+
+  /** @param {Map<string, Value>} [latest] */
+  constructor(latest = new Map()) {
+    this.latest = latest;
+  }
+
+  beginCatchUp() {
+    this.#mentioned = new Set();
+  }
+
+  /**
+   * Records a message, and reports whether the subscriber should see it.
+   * @param {Message} message
+   */
+  admit(message) {
+    if (message.retained === false) return true;
+    this.#mentioned?.add(message.subject);
+    if (message.type === "snapshot" && isKnown(message, this.latest.get(message.subject))) return false;
+    if (message.deleted) this.latest.delete(message.subject);
+    else this.latest.set(message.subject, message);
+    return true;
+  }
+
+  /**
+   * Forgets the subjects that a full catch-up left out, and returns a deletion for each.
+   * @param {boolean} full
+   * @returns {Deletion[]}
+   */
+  endCatchUp(full) {
+    const gone = full ? [...this.latest.keys()].filter((subject) => !this.#mentioned?.has(subject)) : [];
+    this.#mentioned = undefined;
+    for (const subject of gone) this.latest.delete(subject);
+    return gone.map((subject) => ({ type: "snapshot", subject, qos: "standard", time: Date.now(), deleted: true }));
+  }
+}
+
+/**
+ * No field decides alone: a standard message has no seq, two can share a millisecond, and
+ * seqs start again on a new store.
+ * @param {Message} snapshot
+ * @param {Value | undefined} known
+ */
+function isKnown(snapshot, known) {
+  if (!known) return snapshot.deleted;
+  return snapshot.seq === known.seq && snapshot.time === known.time && snapshot.raw === known.raw;
+}

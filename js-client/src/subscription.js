@@ -1,0 +1,281 @@
+/** @import { Connection } from "./connection.js" */
+/** @import { CursorStore } from "./cursor.js" */
+/** @import { Report } from "./error.js" */
+/** @import { ErrorFrame, Frame, ResyncReason } from "./frames.js" */
+/** @import { Link } from "./link.js" */
+/** @import { Message, Value } from "./message.js" */
+import { Backlog } from "./backlog.js";
+import { StoredCursor } from "./cursor.js";
+import { callSafely, closedError, TidegateError } from "./error.js";
+import { toMessage } from "./message.js";
+import { checkOptions, demand } from "./options.js";
+import { Snapshots } from "./snapshots.js";
+import { parsePattern } from "./subject.js";
+
+/**
+ * @typedef {{ state: "waiting" }
+ *   | { state: "catching_up", behind: boolean }
+ *   | { state: "resynced", reason: ResyncReason }
+ *   | { state: "live" }
+ *   | { state: "denied", error: TidegateError }
+ *   | { state: "closed", error?: TidegateError }} SubscriptionStatus
+ */
+
+/**
+ * @typedef {object} SubscribeOptions
+ * @property {string} [cursor] Resume from here.
+ * @property {number} [last] Start with the last N guaranteed messages.
+ * @property {"all" | "none"} [snapshot]
+ * @property {number} [conflate_ms] At most one message per subject in this time, and no replay.
+ * @property {CursorStore} [cursorStore] Keeps the cursor through a reload or a reboot.
+ * @property {string} [cursorKey] Tells apart subscriptions with the same patterns in one store.
+ * @property {(status: SubscriptionStatus) => void} [onStatus]
+ * @property {AbortSignal} [signal] Closes the subscription.
+ */
+
+/**
+ * What the SDK's own users of a subscription may add.
+ * @typedef {object} Extras
+ * @property {Map<string, Value>} [view] Kept current in place, from snapshots and without a replay.
+ * @property {Report} [onFailure] Hears of the error that ends the subscription, in place of the client.
+ */
+
+const OPTIONS = ["cursor", "last", "snapshot", "conflate_ms", "cursorStore", "cursorKey", "onStatus", "signal"];
+const DENIALS = ["forbidden", "unauthorized", "token_expired"];
+
+/** How much frame text may wait for a slow handler. */
+const MOST_BACKLOG = 4 << 20;
+
+/**
+ * A subscription that outlives its connections. It stands in two places: where the server
+ * resumes, which moves as frames arrive, and `cursor`, which moves as they are handled.
+ */
+export class Subscription {
+  /** @type {SubscriptionStatus} Changes in order with the messages. */
+  status = { state: "waiting" };
+  /** @type {string | undefined} Everything up to here has been handled. */
+  cursor;
+
+  #connection;
+  #handler;
+  #onStatus;
+  #extras;
+  /** The fields of the next subscribe frame. */
+  #request;
+  #snapshots;
+  #stored;
+  #backlog = new Backlog();
+  /** @type {{ link: Link, id: number } | undefined} */
+  #channel;
+  /** While set, it stays away from the server, even if there is a connection. */
+  #held = false;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #retryTimer;
+  /** @type {(() => void) | undefined} Set while it follows the connection. */
+  #unwatch;
+  #unbindSignal;
+
+  /**
+   * @param {Connection} connection
+   * @param {string | readonly string[]} patterns
+   * @param {(message: Message) => unknown} handler
+   * @param {SubscribeOptions} options
+   * @param {Extras} [extras]
+   */
+  constructor(connection, patterns, handler, options, extras = {}) {
+    checkOptions(options, OPTIONS);
+    const { cursorStore, cursorKey = "", onStatus, signal, ...request } = options;
+    demand(!request.conflate_ms || !(request.last || request.cursor || cursorStore), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
+    const subjects = [patterns].flat().map(parsePattern).sort();
+
+    this.cursor = request.cursor;
+    this.#connection = connection;
+    this.#handler = handler;
+    this.#onStatus = onStatus;
+    this.#extras = extras;
+    this.#request = { ...request, subjects };
+    this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots(extras.view);
+    this.#stored = cursorStore && new StoredCursor(cursorStore, `tidegate:${cursorKey}:${JSON.stringify(subjects)}`, connection.report);
+
+    const close = () => this.close();
+    signal?.addEventListener("abort", close);
+    this.#unbindSignal = () => signal?.removeEventListener("abort", close);
+    if (signal?.aborted) this.status = { state: "closed" };
+    else this.#start();
+  }
+
+  /** Ends the subscription at once: its handler is not called again. */
+  close() {
+    this.#stop();
+    this.#backlog.clear();
+    this.#setStatus({ state: "closed" });
+  }
+
+  async #start() {
+    const connection = this.#connection;
+    this.#held = !!this.#stored;
+    this.#unwatch = connection.listeners.add(() => this.#follow());
+    try {
+      // Even a failure is told only once the caller has its subscription.
+      if (connection.status.state === "closed") throw await closedError(connection.status);
+      connection.use();
+      if (this.#stored) this.cursor = this.#request.cursor = (await this.#stored.load()) ?? this.cursor;
+      this.#release();
+    } catch (error) {
+      this.#fail(/** @type {TidegateError} */ (error));
+    }
+  }
+
+  /** Brings the subscription in line with the connection. */
+  #follow() {
+    const { link, status } = this.#connection;
+    if (!this.#unwatch) return;
+    if (status.state === "closed") return status.error ? this.#fail(status.error) : this.close();
+    if (this.#channel && this.#channel.link !== link) {
+      this.#channel = undefined;
+      this.#announce({ state: "waiting" });
+    } else if (link && !this.#channel && !this.#held) {
+      const id = link.route((frame, text) => this.#receive(frame, text));
+      this.#channel = { link, id };
+      link.send({ op: "subscribe", id, ...this.#request });
+    }
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {string} text
+   */
+  #receive(frame, text) {
+    const { cursor } = frame;
+    if (cursor && !this.#extras.view) this.#request.cursor = cursor;
+
+    switch (frame.op) {
+      case "message":
+        return this.#admit(toMessage(frame, text), cursor, text.length);
+      case "subscribed":
+      case "behind":
+        this.#snapshots?.beginCatchUp();
+        this.#announce({ state: "catching_up", behind: frame.op === "behind" });
+        break;
+      case "resync":
+        this.#snapshots?.beginCatchUp();
+        this.#announce({ state: "resynced", reason: frame.reason });
+        break;
+      case "synced":
+        for (const deletion of this.#snapshots?.endCatchUp(frame.full) ?? []) this.#deliver(deletion);
+        this.#announce({ state: "live" });
+        break;
+      case "error":
+        return this.#refused(frame);
+    }
+    if (cursor) this.#enqueue(() => this.#advance(cursor));
+  }
+
+  /**
+   * A handler that cannot keep up leaves the server, and resumes when it has worked off its
+   * backlog. It never leaves among the snapshots, which would start from the first again.
+   * @param {Message} message
+   * @param {string | undefined} cursor
+   * @param {number} size
+   */
+  #admit(message, cursor, size) {
+    if (this.#snapshots?.admit(message) ?? true) this.#deliver(message, cursor, size);
+    if (this.#backlog.size > MOST_BACKLOG + size && message.type !== "snapshot") {
+      this.#leave();
+      this.#announce({ state: "catching_up", behind: true });
+      this.#enqueue(() => this.#release());
+    }
+  }
+
+  /**
+   * @param {Message} message
+   * @param {string} [cursor]
+   * @param {number} [size]
+   */
+  #deliver(message, cursor, size) {
+    this.#enqueue(() => {
+      const pending = callSafely(this.#handler, message, this.#connection.report);
+      return pending ? pending.then(() => this.#advance(cursor)) : this.#advance(cursor);
+    }, size);
+  }
+
+  /** @param {string | undefined} cursor */
+  #advance(cursor) {
+    if (!cursor) return;
+    this.cursor = cursor;
+    this.#stored?.save(cursor);
+  }
+
+  /** @param {ErrorFrame} frame */
+  #refused({ code, message, retry, retry_after_ms: delayMs = 1000 }) {
+    if (!retry) return this.#fail(new TidegateError(code, message));
+    this.#leave();
+    this.#retryTimer = setTimeout(() => this.#release(), delayMs * (1 + Math.random()));
+    this.#announce({ state: "waiting" });
+  }
+
+  /**
+   * Ends the subscription after the messages that have arrived.
+   * @param {TidegateError} error
+   */
+  #fail(error) {
+    const { report, status } = this.#connection;
+    const reported = status.state === "closed" && status.error === error;
+    this.#stop();
+    this.#enqueue(() => {
+      this.#setStatus({ state: DENIALS.includes(error.code) ? "denied" : "closed", error });
+      if (this.#extras.onFailure) this.#extras.onFailure(error);
+      else if (!reported) report(error);
+    });
+  }
+
+  #leave() {
+    this.#held = true;
+    if (!this.#channel) return;
+    const { link, id } = this.#channel;
+    this.#channel = undefined;
+    link.release(id);
+    if (link === this.#connection.link) link.send({ op: "unsubscribe", id });
+  }
+
+  #release() {
+    this.#held = false;
+    this.#follow();
+  }
+
+  #stop() {
+    this.#leave();
+    clearTimeout(this.#retryTimer);
+    this.#unwatch?.();
+    this.#unwatch = undefined;
+  }
+
+  /**
+   * @param {() => unknown} step
+   * @param {number} [size]
+   */
+  #enqueue(step, size) {
+    if (!hasEnded(this.status)) this.#backlog.add(step, size);
+  }
+
+  /** @param {SubscriptionStatus} status */
+  #announce(status) {
+    this.#enqueue(() => this.#setStatus(status));
+  }
+
+  /** @param {SubscriptionStatus} status */
+  #setStatus(status) {
+    if (hasEnded(this.status)) return;
+    if (hasEnded(status)) this.#unbindSignal();
+    this.status = status;
+    callSafely(this.#onStatus, status, this.#connection.report);
+  }
+}
+
+/**
+ * @param {SubscriptionStatus} status
+ * @returns {status is Extract<SubscriptionStatus, { state: "closed" | "denied" }>}
+ */
+export function hasEnded(status) {
+  return status.state === "closed" || status.state === "denied";
+}

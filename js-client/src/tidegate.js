@@ -1,0 +1,32 @@
+export { Tidegate } from "./client.js";
+export { TidegateError } from "./error.js";
+export { matches, parsePattern, parseSubject } from "./subject.js";
+
+/** @typedef {import("./client.js").ClientOptions} ClientOptions */
+/** @typedef {import("./connection.js").ConnectionStatus} ConnectionStatus */
+/** @typedef {import("./cursor.js").CursorStore} CursorStore */
+/** @typedef {import("./draft.js").Draft} Draft */
+/** @typedef {import("./draft.js").PublishOptions} PublishOptions */
+/** @typedef {import("./error.js").ErrorCode} ErrorCode */
+/** @typedef {import("./frames.js").PublishResult} PublishResult */
+/** @typedef {import("./message.js").Deletion} Deletion */
+/** @typedef {import("./message.js").WireMessage} WireMessage */
+/** @typedef {import("./subscription.js").SubscribeOptions} SubscribeOptions */
+/** @typedef {import("./subscription.js").Subscription} Subscription */
+/** @typedef {import("./subscription.js").SubscriptionStatus} SubscriptionStatus */
+/** @typedef {import("./view.js").ViewOptions} ViewOptions */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./message.js").Message<T>} Message
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./message.js").Value<T>} Value
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./view.js").View<T>} View
+ */
