@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -99,6 +100,9 @@ func (w *wire) Read(p []byte) (int, error) {
 	}
 	n, err := w.Conn.Read(p)
 	c.alive.Store(true)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // the library would take EOF for the end of an unfinished message
+	}
 	return n, err
 }
 
