@@ -1,0 +1,85 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+func TestCursorHasOneSpelling(t *testing.T) {
+	for _, c := range []Cursor{{Epoch: 1}, {Epoch: 0xabc, Seq: 42}, {math.MaxUint64, maxInteger, math.MaxUint64}} {
+		if got := ParseCursor(c.String()); got != c {
+			t.Errorf("%s came back as %s", c, got)
+		}
+	}
+	const epoch = "0000000000000abc"
+	for _, text := range []string{
+		"", "abc-1", epoch, strings.ToUpper(epoch) + "-1", epoch + "-01", epoch + "--1", epoch + "-1-0", epoch + "-1-2-3",
+		epoch + "-1 ", epoch + "-18446744073709551616",
+	} {
+		if got := ParseCursor(text); got != (Cursor{}) {
+			t.Errorf("%q was read as %s", text, got)
+		}
+	}
+}
+
+func TestFrameSizeBoundsTheLongestEnvelope(t *testing.T) {
+	for _, m := range []message.Message{{Data: []byte("1")}, {Data: []byte("1"), Binary: true}, {Deleted: true}} {
+		m.Subject, m.ReplyTo, m.Seq, m.Time = "/\"\\é\u2028<", `/"`, maxInteger, maxInteger
+		out := Buffer{Framing: func(dst, head, body, _ []byte) []byte { return append(append(dst, head...), body...) }}
+		out.Message(-maxInteger, Historical, new(Encode(&m, Cursor{Epoch: 1, Trims: math.MaxUint64})))
+		if len(out.Bytes) > FrameSize(&m) || !json.Valid(out.Bytes) {
+			t.Errorf("want JSON within %d bytes, got %d: %s", FrameSize(&m), len(out.Bytes), out.Bytes)
+		}
+	}
+}
+
+// The standard library is the reference for what is JSON, and for what compacting may change.
+func FuzzDataLosesOnlyWhitespace(f *testing.F) {
+	for _, seed := range []string{"{ \"a\" :\r\n[1.10, \"\\ud800 <\u2028\"], \"a\": null }", `"\u00e9"`, "\"\xff\"", `01`, `1 2`, `[1,]`, ``} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var want bytes.Buffer
+		valid := json.Compact(&want, text) == nil && utf8.Valid(text)
+		got, err := CompactJSON(text)
+		switch {
+		case len(text) > 2*maxDepth && err != nil:
+			t.Skip("it may be too deep")
+		case (err == nil) != valid:
+			t.Fatalf("got the error %v, though valid is %t", err, valid)
+		case valid:
+			page := Marshal([]*Encoded{new(Encode(&message.Message{Subject: "/a", Data: got}, Cursor{}))})
+			if !bytes.HasSuffix(page, []byte(`"data":`+want.String()+"}]")) {
+				t.Fatalf("got %s, want the data %s", page, &want)
+			}
+		}
+	})
+}
+
+func FuzzRequestIsJSONOrGetsAReadableError(f *testing.F) {
+	for _, seed := range []string{
+		`{"op":"subscribe","id":1,"subjects":["/a/*"],"cursor":"x","last":2,"snapshot":"none"}`,
+		`{"op":"publish","ref":1,"messages":[{"subject":"/a","data_base64":"AA==","qos":"standard"}]}`,
+		`{"op":"connect","\ud800":1}`, "{\"op\":\"\xff\"}", `{"op":"unsubscribe","id":1,}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		r, err := ParseRequest(frame)
+		if err != nil {
+			if Internal(err) {
+				t.Fatalf("an error that is not for clients: %v", err)
+			}
+			frame = Marshal(Fail(err, r.ID, r.Ref))
+		}
+		if !json.Valid(frame) || !utf8.Valid(frame) {
+			t.Fatalf("not JSON in UTF-8: %q", frame)
+		}
+	})
+}
