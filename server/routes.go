@@ -23,6 +23,7 @@ func (s *Server) routes() *echo.Echo {
 	e.GET("/v1/history/*", s.guarded(s.getHistory))
 	e.GET("/v1/sse/*", tokenFromQuery(s.guarded(s.stream)))
 	e.GET("/v1/ws", s.identified(s.upgrade))
+	routeConsole(e)
 
 	probe := []string{http.MethodGet, http.MethodHead}
 	e.Match(probe, "/healthz", func(c echo.Context) error { return answer(c, status{"alive"}) })

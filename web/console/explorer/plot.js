@@ -1,0 +1,71 @@
+import { Chart } from "../ui/chart.js";
+import { h, setAttribute, setText } from "../ui/dom.js";
+import { clock, rounded } from "../ui/format.js";
+
+/** @import { Point, Range } from "../ui/chart.js" */
+/** @typedef {{ time: number, fields: Map<string, number> }} Sample */
+
+/** Plots one numeric field over time, and offers the others. */
+export class Plot {
+  /** @type {Sample[]} */
+  #samples = [];
+  /** @type {string[]} */
+  #names = [];
+  #chosen = "";
+  #chart = new Chart();
+  #buttons = h("div", { class: "fields", role: "group", "aria-label": "Field to plot" });
+  #labels = { high: h("span"), low: h("span"), from: h("span"), to: h("span") };
+
+  element = h(
+    "figure",
+    { class: "plot", "data-tone": "good", hidden: "" },
+    this.#buttons,
+    h("div", { class: "range" }, this.#labels.high, this.#labels.low),
+    this.#chart.element,
+    h("div", { class: "span" }, this.#labels.from, this.#labels.to),
+  );
+
+  /** @param {Sample[]} samples Newest first. The newest with any numbers decides which fields are offered. */
+  show(samples) {
+    this.#samples = samples;
+    const names = [...(samples.find(({ fields }) => fields.size > 0)?.fields.keys() ?? [])];
+    this.element.hidden = names.length === 0;
+    if (names.length === 0) return;
+    if (String(names) !== String(this.#names)) this.#offer(names);
+    this.#draw(names.includes(this.#chosen) ? this.#chosen : names[0]);
+  }
+
+  /** @param {string[]} names */
+  #offer(names) {
+    this.#names = names;
+    const button = (/** @type {string} */ name) => h("button", { class: "mono clip", onclick: () => this.#draw((this.#chosen = name)) }, name);
+    this.#buttons.replaceChildren(...names.map(button));
+  }
+
+  /** @param {string} name */
+  #draw(name) {
+    for (const button of this.#buttons.children) setAttribute(button, "aria-pressed", button.textContent === name);
+
+    const samples = this.#samples.filter(({ fields }) => fields.has(name));
+    const times = extent(samples.map(({ time }) => time));
+    // The messages of one batch share a time, and would all fall on one vertical line.
+    const batch = times[0] === times[1];
+    /** @type {Point[]} */
+    const points = samples.map(({ time, fields }, i) => [batch ? -i : time, fields.get(name)]);
+    const y = extent(points.map(([, value]) => value ?? 0));
+    this.#chart.draw(points, { x: extent(points.map(([x]) => x)), y });
+
+    setText(this.#labels.low, rounded(y[0]));
+    setText(this.#labels.high, rounded(y[1]));
+    setText(this.#labels.from, clock(times[0]));
+    setText(this.#labels.to, clock(times[1]));
+  }
+}
+
+/**
+ * @param {number[]} values
+ * @returns {Range}
+ */
+function extent(values) {
+  return [Math.min(...values), Math.max(...values)];
+}

@@ -1,0 +1,31 @@
+import { connect } from "../sdk.js";
+import { positions } from "./reports.js";
+
+/** Snapshots older than this were left in the store by an earlier run. */
+const freshMs = 10_000;
+
+/** @type {Promise<boolean> | undefined} */
+let answer;
+
+/** Reports whether the demo's fleet is driving. It asks over a WebSocket, where a refusal is no error in the browser's log. */
+export function demoIsRunning() {
+  return (answer ??= ask());
+}
+
+async function ask() {
+  const client = connect();
+  let serverTime = 0;
+  try {
+    return await new Promise((resolve) => {
+      client.watch((status) => {
+        if (status.state === "open") serverTime = status.session.time;
+        else if (status.state !== "connecting") resolve(false);
+      });
+      client.subscribe(positions, ({ time }) => serverTime - time < freshMs && resolve(true), {
+        onStatus: ({ state }) => state === "catching_up" || resolve(false),
+      });
+    });
+  } finally {
+    client.close();
+  }
+}

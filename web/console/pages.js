@@ -1,0 +1,33 @@
+import { explorer } from "./explorer/page.js";
+import { fleet } from "./fleet/page.js";
+
+/** @import { Tidegate } from "./sdk.js" */
+
+/**
+ * @typedef {object} Page
+ * @property {string} name Its address is `#/name`.
+ * @property {string} title
+ * @property {boolean} [anonymous] Its client goes without the token.
+ * @property {() => Promise<boolean>} [available] Whether this server has a use for it.
+ * @property {(context: PageContext) => OpenPage} open
+ */
+
+/**
+ * @typedef {object} PageContext
+ * @property {Tidegate} client The page's own. It is closed when the page is left.
+ * @property {AbortSignal} signal Aborts when the page is left.
+ * @property {(params: Record<string, string>) => void} go Changes the parameters in the address.
+ * @property {() => void} askForToken A new token opens the page afresh.
+ */
+
+/**
+ * @typedef {object} OpenPage
+ * @property {Node[]} content
+ * @property {(params: URLSearchParams) => void} [follow] Gets the parameters, at first and after each change.
+ */
+
+/**
+ * In the order of the navigation bar. The console opens on the first that is available.
+ * @type {Page[]}
+ */
+export const pages = [fleet, explorer];

@@ -1,0 +1,24 @@
+import { remembered } from "./storage.js";
+import { field, openDialog, verbatim } from "./ui/dialog.js";
+import { h } from "./ui/dom.js";
+
+/** The token ends with the tab's session, and leaves the page only inside the WebSocket. */
+export const token = remembered("sessionStorage", "token");
+
+/** @param {() => void} changed */
+export function askForToken(changed) {
+  const input = h("input", { type: "password", placeholder: "eyJhbGciOi…", ...verbatim });
+  input.value = token.get();
+  function submit() {
+    token.set(input.value.trim().replace(/^Bearer\s+/i, ""));
+    changed();
+  }
+  openDialog(
+    { title: "Use a token", action: "Connect", submit },
+    h("p", { class: "muted" }, "A token says which subjects you may watch and publish to. To make one, run this beside the server:"),
+    h("pre", { class: "code" }, "tidegate token --user me --subscribe '/**' --publish '/**'"),
+    field("Token", input),
+    h("p", { class: "muted" }, "It is kept until this tab closes. Leave the field empty to go on without one."),
+  );
+  input.select();
+}

@@ -1,0 +1,65 @@
+// Numbers, times and JSON, as people read them.
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const plain = new Intl.NumberFormat("en", { maximumSignificantDigits: 7 });
+const scientific = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, notation: "scientific" });
+const timeOfDay = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+const dayAndTime = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+
+/** @param {number} n */
+export const integer = (n) => whole.format(n);
+
+/**
+ * Gives "1 event" or "2,000 events".
+ * @param {number} n
+ * @param {string} noun
+ */
+export const count = (n, noun) => `${integer(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/**
+ * Rounds for an axis, in a form that does not pass for the exact value of a big integer.
+ * @param {number} n
+ */
+export const rounded = (n) => (Math.abs(n) >= 1e7 || (n !== 0 && Math.abs(n) < 1e-4) ? scientific : plain).format(n);
+
+/**
+ * Gives the local time of day, with the date unless that is today.
+ * @param {number} time
+ */
+export const clock = (time) => (new Date(time).toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(time);
+
+/**
+ * @param {string} text
+ * @param {number} length
+ */
+export const shorten = (text, length) => (text.length > length ? `${text.slice(0, length)}… and ${count(text.length - length, "more character")}` : text);
+
+const jsonToken = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\],:]/g;
+const deepestIndent = 20;
+
+/**
+ * Indents compact JSON without parsing it, so that digits, escapes and key order stay as published.
+ * @param {string} json
+ */
+export function indent(json) {
+  let depth = 0;
+  const newLine = () => `\n${"  ".repeat(Math.min(depth, deepestIndent))}`;
+  return json.replace(jsonToken, (token) => {
+    switch (token) {
+      case "{":
+      case "[":
+        depth++;
+        return token + newLine();
+      case "}":
+      case "]":
+        depth--;
+        return newLine() + token;
+      case ",":
+        return token + newLine();
+      case ":":
+        return ": ";
+      default:
+        return token;
+    }
+  });
+}

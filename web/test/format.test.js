@@ -1,0 +1,39 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { numericFields } from "../console/explorer/fields.js";
+import { recent, Timeline } from "../console/fleet/timeline.js";
+import { indent } from "../console/ui/format.js";
+
+test("indenting lays JSON out as JSON.stringify does", () => {
+  for (const value of [0, null, "a,b:{c}", 'quote " and slash \\', [], {}, { a: [1, { b: [] }, "]"], "k:": {} }]) {
+    assert.equal(indent(JSON.stringify(value)), JSON.stringify(value, null, 2));
+  }
+});
+
+test("indenting keeps digits, escapes and key order", () => {
+  assert.equal(indent('{"2":9007199254740993,"1":1.10,"e":"\\u00e9"}'), '{\n  "2": 9007199254740993,\n  "1": 1.10,\n  "e": "\\u00e9"\n}');
+});
+
+test("indenting deep nesting takes space in proportion to its length", () => {
+  const json = "[".repeat(5000) + "]".repeat(5000);
+  assert.ok(indent(json).length < 50 * json.length);
+});
+
+test("numeric fields are found by path, and are bounded in number", () => {
+  assert.deepEqual([...numericFields({ a: 1, b: { c: 2, d: "3" }, e: [4], f: null, g: Infinity })], [["a", 1], ["b.c", 2], ["e.0", 4]]);
+  assert.deepEqual([...numericFields(7)], [["value", 7]]);
+  assert.equal(numericFields(new Uint8Array(3)).size, 0);
+  assert.equal(numericFields(Array(1000).fill(1)).size, 16);
+});
+
+test("a timeline has gaps where nothing came, until it comes late", () => {
+  const timeline = new Timeline();
+  const lastThree = (points) => points.slice(-3).map(([, value]) => value);
+  timeline.add(97_100, 2);
+  timeline.add(97_900, 4);
+  timeline.add(99_000, 5);
+  assert.deepEqual(lastThree(timeline.means(recent(100_500))), [3, undefined, 5]);
+  timeline.add(98_500, 1);
+  assert.deepEqual(lastThree(timeline.totals(recent(100_500))), [6, 7, 12]);
+});
