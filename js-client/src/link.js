@@ -97,6 +97,8 @@ export class Link {
   #receive(text) {
     const frame = parseFrame(text);
     if (!frame) return this.#break("it sent something that is not a Tidegate frame");
+    // A server that tired of waiting for the token refuses it, which says nothing about the token.
+    if (!this.#heartbeatMs && Date.now() >= this.#deadline) return this.#break("it went silent");
     if (frame.op === "connected") this.#heartbeatMs = frame.heartbeat_ms;
     this.#deadline = Date.now() + this.#patienceMs;
 

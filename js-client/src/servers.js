@@ -13,8 +13,9 @@ const LONGEST_REST_MS = 60_000;
  * twice as long each time, and the first attempt after its rest is the probe.
  */
 export class Servers {
-  /** @type {Server[]} In the order of their last failures. */
+  /** @type {Server[]} */
   #servers;
+  #turn = 0;
 
   /** @param {readonly ServerOption[]} options */
   constructor(options) {
@@ -30,13 +31,12 @@ export class Servers {
   choose() {
     const ready = this.#servers.filter((server) => server.restsUntil <= Date.now());
     let ticket = Math.random() * ready.reduce((sum, server) => sum + server.weight, 0);
-    return ready.find((server) => (ticket -= server.weight) < 0) ?? this.#servers[0];
+    return ready.find((server) => (ticket -= server.weight) < 0) ?? this.#servers[this.#turn++ % this.#servers.length];
   }
 
   /** @param {Server} server */
   rest(server) {
     server.restsUntil = Date.now() + Math.min(FIRST_REST_MS * 2 ** server.failures++, LONGEST_REST_MS);
-    this.#servers = [...this.#servers.filter((other) => other !== server), server];
   }
 }
 

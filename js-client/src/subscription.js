@@ -85,7 +85,8 @@ export class Subscription {
   constructor(connection, patterns, handler, options, extras = {}) {
     checkOptions(options, OPTIONS);
     const { cursorStore, cursorKey = "", onStatus, signal, ...request } = options;
-    demand(!request.conflate_ms || !(request.last || request.cursor || cursorStore), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
+    const replays = request.last || request.cursor || cursorStore;
+    demand(!(request.conflate_ms && replays), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
     const subjects = [patterns].flat().map(parsePattern).sort();
 
     this.cursor = request.cursor;

@@ -3,7 +3,7 @@
 /** @import { SubscriptionStatus } from "./subscription.js" */
 import { Listeners } from "./listeners.js";
 import { toMessage } from "./message.js";
-import { checkOptions } from "./options.js";
+import { checkOptions, demand } from "./options.js";
 import { matches } from "./subject.js";
 import { Subscription } from "./subscription.js";
 
@@ -86,6 +86,7 @@ export class View {
  * @param {readonly WireMessage[]} [initial]
  */
 export function initialMessages(patterns, initial = []) {
+  demand(Array.isArray(initial), '"initial" must be a list of messages');
   /** @type {Map<string, Value>} */
   const messages = new Map();
   for (const fields of initial) {

@@ -1,0 +1,53 @@
+// Compiled, never run. A line after @ts-expect-error fails the build if its types have become `any`.
+
+import { Tidegate, TidegateError, type Message, type PublishResult, type SubscriptionStatus, type View } from "@tidegate/client";
+import { useView } from "@tidegate/client/react";
+import WebSocket from "ws";
+
+type Quote = { price: number };
+
+const client = new Tidegate({ urls: ["https://a", { url: new URL("https://b"), weight: 2 }], token: async () => "token", WebSocket });
+new Tidegate({ url: "/", WebSocket: globalThis.WebSocket });
+// @ts-expect-error
+new Tidegate({ address: "/" });
+
+client.subscribe<Quote>("/stocks/**", (message) => {
+  // @ts-expect-error
+  message.data.price;
+  if (message.deleted) return;
+  message.data.price satisfies number;
+  // @ts-expect-error
+  message.data.volume;
+}, { cursorStore: localStorage, signal: AbortSignal.timeout(1) });
+
+client.subscribe("/stocks/**", (message) => {
+  // @ts-expect-error
+  if (!message.deleted) message.data.price;
+});
+
+for await (const message of client.subscribe<Quote>(["/a", "/b"], { last: 5 })) message satisfies Message<Quote>;
+// @ts-expect-error
+client.subscribe("/a", { snapshot: "some" });
+
+export function explain(status: SubscriptionStatus): string {
+  if (status.state === "resynced") return status.reason;
+  if (status.state === "denied") return status.error.code;
+  // @ts-expect-error
+  return status.reason;
+}
+
+const view: View<Quote> = client.view<Quote>("/stocks/**");
+view.messages.get("/a")?.data.price satisfies number | undefined;
+// @ts-expect-error
+view.messages.clear();
+// @ts-expect-error
+useView<Quote>(client, "/stocks/**").messages.get("/a")?.data.volume;
+if (client.status.state === "open") client.status.session.user satisfies string;
+
+(await client.publish("/a", new Uint8Array(1), { qos: "standard" })) satisfies PublishResult;
+(await client.publishBatch([{ subject: "/a", data: 1 }])) satisfies PublishResult[];
+(await client.request<Quote>("/quote", "IBM")).data.price satisfies number;
+// @ts-expect-error
+await client.publish("/a", 1, { qos: "exactly_once" });
+// @ts-expect-error
+new TidegateError("timeout", "late").code satisfies number;

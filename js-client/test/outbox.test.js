@@ -1,0 +1,111 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { fakeClient, HOUR, MINUTE, SECOND } from "./support/fake.js";
+
+const dataOf = (socket) => socket.frames("publish").map(({ messages }) => messages.map(({ data }) => data));
+const outcome = (promise) => promise.then(() => "published", (error) => (error.name === "TidegateError" ? error.code : error.name));
+
+test("a guaranteed publish is repeated with one key, which outlives its retries", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const published = client.publish("a", 1, { timeoutMs: 10 * MINUTE });
+  const first = await accept();
+  await clock.tickAsync(0);
+  first.drop();
+  const second = await accept();
+  await clock.tickAsync(0);
+  second.answer();
+
+  const [[sent], [repeated]] = [first, second].map((socket) => socket.frames("publish")[0].messages);
+  assert.deepEqual(repeated, sent);
+  assert.ok(sent.idempotency_key);
+  assert.ok(sent.idempotency_ttl_ms > 10 * MINUTE);
+  assert.deepEqual(await published, { subject: "/a" });
+});
+
+test("nothing overtakes a publish that has to be retried", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const published = [client.publish("/a", 1)];
+  const socket = await accept();
+  await clock.tickAsync(0);
+  published.push(client.publish("/a", 2, { qos: "standard" }));
+  await clock.tickAsync(0);
+  socket.answer({ code: "storage_full", retry: true, retry_after_ms: 5 * SECOND });
+  published.push(client.publish("/a", 3));
+  await clock.tickAsync(5 * SECOND - 1);
+  assert.deepEqual(dataOf(socket), [[1]]);
+
+  await clock.tickAsync(5 * SECOND + 1);
+  assert.deepEqual(dataOf(socket), [[1], [1, 2, 3]]);
+  socket.answer();
+  await Promise.all(published);
+});
+
+test("a standard publish has no key, and is not retried after an error or a break", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const publish = (data) => outcome(client.publish("/a", data, { qos: "standard" }));
+  const outcomes = [publish(1)];
+  const socket = await accept();
+  await clock.tickAsync(0);
+  socket.answer({ code: "unavailable", retry: true, retry_after_ms: 10 });
+  outcomes.push(publish(2));
+  await clock.tickAsync(20);
+  socket.drop();
+  outcomes.push(publish(3));
+
+  const next = await accept();
+  assert.deepEqual(await Promise.all(outcomes), ["unavailable", "disconnected", "disconnected"]);
+  assert.deepEqual(socket.frames("publish")[0].messages, [{ subject: "/a", qos: "standard", data: 1 }]);
+  assert.deepEqual([dataOf(socket), dataOf(next)], [[[1], [2]], []]);
+});
+
+test("the outbox is bounded, and what times out or is aborted leaves it unsent", async (t) => {
+  const { client, clock, accept } = fakeClient(t, { outboxBytes: 2500 });
+  const controller = new AbortController();
+  const publish = (letter, options) => outcome(client.publish("/a", letter.repeat(1000), options));
+  client.pause();
+  const outcomes = [publish("a", { timeoutMs: SECOND }), publish("b", { signal: controller.signal }), publish("c")];
+  controller.abort();
+  await clock.tickAsync(SECOND);
+  assert.deepEqual(await Promise.all(outcomes), ["timeout", "AbortError", "outbox_full"]);
+
+  publish("d");
+  publish("e");
+  client.resume();
+  const socket = await accept();
+  await clock.tickAsync(0);
+  assert.deepEqual(dataOf(socket), [["d".repeat(1000), "e".repeat(1000)]]);
+});
+
+test("a publish is not repeated after a sleep that its key may not have outlived", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const published = outcome(client.publish("/a", 1));
+  await accept();
+  await clock.tickAsync(0);
+  clock.setSystemTime(Date.now() + HOUR);
+  const socket = await accept();
+  await clock.tickAsync(0);
+  assert.deepEqual(dataOf(socket), []);
+  assert.equal(await published, "timeout");
+});
+
+test("frames stay within the server's limits", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const large = "é".repeat(400);
+  const published = [1, 2, 3, 4, large, large].map((data) => client.publish("/a", data));
+  const socket = await accept({ limits: { batch_messages: 3, batch_bytes: 1500 } });
+  for (let i = 0; i < 3; i++) {
+    await clock.tickAsync(0);
+    socket.answer();
+  }
+  assert.deepEqual(dataOf(socket), [[1, 2, 3], [4, large], [large]]);
+  await Promise.all(published);
+});
+
+test("close rejects what waits and what comes later, and leaves no timer", async (t) => {
+  const { client, clock } = fakeClient(t);
+  const outcomes = [outcome(client.publish("/a", 1)), outcome(client.request("/a", 1))];
+  client.close();
+  outcomes.push(outcome(client.publish("/a", 2)), outcome(client.request("/a", 2)));
+  assert.deepEqual(await Promise.all(outcomes), Array(4).fill("closed"));
+  assert.equal(clock.countTimers(), 0);
+});
