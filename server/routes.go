@@ -24,6 +24,7 @@ func (s *Server) routes() *echo.Echo {
 	e.GET("/v1/sse/*", tokenFromQuery(s.guarded((*core).stream)))
 	e.GET("/v1/ws", s.identified((*core).upgrade))
 	e.GET("/v1/admin/nodes", s.getNodes)
+	routeConsole(e)
 
 	probe := []string{http.MethodGet, http.MethodHead}
 	e.Match(probe, "/healthz", func(c echo.Context) error { return answer(c, status{"alive"}) })
