@@ -19,7 +19,7 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"lisen:", `unknown key "lisen"`},
 		{"histroy: {max_age: 1h}", `did you mean "history"?`},
 		{"history: {maxAge: 1h}", `did you mean "history.max_age"?`},
-		{"max_age: 1h", `did you mean "history.max_age"?`},
+		{"max_age: 1h", `did you mean "cluster.max_age" or "history.max_age"?`},
 		{"auth: {anonymous: {subscibe: []}}", `did you mean "auth.anonymous.subscribe"?`},
 		{"cluster: {nats_url: []}", `did you mean "cluster.nats_urls"?`},
 		{"history.max_age: 1h", "history.max_age is written with a dot"},

@@ -79,7 +79,7 @@ func (keys keySet) unknown(key string) error {
 	last := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 	misplaced := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return last(other) != last(key) })
 	if len(misplaced) > 0 {
-		known = misplaced
+		return fmt.Errorf(`unknown key %.80q; did you mean "%s"?`, key, strings.Join(misplaced, `" or "`))
 	}
 	return fmt.Errorf("unknown key %.80q; did you mean %q?", key, spelling.Nearest(key, known))
 }

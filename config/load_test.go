@@ -76,6 +76,23 @@ limits:
   batch_bytes: 2MiB
   tail_bytes: 4KiB
   subscriptions: 7
+cluster:
+  nats_urls:
+    - tls://a.example.com:4222
+  nats_monitor_urls:
+    - http://a.example.com:8222
+  nats_credentials_file: node.creds
+  nats_user: node
+  nats_password: ""
+  nats_token: ""
+  nats_ca_file: ca.pem
+  nats_cert_file: cert.pem
+  nats_key_file: key.pem
+  name: push
+  replicas: 5
+  max_age: 2d
+  max_bytes: 1GiB
+  timeout: 20s
 `
 
 var everyValue = Config{
@@ -98,6 +115,11 @@ var everyValue = Config{
 		{Match: "/**"},
 	},
 	Limits: Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
+	Cluster: Cluster{
+		NATSURLs: []string{"tls://a.example.com:4222"}, NATSMonitorURLs: []string{"http://a.example.com:8222"},
+		NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
+		Name: "push", Replicas: 5, MaxAge: 2 * day, MaxBytes: GiB, Timeout: 20 * time.Second,
+	},
 }
 
 func TestFileSetsEveryKeyHoweverItWasSaved(t *testing.T) {
@@ -135,6 +157,18 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
+		"TIDEGATE_CLUSTER_NATS_URLS=tls://a.example.com:4222",
+		"TIDEGATE_CLUSTER_NATS_MONITOR_URLS=http://a.example.com:8222",
+		"TIDEGATE_CLUSTER_NATS_CREDENTIALS_FILE=node.creds",
+		"TIDEGATE_CLUSTER_NATS_USER=node",
+		"TIDEGATE_CLUSTER_NATS_CA_FILE=ca.pem",
+		"TIDEGATE_CLUSTER_NATS_CERT_FILE=cert.pem",
+		"TIDEGATE_CLUSTER_NATS_KEY_FILE=key.pem",
+		"TIDEGATE_CLUSTER_NAME=push",
+		"TIDEGATE_CLUSTER_REPLICAS=5",
+		"TIDEGATE_CLUSTER_MAX_AGE=48h",
+		"TIDEGATE_CLUSTER_MAX_BYTES=1GiB",
+		"TIDEGATE_CLUSTER_TIMEOUT=20s",
 	), everyValue)
 }
 
@@ -197,8 +231,18 @@ cluster:
   replicas: 3
 `, "TIDEGATE_CLUSTER_NATS_URLS=", "TIDEGATE_CLUSTER_REPLICAS=3")
 	want := Default()
-	want.Subjects = Rules{{Match: "/alerts/**"}}
+	want.Subjects, want.Cluster.NATSURLs = Rules{{Match: "/alerts/**"}}, []string{}
 	wantEqual(t, got, want)
+}
+
+func TestYAMLLeavesOutTheSecretsOfNATS(t *testing.T) {
+	c := Default()
+	c.Cluster.NATSPassword, c.Cluster.NATSToken = "hidden", "hidden"
+	c.Cluster.NATSURLs = []string{"nats://user:hidden@a.example.com", "hidden@b.example.com"}
+	text, err := c.YAML()
+	if err != nil || strings.Contains(string(text), "hidden") || !strings.Contains(string(text), "@b.example.com") {
+		t.Errorf("got %s, %v", text, err)
+	}
 }
 
 func TestRulesMayShareSettingsThroughAnchors(t *testing.T) {
