@@ -50,11 +50,16 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	return outcomes, nil
 }
 
+// spareTrims bounds how far one entry works off a backlog after a count limit was lowered.
+// Like all else in apply, it must be the same on every node.
+const spareTrims = 2048
+
 // A group is the entries of one batch, part way through.
 type group struct {
 	batch  *history.Batch
 	before *snapshot.Store
 	latest map[subject.Subject]*message.Message // the last retained message of each subject touched
+	spare  uint64                               // how many more messages this entry may trim
 	items  []*item                              // to deliver once the batch is committed
 }
 
@@ -65,6 +70,7 @@ func (g *group) publish(e entry.Publish) entry.Outcome {
 		return entry.Outcome{Err: err}
 	}
 	now := g.batch.Stamp(e.Time)
+	g.spare = spareTrims
 	results := make([]protocol.Result, len(e.Items))
 	for i := range e.Items {
 		it := &e.Items[i]
@@ -91,7 +97,7 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	m := it.Message
 	m.Time = now
 	if it.Guaranteed {
-		g.batch.Append(&m, it.MaxMessages)
+		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
 	}
 	if m.Retained {
 		g.latest[m.Subject] = &m

@@ -13,7 +13,6 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -139,11 +138,10 @@ func TestNothingIsKeptForSubjectsAndSubscriptionsThatHaveGone(t *testing.T) {
 	defer g.store.Close()
 
 	var subscriptions []*Subscription
-	out := &protocol.Buffer{Framing: func(dst, _, _, _ []byte) []byte { return dst }}
 	for i := range 100 {
 		name := subject.Subject(fmt.Sprint("/s/", i))
 		want := protocol.Subscribe{Patterns: subject.NewSet("/*/0", subject.Pattern(name))[i%2:]}
-		subscriptions = append(subscriptions, must(g.Subscribe(t.Context(), &grant.Caller{Grant: grant.Grant{Admin: true}}, 1, want, noWaker{}, out)))
+		subscriptions = append(subscriptions, subscribe(t, g, want).Subscription)
 		must(g.apply([]entry.Entry{entry.Publish{Time: 1, Items: []entry.Item{
 			{Message: message.Message{Subject: name, Data: []byte("1"), Retained: true}, Guaranteed: true},
 			{Message: message.Message{Subject: name, Deleted: true, Retained: true}, Guaranteed: true},

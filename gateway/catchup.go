@@ -77,14 +77,15 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 
 // replayTail replays from memory where that is possible and cheaper than the index on disk.
 func (s *Subscription) replayTail(out *protocol.Buffer) Status {
-	const mostScanned = 16 << 10
+	const mostCompared = 16 << 10 // under the read lock
 
 	c := s.catchUp
 	items, ok := s.gateway.tail.between(c.at.Seq, c.head.Seq)
-	if !ok || len(items) > mostScanned || c.at.Trims != 0 { // the tail does not know the holes of history
+	if !ok || len(items)*len(s.Patterns()) > mostCompared || c.at.Trims != 0 { // the tail does not know the holes of history
 		return NeedsDisk
 	}
-	if s.gateway.store.Gap(s.Patterns(), c.at.Seq, 0) {
+	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
+	if c.at.Seq == c.from && s.gateway.store.Gap(s.Patterns(), c.at.Seq, 0) {
 		s.resync(protocol.HistoryTrimmed, out)
 		return Ready
 	}

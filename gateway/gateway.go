@@ -76,14 +76,18 @@ func (g *Gateway) Seq() uint64 {
 	return g.currentState().Head
 }
 
-// commit passes e through the journal and waits for its outcome.
+// commit passes e through the journal and waits for its outcome. If ctx ends first, e may still take effect.
 func (g *Gateway) commit(ctx context.Context, e entry.Entry) ([]protocol.Result, error) {
 	done := make(chan entry.Outcome, 1)
 	if err := g.journal.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
 		return nil, err
 	}
-	outcome := <-done
-	return outcome.Results, outcome.Err
+	select {
+	case outcome := <-done:
+		return outcome.Results, outcome.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // head returns the cursor of a reader that is owed nothing. The caller holds mu.

@@ -64,7 +64,7 @@ func (s *Subscription) resume(from protocol.Cursor, state *history.State, out *p
 // it as it finds it, because until the client has a cursor no trim can leave a gap.
 func (s *Subscription) rewind(n int, state *history.State, out *protocol.Buffer) error {
 	c := s.catchUp
-	after, err := s.gateway.store.Last(history.Range{Patterns: s.Patterns(), Through: c.head.Seq}, n)
+	after, err := s.gateway.store.Last(history.Range{Patterns: s.Patterns(), After: state.Lineage.Start, Through: c.head.Seq}, n)
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,19 @@ type item struct {
 	snapshot.Version
 	retained   bool
 	cost       int32  // against the tail's budget
-	superseded uint64 // position of the subject's next message; zero until there is one
+	superseded uint64 // position of the next message of its kind; zero until there is one
 	links      []link // one for each feed that it matched
+}
+
+// A kind is the messages that can stand in for one another under conflation. One that is not
+// retained cannot stand in for one that is: the subscriber's view would miss a change.
+type kind struct {
+	subject  subject.Subject
+	retained bool
+}
+
+func (it *item) kind() kind {
+	return kind{it.Subject, it.retained}
 }
 
 // What an item and each of its links cost beside the message itself.
@@ -28,14 +39,14 @@ type tail struct {
 
 	items      []*item // oldest first
 	guaranteed []*item // those with a seq, which are consecutive
-	newest     map[subject.Subject]*item
+	newest     map[kind]*item
 
 	position   uint64 // of the last message applied
 	lastDelete uint64 // position of the last deletion
 }
 
 func newTail(budget int64) tail {
-	return tail{budget: budget, newest: make(map[subject.Subject]*item)}
+	return tail{budget: budget, newest: make(map[kind]*item)}
 }
 
 // deliver shows a committed group to readers, and wakes the subscriptions that were waiting for it.
@@ -77,10 +88,10 @@ func (t *tail) push(it *item) {
 	if it.Deleted {
 		t.lastDelete = it.Position
 	}
-	if earlier := t.newest[it.Subject]; earlier != nil {
+	if earlier := t.newest[it.kind()]; earlier != nil {
 		earlier.superseded = it.Position
 	}
-	t.newest[it.Subject] = it
+	t.newest[it.kind()] = it
 }
 
 // evict drops the oldest item. A subscription that has yet to send it finds its link cut.
@@ -91,7 +102,7 @@ func (t *tail) evict() *item {
 		shift(&t.guaranteed)
 	}
 	if it.superseded == 0 {
-		delete(t.newest, it.Subject)
+		delete(t.newest, it.kind())
 	}
 	for i := range it.links {
 		it.links[i].item, it.links[i].next = nil, nil

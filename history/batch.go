@@ -86,8 +86,9 @@ func (b *Batch) Stamp(accepted int64) int64 {
 }
 
 // Append gives m the next seq and adds it to history. If keep is not zero, the
-// subject's older messages are trimmed until it has no more than that.
-func (b *Batch) Append(m *message.Message, keep uint64) {
+// subject's older messages are trimmed until it has no more than that, but at most one
+// and as many more as spare allows. It returns what is left of spare.
+func (b *Batch) Append(m *message.Message, keep, spare uint64) uint64 {
 	b.durable = true
 	b.state.Head++
 	b.state.Bytes += m.Size()
@@ -103,8 +104,11 @@ func (b *Batch) Append(m *message.Message, keep uint64) {
 	b.set(messageKey(m.Seq), record.AppendMessage(b.scratch[:0], m))
 	b.set(indexKey(m.Subject, m.Seq), posting{ordinal: st.ordinal, size: m.Size(), time: m.Time}.appendTo(b.scratch[:0]))
 	if keep > 0 && st.count > keep {
-		b.trimSubject(st, m.Seq, keep)
+		extra := min(st.count-keep-1, spare)
+		b.trimSubject(st, m.Seq, st.count-1-extra)
+		spare -= extra
 	}
+	return spare
 }
 
 // SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the snapshot.

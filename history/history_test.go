@@ -87,7 +87,7 @@ func (ref *reference) change(b *Batch, rng *rand.Rand) {
 		if strings.HasPrefix(string(name), "/2/") {
 			keep = 3 + rng.IntN(3)
 		}
-		b.Append(&m, uint64(keep))
+		b.Append(&m, uint64(keep), 100)
 		ref.messages, ref.gone = append(ref.messages, m), append(ref.gone, false)
 		if keep > 0 {
 			kept := ref.seqs(Range{Patterns: own, Through: head + 1})
@@ -183,24 +183,33 @@ func TestShortReplayDoesNotGrowWithHistory(t *testing.T) {
 		write(s, func(b *Batch) {
 			for end := seq + 10_000; seq < end; seq++ {
 				m := message.Message{Subject: "/busy", Data: []byte("0")}
-				if seq%(total/5) == 0 {
+				if seq <= 5000 {
+					m.Subject = subject.Subject(fmt.Sprint("/quiet/", seq%2000))
+				} else if seq%(total/5) == 0 {
 					m.Subject = subject.Subject(fmt.Sprint("/rare/", seq))
 				}
-				b.Append(&m, 0)
+				b.Append(&m, 0, 0)
 			}
 		})
 	}
 	must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
 
 	blocks := func() int64 { cache := s.db.Metrics().BlockCache; return cache.Hits + cache.Misses }
-	for name, r := range map[string]Range{
-		"five from the end":    {subject.Set{"/**"}, total - 5, total},
-		"five in the million":  {subject.Set{"/rare/*"}, 0, total},
-		"the last five of all": {subject.Set{"/**"}, must(s.Last(Range{subject.Set{"/**"}, 0, total}, 5)), total},
+	all := -blocks()
+	readAll(s, Range{subject.Set{"/**"}, 0, total})
+	all += blocks()
+	last := func(p subject.Pattern, through uint64) func() Range {
+		return func() Range { return Range{subject.Set{p}, must(s.Last(Range{subject.Set{p}, 0, total}, 5)), through} }
+	}
+	for name, r := range map[string]func() Range{
+		"five from the end":                    func() Range { return Range{subject.Set{"/**"}, total - 5, total} },
+		"five in the million":                  func() Range { return Range{subject.Set{"/rare/*"}, 0, total} },
+		"the last five of all":                 last("/**", total),
+		"the last five of many quiet subjects": last("/quiet/*", 5000),
 	} {
 		before := blocks()
-		if got := readAll(s, r); len(got) != 5 || blocks()-before > 100 {
-			t.Errorf("%s: %d messages from %d blocks", name, len(got), blocks()-before)
+		if got := readAll(s, r()); len(got) != 5 || blocks()-before > all/8 {
+			t.Errorf("%s: %d messages from %d of %d blocks", name, len(got), blocks()-before, all)
 		}
 	}
 }

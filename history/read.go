@@ -20,8 +20,9 @@ type Range struct {
 
 // The most that one page of a read does.
 const (
-	pageMessages  = 512     // found through the index
-	pageScanBytes = 4 << 20 // looked at by a scan
+	pageMessages  = 512      // found through the index
+	pageScanBytes = 4 << 20  // looked at by a scan
+	pageCompared  = 64 << 10 // comparisons of a subject with a pattern
 )
 
 // Read visits one page of the range, oldest first, until visit returns false. It
@@ -38,8 +39,10 @@ func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64
 		if merged {
 			reached, err = readMerged(it, r, names, visit)
 		} else {
+			compared := 0
 			reached, err = scan(it, r.After, r.Through, func(m *message.Message) bool {
-				return !r.Patterns.Match(m.Subject) || visit(m)
+				compared += len(r.Patterns)
+				return (!r.Patterns.Match(m.Subject) || visit(m)) && compared < pageCompared
 			})
 		}
 		return err

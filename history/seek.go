@@ -1,43 +1,92 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// Last returns the seq after which the last n messages of the range begin.
+// Last returns the seq after which the last n messages of the range begin. Its cost does
+// not grow with the messages of other subjects that have come since.
 func (s *Store) Last(r Range, n int) (after uint64, err error) {
 	after = r.Through
 	names, merged := s.plan(&r, n)
-	if merged && len(names) == 0 {
-		return after, nil
+	if !merged {
+		found := false
+		err = s.read(func(it *pebble.Iterator) (err error) {
+			found, err = scanBack(it, r, n, &after)
+			return err
+		})
+		if names = nil; !found && err == nil {
+			names = s.newestSubjects(r, n)
+		}
 	}
-	err = s.read(func(it *pebble.Iterator) error {
-		if merged {
+	if len(names) > 0 {
+		err = s.read(func(it *pebble.Iterator) error {
 			seqs, err := merge(it, r, names, n, true)
 			if len(seqs) > 0 {
 				after = seqs[0] - 1
 			}
 			return err
-		}
-		it.SetBounds(messageKey(r.After+1), messageKey(r.Through+1))
-		for it.Last(); it.Valid() && n > 0; it.Prev() {
-			m, err := messageAt(it)
-			if err != nil {
-				return err
-			}
-			if r.Patterns.Match(m.Subject) {
-				after = m.Seq - 1
-				n--
-			}
-		}
-		return it.Error()
-	})
+		})
+	}
 	if err != nil {
 		return 0, fmt.Errorf("find the last messages: %w", err)
 	}
 	return after, nil
+}
+
+// scanBack moves after to before each of the last n messages, and reports whether one page was enough to be sure.
+func scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ error) {
+	it.SetBounds(messageKey(r.After+1), messageKey(r.Through+1))
+	scanned, compared := int64(0), 0
+	for it.Last(); it.Valid() && n > 0; it.Prev() {
+		m, err := messageAt(it)
+		if scanned, compared = scanned+m.Size(), compared+len(r.Patterns); err != nil || scanned > pageScanBytes || compared > pageCompared {
+			return false, err
+		}
+		if r.Patterns.Match(m.Subject) {
+			*after = m.Seq - 1
+			n--
+		}
+	}
+	return true, it.Error()
+}
+
+// newestSubjects returns subjects among which the last n messages of the range must lie:
+// the n that were published to last, and any that have been since the range's end.
+func (s *Store) newestSubjects(r Range, n int) (names []subject.Subject) {
+	var newest []subjectState
+	prune := func() {
+		slices.SortFunc(newest, func(a, b subjectState) int { return cmp.Compare(b.last, a.last) })
+		if len(newest) >= n {
+			newest, r.After = newest[:n], newest[n-1].last
+		}
+	}
+	var after subject.Subject
+	for done := false; !done; {
+		s.mu.RLock()
+		after, done = s.subjects.Walk(r.Patterns, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
+			if st.last > r.Through {
+				names = append(names, name)
+			} else if st.last > r.After {
+				newest = append(newest, *st)
+			}
+			return true
+		})
+		s.mu.RUnlock()
+		if done || len(newest) >= 2*n {
+			prune()
+		}
+	}
+	for _, st := range newest {
+		names = append(names, st.name)
+	}
+	return names
 }
 
 // Since returns the seq after which the messages of the range are no older than the given time.

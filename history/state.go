@@ -58,6 +58,7 @@ const maxEpochs = 4096
 // A Lineage is the epochs whose seqs this history continues, oldest first. It is never changed in place.
 type Lineage struct {
 	Delivery message.QoS
+	Start    uint64 // the head when it began; changes before that may be missing from history
 	epochs   []epoch
 }
 
@@ -90,15 +91,16 @@ func (s *State) Knows(id, seq uint64) bool {
 // next returns the lineage in which the current epoch ends at head and id begins.
 func (l Lineage) next(id, head uint64, delivery message.QoS) Lineage {
 	var epochs []epoch
+	start := head
 	if l.Delivery == delivery && len(l.epochs) > 0 {
 		epochs = slices.Clone(l.epochs[max(0, len(l.epochs)+1-maxEpochs):])
-		epochs[len(epochs)-1].end = head
+		epochs[len(epochs)-1].end, start = head, l.Start
 	}
-	return Lineage{Delivery: delivery, epochs: append(epochs, epoch{id: id})}
+	return Lineage{Delivery: delivery, Start: start, epochs: append(epochs, epoch{id: id})}
 }
 
 func (l Lineage) appendTo(dst []byte) []byte {
-	dst = record.AppendUints(dst, record.Flags(l.Delivery == message.Guaranteed))
+	dst = record.AppendUints(dst, record.Flags(l.Delivery == message.Guaranteed), l.Start)
 	for _, e := range l.epochs {
 		dst = record.AppendUints(dst, e.id, e.end)
 	}
@@ -106,7 +108,7 @@ func (l Lineage) appendTo(dst []byte) []byte {
 }
 
 func (l *Lineage) decode(r *record.Reader) error {
-	l.Delivery = message.QoSOf(r.Uint())
+	l.Delivery, l.Start = message.QoSOf(r.Uint()), r.Uint()
 	for r.More() {
 		l.epochs = append(l.epochs, epoch{id: r.Uint(), end: r.Uint()})
 	}

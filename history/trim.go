@@ -131,8 +131,8 @@ func (s *Store) Gap(set subject.Set, after, trims uint64) bool {
 		} else {
 			looked := 0
 			s.marked.Ascend(from, func(seq uint64, st *subjectState) bool {
-				looked++
-				from, found, more = seq+1, lost(st) && set.Match(st.name), looked == lockEffort
+				looked += len(set)
+				from, found, more = seq+1, lost(st) && set.Match(st.name), looked >= lockEffort
 				return !found && !more
 			})
 		}
@@ -142,7 +142,7 @@ func (s *Store) Gap(set subject.Set, after, trims uint64) bool {
 	return found
 }
 
-// lockEffort is how many subjects a reader looks at before it lets the writer in.
+// lockEffort is how many comparisons a reader makes before it lets the writer in.
 const lockEffort = 1024
 
 // MarksBefore looks at the lowest marks, up to limit of them. It returns the highest whose

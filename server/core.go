@@ -14,17 +14,17 @@ import (
 	"github.com/tidegate/tidegate/server/socket"
 )
 
-// The steps of a core's end are over by these times after it begins.
+// The steps of a shutdown are over by these times after it begins.
 const (
 	socketsBy  = 4 * time.Second
 	requestsBy = 6 * time.Second
-	storeBy    = 9 * time.Second
+	exitBy     = 9 * time.Second
 )
 
 var (
 	restarting = socket.Ending{
 		Status: protocol.CloseRestarting,
-		Cause:  protocol.Errorf(protocol.Unavailable, "the server is restarting; retry shortly"),
+		Cause:  protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly"),
 	}
 	outOfCluster = socket.Ending{
 		Status: protocol.CloseOverloaded,
@@ -88,7 +88,6 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	}
 	<-serving.Done()
 
-	began := time.Now()
 	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
 		c.ending = outOfCluster
 	}
@@ -102,17 +101,5 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 		finishRequests(requests)
 	}
 	stopApplying()
-
-	select {
-	case err := <-closed:
-		return err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-closed:
-		return err
-	case <-time.After(storeBy - time.Since(began)):
-		c.log.Warn("the store is still busy; leaving it, as all that was acknowledged is on disk")
-		return nil
-	}
+	return <-closed
 }

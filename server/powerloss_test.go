@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -188,13 +189,24 @@ func (g *syncGate) hold(t *testing.T, publish func()) (release func()) {
 }
 
 func TestNobodySeesAPublishBeforeItIsSynced(t *testing.T) {
+	for name, options := range map[string]obj{
+		"guaranteed":          {},
+		"with a key":          {"idempotency_key": "k"},
+		"standard with a key": {"idempotency_key": "k", "qos": "standard"},
+	} {
+		t.Run(name, func(t *testing.T) { checkUnseenUntilSynced(t, options) })
+	}
+}
+
+func checkUnseenUntilSynced(t *testing.T, options obj) {
 	var gate syncGate
 	n := startNodeOn(t, gate.disk())
 	cursor := n.head()
 	subscriber, publisher := n.Dial(), n.Dial()
 	subscriber.Subscribe("/a", nil)
 
-	publish := obj{"op": "publish", "ref": 1, "subject": "/a", "data": 1, "idempotency_key": "k"}
+	publish := obj{"op": "publish", "ref": 1, "subject": "/a", "data": 1}
+	maps.Copy(publish, options)
 	release := gate.hold(t, func() { publisher.Send(publish) })
 	publisher.Send(publish)
 	if history, snapshots := n.History("/a"), n.Snapshots("/a"); len(history)+len(snapshots) > 0 || n.head() != cursor {
@@ -209,7 +221,7 @@ func TestNobodySeesAPublishBeforeItIsSynced(t *testing.T) {
 
 	release()
 	testkit.WantOutline(t, []testkit.Frame{subscriber.Next()}, "update /a 1")
-	if first, again := publisher.Expect("published"), publisher.Expect("published"); first.Duplicate || !again.Duplicate {
+	if first, again := publisher.Expect("published"), publisher.Expect("published"); first.Duplicate || again.Duplicate != (len(options) > 0) {
 		t.Errorf("answers: %s, %s", first, again)
 	}
 }

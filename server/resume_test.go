@@ -194,7 +194,7 @@ func TestResyncComesExactlyWhenANeededMessageIsGone(t *testing.T) {
 
 func TestTrimInMidReplayGivesResync(t *testing.T) {
 	const total = 2000
-	n := startNode(t, withRules(config.Rule{Match: "/a", MaxMessages: total}))
+	n := startNode(t, withTail(config.MiB), withRules(config.Rule{Match: "/a", MaxMessages: total}))
 	cursor := n.head()
 	n.publishCount(1, total, 2000, always("/a"))
 
@@ -332,4 +332,15 @@ func TestProgressKeepsAQuietCursorAboveTheFloor(t *testing.T) {
 
 	testkit.WantOutline(t, n.visit("/quiet", obj{"cursor": fresh}), "subscribed", "synced full")
 	testkit.WantOutline(t, n.visit("/quiet", obj{"cursor": stale}), "subscribed", "resync history_trimmed", "synced full")
+}
+
+func TestLastDoesNotReachBackPastATimeWithoutHistory(t *testing.T) {
+	n := startNode(t)
+	n.Publish("/a", 1)
+	n.config.Delivery = message.Standard
+	n.restart()
+	n.Delete("/a")
+	n.config.Delivery = message.Guaranteed
+	n.restart()
+	testkit.WantOutline(t, n.visit("/a", obj{"last": 5}), "subscribed", "synced full")
 }

@@ -113,3 +113,15 @@ func diskUsed(dir string) (bytes int64) {
 	})
 	return bytes
 }
+
+func TestLoweredCountLimitIsWorkedOffInSteps(t *testing.T) {
+	n := startNode(t)
+	n.publishCount(1, 3000, 1, always("/a"))
+	n.config.Subjects = config.Rules{{Match: "/a", MaxMessages: 5}}
+	n.restart()
+	for _, want := range []int{3000 - 2048, 5} {
+		if n.Publish("/a", 0); len(n.History("/a")) != want {
+			t.Fatalf("%d messages are left, want %d", len(n.History("/a")), want)
+		}
+	}
+}

@@ -116,6 +116,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		Handler:           s.routes(),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute, // an event stream renews it with each write
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -135,11 +136,22 @@ func (s *Server) Serve(ctx context.Context) error {
 
 	// The listener stays open while the sockets close, so that a load balancer sees readiness fail.
 	finishRequests := func(ctx context.Context) { _ = web.Shutdown(ctx) }
+	ran := make(chan error, 1)
+	go func() {
+		defer fail()
+		if s.member == nil {
+			ran <- s.core.Load().run(ctx, finishRequests)
+		} else {
+			ran <- s.stayInCluster(ctx, finishRequests)
+		}
+	}()
+
+	<-ctx.Done()
 	var err error
-	if s.member == nil {
-		err = s.core.Load().run(ctx, finishRequests)
-	} else {
-		err = s.stayInCluster(ctx, finishRequests)
+	select {
+	case err = <-ran:
+	case <-time.After(exitBy):
+		s.log.Warn("the store is still busy; leaving it, as all that was acknowledged is durable")
 	}
 	_ = web.Close()
 	if failure := <-served; !errors.Is(failure, http.ErrServerClosed) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -51,5 +52,17 @@ func TestSecondServerOnOneDirectoryIsRefused(t *testing.T) {
 	}
 	if seq := n.Publish("/a", 1); seq != 1 {
 		t.Errorf("the first server went on at seq %d", seq)
+	}
+}
+
+func TestShutdownDoesNotWaitForAStalledDisk(t *testing.T) {
+	t.Parallel()
+	var gate syncGate
+	n := startNodeOn(t, gate.disk())
+	s := n.Dial()
+	gate.hold(t, func() { s.Send(obj{"op": "publish", "subject": "/a", "data": 1}) })
+	n.stop()
+	if !strings.Contains(n.log.String(), "the store is still busy") {
+		t.Errorf("the log is %q", n.log.String())
 	}
 }

@@ -1,12 +1,16 @@
 package server
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/message"
@@ -213,4 +217,29 @@ func TestConflationOutlastsTheTail(t *testing.T) {
 	testkit.WantOutline(t, s.Until("synced"), "behind", "snapshot /s/a 2", "synced")
 	n.Delete("/s/gone")
 	testkit.WantOutline(t, s.Until("synced"), "behind", "snapshot /s/a 2", "synced full")
+}
+
+func TestConflationNeverHidesAChangeOfTheSnapshot(t *testing.T) {
+	n := startNode(t)
+	s := n.Dial()
+	s.Subscribe("/a", obj{"conflate_ms": 1})
+	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2, "retained": false}, obj{"subject": "/a", "data": 3, "retained": false})
+	testkit.WantOutline(t, []testkit.Frame{s.Next(), s.Next()}, "update /a 1", "update /a 3")
+}
+
+func TestClientThatSendsWithoutReadingIsNoLongerRead(t *testing.T) {
+	s := startNode(t).Dial()
+	// Each of these is answered with an error of about its own size.
+	request := []byte(`{"op":"subscribe","id":1,"subject":"/a","` + strings.Repeat("x", 100) + `":1}`)
+	for sent := 0; ; sent += len(request) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		err := s.Write(ctx, websocket.MessageText, request)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			return
+		}
+		if err != nil || sent > 64<<20 {
+			t.Fatalf("the server took %d bytes of requests without being able to answer: %v", sent, err)
+		}
+	}
 }

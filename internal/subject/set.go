@@ -47,14 +47,18 @@ func (set Set) Key() string {
 	return key.String()
 }
 
-// A span is the names that sort at or after from and before below.
-type span struct{ from, below Subject }
+// A span is the names that sort at or after from and before below, and the patterns that can match there.
+type span struct {
+	from, below Subject
+	patterns    Set
+}
 
 // spans returns disjoint ranges, in order, that hold all matches of the set.
 func (set Set) spans() []span {
 	all := make([]span, len(set))
 	for i, p := range set {
 		all[i] = p.span()
+		all[i].patterns = set[i : i+1 : i+1]
 	}
 	slices.SortFunc(all, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 
@@ -62,6 +66,7 @@ func (set Set) spans() []span {
 	for _, next := range all {
 		if last := len(merged) - 1; last >= 0 && next.from < merged[last].below {
 			merged[last].below = max(merged[last].below, next.below)
+			merged[last].patterns = append(merged[last].patterns, next.patterns...)
 		} else {
 			merged = append(merged, next)
 		}

@@ -9,8 +9,8 @@ type Table[V any] struct {
 }
 
 // Walk calls visit, in order, for the subjects after the given one that set selects.
-// It pauses when visit returns false or when it has looked at effort subjects,
-// selected or not, so that a caller can release its lock. Pass last back in to go on.
+// It pauses when visit returns false or when it has made effort comparisons of a subject
+// with a pattern, so that a caller can release its lock. Pass last back in to go on.
 func (t *Table[V]) Walk(set Set, after Subject, effort int, visit func(Subject, V) bool) (last Subject, done bool) {
 	last, done = after, true
 	for _, r := range set.spans() {
@@ -22,8 +22,8 @@ func (t *Table[V]) Walk(set Set, after Subject, effort int, visit func(Subject, 
 				return s == after
 			}
 			last = s
-			effort--
-			done = (!set.Match(s) || visit(s, v)) && effort > 0
+			effort -= len(r.patterns)
+			done = (!r.patterns.Match(s) || visit(s, v)) && effort > 0
 			return done
 		})
 		if !done {

@@ -21,7 +21,7 @@ func newBuffer() *protocol.Buffer {
 
 func borrowBuffer() *protocol.Buffer {
 	out := buffers.Get().(*protocol.Buffer)
-	out.Bytes = out.Bytes[:0]
+	out.Bytes, out.Limit = out.Bytes[:0], writeBytes
 	return out
 }
 
@@ -62,6 +62,22 @@ func (c *conn) enqueue(ch *channel) {
 	c.needFlush()
 }
 
+// dequeue takes ch out of the turn. The caller holds mu.
+func (c *conn) dequeue(ch *channel) {
+	if !ch.queued {
+		return
+	}
+	var before *channel
+	link := &c.first
+	for *link != ch {
+		before, link = *link, &(*link).next
+	}
+	if *link = ch.next; c.last == ch {
+		c.last = before
+	}
+	ch.next, ch.queued = nil, false
+}
+
 func (c *conn) needFlush() {
 	if !c.flushing {
 		c.flushing = true
@@ -76,6 +92,9 @@ func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.answers) > 0 {
+		if len(out.Bytes) == 0 {
+			out.Limit += len(c.answers) // or a stream of answers would leave the channels no room
+		}
 		out.Bytes, c.answers = append(out.Bytes, c.answers...), nil
 		c.room.Broadcast()
 	}
@@ -86,10 +105,7 @@ func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
 		return nil, true
 	}
 	ch = c.first
-	if c.first = ch.next; c.first == nil {
-		c.last = nil
-	}
-	ch.next, ch.queued = nil, false
+	c.dequeue(ch)
 	return ch, false
 }
 
@@ -97,6 +113,7 @@ func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
 // returns what the connection needs next. Only if mayWait does it read the disk.
 func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 	const mostTurns = 64 // a turn is bounded, but may add nothing
+	out.Limit = writeBytes
 	for range mostTurns {
 		ch, full := c.nextTurn(out)
 		if full {

@@ -171,6 +171,7 @@ func (c *conn) endChannel(id int64, last any) {
 		ch.subscription.Close()
 		c.mu.Lock()
 		delete(c.channels, id)
+		c.dequeue(ch)
 		c.mu.Unlock()
 	}
 	c.send(last)
