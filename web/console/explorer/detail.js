@@ -130,6 +130,6 @@ export class Detail {
 
   #caveat() {
     if (this.#resync) return `Messages may be missing here: after a break, the server could not fill the gap (${this.#resync}).`;
-    return this.#rows.some(({ seq }) => !seq) ? "Standard messages are not kept in history. Those here were seen since you opened it." : "";
+    return this.#rows.some(({ seq }) => !seq) ? "Standard messages have no history; these came while you watched." : "";
   }
 }

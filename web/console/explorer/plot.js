@@ -52,7 +52,9 @@ export class Plot {
     const batch = times[0] === times[1];
     /** @type {Point[]} */
     const points = samples.map(({ time, fields }, i) => [batch ? -i : time, fields.get(name)]);
-    const y = extent(points.map(([, value]) => value ?? 0));
+    const [low, high] = extent(points.map(([, value]) => value ?? 0));
+    /** @type {Range} */
+    const y = low < high ? [low, high] : [low - 1, high + 1];
     this.#chart.draw(points, { x: extent(points.map(([x]) => x)), y });
 
     setText(this.#labels.low, rounded(y[0]));

@@ -51,7 +51,7 @@ function open({ client, signal }) {
     const cut = client.status.state === "paused";
     setAttribute(toggle, "aria-checked", !cut);
     setAttribute(toggle, "data-tone", cut ? "warning" : "good");
-    setText(action, cut ? "Restore the connection" : "Cut the connection");
+    setText(action, cut ? "Reconnect" : "Cut the connection");
     setText(hint, since < Infinity ? `Away for ${Math.floor((now() - since) / 1000)} s` : "Then wait a few seconds");
   }
   const ticker = setInterval(paint, 250);

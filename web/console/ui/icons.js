@@ -11,7 +11,7 @@ const outlines = {
   offline: `${ring}M5.7 5.7l12.6 12.6`,
   send: "M12 20V5M5 11l7-7 7 7",
   spinner: "M12 3a9 9 0 1 1-9 9",
-  theme: `${ring}M12 3v18M12 8h7.5M12 12h9M12 16h7.5`,
+  theme: "M20.5 14.5A9 9 0 1 1 9.5 3.5a8 8 0 0 0 11 11z",
 };
 
 /** @typedef {keyof typeof outlines} IconName */

@@ -9,7 +9,7 @@ import { h, oncePerFrame, setAttribute, setText } from "./dom.js";
  * @property {string} [class]
  */
 
-const rowHeight = 36;
+const rowHeight = matchMedia("(pointer: coarse)").matches ? 46 : 36;
 const spareRows = 8; // on each side, since scrolling runs ahead of painting
 
 let tables = 0;

@@ -1,0 +1,142 @@
+import assert from "node:assert/strict";
+
+import { becomes, browserTest, eventually, openPage } from "./support/browser.js";
+import { heading, publish, rows, table, values, watch } from "./support/console.js";
+import { open, tidegate } from "./support/servers.js";
+
+const payload = (page) => page.getByRole("group", { name: "Data" }).textContent();
+
+async function openExplorer(t, options) {
+  const server = await tidegate(t, open);
+  const page = await openPage(t, server.url, options);
+  await heading(page, "Nothing here yet");
+  return { server, page };
+}
+
+browserTest("what is published shows exactly, and markup stays text", async (t) => {
+  const { server, page } = await openExplorer(t);
+  const subject = "/<img src=x>/a b&c=%2F#?é";
+  const data = '{"<b>":9007199254740993,"price":1.10,"html":"<script>document.title=1</script>"}';
+  await publish(page, subject, data);
+  await page.getByText(`Published to ${subject} with seq 1.`).waitFor();
+  await publish(page, "/text", "<i>plain</i>", "standard");
+  await page.getByText("Published to /text as standard.").waitFor();
+  await server.publish("/bytes", undefined, { data_base64: "AAEC" });
+  await becomes(() => values(page), [[subject, data], ["/bytes", "3 bytes in base64: AAEC"], ["/text", '"<i>plain</i>"']]);
+
+  await table(page).getByText(subject).click();
+  await page.reload();
+  await heading(page, subject);
+  await becomes(() => payload(page), '{\n  "<b>": 9007199254740993,\n  "price": 1.10,\n  "html": "<script>document.title=1</script>"\n}');
+  await page.getByRole("button", { name: "<b>" }).waitFor();
+  assert.equal(await page.locator("main :is(img, b, i, script)").count(), 0);
+  assert.deepEqual(page.logged, []);
+
+  const assign = () => (document.querySelector("main").innerHTML = "<b>markup</b>");
+  await assert.rejects(page.evaluate(assign), /TrustedHTML/, "the policy backs this up");
+});
+
+browserTest("bad input is explained, and nothing is published", async (t) => {
+  const { server, page } = await openExplorer(t);
+  await watch(page, "/a/**/b");
+  await heading(page, "That cannot be watched");
+  await page.goBack();
+  await heading(page, "Nothing here yet");
+
+  const problem = () => page.getByRole("alert").textContent();
+  await publish(page, "/a", '{"n":');
+  await eventually(async () => assert.match(await problem(), /starts like JSON but is not/));
+  await publish(page, "/a/*", "1");
+  await eventually(async () => assert.match(await problem(), /\/a\/\*/));
+  assert.deepEqual((await server.api("GET", "/v1/history/**")).messages, []);
+});
+
+browserTest("a subject's history is listed and plotted, and goes on live", async (t) => {
+  const { server, page } = await openExplorer(t);
+  const readings = Array.from({ length: 150 }, (_, i) => ({ subject: "/boiler", data: { heat: i + 1, pump: { rpm: -10 * (i + 1) }, note: "ok" } }));
+  await server.api("POST", "/v1/publish", readings);
+  await table(page).getByText("/boiler").click();
+
+  const range = () => page.locator(".plot .range span").allTextContents();
+  const plotted = async () => (await page.locator(".plot .stroke").getAttribute("d")).split(" ").length;
+  await becomes(range, ["150", "51"]);
+  assert.equal(await plotted(), 100);
+  assert.deepEqual(await page.getByRole("group", { name: "Field to plot" }).getByRole("button").allTextContents(), ["heat", "pump.rpm"]);
+
+  await page.getByRole("button", { name: "pump.rpm" }).click();
+  await page.getByLabel("Length of history").selectOption("1000");
+  await becomes(range, ["-10", "-1,500"]);
+
+  await server.publish("/boiler", { pump: { rpm: 5 } });
+  await server.delete("/boiler");
+  await becomes(async () => (await rows(page, "History")).slice(0, 2).map((cells) => cells.slice(1)), [["152", "deleted"], ["151", '{"pump":{"rpm":5}}']]);
+  assert.deepEqual(await range(), ["5", "-1,500"]);
+  await table(page, "History").getByText("150", { exact: true }).click();
+  await eventually(async () => assert.equal(JSON.parse(await payload(page)).heat, 150));
+});
+
+browserTest("10,000 changing subjects need only the rows in sight", async (t) => {
+  const { server, page } = await openExplorer(t);
+  for (let round = 0; round < 3; round++) {
+    for (let first = 0; first < 10_000; first += 500) {
+      const batch = Array.from({ length: 500 }, (_, i) => ({ subject: `/s/${first + i}`, qos: "standard", data: [first + i, round] }));
+      await server.api("POST", "/v1/publish", batch);
+    }
+  }
+  await page.getByText("10,000 subjects").waitFor();
+
+  for (const [share, expected] of [[0, 0], [0.5, 5005], [1, 9999]]) {
+    await table(page).evaluate((element, to) => (element.scrollTop = to * element.scrollHeight), share);
+    await eventually(async () => {
+      const shown = await values(page);
+      const first = Number(shown[0][0].slice("/s/".length));
+      assert.deepEqual(shown, shown.map((_, i) => [`/s/${first + i}`, `[${first + i},2]`]));
+      assert.ok(first <= expected && expected < first + shown.length);
+    });
+    const { y } = await table(page).getByText(`/s/${expected}`, { exact: true }).boundingBox();
+    assert.ok(y > 0 && y < page.viewportSize().height);
+    assert.ok((await page.locator("*").count()) < 400);
+  }
+});
+
+browserTest("the keyboard alone watches, opens, closes and publishes", async (t) => {
+  const { server, page } = await openExplorer(t);
+  await server.api("POST", "/v1/publish", Array.from({ length: 200 }, (_, n) => ({ subject: `/k/${n}`, data: n })));
+  await server.publish("/other", 0);
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  const focused = () => page.evaluate(() => document.activeElement.ariaLabel ?? (document.activeElement.id || document.activeElement.textContent));
+  const tabTo = (name, key = "Tab") => eventually(async () => assert.equal(await press(key).then(focused), name));
+
+  await tabTo("pattern");
+  await page.keyboard.type("/k/*\n");
+  await page.getByText("200 subjects").waitFor();
+  await tabTo("Latest values");
+  await press("End", "ArrowUp", "Enter");
+  await becomes(focused, "/k/198");
+  await becomes(() => payload(page), "198");
+
+  await press("Escape");
+  await becomes(focused, "Latest values");
+  await press("Home", "ArrowDown");
+  const active = await table(page).getAttribute("aria-activedescendant");
+  assert.equal(await page.locator(`#${active} > :first-child`).textContent(), "/k/1");
+
+  await tabTo("Publish", "Shift+Tab");
+  await press("Enter", "ControlOrMeta+a");
+  await page.keyboard.type("/k/0");
+  await press("Tab", "7");
+  await tabTo("Publish");
+  await press("Enter");
+  await becomes(async () => (await values(page))[0], ["/k/0", "7"]);
+});
+
+browserTest("the theme follows the system until it is switched", async (t) => {
+  const { page } = await openExplorer(t, { colorScheme: "dark" });
+  const isDark = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]) < 128);
+  assert.equal(await isDark(), true);
+  await page.getByRole("button", { name: "light and dark" }).click();
+  await page.reload();
+  await becomes(isDark, false);
+});

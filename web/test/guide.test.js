@@ -1,0 +1,50 @@
+// Runs the code of docs/dashboard.md as it is written, with only the server's port changed.
+
+import assert from "node:assert/strict";
+import { exec } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
+
+import { becomes, browserTest, eventually, openPage } from "./support/browser.js";
+import { mintToken, tidegate, website } from "./support/servers.js";
+
+const guide = readFileSync(new URL("../../docs/dashboard.md", import.meta.url), "utf8");
+
+function codeFor(server) {
+  const blocks = [...guide.replaceAll("http://127.0.0.1:8080", server.url).matchAll(/^```\w+\n(.*?)^```/gms)].map(([, code]) => code);
+  assert.equal(blocks.length, 5, "each block of the guide has a name here");
+  const [, html, alerts, curl, withToken] = blocks;
+  return { html, alerts, curl, withToken };
+}
+
+browserTest("the guide's page shows the fleet, and misses no alert while its tab is closed", async (t) => {
+  const site = await website(t);
+  const server = await tidegate(t, { allowed_origins: [site.url] }, "--demo");
+  const { html, alerts, curl } = codeFor(server);
+  site.files["/"] = html.replace("</script>", () => `${alerts}</script>`);
+  const page = await openPage(t, site.url, { alsoAsks: server.url });
+  await eventually(async () => assert.match(await page.locator("#speeds").textContent(), /^(\/demo\/fleet\/van-\d\d\/position {2}[\d.]+ km\/h\n?){12}$/));
+  await becomes(() => page.evaluate(() => localStorage.length), 1);
+
+  const listed = () => page.getByRole("listitem").allTextContents();
+  await promisify(exec)(curl, { env: { ...process.env, no_proxy: "127.0.0.1" } });
+  await becomes(listed, ["Bridge closed"]);
+
+  await page.goto("about:blank");
+  for (const text of ["first", "second"]) await server.publish("/demo/alerts", { text });
+  await page.goto(site.url);
+  await becomes(listed, ["first", "second"]);
+  assert.deepEqual(page.logged, []);
+});
+
+browserTest("the guide's token function opens a closed server", async (t) => {
+  const site = await website(t);
+  const server = await tidegate(t, { allowed_origins: [site.url] });
+  const { html, withToken } = codeFor(server);
+  site.files["/"] = html.replace(/const client = .*\n/, () => withToken);
+  site.files["/token"] = mintToken();
+  await server.publish("/demo/fleet/bike/position", { speed_kmh: 17 });
+
+  const page = await openPage(t, site.url, { alsoAsks: server.url });
+  await becomes(() => page.locator("#speeds").textContent(), "/demo/fleet/bike/position  17 km/h");
+});

@@ -1,0 +1,76 @@
+// Real Chromium, one for each test file, and pages that are watched for errors and stray requests.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { basename, delimiter, join } from "node:path";
+import { after, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { chromium } from "playwright-core";
+
+const patienceMs = 30_000;
+const missing = "Chromium was not found: put chromium on PATH, or set CHROMIUM to the program";
+
+const executablePath = findChromium();
+let launched;
+
+if (!executablePath) console.warn(`\n!!! NOT TESTED: the browser tests of ${basename(process.argv[1])}. ${missing}.\n`);
+after(async () => (await launched)?.close());
+
+function findChromium() {
+  if (process.env.CHROMIUM) return process.env.CHROMIUM;
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  return ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+}
+
+/** Declares a test that needs Chromium. Without one it is skipped, or fails under CI=true. */
+export function browserTest(name, run) {
+  if (executablePath) test(name, { timeout: 4 * patienceMs }, run);
+  else if (process.env.CI === "true") test(name, () => assert.fail(missing));
+  else test(name, { skip: missing });
+}
+
+/**
+ * Opens `url` in a fresh profile. `page.logged` collects the errors in the browser's log, and `page.requested`
+ * every address asked for. The test fails if the page throws, or asks an origin other than its own and `alsoAsks`.
+ */
+export async function openPage(t, url, { alsoAsks, ...options } = {}) {
+  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const browser = await (launched ??= chromium.launch({ executablePath, args }));
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  context.setDefaultTimeout(patienceMs);
+
+  const page = Object.assign(await context.newPage(), { logged: [], requested: [] });
+  const thrown = [];
+  page.on("pageerror", (error) => thrown.push(error));
+  page.on("console", (entry) => entry.type() === "error" && page.logged.push(entry.text()));
+  page.on("request", (request) => page.requested.push(request.url()));
+  page.on("websocket", (socket) => page.requested.push(socket.url().replace(/^ws/, "http")));
+  t.after(async () => {
+    await context.close();
+    const origins = [new URL(url).origin, alsoAsks];
+    // Reported after the other hooks, which a failure here would keep from stopping their servers.
+    t.after(() => {
+      assert.deepEqual(thrown, []);
+      assert.deepEqual(page.requested.filter((address) => !origins.includes(new URL(address).origin)), []);
+    });
+  });
+  await page.goto(url);
+  return page;
+}
+
+/** Repeats `check` until it no longer throws, and returns its result. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + patienceMs; ; await sleep(25)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Waits until `read` gives `expected`. */
+export function becomes(read, expected) {
+  return eventually(async () => assert.deepEqual(await read(), expected));
+}
