@@ -71,7 +71,8 @@ test("a snapshot is dropped only if it is the very message already seen", async 
   socket.feed(standard("update", "one"), standard("snapshot", "one"), standard("snapshot", "same millisecond"));
   socket.feed(message("update", "/b", 1), message("snapshot", "/b", 1), message("snapshot", "/b", 1, { time: 9, data: "new store" }));
   socket.feed(message("update", "/b", 2, { retained: false }), message("snapshot", "/b", 1, { time: 9, data: "new store" }));
-  assert.deepEqual(feed.data(), ["one", "same millisecond", 1, "new store", 2]);
+  socket.feed({ ...standard("snapshot", "same millisecond"), time: 6 });
+  assert.deepEqual(feed.data(), ["one", "same millisecond", 1, "new store", 2, "same millisecond"]);
 });
 
 test("a full sync deletes what it did not mention since its resync, and a partial one nothing", async (t) => {
