@@ -19,6 +19,7 @@ var layers = []string{
 	"/server/auth",
 	"/web",
 	"/js-client",
+	"/gateway/cluster",
 	"/gateway",
 	"/history",
 	"/snapshot",
