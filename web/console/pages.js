@@ -1,6 +1,3 @@
-import { explorer } from "./explorer/page.js";
-import { fleet } from "./fleet/page.js";
-
 /** @import { Tidegate } from "./sdk.js" */
 
 /**
@@ -26,8 +23,11 @@ import { fleet } from "./fleet/page.js";
  * @property {(params: URLSearchParams) => void} [follow] Gets the parameters, at first and after each change.
  */
 
-/**
- * In the order of the navigation bar. The console opens on the first that is available.
- * @type {Page[]}
- */
-export const pages = [fleet, explorer];
+// In the order of the navigation bar. The console opens on the first that is available.
+const modules = [
+  import("./fleet/page.js"),
+  import("./explorer/page.js"),
+];
+
+/** @type {Page[]} */
+export const pages = (await Promise.all(modules)).map(({ page }) => page);

@@ -77,20 +77,20 @@ browserTest("a subject's history is listed and plotted, and goes on live", async
 
 browserTest("10,000 changing subjects need only the rows in sight", async (t) => {
   const { server, page } = await openExplorer(t);
-  for (let round = 0; round < 3; round++) {
-    for (let first = 0; first < 10_000; first += 500) {
-      const batch = Array.from({ length: 500 }, (_, i) => ({ subject: `/s/${first + i}`, qos: "standard", data: [first + i, round] }));
-      await server.api("POST", "/v1/publish", batch);
-    }
-  }
+  const publishEvery = async (step, data) => {
+    const messages = Array.from({ length: 10_000 / step }, (_, i) => ({ subject: `/s/${i * step}`, qos: "standard", data: data(i * step) }));
+    while (messages.length > 0) await server.api("POST", "/v1/publish", messages.splice(-500));
+  };
+  await publishEvery(1, (n) => n);
   await page.getByText("10,000 subjects").waitFor();
+  await publishEvery(5, () => "changed");
 
   for (const [share, expected] of [[0, 0], [0.5, 5005], [1, 9999]]) {
     await table(page).evaluate((element, to) => (element.scrollTop = to * element.scrollHeight), share);
     await eventually(async () => {
       const shown = await values(page);
       const first = Number(shown[0][0].slice("/s/".length));
-      assert.deepEqual(shown, shown.map((_, i) => [`/s/${first + i}`, `[${first + i},2]`]));
+      assert.deepEqual(shown, shown.map((_, i) => first + i).map((n) => [`/s/${n}`, n % 5 ? String(n) : '"changed"']));
       assert.ok(first <= expected && expected < first + shown.length);
     });
     const { y } = await table(page).getByText(`/s/${expected}`, { exact: true }).boundingBox();

@@ -12,7 +12,7 @@ import { Subjects } from "./subjects.js";
 /** @import { Page, PageContext } from "../pages.js" */
 
 /** @type {Page} */
-export const explorer = { name: "explorer", title: "Explorer", open: (context) => new Explorer(context) };
+export const page = { name: "explorer", title: "Explorer", open: (context) => new Explorer(context) };
 
 /** The address holds the pattern and the open subject, so links and the Back button work. */
 class Explorer {

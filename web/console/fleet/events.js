@@ -39,8 +39,8 @@ export class EventsLane {
       "li",
       { class: type },
       h("span", { class: "seq mono" }, seq ? `#${seq}` : ""),
-      h("span", { class: "van" }, vanOf(subject)),
-      h("span", { class: "clip" }, text),
+      h("span", { class: "van clip" }, vanOf(subject)),
+      h("span", { class: "text clip" }, text),
       type === "recovered" ? h("span", { class: "badge" }, "replayed") : "",
       h("time", {}, clock(time)),
     );

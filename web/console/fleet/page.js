@@ -8,7 +8,7 @@ import { recent } from "./timeline.js";
 /** @import { Range } from "../ui/chart.js" */
 
 /** @type {Page} */
-export const fleet = { name: "fleet", title: "Fleet demo", anonymous: true, available: demoIsRunning, open };
+export const page = { name: "fleet", title: "Fleet demo", anonymous: true, available: demoIsRunning, open };
 
 /** @param {PageContext} context */
 function open({ client, signal }) {
