@@ -2,7 +2,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 RACE ?= -race
 
-.PHONY: build test test-go test-js test-long lint cross bench
+.PHONY: build test test-go test-js test-long test-cluster-long cluster lint cross bench
 
 build:
 	CGO_ENABLED=0 go build -o tidegate .
@@ -19,6 +19,14 @@ test-js: node_modules
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
 	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|PowerLoss|PlainList|OnlyOnTheEntries' ./server ./history ./gateway
+
+# The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
+test-cluster-long: node_modules
+	SEEDS=5 FAULT_ROUNDS=30 go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|RandomFaults' ./internal/clustertest
+
+# Three NATS servers and three nodes on loopback, until Ctrl-C.
+cluster:
+	@go run ./internal/testkit/rig/try $(if $(PORT),-port $(PORT))
 
 lint: $(GOLANGCI) node_modules
 	$(GOLANGCI) run ./...

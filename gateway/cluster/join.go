@@ -22,7 +22,7 @@ func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, err
 	if err := m.checkSync(ctx); err != nil {
 		return nil, nil, err
 	}
-	j := joiner{Member: m}
+	j := joiner{Member: m, answered: time.Now()}
 	if err := j.open(); err != nil {
 		return nil, nil, err
 	}
@@ -51,7 +51,8 @@ func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, err
 // A joiner holds the store while it may yet be replaced.
 type joiner struct {
 	*Member
-	store *history.Store
+	store    *history.Store
+	answered time.Time // when NATS last told the state of the stream
 }
 
 func (j *joiner) open() (err error) {
@@ -82,11 +83,13 @@ func (j *joiner) try(ctx context.Context) (*journal, error) {
 	}
 	state := j.store.State()
 	s, err := j.inspect(ctx)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, j.foundCluster(ctx, &state, peers)
-	}
-	if err != nil {
+	missing := errors.Is(err, jetstream.ErrStreamNotFound)
+	if err != nil && !missing {
+		j.moveOn(&j.answered)
 		return nil, err
+	}
+	if j.answered = time.Now(); missing {
+		return nil, j.foundCluster(ctx, &state, peers)
 	}
 
 	donors := slices.DeleteFunc(peers, func(a announcement) bool { return a.State != protocol.NodeReady })

@@ -144,7 +144,7 @@ func (j *journal) publish(ctx context.Context, data []byte) (seq uint64, err err
 	timeout := j.member.config.Cluster.Timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for subject := j.member.journalSubject(j.epoch); ; {
+	for subject, since := j.member.journalSubject(j.epoch), time.Now(); ; {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2)
 		ack, err := j.member.js.Publish(attempt, subject, data, jetstream.WithRetryAttempts(0))
 		cancel()
@@ -154,6 +154,7 @@ func (j *journal) publish(ctx context.Context, data []byte) (seq uint64, err err
 		if !sleep(ctx, retryPause) {
 			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, err)
 		}
+		j.member.moveOn(&since)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/tidegate/tidegate/config"
 )
@@ -30,6 +31,20 @@ func (m *Member) checkServer() error {
 		return refuse("NATS has max_payload %s, and a batch of limits.batch_bytes needs %s; raise max_payload on every NATS server", payload, need)
 	}
 	return nil
+}
+
+// moveAfter is how long requests may fail before the node tries another NATS server.
+const moveAfter = 3 * time.Second
+
+// moveOn changes servers if requests have been failing since the given time, which it then renews.
+// A server that is cut off from the others keeps its clients, so the connection alone shows nothing.
+func (m *Member) moveOn(failingSince *time.Time) {
+	if time.Since(*failingSince) < moveAfter || !m.conn.IsConnected() {
+		return
+	}
+	m.log.Info("trying another NATS server, as this one does not reach the stream", "server", m.conn.ConnectedServerName())
+	_ = m.conn.ForceReconnect() // fails only after Close
+	*failingSince = time.Now()
 }
 
 // checkSync refuses a NATS server that acknowledges before it syncs. Only its monitoring

@@ -1,0 +1,43 @@
+//go:build unix
+
+package rig
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Programs are the paths of the two executables that a rig runs.
+type Programs struct {
+	Tidegate, NATS string
+}
+
+// Build compiles Tidegate into dir, and finds the NATS server that its module names as a tool.
+// The working directory must be in that module, or in one that requires it.
+func Build(ctx context.Context, dir string) (Programs, error) {
+	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
+	if err != nil {
+		return Programs{}, err
+	}
+	programs := Programs{Tidegate: filepath.Join(dir, "tidegate")}
+	if _, err := goCommand(ctx, root, "build", "-buildvcs=false", "-o", programs.Tidegate, "."); err != nil {
+		return Programs{}, err
+	}
+	programs.NATS, err = goCommand(ctx, root, "tool", "-n", "nats-server")
+	return programs, err
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stderr = dir, &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
+	}
+	return strings.TrimSpace(string(out)), nil
+}

@@ -1,0 +1,94 @@
+//go:build unix
+
+package rig
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/knadh/koanf/v2"
+)
+
+// Settings are a node's configuration by dotted keys, such as "cluster.name".
+type Settings map[string]any
+
+// A Node is one Tidegate server. Its links lead to NATS: cut off, it can still be reached by clients.
+type Node struct {
+	Process
+	URL string
+	// A change of Settings or of the Flags of serve counts from the next start.
+	Settings Settings
+	Flags    []string
+
+	program string
+}
+
+// AddNode returns a node that is not yet started. It listens on a free port unless
+// the settings name one. It reaches NATS through links of its own, unless the settings
+// have cluster.nats_urls; with neither it is a single node.
+func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
+	listen, err := freeAddr()
+	if given, ok := settings["listen"].(string); ok {
+		listen, err = given, checkFree(given) // or a stranger's answers would pass for the node's
+	}
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{URL: "http://" + listen, program: r.programs.Tidegate}
+	n.readyURL = n.URL + "/readyz"
+	if err := r.add("node", &n.Process); err != nil {
+		return nil, err
+	}
+	n.Settings = Settings{"listen": listen, "data_dir": n.DataDir()}
+	maps.Copy(n.Settings, settings)
+	if _, direct := settings["cluster.nats_urls"]; direct || len(servers) == 0 {
+		return n, nil
+	}
+
+	var addrs []string
+	for _, s := range servers {
+		l, err := r.addLink(s.Addr)
+		if err != nil {
+			return nil, err
+		}
+		n.links, addrs = append(n.links, l), append(addrs, l.addr())
+	}
+	n.Settings["cluster.nats_urls"] = natsURLs(addrs)
+	return n, nil
+}
+
+// Start starts the node, and does not wait for it.
+func (n *Node) Start() error {
+	if err := n.writeSettings(); err != nil {
+		return err
+	}
+	return n.start(n.program, append([]string{"serve"}, n.Flags...)...)
+}
+
+// Run runs a tidegate command with the node's configuration, and returns all that it printed.
+func (n *Node) Run(ctx context.Context, args ...string) (string, error) {
+	if err := n.writeSettings(); err != nil {
+		return "", err
+	}
+	out, err := n.command(ctx, n.program, args...).CombinedOutput()
+	return string(out), err
+}
+
+func (n *Node) writeSettings() error {
+	tree := koanf.New(".")
+	for key, value := range n.Settings {
+		if err := tree.Set(key, value); err != nil {
+			return err
+		}
+	}
+	return n.configure(tree.Raw())
+}
+
+// Token returns a token that is good for a day on nodes whose auth.secret is the given one.
+// The permissions are the claim of that name, such as {"admin": true}.
+func Token(secret, user string, permissions map[string]any) (string, error) {
+	claims := jwt.MapClaims{"sub": user, "exp": time.Now().Add(24 * time.Hour).Unix(), "permissions": permissions}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret))
+}
