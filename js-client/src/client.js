@@ -7,7 +7,7 @@
 /** @import { SubscribeOptions } from "./subscription.js" */
 /** @import { ViewOptions } from "./view.js" */
 import { Connection } from "./connection.js";
-import { MESSAGE_OPTIONS } from "./draft.js";
+import { MESSAGE_OPTIONS, pack } from "./draft.js";
 import { callSafely } from "./error.js";
 import { iterate } from "./iterate.js";
 import { checkOptions, demand } from "./options.js";
@@ -109,7 +109,7 @@ export class Tidegate {
    * @returns {Promise<PublishResult>}
    */
   async publish(subject, data, options = {}) {
-    const [result] = await this.#outbox.publish([toDraft(subject, data, options)], options);
+    const [result] = await this.#outbox.publish(pack([toDraft(subject, data, options)], options.timeoutMs), options);
     return result;
   }
 
@@ -122,7 +122,7 @@ export class Tidegate {
   async publishBatch(messages, options = {}) {
     checkOptions(options, WAIT_OPTIONS);
     demand(Array.isArray(messages), "a batch must be a list of messages");
-    return messages.length ? this.#outbox.publish(messages, options) : [];
+    return messages.length ? this.#outbox.publish(pack(messages, options.timeoutMs), options) : [];
   }
 
   /**
@@ -136,7 +136,7 @@ export class Tidegate {
   async request(subject, data, options = {}) {
     const draft = toDraft(subject, data, options);
     demand(!draft.reply_to, 'a request chooses its own "reply_to"');
-    return /** @type {Value<T>} */ (await request(this.#connection, this.#outbox, draft, options));
+    return /** @type {Promise<Value<T>>} */ (request(this.#connection, this.#outbox, draft, options));
   }
 
   /** Drops the connection until `resume`. Subscriptions and guaranteed publishes wait. */

@@ -25,12 +25,37 @@ import { parseSubject } from "./subject.js";
 
 export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", "raw"];
 
+export const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** How long a key outlives the last retry, which may still be on its way. */
+const KEY_MARGIN_MS = 60_000;
+
+/**
+ * Messages that take effect together, ready for a frame.
+ * @typedef {object} Parcel
+ * @property {string} text The messages, joined by commas.
+ * @property {number} count
+ * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
+ */
+
+/**
+ * Checks and encodes the drafts, so that later changes to their data have no effect.
+ * @param {readonly Draft[]} drafts
+ * @param {number} [timeoutMs] How long they may be retried.
+ * @returns {Parcel}
+ */
+export function pack(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
+  const guaranteed = drafts.some((draft) => draft.qos !== "standard");
+  const text = drafts.map((draft) => encodeDraft(draft, guaranteed && timeoutMs + KEY_MARGIN_MS)).join();
+  return { text, guaranteed, count: drafts.length };
+}
+
 /**
  * Returns a message as JSON text.
  * @param {Draft} draft
- * @param {number} [keyTTL] If given, a draft without an idempotency key gets one that lives this long.
+ * @param {number | false} keyTTL If given, a draft without an idempotency key gets one that lives this long.
  */
-export function encodeDraft(draft, keyTTL) {
+function encodeDraft(draft, keyTTL) {
   checkOptions(draft, ["subject", "data", ...MESSAGE_OPTIONS]);
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);

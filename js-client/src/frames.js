@@ -37,13 +37,13 @@
 
 /**
  * Returns nothing for what cannot have come from a Tidegate server.
- * @param {unknown} text
+ * @param {string} text
  * @returns {Frame | undefined}
  */
 export function parseFrame(text) {
   try {
     /** @type {unknown} */
-    const frame = JSON.parse(String(text));
+    const frame = JSON.parse(text);
     return frame && typeof frame === "object" && "op" in frame ? /** @type {Frame} */ (frame) : undefined;
   } catch {
     return undefined;

@@ -28,23 +28,21 @@ export function iterate(connection, patterns, options) {
   const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, { onFailure: () => wake() });
 
   async function* read() {
-    try {
-      while (!hasEnded(subscription.status)) {
-        if (offer) {
-          const { message, done } = offer;
-          offer = undefined;
-          yield message;
-          done();
-        } else {
-          await new Promise((resolve) => (wake = resolve));
-        }
+    while (!hasEnded(subscription.status)) {
+      if (offer) {
+        const { message, done } = offer;
+        offer = undefined;
+        yield message;
+        done();
+      } else {
+        await new Promise((resolve) => (wake = resolve));
       }
-      if (subscription.status.error) throw subscription.status.error;
-    } finally {
-      subscription.close();
     }
+    if (subscription.status.error) throw subscription.status.error;
   }
 
+  // A generator hears of `return` only at a yield, which on a quiet subject may never come.
   const messages = read();
-  return Object.assign(subscription, { [Symbol.asyncIterator]: () => messages });
+  const iterator = { next: () => messages.next(), return: () => (subscription.close(), messages.return()) };
+  return Object.assign(subscription, { [Symbol.asyncIterator]: () => iterator });
 }

@@ -24,6 +24,9 @@ import { parseFrame } from "./frames.js";
 
 const TICK_MS = 1000;
 
+/** How long a server waits for the token. */
+const SERVER_PATIENCE_MS = 10_000;
+
 /**
  * One socket, from its handshake to its end. It judges life by the clock and by what it
  * has heard, never by counting ticks: those are rare in a hidden tab and stop during sleep.
@@ -35,6 +38,7 @@ export class Link {
   #receivers = new Map();
   #count = 0;
   #heartbeatMs = 0;
+  #startedAt = Date.now();
   #deadline;
   #refreshing = false;
   /** @type {TidegateError | undefined} Why the server is about to close. */
@@ -97,9 +101,9 @@ export class Link {
   #receive(text) {
     const frame = parseFrame(text);
     if (!frame) return this.#break("it sent something that is not a Tidegate frame");
-    // A server that tired of waiting for the token refuses it, which says nothing about the token.
-    if (!this.#heartbeatMs && Date.now() >= this.#deadline) return this.#break("it went silent");
     if (frame.op === "connected") this.#heartbeatMs = frame.heartbeat_ms;
+    // A server that tired of waiting for the token refuses it, which says nothing about the token.
+    if (!this.#heartbeatMs && Date.now() - this.#startedAt >= SERVER_PATIENCE_MS) return this.#break("it went silent");
     this.#deadline = Date.now() + this.#patienceMs;
 
     const address = frame.id ?? frame.ref;

@@ -1,27 +1,23 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Draft, WaitOptions } from "./draft.js" */
+/** @import { Parcel, WaitOptions } from "./draft.js" */
 /** @import { ErrorFrame, Limits, PublishResult } from "./frames.js" */
 import { timedOut, within } from "./deadline.js";
-import { encodeDraft } from "./draft.js";
+import { DEFAULT_TIMEOUT_MS } from "./draft.js";
 import { closedError, TidegateError } from "./error.js";
 import { byteLength } from "./subject.js";
 
 /**
- * One call of publish.
- * @typedef {object} Entry
- * @property {string} text Its messages, joined by commas.
+ * @typedef {object} Wait
  * @property {number} bytes
- * @property {number} count
- * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
  * @property {number} deadline
  * @property {(results: PublishResult[]) => void} resolve
  * @property {(error: TidegateError) => void} reject
  */
 
-export const DEFAULT_TIMEOUT_MS = 60_000;
+/** @typedef {Parcel & Wait} Entry One call of publish. */
 
-/** How long a key outlives the last retry, which may still be on its way. */
-const KEY_MARGIN_MS = 60_000;
+/** The server refuses a batch whose answer could pass 1 MiB, and reckons an answer at under twice its message. */
+const MOST_FRAME_BYTES = 1 << 19;
 
 /**
  * The publishes that have no answer yet. One frame is in flight at a time, and whatever
@@ -33,6 +29,11 @@ export class Outbox {
   #room;
   /** @type {Set<Entry>} Oldest first. */
   #entries = new Set();
+  /**
+   * The most entries in a frame. A refusal halves it and a success doubles it, which finds a
+   * culprit that the server cannot name, and spares a long queue from being sent again for each.
+   */
+  #window = Infinity;
   /** A frame is in flight, or a retry is not yet due. */
   #busy = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -49,39 +50,32 @@ export class Outbox {
   }
 
   /**
-   * Publishes all of the drafts or none.
-   * @param {readonly Draft[]} drafts
+   * @param {Parcel} parcel
    * @param {WaitOptions} options
    * @returns {Promise<PublishResult[]>}
    */
-  async publish(drafts, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
+  async publish(parcel, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
     signal?.throwIfAborted();
-    const guaranteed = drafts.some((draft) => draft.qos !== "standard");
-    const text = drafts.map((draft) => encodeDraft(draft, guaranteed ? timeoutMs + KEY_MARGIN_MS : undefined)).join();
-    const bytes = byteLength(text) + 1;
-    const obstacle = this.#obstacle(guaranteed);
+    const bytes = byteLength(parcel.text) + 1;
+    const obstacle = this.#obstacle(parcel);
     if (obstacle) throw obstacle;
     if (bytes > this.#room) throw new TidegateError("outbox_full", "the outbox has no room; await earlier publishes, or raise outboxBytes");
 
-    const entry = /** @type {Entry} */ ({ text, bytes, guaranteed, count: drafts.length, deadline: Date.now() + timeoutMs });
+    const entry = /** @type {Entry} */ ({ ...parcel, bytes, deadline: Date.now() + timeoutMs });
     /** @type {Promise<PublishResult[]>} */
     const answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
     this.#entries.add(entry);
     this.#room -= bytes;
     this.#connection.use();
     this.#flushSoon();
-    try {
-      return await within(answer, "the publish, which may yet take effect,", timeoutMs, signal);
-    } finally {
-      this.#remove(entry);
-    }
+    return within(answer, "the publish, which may yet take effect,", timeoutMs, signal).finally(() => this.#remove(entry));
   }
 
   /**
    * Returns why a publish cannot wait in the connection's present state, if it cannot.
-   * @param {boolean} guaranteed
+   * @param {Parcel} parcel
    */
-  #obstacle(guaranteed) {
+  #obstacle({ guaranteed }) {
     const { status } = this.#connection;
     if (status.state === "closed") return closedError(status);
     if (!guaranteed && (status.state === "waiting" || status.state === "paused")) {
@@ -94,7 +88,7 @@ export class Outbox {
     this.#busy = false;
     clearTimeout(this.#retryTimer);
     for (const entry of this.#entries) {
-      const obstacle = this.#obstacle(entry.guaranteed);
+      const obstacle = this.#obstacle(entry);
       if (obstacle) this.#reject(entry, obstacle);
     }
   }
@@ -126,6 +120,7 @@ export class Outbox {
    */
   #take({ batch_bytes: bytes, batch_messages: count }) {
     const taken = [];
+    bytes = Math.min(bytes, MOST_FRAME_BYTES);
     for (const entry of this.#entries) {
       // Timers stop during sleep, and the server may have forgotten the key since.
       if (Date.now() >= entry.deadline) {
@@ -134,7 +129,7 @@ export class Outbox {
       }
       bytes -= entry.bytes;
       count -= entry.count;
-      if (taken.length && (bytes < 0 || count < 0)) break;
+      if (taken.length && (bytes < 0 || count < 0 || taken.length >= this.#window)) break;
       taken.push(entry);
     }
     return taken;
@@ -150,6 +145,7 @@ export class Outbox {
       this.#remove(entry);
       entry.resolve(results.slice(next, (next += entry.count)));
     }
+    this.#window *= 2;
     this.#proceed();
   }
 
@@ -163,12 +159,16 @@ export class Outbox {
     let first = 0;
     for (const entry of sent) {
       const own = index === undefined ? undefined : index - first;
-      const blamed = own === undefined || (own >= 0 && own < entry.count);
+      const blamed = own === undefined ? sent.length === 1 : own >= 0 && own < entry.count;
       if (retry ? !entry.guaranteed : blamed) this.#reject(entry, new TidegateError(code, reason, { index: blamed ? own : undefined }));
       first += entry.count;
     }
-    if (retry) this.#retryTimer = setTimeout(() => this.#proceed(), delayMs * (1 + Math.random()));
-    else this.#proceed();
+    if (retry) {
+      this.#retryTimer = setTimeout(() => this.#proceed(), delayMs * (1 + Math.random()));
+    } else {
+      this.#window = sent.length / 2;
+      this.#proceed();
+    }
   }
 
   #proceed() {

@@ -46,6 +46,8 @@ test("bad calls fail before anything is opened", async (t) => {
     [() => client.publish("/a", 1, { idempotency_ttl_ms: 1 }), "bad_option", /needs an "idempotency_key"/],
     [() => client.publishBatch({ subject: "/a", data: 1 }), "bad_option", /list of messages/],
     [() => client.publishBatch([{ subject: "/a", payload: 1 }]), "bad_option", /unknown option "payload"/],
+    [() => client.request("/a/*", 1), "bad_subject", /contains \*/],
+    [() => client.request("/a"), "bad_request", /give a JSON value/],
     [() => client.request("/a", 1, { reply_to: "/b" }), "bad_option", /its own "reply_to"/],
   ]) {
     await assert.rejects(async () => call(), { name: "TidegateError", code, message });

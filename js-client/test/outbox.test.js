@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fakeClient, HOUR, MINUTE, SECOND } from "./support/fake.js";
+import { range } from "./support/real.js";
 
 const dataOf = (socket) => socket.frames("publish").map(({ messages }) => messages.map(({ data }) => data));
 const outcome = (promise) => promise.then(() => "published", (error) => (error.name === "TidegateError" ? error.code : error.name));
@@ -99,6 +100,20 @@ test("frames stay within the server's limits", async (t) => {
   }
   assert.deepEqual(dataOf(socket), [[1, 2, 3], [4, large], [large]]);
   await Promise.all(published);
+});
+
+test("a run of refused publishes does not resend the queue for each, and frames grow again after it", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const outcomes = range(1, 1000).map((i) => outcome(client.publish("/a", i)));
+  const socket = await accept();
+  for (let round = 1; ; round++) {
+    await clock.tickAsync(0);
+    if (socket.frames("publish").length < round) break;
+    socket.answer(round <= 200 && { code: "forbidden", index: 0 });
+  }
+  assert.deepEqual(await Promise.all(outcomes), [...Array(200).fill("forbidden"), ...Array(800).fill("published")]);
+  assert.ok(dataOf(socket).flat().length < 4000, "messages sent");
+  assert.ok(dataOf(socket).length < 220, "frames sent");
 });
 
 test("close rejects what waits and what comes later, and leaves no timer", async (t) => {

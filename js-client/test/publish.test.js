@@ -37,6 +37,23 @@ test("one bad publish fails alone, and a batch fails whole with the index", asyn
   assert.deepEqual(await history("/mixed"), [1, "batch", "batch"]);
 });
 
+test("a burst of small publishes is not refused for the size of their shared answer", async (t) => {
+  const refusals = [];
+  const { client } = realClient(t, server, { cutAt: (frame) => void (frame.op === "error" && refusals.push(frame)) });
+  const subject = "/plant/rotterdam/line-4/oven-2/temperature";
+  const results = await Promise.all(range(1, 10_000).map((i) => client.publish(subject, i)));
+  assert.deepEqual(results.map(({ seq }) => seq), range(results[0].seq, results[0].seq + 9999));
+  assert.deepEqual(refusals, []);
+});
+
+test("a publish fails alone even if the server cannot say which one is at fault", async (t) => {
+  const { client } = realClient(t, server);
+  const unreadable = "[".repeat(15_000) + "]".repeat(15_000);
+  const outcomes = await Promise.allSettled(["1", "2", unreadable, "3"].map((text) => client.publish("/unblamed", text, { raw: true })));
+  assert.deepEqual(outcomes.map(({ reason }) => reason?.code), [undefined, undefined, "bad_request", undefined]);
+  assert.deepEqual(await history("/unblamed"), [1, 2, 3]);
+});
+
 test("an application's own key holds across clients", async (t) => {
   const publish = (data) => realClient(t, server).client.publish("/keyed", data, { idempotency_key: "order 7" });
   assert.equal((await publish(1)).duplicate, false);
@@ -69,6 +86,16 @@ async function respond(t, subject) {
   const responder = client.subscribe(subject, ({ data, reply_to }) => client.publish(reply_to, data * 2));
   await until(() => responder.status.state === "live");
 }
+
+test("a request carries its data as it was at the call", async (t) => {
+  const { client } = realClient(t, server);
+  const responder = client.subscribe("/echo", ({ reply_to, data }) => client.publish(reply_to, data));
+  await until(() => responder.status.state === "live");
+  const [query, bytes] = [{ page: 1 }, Uint8Array.of(1)];
+  const answers = [client.request("/echo", query), client.request("/echo", bytes)];
+  query.page = bytes[0] = 2;
+  assert.deepEqual((await Promise.all(answers)).map(({ data }) => data), [{ page: 1 }, Uint8Array.of(1)]);
+});
 
 test("each request gets its own answer, and leaves no snapshot", async (t) => {
   await respond(t, "/double");

@@ -148,6 +148,15 @@ test("leaving a loop unsubscribes, and aborting ends one that waits", async (t) 
   assert.equal((await next).done, true);
 });
 
+test("an iterator that is given up unsubscribes, before its first message and while it waits for one", async (t) => {
+  const { client, accept } = fakeClient(t);
+  const [unread, waiting] = [client.subscribe("/a"), client.subscribe("/b")].map((messages) => messages[Symbol.asyncIterator]());
+  const socket = await accept();
+  const ends = [unread.return(), waiting.next(), waiting.return()];
+  assert.equal(socket.frames("unsubscribe").length, 2);
+  assert.deepEqual((await Promise.all(ends)).map(({ done }) => done), [true, true, true]);
+});
+
 test("a slow cursor store gets one write at a time, and ends on the latest", async (t) => {
   const { client, clock, accept } = fakeClient(t);
   const writes = [];

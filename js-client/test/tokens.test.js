@@ -107,6 +107,21 @@ test("a handshake that was interrupted by sleep does not count against the token
   assert.equal(client.status.state, "waiting");
 });
 
+test("nor does a handshake that was slower than the server's patience, under a longer timeoutMs", async (t) => {
+  const { client, clock, nextSocket } = fakeClient(t, { token: "fixed", timeoutMs: MINUTE });
+  client.resume();
+  const socket = await nextSocket();
+  socket.onopen();
+  await clock.tickAsync(11 * SECOND);
+  socket.drop(4003, "unauthorized");
+  assert.equal(client.status.state, "waiting");
+
+  const slow = await nextSocket();
+  await clock.tickAsync(11 * SECOND);
+  slow.accept();
+  assert.equal(client.status.state, "open");
+});
+
 test("with the real server", { concurrency: true }, async (t) => {
   const server = await ownServer(t);
   await Promise.all([
