@@ -77,18 +77,24 @@ func (j *joiner) try(ctx context.Context) (*journal, error) {
 	if err := j.checkServer(); err != nil {
 		return nil, err
 	}
-	peers := j.survey(ctx)
-	if err := j.checkKeys(peers); err != nil {
-		return nil, err
-	}
-	state := j.store.State()
 	s, err := j.inspect(ctx)
 	missing := errors.Is(err, jetstream.ErrStreamNotFound)
 	if err != nil && !missing {
 		j.moveOn(&j.answered)
 		return nil, err
 	}
-	if j.answered = time.Now(); missing {
+	j.answered = time.Now()
+
+	// The peers are asked second, so that a reset which has just deleted the stream either answers or has made the next.
+	peers := j.survey(ctx)
+	if slices.ContainsFunc(peers, func(a announcement) bool { return a.Resetting }) {
+		return nil, errors.New("`tidegate cluster reset` is running")
+	}
+	if err := j.checkKeys(peers); err != nil {
+		return nil, err
+	}
+	state := j.store.State()
+	if missing {
 		return nil, j.foundCluster(ctx, &state, peers)
 	}
 

@@ -41,6 +41,8 @@ type Member struct {
 	js      jetstream.JetStream
 	started time.Time
 
+	resetting bool // it belongs to [Reset], and not to a node
+
 	peers peers
 	donor donor
 	quit  context.CancelFunc
@@ -54,7 +56,7 @@ type Member struct {
 // Connect starts to reach NATS and to announce the node, and keeps at both until [Member.Close].
 func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	m := &Member{config: cfg, self: self, log: log}
-	if err := m.dial(self.Describe().Address, m.hear); err != nil {
+	if err := m.dial(); err != nil {
 		return nil, err
 	}
 	if _, err := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate); err != nil {
@@ -74,14 +76,14 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 }
 
 // dial does not wait for NATS to answer.
-func (m *Member) dial(name string, hear nats.MsgHandler) (err error) {
+func (m *Member) dial() (err error) {
 	m.started = time.Now()
 	m.found.Store(new(history.State))
-	if m.conn, err = nats.Connect(strings.Join(m.config.Cluster.NATSURLs, ","), m.natsOptions(name)...); err != nil {
+	if m.conn, err = nats.Connect(strings.Join(m.config.Cluster.NATSURLs, ","), m.natsOptions()...); err != nil {
 		return fmt.Errorf("connect to NATS: %w; check the cluster.nats_* settings", err)
 	}
 	if m.js, err = jetstream.New(m.conn, jetstream.WithDefaultTimeout(requestTimeout)); err == nil {
-		_, err = m.conn.Subscribe(m.subject("nodes"), hear)
+		_, err = m.conn.Subscribe(m.subject("nodes"), m.hear)
 	}
 	if err != nil {
 		m.conn.Close()
@@ -89,10 +91,10 @@ func (m *Member) dial(name string, hear nats.MsgHandler) (err error) {
 	return err
 }
 
-func (m *Member) natsOptions(name string) []nats.Option {
+func (m *Member) natsOptions() []nats.Option {
 	c := m.config.Cluster
 	options := []nats.Option{
-		nats.Name("tidegate " + name),
+		nats.Name("tidegate " + m.self.Describe().Address),
 		nats.NoEcho(), // a node is not its own peer
 		nats.RetryOnFailedConnect(true),
 		nats.IgnoreAuthErrorAbort(),

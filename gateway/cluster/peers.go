@@ -27,6 +27,8 @@ type announcement struct {
 	Started time.Time `json:"started"`
 	Keys    []string  `json:"keys"`
 	HasData bool      `json:"has_data"`
+	// Resetting marks the reset command, which is no node. While it runs, the next stream is its to create.
+	Resetting bool `json:"resetting,omitempty"`
 
 	heard time.Time
 }
@@ -37,7 +39,7 @@ type peers struct {
 }
 
 func (m *Member) describe() announcement {
-	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: true}
+	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: true, Resetting: m.resetting}
 	a.Lag = m.lag.Load()
 	if found := m.found.Load(); found != nil {
 		a.Seq, a.HasData = found.Head, !found.Blank()
@@ -92,6 +94,9 @@ func (m *Member) survey(ctx context.Context) []announcement {
 func (m *Member) Nodes() []protocol.Node {
 	nodes := []protocol.Node{m.describe().Node}
 	for _, a := range m.peers.list() {
+		if a.Resetting {
+			continue
+		}
 		if a.Self = false; time.Since(a.heard) > silentAfter {
 			a.State = protocol.NodeUnreachable
 		}
