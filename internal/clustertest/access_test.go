@@ -66,6 +66,27 @@ func TestNodePresentsItsCredentialsToNATS(t *testing.T) {
 	}
 }
 
+// The user has just what docs/cluster.md lists, and uses every subject that there is.
+func TestDocumentedPermissionsAreEnough(t *testing.T) {
+	allowed := obj{"publish": []string{"tidegate.>", "$JS.API.>", "_INBOX.>"}, "subscribe": []string{"tidegate.>", "_INBOX.>"}}
+	users := obj{"authorization": obj{"users": []obj{{"user": "node", "password": password, "permissions": allowed}}}}
+	c := newClusterOn(t, rig.NATSOptions{Alone: true, Settings: users},
+		rig.Settings{"cluster.name": "tidegate", "cluster.nats_user": "node", "cluster.nats_password": password})
+	x := c.join()
+	x.Publish("/a", 1)
+	y := c.join(rig.Settings{"cluster.max_age": "1h"})
+	y.awaitLog("(?s)installed the checkpoint.*changed the stream's limits")
+
+	x.stop()
+	x.command("cluster", "reset", "--force")
+	start(x)
+	y.insist("/a", 2)
+	wantHistory([]string{"1", "2"}, x, y)
+	if log := c.nats[0].Log(); strings.Contains(log, "Violation") {
+		t.Errorf("NATS refused something:\n%s", log)
+	}
+}
+
 // operatorAccess has NATS trust the users of one account, and gives the node a .creds file.
 func operatorAccess(t *testing.T) access {
 	identity := func(create func() (nkeys.KeyPair, error)) (nkeys.KeyPair, string) {

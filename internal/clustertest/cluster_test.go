@@ -72,7 +72,11 @@ func newRig(t *testing.T, settings []rig.Settings) *cluster {
 	c := &cluster{t: t, rig: rig.New(built, t.TempDir()), name: fmt.Sprint("test", clusters.Add(1))}
 	c.settings = merged(rig.Settings{"auth.secret": secret, "cluster.name": c.name, "cluster.max_bytes": "128MiB"}, settings)
 	t.Cleanup(func() {
-		if c.rig.Close(); t.Failed() {
+		c.rig.Close()
+		if races := c.rig.Races(); races != "" {
+			t.Errorf("a node has a data race:\n%s", races)
+		}
+		if t.Failed() {
 			t.Logf("the logs end:\n%s", c.rig.Logs(40))
 		}
 	})

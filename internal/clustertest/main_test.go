@@ -5,10 +5,13 @@ package clustertest
 import (
 	"context"
 	"flag"
+	"fmt"
 	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,7 +51,10 @@ var programs = sync.OnceValues(func() (rig.Programs, error) {
 	if err := dependOnSources(); err != nil {
 		return rig.Programs{}, err
 	}
-	return rig.Build(context.Background(), scratch)
+	// The code under test runs in the nodes, so that is where the race detector has to be.
+	info, ok := debug.ReadBuildInfo()
+	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return rig.Build(context.Background(), scratch, fmt.Sprint("-race=", race))
 })
 
 // dependOnSources lists the module's folders. The go command then knows that a cached

@@ -37,6 +37,57 @@ func TestOneNodeBecomesAClusterWithItsData(t *testing.T) {
 		n.wantResume(cursor, "recovered /a 2", "recovered /a 3", "snapshot /b 0")
 	}
 	wantHistory([]string{"1", "2", "3"}, x, y, z)
+
+	// And back, on a node that never was alone.
+	cursor = z.cursor()
+	for _, n := range []*node{x, y, z} {
+		n.stop()
+	}
+	z.leave()
+	start(z)
+	z.Publish("/a", 4)
+	z.wantResume(cursor, "recovered /a 4", "snapshot /b 0")
+}
+
+func TestResetChangesTheDelivery(t *testing.T) {
+	c := newCluster(t)
+	x, y := c.join(), c.join()
+	x.Publish("/a", 1)
+	cursor := x.cursor()
+	for _, n := range []*node{x, y} {
+		n.stop()
+		n.Settings["delivery"] = "standard"
+	}
+
+	x.command("cluster", "reset", "--force")
+	y.wipe()
+	start(x, y)
+	y.wantResume(cursor, "resync no_history", "snapshot /a 1")
+}
+
+// A reset deletes the stream before it creates the next, and an empty node creates one if it finds none.
+func TestEmptyNodeLeavesTheStreamToARunningReset(t *testing.T) {
+	c := newCluster(t, shortStream, patient)
+	x, empty := c.join(), c.add()
+	x.Publish("/a", 1)
+	c.outrun(x)
+	x.stop()
+	empty.launch()
+	empty.awaitLog("no ready node can give a checkpoint")
+
+	x.HoldBack("STREAM.CREATE")
+	ctx, reset := patiently(t), make(chan error, 1)
+	go func() {
+		_, err := x.Run(ctx, "cluster", "reset", "--force")
+		reset <- err
+	}()
+	empty.awaitLog("reset` is running|created the stream")
+	x.Heal()
+	must(t, <-reset)
+
+	start(x)
+	awaitReady(empty)
+	wantHistory([]string{"1"}, x, empty)
 }
 
 func TestResetOnTheMostAdvancedNodeReplacesALostStream(t *testing.T) {

@@ -3,7 +3,10 @@
 package clustertest
 
 import (
+	"bufio"
+	"fmt"
 	"maps"
+	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,6 +75,10 @@ func TestUnsafeNATSServerIsRefusedByName(t *testing.T) {
 		c := newClusterOn(t, rig.NATSOptions{Alone: true, Settings: obj{"max_payload": 1 << 20}})
 		c.add().wantRefusal("max_payload")
 	})
+	t.Run("version", func(t *testing.T) {
+		c := newRig(t, nil)
+		c.add(rig.Settings{"cluster.nats_urls": []string{oldNATS(t)}}).wantRefusal(regexp.QuoteMeta("version 2.14.9"))
+	})
 	t.Run("sync_interval", func(t *testing.T) {
 		c := newClusterOn(t, rig.NATSOptions{Alone: true, Settings: obj{"jetstream": obj{"store_dir": "data"}}})
 		c.add(rig.Settings{"cluster.nats_monitor_urls": c.nats.MonitorURLs()}).wantRefusal("sync_interval")
@@ -83,6 +90,27 @@ func TestUnsafeNATSServerIsRefusedByName(t *testing.T) {
 			t.Error("the node warned of a setting that it could check")
 		}
 	})
+}
+
+// oldNATS returns the address of a server that greets one client as NATS 2.14 does, and answers only its pings.
+func oldNATS(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, `INFO {"version":"2.14.9","headers":true,"proto":1,"max_payload":8388608}`, "\r\n")
+		for lines := bufio.NewScanner(conn); lines.Scan(); {
+			if lines.Text() == "PING" {
+				fmt.Fprint(conn, "PONG\r\n")
+			}
+		}
+	}()
+	return listener.Addr().String()
 }
 
 func TestNodeThatDisagreesWithTheClusterIsRefused(t *testing.T) {

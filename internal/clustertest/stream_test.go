@@ -2,7 +2,12 @@
 
 package clustertest
 
-import "testing"
+import (
+	"os"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/testkit/rig"
+)
 
 func TestEntryOfAnUnknownVersionStopsEveryNodeThere(t *testing.T) {
 	c := newCluster(t)
@@ -47,4 +52,52 @@ func TestStreamThatIsMissingOrMadeAgainByHandIsNotFollowed(t *testing.T) {
 		n.awaitLog("re-created")
 		n.wantUnready()
 	}
+}
+
+// NATS is put back to an older copy of its files, so the stream keeps its identity and forgets its end.
+func TestStreamThatWentBackwardsIsNotFollowed(t *testing.T) {
+	c := newClusterOn(t, rig.NATSOptions{Alone: true})
+	server, older := c.nats[0], t.TempDir()
+	restartNATS := func(meanwhile func()) {
+		must(t, server.Stop(patiently(t)))
+		meanwhile()
+		must(t, server.Start())
+		must(t, server.AwaitReady(patiently(t)))
+	}
+	n := c.join()
+	cursor := n.cursor()
+	n.Publish("/a", 1)
+	n.stop()
+	restartNATS(func() { must(t, os.CopyFS(older, os.DirFS(server.DataDir()))) })
+	start(n)
+	n.Publish("/a", 2)
+	n.stop()
+	applied := c.stream().CachedInfo().State.LastSeq
+	restartNATS(func() {
+		must(t, server.Wipe())
+		must(t, os.CopyFS(server.DataDir(), os.DirFS(older)))
+	})
+
+	n.launch()
+	n.awaitLog("the stream ends at.*cluster reset")
+	n.wantUnready()
+	n.stop()
+
+	// Once the stream has grown past the node's place, only the message there gives it away.
+	js := c.jetStream()
+	filler, err := c.stream().GetLastMsgForSubject(patiently(t), c.name+".journal.*")
+	must(t, err)
+	for range applied {
+		_, err := js.Publish(patiently(t), filler.Subject, filler.Data)
+		must(t, err)
+	}
+	n.launch()
+	n.awaitLog("not the one that this node applied")
+	n.wantUnready()
+
+	n.stop()
+	n.command("cluster", "reset", "--force")
+	start(n)
+	n.Publish("/a", 3)
+	n.wantResume(cursor, "recovered /a 1", "recovered /a 2", "recovered /a 3")
 }

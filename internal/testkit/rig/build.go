@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -17,14 +18,15 @@ type Programs struct {
 }
 
 // Build compiles Tidegate into dir, and finds the NATS server that its module names as a tool.
-// The working directory must be in that module, or in one that requires it.
-func Build(ctx context.Context, dir string) (Programs, error) {
+// The working directory must be in that module, or in one that requires it. The flags are for Tidegate's go build.
+func Build(ctx context.Context, dir string, flags ...string) (Programs, error) {
 	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
 	if err != nil {
 		return Programs{}, err
 	}
 	programs := Programs{Tidegate: filepath.Join(dir, "tidegate")}
-	if _, err := goCommand(ctx, root, "build", "-buildvcs=false", "-o", programs.Tidegate, "."); err != nil {
+	build := slices.Concat([]string{"build", "-buildvcs=false", "-o", programs.Tidegate}, flags, []string{"."})
+	if _, err := goCommand(ctx, root, build...); err != nil {
 		return Programs{}, err
 	}
 	programs.NATS, err = goCommand(ctx, root, "tool", "-n", "nats-server")

@@ -18,6 +18,9 @@ func (p *Process) Freeze() { p.setLinks(fault{frozen: true}) }
 // the node has sent the marker on it. Heal closes those connections.
 func (n *Node) DeafenAfter(marker string) { n.setLinks(fault{deafAfter: []byte(marker)}) }
 
+// HoldBack keeps the node's short writes that contain the marker until Heal, and lets its others overtake them.
+func (n *Node) HoldBack(marker string) { n.setLinks(fault{holdBack: []byte(marker)}) }
+
 // Heal ends the fault of the process's links.
 func (p *Process) Heal() { p.setLinks(fault{}) }
 
@@ -36,7 +39,7 @@ type link struct {
 	target   string
 	copiers  sync.WaitGroup
 
-	mu      sync.Mutex // guards the rest, and each wire's deaf
+	mu      sync.Mutex // guards the rest, and each wire's deaf and held
 	changed sync.Cond
 	fault   fault
 	wires   map[*wire]bool
@@ -46,12 +49,14 @@ type link struct {
 type fault struct {
 	cut, frozen bool
 	deafAfter   []byte
+	holdBack    []byte
 }
 
 // A wire is one connection through a link.
 type wire struct {
 	client, server net.Conn
 	deaf           bool
+	held           []byte
 }
 
 func (w *wire) close() {
@@ -88,6 +93,10 @@ func (l *link) set(f fault) {
 	for w := range l.wires {
 		if f.cut || w.deaf { // TCP cannot go on after a hole
 			w.close()
+		}
+		if w.held != nil {
+			_, _ = w.server.Write(w.held) // the copiers notice a failure
+			w.held = nil
 		}
 	}
 	l.changed.Broadcast()
@@ -143,6 +152,9 @@ func (l *link) passes(w *wire, from net.Conn, data []byte) bool {
 		return !w.deaf
 	case l.fault.deafAfter != nil && bytes.Contains(data, l.fault.deafAfter):
 		w.deaf = true
+	case l.fault.holdBack != nil && bytes.Contains(data, l.fault.holdBack):
+		w.held = append(w.held, data...)
+		return false
 	}
 	return true
 }

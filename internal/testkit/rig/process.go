@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 )
 
@@ -47,17 +49,21 @@ func (p *Process) DataDir() string { return filepath.Join(p.Dir, dataDir) }
 
 // configure writes JSON, which both programs accept in place of their usual formats.
 func (p *Process) configure(settings map[string]any) error {
-	text, err := json.MarshalIndent(settings, "", "  ")
-	if err != nil {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false) // NATS cannot read \u003e for its wildcard
+	if err := encoder.Encode(settings); err != nil {
 		return err
 	}
-	return os.WriteFile(p.ConfigFile(), text, 0o600)
+	return os.WriteFile(p.ConfigFile(), text.Bytes(), 0o600)
 }
 
 // command keeps the caller's environment out, since TIDEGATE_* variables would beat the file.
 func (p *Process) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, append(args[:len(args):len(args)], "--config", p.ConfigFile())...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = p.Dir, []string{}, childAttributes()
+	cmd := exec.CommandContext(ctx, program, slices.Concat(args, []string{"--config", p.ConfigFile()})...)
+	cmd.Dir, cmd.SysProcAttr = p.Dir, childAttributes()
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	return cmd
 }
 

@@ -50,6 +50,18 @@ func (r *Rig) Logs(lines int) string {
 	return all.String()
 }
 
+// Races returns what the race detector has reported in any process, across its restarts.
+func (r *Rig) Races() string {
+	var all strings.Builder
+	for _, p := range r.processes {
+		if _, report, found := strings.Cut(p.logFrom(0), "WARNING: DATA RACE"); found {
+			report, _, _ = strings.Cut(report, "==================")
+			fmt.Fprintf(&all, "--- %s%s", p.Name, report)
+		}
+	}
+	return all.String()
+}
+
 // add gives a process a folder of its own, and a name with the next number of its kind.
 func (r *Rig) add(kind string, p *Process) error {
 	number := 1
