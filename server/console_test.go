@@ -85,7 +85,7 @@ func TestPathsBesideTheConsoleStayUnknown(t *testing.T) {
 	n := startNode(t)
 	for _, route := range []string{"/nothing", "/console/", "/console/nothing.js", "/sdk/", "/sdk/../package.json", "/embed.go", "/v1/nothing"} {
 		answer := n.Do(http.MethodGet, route, nil)
-		if answer.Status != http.StatusNotFound || !strings.Contains(answer.Frame.String(), `"code":"not_found"`) {
+		if answer.Status != http.StatusNotFound || !strings.Contains(answer.String(), `"code":"not_found"`) {
 			t.Errorf("%s: status %d, %s; want the JSON 404", route, answer.Status, answer.Frame)
 		}
 	}
