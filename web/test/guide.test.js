@@ -1,4 +1,4 @@
-// Runs the code of docs/dashboard.md as it is written, with only the server's port changed.
+// Runs the code of docs/dashboard.md and the README's snippet as written, with only the server's port changed.
 
 import assert from "node:assert/strict";
 import { exec } from "node:child_process";
@@ -47,4 +47,13 @@ browserTest("the guide's token function opens a closed server", async (t) => {
 
   const page = await openPage(t, site.url, { alsoAsks: server.url });
   await becomes(() => page.locator("#speeds").textContent(), "/demo/fleet/bike/position  17 km/h");
+});
+
+browserTest("the README's five lines run on the demo's page", async (t) => {
+  const server = await tidegate(t, {}, "--demo");
+  const [, code] = /^```js\n(.*?)^```/ms.exec(readFileSync(new URL("../../README.md", import.meta.url), "utf8"));
+  const page = await openPage(t, server.url);
+  const printed = page.waitForEvent("console", (entry) => entry.text().startsWith("Map(12)"));
+  await Promise.all([printed, page.evaluate(`(async () => { ${code.replaceAll("http://127.0.0.1:8080", server.url)} })()`)]);
+  assert.deepEqual((await server.api("GET", "/v1/snapshot/demo/hello")).messages[0].data, { text: "hi" });
 });
