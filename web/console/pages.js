@@ -27,6 +27,7 @@
 const modules = [
   import("./fleet/page.js"),
   import("./explorer/page.js"),
+  import("./nodes/page.js"),
 ];
 
 /** @type {Page[]} */

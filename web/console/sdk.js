@@ -1,4 +1,4 @@
-// The console's one way to its server: the public SDK, at addresses relative to the page.
+// The console's way to its server: the public SDK, at addresses relative to the page.
 
 import { Tidegate } from "../sdk/tidegate.js";
 

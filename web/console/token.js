@@ -2,7 +2,10 @@ import { remembered } from "./storage.js";
 import { field, openDialog, verbatim } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 
-/** The token ends with the tab's session, and leaves the page only inside the WebSocket. */
+/**
+ * The token ends with the tab's session. It goes only to the console's own server, inside the
+ * WebSocket or in the nodes page's `Authorization` header, and never into a URL.
+ */
 export const token = remembered("sessionStorage", "token");
 
 /** @param {() => void} changed */
