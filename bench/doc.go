@@ -2,8 +2,8 @@
 //
 //	cd bench && go run . [flags] [workload...]
 //
-// Every run starts a fresh server on loopback, pinned to one core, with the
-// load pinned to another. The servers take turns, so that a change in the
-// machine's speed falls on all of them. It needs Linux; -h lists the flags and
-// the workloads.
+// Every run starts fresh servers on loopback, pinned to one core, with the
+// load pinned to another. The rows of a table take turns, so that a change in
+// the machine's speed falls on all of them. It needs Linux; -h lists the flags
+// and the workloads, and docs/performance.md has the method of each.
 package main

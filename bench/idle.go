@@ -12,6 +12,16 @@ import (
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
+var idleWorkload = workload{
+	name:    "idle",
+	summary: "memory of quiet connections, one subscription each",
+	describe: func(o options) string {
+		return fmt.Sprintf("%d connections with a subject each, after %v", o.connections, o.duration)
+	},
+	metrics:    []report.Metric{connectionSize, memoryBefore, memoryAfter},
+	contenders: besidePlain(idle),
+}
+
 // idle measures how much the server's resident memory grows for a connection
 // with one subscription. Nothing prompts the server to collect or release
 // memory, so garbage from the handshakes counts, as it would in production.
@@ -39,7 +49,7 @@ func idle(ctx context.Context, opts options, t target) (report.Run, error) {
 	if err := crowd.Leave(ctx, nil); err != nil {
 		return report.Run{}, err
 	}
-	return report.Run{Figures: map[report.Metric]float64{
+	return report.Run{Figures: figures{
 		connectionSize: float64(after-before) / float64(opts.connections),
 		memoryBefore:   float64(before) / 1e6,
 		memoryAfter:    float64(after) / 1e6,

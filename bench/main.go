@@ -40,8 +40,7 @@ func run(opts options) error {
 	if len(cores) < 2 {
 		return errors.New("only one core is available: the server and the load need one each")
 	}
-	// Neighbouring numbers are often two threads of one physical core.
-	serverCore, loadCore := cores[0], cores[len(cores)-1]
+	places := place(cores)
 
 	dir, err := os.MkdirTemp("", "tidegate-bench-")
 	if err != nil {
@@ -49,16 +48,15 @@ func run(opts options) error {
 	}
 	defer os.RemoveAll(dir)
 
-	r, err := newRunner(ctx, opts, dir, serverCore)
+	r, err := newRunner(ctx, opts, dir, places)
 	if err != nil {
 		return err
 	}
-	if err := host.PinSelf(loadCore); err != nil {
+	if err := host.PinSelf(places.load); err != nil {
 		return err
 	}
 
-	fmt.Printf("%s.\nServer on core %d, load on core %d. Runs: %d; cells are median (lowest–highest).\n",
-		host.Describe(), serverCore, loadCore, opts.runs)
+	fmt.Printf("%s.\n%s. Runs: %d; cells are median (lowest–highest).\n", host.Describe(), places, opts.runs)
 	if host.InMemory(dir) {
 		fmt.Println("The data directory is in memory, which flatters guaranteed messages: set TMPDIR to a disk.")
 	}
@@ -67,6 +65,10 @@ func run(opts options) error {
 		table, err := r.compare(ctx, w)
 		if err != nil {
 			return err
+		}
+		if len(table.Rows) == 0 {
+			log.Printf("%s: skipped, since -servers names none of its servers", w)
+			continue
 		}
 		fmt.Print("\n", table.Markdown())
 		if table.Failed() {

@@ -15,7 +15,7 @@ import (
 // options is the command line.
 type options struct {
 	workloads []workload
-	servers   []server
+	servers   []program
 	tidegate  string // a prebuilt binary, or empty
 	runs      int
 
@@ -25,6 +25,10 @@ type options struct {
 	window      int
 	rate        int
 	connections int
+	clients     int
+	backlog     int
+	workers     int
+	consumers   int
 }
 
 // parseOptions returns flag.ErrHelp if it was asked to write the help.
@@ -35,12 +39,16 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	serverNames := flags.String("servers", strings.Join(names(servers), ","), "comma-separated `names` of the servers to measure")
 	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")
-	flags.DurationVar(&o.duration, "duration", 5*time.Second, "how long a run publishes or idles")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "how long a run publishes or idles")
 	flags.IntVar(&o.subscribers, "subscribers", 1000, "ticker: subscribers")
-	flags.IntVar(&o.publishers, "publishers", 8, "ticker: HTTP connections that publish")
+	flags.IntVar(&o.publishers, "publishers", 8, "HTTP connections that publish")
 	flags.IntVar(&o.window, "window", 1000, "ticker: messages by which publishing may lead the slowest subscriber")
 	flags.IntVar(&o.rate, "rate", 1000, "ticker-rate: messages a second")
 	flags.IntVar(&o.connections, "connections", 10000, "idle: connections")
+	flags.IntVar(&o.clients, "clients", 200, "failover: SDK clients")
+	flags.IntVar(&o.backlog, "backlog", 30000, "consume: messages that wait, rounded up to whole batches")
+	flags.IntVar(&o.workers, "workers", 4, "consume: connections that share the consumer")
+	flags.IntVar(&o.consumers, "consumers", 10000, "idle-consumers: consumers")
 
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {
@@ -63,6 +71,7 @@ func (o options) validate() error {
 	for name, value := range map[string]int64{
 		"runs": int64(o.runs), "duration": int64(o.duration), "subscribers": int64(o.subscribers),
 		"publishers": int64(o.publishers), "window": int64(o.window), "rate": int64(o.rate), "connections": int64(o.connections),
+		"clients": int64(o.clients), "backlog": int64(o.backlog), "workers": int64(o.workers), "consumers": int64(o.consumers),
 	} {
 		if value <= 0 {
 			return fmt.Errorf("-%s must be greater than zero", name)
@@ -74,7 +83,7 @@ func (o options) validate() error {
 func writeHelp(w io.Writer, flags *flag.FlagSet) {
 	fmt.Fprint(w, "Usage: go run . [flags] [workload...]\n\nWorkloads (default: all):\n")
 	for _, workload := range workloads {
-		fmt.Fprintf(w, "  %-12s %s\n", workload.name, workload.summary)
+		fmt.Fprintf(w, "  %-15s %s\n", workload.name, workload.summary)
 	}
 	fmt.Fprint(w, "\nFlags:\n")
 	flags.SetOutput(w)

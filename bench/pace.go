@@ -36,6 +36,13 @@ func (f *flatOut) turn(_ context.Context, s load.Stamp) bool {
 	return s.Counter == 0 || time.Now().Before(f.end)
 }
 
+// fixedCount publishes flat out until each publisher has sent so many messages.
+type fixedCount int
+
+func (fixedCount) begin(time.Time)                             {}
+func (fixedCount) observe(load.Stamp, time.Time)               {}
+func (n fixedCount) turn(_ context.Context, s load.Stamp) bool { return s.Counter < int(n) }
+
 // lateAfter is the latency beyond which a server has not kept up.
 const lateAfter = time.Second
 

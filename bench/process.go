@@ -5,69 +5,105 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
 )
 
-// A process is a running server.
+// A process is a running program.
 type process struct {
+	name    string
+	pid     int
+	addr    string // where a server takes clients
+	monitor string // where a NATS server answers HTTP
+
 	cmd    *exec.Cmd
 	output bytes.Buffer // readable once exited is closed
+	killed atomic.Bool
 	exited chan struct{}
 }
 
-// startProcess starts cmd on one core and calls onExit when it has ended.
-func startProcess(cmd *exec.Cmd, core int, onExit func(error)) (*process, error) {
-	p := &process{cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+// startProcess starts cmd on one core, and calls onExit if it ends without being killed.
+func startProcess(name string, cmd *exec.Cmd, core int, onExit func(error)) (*process, error) {
+	p := &process{name: name, cmd: cmd, exited: make(chan struct{})}
+	cmd.Stderr = &p.output
+	if cmd.Stdout == nil {
+		cmd.Stdout = &p.output
+	}
 	cmd.WaitDelay = time.Second
 	if err := host.StartPinned(cmd, core); err != nil {
 		return nil, err
 	}
+	p.pid = cmd.Process.Pid
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // ProcessState says the same, and also describes a clean exit.
-		onExit(fmt.Errorf("the server ended (%v)", cmd.ProcessState))
+		if !p.killed.Load() {
+			onExit(fmt.Errorf("%s ended (%v)", name, cmd.ProcessState))
+		}
 	}()
 	return p, nil
 }
 
-// kill ends the process and returns all that it wrote.
-func (p *process) kill() []byte {
+// kill ends the process with SIGKILL, and waits for that.
+func (p *process) kill() {
+	p.killed.Store(true)
 	_ = p.cmd.Process.Kill() // Fails only if it has ended already.
 	<-p.exited
-	return p.output.Bytes()
 }
 
-// freeAddr returns a loopback address on which nothing listens.
-func freeAddr() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// freeAddrs returns n different loopback addresses on which nothing listens.
+func freeAddrs(n int) ([]string, error) {
+	addrs := make([]string, n)
+	for i := range addrs {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close()
+		addrs[i] = l.Addr().String()
 	}
-	return l.Addr().String(), l.Close()
+	return addrs, nil
 }
 
-func awaitReady(ctx context.Context, addr string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/readyz", nil)
+// get reports whether a URL answers 200, with JSON that fits result unless that is nil.
+func get(ctx context.Context, url string, result any) bool {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return false
 	}
 	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK && (result == nil || json.NewDecoder(resp.Body).Decode(result) == nil)
+}
+
+func awaitOK(ctx context.Context, url string) error {
+	return poll(ctx, url, func() (bool, error) { return get(ctx, url, nil), nil })
+}
+
+// poll waits until check reports success or fails. Its interval is short
+// enough to end a measurement, and long enough to cost the server little.
+func poll(ctx context.Context, what string, check func() (bool, error)) error {
 	for {
-		if resp, err := http.DefaultClient.Do(req); err == nil {
-			resp.Body.Close()
-			if resp.StatusCode == http.StatusOK {
-				return nil
-			}
+		done, err := check()
+		if err == nil && !done {
+			err = sleep(ctx, 5*time.Millisecond)
 		}
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
-			return fmt.Errorf("wait for /readyz: %w", err)
+		if err != nil {
+			return fmt.Errorf("wait for %s: %w", what, err)
+		}
+		if done {
+			return nil
 		}
 	}
 }

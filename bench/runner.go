@@ -7,67 +7,65 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
 // patience is what a run may take, beyond its workload's own time, to start
-// the server, connect and deliver the last messages.
+// the servers, connect and deliver the last messages.
 const patience = time.Minute
 
-// A runner runs workloads, each time on a fresh server.
+// A runner runs workloads, each time on fresh servers.
 type runner struct {
 	opts        options
-	dir         string            // for executables and data directories
-	core        int               // the servers'
-	executables map[string]string // by server
+	dir         string // for executables and data directories
+	cores       placement
+	executables map[string]string // by program
 }
 
-// A contender is a server and the QoS at which it is measured: a table's row.
-type contender struct {
-	name   string
-	server server
-	qos    string
-}
-
-// newRunner installs the chosen servers in dir.
-func newRunner(ctx context.Context, opts options, dir string, core int) (*runner, error) {
-	r := &runner{opts: opts, dir: dir, core: core, executables: make(map[string]string)}
-	for _, s := range opts.servers {
-		executable, err := s.install(ctx, opts, dir)
-		if err != nil {
-			return nil, fmt.Errorf("install %s: %w", s, err)
+// newRunner installs in dir what the chosen workloads and servers need.
+func newRunner(ctx context.Context, opts options, dir string, cores placement) (*runner, error) {
+	r := &runner{opts: opts, dir: dir, cores: cores, executables: make(map[string]string)}
+	var needed []program
+	for _, w := range opts.workloads {
+		for _, c := range r.contenders(w) {
+			needed = append(append(needed, c.on.server), c.on.helpers...)
 		}
-		r.executables[s.name] = executable
+	}
+	for _, p := range needed {
+		if r.executables[p.name] != "" {
+			continue
+		}
+		executable, err := p.install(ctx, opts, dir)
+		if err != nil {
+			return nil, fmt.Errorf("install %s: %w", p, err)
+		}
+		r.executables[p.name] = executable
 	}
 	return r, nil
 }
 
+// contenders returns those of w whose server was chosen.
 func (r *runner) contenders(w workload) []contender {
-	var all []contender
-	for _, s := range r.opts.servers {
-		all = append(all, contender{s.name, s, "standard"})
-		if w.guaranteed && s.stores {
-			all = append(all, contender{s.name + ", guaranteed", s, "guaranteed"})
-		}
-	}
-	return all
+	return slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
+		return !slices.Contains(names(r.opts.servers), c.on.server.name)
+	})
 }
 
-// compare runs w on the contenders in turn, round after round. A failed run is
+// compare runs the contenders of w in turn, round after round. A failed run is
 // part of the table; the only error is the end of ctx.
 func (r *runner) compare(ctx context.Context, w workload) (report.Table, error) {
 	table := report.Table{Title: w.name + ": " + w.describe(r.opts), Metrics: w.metrics}
 	contenders := r.contenders(w)
 	for _, c := range contenders {
-		table.Rows = append(table.Rows, report.Row{Name: c.name, Peer: c.server.peer})
+		table.Rows = append(table.Rows, report.Row{Name: c.name, Peer: c.baseline})
 	}
 	for round := range r.opts.runs {
 		for i, c := range contenders {
 			log.Printf("%s, run %d of %d: %s", w, round+1, r.opts.runs, c.name)
-			run, err := r.measure(ctx, w.run, c)
+			run, err := r.measure(ctx, c.on, c.apply)
 			if ctx.Err() != nil {
 				return table, context.Cause(ctx)
 			}
@@ -78,38 +76,26 @@ func (r *runner) compare(ctx context.Context, w workload) (report.Table, error) 
 	return table, nil
 }
 
-// measure starts a server, applies a load to it and removes all trace of it.
-func (r *runner) measure(ctx context.Context, apply loadFunc, c contender) (run report.Run, err error) {
+// measure starts a setup, applies a load to it and removes all trace of it.
+func (r *runner) measure(ctx context.Context, on setup, apply loadFunc) (run report.Run, err error) {
 	limit := 2*r.opts.duration + patience
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	dataDir, err := os.MkdirTemp(r.dir, "data-")
+	dir, err := os.MkdirTemp(r.dir, "run-")
 	if err != nil {
 		return run, err
 	}
-	defer os.RemoveAll(dataDir)
-	addr, err := freeAddr()
-	if err != nil {
-		return run, err
-	}
+	defer os.RemoveAll(dir)
+	s := &site{dir: dir, cores: r.cores, executables: r.executables, abort: abort}
+	defer func() { s.close(err != nil) }()
 
-	cmd := exec.Command(r.executables[c.server.name], c.server.args(addr, dataDir)...)
-	cmd.Env = append([]string{}, c.server.env...) // Never nil, which would inherit ours.
-	p, err := startProcess(cmd, r.core, abort)
+	t, err := on.start(ctx, s)
 	if err != nil {
 		return run, err
 	}
-	defer func() {
-		if output := p.kill(); err != nil && len(output) > 0 {
-			log.Printf("the run failed, and %s wrote:\n%s", c.server, output)
-		}
-	}()
-
-	if err := awaitReady(ctx, addr); err != nil {
-		return run, err
-	}
-	return apply(ctx, r.opts, target{addr: addr, pid: cmd.Process.Pid, qos: c.qos})
+	t.site = s
+	return apply(ctx, r.opts, t)
 }

@@ -3,37 +3,57 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidegate/tidegate/bench/internal/load"
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
-const (
-	tickerSubject = "/ticker"
+const tickerSubject = "/ticker"
 
-	// busyPercent is the share of a core from which it counts as full.
-	busyPercent = 90
+var (
+	tickerWorkload = workload{
+		name:    "ticker",
+		summary: "many subscribers on one subject, published to flat out",
+		describe: func(o options) string {
+			return fmt.Sprintf("%d subscribers, %d-byte messages, flat out from %d publishers for %v, at most %d ahead",
+				o.subscribers, load.DataBytes, o.publishers, o.duration, o.window)
+		},
+		metrics: []report.Metric{deliveryRate, deliveryCPU, serverCPU, loadCPU},
+		contenders: []contender{
+			{name: "tidegate", on: oneNode, apply: tickerFlatOut(standard)},
+			{name: "tidegate, guaranteed", on: oneNode, apply: tickerFlatOut(guaranteed)},
+			{name: "plain", on: plainPeer, apply: tickerFlatOut(standard), baseline: true},
+		},
+	}
+	tickerRateWorkload = workload{
+		name:    "ticker-rate",
+		summary: "the same on a schedule, with latency",
+		describe: func(o options) string {
+			return fmt.Sprintf("%d subscribers, %d-byte messages, %d a second for %v",
+				o.subscribers, load.DataBytes, o.rate, o.duration)
+		},
+		metrics:    []report.Metric{deliveryRate, serverCPU, latencyP50, latencyP99, loadCPU},
+		contenders: besidePlain(tickerAtRate),
+	}
 )
 
-func tickerFlatOut(ctx context.Context, opts options, t target) (report.Run, error) {
-	result, err := ticker(ctx, opts, t, &flatOut{duration: opts.duration})
-	if err != nil {
-		return report.Run{}, err
+func tickerFlatOut(qos string) loadFunc {
+	return func(ctx context.Context, opts options, t target) (report.Run, error) {
+		result, err := ticker(ctx, opts, t, qos, &flatOut{duration: opts.duration})
+		if err != nil {
+			return report.Run{}, err
+		}
+		return result.report(), nil
 	}
-	return result.report(), nil
 }
 
 func tickerAtRate(ctx context.Context, opts options, t target) (report.Run, error) {
 	s := newSchedule(opts.rate, opts.publishers, opts.duration)
-	result, err := ticker(ctx, opts, t, s)
+	result, err := ticker(ctx, opts, t, standard, s)
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -56,23 +76,15 @@ type tickerResult struct {
 }
 
 func (r tickerResult) report() report.Run {
-	run := report.Run{Figures: map[report.Metric]float64{
+	return r.usage.report(figures{
 		deliveryRate: float64(r.deliveries) / r.elapsed.Seconds() / 1e6,
 		deliveryCPU:  r.server.Seconds() * 1e6 / float64(r.deliveries),
-		serverCPU:    r.percent(r.server),
-		loadCPU:      r.percent(r.load),
-	}}
-	// A full load core alone means little: with time to spare, the generator
-	// spends it on smaller reads.
-	if run.Figures[loadCPU] >= busyPercent && run.Figures[serverCPU] < busyPercent {
-		run.Remarks = []string{"the load's core was full and the server's was not, so the server may be able to do better"}
-	}
-	return run
+	})
 }
 
 // ticker publishes to one subject at the given pace, and verifies that every
 // subscriber gets every message.
-func ticker(ctx context.Context, opts options, t target, p pace) (tickerResult, error) {
+func ticker(ctx context.Context, opts options, t target, qos string, p pace) (tickerResult, error) {
 	var result tickerResult
 	crowd, err := load.Join(ctx, t.addr, slices.Repeat([]string{tickerSubject}, opts.subscribers), opts.publishers, p.observe)
 	if err != nil {
@@ -80,52 +92,18 @@ func ticker(ctx context.Context, opts options, t target, p pace) (tickerResult, 
 	}
 	defer crowd.Close()
 
-	publishers := make([]*load.Publisher, opts.publishers)
-	for i := range publishers {
-		if publishers[i], err = load.NewPublisher(ctx, t.addr, i, tickerSubject, t.qos); err != nil {
-			return result, err
-		}
-		defer publishers[i].Close()
-	}
-
-	result.usage, err = meter(t.pid, func() (err error) {
-		if result.messages, err = publish(ctx, publishers, p, crowd, int64(opts.window)); err != nil {
-			return err
-		}
-		return crowd.Await(ctx, result.messages)
+	senders, err := connect(opts.publishers, func(number int) (*load.Publisher, error) {
+		return load.NewPublisher(ctx, t.addr, number, tickerSubject, qos)
 	})
 	if err != nil {
 		return result, err
 	}
-	result.deliveries = crowd.Deliveries()
+	defer senders.close()
 
-	sent := make([]int, len(publishers))
-	for i, publisher := range publishers {
-		sent[i] = publisher.Next().Counter
+	result.usage, err = meter(t, func() error { return senders.deliver(ctx, p, crowd, opts.window) })
+	if err != nil {
+		return result, err
 	}
-	return result, crowd.Leave(ctx, sent)
-}
-
-// publish runs the publishers, never more than window messages ahead of the
-// slowest subscriber, and returns how many messages they sent.
-func publish(ctx context.Context, publishers []*load.Publisher, p pace, crowd *load.Crowd, window int64) (int64, error) {
-	var messages atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	p.begin(time.Now())
-	for _, publisher := range publishers {
-		group.Go(func() error {
-			defer context.AfterFunc(ctx, publisher.Close)()
-			for p.turn(ctx, publisher.Next()) {
-				if err := crowd.Await(ctx, messages.Add(1)-window); err != nil {
-					return err
-				}
-				if err := publisher.Publish(); err != nil {
-					return cmp.Or(context.Cause(ctx), err)
-				}
-			}
-			return context.Cause(ctx)
-		})
-	}
-	err := group.Wait()
-	return messages.Load(), err
+	result.messages, result.deliveries = senders.total(), crowd.Deliveries()
+	return result, crowd.Leave(ctx, senders.sent())
 }

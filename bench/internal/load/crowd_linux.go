@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,20 +21,36 @@ type Observer func(Stamp, time.Time)
 // A Crowd is a set of subscribers. Each checks that it gets every publisher's
 // messages once and in order; the first fault fails the whole crowd.
 type Crowd struct {
+	*readers
 	subscribers []*subscriber
-	readers     sync.WaitGroup
 	floor       atomic.Int64 // every subscriber has at least this many messages
-
-	alive context.Context // its cause is the first fault
-	fail  context.CancelCauseFunc
 }
 
 // Join connects one subscriber for each of the subjects and waits until all
 // are synced. They accept messages from publishers numbered below publishers.
 // The observer may be nil. The caller must close the crowd.
 func Join(ctx context.Context, addr string, subjects []string, publishers int, observe Observer) (*Crowd, error) {
-	c := &Crowd{subscribers: make([]*subscriber, len(subjects))}
-	c.alive, c.fail = context.WithCancelCause(context.Background())
+	return join(ctx, addr, subjects, publishers, observe, subscribeRequest)
+}
+
+// Audit replays the history of a pattern after a cursor, and verifies that it
+// is exactly sent[p] messages from publisher p, in order.
+func Audit(ctx context.Context, addr, pattern, cursor string, sent []int) error {
+	c, err := join(ctx, addr, []string{pattern}, len(sent), nil, func(pattern string) []byte {
+		return replayRequest(pattern, cursor)
+	})
+	if err == nil {
+		defer c.Close()
+		err = c.Leave(ctx, sent)
+	}
+	if err != nil {
+		return fmt.Errorf("replay %s: %w", pattern, err)
+	}
+	return nil
+}
+
+func join(ctx context.Context, addr string, subjects []string, publishers int, observe Observer, request func(subject string) []byte) (*Crowd, error) {
+	c := &Crowd{readers: newReaders(), subscribers: make([]*subscriber, len(subjects))}
 
 	dials, ctx := errgroup.WithContext(ctx)
 	dials.SetLimit(concurrentDials)
@@ -53,9 +68,9 @@ func Join(ctx context.Context, addr string, subjects []string, publishers int, o
 				tally:   make(tally, publishers),
 			}
 			c.subscribers[i] = s
-			c.readers.Go(func() { c.check(i, s.run()) })
-			c.check(i, socket.write(opText, subscribeRequest(subject)))
-			return wait(ctx, c, s.synced)
+			c.running.Go(func() { c.check(i, s.run()) })
+			c.check(i, socket.write(opText, request(subject)))
+			return wait(ctx, c.readers, s.synced)
 		})
 	}
 	if err := dials.Wait(); err != nil {
@@ -73,7 +88,7 @@ func (c *Crowd) Await(ctx context.Context, n int64) error {
 		if slowest >= n {
 			break
 		}
-		if err := wait(ctx, c, time.After(pollInterval)); err != nil {
+		if err := wait(ctx, c.readers, time.After(pollInterval)); err != nil {
 			if c.alive.Err() == nil {
 				err = fmt.Errorf("the slowest subscriber has %d of %d messages: %w", slowest, n, err)
 			}
@@ -91,7 +106,7 @@ func (c *Crowd) Leave(ctx context.Context, sent []int) error {
 		c.check(i, s.socket.write(opText, []byte(unsubscribeRequest)))
 	}
 	for i, s := range c.subscribers {
-		if err := wait(ctx, c, s.left); err != nil {
+		if err := wait(ctx, c.readers, s.left); err != nil {
 			return err
 		}
 		c.check(i, s.tally.verify(sent))
@@ -115,7 +130,7 @@ func (c *Crowd) Close() {
 			s.socket.close()
 		}
 	}
-	c.readers.Wait()
+	c.running.Wait()
 }
 
 func (c *Crowd) slowest() int64 {
@@ -130,17 +145,5 @@ func (c *Crowd) slowest() int64 {
 func (c *Crowd) check(i int, err error) {
 	if err != nil {
 		c.fail(fmt.Errorf("subscriber %d: %w", i, err))
-	}
-}
-
-// wait receives from ready, unless the crowd fails or ctx ends first.
-func wait[T any](ctx context.Context, c *Crowd, ready <-chan T) error {
-	select {
-	case <-ready:
-		return nil
-	case <-c.alive.Done():
-		return context.Cause(c.alive)
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -1,7 +1,8 @@
-// Package load is the load generator: subscribers that check every message and
-// publishers that number them.
+// Package load is the load generator: publishers that number every message,
+// and subscribers and workers that check them.
 //
 // It has to outrun the fastest server on one core, so it speaks WebSocket and
 // HTTP on bare TCP connections, and neither allocates nor decodes JSON for a
-// message. All that it knows of Tidegate's protocol is in protocol.go.
+// message. The frames and the publish routes that it uses are in protocol.go,
+// and the other routes in admin.go.
 package load

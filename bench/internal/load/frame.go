@@ -54,7 +54,11 @@ func parseFrame(b []byte) (op opcode, payload []byte, size int, err error) {
 
 // clientFrame returns the masked frame for a payload of less than 64 KiB.
 func clientFrame(op opcode, payload []byte) []byte {
-	frame := []byte{finalBit | byte(op)}
+	return appendClientFrame(nil, op, payload)
+}
+
+func appendClientFrame(frame []byte, op opcode, payload []byte) []byte {
+	frame = append(frame, finalBit|byte(op))
 	if len(payload) < length16 {
 		frame = append(frame, maskedBit|byte(len(payload)))
 	} else {

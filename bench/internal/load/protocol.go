@@ -1,33 +1,95 @@
 package load
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 )
 
 const (
+	batchPath          = "/v1/publish"
 	socketPath         = "/v1/ws"
 	unsubscribeRequest = `{"op":"unsubscribe","id":1}`
 	messagePrefix      = `{"op":"message",`
 )
 
-// subscribeRequest and publishPath take a subject that needs no escaping.
+// The requests below take subjects, names and tokens that need no escaping.
+
 func subscribeRequest(subject string) []byte {
 	return fmt.Appendf(nil, `{"op":"subscribe","id":1,"subject":"%s"}`, subject)
+}
+
+func replayRequest(pattern, cursor string) []byte {
+	return fmt.Appendf(nil, `{"op":"subscribe","id":1,"subject":"%s","cursor":%q,"snapshot":"none"}`, pattern, cursor)
+}
+
+// laneRequest leaves an empty priority to the server's default.
+func laneRequest(id int, subject, priority string) []byte {
+	b := fmt.Appendf(nil, `{"op":"subscribe","id":%d,"subject":"%s","snapshot":"none"`, id, subject)
+	if priority != "" {
+		b = fmt.Appendf(b, `,"priority":"%s"`, priority)
+	}
+	return append(b, '}')
+}
+
+func connectRequest(token string) []byte {
+	return fmt.Appendf(nil, `{"op":"connect","token":"%s"}`, token)
+}
+
+func consumeRequest(consumer string) []byte {
+	return fmt.Appendf(nil, `{"op":"consume","id":1,"consumer":"%s"}`, consumer)
+}
+
+// appendAck takes the receipt as JSON.
+func appendAck(b, receipt []byte) []byte {
+	return fmt.Appendf(b, `{"op":"ack","id":1,"receipt":%s}`, receipt)
+}
+
+// appendAckWithOutput also publishes a message, and asks for an answer.
+func appendAckWithOutput(b, receipt []byte, subject string, output Stamp) []byte {
+	b = fmt.Appendf(b, `{"op":"ack","id":1,"ref":%d,"receipt":%s,"publish":[{"subject":"%s","data":`, output.Counter+1, receipt, subject)
+	return append(output.appendData(b), "}]}"...)
+}
+
+// appendBatch appends the JSON Lines of the batch that starts with the given
+// stamp. Each publisher goes round the subjects from a place of its own.
+func appendBatch(b []byte, batch Batch, head string, s Stamp) []byte {
+	const stride = 1237 // a prime
+	for range batch.Size {
+		b = append(append(b, `{"subject":"`...), batch.Subject...)
+		if batch.Subjects > 0 {
+			b = strconv.AppendInt(append(b, '/'), int64((s.Publisher*stride+s.Counter)%batch.Subjects), 10)
+		}
+		b = append(append(b, `","qos":"`...), batch.QoS...)
+		if batch.Keys {
+			b = fmt.Appendf(b, `","idempotency_key":"%d-%d`, s.Publisher, s.Counter)
+		}
+		b = append(s.appendAfter(append(b, `","data":`...), head), "}\n"...)
+		s.Counter++
+	}
+	return b
+}
+
+// published returns how many messages of a batch the answer shows to be new.
+func published(answer []byte) int {
+	return bytes.Count(answer, []byte(`"duplicate":false`))
 }
 
 func publishPath(subject, qos string) string {
 	return "/v1/publish" + subject + "?qos=" + qos
 }
 
-// An event is what a text frame means to a subscriber.
+// An event is what a text frame means to a subscriber or a worker.
 type event int
 
 const (
 	ignored event = iota
 	delivered
+	subscribed
 	synced
 	unsubscribed
+	settled // an ack with a ref is durable
 )
 
 // parseEvent returns what a text frame means and, if it is a message, its
@@ -41,12 +103,20 @@ func parseEvent(text []byte) (event, Stamp, error) {
 	}
 
 	var frame struct {
-		Op string `json:"op"`
+		Op        string `json:"op"`
+		Duplicate bool   `json:"duplicate"`
 	}
 	if err := json.Unmarshal(text, &frame); err != nil {
 		return ignored, Stamp{}, fmt.Errorf("frame %#q: %w", text, err)
 	}
 	switch frame.Op {
+	case "subscribed":
+		return subscribed, Stamp{}, nil
+	case "ok":
+		if frame.Duplicate {
+			return ignored, Stamp{}, fmt.Errorf("a first ack was taken for a repeat: %#q", text)
+		}
+		return settled, Stamp{}, nil
 	case "synced":
 		return synced, Stamp{}, nil
 	case "unsubscribed":
@@ -57,4 +127,43 @@ func parseEvent(text []byte) (event, Stamp, error) {
 		return ignored, Stamp{}, fmt.Errorf("the server sent %#q", text)
 	}
 	return ignored, Stamp{}, nil
+}
+
+// parseReceipt returns the receipt of a consumed message as JSON, within text.
+func parseReceipt(text []byte) ([]byte, error) {
+	_, rest, _ := bytes.Cut(text, []byte(`"receipt":`))
+	for i := 1; i < len(rest); i++ {
+		switch rest[i] {
+		case '\\':
+			i++
+		case '"':
+			return rest[:i+1], nil
+		}
+	}
+	return nil, fmt.Errorf("message %#q has no receipt", text)
+}
+
+// parseLaneEvent is parseEvent for a slow link, which has several subscriptions,
+// data of any size, and time to decode. It also returns the frame's id.
+// "behind" is no fault here: guaranteed messages still have to come, all of them.
+func parseLaneEvent(text []byte) (event, int, Stamp, error) {
+	var frame struct {
+		Op   string `json:"op"`
+		ID   int    `json:"id"`
+		Data struct {
+			Stamp string `json:"stamp"`
+		} `json:"data"`
+	}
+	if err := json.Unmarshal(text, &frame); err != nil {
+		return ignored, 0, Stamp{}, fmt.Errorf("frame %#q: %w", text, err)
+	}
+	switch frame.Op {
+	case "behind":
+		return ignored, frame.ID, Stamp{}, nil
+	case "message":
+		stamp, err := ParseData([]byte(dataHead + frame.Data.Stamp + dataTail))
+		return delivered, frame.ID, stamp, err
+	}
+	event, _, err := parseEvent(text)
+	return event, frame.ID, Stamp{}, err
 }

@@ -24,10 +24,15 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 type socket struct {
 	conn    *net.TCPConn
 	partial []byte // reader only: bytes read but not yet parsed
+	replies []byte // reader only: frames to write once those read are handled
 }
 
 func dialSocket(ctx context.Context, addr string) (*socket, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	return dialSocketWith(ctx, new(net.Dialer), addr)
+}
+
+func dialSocketWith(ctx context.Context, dialer *net.Dialer, addr string) (*socket, error) {
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +70,11 @@ func (s *socket) upgrade(addr string) error {
 func (s *socket) write(op opcode, payload []byte) error {
 	_, err := s.conn.Write(clientFrame(op, payload))
 	return err
+}
+
+// reply is for a textHandler: the replies to one read share one write.
+func (s *socket) reply(text []byte) {
+	s.replies = appendClientFrame(s.replies, opText, text)
 }
 
 // A textHandler is given a text frame, valid only during the call, and the
@@ -105,6 +115,12 @@ func (s *socket) drain(fd int, handle textHandler) error {
 			return err
 		}
 		s.partial = append(s.partial[:0], rest...)
+		if len(s.replies) > 0 {
+			if _, err := s.conn.Write(s.replies); err != nil {
+				return err
+			}
+			s.replies = s.replies[:0]
+		}
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// DataBytes is the size of every message's data.
+// DataBytes is the size of a message's data, unless a [Batch] says otherwise.
 const DataBytes = 128
 
 // The data is {"padding":"xx…x","stamp":"0000000300000042"}: the stamp's two
@@ -19,10 +19,13 @@ const (
 	publisherAt = counterAt - digits
 )
 
-var dataHead = func() string {
+var dataHead = head(DataBytes)
+
+// head returns what stands before the stamp in data of the given size.
+func head(size int) string {
 	const before, after = `{"padding":"`, `","stamp":"`
-	return before + strings.Repeat("x", publisherAt-len(before)-len(after)) + after
-}()
+	return before + strings.Repeat("x", size-len(before)-len(after)-2*digits-len(dataTail)) + after
+}
 
 // A Stamp identifies a message. Each publisher counts from zero.
 type Stamp struct {
@@ -30,8 +33,27 @@ type Stamp struct {
 	Counter   int
 }
 
+// Data returns the data of the message, for a client of another protocol.
+func (s Stamp) Data() []byte {
+	return s.appendData(nil)
+}
+
+// ParseData is the inverse of [Stamp.Data].
+func ParseData(data []byte) (Stamp, error) {
+	if len(data) == DataBytes {
+		if s, ok := parseStamp((*[DataBytes]byte)(data)); ok {
+			return s, nil
+		}
+	}
+	return Stamp{}, fmt.Errorf("the data %#q is not as published", data)
+}
+
 func (s Stamp) appendData(b []byte) []byte {
-	return fmt.Appendf(b, "%s%0*d%0*d%s", dataHead, digits, s.Publisher, digits, s.Counter, dataTail)
+	return s.appendAfter(b, dataHead)
+}
+
+func (s Stamp) appendAfter(b []byte, head string) []byte {
+	return fmt.Appendf(b, "%s%0*d%0*d%s", head, digits, s.Publisher, digits, s.Counter, dataTail)
 }
 
 // parseStamp is the inverse of appendData. It checks every byte of the data.

@@ -22,10 +22,10 @@ type Run struct {
 	Err        error    // why the run failed; it then has no figures
 }
 
-// A Row holds all the runs of one server.
+// A Row holds all the runs of one setup.
 type Row struct {
 	Name string
-	Peer bool
+	Peer bool // whether the other rows are divided by this one
 	Runs []Run
 }
 
@@ -55,7 +55,7 @@ func (t Table) Markdown() string {
 	}
 
 	fmt.Fprintf(&b, "### %s\n\n", t.Title)
-	line("Server", func(m Metric) string { return m.Name })
+	line("Setup", func(m Metric) string { return m.Name })
 	line("---", func(Metric) string { return "---:" })
 	for _, r := range t.Rows {
 		line(r.label(), r.cell)

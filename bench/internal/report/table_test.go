@@ -19,7 +19,7 @@ func TestTableComparesOnlySoundRuns(t *testing.T) {
 	}}
 	const want = `### race
 
-| Server | Speed | Load |
+| Setup | Speed | Load |
 | --- | ---: | ---: |
 | ours | 12.0 (10.0–30.0) | 50.0 (50.0–50.0) |
 | sound | 4.00 | 50.0 |

@@ -1,0 +1,90 @@
+package load
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// AdminConnections is how many requests an Admin can make at once without reconnecting.
+const AdminConnections = 64
+
+// An Admin prepares and inspects a server. Many goroutines may use it at once.
+type Admin struct {
+	Token string // allows everything, for a day
+
+	addr   string
+	client http.Client
+}
+
+// NewAdmin returns the admin of a server with the given auth.secret. The caller must close it.
+func NewAdmin(addr, secret string) *Admin {
+	encode := base64.RawURLEncoding.EncodeToString
+	claims := fmt.Appendf(nil, `{"sub":"bench","exp":%d,"permissions":{"admin":true}}`, time.Now().Add(24*time.Hour).Unix())
+	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(signed))
+	return &Admin{
+		Token:  signed + "." + encode(mac.Sum(nil)),
+		addr:   addr,
+		client: http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: AdminConnections}},
+	}
+}
+
+// Cursor returns the cursor of the present, for a later [Audit] of the pattern.
+func (a *Admin) Cursor(ctx context.Context, pattern string) (string, error) {
+	var page struct {
+		Cursor string `json:"cursor"`
+	}
+	err := a.call(ctx, http.MethodGet, "/v1/snapshot"+pattern+"?limit=1", nil, &page)
+	return page.Cursor, err
+}
+
+// PutConsumer creates a consumer of all that the pattern's history holds and will hold.
+func (a *Admin) PutConsumer(ctx context.Context, name, pattern string, maxInFlight int) error {
+	settings := fmt.Appendf(nil, `{"subject":"%s","start":"oldest","max_in_flight":%d}`, pattern, maxInFlight)
+	return a.call(ctx, http.MethodPut, "/v1/consumers/"+name, settings, nil)
+}
+
+// Acked returns how many messages a consumer counts as acknowledged.
+func (a *Admin) Acked(ctx context.Context, name string) (int64, error) {
+	var counts struct {
+		Acked int64 `json:"acked"`
+	}
+	err := a.call(ctx, http.MethodGet, "/v1/consumers/"+name, nil, &counts)
+	return counts.Acked, err
+}
+
+// Close closes the admin's connections.
+func (a *Admin) Close() {
+	a.client.CloseIdleConnections()
+}
+
+// call decodes the answer into result, unless that is nil.
+func (a *Admin) call(ctx context.Context, method, path string, body []byte, result any) error {
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+a.addr+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Authorization", "Bearer "+a.Token)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := a.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("%s %s: %w", method, path, refusal(resp))
+	}
+	var answer bytes.Buffer
+	if _, err := answer.ReadFrom(resp.Body); err != nil || result == nil {
+		return err
+	}
+	return json.Unmarshal(answer.Bytes(), result)
+}
