@@ -85,7 +85,7 @@ browserTest("10,000 changing subjects need only the rows in sight", async (t) =>
   await page.getByText("10,000 subjects").waitFor();
   await publishEvery(5, () => "changed");
 
-  for (const [share, expected] of [[0, 0], [0.5, 5005], [1, 9999]]) {
+  for (const [share, expected] of [[0, 0], [0.5, 5005], [0.501, 5015], [0.4995, 5000], [1, 9999]]) {
     await table(page).evaluate((element, to) => (element.scrollTop = to * element.scrollHeight), share);
     await eventually(async () => {
       const shown = await values(page);

@@ -4,13 +4,12 @@ import { h, oncePerFrame, setText } from "../ui/dom.js";
 import { clock, count } from "../ui/format.js";
 import { state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
+import { SortedNames } from "./names.js";
 import { oneLine } from "./payload.js";
 import { exampleSubject } from "./publish.js";
 
 /** @import { PageContext } from "../pages.js" */
 /** @import { Value } from "../sdk.js" */
-
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The latest value of every subject that a pattern matches. */
 export class Subjects {
@@ -18,10 +17,7 @@ export class Subjects {
   #view;
   #table;
   #unwatch;
-  /** @type {Set<string>} */
-  #listed = new Set();
-  /** @type {string[] | undefined} Unset when subjects have come or gone. */
-  #sorted;
+  #names = new SortedNames();
   /** @type {string | undefined} */
   #selected;
   #total = h("span", { class: "muted" });
@@ -80,31 +76,21 @@ export class Subjects {
 
   /** @param {ReadonlySet<string>} changed */
   #note(changed) {
-    for (const subject of changed) {
-      const exists = this.#view.messages.has(subject);
-      if (exists === this.#listed.has(subject)) continue;
-      if (exists) this.#listed.add(subject);
-      else this.#listed.delete(subject);
-      this.#sorted = undefined;
-    }
+    this.#names.update(changed, this.#view.messages);
     this.#repaint();
   }
 
   #paint() {
-    if (!this.#sorted) {
-      this.#sorted = [...this.#listed].sort(byName);
-      this.#listed = new Set(this.#sorted); // which makes the next sort nearly linear
-    }
     const { status, messages } = this.#view;
     const instead = ended(status, this.#context) ?? (messages.size > 0 ? undefined : (pending(status, this.#context) ?? this.#empty()));
     const stale = !instead && isOffline(this.#context.client.status);
 
     this.#slot.show(instead);
     this.#table.element.hidden = !!instead;
-    this.#table.show(this.#sorted, this.#selected);
+    this.#table.show(this.#names.list, this.#selected);
     this.element.classList.toggle("stale", stale);
     setText(this.#notice, stale ? "Offline. These are the last values seen; they catch up when the server is back." : "");
-    setText(this.#total, instead ? "" : count(this.#sorted.length, "subject"));
+    setText(this.#total, instead ? "" : count(this.#names.list.length, "subject"));
   }
 
   #empty() {

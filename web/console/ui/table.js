@@ -26,6 +26,8 @@ export class Table {
   #selected;
   /** @type {Item | undefined} Where the keyboard is. An item, since its index moves as others come and go. */
   #active;
+  /** The index of the item in the first row. */
+  #first = 0;
   #id = `table-${++tables}`;
   #body = h("div", { class: "body", role: "rowgroup" });
   #columns;
@@ -63,6 +65,7 @@ export class Table {
     const first = Math.max(0, Math.min(Math.floor(scrollTop / rowHeight) - spareRows, this.#items.length - room));
     const inSight = this.#items.slice(first, first + room);
 
+    this.#rotate(first);
     const rows = this.#body.children;
     while (rows.length > inSight.length) rows[rows.length - 1].remove();
     while (rows.length < inSight.length) this.#body.append(this.#newRow());
@@ -71,6 +74,19 @@ export class Table {
     this.#body.style.height = `${this.#items.length * rowHeight}px`;
     setAttribute(this.element, "aria-rowcount", this.#items.length + 1);
     setAttribute(this.element, "aria-activedescendant", this.#body.querySelector(".active")?.id);
+  }
+
+  /**
+   * Moves the rows that have scrolled out to the other end, so that the rest keep their items and need no layout.
+   * @param {number} first
+   */
+  #rotate(first) {
+    const rows = [...this.#body.children];
+    const shift = first - this.#first;
+    this.#first = first;
+    if (Math.abs(shift) >= rows.length) return;
+    if (shift > 0) this.#body.append(...rows.slice(0, shift));
+    if (shift < 0) this.#body.prepend(...rows.slice(shift));
   }
 
   #newRow() {
