@@ -27,7 +27,7 @@ func (j *journal) follow(ctx context.Context, apply gateway.Apply) error {
 			j.member.gap.Store(errors.Is(err, errGap))
 			return err
 		case time.Since(heard) > timeout:
-			return fmt.Errorf("nothing has come from the stream for %s: %w", timeout, err)
+			return fmt.Errorf("nothing has come from the stream for %s: %w", timeout, plain(err))
 		}
 		j.member.log.Debug("following the stream anew", "error", err)
 		sleep(ctx, retryPause)
@@ -61,6 +61,7 @@ func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.
 			return interruption{errors.New("a delivery was lost on its way")}
 		case seq == want:
 			if err := j.applyMessage(msg.Data(), apply); err != nil {
+				j.member.lag.Add(1) // the one in hand
 				return fmt.Errorf("stopped at message %d of the stream: %w", seq, err)
 			}
 			*heard = time.Now()

@@ -152,7 +152,7 @@ func (j *journal) publish(ctx context.Context, data []byte) (seq uint64, err err
 			return ack.Sequence, nil
 		}
 		if !sleep(ctx, retryPause) {
-			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, err)
+			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, plain(err))
 		}
 		j.member.moveOn(&since)
 	}

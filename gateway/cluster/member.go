@@ -75,7 +75,7 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	return m, nil
 }
 
-// dial does not wait for NATS to answer.
+// dial tries each server once, and succeeds even if none answers.
 func (m *Member) dial() (err error) {
 	m.started = time.Now()
 	m.found.Store(new(history.State))

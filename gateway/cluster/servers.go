@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/tidegate/tidegate/config"
 )
 
@@ -31,6 +33,14 @@ func (m *Member) checkServer() error {
 		return refuse("NATS has max_payload %s, and a batch of limits.batch_bytes needs %s; raise max_payload on every NATS server", payload, need)
 	}
 	return nil
+}
+
+// plain rewords what the client says of a send between connections, which with no buffer is that the buffer is full.
+func plain(err error) error {
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return errors.New("no NATS server is connected")
+	}
+	return err
 }
 
 // moveAfter is how long requests may fail before the node tries another NATS server.
