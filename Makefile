@@ -22,7 +22,7 @@ test-long:
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
-	SEEDS=5 FAULT_ROUNDS=30 go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|RandomFaults' ./internal/clustertest
+	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|RandomFaults' ./internal/clustertest
 
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:

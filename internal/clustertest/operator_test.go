@@ -43,10 +43,17 @@ func TestOneNodeBecomesAClusterWithItsData(t *testing.T) {
 	for _, n := range []*node{x, y, z} {
 		n.stop()
 	}
-	z.leave()
+	clustered = z.leave()
 	start(z)
 	z.Publish("/a", 4)
 	z.wantResume(cursor, "recovered /a 4", "snapshot /b 0")
+
+	// And to a cluster again, past the stream that was left behind.
+	z.stop()
+	z.Settings = clustered
+	z.command("cluster", "reset", "--force")
+	start(z, x)
+	x.wantResume(cursor, "recovered /a 4", "snapshot /b 0")
 }
 
 func TestResetChangesTheDelivery(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -74,7 +75,7 @@ func TestClientsKeepTryingWhileEveryNodeIsCutOff(t *testing.T) {
 	l.finish()
 }
 
-// A load is SDK publishers and subscribers on every node.
+// A load is SDK publishers and subscribers, and a keyless HTTP publisher, on every node.
 type load struct {
 	*script
 	nodes []*node
@@ -98,28 +99,32 @@ func (l load) awaitProgress(n *node) {
 	})
 }
 
-// finish ends the load, and fails the test unless every publish was acknowledged,
-// reached every subscriber once and in order, and is once in the history of every node.
+// finish ends the load, and fails the test unless every SDK publish was acknowledged, and all that
+// was acknowledged reached every subscriber once and in order, and is once in the history of every node.
 func (l load) finish() {
 	t := l.t
 	t.Helper()
 	must(t, l.input.Close())
-	var counts struct{ Acknowledged, Failed, Lost, Duplicated, Reordered, Resyncs, Connections int }
+	var counts struct{ Acknowledged, Keyless, Failed, Lost, Duplicated, Reordered, Resyncs, Connections int }
 	must(t, json.Unmarshal([]byte(l.next()), &counts))
 	t.Logf("%+v", counts)
-	if counts.Acknowledged == 0 || counts.Failed+counts.Lost+counts.Duplicated+counts.Reordered+counts.Resyncs > 0 {
+	if counts.Keyless == 0 || counts.Acknowledged == counts.Keyless || counts.Failed+counts.Lost+counts.Duplicated+counts.Reordered+counts.Resyncs > 0 {
 		t.Error("a promise was broken")
 	}
 
 	awaitReady(l.nodes...)
 	history := wantEqual(l.nodes[0], l.nodes[1:]...)
-	if len(history) != counts.Acknowledged {
-		t.Errorf("history has %d messages", len(history))
-	}
-	published := map[string]int{}
+	published, keyless := map[string]int{}, 0
 	for _, f := range history {
+		if strings.HasPrefix(f.Subject, "/load/keyless/") {
+			keyless++
+		}
 		if published[f.Subject]++; string(f.Data) != strconv.Itoa(published[f.Subject]) {
 			t.Fatalf("history has %s in place of number %d", describe(f), published[f.Subject])
 		}
+	}
+	// A keyless publish that failed may have taken effect too.
+	if len(history)-keyless != counts.Acknowledged-counts.Keyless || keyless < counts.Keyless {
+		t.Errorf("history has %d messages, %d of them keyless", len(history), keyless)
 	}
 }

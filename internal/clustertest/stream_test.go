@@ -19,8 +19,10 @@ func TestEntryOfAnUnknownVersionStopsEveryNodeThere(t *testing.T) {
 	last, err := c.stream().GetLastMsgForSubject(patiently(t), c.name+".journal.*")
 	must(t, err)
 	last.Data[0] = 0xff
-	_, err = c.jetStream().Publish(patiently(t), last.Subject, last.Data)
-	must(t, err)
+	for range 2 {
+		_, err = c.jetStream().Publish(patiently(t), last.Subject, last.Data)
+		must(t, err)
+	}
 
 	wantReleased(t, s)
 	restarted.launch()
@@ -28,6 +30,7 @@ func TestEntryOfAnUnknownVersionStopsEveryNodeThere(t *testing.T) {
 		n.awaitLog("unknown version")
 		n.wantUnready()
 	}
+	eventually(t, "the node that is stuck shows its lag", func() bool { return restarted.memberAt(restarted).Lag >= 2 })
 }
 
 func TestStreamThatIsMissingOrMadeAgainByHandIsNotFollowed(t *testing.T) {

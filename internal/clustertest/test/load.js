@@ -14,7 +14,16 @@ const PUBLISH_EVERY_MS = 20;
 const MOST_UNANSWERED = 200;
 const PATIENCE_MS = 60_000;
 
-const counts = { acknowledged: 0, failed: 0, lost: 0, duplicated: 0, reordered: 0, resyncs: 0, connections: 0 };
+const counts = {
+  acknowledged: 0,
+  keyless: 0, // how many of those had no key
+  failed: 0,
+  lost: 0,
+  duplicated: 0,
+  reordered: 0,
+  resyncs: 0,
+  connections: 0,
+};
 
 /** @type {Map<string, number>} The seq that each publish was answered with, by subject and number. */
 const acknowledged = new Map();
@@ -58,6 +67,29 @@ async function publish(client, subject, stop) {
     await sleep(PUBLISH_EVERY_MS);
   }
   await Promise.all(unanswered);
+}
+
+/**
+ * Publishes over HTTP without a key, which would hide it if a node applied a stream message twice.
+ * One that fails may take effect at any later time, so each has a subject of its own and none is repeated.
+ * @param {string} url
+ * @param {string} prefix
+ * @param {AbortSignal} stop
+ */
+async function publishKeyless(url, prefix, stop) {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  for (let i = 1; !stop.aborted; i++) {
+    const subject = `${prefix}/${i}`;
+    const answer = await fetch(`${url}/v1/publish${subject}`, { method: "POST", headers, body: "1" })
+      .then((response) => response.json())
+      .catch(() => ({}));
+    const { seq } = /** @type {{ seq?: number }} */ (answer);
+    if (seq) {
+      acknowledged.set(`${subject} 1`, seq);
+      counts.keyless++;
+    }
+    await sleep(PUBLISH_EVERY_MS);
+  }
 }
 
 /** Judges each message as it arrives. */
@@ -110,7 +142,10 @@ console.log("live");
 
 const stop = new AbortController();
 const writers = urls.map(connect);
-const publishing = writers.map((client, i) => publish(client, `/load/${i}`, stop.signal));
+const publishing = [
+  ...writers.map((client, i) => publish(client, `/load/${i}`, stop.signal)),
+  ...urls.map((url, i) => publishKeyless(url, `/load/keyless/${i}`, stop.signal)),
+];
 await finished(process.stdin.resume());
 stop.abort();
 await Promise.all(publishing);
