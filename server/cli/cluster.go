@@ -60,7 +60,7 @@ func newClusterReset() *cobra.Command {
 back when the stream is lost or no node can follow it.
 
 Find the node with the highest seq with "tidegate cluster status", stop it, run this with
-its configuration, and start it. The other nodes take a checkpoint from it by themselves.`,
+its configuration, and start it. Any node that differs takes a checkpoint by itself.`,
 		Example: "  tidegate cluster reset --config tidegate.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
