@@ -3,8 +3,10 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
@@ -55,12 +57,13 @@ type History struct {
 // A Rule sets retention and defaults for the subjects that it matches.
 // A zero field sets nothing.
 type Rule struct {
-	Match       subject.Pattern `koanf:"match"`
-	MaxMessages uint64          `koanf:"max_messages"`
-	MaxAge      time.Duration   `koanf:"max_age"`
-	SnapshotTTL time.Duration   `koanf:"snapshot_ttl"`
-	QoS         message.QoS     `koanf:"qos"`
-	Retained    *bool           `koanf:"retained"`
+	Match       subject.Pattern  `koanf:"match"`
+	MaxMessages uint64           `koanf:"max_messages"`
+	MaxAge      time.Duration    `koanf:"max_age"`
+	SnapshotTTL time.Duration    `koanf:"snapshot_ttl"`
+	QoS         message.QoS      `koanf:"qos"`
+	Retained    *bool            `koanf:"retained"`
+	Priority    message.Priority `koanf:"priority"`
 }
 
 // Rules are tried in order; only the first that matches a subject applies to it.
@@ -74,6 +77,16 @@ func (rules Rules) For(s subject.Subject) Rule {
 		}
 	}
 	return Rule{}
+}
+
+// Priority returns the default for a subscription: that of the first rule that covers all its patterns.
+func (rules Rules) Priority(patterns subject.Set) message.Priority {
+	for _, rule := range rules {
+		if !slices.ContainsFunc(patterns, func(p subject.Pattern) bool { return !rule.Match.Covers(p) }) {
+			return cmp.Or(rule.Priority, message.Normal)
+		}
+	}
+	return message.Normal
 }
 
 // Limits bounds requests and memory.

@@ -49,21 +49,15 @@ func convert(from, to reflect.Type, value any) (any, error) {
 	}
 }
 
-// checkRule returns a rule without its inert keys, unless it has a key that is refused.
+// checkRule returns value as a rule, unless it has an unknown key.
 func checkRule(value any) (map[string]any, error) {
 	rule, ok := value.(map[string]any)
 	if !ok {
 		return nil, errors.New("it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
 	}
-	rule = maps.Clone(rule)
 	for _, key := range slices.Sorted(maps.Keys(rule)) {
-		if inert, ok := unsupportedInRule[key]; ok {
-			if err := checkInert(key, rule[key], inert); err != nil {
-				return nil, err
-			}
-			delete(rule, key)
-		} else if ruleKeys[key] == nil {
-			return nil, ruleKeys.with(unsupportedInRule).unknown(key)
+		if ruleKeys[key] == nil {
+			return nil, ruleKeys.unknown(key)
 		}
 	}
 	return rule, nil
@@ -80,6 +74,9 @@ func parse(t reflect.Type, text string) (any, error) {
 	case subject.Pattern:
 		return subject.ParsePattern(text)
 	case message.QoS:
+		err := value.UnmarshalText([]byte(text))
+		return value, err
+	case message.Priority:
 		err := value.UnmarshalText([]byte(text))
 		return value, err
 	case slog.Level:

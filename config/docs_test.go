@@ -29,7 +29,7 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 			t.Errorf("no row starts with %s", row)
 		}
 	}
-	for key := range ruleKeys.with(unsupported).with(unsupportedInRule) {
+	for key := range ruleKeys.with(unsupported) {
 		if !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("%s is not mentioned", key)
 		}

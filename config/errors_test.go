@@ -34,7 +34,7 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"cluster: {replicas: 2}", "cluster.replicas"},
 		{"cluster: {name: a.b}", "cluster.name"},
 		{"cluster: {nats_cert_file: a.pem}", "cluster.nats_key_file"},
-		{"subjects: [{match: /a, priority: high}]", "subjects[0]: priority is not supported"},
+		{"subjects: [{match: /a, priority: urgent}]", `subjects[0].priority: "urgent" is not a priority`},
 
 		{"- listen", "the top level must hold"},
 		{"1: 2", `unknown key "1"`},

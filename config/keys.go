@@ -24,9 +24,6 @@ var unsupported = map[string]any{
 	"auth.permissions_claim": "permissions",
 }
 
-// unsupportedInRule is to a rule what unsupported is to the whole.
-var unsupportedInRule = map[string]any{"priority": "normal"}
-
 // A keySet maps dotted keys to the types of their values.
 type keySet map[string]reflect.Type
 

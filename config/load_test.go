@@ -70,6 +70,7 @@ subjects:
     snapshot_ttl: 10m
     qos: guaranteed
     retained: false
+    priority: high
   - match: /**
 limits:
   message_bytes: 1025
@@ -111,7 +112,7 @@ var everyValue = Config{
 	},
 	History: History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB},
 	Subjects: Rules{
-		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false)},
+		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
 		{Match: "/**"},
 	},
 	Limits: Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
@@ -152,7 +153,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_HISTORY_MAX_BYTES=10GB",
 		"TIDEGATE_HISTORY_IDEMPOTENCY_WINDOW=90m",
 		"TIDEGATE_HISTORY_IDEMPOTENCY_BYTES=1GiB",
-		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false}, {"match":"/**"}]`,
+		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false, priority: high}, {"match":"/**"}]`,
 		"TIDEGATE_LIMITS_MESSAGE_BYTES=1025",
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
@@ -224,14 +225,12 @@ auth:
   jwks_url: ""
   permissions_claim: permissions
   grants: []
-subjects:
-  - {match: /alerts/**, priority: normal}
 cluster:
   nats_urls: []
   replicas: 3
 `, "TIDEGATE_CLUSTER_NATS_URLS=", "TIDEGATE_CLUSTER_REPLICAS=3")
 	want := Default()
-	want.Subjects, want.Cluster.NATSURLs = Rules{{Match: "/alerts/**"}}, []string{}
+	want.Cluster.NATSURLs = []string{}
 	wantEqual(t, got, want)
 }
 

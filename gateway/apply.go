@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -18,7 +19,10 @@ import (
 // entries and the state before, never on a clock, a random source or a setting.
 func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	// Only this goroutine writes the snapshots, so it reads them without the lock.
-	group := group{batch: g.store.Begin(), before: &g.snapshots, latest: map[subject.Subject]*message.Message{}}
+	group := &group{batch: g.store.Begin(), before: &g.snapshots, roster: g.roster, latest: map[subject.Subject]*message.Message{}}
+	if len(g.roster.byID) > 0 {
+		group.batch.Rescue = group.rescue
+	}
 	outcomes := make([]entry.Outcome, len(entries))
 	for i, e := range entries {
 		switch e := e.(type) {
@@ -35,6 +39,22 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			}
 		case entry.ForgetKeys:
 			group.batch.ForgetKeys(e.Time, e.Limit)
+		case entry.ForgetSnapshots:
+			group.forgetSnapshots(e)
+		case entry.Define:
+			outcomes[i].Err = group.define(e)
+		case entry.Remove:
+			outcomes[i].Err = group.remove(e)
+		case entry.Join:
+			outcomes[i].Err = group.join(e)
+		case entry.Leave:
+			outcomes[i].Err = group.change(e.Consumer, func(c *consumer.Consumer) { c.Leave(e.Time, e.Worker) })
+		case entry.Claim:
+			outcomes[i].Err = group.claim(e, g.dispatcher.local(e))
+		case entry.Settle:
+			outcomes[i] = group.settle(e)
+		case entry.Revisit:
+			outcomes[i] = group.revisit(e)
 		default:
 			return nil, fmt.Errorf("apply: unknown entry %T", e)
 		}
@@ -42,11 +62,15 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	for _, m := range group.latest {
 		group.batch.SetSnapshot(m)
 	}
+	group.storeProgress()
 	state, err := group.batch.Commit()
 	if err != nil {
 		return nil, err
 	}
 	g.deliver(state, group.items)
+	if len(group.touched) > 0 {
+		g.dispatcher.show(g.roster, group.touched, group.handouts)
+	}
 	return outcomes, nil
 }
 
@@ -61,14 +85,31 @@ type group struct {
 	latest map[subject.Subject]*message.Message // the last retained message of each subject touched
 	spare  uint64                               // how many more messages this entry may trim
 	items  []*item                              // to deliver once the batch is committed
+
+	roster   *roster
+	touched  map[uint64]struct{} // the ids of the consumers that it has changed
+	handouts []handout
 }
 
 // publish judges every item before it changes anything, so that a batch takes effect whole or not at all.
 func (g *group) publish(e entry.Publish) entry.Outcome {
-	keys, err := g.lookUpKeys(e)
+	keys, err := g.judgePublish(e)
 	if err != nil {
 		return entry.Outcome{Err: err}
 	}
+	return entry.Outcome{Results: g.publishJudged(e, keys)}
+}
+
+// judgePublish returns the use of each key in e, or the reason why e must fail. It changes nothing.
+func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) {
+	keys, err := g.lookUpKeys(e)
+	if err != nil {
+		return nil, err
+	}
+	return keys, refuseExpired(e, keys)
+}
+
+func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []protocol.Result {
 	now := g.batch.Stamp(e.Time)
 	g.spare = spareTrims
 	results := make([]protocol.Result, len(e.Items))
@@ -89,7 +130,7 @@ func (g *group) publish(e entry.Publish) entry.Outcome {
 		}
 		results[i] = protocol.Result{Subject: it.Message.Subject, QoS: message.QoSOf(seq), Seq: seq, Duplicate: duplicate}
 	}
-	return entry.Outcome{Results: results}
+	return results
 }
 
 // add publishes one item and returns its seq.
@@ -98,6 +139,7 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	m.Time = now
 	if it.Guaranteed {
 		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
+		g.offer(&m)
 	}
 	if m.Retained {
 		g.latest[m.Subject] = &m
@@ -107,10 +149,18 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	return m.Seq
 }
 
-func (g *group) hasSnapshotBefore(name subject.Subject, time int64) bool {
+func (g *group) hasSnapshotBefore(name subject.Subject, bound int64) bool {
+	time, _, ok := g.snapshot(name)
+	return ok && time < bound
+}
+
+// snapshot returns the times of a subject's snapshot, as the group has left it so far.
+func (g *group) snapshot(name subject.Subject) (time, expiresAt int64, ok bool) {
 	if m, ok := g.latest[name]; ok {
-		return !m.Deleted && m.Time < time
+		return m.Time, m.ExpiresAt, !m.Deleted
 	}
-	v := g.before.Get(name)
-	return v != nil && v.Time < time
+	if v := g.before.Get(name); v != nil {
+		return v.Time, v.ExpiresAt, true
+	}
+	return 0, 0, false
 }

@@ -18,6 +18,7 @@ type catchUp struct {
 	from uint64          // the replay is the messages past this seq
 	at   protocol.Cursor // how far the replay has come
 	as   protocol.Type
+	sent mentions
 
 	full    bool            // send every snapshot
 	since   uint64          // or only those that changed after this position
@@ -94,7 +95,7 @@ func (s *Subscription) replayTail(out *protocol.Buffer) Status {
 			break
 		}
 		if c.at.Seq = it.Seq; s.Patterns().Match(it.Subject) {
-			out.Message(s.id, c.as, &it.Encoded)
+			s.replay(&it.Encoded, out)
 		}
 	}
 	return Ready
@@ -122,9 +123,16 @@ func (s *Subscription) readPage(out *protocol.Buffer) (reached uint64, err error
 	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
 	return s.gateway.store.Read(wanted, func(m *message.Message) bool {
 		encoded := protocol.Encode(m, c.at)
-		out.Message(s.id, c.as, &encoded)
+		s.replay(&encoded, out)
 		return out.Room() > 0
 	})
+}
+
+func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
+	if !m.Expired() {
+		out.Message(s.id, s.catchUp.as, m)
+		s.catchUp.sent.add(m.Subject)
+	}
 }
 
 // sendSnapshots sends the next page of snapshots and reports whether it was the last.
@@ -137,7 +145,13 @@ func (s *Subscription) sendSnapshots(out *protocol.Buffer) (done bool) {
 	}
 	c.visited, done = s.gateway.snapshots.Walk(s.Patterns(), c.visited, c.position, func(v *snapshot.Version) bool {
 		wanted := c.full && !v.Deleted || !c.full && v.Position > c.since
-		if wanted && !s.replayed(v) {
+		switch {
+		case !wanted:
+		case v.Expired():
+			if !c.full || c.sent.has(v.Subject) {
+				s.retract(&v.Encoded, out)
+			}
+		case !s.replayed(v):
 			out.BareMessage(s.id, protocol.Snapshot, &v.Encoded)
 			if s.conflation != nil {
 				s.conflation.sent = true

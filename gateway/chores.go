@@ -20,6 +20,11 @@ func (g *Gateway) chores() []chore {
 		{"sync", 500 * time.Millisecond, func(context.Context, int64) (bool, error) { return false, g.store.Sync() }},
 		{"trim history", sweepInterval, (&floorSweep{gateway: g}).step},
 		{"forget idempotency keys", time.Second, g.forgetKeys},
+		(&expiredSweep{gateway: g}).chore(),
+		{"log losses", time.Second, func(context.Context, int64) (bool, error) {
+			g.dispatcher.logDropped(g.log)
+			return false, nil
+		}},
 		{"reclaim disk space", time.Second, (&reclaimer{gateway: g}).step},
 	}
 	for _, rule := range g.config.Subjects {
@@ -66,7 +71,9 @@ func (r *reclaimer) step(ctx context.Context, now int64) (more bool, err error) 
 	if now < r.due {
 		return false, nil
 	}
-	err = g.store.Reclaim(ctx, wanted)
+	const recordBytes = 128 // a pending message may have a record of its own
+	n, consumers := g.ConsumerTotals()
+	err = g.store.Reclaim(ctx, wanted+consumers.Bytes+recordBytes*(int64(n)+int64(consumers.Pending+consumers.InFlight)))
 	r.due = now + 10*(time.Now().UnixMilli()-now)
 	return false, err
 }

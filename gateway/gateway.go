@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +26,10 @@ type Gateway struct {
 	config  config.Config
 	store   *history.Store
 	journal Journal
+	log     *slog.Logger
+
+	roster     *roster // apply only
+	dispatcher *dispatcher
 
 	// mu guards what readers see, all of which is durable if it needs to be.
 	// It is never held across I/O.
@@ -35,23 +41,44 @@ type Gateway struct {
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
-func OpenAlone(cfg config.Config, store *history.Store) (*Gateway, error) {
+func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gateway, error) {
 	if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
 		return nil, fmt.Errorf("begin an epoch: %w", err)
 	}
-	return Open(cfg, store, localJournal{NewQueue()})
+	g, err := Open(cfg, store, localJournal{NewQueue()}, log)
+	if err != nil {
+		return nil, err
+	}
+	// No worker has outlived the last run, so nothing need wait for its timeout.
+	var leaves []entry.Entry
+	for id, c := range g.roster.byID {
+		if c.Counts().InFlight > 0 {
+			leaves = append(leaves, entry.Leave{Consumer: id, Time: time.Now().UnixMilli()})
+		}
+	}
+	if len(leaves) > 0 {
+		_, err = g.apply(leaves)
+	}
+	return g, err
 }
 
-// Open loads the snapshots of a store that journal continues. Nothing that is published
+// Open loads the snapshots and consumers of a store that journal continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
-func Open(cfg config.Config, store *history.Store, journal Journal) (*Gateway, error) {
-	g := &Gateway{config: cfg, store: store, journal: journal, state: store.State(), tail: newTail(int64(cfg.Limits.TailBytes))}
+func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Logger) (*Gateway, error) {
+	g := &Gateway{
+		config: cfg, store: store, journal: journal, log: log, dispatcher: newDispatcher(journal),
+		state: store.State(), tail: newTail(int64(cfg.Limits.TailBytes)),
+	}
 	err := store.Snapshots(func(m *message.Message) {
 		g.snapshots.Restore(protocol.Encode(m, protocol.Cursor{}))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
+	if g.roster, err = loadRoster(store); err != nil {
+		return nil, fmt.Errorf("load consumers: %w", err)
+	}
+	g.dispatcher.showAll(g.roster)
 	return g, nil
 }
 
@@ -59,7 +86,13 @@ func Open(cfg config.Config, store *history.Store, journal Journal) (*Gateway, e
 // has been answered, or until the store or the journal fails.
 func (g *Gateway) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.journal.Run(ctx, g.apply) })
+	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { return g.journal.Run(applying, g.apply) })
+	group.Go(func() error {
+		defer stopApplying()
+		g.dispatcher.run(ctx)
+		return nil
+	})
 	for _, c := range g.chores() {
 		group.Go(func() error { return c.repeat(ctx) })
 	}
@@ -77,16 +110,16 @@ func (g *Gateway) Seq() uint64 {
 }
 
 // commit passes e through the journal and waits for its outcome. If ctx ends first, e may still take effect.
-func (g *Gateway) commit(ctx context.Context, e entry.Entry) ([]protocol.Result, error) {
+func (g *Gateway) commit(ctx context.Context, e entry.Entry) (entry.Outcome, error) {
 	done := make(chan entry.Outcome, 1)
 	if err := g.journal.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
-		return nil, err
+		return entry.Outcome{}, err
 	}
 	select {
 	case outcome := <-done:
-		return outcome.Results, outcome.Err
+		return outcome, outcome.Err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return entry.Outcome{}, ctx.Err()
 	}
 }
 

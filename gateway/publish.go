@@ -23,7 +23,8 @@ func (g *Gateway) Publish(ctx context.Context, caller *grant.Caller, drafts []pr
 	if err != nil {
 		return nil, err
 	}
-	return g.commit(ctx, e)
+	outcome, err := g.commit(ctx, e)
+	return outcome.Results, err
 }
 
 // PublishAsync is [Gateway.Publish] for a caller that goes on meanwhile. Unless it
@@ -97,7 +98,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 	}
 	return entry.Item{
 		Message: message.Message{
-			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted,
+			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
 			Retained: (retained == nil || *retained) && !grant.InInbox(name),
 		},
 		Guaranteed:  qos == message.Guaranteed && g.config.Delivery == message.Guaranteed,
@@ -105,6 +106,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 	}
 }
 
+// contentDigest leaves out expires_at, which a publisher may well work out anew for each try.
 func contentDigest(item *entry.Item) entry.Digest {
 	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted))
 	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)

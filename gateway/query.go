@@ -12,6 +12,9 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
+// listingBytes ends an answer: no message is added once it is this large.
+const listingBytes = 4 << 20
+
 // A listing gathers the messages of one answer, up to a count and a size.
 type listing struct {
 	messages []*protocol.Encoded
@@ -21,8 +24,10 @@ type listing struct {
 }
 
 func (l *listing) add(m *protocol.Encoded) bool {
-	const mostBytes = 4 << 20
-	if l.more = len(l.messages) == l.limit || l.bytes >= mostBytes; !l.more {
+	if m.Expired() {
+		return true
+	}
+	if l.more = len(l.messages) == l.limit || l.bytes >= listingBytes; !l.more {
 		l.messages = append(l.messages, m)
 		l.bytes += m.Size()
 	}

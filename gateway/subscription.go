@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -61,6 +62,11 @@ type conflation struct {
 // Patterns returns what s selects.
 func (s *Subscription) Patterns() subject.Set {
 	return s.feed.patterns
+}
+
+// Allows returns an error unless the caller's grant covers s.
+func (s *Subscription) Allows(caller *grant.Caller) error {
+	return caller.MayRead(s.Patterns())
 }
 
 // Heartbeat makes s report its cursor, if that has moved without a message to say so.
@@ -120,6 +126,10 @@ func (s *Subscription) follow(out *protocol.Buffer, through uint64) Status {
 			return Idle
 		case out.Room() <= 0 || steps == effort:
 			return Ready
+		case l.item.Expired():
+			if l.item.retained {
+				s.retract(&l.item.Encoded, out)
+			}
 		case s.conflation == nil:
 			out.Message(s.id, protocol.Update, &l.item.Encoded)
 			s.told = max(s.told, l.item.Seq)

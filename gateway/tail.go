@@ -10,6 +10,7 @@ import (
 type item struct {
 	snapshot.Version
 	retained   bool
+	quiet      bool   // it is sent to no subscription
 	cost       int32  // against the tail's budget
 	superseded uint64 // position of the next message of its kind; zero until there is one
 	links      []link // one for each feed that it matched
@@ -57,7 +58,9 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 	for _, it := range items {
 		g.tail.position++
 		it.Position = g.tail.position
-		woken = g.feeds.route(it, seq, woken)
+		if !it.quiet {
+			woken = g.feeds.route(it, seq, woken)
+		}
 		seq = max(seq, it.Seq)
 
 		it.cost = int32(itemCost + it.Size() + linkCost*cap(it.links))

@@ -8,12 +8,17 @@ import (
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Batch is one atomic write, and it reads its own changes. Its methods keep the
 // first error for Commit. After a failed Commit the store must be closed, because
 // its memory no longer agrees with its disk.
 type Batch struct {
+	// Rescue, if set, is asked before a message is trimmed. The message is copied to
+	// the [Copies] of the consumers that it returns. It must not read from the batch.
+	Rescue func(name subject.Subject, seq uint64, size int64) (consumers []uint64)
+
 	store      *Store
 	state      State
 	batch      *pebble.Batch
@@ -138,22 +143,25 @@ func (b *Batch) fail(err error) {
 }
 
 // iterate lends f an iterator over the store as this batch has left it, from lower up
-// to but not including upper. Only a batch that reads pays for an index of itself.
+// to but not including upper.
 func (b *Batch) iterate(lower, upper []byte, f func(it *pebble.Iterator) error) {
-	if b.err != nil {
+	if b.index(); b.err != nil {
 		return
 	}
 	options := &pebble.IterOptions{LowerBound: lower, UpperBound: upper, UseL6Filters: true}
 	if b.it != nil {
 		b.it.SetOptions(options)
-	} else {
-		indexed := b.store.db.NewIndexedBatch()
-		err := errors.Join(indexed.Apply(b.batch, nil), b.batch.Close())
-		b.batch = indexed
-		b.it, b.err = indexed.NewIter(options)
-		b.fail(err)
+	} else if b.it, b.err = b.batch.NewIter(options); b.err != nil {
+		return
 	}
-	if b.err == nil {
-		b.fail(errors.Join(f(b.it), b.it.Error()))
+	b.fail(errors.Join(f(b.it), b.it.Error()))
+}
+
+// index lets the batch read its own changes. Only one that reads pays for that.
+func (b *Batch) index() {
+	if !b.batch.Indexed() {
+		indexed := b.store.db.NewIndexedBatch()
+		b.fail(errors.Join(indexed.Apply(b.batch, nil), b.batch.Close()))
+		b.batch = indexed
 	}
 }

@@ -22,14 +22,9 @@ type Key struct {
 
 // Key returns the stored key with the given id, expired or not.
 func (b *Batch) Key(id entry.Digest) (k Key, found bool) {
-	b.iterate(nil, nil, func(it *pebble.Iterator) error {
-		if found = it.SeekPrefixGE(idKey(id)); !found {
-			return nil
-		}
-		r := recordAt(it)
+	found = b.get(idKey(id), func(r *record.Reader) {
 		k = Key{Expires: r.Int(), Seq: r.Uint()}
 		copy(k.Content[:], r.Bytes(uint64(len(k.Content))))
-		return check(&r, it.Key())
 	})
 	return k, found
 }

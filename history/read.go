@@ -30,12 +30,31 @@ const (
 // empty. A message is valid only during its visit. Read skips what has been trimmed:
 // see [Store.Gap].
 func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64, err error) {
+	return s.readPage(s.read, r, visit)
+}
+
+// Read is [Store.Read] for the store as this batch has left it. It goes on, page after
+// page, until visit returns false, and visit must not read from the batch.
+func (b *Batch) Read(r Range, visit func(*message.Message) bool) {
+	lend := func(f func(*pebble.Iterator) error) error {
+		b.iterate(nil, nil, f)
+		return b.err
+	}
+	for wanted := true; wanted && r.After < r.Through && b.err == nil; {
+		r.After, _ = b.store.readPage(lend, r, func(m *message.Message) bool { // the batch keeps the error
+			wanted = visit(m)
+			return wanted
+		})
+	}
+}
+
+func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range, visit func(*message.Message) bool) (reached uint64, err error) {
 	through := r.Through
 	names, merged := s.plan(&r, pageMessages)
 	if merged && len(names) == 0 {
 		return through, nil
 	}
-	err = s.read(func(it *pebble.Iterator) (err error) {
+	err = lend(func(it *pebble.Iterator) (err error) {
 		if merged {
 			reached, err = readMerged(it, r, names, visit)
 		} else {
@@ -51,6 +70,15 @@ func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64
 		return 0, fmt.Errorf("read history after %d: %w", r.After, err)
 	}
 	return reached, nil
+}
+
+// Count returns how many messages of the selected subjects there are.
+func (b *Batch) Count(patterns subject.Set) (n uint64) {
+	b.store.subjects.Walk(patterns, "", math.MaxInt, func(_ subject.Subject, st *subjectState) bool {
+		n += st.count
+		return true
+	})
+	return n
 }
 
 // Scan is [Store.Read] for all subjects.

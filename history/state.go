@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sort"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
@@ -12,31 +13,32 @@ import (
 
 // State is the store's totals after a batch.
 type State struct {
-	Head    uint64 // seq of the newest guaranteed message
-	Floor   uint64 // all messages through this seq are gone
-	Bytes   int64  // logical size of the messages kept
-	Time    int64  // of the newest message
-	Trims   uint64 // how many times the mark of a subject has moved
-	Keys    uint64 // idempotency keys kept
-	Lineage Lineage
-	Place   []byte // how far a cluster's journal has been applied; empty on a single node
+	Head      uint64 // seq of the newest guaranteed message
+	Floor     uint64 // all messages through this seq are gone
+	Bytes     int64  // logical size of the messages kept
+	Time      int64  // of the newest message
+	Trims     uint64 // how many times the mark of a subject has moved
+	Keys      uint64 // idempotency keys kept
+	Consumers uint64 // how many were ever defined; the id of the newest
+	Lineage   Lineage
+	Place     []byte // how far a cluster's journal has been applied; empty on a single node
 
 	keysFrom int64 // no key expires before this time
 }
 
 func (s *State) appendTo(dst []byte) []byte {
-	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom))
+	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom), s.Consumers)
 }
 
 func (s *State) decode(r *record.Reader) error {
 	s.Head, s.Floor, s.Bytes, s.Time = r.Uint(), r.Uint(), r.Int(), r.Int()
-	s.Trims, s.Keys, s.keysFrom = r.Uint(), r.Uint(), r.Int()
+	s.Trims, s.Keys, s.keysFrom, s.Consumers = r.Uint(), r.Uint(), r.Int(), r.Uint()
 	return nil
 }
 
-// Blank reports whether nothing has ever been published.
+// Blank reports whether nothing has ever been published or defined.
 func (s *State) Blank() bool {
-	return s.Time == 0
+	return s.Time == 0 && s.Consumers == 0
 }
 
 // Fingerprint tells this exact state from any earlier or later one. All blank states share theirs.
@@ -86,6 +88,12 @@ func (s *State) Knows(id, seq uint64) bool {
 		return seq <= s.Head
 	}
 	return slices.ContainsFunc(s.Lineage.epochs, func(e epoch) bool { return e.id == id && seq <= e.end })
+}
+
+// EpochOf returns the oldest known epoch that seq is a place in. The two name one message for good.
+func (s *State) EpochOf(seq uint64) uint64 {
+	epochs := s.Lineage.epochs
+	return epochs[sort.Search(len(epochs)-1, func(i int) bool { return epochs[i].end >= seq })].id
 }
 
 // next returns the lineage in which the current epoch ends at head and id begins.

@@ -1,5 +1,5 @@
 // Package history is the durable state, in Pebble: the guaranteed messages, their
-// index by subject, the snapshots, the idempotency keys and the lineage of epochs.
+// index by subject, the snapshots, the idempotency keys, the consumers and the lineage of epochs.
 //
 // One goroutine writes, a [Batch] at a time; any may read. Pebble shows a batch to
 // readers before it is synced, so every read takes a bound from its caller, who knows

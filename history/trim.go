@@ -12,10 +12,14 @@ import (
 )
 
 // Trim raises the floor to through. It reads what it removes, so callers go in small steps.
+// It stops short where consumers need many copies.
 func (b *Batch) Trim(through uint64) {
 	through = min(through, b.state.Head)
 	if through <= b.state.Floor {
 		return
+	}
+	if b.Rescue != nil {
+		through = b.rescueThrough(through)
 	}
 	b.durable = true
 	lower, upper := messageKey(b.state.Floor+1), messageKey(through+1)
@@ -75,6 +79,9 @@ func (b *Batch) trimSubject(st *subjectState, through, keep uint64) {
 		for it.First(); it.Valid(); it.Next() {
 			if newest, err = postingAt(it); err != nil {
 				return err
+			}
+			if b.Rescue != nil {
+				b.rescue(st.name, newest.seq, newest.size)
 			}
 			b.delete(it.Key())
 			b.delete(messageKey(newest.seq))

@@ -33,6 +33,8 @@ var statuses = map[protocol.Code]int{
 	protocol.Forbidden:           http.StatusForbidden,
 	protocol.NotFound:            http.StatusNotFound,
 	protocol.MethodNotAllowed:    http.StatusMethodNotAllowed,
+	protocol.Expired:             http.StatusBadRequest,
+	protocol.Conflict:            http.StatusConflict,
 	protocol.IdempotencyConflict: http.StatusConflict,
 	protocol.HistoryTrimmed:      http.StatusGone,
 	protocol.UnknownCursor:       http.StatusGone,
@@ -47,7 +49,7 @@ func (s *Server) answerError(err error, c echo.Context) {
 	switch {
 	case errors.Is(err, echo.ErrNotFound):
 		err = protocol.Errorf(protocol.NotFound,
-			"no route is %.80q; the routes are /v1/publish/{subject}, /v1/snapshot/{pattern}, /v1/history/{pattern}, /v1/sse/{pattern} and /v1/ws", r.URL.Path)
+			"no route is %.80q; the routes are /v1/publish/{subject}, /v1/snapshot/{pattern}, /v1/history/{pattern}, /v1/sse/{pattern}, /v1/consumers/{name} and /v1/ws", r.URL.Path)
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		err = protocol.Errorf(protocol.MethodNotAllowed, "this route does not take %.20s; use %s", r.Method, header.Get(echo.HeaderAllow))
 	case protocol.Internal(err) && r.Context().Err() == nil:

@@ -51,9 +51,9 @@ type core struct {
 func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core, err error) {
 	c := &core{config: s.config, log: s.log, store: store, ended: make(chan struct{})}
 	if journal == nil {
-		c.gateway, err = gateway.OpenAlone(s.config, store)
+		c.gateway, err = gateway.OpenAlone(s.config, store, s.log)
 	} else {
-		c.gateway, err = gateway.Open(s.config, store, journal)
+		c.gateway, err = gateway.Open(s.config, store, journal, s.log)
 	}
 	if err == nil {
 		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, s.log)

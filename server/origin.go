@@ -32,7 +32,7 @@ func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 
-		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, DELETE")
+		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PUT, DELETE")
 		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Cache-Control, Content-Type, Content-Encoding, Idempotency-Key, Last-Event-ID")
 		header.Set(echo.HeaderAccessControlMaxAge, "7200")
 		return c.NoContent(http.StatusNoContent)

@@ -91,7 +91,7 @@ func TestOneBadMessageFailsItsBatchAndIsNamed(t *testing.T) {
 		{`{"subject":"/a","data_base64":"a-_b"}`, 400, "bad_request", "standard alphabet"},
 		{`{"subject":"/a","data":1,"data":2}`, 400, "bad_request", "twice"},
 		{`{"subject":"/a","date":1}`, 400, "bad_request", `nearest is "data"`},
-		{`{"subject":"/a","data":1,"expires_at":1}`, 400, "bad_request", "not supported"},
+		{`{"subject":"/a","data":1,"expires_at":1}`, 400, "expired", "later time"},
 		{`{"subject":"/\ud800","data":1}`, 400, "bad_request", "surrogate"},
 		{`{"subject":7,"data":1}`, 400, "bad_request", "a string"},
 		{`7`, 400, "bad_request", "JSON object"},
@@ -154,7 +154,7 @@ func TestSubjectRulesGiveDefaultsThatAPublisherMayOverride(t *testing.T) {
 }
 
 func TestLargestMessageFitsItsLimitInEveryFrame(t *testing.T) {
-	const limit, envelope = 2048, 256
+	const limit, envelope = 2048, 384
 	n := startNode(t, withSizes(limit, 8*config.KiB))
 	for _, c := range []struct {
 		subject, field string

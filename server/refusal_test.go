@@ -55,7 +55,7 @@ func TestBadRoutesAndOptionsAreRefused(t *testing.T) {
 		{"POST /v1/publish/a?qos=1", 400, "bad_request", `"guaranteed" or "standard"`},
 		{"POST /v1/publish/a?qos=standard&qos=guaranteed", 400, "bad_request", "twice"},
 		{"POST /v1/publish/a?qos=%zz", 400, "bad_request", "percent-encode"},
-		{"POST /v1/publish/a?expires_at=1", 400, "bad_request", "not supported"},
+		{"POST /v1/publish/a?expires_at=soon", 400, "bad_request", "milliseconds"},
 		{"POST /v1/publish/a?idempotency_ttl_ms=5", 400, "bad_request", "needs an idempotency key"},
 		{"POST /v1/publish/a?idempotency_key=" + strings.Repeat("k", 257), 400, "bad_request", "256"},
 		{"POST /v1/publish?qos=standard", 400, "bad_request", "takes none"},
@@ -68,7 +68,7 @@ func TestBadRoutesAndOptionsAreRefused(t *testing.T) {
 		{"GET /v1/history/a?since=2026-01-31T12:00:00+01:00", 400, "bad_request", "%2B"},
 		{"GET /v1/history/a?cursor=nonsense", 410, "unknown_cursor", "without a cursor"},
 		{"GET /v1/sse/a?snapshot=false", 400, "bad_request", `"all" or "none"`},
-		{"GET /v1/sse/a?priority=high", 400, "bad_request", "not supported"},
+		{"GET /v1/sse/a?priority=urgent", 400, "bad_request", `"high"`},
 		{"GET /v1/sse/a?last=1&conflate_ms=5", 400, "bad_request", "no replay"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")

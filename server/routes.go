@@ -24,6 +24,8 @@ func (s *Server) routes() *echo.Echo {
 	e.GET("/v1/sse/*", tokenFromQuery(s.guarded((*core).stream)))
 	e.GET("/v1/ws", s.identified((*core).upgrade))
 	e.GET("/v1/admin/nodes", s.getNodes)
+	s.routeConsumers(e)
+	e.GET("/metrics", echo.WrapHandler(s.metrics()))
 	routeConsole(e)
 
 	probe := []string{http.MethodGet, http.MethodHead}

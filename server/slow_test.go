@@ -56,7 +56,7 @@ func TestBacklogOfLargestMessagesIsReadSlowlyOnOneConnection(t *testing.T) {
 	const total = 6
 	n := startNode(t, withTail(config.MiB), func(c *config.Config) { c.Heartbeat = 400 * time.Millisecond })
 	cursor := n.head()
-	n.publishCount(1, total, int(n.config.Limits.MessageBytes)-300, always("/big"))
+	n.publishCount(1, total, int(n.config.Limits.MessageBytes)-450, always("/big"))
 
 	s := n.throttled(1 << 20).Dial()
 	frames := s.Subscribe("/big", obj{"cursor": cursor})

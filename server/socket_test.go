@@ -25,7 +25,8 @@ func TestBadFramesGetAnErrorAndDisturbNothing(t *testing.T) {
 		{`{"op":"ping"}{"op":"ping"}`, ``, "more follows"},
 		{`{}`, ``, `"op" must be`},
 		{`{"op":7}`, ``, "a string"},
-		{`{"op":"consume","id":2}`, `"id":2,`, "unknown op"},
+		{`{"op":"consume","id":2}`, `"id":2,`, "cannot name a consumer"},
+		{`{"op":"listen","id":2}`, `"id":2,`, "unknown op"},
 		{`{"op":"ping","extra":1}`, ``, "takes none"},
 		{`{"op":"refresh","token":7}`, ``, "a string"},
 
@@ -40,7 +41,7 @@ func TestBadFramesGetAnErrorAndDisturbNothing(t *testing.T) {
 		{`{"op":"subscribe","id":2,"subject":"/a","cursor":7}`, `"id":2,`, "a string"},
 		{`{"op":"subscribe","id":2,"subject":"/a","last":1.5}`, `"id":2,`, "0 to 10000"},
 		{`{"op":"subscribe","id":2,"subject":"/a","conflate":5}`, `"id":2,`, `nearest is "conflate_ms"`},
-		{`{"op":"subscribe","id":2,"subject":"/a","priority":"high"}`, `"id":2,`, "not supported"},
+		{`{"op":"subscribe","id":2,"subject":"/a","priority":"urgent"}`, `"id":2,`, `"high"`},
 		{`{"op":"subscribe","id":1,"subject":"/a"}`, `"id":1,`, "goes on"},
 		{`{"op":"unsubscribe"}`, ``, `needs an "id"`},
 
@@ -55,7 +56,7 @@ func TestBadFramesGetAnErrorAndDisturbNothing(t *testing.T) {
 		{`{"op":"publish","id":1,"subject":"/a","data":1}`, ``, `takes no "id"`},
 		{`{"op":"publish","id":1,"subject":"/a","data":`, ``, "ends too early"},
 		{`{"op":"unsubscribe","id":1,"subject":"/a"}`, ``, "takes none"},
-		{`{"op":"ack","id":1}`, ``, "unknown op"},
+		{`{"op":"ack","id":1}`, ``, `needs a "receipt"`},
 	} {
 		s.Send(c.frame)
 		f := s.Next()

@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -17,6 +20,14 @@ const (
 	kindTrim
 	kindTrimSubjects
 	kindForgetKeys
+	kindForgetSnapshots
+	kindDefine
+	kindRemove
+	kindJoin
+	kindLeave
+	kindClaim
+	kindSettle
+	kindRevisit
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -25,11 +36,7 @@ func Append(dst []byte, e Entry) []byte {
 	case Barrier:
 		return record.AppendUints(dst, kindBarrier)
 	case Publish:
-		dst = record.AppendUints(dst, kindPublish, uint64(e.Time), e.MaxKeys, uint64(len(e.Items)))
-		for i := range e.Items {
-			dst = appendItem(dst, &e.Items[i])
-		}
-		return dst
+		return appendPublish(record.AppendUints(dst, kindPublish), e)
 	case Trim:
 		return record.AppendUints(dst, kindTrim, e.Through)
 	case TrimSubjects:
@@ -40,9 +47,44 @@ func Append(dst []byte, e Entry) []byte {
 		return dst
 	case ForgetKeys:
 		return record.AppendUints(dst, kindForgetKeys, uint64(e.Time), uint64(e.Limit))
+	case ForgetSnapshots:
+		dst = record.AppendUints(dst, kindForgetSnapshots, uint64(e.ExpiredBy), uint64(len(e.Subjects)))
+		for _, name := range e.Subjects {
+			dst = record.AppendField(dst, name)
+		}
+		return dst
+	case Define:
+		return record.AppendField(record.AppendUints(dst, kindDefine), protocol.Marshal(e.Settings))
+	case Remove:
+		return record.AppendField(record.AppendUints(dst, kindRemove), e.Name)
+	case Join:
+		return record.AppendUints(dst, kindJoin, e.Consumer, uint64(e.Time), e.Worker)
+	case Leave:
+		return record.AppendUints(dst, kindLeave, e.Consumer, uint64(e.Time), e.Worker)
+	case Claim:
+		dst = record.AppendUints(dst, kindClaim, e.Consumer, uint64(e.Time), uint64(len(e.Workers)))
+		for _, w := range e.Workers {
+			dst = record.AppendUints(dst, w.ID, uint64(w.Limit))
+		}
+		return dst
+	case Settle:
+		r := e.Receipt
+		dst = record.AppendUints(dst, kindSettle, uint64(e.Time), uint64(e.Verdict), r.Consumer, r.Epoch, r.Seq, r.Number, uint64(e.DelayMS))
+		return appendPublish(record.AppendField(dst, e.Error), e.Publish)
+	case Revisit:
+		dst = record.AppendUints(dst, kindRevisit, e.Consumer, uint64(e.Time), record.Flags(e.Redrive), uint64(len(e.Seqs)))
+		return record.AppendUints(dst, e.Seqs...)
 	default:
 		panic(fmt.Sprintf("%T does not travel", e))
 	}
+}
+
+func appendPublish(dst []byte, p Publish) []byte {
+	dst = record.AppendUints(dst, uint64(p.Time), p.MaxKeys, uint64(len(p.Items)))
+	for i := range p.Items {
+		dst = appendItem(dst, &p.Items[i])
+	}
+	return dst
 }
 
 func appendItem(dst []byte, it *Item) []byte {
@@ -59,12 +101,7 @@ func Read(r *record.Reader) (e Entry, err error) {
 	case kindBarrier:
 		e = Barrier{}
 	case kindPublish:
-		p := Publish{Time: r.Int(), MaxKeys: r.Uint()}
-		p.Items = make([]Item, count(r))
-		for i := range p.Items {
-			readItem(r, &p.Items[i])
-		}
-		e = p
+		e = readPublish(r)
 	case kindTrim:
 		e = Trim{Through: r.Uint()}
 	case kindTrimSubjects:
@@ -76,6 +113,25 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = t
 	case kindForgetKeys:
 		e = ForgetKeys{Time: r.Int(), Limit: int(r.Int())}
+	case kindForgetSnapshots:
+		e = ForgetSnapshots{ExpiredBy: r.Int(), Subjects: list(r, r.Subject)}
+	case kindDefine:
+		e = Define{Settings: ReadSettings(r)}
+	case kindRemove:
+		e = Remove{Name: string(r.Field())}
+	case kindJoin:
+		e = Join{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
+	case kindLeave:
+		e = Leave{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
+	case kindClaim:
+		e = Claim{Consumer: r.Uint(), Time: r.Int(), Workers: list(r, func() Worker { return Worker{ID: r.Uint(), Limit: int(r.Int())} })}
+	case kindSettle:
+		e = readSettle(r)
+	case kindRevisit:
+		v := Revisit{Consumer: r.Uint(), Time: r.Int()}
+		r.Flags(&v.Redrive)
+		v.Seqs = list(r, r.Uint)
+		e = v
 	default:
 		return nil, fmt.Errorf("an entry has the unknown kind or version %d", kind)
 	}
@@ -85,17 +141,48 @@ func Read(r *record.Reader) (e Entry, err error) {
 	return e, nil
 }
 
-// count reads the length of a list, whose elements take at least four bytes each.
+// count reads the length of a list, whose elements take at least a byte each.
 func count(r *record.Reader) uint64 {
 	n := r.Uint()
-	if n > uint64(len(r.Rest)/4) {
+	if n > uint64(len(r.Rest)) {
 		r.Damaged = true
 		return 0
 	}
 	return n
 }
 
-func readItem(r *record.Reader, it *Item) {
+func list[T any](r *record.Reader, element func() T) []T {
+	n := count(r)
+	elements := make([]T, 0, min(n, protocol.MaxBatchMessages))
+	for ; n > 0 && !r.Damaged; n-- {
+		elements = append(elements, element())
+	}
+	return elements
+}
+
+// ReadSettings reads a field that holds a consumer's settings. One that this version does not know is damage.
+func ReadSettings(r *record.Reader) (s protocol.Settings) {
+	if json.Unmarshal(r.Field(), &s, json.RejectUnknownMembers(true)) != nil {
+		r.Damaged = true
+	}
+	return s
+}
+
+func readSettle(r *record.Reader) Settle {
+	s := Settle{Time: r.Int()}
+	verdict := r.Uint()
+	r.Damaged = r.Damaged || verdict < uint64(protocol.Ack) || verdict > uint64(protocol.Return)
+	s.Verdict = protocol.Verdict(verdict)
+	s.Receipt = protocol.Receipt{Consumer: r.Uint(), Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
+	s.DelayMS, s.Error, s.Publish = r.Int(), string(r.Field()), readPublish(r)
+	return s
+}
+
+func readPublish(r *record.Reader) Publish {
+	return Publish{Time: r.Int(), MaxKeys: r.Uint(), Items: list(r, func() Item { return readItem(r) })}
+}
+
+func readItem(r *record.Reader) (it Item) {
 	var keyed bool
 	r.Flags(&it.Guaranteed, &keyed)
 	it.MaxMessages, it.IfSnapshotBefore = r.Uint(), r.Int()
@@ -106,4 +193,5 @@ func readItem(r *record.Reader, it *Item) {
 		it.Key.TTL = r.Int()
 	}
 	it.Message = r.Message(0)
+	return it
 }

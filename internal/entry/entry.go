@@ -23,6 +23,7 @@ const smallSize = 128
 // An Outcome is what applying an entry came to. An entry that failed changed nothing.
 type Outcome struct {
 	Results []protocol.Result // of a Publish, one for each item
+	Changed int               // how many of a consumer's messages the entry moved
 	Err     error
 }
 
@@ -77,6 +78,15 @@ type ForgetKeys struct {
 	Time  int64
 	Limit int
 }
+
+// ForgetSnapshots removes the snapshots of those subjects that had expired by the given time.
+type ForgetSnapshots struct {
+	Subjects  []subject.Subject
+	ExpiredBy int64
+}
+
+// Size implements [Entry].
+func (f ForgetSnapshots) Size() int64 { return smallSize + int64(len(f.Subjects))*(subject.MaxBytes+2) }
 
 // Size implements [Entry].
 func (Barrier) Size() int64 { return smallSize }

@@ -2,6 +2,7 @@
 package grant
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -12,7 +13,8 @@ import (
 type Grant struct {
 	Subscribe subject.Set
 	Publish   subject.Set
-	Admin     bool // allows everything
+	Consume   []string // names of consumers
+	Admin     bool     // allows everything
 }
 
 // A Caller is a verified token, or the absence of one. It is shared and never changed.
@@ -73,6 +75,18 @@ func (c *Caller) refuse(action string, p subject.Pattern) error {
 	}
 	return protocol.Errorf(protocol.Forbidden,
 		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it", action, p, action)
+}
+
+// MayConsume returns an error unless the caller may work for the consumer, which covers its messages.
+func (c *Caller) MayConsume(name string) error {
+	switch {
+	case c.Grant.Admin || slices.Contains(c.Grant.Consume, name):
+		return nil
+	case c.Anonymous():
+		return protocol.Errorf(protocol.Unauthorized, "a caller without a token may not consume; send one from `tidegate token --consume NAME`")
+	default:
+		return protocol.Errorf(protocol.Forbidden, "this token may not consume from %q; its permissions.consume must list that name", name)
+	}
 }
 
 // MayAdminister returns an error unless the caller is an admin.

@@ -5,20 +5,26 @@ import "github.com/tidegate/tidegate/internal/subject"
 
 // A Message is one value of a subject, or the removal of its snapshot.
 type Message struct {
-	Subject  subject.Subject
-	Seq      uint64 // zero for a standard message
-	Time     int64  // milliseconds since 1970
-	Data     []byte // compact JSON, unless Binary
-	Binary   bool
-	ReplyTo  subject.Subject // where its publisher awaits an answer, if anywhere
-	Retained bool            // it replaces the subject's snapshot
-	Deleted  bool            // it removes the subject's snapshot, and has no data
+	Subject   subject.Subject
+	Seq       uint64 // zero for a standard message
+	Time      int64  // milliseconds since 1970
+	Data      []byte // compact JSON, unless Binary
+	Binary    bool
+	ReplyTo   subject.Subject // where its publisher awaits an answer, if anywhere
+	ExpiresAt int64           // the time from which it is not sent; zero for never
+	Retained  bool            // it replaces the subject's snapshot
+	Deleted   bool            // it removes the subject's snapshot, and has no data
 }
 
 // Size returns the logical bytes that m counts for in retention, the same on every node.
 func (m *Message) Size() int64 {
 	const overhead = 32
 	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.Data) + overhead)
+}
+
+// Expired reports whether a message with the given expires_at has expired by now.
+func Expired(expiresAt, now int64) bool {
+	return expiresAt != 0 && expiresAt <= now
 }
 
 // QoSOf returns the QoS of the message that has the given seq.

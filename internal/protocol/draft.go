@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -18,15 +19,16 @@ const (
 
 // A Draft is a message as a publisher gives it, before it has been checked.
 type Draft struct {
-	Subject  string
-	Data     []byte // compact JSON, unless Binary
-	Binary   bool
-	Deleted  bool
-	ReplyTo  string
-	QoS      message.QoS // empty for the subject's default
-	Retained *bool       // nil for the subject's default
-	Key      string      // the idempotency key, if any
-	KeyTTL   int64       // milliseconds; zero for the server's whole window
+	Subject   string
+	Data      []byte // compact JSON, unless Binary
+	Binary    bool
+	Deleted   bool
+	ReplyTo   string
+	ExpiresAt int64
+	QoS       message.QoS // empty for the subject's default
+	Retained  *bool       // nil for the subject's default
+	Key       string      // the idempotency key, if any
+	KeyTTL    int64       // milliseconds; zero for the server's whole window
 }
 
 var draftOptions = setters[Draft]{
@@ -41,6 +43,19 @@ var draftOptions = setters[Draft]{
 		return err
 	},
 	"reply_to": func(d *Draft, f field) error { return f.text(&d.ReplyTo) },
+	"expires_at": func(d *Draft, f field) (err error) {
+		if d.ExpiresAt, err = f.integer(1, maxInteger); err == nil {
+			return nil
+		}
+		var text string
+		if f.text(&text) == nil {
+			if t, err := time.Parse(time.RFC3339, text); err == nil {
+				d.ExpiresAt = max(1, t.UnixMilli())
+				return nil
+			}
+		}
+		return f.invalid("whole milliseconds since 1970, or a time such as 2026-01-31T12:00:00Z")
+	},
 	"idempotency_key": func(d *Draft, f field) error {
 		if err := f.text(&d.Key); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,10 +15,11 @@ import (
 
 // Encoded is a message in its wire form. It is made once and copied to every reader.
 type Encoded struct {
-	Subject subject.Subject
-	Seq     uint64
-	Time    int64
-	Deleted bool
+	Subject   subject.Subject
+	Seq       uint64
+	Time      int64
+	ExpiresAt int64
+	Deleted   bool
 
 	fields uint8  // where the message's own fields start in json
 	json   []byte // the end of a frame: "cursor":"…","subject":…}
@@ -28,7 +30,7 @@ const cursorField = `"cursor":"`
 // Encode returns the wire form of m. A guaranteed message carries the cursor
 // in, moved to its own seq, unless in is the zero Cursor.
 func Encode(m *message.Message, in Cursor) Encoded {
-	e := Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
+	e := Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, ExpiresAt: m.ExpiresAt, Deleted: m.Deleted}
 
 	var scratch [256]byte
 	b := scratch[:0]
@@ -44,6 +46,9 @@ func Encode(m *message.Message, in Cursor) Encoded {
 	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
 	if m.ReplyTo != "" {
 		b, _ = jsontext.AppendQuote(append(b, `,"reply_to":`...), m.ReplyTo)
+	}
+	if m.ExpiresAt != 0 {
+		b = strconv.AppendInt(append(b, `,"expires_at":`...), m.ExpiresAt, 10)
 	}
 	if !m.Retained {
 		b = append(b, `,"retained":false`...)
@@ -62,12 +67,17 @@ func Encode(m *message.Message, in Cursor) Encoded {
 
 // FrameSize returns a bound on the size of any frame that carries m.
 func FrameSize(m *message.Message) int {
-	const envelope = 256
+	const envelope = 384
 	size := envelope + escapedSize(string(m.Subject+m.ReplyTo))
 	if m.Binary {
 		return size + base64.StdEncoding.EncodedLen(len(m.Data))
 	}
 	return size + len(m.Data)
+}
+
+// Expired reports whether it is too late to send the message.
+func (e *Encoded) Expired() bool {
+	return e.ExpiresAt != 0 && message.Expired(e.ExpiresAt, time.Now().UnixMilli()) // most never read the clock
 }
 
 // Size returns the length of the wire form.

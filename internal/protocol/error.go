@@ -21,6 +21,9 @@ const (
 	NotFound            Code = "not_found"
 	MethodNotAllowed    Code = "method_not_allowed"
 	TooLarge            Code = "too_large"
+	Expired             Code = "expired"
+	Conflict            Code = "conflict"
+	Replaced            Code = "replaced" // a newer worker has taken over an exclusive consumer
 	IdempotencyConflict Code = "idempotency_conflict"
 	StorageFull         Code = "storage_full"
 	Unavailable         Code = "unavailable" // the outcome is unknown: retry with the same key

@@ -19,6 +19,7 @@ const (
 	Historical Type = "historical" // one of the last N
 	Recovered  Type = "recovered"  // missed since the cursor
 	Update     Type = "update"
+	Consumed   Type = "consumed" // it must be acknowledged
 )
 
 // A Notice is a frame about the state of one subscription: subscribed, synced,
@@ -29,6 +30,8 @@ type Notice struct {
 	Reason Code   `json:"reason,omitzero"`
 	Cursor Cursor `json:"cursor,omitzero"`
 	Full   *bool  `json:"full,omitzero"`
+
+	AckTimeoutMS int64 `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
 }
 
 // Connected answers connect.

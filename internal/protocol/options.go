@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
@@ -20,9 +21,6 @@ type field struct {
 
 // setters store the fields of a T, by name.
 type setters[T any] map[string]func(*T, field) error
-
-// planned are the names that the protocol reserves for features that this server lacks.
-var planned = []string{"priority", "expires_at"}
 
 // apply stores every field, and refuses those that it does not know.
 func (set setters[T]) apply(into *T, fields []field) error {
@@ -47,9 +45,6 @@ func (set setters[T]) unknown(f field) error {
 	if f.query {
 		kind = "option"
 	}
-	if slices.Contains(planned, f.name) {
-		return Errorf(BadRequest, "the %s %q is not supported by this server; leave it out", kind, f.name)
-	}
 	if f.query && f.name == "token" {
 		return Errorf(BadRequest, "only /v1/sse takes a token in the URL; send it in the Authorization header or, on a WebSocket, with connect")
 	}
@@ -59,6 +54,25 @@ func (set setters[T]) unknown(f field) error {
 	known := slices.Sorted(maps.Keys(set))
 	return Errorf(BadRequest, "unknown %s %.40q; the nearest is %q, of: %s",
 		kind, f.name, spelling.Nearest(f.name, known), strings.Join(known, ", "))
+}
+
+// applyObject is apply for a text that is one JSON object, such as the example.
+func (set setters[T]) applyObject(into *T, text []byte, example string) error {
+	fields, err := objectFields(text, example)
+	if err != nil {
+		return err
+	}
+	return set.apply(into, fields)
+}
+
+func objectFields(text []byte, example string) ([]field, error) {
+	s := newScanner(text)
+	defer s.release()
+	fields, err := s.object(nil, example)
+	if err != nil {
+		return nil, err
+	}
+	return fields, s.end()
 }
 
 // applyQuery is apply for the query of a URL.
@@ -119,6 +133,12 @@ func (f field) choice(words ...string) (string, error) {
 		return "", f.invalid(`"` + strings.Join(words, `" or "`) + `"`)
 	}
 	return word, nil
+}
+
+func (f field) priority(into *message.Priority) error {
+	word, err := f.choice(string(message.High), string(message.Normal), string(message.Low))
+	*into = message.Priority(word)
+	return err
 }
 
 func (f field) boolean() (bool, error) {

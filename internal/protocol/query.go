@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -22,6 +23,7 @@ type Subscribe struct {
 	Last        int
 	NoSnapshots bool
 	Conflate    time.Duration
+	Priority    message.Priority
 }
 
 var subscribeOptions = setters[Subscribe]{
@@ -32,6 +34,7 @@ var subscribeOptions = setters[Subscribe]{
 		s.NoSnapshots = word == "none"
 		return err
 	},
+	"priority": func(s *Subscribe, f field) error { return f.priority(&s.Priority) },
 	"conflate_ms": func(s *Subscribe, f field) error {
 		ms, err := f.integer(0, maxConflate.Milliseconds())
 		s.Conflate = time.Duration(ms) * time.Millisecond

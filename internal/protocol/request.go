@@ -13,21 +13,25 @@ type Request struct {
 
 	Token     string    // connect, refresh
 	Subscribe Subscribe // subscribe
-	Drafts    []Draft   // publish
+	Consume   Consume   // consume
+	Answer    Answer    // ack, nack, reject, extend
+	Drafts    []Draft   // publish, ack
 	Batch     bool      // the drafts came as "messages"
 }
 
 var (
 	noFields    = setters[Request]{}
 	tokenFields = setters[Request]{"token": func(r *Request, f field) error { return f.text(&r.Token) }}
-	batchFields = setters[Request]{"messages": func(r *Request, f field) (err error) {
-		if f.value[0] != '[' {
-			return f.invalid("a list of messages")
-		}
-		r.Drafts, err = ParseBatch(f.value)
-		return err
-	}}
+	batchFields = setters[Request]{"messages": (*Request).setBatch}
 )
+
+func (r *Request) setBatch(f field) (err error) {
+	if f.value[0] != '[' {
+		return f.invalid("a list of messages")
+	}
+	r.Drafts, err = ParseBatch(f.value)
+	return err
+}
 
 // ParseRequest reads a client's frame. Even when it fails, and even for the mere
 // start of a frame, it returns the id and ref that it could find, so that the error
@@ -89,8 +93,18 @@ func (r *Request) set(fields []field) error {
 		return cmp.Or(r.checkAddress(true, false), noFields.apply(r, fields))
 	case "publish":
 		return cmp.Or(r.checkAddress(false, true), r.setDrafts(fields))
+	case "consume":
+		return cmp.Or(r.checkAddress(true, false), consumeFields.apply(&r.Consume, fields), CheckConsumerName(r.Consume.Consumer))
+	case "ack":
+		return cmp.Or(r.setAnswer(Ack, ackFields, fields), r.checkAnswerSize())
+	case "nack":
+		return r.setAnswer(Nack, nackFields, fields)
+	case "reject":
+		return r.setAnswer(Reject, rejectFields, fields)
+	case "extend":
+		return r.setAnswer(Extend, receiptField, fields)
 	default:
-		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish or ping`, r.Op)
+		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend or ping`, r.Op)
 	}
 }
 
@@ -99,9 +113,9 @@ func (r *Request) checkAddress(needsID, takesRef bool) error {
 	case needsID && r.ID == nil:
 		return Errorf(BadRequest, `%s needs an "id"; give an integer of your choice`, r.Op)
 	case !needsID && r.ID != nil:
-		return Errorf(BadRequest, `%s takes no "id"; only subscribe and unsubscribe do`, r.Op)
+		return Errorf(BadRequest, `%s takes no "id"; leave it out`, r.Op)
 	case !takesRef && r.Ref != nil:
-		return Errorf(BadRequest, `%s takes no "ref"; only publish does`, r.Op)
+		return Errorf(BadRequest, `%s takes no "ref"; leave it out`, r.Op)
 	}
 	return nil
 }
@@ -120,7 +134,7 @@ func (r *Request) setDrafts(fields []field) error {
 func (r *Request) checkAnswerSize() error {
 	const (
 		limit    = 1 << 20
-		envelope = len(`{"op":"published","ref":-9007199254740991,"results":[]}`)
+		envelope = len(`{"op":"ok","ref":-9007199254740991,"duplicate":false,"results":[]}`)
 		result   = len(`{"subject":"/","qos":"guaranteed","seq":9007199254740991,"duplicate":false},`)
 	)
 	size := envelope

@@ -35,10 +35,13 @@ func Flags(set ...bool) (flags uint64) {
 
 // AppendMessage appends all of m but its seq.
 func AppendMessage(dst []byte, m *message.Message) []byte {
-	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != ""), uint64(m.Time))
+	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0), uint64(m.Time))
 	dst = AppendField(dst, m.Subject)
 	if m.ReplyTo != "" {
 		dst = AppendField(dst, m.ReplyTo)
+	}
+	if m.ExpiresAt != 0 {
+		dst = AppendUints(dst, uint64(m.ExpiresAt))
 	}
 	return AppendField(dst, m.Data)
 }
@@ -105,11 +108,14 @@ func (r *Reader) Subject() subject.Subject {
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}
-	var hasReplyTo bool
-	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo)
+	var hasReplyTo, expires bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires)
 	m.Time, m.Subject = r.Int(), r.Subject()
 	if hasReplyTo {
 		m.ReplyTo = r.Subject()
+	}
+	if expires {
+		m.ExpiresAt = r.Int()
 	}
 	m.Data = r.Field()
 	return m

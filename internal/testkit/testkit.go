@@ -62,6 +62,11 @@ type Frame struct {
 	Retained   *bool
 	Deleted    bool
 	Duplicate  bool
+	ExpiresAt  int64 `json:"expires_at"`
+
+	Attempt   int
+	Receipt   string
+	MessageID string `json:"message_id"`
 
 	Results  []Frame
 	Messages []Frame

@@ -89,8 +89,8 @@ func (c claims) grant() (g grant.Grant, err error) {
 			g.Subscribe, err = patterns(name, value)
 		case "publish":
 			g.Publish, err = patterns(name, value)
-		case "consume": // grants nothing here, but the token may also serve where it does
-			_, err = stringList(name, value)
+		case "consume":
+			g.Consume, err = stringList(name, value)
 		case "admin":
 			if g.Admin, ok = value.(bool); !ok && value != nil {
 				err = refuse("the token's permissions.admin is not a boolean; write true or false, without quotes")
@@ -124,11 +124,13 @@ func stringList(name string, value any) ([]string, error) {
 	if !ok && value != nil {
 		return nil, refuse("the token's permissions.%s is not a list; give a list of strings, even for one", name)
 	}
-	texts := make([]string, len(items))
+	var texts []string
 	for i, item := range items {
-		if texts[i], ok = item.(string); !ok {
+		text, ok := item.(string)
+		if !ok {
 			return nil, refuse("the token's permissions.%s[%d] is not a string; give a list of strings", name, i)
 		}
+		texts = append(texts, text)
 	}
 	return texts, nil
 }

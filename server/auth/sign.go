@@ -30,6 +30,7 @@ func Sign(cfg config.Auth, secret []byte, user string, g grant.Grant, ttl time.D
 		"permissions": struct {
 			Subscribe subject.Set `json:"subscribe,omitempty"`
 			Publish   subject.Set `json:"publish,omitempty"`
+			Consume   []string    `json:"consume,omitempty"`
 			Admin     bool        `json:"admin,omitempty"`
 		}(g),
 	}

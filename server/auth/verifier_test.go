@@ -83,7 +83,7 @@ func TestPermissionsBecomeTheGrant(t *testing.T) {
 	for permissions, want := range map[string]grant.Grant{
 		`null`:                            {},
 		`{"subscribe":null,"admin":null}`: {},
-		`{"consume":["billing"]}`:         {},
+		`{"consume":["billing"]}`:         {Consume: []string{"billing"}},
 		`{"admin":true}`:                  {Admin: true},
 		`{"subscribe":["b/*","/a","/a"],"publish":["/c"],"admin":false}`: {Subscribe: subject.Set{"/a", "/b/*"}, Publish: subject.Set{"/c"}},
 	} {

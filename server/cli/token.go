@@ -19,6 +19,7 @@ type tokenCommand struct {
 	user      string
 	subscribe []subject.Pattern
 	publish   []subject.Pattern
+	consume   []string
 	admin     bool
 	ttl       time.Duration
 }
@@ -39,6 +40,7 @@ keeps in its data directory. It allows only what the flags name.`,
 	flags.Var(textFlag(&c.user, "NAME"), "user", "whom the token speaks for (default "+defaultUser+")")
 	flags.Var(patternsFlag(&c.subscribe), "subscribe", "allow reading these subjects; may be repeated")
 	flags.Var(patternsFlag(&c.publish), "publish", "allow publishing to these subjects; may be repeated")
+	flags.StringArrayVar(&c.consume, "consume", nil, "allow working for the consumer with this `NAME`; may be repeated")
 	flags.BoolVar(&c.admin, "admin", false, "allow everything")
 	flags.Var(durationFlag(&c.ttl, "1h"), "ttl", "how long the token lasts")
 	c.settings.addFlags(cmd)
@@ -46,8 +48,8 @@ keeps in its data directory. It allows only what the flags name.`,
 }
 
 func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
-	if !c.admin && len(c.subscribe)+len(c.publish) == 0 {
-		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, or --admin")
+	if !c.admin && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 {
+		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, or --admin")
 	}
 	cfg, err := c.settings.load()
 	if err != nil {
@@ -57,7 +59,7 @@ func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	token, err := auth.Sign(cfg.Auth, secret, c.user, grant.Grant{Subscribe: c.subscribe, Publish: c.publish, Admin: c.admin}, c.ttl)
+	token, err := auth.Sign(cfg.Auth, secret, c.user, grant.Grant{Subscribe: c.subscribe, Publish: c.publish, Consume: c.consume, Admin: c.admin}, c.ttl)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -32,6 +31,7 @@ type conn struct {
 
 	parked atomic.Bool // the reader has left; whoever clears this starts the next
 	alive  atomic.Bool // a sign of life since the last heartbeat
+	mixed  atomic.Bool // it has had channels of different priorities
 
 	// Reader only.
 	buffered  *bufio.Reader
@@ -48,9 +48,9 @@ type conn struct {
 	room        sync.Cond  // the reader waits here while backlogged
 	caller      *grant.Caller
 	channels    map[int64]*channel
-	first, last *channel // those with something to send, in turn
-	answers     []byte   // frames that go out before any channel's next
-	publishing  int      // messages accepted and not yet answered
+	turns       turns  // of the channels with something to send
+	answers     []byte // frames that go out before any channel's next
+	publishing  int    // messages and verdicts accepted and not yet answered
 	timer       *time.Timer
 	due         time.Time // of the next heartbeat or, once closing, of the cut
 	connectBy   time.Time // for a caller that can do nothing without a token
@@ -59,16 +59,6 @@ type conn struct {
 	stopping    bool // close once nothing is publishing
 	closing     bool // nothing more may be queued
 	readerGone  bool
-}
-
-// A channel is a subscription and its place in the connection's turn.
-type channel struct {
-	conn         *conn
-	subscription *gateway.Subscription
-
-	// Guarded by conn.mu.
-	next   *channel
-	queued bool
 }
 
 func (c *conn) start() {
@@ -151,7 +141,7 @@ func (c *conn) finishReading() {
 		c.cut()
 	}
 	for _, ch := range channels {
-		ch.subscription.Close()
+		ch.source.Close()
 	}
 
 	c.mu.Lock()

@@ -10,6 +10,7 @@ import (
 
 const (
 	writeBytes = 64 << 10 // a write ends at the first frame that reaches this
+	mixedBytes = 16 << 10 // the same, where an urgent frame may have to wait for the write to end
 	lifeBytes  = 16 << 10 // a peer that takes this much is alive, even if its pong is stuck behind more
 )
 
@@ -48,34 +49,12 @@ func (ch *channel) Wake() {
 	ch.conn.enqueue(ch)
 }
 
-// enqueue puts ch last in turn, unless it is waiting already. The caller holds mu.
+// enqueue has ch wait for its turn. One that is still being opened gets it afterwards. The caller holds mu.
 func (c *conn) enqueue(ch *channel) {
-	if ch.queued || c.closing {
-		return
+	if ch.source != nil && !c.closing {
+		c.turns.add(ch)
+		c.needFlush()
 	}
-	if c.first == nil {
-		c.first = ch
-	} else {
-		c.last.next = ch
-	}
-	c.last, ch.queued = ch, true
-	c.needFlush()
-}
-
-// dequeue takes ch out of the turn. The caller holds mu.
-func (c *conn) dequeue(ch *channel) {
-	if !ch.queued {
-		return
-	}
-	var before *channel
-	link := &c.first
-	for *link != ch {
-		before, link = *link, &(*link).next
-	}
-	if *link = ch.next; c.last == ch {
-		c.last = before
-	}
-	ch.next, ch.queued = nil, false
 }
 
 func (c *conn) needFlush() {
@@ -98,22 +77,22 @@ func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
 		out.Bytes, c.answers = append(out.Bytes, c.answers...), nil
 		c.room.Broadcast()
 	}
-	if c.first == nil || c.closing {
+	if c.turns.empty() || c.closing {
 		return nil, false
 	}
 	if out.Room() <= 0 {
 		return nil, true
 	}
-	ch = c.first
-	c.dequeue(ch)
-	return ch, false
+	return c.turns.take(), false
 }
 
 // gather fills out with what the connection is owed, taking its channels in turn. It
 // returns what the connection needs next. Only if mayWait does it read the disk.
 func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 	const mostTurns = 64 // a turn is bounded, but may add nothing
-	out.Limit = writeBytes
+	if out.Limit = writeBytes; c.mixed.Load() {
+		out.Limit = mixedBytes
+	}
 	for range mostTurns {
 		ch, full := c.nextTurn(out)
 		if full {
@@ -122,22 +101,27 @@ func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 		if ch == nil {
 			return gateway.Idle
 		}
-		status := ch.subscription.Drain(out)
+		before := len(out.Bytes)
+		status := ch.source.Drain(out)
 		if status != gateway.Idle {
 			ch.Wake()
 		}
-		if status != gateway.NeedsDisk {
-			continue
+		if status == gateway.NeedsDisk {
+			if !mayWait {
+				return status
+			}
+			c.fetch(ch, out)
 		}
-		if !mayWait {
-			return status
-		}
-		if err := ch.subscription.Fetch(out); err != nil {
-			c.hub.log.Error("replay failed", "error", err)
-			c.close(protocol.CloseOverloaded, err)
-		}
+		c.turns.charge(ch, len(out.Bytes)-before)
 	}
 	return gateway.Ready
+}
+
+func (c *conn) fetch(ch *channel, out *protocol.Buffer) {
+	if err := ch.source.(*gateway.Subscription).Fetch(out); err != nil {
+		c.hub.log.Error("replay failed", "error", err)
+		c.close(protocol.CloseOverloaded, err)
+	}
 }
 
 // flush is a sweeper's visit: one gather and one write, neither of which waits.
@@ -203,7 +187,7 @@ func (c *conn) wrote(n int) {
 func (c *conn) endFlush() {
 	c.mu.Lock()
 	c.flushing = false
-	if len(c.answers) > 0 || c.first != nil && !c.closing {
+	if len(c.answers) > 0 || !c.turns.empty() && !c.closing {
 		c.needFlush()
 	}
 	last := !c.flushing && c.readerGone

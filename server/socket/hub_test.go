@@ -54,7 +54,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	}
 	verifier := must(auth.New(cfg.Auth, ""))
 	store := must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := must(gateway.OpenAlone(cfg, store))
+	gw := must(gateway.OpenAlone(cfg, store, slog.New(slog.DiscardHandler)))
 	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, log)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,11 +1,9 @@
 package socket
 
 import (
-	"context"
 	"strconv"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -25,7 +23,7 @@ func (c *conn) handle(r *protocol.Request, err error) {
 	case err != nil && r.Op == "connect":
 		c.close(protocol.CloseMisuse, err) // or the requests behind it would run without its token
 	case err != nil:
-		if r.Op != "subscribe" && r.ID != nil && c.channels[*r.ID] != nil {
+		if r.Op != "subscribe" && r.Op != "consume" && r.ID != nil && c.channels[*r.ID] != nil {
 			r.ID = nil // an error with this id would seem to end the subscription that has it
 		}
 	case r.Op == "connect":
@@ -34,10 +32,14 @@ func (c *conn) handle(r *protocol.Request, err error) {
 		c.refresh(caller, r.Token)
 	case r.Op == "subscribe":
 		err = c.subscribe(caller, *r.ID, r.Subscribe)
+	case r.Op == "consume":
+		err = c.consume(caller, *r.ID, r.Consume)
 	case r.Op == "unsubscribe":
 		c.endChannel(*r.ID, protocol.Notice{Op: "unsubscribed", ID: *r.ID})
 	case r.Op == "publish":
 		c.publish(caller, r)
+	case r.Answer.Verdict != 0:
+		c.settle(caller, r)
 	case r.Op == "ping":
 		c.send(protocol.Signal{Op: "pong", Time: now.UnixMilli()})
 	}
@@ -124,93 +126,13 @@ func (c *conn) become(caller *grant.Caller, answer any) {
 
 	denied := make(map[int64]error)
 	for id, ch := range c.channels { // only the reader changes the map
-		if err := caller.MayRead(ch.subscription.Patterns()); err != nil {
-			ch.subscription.Close()
+		if err := ch.source.Allows(caller); err != nil {
+			ch.source.Close()
 			denied[id] = err
 		}
 	}
 	c.send(answer)
 	for id, err := range denied {
 		c.endChannel(id, protocol.Fail(err, &id, nil))
-	}
-}
-
-func (c *conn) subscribe(caller *grant.Caller, id int64, want protocol.Subscribe) (err error) {
-	if c.channels[id] != nil {
-		return protocol.Errorf(protocol.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
-	}
-	if limit := c.hub.config.Limits.Subscriptions; len(c.channels) >= limit {
-		return protocol.Errorf(protocol.TooLarge,
-			`this connection has its limit of %d subscriptions (limits.subscriptions); end one, or combine them with "subjects"`, limit)
-	}
-
-	out := borrowBuffer()
-	defer buffers.Put(out)
-	ch := &channel{conn: c}
-	if ch.subscription, err = c.hub.gateway.Subscribe(context.Background(), caller, id, want, ch, out); err != nil {
-		if protocol.Internal(err) {
-			c.hub.log.Error("subscribe failed", "error", err)
-		}
-		return err
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.channels == nil {
-		c.channels = make(map[int64]*channel)
-	}
-	c.channels[id] = ch
-	c.queue(out.Bytes)
-	c.enqueue(ch)
-	return nil
-}
-
-// endChannel closes a subscription, if there is one, and sends the last frame with its id.
-func (c *conn) endChannel(id int64, last any) {
-	if ch := c.channels[id]; ch != nil {
-		ch.subscription.Close()
-		c.mu.Lock()
-		delete(c.channels, id)
-		c.dequeue(ch)
-		c.mu.Unlock()
-	}
-	c.send(last)
-}
-
-// publish hands the drafts to the journal and returns, so that a client's publishes share syncs.
-func (c *conn) publish(caller *grant.Caller, r *protocol.Request) {
-	ref, batch, count := r.Ref, r.Batch, len(r.Drafts)
-	answer := func(outcome entry.Outcome) {
-		var frame []byte
-		switch {
-		case outcome.Err != nil && batch:
-			frame = textFrame(protocol.Fail(outcome.Err, nil, ref))
-		case outcome.Err != nil:
-			frame = textFrame(protocol.Fail(protocol.WithoutIndex(outcome.Err), nil, ref))
-		case ref != nil && batch:
-			frame = textFrame(protocol.Published{Op: "published", Ref: *ref, Results: outcome.Results})
-		case ref != nil:
-			frame = textFrame(protocol.Published{Op: "published", Ref: *ref, Result: &outcome.Results[0]})
-		}
-
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if frame != nil {
-			c.queue(frame)
-		}
-		c.publishing -= count
-		c.room.Broadcast()
-		c.stopIfAnswered()
-	}
-
-	c.mu.Lock()
-	c.publishing += count
-	stopping := c.stopping
-	c.mu.Unlock()
-
-	if stopping {
-		answer(entry.Outcome{Err: c.hub.ending.Cause})
-	} else if err := c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, answer); err != nil {
-		answer(entry.Outcome{Err: err})
 	}
 }

@@ -3,6 +3,7 @@ package socket
 import (
 	"time"
 
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -52,7 +53,9 @@ func (c *conn) tick() {
 		c.cut()
 	}
 	for _, ch := range beating {
-		ch.subscription.Heartbeat()
+		if s, ok := ch.source.(*gateway.Subscription); ok {
+			s.Heartbeat()
+		}
 	}
 }
 

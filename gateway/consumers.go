@@ -1,0 +1,182 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// The methods in this file are for admins, and check no grant.
+
+var errNoConsumers = protocol.Errorf(protocol.BadRequest, "this server keeps no history, so it has no consumers; they need delivery: guaranteed")
+
+func noSuchConsumer(name string) error {
+	return protocol.Errorf(protocol.NotFound, "no consumer is named %.80q; define it with PUT /v1/consumers/{name} or `tidegate consumer put`", name)
+}
+
+// findConsumer asks the journal only about a name that this node does not know.
+func (g *Gateway) findConsumer(ctx context.Context, name string) (id uint64, c protocol.Consumer, err error) {
+	if g.config.Delivery == message.Standard {
+		return 0, c, errNoConsumers
+	}
+	if id, c = g.dispatcher.find(name); id == 0 {
+		err = g.Sync(ctx)
+		if id, c = g.dispatcher.find(name); id == 0 && err == nil {
+			err = noSuchConsumer(name)
+		}
+	}
+	return id, c, err
+}
+
+func (d *dispatcher) find(name string) (id uint64, c protocol.Consumer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if k, ok := d.byName.Get(name); ok {
+		return k.id, k.Consumer
+	}
+	return 0, c
+}
+
+// readConsumer is findConsumer with all that was acknowledged, on whichever node.
+func (g *Gateway) readConsumer(ctx context.Context, name string) (id uint64, c protocol.Consumer, err error) {
+	if err := g.Sync(ctx); err != nil {
+		return 0, c, err
+	}
+	return g.findConsumer(ctx, name)
+}
+
+// Define creates a consumer, or changes the settings of one.
+func (g *Gateway) Define(ctx context.Context, settings protocol.Settings) (c protocol.Consumer, err error) {
+	if g.config.Delivery == message.Standard {
+		return c, errNoConsumers
+	}
+	if _, err = g.commit(ctx, entry.Define{Settings: settings}); err == nil {
+		_, c, err = g.findConsumer(ctx, settings.Name)
+	}
+	return c, err
+}
+
+// Remove deletes a consumer with its backlog and its dead letters.
+func (g *Gateway) Remove(ctx context.Context, name string) error {
+	_, err := g.commit(ctx, entry.Remove{Name: name})
+	return err
+}
+
+// Consumer returns the settings and counts of a consumer.
+func (g *Gateway) Consumer(ctx context.Context, name string) (protocol.Consumer, error) {
+	_, c, err := g.readConsumer(ctx, name)
+	return c, err
+}
+
+// Consumers returns a page of consumers.
+func (g *Gateway) Consumers(ctx context.Context, q protocol.PageQuery) (protocol.ConsumerPage, error) {
+	page, err := protocol.ConsumerPage{}, g.Sync(ctx)
+	d := g.dispatcher
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.byName.Ascend(q.After+"\x00", func(_ string, k *desk) bool {
+		if len(page.Consumers) == q.Limit {
+			page.NextPage = new(page.Consumers[q.Limit-1].Name)
+			return false
+		}
+		page.Consumers = append(page.Consumers, k.Consumer)
+		return true
+	})
+	return page, err
+}
+
+// Sinks returns the settings of the consumers that have a sink, and a channel that is
+// closed when any consumer is next defined or removed.
+func (g *Gateway) Sinks() (sinks []protocol.Settings, changed <-chan struct{}) {
+	d := g.dispatcher
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, k := range d.byID {
+		if k.HasSink() {
+			sinks = append(sinks, k.Settings)
+		}
+	}
+	return sinks, d.defined
+}
+
+// ConsumerTotals returns how many consumers there are, and the sums of their counts.
+// Dropped is since this gateway opened, and includes consumers that are gone.
+func (g *Gateway) ConsumerTotals() (n int, sum protocol.Counts) {
+	d := g.dispatcher
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, k := range d.byID {
+		sum.Pending += k.Pending
+		sum.InFlight += k.InFlight
+		sum.DeadLetters += k.DeadLetters
+		sum.Acked += k.Acked
+		sum.Bytes += k.Bytes
+	}
+	sum.Dropped = d.dropped
+	return len(d.byID), sum
+}
+
+// DeadLetters returns a page of a consumer's dead letters, oldest first.
+func (g *Gateway) DeadLetters(ctx context.Context, name string, q protocol.PageQuery) (page protocol.DeadLetterPage, err error) {
+	id, _, err := g.readConsumer(ctx, name)
+	if err != nil {
+		return page, err
+	}
+	after, err := strconv.ParseUint("0"+q.After, 10, 63)
+	if err != nil {
+		return page, protocol.Errorf(protocol.BadRequest, `"page" is %.60q; it must be the "next_page" of an earlier answer`, q.After)
+	}
+	bytes := 0
+	err = g.store.DeadLetters(id, after, g.Seq(), func(stored *record.Reader, m *message.Message) bool {
+		if len(page.DeadLetters) == q.Limit || bytes >= listingBytes {
+			page.NextPage = new(strconv.FormatUint(after, 10))
+			return false
+		}
+		letter, encoded := consumer.ReadEnding(stored, m.Seq), protocol.Encode(m, protocol.Cursor{})
+		page.DeadLetters = append(page.DeadLetters, protocol.DeadLetter{
+			Message: &encoded, MessageID: protocol.MessageID(letter.Epoch, m.Seq),
+			Attempts: letter.Attempts, Reason: letter.Reason, Error: letter.Error, Time: letter.Time,
+		})
+		after, bytes = m.Seq, bytes+encoded.Size()
+		return true
+	})
+	return page, err
+}
+
+// Revisit redrives or purges dead letters, in steps, and returns how many.
+func (g *Gateway) Revisit(ctx context.Context, name string, which protocol.Selection, redrive bool) (n int, err error) {
+	id, _, err := g.readConsumer(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	commit := func(seqs []uint64) error {
+		outcome, err := g.commit(ctx, entry.Revisit{Consumer: id, Time: time.Now().UnixMilli(), Redrive: redrive, Seqs: seqs})
+		n += outcome.Changed
+		return err
+	}
+	for seqs := range slices.Chunk(which.Seqs, sweepStep) {
+		if err := commit(seqs); err != nil {
+			return n, err
+		}
+	}
+	// One pass, so that a message that dies again at once is not redriven for ever.
+	for after, through := uint64(0), g.Seq(); which.All && err == nil; {
+		var seqs []uint64
+		err = g.store.DeadLetters(id, after, through, func(_ *record.Reader, m *message.Message) bool {
+			after, seqs = m.Seq, append(seqs, m.Seq)
+			return len(seqs) < sweepStep
+		})
+		if err != nil || len(seqs) == 0 {
+			break
+		}
+		err = commit(seqs)
+	}
+	return n, err
+}

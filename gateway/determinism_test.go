@@ -1,0 +1,235 @@
+package gateway
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+// A replica applies entries as a node of a cluster would, and can be restarted.
+type replica struct {
+	*Gateway
+	disk     vfs.FS
+	outcomes []string
+}
+
+const testEpoch = 7
+
+func newReplica(cfg config.Config) *replica {
+	r := &replica{Gateway: &Gateway{config: cfg}, disk: vfs.NewMem()}
+	r.open()
+	must(0, r.store.BeginEpoch(testEpoch, message.Guaranteed, nil))
+	return r
+}
+
+func (r *replica) open() {
+	log := slog.New(slog.DiscardHandler)
+	r.Gateway = must(Open(r.config, must(history.Open(r.disk, "store", log)), localJournal{NewQueue()}, log))
+	r.dispatcher.close()
+}
+
+func (r *replica) follow(entries ...entry.Entry) {
+	for _, outcome := range must(r.apply(entries)) {
+		r.outcomes = append(r.outcomes, fmt.Sprint(outcome))
+	}
+}
+
+// finish returns each outcome and each stored record.
+func (r *replica) finish() []string {
+	must(0, r.store.Close())
+	db := must(pebble.Open("store", &pebble.Options{FS: r.disk, ReadOnly: true, Logger: silent{}}))
+	defer db.Close()
+	it := must(db.NewIter(nil))
+	defer it.Close()
+	lines := r.outcomes
+	for it.First(); it.Valid(); it.Next() {
+		lines = append(lines, fmt.Sprintf("%q %q", it.Key(), it.Value()))
+	}
+	return lines
+}
+
+type silent struct{ pebble.Logger }
+
+func (silent) Infof(string, ...any) {}
+
+// A generator makes up entries that mostly do something to the state that a replica has reached.
+type generator struct {
+	*rand.Rand
+	replica *replica
+	now     int64
+}
+
+func (g generator) name() subject.Subject { return subject.Subject(fmt.Sprint("/s/", g.IntN(6))) }
+
+func (g generator) entry() entry.Entry {
+	switch g.IntN(24) {
+	case 0:
+		return entry.Trim{Through: g.Uint64N(1 + g.replica.Seq())}
+	case 1:
+		return entry.TrimSubjects{Through: map[subject.Subject]uint64{g.name(): g.replica.Seq(), g.name(): g.replica.Seq() / 2}}
+	case 2:
+		return entry.ForgetKeys{Time: g.now, Limit: 1 + g.IntN(4)}
+	case 3:
+		return entry.ForgetSnapshots{Subjects: []subject.Subject{g.name(), g.name()}, ExpiredBy: g.now}
+	case 4, 5, 6, 7, 8:
+		return g.publish()
+	default:
+		return g.forConsumer()
+	}
+}
+
+func (g generator) publish() entry.Publish {
+	e := entry.Publish{Time: g.now - g.Int64N(3), MaxKeys: 12}
+	for range 1 + g.IntN(4) {
+		item := entry.Item{
+			Message:    message.Message{Subject: g.name(), Data: fmt.Append(nil, g.now), Retained: g.IntN(4) > 0},
+			Guaranteed: g.IntN(4) > 0, MaxMessages: g.Uint64N(8),
+		}
+		switch g.IntN(7) {
+		case 0:
+			item.Message = message.Message{Subject: g.name(), Retained: true, Deleted: true}
+			item.IfSnapshotBefore = g.now - g.Int64N(4)
+		case 1, 2:
+			item.Key = &entry.Key{ID: entry.Digest{byte(g.IntN(20))}, Content: entry.Digest{byte(g.IntN(8) / 7)}, TTL: g.Int64N(40)}
+		case 3:
+			item.Message.ExpiresAt = g.now + g.Int64N(60) - 2
+		}
+		e.Items = append(e.Items, item)
+	}
+	return e
+}
+
+func (g generator) forConsumer() entry.Entry {
+	which := g.IntN(3)
+	name := fmt.Sprint("c", which)
+	c := g.replica.roster.byName[name]
+	if c == nil || g.IntN(25) == 0 {
+		return entry.Define{Settings: protocol.Settings{
+			Name: name, Subject: []subject.Pattern{"/**", "/s/*", "/s/1"}[which], Start: []string{"new", "oldest"}[g.IntN(2)],
+			AckTimeoutMS: 1 + g.Int64N(80), MaxAttempts: 1 + g.Uint64N(4), Backoff: protocol.Backoff{InitialMS: g.Int64N(10), MaxMS: 30},
+			MaxInFlight: 1 + g.IntN(12), Ordered: g.IntN(2) == 0, Exclusive: g.IntN(5) == 0, MaxBytes: 500 << g.IntN(10),
+		}}
+	}
+	worker := func() uint64 { return 1 + g.Uint64N(3) }
+	switch n := g.IntN(200); {
+	case n == 0:
+		return entry.Remove{Name: name}
+	case n < 8:
+		return entry.Join{Consumer: c.ID, Time: g.now, Worker: worker()}
+	case n < 16:
+		return entry.Leave{Consumer: c.ID, Time: g.now, Worker: worker() - 1}
+	case n < 26:
+		e := entry.Revisit{Consumer: c.ID, Time: g.now, Redrive: g.IntN(3) > 0}
+		for range 30 {
+			e.Seqs = append(e.Seqs, g.Uint64N(1+g.replica.Seq()))
+		}
+		return e
+	case n < 90:
+		return entry.Claim{Consumer: c.ID, Time: g.now, Workers: []entry.Worker{{ID: worker(), Limit: 3}, {ID: 4, Limit: 9}}[:g.IntN(3)]}
+	}
+
+	e := entry.Settle{Time: g.now, Answer: protocol.Answer{Verdict: protocol.Verdict(1 + g.IntN(8)%5), Error: fmt.Sprint(g.now)}}
+	for range 200 { // mostly a delivery in flight
+		e.Receipt = protocol.Receipt{Consumer: c.ID, Epoch: testEpoch, Seq: g.Uint64N(1 + g.replica.Seq())}
+		if m := c.Open(e.Receipt.Seq); m != nil && m.Worker != 0 {
+			e.Receipt.Number = m.Receipt - g.Uint64N(6)/5
+			break
+		}
+	}
+	if e.Verdict == protocol.Ack && g.IntN(2) == 0 {
+		e.Publish = g.publish()
+	}
+	return e
+}
+
+// travel passes an entry through its binary form.
+func travel(t *testing.T, e entry.Entry) entry.Entry {
+	r := record.Reader{Rest: entry.Append(nil, e)}
+	if int64(len(r.Rest)) > e.Size() {
+		t.Fatalf("%+v takes %d bytes, more than its size", e, len(r.Rest))
+	}
+	return must(entry.Read(&r))
+}
+
+// This is what lets any number of nodes follow one journal.
+func TestStateDependsOnlyOnTheEntries(t *testing.T) {
+	for _, seed := range testkit.Seeds(5) {
+		first := newReplica(config.Default())
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), replica: first}
+		var entries []entry.Entry
+		for g.now = 10; g.now < 1500; g.now++ {
+			e := g.entry()
+			first.follow(e)
+			entries = append(entries, travel(t, e))
+		}
+
+		other := config.Default()
+		other.Subjects, other.Limits.TailBytes = config.Rules{{Match: "/**", MaxMessages: 1}}, 1
+		second := newReplica(other)
+		for len(entries) > 0 {
+			size := min(1+g.IntN(50), len(entries))
+			second.follow(entries[:size]...)
+			if entries = entries[size:]; g.IntN(4) == 0 {
+				must(0, second.store.Close())
+				second.open()
+			}
+		}
+
+		got, want := second.finish(), first.finish()
+		for i := range max(len(got), len(want)) {
+			if i >= min(len(got), len(want)) || got[i] != want[i] {
+				t.Fatalf("SEED=%d: at line %d, got %q, want %q", seed, i, got[i:min(i+1, len(got))], want[i:min(i+1, len(want))])
+			}
+		}
+	}
+}
+
+// Whatever has happened to a consumer, all that it counts can be had, and then nothing is left of it.
+func TestConsumerCanAlwaysBeDrained(t *testing.T) {
+	for _, seed := range testkit.Seeds(5) {
+		r := newReplica(config.Default())
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), replica: r}
+		for g.now = 10; g.now < 1000; g.now++ {
+			r.follow(g.entry())
+		}
+		for id, c := range r.roster.byID {
+			before := c.Counts()
+			drain(r, id)
+			after := r.roster.byID[id].Counts()
+			total := func(c protocol.Counts) uint64 { return c.Pending + c.InFlight + c.DeadLetters + c.Acked + c.Dropped }
+			if after.Acked+after.Dropped != total(before) || total(after) != total(before) || after.Bytes != 0 {
+				t.Errorf("SEED=%d: consumer %d had %+v, and was drained to %+v", seed, id, before, after)
+			}
+		}
+		records := slices.DeleteFunc(r.finish(), func(line string) bool { return line[:2] != `"c` })
+		if len(records) != 2*len(r.roster.byID) {
+			t.Errorf("SEED=%d: more than settings and progress is left: %q", seed, records)
+		}
+	}
+}
+
+// drain lets every message be read and time out, and acknowledges each, open or dead.
+func drain(r *replica, id uint64) {
+	for now := int64(10_000); r.roster.byID[id].Unread > 0 || now == 10_000; now += 1000 {
+		r.follow(entry.Join{Consumer: id, Time: now, Worker: 1}, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})
+	}
+	var acks []entry.Entry
+	for seq := range r.Seq() {
+		acks = append(acks, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: testEpoch, Seq: seq + 1}}})
+	}
+	r.follow(acks...)
+}

@@ -1,0 +1,283 @@
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A dispatcher is this node's side of the consumers. Apply tells it what has become
+// durable, and it proposes the entries that its workers and its clock call for.
+type dispatcher struct {
+	journal Journal
+	arrived chan struct{}
+
+	mu      sync.Mutex // guards the desks and their workers too; never held across I/O
+	byID    map[uint64]*desk
+	byName  btree.Map[string, *desk]
+	workers map[uint64]*Worker
+	waiting []*desk           // those that may have something to propose
+	defined chan struct{}     // closed, and replaced, when a consumer is defined or removed
+	dropped uint64            // by all consumers, since this node started
+	unsaid  map[string]uint64 // dropped and not yet logged, by consumer
+	closed  bool
+}
+
+// A desk is one consumer as of the last durable batch, and its workers on this node.
+type desk struct {
+	id uint64
+	protocol.Consumer
+	offers bool
+	owner  uint64
+	due    int64
+	timer  *time.Timer // rings at due; nil until there has been one
+
+	workers  []*Worker
+	returns  []protocol.Receipt // deliveries that were never sent
+	queued   bool               // it is among the waiting
+	claiming bool               // its claim is in the journal
+}
+
+func newDispatcher(journal Journal) *dispatcher {
+	return &dispatcher{
+		journal: journal, arrived: make(chan struct{}, 1), defined: make(chan struct{}),
+		byID: map[uint64]*desk{}, workers: map[uint64]*Worker{}, unsaid: map[string]uint64{},
+	}
+}
+
+// local reports whether the workers of a claim are on this node.
+func (d *dispatcher) local(e entry.Claim) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(e.Workers) > 0 && d.workers[e.Workers[0].ID] != nil
+}
+
+// show brings the desks of the touched consumers up to date. Only apply's goroutine calls it.
+func (d *dispatcher) show(r *roster, touched map[uint64]struct{}, handouts []handout) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i := range handouts {
+		if w := d.workers[handouts[i].worker]; w != nil {
+			w.outbox = append(w.outbox, &handouts[i].Delivery)
+		}
+	}
+	for id := range touched {
+		if c := r.byID[id]; c != nil {
+			d.update(c)
+		} else if k := d.byID[id]; k != nil {
+			d.remove(k)
+		}
+	}
+}
+
+func (d *dispatcher) showAll(r *roster) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range r.byID {
+		d.update(c)
+	}
+	d.dropped, d.unsaid = 0, map[string]uint64{} // losses of an earlier run
+}
+
+func (d *dispatcher) update(c *consumer.Consumer) {
+	k := d.byID[c.ID]
+	if k == nil {
+		k = &desk{id: c.ID}
+		d.byID[c.ID] = k
+		d.byName.Set(c.Settings.Name, k)
+	}
+	if k.Settings != c.Settings {
+		d.announce()
+	}
+	if dropped := c.Dropped - k.Dropped; dropped > 0 {
+		d.dropped += dropped
+		d.unsaid[c.Settings.Name] += dropped
+	}
+	k.Settings, k.Counts, k.offers, k.owner = c.Settings, c.Counts(), c.Offers(), c.Owner
+	d.setDue(k, c.Due())
+
+	for _, w := range k.workers {
+		w.held = c.Held(w.id)
+		w.outbox = slices.DeleteFunc(w.outbox, func(out *protocol.Delivery) bool { return !c.Current(out.Receipt) })
+		w.review()
+	}
+	d.consider(k)
+}
+
+func (d *dispatcher) remove(k *desk) {
+	delete(d.byID, k.id)
+	if named, _ := d.byName.Get(k.Name); named == k { // one group may delete it and define it anew
+		d.byName.Delete(k.Name)
+	}
+	k.offers = false
+	d.setDue(k, 0)
+	for _, w := range k.workers {
+		w.dismiss(errConsumerGone)
+	}
+	d.announce()
+}
+
+func (d *dispatcher) announce() {
+	close(d.defined)
+	d.defined = make(chan struct{})
+}
+
+func (d *dispatcher) setDue(k *desk, due int64) {
+	if due == k.due || d.closed {
+		return
+	}
+	if k.due = due; k.timer != nil {
+		k.timer.Stop()
+	}
+	if due != 0 {
+		d.arm(k)
+	}
+}
+
+// arm sets the timer. It checks when it rings, since the clock may have been set meanwhile.
+func (d *dispatcher) arm(k *desk) {
+	const longest = time.Minute
+	due := k.due
+	k.timer = time.AfterFunc(min(time.Until(time.UnixMilli(due)), longest), func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		switch {
+		case k.due != due || d.closed:
+		case k.overdue():
+			d.consider(k)
+		default:
+			k.timer.Stop()
+			d.arm(k)
+		}
+	})
+}
+
+func (k *desk) overdue() bool {
+	return k.due != 0 && k.due <= time.Now().UnixMilli()
+}
+
+// consider has run look at a desk, if it may have something to propose. The caller holds mu.
+func (d *dispatcher) consider(k *desk) {
+	calls := func(w *Worker) bool { return w.ending != nil || k.offers && w.hungry() }
+	if k.queued || k.claiming || len(k.returns) == 0 && !slices.ContainsFunc(k.workers, calls) && !k.overdue() {
+		return
+	}
+	k.queued = true
+	d.waiting = append(d.waiting, k)
+	select {
+	case d.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// run proposes entries until ctx ends, and last those for the workers that have gone by then.
+func (d *dispatcher) run(ctx context.Context) {
+	const lastWords = time.Second
+	for ctx.Err() == nil {
+		select {
+		case <-d.arrived:
+			d.propose(ctx, d.takeWaiting())
+		case <-ctx.Done():
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	d.propose(last, d.close())
+}
+
+func (d *dispatcher) propose(ctx context.Context, proposals []proposal) {
+	for _, p := range proposals {
+		// This fails only as the gateway stops. A timeout then does what the entry would have.
+		_ = d.journal.Append(ctx, p.entry, p.done)
+	}
+}
+
+func (d *dispatcher) takeWaiting() (proposals []proposal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now().UnixMilli()
+	for _, k := range d.waiting {
+		k.queued = false
+		proposals = d.claim(d.giveBack(proposals, k, now), k, now)
+	}
+	d.waiting = nil
+	return proposals
+}
+
+func (d *dispatcher) close() (proposals []proposal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, k := range d.byID {
+		d.setDue(k, 0)
+		proposals = d.giveBack(proposals, k, time.Now().UnixMilli())
+	}
+	d.closed = true
+	return proposals
+}
+
+// giveBack returns what was claimed and never sent, and what departed workers held.
+func (d *dispatcher) giveBack(proposals []proposal, k *desk, now int64) []proposal {
+	ignore := func(entry.Outcome) {}
+	var leaves []proposal
+	k.workers = slices.DeleteFunc(k.workers, func(w *Worker) bool {
+		if w.ending == nil {
+			return false
+		}
+		delete(d.workers, w.id)
+		for _, unsent := range w.outbox {
+			k.returns = append(k.returns, unsent.Receipt)
+		}
+		if w.outbox = nil; w.held > 0 || k.claiming {
+			leaves = append(leaves, proposal{entry: entry.Leave{Consumer: k.id, Time: now, Worker: w.id}, done: ignore})
+		}
+		return true
+	})
+	for _, r := range k.returns {
+		proposals = append(proposals, proposal{entry: entry.Settle{Time: now, Answer: protocol.Answer{Verdict: protocol.Return, Receipt: r}}, done: ignore})
+	}
+	k.returns = nil
+	return append(proposals, leaves...)
+}
+
+func (d *dispatcher) claim(proposals []proposal, k *desk, now int64) []proposal {
+	const mostWorkers = 256
+	e := entry.Claim{Consumer: k.id, Time: now}
+	for _, w := range k.workers {
+		if k.offers && w.hungry() && len(e.Workers) < mostWorkers {
+			e.Workers = append(e.Workers, entry.Worker{ID: w.id, Limit: w.limit})
+		}
+	}
+	if len(e.Workers) > 0 {
+		k.workers = append(k.workers[1:], k.workers[0]) // so that messages that come one at a time are shared too
+	} else if !k.overdue() {
+		return proposals
+	}
+
+	k.claiming = true
+	return append(proposals, proposal{entry: e, done: func(entry.Outcome) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		k.claiming = false
+		d.consider(k)
+	}})
+}
+
+// logDropped is a chore, so that a steady loss is one line a second.
+func (d *dispatcher) logDropped(log *slog.Logger) {
+	d.mu.Lock()
+	unsaid := d.unsaid
+	d.unsaid = map[string]uint64{}
+	d.mu.Unlock()
+	for name, n := range unsaid {
+		log.Error("a consumer's own store is full, so it lost messages; raise its max_bytes, purge its dead letters or start a worker",
+			"consumer", name, "dropped", n)
+	}
+}

@@ -1,0 +1,194 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Shelf is one kind of a consumer's records, filed by seq. This package reads only the copies.
+type Shelf byte
+
+// The shelves, in the order in which they are stored.
+const (
+	Settings    Shelf = 1 + iota // one record, at seq 0
+	Progress                     // one record, at seq 0
+	Unsettled                    // a record for each message that it has read and not settled
+	DeadLetters                  // a record for each
+	Copies                       // the dead letters' messages, and the unsettled ones that history has lost
+)
+
+func shelfKey(consumer uint64, shelf Shelf, seq uint64) []byte {
+	key := binary.BigEndian.AppendUint64(append(make([]byte, 0, 18), tableConsumers), consumer)
+	return binary.BigEndian.AppendUint64(append(key, byte(shelf)), seq)
+}
+
+// A Record can append its stored form.
+type Record interface {
+	AppendTo(dst []byte) []byte
+}
+
+// Put stores a consumer's record.
+func (b *Batch) Put(consumer uint64, shelf Shelf, seq uint64, r Record) {
+	b.durable = true
+	b.set(shelfKey(consumer, shelf, seq), r.AppendTo(b.scratch[:0]))
+}
+
+// Remove removes a consumer's record, if it has one.
+func (b *Batch) Remove(consumer uint64, shelf Shelf, seq uint64) {
+	b.durable = true
+	b.delete(shelfKey(consumer, shelf, seq))
+}
+
+// RemoveConsumer empties all shelves of a consumer.
+func (b *Batch) RemoveConsumer(consumer uint64) {
+	b.durable = true
+	b.fail(b.batch.DeleteRange(shelfKey(consumer, 0, 0), shelfKey(consumer+1, 0, 0), nil))
+}
+
+// Get reads a consumer's record, and reports whether there is one.
+func (b *Batch) Get(consumer uint64, shelf Shelf, seq uint64, read func(*record.Reader)) bool {
+	return b.get(shelfKey(consumer, shelf, seq), read)
+}
+
+func (b *Batch) get(key []byte, read func(*record.Reader)) (found bool) {
+	b.iterate(nil, nil, func(it *pebble.Iterator) error {
+		if found = it.SeekPrefixGE(key); !found {
+			return nil
+		}
+		r := recordAt(it)
+		read(&r)
+		return check(&r, key)
+	})
+	return found
+}
+
+// Message visits a message that must exist: the consumer's copy if copied, or else history's.
+func (b *Batch) Message(consumer, seq uint64, copied bool, visit func(*message.Message)) {
+	key := messageKey(seq)
+	if copied {
+		key = shelfKey(consumer, Copies, seq)
+	}
+	found := b.get(key, func(r *record.Reader) {
+		if m := r.Message(seq); !r.Damaged {
+			visit(&m)
+		}
+	})
+	if !found {
+		b.fail(fmt.Errorf("message %d of consumer %d is missing", seq, consumer))
+	}
+}
+
+// ReadCopies visits a consumer's copies past a seq, oldest first, until visit returns false.
+func (b *Batch) ReadCopies(consumer, after uint64, visit func(*message.Message) bool) {
+	b.iterate(shelfKey(consumer, Copies, after+1), shelfKey(consumer, Copies+1, 0), func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); it.Next() {
+			m, err := messageAt(it)
+			if err != nil || !visit(&m) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Copy gives each of the consumers a copy of a message in history. It leaves the batch's iterator alone.
+func (b *Batch) Copy(seq uint64, consumers ...uint64) {
+	if len(consumers) == 0 {
+		return
+	}
+	b.index()
+	value, closer, err := b.batch.Get(messageKey(seq))
+	if err != nil {
+		b.fail(fmt.Errorf("copy message %d: %w", seq, err))
+		return
+	}
+	b.scratch = append(b.scratch[:0], value...)
+	b.fail(closer.Close())
+	b.durable = true
+	for _, consumer := range consumers {
+		b.set(shelfKey(consumer, Copies, seq), b.scratch)
+	}
+}
+
+// rescue copies a message for the consumers that still need it, and returns the bytes written.
+func (b *Batch) rescue(name subject.Subject, seq uint64, size int64) int64 {
+	consumers := b.Rescue(name, seq, size)
+	b.Copy(seq, consumers...)
+	return size * int64(len(consumers))
+}
+
+// rescueThrough rescues the messages above the floor, and returns the seq that it got to.
+func (b *Batch) rescueThrough(through uint64) uint64 {
+	const mostBytes = 16 << 20
+	var copied int64
+	b.iterate(messageKey(b.state.Floor+1), messageKey(through+1), func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); it.Next() {
+			m, err := messageAt(it)
+			if err != nil {
+				return err
+			}
+			if copied += b.rescue(m.Subject, m.Seq, m.Size()); copied >= mostBytes {
+				through = m.Seq
+				break
+			}
+		}
+		return nil
+	})
+	return through
+}
+
+// Consumers visits the settings, the progress and the open messages of each consumer, in that order.
+func (s *Store) Consumers(visit func(consumer uint64, shelf Shelf, seq uint64, r *record.Reader)) error {
+	return s.read(func(it *pebble.Iterator) error {
+		boundTable(it, tableConsumers)
+		for it.First(); it.Valid(); {
+			consumer, shelf := binary.BigEndian.Uint64(it.Key()[1:]), Shelf(it.Key()[9])
+			if shelf > Unsettled {
+				it.SeekGE(shelfKey(consumer+1, 0, 0))
+				continue
+			}
+			r := recordAt(it)
+			visit(consumer, shelf, seqOf(it.Key()), &r)
+			if err := check(&r, it.Key()); err != nil {
+				return err
+			}
+			it.Next()
+		}
+		return it.Error()
+	})
+}
+
+// DeadLetters visits a consumer's dead letters past one seq and through another, each
+// with its message, until visit returns false. Both are valid only during the visit.
+func (s *Store) DeadLetters(consumer, after, through uint64, visit func(letter *record.Reader, m *message.Message) bool) error {
+	if after >= through {
+		return nil
+	}
+	return s.read(func(letters *pebble.Iterator) error {
+		copies, err := letters.Clone(pebble.CloneOptions{})
+		if err != nil {
+			return err
+		}
+		defer copies.Close()
+		letters.SetBounds(shelfKey(consumer, DeadLetters, after+1), shelfKey(consumer, DeadLetters, through+1))
+		for letters.First(); letters.Valid(); letters.Next() {
+			seq := seqOf(letters.Key())
+			if !copies.SeekPrefixGE(shelfKey(consumer, Copies, seq)) {
+				return errors.Join(fmt.Errorf("dead letter %d of consumer %d has no message", seq, consumer), copies.Error())
+			}
+			m, err := messageAt(copies)
+			letter := recordAt(letters)
+			if err != nil || !visit(&letter, &m) || letter.Damaged {
+				return errors.Join(err, check(&letter, letters.Key()))
+			}
+		}
+		return letters.Error()
+	})
+}

@@ -1,0 +1,81 @@
+package entry
+
+import "github.com/tidegate/tidegate/internal/protocol"
+
+// Entries name a consumer by an id that is never reused, so none that is late reaches
+// a new consumer of the same name. They do nothing to one that is gone.
+
+// Define creates a consumer, or changes its settings.
+type Define struct {
+	Settings protocol.Settings
+}
+
+// Remove deletes a consumer with all that it holds.
+type Remove struct {
+	Name string
+}
+
+// Join announces a worker, which takes an exclusive consumer from all others.
+type Join struct {
+	Consumer uint64
+	Time     int64
+	Worker   uint64
+}
+
+// Leave fails the deliveries that a worker holds or, if Worker is zero, that any does.
+type Leave struct {
+	Consumer uint64
+	Time     int64
+	Worker   uint64
+}
+
+// A Claim brings a consumer up to a time, ending the timeouts, backoffs and expiries that
+// are due, and then deals messages to the workers, if there are any. Apply chooses which.
+type Claim struct {
+	Consumer uint64
+	Time     int64
+	Workers  []Worker
+}
+
+// A Worker is ready for messages, up to Limit in flight.
+type Worker struct {
+	ID    uint64 // random, and never zero
+	Limit int
+}
+
+// Settle carries out a worker's verdict. If that is the first ack of its message,
+// Publish takes effect with it; otherwise Publish does nothing.
+type Settle struct {
+	protocol.Answer
+	Time    int64
+	Publish Publish
+}
+
+// Revisit redrives or purges dead letters.
+type Revisit struct {
+	Consumer uint64
+	Time     int64
+	Redrive  bool
+	Seqs     []uint64
+}
+
+// Size implements [Entry].
+func (d Define) Size() int64 { return smallSize + int64(len(protocol.Marshal(d.Settings))) }
+
+// Size implements [Entry].
+func (r Remove) Size() int64 { return smallSize + int64(len(r.Name)) }
+
+// Size implements [Entry].
+func (Join) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (Leave) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (c Claim) Size() int64 { return smallSize + 20*int64(len(c.Workers)) }
+
+// Size implements [Entry].
+func (s Settle) Size() int64 { return smallSize + int64(len(s.Error)) + s.Publish.Size() }
+
+// Size implements [Entry].
+func (r Revisit) Size() int64 { return smallSize + 10*int64(len(r.Seqs)) }

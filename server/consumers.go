@@ -1,0 +1,124 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+func (s *Server) routeConsumers(e *echo.Echo) {
+	e.GET("/v1/consumers", s.forAdmins((*core).listConsumers))
+	e.PUT("/v1/consumers/:name", s.forAdmins((*core).putConsumer))
+	e.GET("/v1/consumers/:name", s.forAdmins((*core).getConsumer))
+	e.DELETE("/v1/consumers/:name", s.forAdmins((*core).deleteConsumer))
+	e.GET("/v1/consumers/:name/dead-letters", s.forAdmins((*core).listDeadLetters))
+	e.DELETE("/v1/consumers/:name/dead-letters", s.forAdmins((*core).purge))
+	e.POST("/v1/consumers/:name/dead-letters/redrive", s.forAdmins((*core).redrive))
+}
+
+// forAdmins serves a route that needs admin, and answers with what next returns.
+func (s *Server) forAdmins(next func(*core, echo.Context) (any, error)) echo.HandlerFunc {
+	return s.identified(func(core *core, c echo.Context, caller *grant.Caller) error {
+		if err := caller.MayAdminister(); err != nil {
+			return err
+		}
+		body, err := next(core, c)
+		if err != nil {
+			return err
+		}
+		return answer(c, body)
+	})
+}
+
+// consumerName returns the name in the path, percent-decoded exactly once.
+func consumerName(c echo.Context) string {
+	escaped, _, _ := strings.Cut(strings.TrimPrefix(c.Request().URL.EscapedPath(), "/v1/consumers/"), "/")
+	name, _ := url.PathUnescape(escaped) // net/http has refused what cannot be decoded
+	return name
+}
+
+// readObject returns the text of a body that is JSON, or nothing if it is empty.
+func readObject(c echo.Context) ([]byte, error) {
+	const mostBytes = 1 << 20
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	body, err := readBody(c.Request(), mostBytes)
+	if errors.Is(err, errEmptyBody) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return body.text("JSON in UTF-8")
+}
+
+func (s *core) putConsumer(c echo.Context) (any, error) {
+	text, err := readObject(c)
+	if err != nil {
+		return nil, err
+	}
+	if text == nil {
+		text = []byte("{}")
+	}
+	settings, err := protocol.ParseSettings(consumerName(c), text)
+	if err != nil {
+		return nil, err
+	}
+	return s.gateway.Define(c.Request().Context(), settings)
+}
+
+func (s *core) getConsumer(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	return s.gateway.Consumer(c.Request().Context(), consumerName(c))
+}
+
+func (s *core) listConsumers(c echo.Context) (any, error) {
+	q, err := protocol.ParsePageQuery(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return s.gateway.Consumers(c.Request().Context(), q)
+}
+
+func (s *core) deleteConsumer(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	return map[string]bool{"deleted": true}, s.gateway.Remove(c.Request().Context(), consumerName(c))
+}
+
+func (s *core) listDeadLetters(c echo.Context) (any, error) {
+	q, err := protocol.ParsePageQuery(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return s.gateway.DeadLetters(c.Request().Context(), consumerName(c), q)
+}
+
+func (s *core) redrive(c echo.Context) (any, error) {
+	n, err := s.revisit(c, true)
+	return map[string]int{"redriven": n}, err
+}
+
+func (s *core) purge(c echo.Context) (any, error) {
+	n, err := s.revisit(c, false)
+	return map[string]int{"purged": n}, err
+}
+
+func (s *core) revisit(c echo.Context, redrive bool) (int, error) {
+	text, readErr := readObject(c)
+	which, err := protocol.ParseSelection(text)
+	if err := cmp.Or(readErr, err); err != nil {
+		return 0, err
+	}
+	return s.gateway.Revisit(c.Request().Context(), consumerName(c), which, redrive)
+}

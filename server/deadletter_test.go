@@ -1,0 +1,151 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+func (n *node) wantDeadLetters(name string, want ...string) {
+	n.t.Helper()
+	var got []string
+	for _, l := range n.DeadLetters(name) {
+		got = append(got, fmt.Sprintf("%s %s after %d: %s", l.Message.Data, l.Reason, l.Attempts, l.Error))
+	}
+	if !slices.Equal(got, want) {
+		n.t.Fatalf("dead letters:\n got %q\nwant %q", got, want)
+	}
+}
+
+func TestEachWayOfDyingLeavesOneDeadLetterThatOutlivesHistory(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", obj{"backoff": anHour})
+	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2})
+	worker := n.Worker("c", nil)
+	worker.Send(verdict("reject", consumed(t, worker, 1, 1), obj{"error": "no such <account>"}))
+	worker.Send(verdict("nack", consumed(t, worker, 2, 1), obj{"error": strings.Repeat("é", 1000)}))
+	n.AwaitCounts("c", counts{Pending: 1, DeadLetters: 1})
+
+	n.Define("c", "/a", obj{"max_attempts": 1, "ack_timeout_ms": 1})
+	n.Publish("/a", 3)
+	n.AwaitCounts("c", counts{DeadLetters: 3})
+
+	n.config.History.MaxBytes = 1
+	n.restart()
+	testkit.Eventually(t, "history is empty", func() bool { return len(n.History("/a")) == 0 })
+	n.wantDeadLetters("c", "1 rejected after 1: no such <account>", "2 max_attempts after 1: "+strings.Repeat("é", 256),
+		"3 max_attempts after 1: no answer came within the acknowledgement timeout")
+}
+
+func TestRedriveAndPurgeTouchOnlyWhatTheyName(t *testing.T) {
+	const total = 2500 // more than one page, and more than one entry
+	n := startNode(t)
+	for _, name := range []string{"c", "other"} {
+		n.Define(name, "/a", obj{"max_attempts": 1, "max_in_flight": total})
+	}
+	n.Batch(slices.Repeat([]obj{{"subject": "/a", "data": 1}}, total)...)
+	for _, name := range []string{"c", "other"} {
+		worker := n.Worker(name, nil)
+		for range total {
+			worker.Next()
+		}
+		worker.Cut()
+		n.AwaitCounts(name, counts{DeadLetters: total})
+	}
+	letters := n.DeadLetters("c")
+	if len(letters) != total || letters[total-1].Message.Seq != total {
+		t.Fatalf("%d dead letters are listed", len(letters))
+	}
+
+	for _, c := range []struct{ method, path, body, answer string }{
+		{http.MethodDelete, "", `{"seqs":[]}`, `{"purged":0}`},
+		{http.MethodDelete, "", `{"seqs":null}`, `{"purged":0}`},
+		{http.MethodDelete, "", `{"seqs":[2,1,1,99999]}`, `{"purged":2}`},
+		{http.MethodPost, "/redrive", `{"seqs":[2,7]}`, `{"redriven":1}`},
+	} {
+		if got := n.OK(c.method, "/v1/consumers/c/dead-letters"+c.path, c.body).Raw; strings.TrimSpace(got) != c.answer {
+			t.Errorf("%+v got %s", c, got)
+		}
+	}
+	worker := n.Worker("c", nil)
+	if f := consumed(t, worker, 1, 1); f.Seq != 7 || f.MessageID != letters[6].MessageID {
+		t.Errorf("got %s, want %+v", f, letters[6])
+	}
+	n.OK(http.MethodPost, "/v1/consumers/c/dead-letters/redrive", nil)
+	for range total - 3 {
+		worker.Send(verdict("ack", consumed(t, worker, 1, 1), nil))
+	}
+	n.AwaitCounts("c", counts{InFlight: 1, Acked: total - 3})
+
+	n.AwaitCounts("other", counts{DeadLetters: total})
+	n.OK(http.MethodDelete, "/v1/consumers/other/dead-letters", nil)
+	if got := n.Get("/v1/consumers/other").Raw; !strings.Contains(got, `"dead_letters":0,"acked":0,"dropped":0,"bytes":0`) {
+		t.Errorf("after the purge: %s", got)
+	}
+}
+
+func TestLateAckTakesBackADeadLetter(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", obj{"max_attempts": 1, "backoff": noBackoff})
+	n.Publish("/a", 1)
+	worker := n.Worker("c", nil)
+	delivery := consumed(t, worker, 1, 1)
+	worker.Cut()
+	n.AwaitCounts("c", counts{DeadLetters: 1})
+	if answer := n.confirm("ack", delivery, obj{"publish": []obj{{"subject": "/b", "data": 2}}}); answer.Duplicate || len(answer.Results) != 1 {
+		t.Errorf("got %s", answer)
+	}
+	n.AwaitCounts("c", counts{Acked: 1})
+	n.wantDeadLetters("c")
+}
+
+func TestRetentionNeverTakesWhatIsUnsettled(t *testing.T) {
+	n := startNode(t, withRules(config.Rule{Match: "/a/counted", MaxMessages: 2}))
+	n.Define("c", "/a/*", obj{"backoff": noBackoff})
+	worker := n.Worker("c", obj{"max_in_flight": 2})
+	publish := func(from, to int) {
+		for i := from; i < to; i++ {
+			n.Publish([]string{"/a/counted", "/a/counted", "/a/free"}[i%3], i)
+		}
+	}
+	publish(0, 20)
+	n.AwaitCounts("c", counts{Pending: 18, InFlight: 2})
+	n.config.History.MaxBytes = 200
+	n.restart()
+	publish(20, 30)
+	testkit.Eventually(t, "history is trimmed", func() bool { return len(n.History("/**")) < 6 })
+
+	worker.Cut()
+	worker = n.Worker("c", obj{"max_in_flight": 7})
+	for i := range 30 {
+		worker.Send(verdict("ack", consumed(t, worker, i, 1+max(0, min(1, 2-i))), nil))
+	}
+	n.AwaitCounts("c", counts{Acked: 30})
+	if got := n.Get("/v1/consumers/c").Raw; !strings.Contains(got, `"bytes":0`) {
+		t.Errorf("copies are left: %s", got)
+	}
+}
+
+func TestWhatAFullOwnStoreDropsIsCountedAndLogged(t *testing.T) {
+	n := startNode(t, withRules(config.Rule{Match: "/a", MaxMessages: 1}))
+	n.Define("van", "/a", obj{"max_bytes": 400}) // room for two
+	for i := range 8 {
+		n.Publish("/a", i)
+	}
+	n.AwaitCounts("van", counts{Pending: 3, Dropped: 5})
+	testkit.Eventually(t, "the log says so", func() bool { return strings.Contains(n.log.String(), "consumer=van dropped=") })
+	if metrics := n.As("").Get("/metrics").Raw; !strings.Contains(metrics, "\ntidegate_consumer_dropped_total 5\n") || strings.Contains(metrics, "van") {
+		t.Errorf("the metrics are:\n%s", metrics)
+	}
+
+	worker := n.Worker("van", nil)
+	consumed(t, worker, 0, 1)
+	consumed(t, worker, 1, 1)
+	worker.Send(verdict("reject", consumed(t, worker, 7, 1), nil))
+	n.AwaitCounts("van", counts{InFlight: 2, Dropped: 6})
+}
