@@ -25,6 +25,7 @@ type Config struct {
 	History        History       `koanf:"history"`
 	Subjects       Rules         `koanf:"subjects"`
 	Limits         Limits        `koanf:"limits"`
+	Webhooks       Webhooks      `koanf:"webhooks"`
 	Cluster        Cluster       `koanf:"cluster"`
 }
 

@@ -77,6 +77,9 @@ limits:
   batch_bytes: 2MiB
   tail_bytes: 4KiB
   subscriptions: 7
+webhooks:
+  allowed_urls:
+    - https://billing.example.com/hooks
 cluster:
   nats_urls:
     - tls://a.example.com:4222
@@ -115,7 +118,8 @@ var everyValue = Config{
 		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
 		{Match: "/**"},
 	},
-	Limits: Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
+	Limits:   Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
+	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
 	Cluster: Cluster{
 		NATSURLs: []string{"tls://a.example.com:4222"}, NATSMonitorURLs: []string{"http://a.example.com:8222"},
 		NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
@@ -158,6 +162,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
+		"TIDEGATE_WEBHOOKS_ALLOWED_URLS=https://billing.example.com/hooks",
 		"TIDEGATE_CLUSTER_NATS_URLS=tls://a.example.com:4222",
 		"TIDEGATE_CLUSTER_NATS_MONITOR_URLS=http://a.example.com:8222",
 		"TIDEGATE_CLUSTER_NATS_CREDENTIALS_FILE=node.creds",

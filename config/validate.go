@@ -53,6 +53,9 @@ func (c Config) Validate() error {
 	}
 	f.add("limits.tail_bytes", atLeast(c.Limits.TailBytes, KiB))
 	f.add("limits.subscriptions", positive(c.Limits.Subscriptions))
+	for i, entry := range c.Webhooks.AllowedURLs {
+		f.add(fmt.Sprintf("webhooks.allowed_urls[%d]", i), checkAllowedURL(entry))
+	}
 	f.addCluster(c.Cluster, c.Auth)
 	return errors.Join(f...)
 }

@@ -71,14 +71,20 @@ func (s *core) putConsumer(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.gateway.Define(c.Request().Context(), settings)
+	if err := s.prepareSink(c.Request().Context(), &settings); err != nil {
+		return nil, err
+	}
+	defined, err := s.gateway.Define(c.Request().Context(), settings)
+	defined.Breaker = s.sinks.Breaker(defined.Settings)
+	return defined, err // the one answer that shows a secret
 }
 
 func (s *core) getConsumer(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	return s.gateway.Consumer(c.Request().Context(), consumerName(c))
+	found, err := s.gateway.Consumer(c.Request().Context(), consumerName(c))
+	return s.shown(found), err
 }
 
 func (s *core) listConsumers(c echo.Context) (any, error) {
@@ -86,7 +92,18 @@ func (s *core) listConsumers(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.gateway.Consumers(c.Request().Context(), q)
+	page, err := s.gateway.Consumers(c.Request().Context(), q)
+	for i, found := range page.Consumers {
+		page.Consumers[i] = s.shown(found)
+	}
+	return page, err
+}
+
+// shown returns a consumer with this node's breaker, and without secrets.
+func (s *core) shown(c protocol.Consumer) protocol.Consumer {
+	c.Breaker = s.sinks.Breaker(c.Settings)
+	c.Sink = c.WithoutSecrets()
+	return c
 }
 
 func (s *core) deleteConsumer(c echo.Context) (any, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/socket"
 )
 
@@ -41,6 +43,7 @@ type core struct {
 	store   *history.Store
 	gateway *gateway.Gateway
 	hub     *socket.Hub
+	sinks   *bridge.Runner
 
 	caughtUp atomic.Bool
 	ended    chan struct{}
@@ -61,6 +64,7 @@ func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	c.sinks = bridge.NewRunner(c.gateway, c.openSink, s.log)
 	return c, nil
 }
 
@@ -86,6 +90,8 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 			c.log.Info("joined the cluster", "seq", c.gateway.Seq())
 		}
 	}
+	var delivering sync.WaitGroup
+	delivering.Go(func() { c.sinks.Run(serving) })
 	<-serving.Done()
 
 	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
@@ -100,6 +106,7 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	if ctx.Err() != nil {
 		finishRequests(requests)
 	}
+	delivering.Wait() // its last verdicts need the journal
 	stopApplying()
 	return <-closed
 }

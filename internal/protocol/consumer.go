@@ -163,6 +163,7 @@ type Counts struct {
 type Consumer struct {
 	Settings `json:",inline"`
 	Counts   `json:",inline"`
+	Breaker  Breaker `json:"breaker,omitzero"` // if it has a sink
 }
 
 // A PageQuery selects a page of a list.

@@ -16,6 +16,29 @@ func (s Sink) HasSink() bool {
 	return s != Sink{}
 }
 
+// WithoutSecrets returns s as it may be shown after it has been defined.
+func (s Sink) WithoutSecrets() Sink {
+	s.Webhook.Secret = ""
+	return s
+}
+
+// A Breaker is how one node's deliveries to a sink are going.
+type Breaker struct {
+	State     BreakerState `json:"state"`
+	LastError string       `json:"last_error,omitzero"`
+}
+
+// A BreakerState says whether a node sends to a sink.
+type BreakerState string
+
+// The states of a breaker.
+const (
+	BreakerClosed   BreakerState = "closed"
+	BreakerOpen     BreakerState = "open"
+	BreakerHalfOpen BreakerState = "half_open" // one message may go, as a probe
+	BreakerBlocked  BreakerState = "blocked"   // the node cannot use the sink at all
+)
+
 var sinkFields = setters[Settings]{
 	"webhook": func(s *Settings, f field) error {
 		const example = `{"url":"https://billing.example.com/hook"}`

@@ -1,0 +1,120 @@
+// Package webhook is the sink that delivers by HTTP POST, signed by the Standard Webhooks convention.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/bridge"
+)
+
+// mostAnswerBytes bounds the header of an answer, and what is read of its body.
+const mostAnswerBytes = 64 << 10
+
+type sink struct {
+	consumer  string
+	target    *url.URL
+	key       []byte
+	transport *http.Transport // used without a client, so no redirect is followed
+}
+
+// Open returns the sink of a consumer's webhook, unless the configuration forbids it or its secret is malformed.
+func Open(allowed config.Webhooks, consumer string, w protocol.Webhook) (bridge.Sink, error) {
+	if err := allowed.Check(w.URL); err != nil {
+		return nil, fmt.Errorf(`the webhook's "url" is refused: %w`, err)
+	}
+	target, _ := url.Parse(w.URL) // Check has parsed it
+	key, err := parseSecret(w.Secret)
+	if err != nil {
+		return nil, err
+	}
+	return &sink{consumer: consumer, target: target, key: key, transport: &http.Transport{
+		Proxy:                  nil, // only the allowed host is contacted, whatever the environment says
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    32,
+		IdleConnTimeout:        30 * time.Second,
+		TLSHandshakeTimeout:    10 * time.Second,
+		MaxResponseHeaderBytes: mostAnswerBytes,
+	}}, nil
+}
+
+func (s *sink) Close() {
+	s.transport.CloseIdleConnections()
+}
+
+func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+	body := s.body(d)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.target.String(), bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the webhook's URL makes no request") // err would quote it
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "Tidegate")
+	request.Header["Idempotency-Key"] = nil // is not sent, and lets net/http retry when an idle connection turns out closed
+	if user := s.target.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	sign(request.Header, s.key, d.MessageID(), time.Now(), body)
+
+	response, err := s.transport.RoundTrip(request)
+	if err != nil {
+		text := err.Error() // quotes a malformed answer, which may echo the request
+		if s.target.RawQuery != "" {
+			text = strings.ReplaceAll(text, "?"+s.target.RawQuery, "")
+		}
+		return errors.New(text)
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
+		_, _ = io.CopyN(io.Discard, response.Body, mostAnswerBytes) // only so that the connection can be used again
+	}
+	return outcome(response.StatusCode, response.Header, time.Now())
+}
+
+// body returns the message object, with the delivery's fields in front.
+func (s *sink) body(d *protocol.Delivery) []byte {
+	head := protocol.Marshal(struct {
+		Consumer  string `json:"consumer"`
+		Attempt   uint64 `json:"attempt"`
+		MessageID string `json:"message_id"`
+	}{s.consumer, d.Attempt, d.MessageID()})
+	object, _ := d.MarshalJSON() // never fails
+	return slices.Concat(head[:len(head)-1], []byte(","), object[1:])
+}
+
+// outcome uses none of the endpoint's own words, which may repeat the URL.
+func outcome(status int, header http.Header, now time.Time) error {
+	text := strings.TrimSpace(fmt.Sprintf("the endpoint answered %d %s", status, http.StatusText(status)))
+	switch status / 100 {
+	case 2:
+		return nil
+	case 3:
+		text += ", and redirects are not followed"
+	}
+	return &bridge.Failure{
+		Err:     errors.New(text),
+		Wait:    retryAfter(header.Get("Retry-After"), now),
+		Refused: status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity,
+	}
+}
+
+// retryAfter reads seconds or a date, and takes anything else for zero.
+func retryAfter(value string, now time.Time) time.Duration {
+	if date, err := http.ParseTime(value); err == nil {
+		return max(date.Sub(now), 0)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // the largest, if it is too large
+	return time.Duration(seconds) * time.Second
+}
