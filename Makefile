@@ -18,11 +18,11 @@ test-js: node_modules
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
-	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|PowerLoss|PlainList|OnlyOnTheEntries' ./server ./history ./gateway
+	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained' ./server ./history ./gateway
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
-	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|RandomFaults' ./internal/clustertest
+	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|Transfer|RandomFaults' ./internal/clustertest
 
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:
@@ -39,7 +39,7 @@ cross:
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null . || exit 1; \
 	done
 
-bench:
+bench: node_modules
 	cd bench && go run . $(ARGS)
 
 node_modules: package-lock.json

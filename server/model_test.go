@@ -22,11 +22,23 @@ func TestPromisesHoldUnderRandomUse(t *testing.T) {
 			n := startNodeOn(t, vfs.NewCrashableMem(), withTail(model.TailBytes),
 				withRules(config.Rule{Match: model.LimitedPattern, MaxMessages: model.LimitedMessages}),
 				func(c *config.Config) { c.History.MaxBytes = model.HistoryBytes })
-			target := &oneNode{node: n}
-			target.url.Store(n.URL)
-			model.Run(t, target, seed, 250)
+			model.Run(t, targetOf(n), seed, 250)
 		})
 	}
+}
+
+func TestEachTransferIsBookedOnce(t *testing.T) {
+	for _, seed := range testkit.Seeds(1) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			model.Transfers(t, targetOf(startNodeOn(t, vfs.NewCrashableMem())), seed)
+		})
+	}
+}
+
+func targetOf(n *node) *oneNode {
+	target := &oneNode{node: n}
+	target.url.Store(n.URL)
+	return target
 }
 
 type oneNode struct {
@@ -36,14 +48,17 @@ type oneNode struct {
 
 func (o *oneNode) URL(int) string { return o.url.Load().(string) }
 
+func (o *oneNode) AdminToken() string { return o.node.Token }
+
 func (o *oneNode) Settle() {}
 
 func (o *oneNode) Token(user string, patterns ...subject.Pattern) string {
 	return token(o.node.t, user, grant.Grant{Subscribe: patterns, Publish: patterns}, time.Hour)
 }
 
-func (o *oneNode) Restart(rng *rand.Rand) (lostPower bool) {
+func (o *oneNode) Restart(rng *rand.Rand, dying func()) (lostPower bool) {
 	if lostPower = rng.IntN(2) == 0; lostPower {
+		dying()
 		crash := vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * rng.IntN(3), RNG: rand.New(rand.NewPCG(rng.Uint64(), 0))}
 		o.node.disk = o.node.disk.(*vfs.MemFS).CrashClone(crash)
 	}

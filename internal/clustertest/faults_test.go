@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/model"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
@@ -68,7 +69,10 @@ func TestNothingIsLostUnderRandomFaults(t *testing.T) {
 			c := newClusterOn(t, rig.NATSOptions{Linked: true}, rig.Settings{"cluster.timeout": "5s", "heartbeat": "1s"})
 			t.Logf("repeat with SEED=%d FAULT_ROUNDS=%d", seed, rounds)
 			rng := rand.New(rand.NewPCG(seed, 0))
-			l := startLoad(c.three())
+			x, y, z := c.three()
+			x.Define("all", "/load/**", obj{"ack_timeout_ms": 2000, "max_attempts": 1000, "max_in_flight": 500, "backoff": obj{"max_ms": 100}})
+			shift := model.StartShift(t, model.Job{Consumer: "all", Token: x.API.Token, URL: threeNodes{x, y, z}.URL, Mishaps: 2}, 3, seed)
+			l := startLoad(x, y, z)
 
 			// Every fault has its turn on both kinds of process before any is repeated.
 			var ofNodes, ofServers []int
@@ -80,6 +84,7 @@ func TestNothingIsLostUnderRandomFaults(t *testing.T) {
 				faultRound(c, l, rng, faults[ofNodes[turn]], faults[ofServers[turn]])
 			}
 			l.finish()
+			shift.Finish(t, x.API, testkit.Counts{Acked: len(x.History("/load/**"))})
 		})
 	}
 }

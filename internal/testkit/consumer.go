@@ -53,13 +53,16 @@ func (a API) Counts(name string) (counts Counts) {
 	return counts
 }
 
-// AwaitCounts waits until a consumer has exactly the given counts.
+// AwaitCounts waits until a consumer has exactly the given counts, for as long as it makes progress.
 func (a API) AwaitCounts(name string, want Counts) {
 	a.T.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(5 * time.Millisecond) {
+	for acked, deadline := 0, time.Now().Add(Patience); ; time.Sleep(5 * time.Millisecond) {
 		got := a.Counts(name)
 		if got == want {
 			return
+		}
+		if got.Acked > acked {
+			acked, deadline = got.Acked, time.Now().Add(Patience)
 		}
 		if time.Now().After(deadline) {
 			a.T.Fatalf("consumer %s has %+v, want %+v", name, got, want)

@@ -68,7 +68,7 @@ func (r *run) restart() {
 			s.cut() // or a graceful stop spends its whole grace on it
 		}
 	}
-	r.list(r.target.Restart(r.rng))
+	r.list(r.busy.restart(r.target, r.rng))
 }
 
 // draft makes a message with a new value.

@@ -1,4 +1,4 @@
-// Package model is a seeded random test of the seven promises in docs/delivery.md.
+// Package model is a seeded random test of the seven promises in docs/delivery.md, and of consumers.
 //
 // A driver publishes, deletes, subscribes, cuts, stalls and restarts at random, and
 // writes what was acknowledged into a ledger. Subscribers run beside it and record every
@@ -30,9 +30,13 @@ type Target interface {
 	URL(choice int) string
 	// Token returns a token that may subscribe and publish to the given patterns.
 	Token(user string, patterns ...subject.Pattern) string
+	// AdminToken returns a token that may do everything.
+	AdminToken() string
 	// Restart stops a node and returns once it serves again. It reports whether the node
 	// lost power, which may take back the standard messages of the last moments.
-	Restart(rng *rand.Rand) (lostPower bool)
+	// A target that fakes this by copying its disk calls dying first: what the node says
+	// between the copy and its stop must reach no worker.
+	Restart(rng *rand.Rand, dying func()) (lostPower bool)
 	// Settle returns once every node has applied all that was acknowledged.
 	Settle()
 }
@@ -52,6 +56,7 @@ type run struct {
 
 	ledger      ledger
 	subscribers []*subscriber
+	busy        *Shift
 	keyed       []attempt // batches that can be repeated
 
 	// How many of the ledger's events subscribers may have seen, and how many are sure to be applied.
@@ -70,6 +75,8 @@ func Run(t *testing.T, target Target, seed uint64, steps int) {
 	r := &run{t: t, target: target, rng: rand.New(rand.NewPCG(seed, 0)), root: target.Token("root", "/**")}
 	defer r.stopSubscribers()
 
+	r.defineConsumers()
+	r.busy = r.startShift("busy", seed)
 	for range steps {
 		r.step()
 	}
@@ -91,6 +98,7 @@ func Run(t *testing.T, target Target, seed uint64, steps int) {
 	} {
 		t.Run(promise.name, promise.check)
 	}
+	t.Run("consumed", func(t *testing.T) { r.checkConsumed(t, r.busy, r.startShift("absent", seed)) })
 	t.Log(r.summary())
 }
 

@@ -1,0 +1,198 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+// A Job is what the workers of a [Shift] do.
+type Job struct {
+	Consumer string
+	Token    string
+	URL      func(choice int) string // as in [Target]
+	Ordered  bool                    // the consumer is, so check that
+
+	// Mishaps is how many of a thousand deliveries meet each of these: a nack, silence,
+	// a worker that dies before its ack, and one that dies just after.
+	Mishaps int
+	// Output, if set, returns what to publish with an ack, or false for a message that always fails.
+	Output func(testkit.Frame) ([]testkit.JSON, bool)
+}
+
+// A Shift is unreliable workers that reconnect for ever, and check all that they are given.
+type Shift struct {
+	job     Job
+	workers []*rand.Rand // each one's luck
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	messages map[uint64]*handled
+	newest   map[string]*handled // by subject
+	faults   []string
+	repeats  int
+}
+
+// handled is what the workers know of one message.
+type handled struct {
+	first    testkit.Frame
+	attempts []int
+	ackSent  bool
+	firsts   int // confirmations that said it was no duplicate
+}
+
+// StartShift starts so many workers, each on another node where there are enough. They end with the test.
+func StartShift(t *testing.T, job Job, workers int, seed uint64) *Shift {
+	s := &Shift{job: job, messages: map[uint64]*handled{}, newest: map[string]*handled{}}
+	for i := range workers {
+		s.workers = append(s.workers, rand.New(rand.NewPCG(seed, uint64(i))))
+	}
+	s.start()
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *Shift) start() {
+	var ctx context.Context
+	ctx, s.cancel = context.WithCancel(context.Background())
+	for i, rng := range s.workers {
+		s.running.Go(func() {
+			for node := i; ctx.Err() == nil; node++ {
+				s.work(ctx, s.job.URL(node), rng)
+				time.Sleep(5 * time.Millisecond)
+			}
+		})
+	}
+}
+
+func (s *Shift) stop() {
+	s.cancel()
+	s.running.Wait()
+}
+
+// restart is [Target.Restart] under working workers.
+func (s *Shift) restart(target Target, rng *rand.Rand) (lostPower bool) {
+	stopped := false
+	lostPower = target.Restart(rng, func() {
+		s.stop()
+		stopped = true
+	})
+	if stopped {
+		s.start()
+	}
+	return lostPower
+}
+
+// work lasts for one connection. It gives up on a node that has gone silent.
+func (s *Shift) work(ctx context.Context, url string, rng *rand.Rand) {
+	const silence = 3 * time.Second
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watchdog := time.AfterFunc(silence, cancel)
+	defer watchdog.Stop()
+	socket, err := testkit.API{URL: url, Token: s.job.Token}.TryDial(ctx)
+	if err != nil {
+		return
+	}
+	defer socket.Cut()
+
+	for err = socket.TrySend(testkit.JSON{"op": "consume", "id": 1, "consumer": s.job.Consumer, "max_in_flight": 50}); err == nil; {
+		var f testkit.Frame
+		f, err = socket.TryNext(ctx)
+		switch watchdog.Reset(silence); {
+		case f.Op == "ok":
+			s.confirmed(f)
+		case f.Op == "error" && !f.Retry:
+			s.mu.Lock()
+			s.fault("a worker got %s", f)
+			s.mu.Unlock()
+		case f.Op == "error":
+			return
+		case f.Op == "message":
+			if alive := s.handle(socket, f, rng); !alive {
+				return
+			}
+		}
+	}
+}
+
+func (s *Shift) handle(socket *testkit.Socket, f testkit.Frame, rng *rand.Rand) (alive bool) {
+	const (
+		nacks = iota
+		saysNothing
+		diesBefore
+		diesAfter
+	)
+	mishap, ack, healthy := rng.IntN(1000)/s.job.Mishaps, testkit.JSON{"ref": f.Seq}, true
+	if s.job.Output != nil {
+		ack["publish"], healthy = s.job.Output(f)
+	}
+	acks := healthy && mishap >= diesAfter
+	s.received(f, acks)
+	switch {
+	case acks:
+		return socket.TrySend(testkit.Verdict("ack", f, ack)) == nil && mishap != diesAfter
+	case !healthy || mishap == nacks:
+		return socket.TrySend(testkit.Verdict("nack", f, testkit.JSON{"error": "it failed"})) == nil
+	default:
+		return mishap == saysNothing
+	}
+}
+
+func (s *Shift) fault(format string, args ...any) {
+	s.faults = append(s.faults, fmt.Sprintf(format, args...))
+}
+
+func (s *Shift) received(f testkit.Frame, acks bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.messages[f.Seq]
+	if m == nil {
+		m = &handled{first: f}
+		if before := s.newest[f.Subject]; s.job.Ordered && before != nil && (before.first.Seq > f.Seq || !before.ackSent) {
+			s.fault("%s came before %s was acknowledged, or out of order", f, before.first)
+		}
+		s.messages[f.Seq], s.newest[f.Subject] = m, m
+	} else {
+		s.repeats++
+	}
+	if f.MessageID != m.first.MessageID || slices.Contains(m.attempts, f.Attempt) {
+		s.fault("%s came after %s and the attempts %v", f, m.first, m.attempts)
+	}
+	m.attempts, m.ackSent = append(m.attempts, f.Attempt), m.ackSent || acks
+}
+
+func (s *Shift) confirmed(ok testkit.Frame) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.messages[uint64(ok.Ref)]; !ok.Duplicate {
+		if m.firsts++; m.firsts > 1 {
+			s.fault("two acks of %s were each the first", m.first)
+		}
+	}
+}
+
+// Finish waits until the consumer has the given counts, and stops the workers. It fails the test
+// if they saw a promise broken or did not see every message, and returns the messages by seq.
+func (s *Shift) Finish(t *testing.T, admin testkit.API, want testkit.Counts) map[uint64]testkit.Frame {
+	t.Helper()
+	admin.T = t
+	admin.AwaitCounts(s.job.Consumer, want)
+	s.stop()
+	if len(s.faults) > 0 || len(s.messages) != want.Acked+want.DeadLetters {
+		t.Errorf("the workers saw %d messages, want %+v; %d faults: %q", len(s.messages), want, len(s.faults), s.faults[:min(3, len(s.faults))])
+	}
+	t.Logf("%d messages were consumed, with %d redeliveries", len(s.messages), s.repeats)
+	seen := make(map[uint64]testkit.Frame, len(s.messages))
+	for seq, m := range s.messages {
+		seen[seq] = m.first
+	}
+	return seen
+}
