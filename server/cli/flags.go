@@ -3,13 +3,17 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -45,6 +49,38 @@ func countFlag(value *int) *parsedFlag[int] {
 func durationFlag(value *time.Duration, initial string) *parsedFlag[time.Duration] {
 	*value, _ = config.ParseDuration(initial)
 	return &parsedFlag[time.Duration]{value: value, kind: "DURATION", text: initial, parse: config.ParseDuration}
+}
+
+// waitFlag reads one of a consumer's waits as milliseconds, rounded up. It leaves nil if it is not given.
+func waitFlag(ms **int64, mayBeZero bool) *parsedFlag[*int64] {
+	return &parsedFlag[*int64]{value: ms, kind: "DURATION", parse: func(text string) (*int64, error) {
+		if d, err := time.ParseDuration(text); err == nil && d == 0 && mayBeZero {
+			return new(int64), nil
+		}
+		d, err := config.ParseDuration(text)
+		if d > protocol.MaxWaitMS*time.Millisecond {
+			return nil, errors.New("give at most 7d")
+		}
+		return new((d + time.Millisecond - 1).Milliseconds()), err
+	}}
+}
+
+func sizeFlag(value *int64) *parsedFlag[int64] {
+	return &parsedFlag[int64]{value: value, kind: "SIZE", parse: func(text string) (int64, error) {
+		size, err := humanize.ParseBytes(text)
+		// The library drops commas, and so would read 1,5GB as 15GB.
+		if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+			return 0, errors.New("give a size above zero, such as 4096, 512KiB or 10GB")
+		}
+		return int64(size), nil
+	}}
+}
+
+func priorityFlag(value *message.Priority) *parsedFlag[message.Priority] {
+	return &parsedFlag[message.Priority]{value: value, kind: "high|normal|low", parse: func(text string) (p message.Priority, err error) {
+		err = p.UnmarshalText([]byte(text))
+		return p, err
+	}}
 }
 
 // textFlag refuses an empty value, which is mostly a script's unset variable.

@@ -2,16 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
@@ -27,6 +30,7 @@ type pubCommand struct {
 	qos         string
 	retained    bool
 	key         string
+	expiresIn   time.Duration
 
 	// Set by prepare.
 	subject subject.Subject // empty if the input is whole message objects
@@ -47,6 +51,7 @@ Guaranteed messages are retried through a restart of the server, and take effect
 In a pipe, the answer to each message is a line of JSON.`,
 		Example: `  tidegate pub /stocks/IBM '{"price":231.5}'
   tidegate pub /cameras/door --file door.jpg --content-type image/jpeg
+  tidegate pub /vans/07/commands stop --expires-in 30s
   go test -json ./... | tidegate pub /demo/ci
   tail -f app.log | tidegate pub /logs/app --content-type text/plain
   echo '{"subject":"/stocks/IBM","qos":"standard","data":231.5}' | tidegate pub`,
@@ -58,6 +63,7 @@ In a pipe, the answer to each message is a line of JSON.`,
 	flags.Var(choiceFlag(&c.qos, "guaranteed", "standard"), "qos", "(default: as the server's rules say, else guaranteed)")
 	flags.BoolVar(&c.retained, "retained", true, "replace the snapshot; turn off with --retained=false")
 	flags.Var(textFlag(&c.key, "KEY"), "idempotency-key", "let the command take effect once, however often it is run")
+	flags.Var(durationFlag(&c.expiresIn, ""), "expires-in", "deliver no message later than this after it is first sent")
 	c.target.addFlags(cmd)
 	c.target.addRetryFlag(cmd)
 	return cmd
@@ -97,7 +103,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	results, err := server.Publish(cmd.Context(), []client.Object{draft})
+	results, err := c.send(cmd.Context(), server, []client.Object{draft})
 	if err != nil {
 		return err
 	}
@@ -144,6 +150,17 @@ func (c *pubCommand) draft(input []byte, keySuffix string) (client.Object, error
 		draft = draft.Fill(client.Text("idempotency_key", c.key+keySuffix))
 	}
 	return draft.Fill(c.fields...), err
+}
+
+// send publishes drafts. Their time to expire starts now, and no retry extends it.
+func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []client.Object) ([]protocol.Result, error) {
+	if c.expiresIn > 0 {
+		expiry := client.Member{Name: "expires_at", Value: strconv.AppendInt(nil, time.Now().Add(c.expiresIn).UnixMilli(), 10)}
+		for i, d := range drafts {
+			drafts[i] = d.Fill(expiry)
+		}
+	}
+	return server.Publish(ctx, drafts)
 }
 
 func readWhole(file string, in io.Reader) ([]byte, error) {

@@ -72,7 +72,7 @@ func (s *stream) flush(ctx context.Context) {
 	if len(s.batch) == 0 || s.err != nil {
 		return
 	}
-	results, err := s.server.Publish(ctx, s.batch)
+	results, err := s.pub.send(ctx, s.server, s.batch)
 	for _, r := range results {
 		s.published++
 		if r.Duplicate {

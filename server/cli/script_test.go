@@ -39,6 +39,9 @@ func TestCommands(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await":    await,
 			"exits":    exits,
+			"define":   define,
+			"mirror":   mirror,
+			"reject":   reject,
 			"repeat":   repeat,
 			"stranger": stranger,
 		},

@@ -23,7 +23,7 @@ import (
 
 const mintedTTL = 5 * time.Minute
 
-// target holds the flags that pub, sub and history share.
+// target holds the flags of the commands that talk to a server.
 type target struct {
 	settings settings
 	url      string

@@ -32,6 +32,7 @@ func newToken() *cobra.Command {
 		Long: `Print a token, and nothing else, signed with auth.secret or with the secret that the server
 keeps in its data directory. It allows only what the flags name.`,
 		Example: `  tidegate token --user alice --subscribe '/stocks/**' --publish /orders/alice
+  tidegate token --user worker-1 --consume billing
   export TIDEGATE_TOKEN=$(tidegate token --admin --ttl 7d)`,
 		Args: cobra.NoArgs,
 		RunE: c.run,

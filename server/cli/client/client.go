@@ -1,5 +1,6 @@
 // Package client is the commands' side of the wire: publishing that takes effect
-// once, history in pages, and a subscription that outlives its connections.
+// once, history in pages, a subscription that outlives its connections, and the
+// management of consumers.
 package client
 
 import (
@@ -17,7 +18,7 @@ type Client struct {
 	// Notify is told of waits, gaps and recoveries, in words for a person.
 	Notify func(status string)
 
-	// RetryFor is how long a publish or a page of history is retried through an outage.
+	// RetryFor is how long an HTTP request is retried through an outage.
 	RetryFor time.Duration
 }
 

@@ -22,6 +22,8 @@ func TestNothingCommandsTheTerminal(t *testing.T) {
 		"data":    func(o *Output) { _ = o.Message(client.Message{Data: []byte(hostile)}) },
 		"result":  func(o *Output) { _ = o.Result(protocol.Result{Subject: hostile}) },
 		"JSON":    func(o *Output) { o.json = true; _ = o.Message(client.Message{JSON: []byte(hostile)}) },
+		"letter":  func(o *Output) { _ = o.DeadLetter(client.DeadLetter{Error: hostile}) },
+		"outcome": func(o *Output) { _ = o.Outcome(hostile, "deleted", true) },
 		"status":  func(o *Output) { o.Status(hostile) },
 		"error":   func(o *Output) { o.Error(errors.New(hostile)) },
 	} {
@@ -69,5 +71,27 @@ func TestMessagesOnATerminal(t *testing.T) {
 		if err := (&Output{w: &out, terminal: true}).Message(m); err != nil || out.String() != want {
 			t.Errorf("got %q, %v; want %q", out.String(), err, want)
 		}
+	}
+}
+
+func TestConsumersOnATerminal(t *testing.T) {
+	var c client.Consumer
+	const object = `{"name":"a\u202e","subject":"/\u009b","backoff":{"max_ms":1500},"max_bytes":1073741824,"pending":3,"bytes":2048}`
+	if err := json.Unmarshal([]byte(object), &c); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	o := &Output{w: &out, terminal: true}
+	const want = `name         a\u202e
+subject      /\u009b
+backoff max  1.5s
+max bytes    1GiB
+pending      3
+bytes        2.0 KiB
+NAME     SUBJECT  PENDING  IN FLIGHT  DEAD  ACKED  DROPPED
+a\u202e  /\u009b  3        0          0     0      0
+`
+	if err := errors.Join(o.Consumer(c), o.Consumers([]client.Consumer{c})); err != nil || out.String() != want {
+		t.Errorf("got %v:\n%s", err, &out)
 	}
 }

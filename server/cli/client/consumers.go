@@ -1,0 +1,150 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A Consumer is the settings and counts of one, as the server sent them.
+type Consumer struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	protocol.Counts
+
+	// JSON is the whole object as it came.
+	JSON []byte `json:"-"`
+}
+
+// UnmarshalJSON fills in c, and keeps the object in c.JSON.
+func (c *Consumer) UnmarshalJSON(value []byte) error {
+	type fields Consumer
+	return keepObject(value, &c.JSON, (*fields)(c))
+}
+
+// A DeadLetter is a message that a consumer has given up on.
+type DeadLetter struct {
+	Message  Message `json:"message"`
+	Attempts uint64  `json:"attempts"`
+	Reason   string  `json:"reason"`
+	Error    string  `json:"error"`
+	Time     int64   `json:"time"` // of its death
+
+	// JSON is the whole object as it came.
+	JSON []byte `json:"-"`
+}
+
+// UnmarshalJSON fills in d, and keeps the object in d.JSON.
+func (d *DeadLetter) UnmarshalJSON(value []byte) error {
+	type fields DeadLetter
+	return keepObject(value, &d.JSON, (*fields)(d))
+}
+
+func keepObject(value []byte, whole *[]byte, fields any) error {
+	o, err := ParseObject(value)
+	if err != nil {
+		return err
+	}
+	*whole = o.appendTo(nil)
+	return json.Unmarshal(value, fields)
+}
+
+// consumerPath needs a name that has passed [protocol.CheckConsumerName]: one with a slash leads to another route.
+func consumerPath(name string) string {
+	return "/v1/consumers/" + name
+}
+
+// call retries a request through an outage. One that may have changed something is
+// repeated only if it is a PUT: a second redrive or purge would take newer dead letters.
+func (c *Client) call(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
+	unknown, err := c.retry(ctx, method == http.MethodGet || method == http.MethodPut, func() error {
+		return c.request(ctx, method, path, query, body, result)
+	})
+	if err != nil && unknown && method != http.MethodGet {
+		return fmt.Errorf("%w; the change may or may not have been made", err)
+	}
+	return err
+}
+
+// PutConsumer creates a consumer, or replaces its settings with those of a JSON object.
+func (c *Client) PutConsumer(ctx context.Context, name string, settings []byte) (answer Consumer, err error) {
+	err = c.call(ctx, http.MethodPut, consumerPath(name), nil, settings, &answer)
+	return answer, err
+}
+
+// Consumer returns the named consumer.
+func (c *Client) Consumer(ctx context.Context, name string) (answer Consumer, err error) {
+	err = c.call(ctx, http.MethodGet, consumerPath(name), nil, nil, &answer)
+	return answer, err
+}
+
+// DeleteConsumer deletes a consumer with its backlog and its dead letters.
+func (c *Client) DeleteConsumer(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodDelete, consumerPath(name), nil, nil, new(struct{}))
+}
+
+// Consumers returns all consumers, by name.
+func (c *Client) Consumers(ctx context.Context) (all []Consumer, _ error) {
+	err := c.pages(ctx, "/v1/consumers", func(p page) error {
+		all = append(all, p.Consumers...)
+		return nil
+	})
+	return all, err
+}
+
+// DeadLetters shows all dead letters of a consumer, by seq.
+func (c *Client) DeadLetters(ctx context.Context, name string, show func(DeadLetter) error) error {
+	return c.pages(ctx, consumerPath(name)+"/dead-letters", func(p page) error {
+		for _, d := range p.DeadLetters {
+			if err := show(d); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// A page is part of either list.
+type page struct {
+	Consumers   []Consumer   `json:"consumers"`
+	DeadLetters []DeadLetter `json:"dead_letters"`
+	Next        string       `json:"next_page"`
+}
+
+func (c *Client) pages(ctx context.Context, path string, take func(page) error) error {
+	for query := (url.Values{}); ; {
+		var p page
+		if err := c.call(ctx, http.MethodGet, path, query, nil, &p); err != nil {
+			return err
+		}
+		if err := take(p); err != nil || p.Next == "" {
+			return err
+		}
+		query.Set("page", p.Next)
+	}
+}
+
+// Redrive makes dead letters pending again, and returns how many. No seqs means all.
+func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
+	var answer struct{ Redriven int }
+	err := c.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs), &answer)
+	return answer.Redriven, err
+}
+
+// Purge deletes dead letters, and returns how many. No seqs means all.
+func (c *Client) Purge(ctx context.Context, name string, seqs []uint64) (int, error) {
+	var answer struct{ Purged int }
+	err := c.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs), &answer)
+	return answer.Purged, err
+}
+
+func selection(seqs []uint64) []byte {
+	if len(seqs) == 0 {
+		return []byte("{}")
+	}
+	return protocol.Marshal(map[string][]uint64{"seqs": seqs})
+}

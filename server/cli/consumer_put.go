@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/cli/client"
+	"github.com/tidegate/tidegate/server/cli/display"
+)
+
+// consumerSettings is the body of a PUT. What no flag sets is left out, so the defaults are the server's.
+type consumerSettings struct {
+	Subject      string `json:"subject"`
+	Start        string `json:"start,omitzero"`
+	AckTimeoutMS *int64 `json:"ack_timeout_ms,omitzero"`
+	MaxAttempts  int    `json:"max_attempts,omitzero"`
+	Backoff      struct {
+		InitialMS *int64 `json:"initial_ms,omitzero"`
+		MaxMS     *int64 `json:"max_ms,omitzero"`
+	} `json:"backoff,omitzero"`
+	MaxInFlight int              `json:"max_in_flight,omitzero"`
+	Ordered     bool             `json:"ordered,omitzero"`
+	Exclusive   bool             `json:"exclusive,omitzero"`
+	Priority    message.Priority `json:"priority,omitzero"`
+	MaxBytes    int64            `json:"max_bytes,omitzero"`
+	Webhook     struct {
+		URL    string `json:"url"`
+		Secret string `json:"secret,omitzero"`
+	} `json:"webhook,omitzero"`
+}
+
+func newConsumerPut() *cobra.Command {
+	var s consumerSettings
+	cmd := asAdmin(&cobra.Command{
+		Use:   "put NAME PATTERN",
+		Short: "Create a consumer, or replace its settings",
+		Long: `Create a consumer of the guaranteed messages that match PATTERN, or replace the settings
+of one. A setting whose flag is left out goes back to its default. The pattern cannot change.`,
+		Example: `  tidegate consumer put billing '/orders/**' --start oldest --ack-timeout 2m
+  tidegate consumer put van-07 /vans/07/commands --ordered --exclusive --priority high
+  tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate`,
+		Args: s.check,
+	}, s.put)
+	flags := cmd.Flags()
+	flags.Var(choiceFlag(&s.Start, protocol.StartNew, protocol.StartOldest), "start", "at creation, oldest also takes what history holds (default new)")
+	flags.Var(waitFlag(&s.AckTimeoutMS, false), "ack-timeout", "how long a worker has to answer (default 30s)")
+	flags.Var(countFlag(&s.MaxAttempts), "max-attempts", "failed attempts that make a dead letter (default 5)")
+	flags.Var(waitFlag(&s.Backoff.InitialMS, true), "backoff", "the wait after the first failure, which then doubles; may be 0 (default 1s)")
+	flags.Var(waitFlag(&s.Backoff.MaxMS, true), "max-backoff", "the longest such wait (default 1m)")
+	flags.Var(countFlag(&s.MaxInFlight), "max-in-flight", "unanswered messages, over all workers (default 100)")
+	flags.BoolVar(&s.Ordered, "ordered", false, "hold a subject's next message until the one before it is settled")
+	flags.BoolVar(&s.Exclusive, "exclusive", false, "let a new worker replace the old one")
+	flags.Var(priorityFlag(&s.Priority), "priority", "its lane on a worker's connection (default: as the server's rules say)")
+	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for dead letters, and for a backlog older than history (default 1GiB)")
+	flags.Var(textFlag(&s.Webhook.URL, "URL"), "webhook", "deliver by HTTP POST to this URL, in place of workers")
+	flags.Var(textFlag(&s.Webhook.Secret, "SECRET"), "webhook-secret", "what signs those requests (default: the server chooses, and the answer has it)")
+	return cmd
+}
+
+func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) < 2:
+		return usagef("give a name and a pattern, as in: billing '/orders/**'")
+	case len(args) > 2:
+		return usagef("got %d arguments; give a name and one pattern, in quotes to keep it from the shell", len(args))
+	case s.Webhook.Secret != "" && s.Webhook.URL == "":
+		return usagef("--webhook-secret needs --webhook")
+	case !utf8.ValidString(s.Webhook.URL) || !utf8.ValidString(s.Webhook.Secret):
+		return usagef("the webhook's URL or secret is not valid UTF-8; give it as text")
+	}
+	if _, err := parsePatterns(args[1:]); err != nil {
+		return err
+	}
+	return nameFirst(cmd, args)
+}
+
+func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
+	s.Subject = args[1]
+	consumer, err := server.PutConsumer(cmd.Context(), args[0], protocol.Marshal(s))
+	if err != nil {
+		return err
+	}
+	return out.Consumer(consumer)
+}
