@@ -18,6 +18,8 @@ function feed(page) {
 async function openFleet(t, url, options) {
   const page = await openPage(t, url, options);
   await becomes(async () => (await places(page)).length, 12);
+  // The events have a subscription of their own, for which a break counts only once it has begun.
+  await page.getByRole("listitem").first().waitFor();
   return page;
 }
 

@@ -57,17 +57,21 @@ browserTest("a token that may not list the nodes is told why", async (t) => {
 
 browserTest("a cluster fits a phone, its names stay text, and every other answer has its state", async (t) => {
   const page = await openPage(t, `${(await tidegate(t)).url}/#/nodes`, { viewport: { width: 360, height: 740 } });
-  let answer;
-  const held = new Promise((resolve) => (answer = resolve));
-  let reply = { status: 502, body: "Bad Gateway" };
-  await page.route(route, (request) => held.then(() => request.fulfill(reply)));
+  let reply; // while there is none, requests hang
+  await page.route(route, (request) => reply && request.fulfill(reply));
+  await heading(page, "This page needs an admin token");
+  const titles = await page.evaluateHandle(() => {
+    const seen = new Set();
+    new MutationObserver(() => seen.add(document.querySelector(".state h2")?.textContent)).observe(document.querySelector("main"), { childList: true, subtree: true });
+    return seen;
+  });
 
   await giveToken(page, admin());
-  await heading(page, "Loading");
-  answer();
-  await heading(page, "The server is out of reach");
+  await becomes(() => titles.evaluate((seen) => [...seen]), ["Loading", "The server is out of reach"]);
   reply = { body: "<h1>Sign in</h1>" };
   await heading(page, "The nodes cannot be listed");
+  reply = { status: 502, body: "Bad Gateway" };
+  await heading(page, "The server is out of reach");
 
   const nodes = [
     { node: "a", address: `${"long".repeat(20)}:8080`, state: "ready", connections: 1200, seq: 123_456_789_012, lag: 0, self: true },

@@ -5,16 +5,18 @@ import { createServer, request } from "node:http";
 import { connect } from "node:net";
 
 import { freePort, startServer } from "../../../js-client/test/support/server.js";
+import { becomes } from "./browser.js";
 
 export { mintToken } from "../../../js-client/test/support/server.js";
 
 /** Settings that let anyone do anything. */
 export const open = { auth: { anonymous: { subscribe: ["/**"], publish: ["/**"] } } };
 
-/** Starts Tidegate. */
+/** Starts Tidegate. With `--demo` it also waits for the fleet, which may come after the server is ready. */
 export async function tidegate(t, config, ...args) {
   const server = await startServer({ config, args });
   t.after(() => server.stop());
+  if (args.includes("--demo")) await becomes(async () => (await server.api("GET", "/v1/snapshot/demo/fleet/*/position")).messages.length, 12);
   return server;
 }
 
