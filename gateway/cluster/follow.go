@@ -45,8 +45,12 @@ func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.
 	defer context.AfterFunc(ctx, messages.Stop)()
 
 	// Probes keep the stream moving, so silence means that the consumer or its server has gone.
+	// It can also mean a large message on its way, so each consumer in a row waits about twice as long as the last.
+	const silence = probeInterval * 3 / 2
+	stalled := time.Since(*heard)
+	wait := max(silence, min(stalled, j.member.config.Cluster.Timeout-stalled))
 	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next(jetstream.NextMaxWait(probeInterval * 3 / 2))
+		msg, err := messages.Next(jetstream.NextMaxWait(wait))
 		if err != nil {
 			return interruption{err}
 		}
@@ -64,7 +68,7 @@ func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.
 				j.member.lag.Add(1) // the one in hand
 				return fmt.Errorf("stopped at message %d of the stream: %w", seq, err)
 			}
-			*heard = time.Now()
+			*heard, wait = time.Now(), silence+transferTime(msg.Data())
 		case seq == j.place.seq && checksum(msg.Data()) != j.place.checksum:
 			return fmt.Errorf("message %d of the stream is not the one that this node applied, so NATS has lost data; %s", seq, resetAdvice)
 		case seq > want:

@@ -22,6 +22,12 @@ const (
 	lastAnswers   = 2 * time.Second // how long a stopping node waits for those that it still owes
 )
 
+// transferTime is what a stream message gets on top of the usual wait. Without it, one that is
+// only slow would be asked for again and again, and each copy would slow the next.
+func transferTime(data []byte) time.Duration {
+	return time.Duration(len(data)) * time.Second / (1 << 20)
+}
+
 // A journal is a [gateway.Journal] for one unbroken stay in the cluster. It ends with an
 // error when the node loses the majority or cannot follow the stream.
 type journal struct {
@@ -36,6 +42,7 @@ type journal struct {
 
 	mu      sync.Mutex
 	pending []sent // in the order of their counters
+	echo    sender // the newest envelope of this node that has come back from the stream
 }
 
 // sent is a group whose envelope is on its way through the stream.
@@ -108,7 +115,7 @@ func (j *journal) send(ctx context.Context) error {
 		j.pending = append(j.pending, sent{counter, group})
 		j.mu.Unlock()
 
-		seq, err := j.publish(ctx, data)
+		seq, err := j.publish(ctx, counter, data)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -140,12 +147,12 @@ func (j *journal) next(ctx context.Context) gateway.Group {
 }
 
 // publish repeats data until a majority has it. An attempt that failed may still have been stored.
-func (j *journal) publish(ctx context.Context, data []byte) (seq uint64, err error) {
+func (j *journal) publish(ctx context.Context, counter uint64, data []byte) (seq uint64, err error) {
 	timeout := j.member.config.Cluster.Timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for subject, since := j.member.journalSubject(j.epoch), time.Now(); ; {
-		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2)
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2+transferTime(data))
 		ack, err := j.member.js.Publish(attempt, subject, data, jetstream.WithRetryAttempts(0))
 		cancel()
 		if err == nil {
@@ -154,14 +161,27 @@ func (j *journal) publish(ctx context.Context, data []byte) (seq uint64, err err
 		if !sleep(ctx, retryPause) {
 			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, plain(err))
 		}
+		if seq, ok := j.echoed(counter); ok {
+			return seq, nil
+		}
 		j.member.moveOn(&since)
 	}
+}
+
+// echoed returns the seq of an envelope that has come back, which confirms it as well as NATS's answer would.
+func (j *journal) echoed(counter uint64) (seq uint64, ok bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.echo.seq, j.echo.counter == counter
 }
 
 // answer hands outcomes to the group that this node sent with the given counter, or fails it
 // if there are none. A later copy of the envelope finds nobody waiting.
 func (j *journal) answer(counter uint64, outcomes []entry.Outcome) {
 	j.mu.Lock()
+	if counter > j.echo.counter {
+		j.echo = sender{j.sender, counter, j.place.seq}
+	}
 	n := 0
 	for n < len(j.pending) && j.pending[n].counter <= counter {
 		n++

@@ -114,3 +114,14 @@ func TestDeathOfTheStreamsLeaderOnlyDelaysAPublish(t *testing.T) {
 	y.Publish("/a", 2)
 	testkit.WantOutline(t, []testkit.Frame{s.Next(), s.Next()}, "update /a 1", "update /a 2")
 }
+
+// The batch takes longer over the link than a small write may, and each needless copy would slow the next.
+func TestLargeBatchOnASlowLinkIsNotMistakenForAnOutage(t *testing.T) {
+	c := newCluster(t, patient)
+	n := c.join()
+	n.Throttle(3 << 19)
+	n.Batch(slices.Repeat([]obj{{"subject": "/large", "data": strings.Repeat("x", 511<<10)}}, 4)...)
+	if seq := n.Publish("/small", 1); seq != 5 {
+		t.Fatalf("the next seq is %d, want 5", seq)
+	}
+}

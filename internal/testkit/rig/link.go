@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"time"
 )
 
 // CutOff closes the connections on the process's links, and any that are opened until Heal.
@@ -20,6 +21,9 @@ func (n *Node) DeafenAfter(marker string) { n.setLinks(fault{deafAfter: []byte(m
 
 // HoldBack keeps the node's short writes that contain the marker until Heal, and lets its others overtake them.
 func (n *Node) HoldBack(marker string) { n.setLinks(fault{holdBack: []byte(marker)}) }
+
+// Throttle lets each connection on the process's links carry only so many bytes a second, each way.
+func (p *Process) Throttle(rate int) { p.setLinks(fault{rate: rate}) }
 
 // Heal ends the fault of the process's links.
 func (p *Process) Heal() { p.setLinks(fault{}) }
@@ -50,6 +54,7 @@ type fault struct {
 	cut, frozen bool
 	deafAfter   []byte
 	holdBack    []byte
+	rate        int
 }
 
 // A wire is one connection through a link.
@@ -124,9 +129,15 @@ func (l *link) accept() {
 
 func (l *link) copy(w *wire, to, from net.Conn) {
 	var readErr, writeErr error
+	var due time.Time
 	for buffer := make([]byte, 64<<10); readErr == nil && writeErr == nil; {
 		var n int
 		n, readErr = from.Read(buffer)
+		if time.Since(due) > 250*time.Millisecond { // idle; anything less is made up for, so a busy machine keeps the rate
+			due = time.Now()
+		}
+		due = due.Add(l.timeFor(n))
+		time.Sleep(time.Until(due))
 		if l.passes(w, from, buffer[:n]) {
 			_, writeErr = to.Write(buffer[:n])
 		}
@@ -135,6 +146,15 @@ func (l *link) copy(w *wire, to, from net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.wires, w)
+}
+
+func (l *link) timeFor(size int) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fault.rate == 0 {
+		return 0
+	}
+	return time.Duration(size) * time.Second / time.Duration(l.fault.rate)
 }
 
 // passes waits while the link is frozen, and reports whether data gets through.
