@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/auth"
 )
@@ -51,6 +52,11 @@ keeps in its data directory. It allows only what the flags name.`,
 func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 	if !c.admin && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 {
 		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, or --admin")
+	}
+	for _, name := range c.consume {
+		if err := protocol.CheckConsumerName(name); err != nil {
+			return usageError{err}
+		}
 	}
 	cfg, err := c.settings.load()
 	if err != nil {
