@@ -56,7 +56,7 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 	flags.Var(priorityFlag(&s.Priority), "priority", "its lane on a worker's connection (default: as the server's rules say)")
 	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for dead letters, and for a backlog older than history (default 1GiB)")
 	flags.Var(textFlag(&s.Webhook.URL, "URL"), "webhook", "deliver by HTTP POST to this URL, in place of workers")
-	flags.Var(textFlag(&s.Webhook.Secret, "SECRET"), "webhook-secret", "what signs those requests (default: the server chooses, and the answer has it)")
+	flags.Var(textFlag(&s.Webhook.Secret, "SECRET"), "webhook-secret", "what signs those requests (default: the one it has, or a new one)")
 	return cmd
 }
 
