@@ -116,13 +116,13 @@ func badLink(t *testing.T, server string, loseAck <-chan struct{}) string {
 		if err != nil {
 			return
 		}
-		defer far.CloseNow()
+		defer func() { _ = far.CloseNow() }()
 		near, err := websocket.Accept(w, r, nil)
 		if err != nil {
 			return
 		}
 		pass := func(to, from *websocket.Conn) {
-			defer to.CloseNow()
+			defer func() { _ = to.CloseNow() }()
 			for {
 				kind, frame, err := from.Read(t.Context())
 				if err != nil {
