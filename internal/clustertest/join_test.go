@@ -68,11 +68,12 @@ func TestNodeThatTheStreamCannotServeTakesACheckpoint(t *testing.T) {
 			cursor := peer.cursor()
 			peer.Publish("/a", 2)
 			peer.Batch(obj{"subject": "/b", "data": 3, "qos": "standard"})
-			for range 14 { // more than the stream keeps, and many chunks of a checkpoint
+			for range 4 { // several chunks of a checkpoint
 				noise := make([]byte, 350<<10)
 				rand.Read(noise)
 				peer.Batch(obj{"subject": "/flood/x", "data_base64": noise})
 			}
+			c.outrun(peer)
 
 			start(late)
 			late.awaitLog("(?s)checkpoint.*percent.*installed the checkpoint")
