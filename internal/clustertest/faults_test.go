@@ -71,7 +71,7 @@ func TestNothingIsLostUnderRandomFaults(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			x, y, z := c.three()
 			x.Define("all", "/load/**", obj{"ack_timeout_ms": 2000, "max_attempts": 1000, "max_in_flight": 500, "backoff": obj{"max_ms": 100}})
-			shift := model.StartShift(t, model.Job{Consumer: "all", Token: x.API.Token, URL: threeNodes{x, y, z}.URL, Mishaps: 2}, 3, seed)
+			shift := model.StartShift(t, model.Job{Consumer: "all", Token: x.Token, URL: threeNodes{x, y, z}.URL, Mishaps: 2}, 3, seed)
 			l := startLoad(x, y, z)
 
 			// Every fault has its turn on both kinds of process before any is repeated.

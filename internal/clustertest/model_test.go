@@ -35,7 +35,7 @@ func (nodes threeNodes) Token(user string, patterns ...subject.Pattern) string {
 	return token(nodes[0].t, user, obj{"subscribe": patterns, "publish": patterns})
 }
 
-func (nodes threeNodes) AdminToken() string { return nodes[0].API.Token }
+func (nodes threeNodes) AdminToken() string { return nodes[0].Token }
 
 // Restart never loses power in the model's sense: the stream has the standard messages too.
 func (nodes threeNodes) Restart(rng *rand.Rand, _ func()) (lostPower bool) {
