@@ -34,7 +34,8 @@ func (c Cluster) Enabled() bool {
 	return len(c.NATSURLs) > 0
 }
 
-var clusterName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+// plainName is a name that is safe in a stream, a subject and a label.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 func (f *faults) addCluster(c Cluster, auth Auth) {
 	for i, address := range c.NATSURLs {
@@ -52,7 +53,7 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 	if (c.NATSCertFile == "") != (c.NATSKeyFile == "") {
 		f.add("cluster.nats_key_file", errors.New("it goes together with cluster.nats_cert_file; set both or neither"))
 	}
-	if !clusterName.MatchString(c.Name) {
+	if !plainName.MatchString(c.Name) {
 		f.add("cluster.name", fmt.Errorf("%.80q cannot name a stream; use up to 64 letters, digits, - and _", c.Name))
 	}
 	if !slices.Contains([]int{1, 3, 5}, c.Replicas) {

@@ -26,6 +26,7 @@ type Config struct {
 	Subjects       Rules         `koanf:"subjects"`
 	Limits         Limits        `koanf:"limits"`
 	Webhooks       Webhooks      `koanf:"webhooks"`
+	Bridges        []Bridge      `koanf:"bridges"`
 	Cluster        Cluster       `koanf:"cluster"`
 }
 

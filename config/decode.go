@@ -34,7 +34,9 @@ func decode(given *koanf.Koanf) (Config, error) {
 func convert(from, to reflect.Type, value any) (any, error) {
 	switch {
 	case to == reflect.TypeFor[Rule]():
-		return checkRule(value)
+		return ruleKeys.checkItem(value, "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
+	case to == reflect.TypeFor[Bridge]():
+		return bridgeKeys.checkItem(value, "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]")
 	case to.Kind() == reflect.Struct || to.Kind() == reflect.Pointer:
 		return value, nil
 	case to.Kind() == reflect.Slice:
@@ -49,18 +51,18 @@ func convert(from, to reflect.Type, value any) (any, error) {
 	}
 }
 
-// checkRule returns value as a rule, unless it has an unknown key.
-func checkRule(value any) (map[string]any, error) {
-	rule, ok := value.(map[string]any)
+// checkItem returns an item of a list as a map, unless it has an unknown key.
+func (keys keySet) checkItem(value any, remedy string) (map[string]any, error) {
+	item, ok := value.(map[string]any)
 	if !ok {
-		return nil, errors.New("it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
+		return nil, errors.New(remedy)
 	}
-	for _, key := range slices.Sorted(maps.Keys(rule)) {
-		if ruleKeys[key] == nil {
-			return nil, ruleKeys.unknown(key)
+	for _, key := range slices.Sorted(maps.Keys(item)) {
+		if keys[key] == nil {
+			return nil, keys.unknown(key)
 		}
 	}
-	return rule, nil
+	return item, nil
 }
 
 // parse reads text as a value of type t. No number may be zero: in a rule that would

@@ -36,6 +36,15 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 	}
 }
 
+func TestBridgesPageListsEveryKey(t *testing.T) {
+	page := readPage(t, "bridges.md")
+	for key := range bridgeKeys {
+		if !strings.Contains(page, "`"+key+"`") {
+			t.Errorf("%s is not mentioned", key)
+		}
+	}
+}
+
 func settingsOf(prefix string, section reflect.Value) map[string]reflect.Value {
 	all := map[string]reflect.Value{}
 	for field, value := range section.Fields() {
@@ -49,7 +58,7 @@ func settingsOf(prefix string, section reflect.Value) map[string]reflect.Value {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	for _, name := range []string{"configuration.md", "tokens.md"} {
+	for _, name := range []string{"configuration.md", "tokens.md", "bridges.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readPage(t, name), -1)
 		if len(examples) == 0 {
 			t.Errorf("%s has no example", name)

@@ -34,6 +34,13 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"cluster: {replicas: 2}", "cluster.replicas"},
 		{"cluster: {name: a.b}", "cluster.name"},
 		{"cluster: {nats_cert_file: a.pem}", "cluster.nats_key_file"},
+		{"bridges: [{name: a, type: mqtt, servers: [a:1], topics: [a]}]", `bridges[0]: unknown key "topics"`},
+		{"bridges: [{name: a, type: nats, servers: [a:1]}]", "bridges[0].type"},
+		{"bridges: [{name: a/b, type: mqtt, servers: [a:1]}]", "bridges[0].name"},
+		{"bridges: [{name: a, type: mqtt, servers: [a:1]}, {name: a, type: amqp, servers: [a:1]}]", "bridges[1].name"},
+		{"bridges: [{name: a, type: amqp, servers: ['amqp://u:p@a:1']}]", "bridges[0].servers[0]"},
+		{"bridges: [{name: a, type: amqp, servers: [a:1], sasl: plain}]", "bridges[0].sasl"},
+		{"bridges: [{name: a, type: amqp, servers: [a:1], prefix: /$inbox}]", "bridges[0].prefix"},
 		{"subjects: [{match: /a, priority: urgent}]", `subjects[0].priority: "urgent" is not a priority`},
 
 		{"- listen", "the top level must hold"},

@@ -10,9 +10,10 @@ import (
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
-// The dotted keys that may be given, with their types: at the top, and inside a rule.
+// The dotted keys that may be given, with their types: at the top, and inside a rule or a bridge.
 var (
 	configKeys = keysOf(reflect.TypeFor[Config]())
+	bridgeKeys = keysOf(reflect.TypeFor[Bridge]())
 	ruleKeys   = keysOf(reflect.TypeFor[Rule]())
 )
 

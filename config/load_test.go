@@ -80,6 +80,18 @@ limits:
 webhooks:
   allowed_urls:
     - https://billing.example.com/hooks
+bridges:
+  - name: stocks
+    type: kafka
+    servers:
+      - kafka.example.com:9093
+    read:
+      - stocks
+    prefix: /kafka
+    user: tidegate
+    password_env: KAFKA_PASSWORD
+    tls: true
+    sasl: plain
 cluster:
   nats_urls:
     - tls://a.example.com:4222
@@ -120,6 +132,10 @@ var everyValue = Config{
 	},
 	Limits:   Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
 	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
+	Bridges: []Bridge{{
+		Name: "stocks", Type: Kafka, Servers: []string{"kafka.example.com:9093"}, Read: []string{"stocks"}, Prefix: "/kafka",
+		User: "tidegate", PasswordEnv: "KAFKA_PASSWORD", TLS: true, SASL: "plain",
+	}},
 	Cluster: Cluster{
 		NATSURLs: []string{"tls://a.example.com:4222"}, NATSMonitorURLs: []string{"http://a.example.com:8222"},
 		NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
@@ -163,6 +179,8 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
 		"TIDEGATE_WEBHOOKS_ALLOWED_URLS=https://billing.example.com/hooks",
+		"TIDEGATE_BRIDGES=[{name: stocks, type: kafka, servers: [kafka.example.com:9093], read: [stocks], prefix: /kafka, "+
+			"user: tidegate, password_env: KAFKA_PASSWORD, tls: true, sasl: plain}]",
 		"TIDEGATE_CLUSTER_NATS_URLS=tls://a.example.com:4222",
 		"TIDEGATE_CLUSTER_NATS_MONITOR_URLS=http://a.example.com:8222",
 		"TIDEGATE_CLUSTER_NATS_CREDENTIALS_FILE=node.creds",

@@ -56,6 +56,7 @@ func (c Config) Validate() error {
 	for i, entry := range c.Webhooks.AllowedURLs {
 		f.add(fmt.Sprintf("webhooks.allowed_urls[%d]", i), checkAllowedURL(entry))
 	}
+	f.addBridges(c.Bridges)
 	f.addCluster(c.Cluster, c.Auth)
 	return errors.Join(f...)
 }

@@ -38,8 +38,9 @@ func nodeOf(v reflect.Value) *yaml.Node {
 	switch v = reflect.Indirect(v); v.Kind() {
 	case reflect.Struct:
 		node.Kind = yaml.MappingNode
+		sparse := v.Type() == reflect.TypeFor[Rule]() || v.Type() == reflect.TypeFor[Bridge]()
 		for field, value := range v.Fields() {
-			if v.Type() != reflect.TypeFor[Rule]() || !value.IsZero() {
+			if !sparse || !value.IsZero() {
 				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))
 			}
 		}

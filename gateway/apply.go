@@ -19,7 +19,8 @@ import (
 // entries and the state before, never on a clock, a random source or a setting.
 func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	// Only this goroutine writes the snapshots, so it reads them without the lock.
-	group := &group{batch: g.store.Begin(), before: &g.snapshots, roster: g.roster, latest: map[subject.Subject]*message.Message{}}
+	group := &group{batch: g.store.Begin(), before: &g.snapshots, roster: g.roster, readings: g.readings}
+	group.latest = map[subject.Subject]*message.Message{}
 	if len(g.roster.byID) > 0 {
 		group.batch.Rescue = group.rescue
 	}
@@ -55,6 +56,10 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			outcomes[i] = group.settle(e)
 		case entry.Revisit:
 			outcomes[i] = group.revisit(e)
+		case entry.Lease:
+			outcomes[i] = group.lease(e)
+		case entry.Ingest:
+			outcomes[i] = group.ingest(e)
 		default:
 			return nil, fmt.Errorf("apply: unknown entry %T", e)
 		}
@@ -86,6 +91,7 @@ type group struct {
 	spare  uint64                               // how many more messages this entry may trim
 	items  []*item                              // to deliver once the batch is committed
 
+	readings map[string]*entry.Reading
 	roster   *roster
 	touched  map[uint64]struct{} // the ids of the consumers that it has changed
 	handouts []handout

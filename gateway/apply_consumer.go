@@ -144,7 +144,9 @@ func (g *group) claim(e entry.Claim, local bool) error {
 		for _, m := range dealt {
 			h := handout{worker: m.Worker}
 			h.Attempt, h.Receipt = m.Attempts, protocol.Receipt{Consumer: c.ID, Epoch: m.Epoch, Seq: m.Seq, Number: m.Receipt}
-			g.batch.Message(c.ID, m.Seq, m.Copied, func(m *message.Message) { h.Encoded = protocol.Encode(m, protocol.Cursor{}) })
+			g.batch.Message(c.ID, m.Seq, m.Copied, func(m *message.Message) {
+				h.Encoded, h.Origin = protocol.Encode(m, protocol.Cursor{}), m.Origin
+			})
 			g.handouts = append(g.handouts, h)
 		}
 	})

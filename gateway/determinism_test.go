@@ -44,7 +44,7 @@ func (r *replica) open() {
 
 func (r *replica) follow(entries ...entry.Entry) {
 	for _, outcome := range must(r.apply(entries)) {
-		r.outcomes = append(r.outcomes, fmt.Sprint(outcome))
+		r.outcomes = append(r.outcomes, fmt.Sprint(outcome.Results, outcome.Changed, outcome.Reading, outcome.Err))
 	}
 }
 
@@ -76,7 +76,7 @@ type generator struct {
 func (g generator) name() subject.Subject { return subject.Subject(fmt.Sprint("/s/", g.IntN(6))) }
 
 func (g generator) entry() entry.Entry {
-	switch g.IntN(24) {
+	switch g.IntN(26) {
 	case 0:
 		return entry.Trim{Through: g.Uint64N(1 + g.replica.Seq())}
 	case 1:
@@ -87,6 +87,17 @@ func (g generator) entry() entry.Entry {
 		return entry.ForgetSnapshots{Subjects: []subject.Subject{g.name(), g.name()}, ExpiredBy: g.now}
 	case 4, 5, 6, 7, 8:
 		return g.publish()
+	case 9:
+		return entry.Lease{Bridge: "b", Holder: 1 + g.Uint64N(2), Time: g.now, Until: g.now + g.Int64N(60), Alone: g.IntN(9) == 0}
+	case 10:
+		partition := string(g.name())
+		e := entry.Ingest{Bridge: "b", Holder: 1 + g.Uint64N(2), Publish: g.publish(), Skipped: g.Uint64N(2)}
+		if r := g.replica.readings["b"]; r != nil && g.IntN(5) > 0 {
+			e.From = map[string]entry.Mark{partition: r.Marks[partition]}
+		}
+		e.To = map[string]entry.Mark{partition: {Stream: "s", Next: uint64(g.now), Term: -1}}
+		e.Publish.Items[0].Message.Origin = g.Uint64()
+		return e
 	default:
 		return g.forConsumer()
 	}

@@ -28,7 +28,8 @@ type Gateway struct {
 	journal Journal
 	log     *slog.Logger
 
-	roster     *roster // apply only
+	roster     *roster                   // apply only
+	readings   map[string]*entry.Reading // by bridge; apply only
 	dispatcher *dispatcher
 
 	// mu guards what readers see, all of which is durable if it needs to be.
@@ -62,7 +63,7 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 	return g, err
 }
 
-// Open loads the snapshots and consumers of a store that journal continues. Nothing that is published
+// Open loads the snapshots, consumers and bridges of a store that journal continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
 func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Logger) (*Gateway, error) {
 	g := &Gateway{
@@ -77,6 +78,9 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 	}
 	if g.roster, err = loadRoster(store); err != nil {
 		return nil, fmt.Errorf("load consumers: %w", err)
+	}
+	if g.readings, err = store.Readings(); err != nil {
+		return nil, fmt.Errorf("load bridges: %w", err)
 	}
 	g.dispatcher.showAll(g.roster)
 	return g, nil

@@ -37,13 +37,13 @@ func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts
 	return g.journal.Append(ctx, e, done)
 }
 
+func (g *Gateway) newPublish(items []entry.Item) entry.Publish {
+	return entry.Publish{Time: time.Now().UnixMilli(), Items: items, MaxKeys: uint64(g.config.History.IdempotencyBytes / history.KeyBytes)}
+}
+
 // check turns drafts into an entry, with this node's time and policy written in.
 func (g *Gateway) check(caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
-	e := entry.Publish{
-		Time:    time.Now().UnixMilli(),
-		Items:   make([]entry.Item, len(drafts)),
-		MaxKeys: uint64(g.config.History.IdempotencyBytes / history.KeyBytes),
-	}
+	e := g.newPublish(make([]entry.Item, len(drafts)))
 	for i := range drafts {
 		var err error
 		if e.Items[i], err = g.checkDraft(caller, &drafts[i]); err != nil {

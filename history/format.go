@@ -19,6 +19,7 @@ const formatVersion = 1
 // The first byte of a key names its table. Numbers are 8 bytes big-endian in keys and
 // uvarints in values.
 const (
+	tableBridges   = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
 	tableConsumers = 'c' // consumer id, shelf, seq: see Shelf
 	tableMessages  = 'h' // seq: message
 	tableIndex     = 'i' // subject, 0, seq: ordinal, size, time

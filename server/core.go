@@ -44,6 +44,7 @@ type core struct {
 	gateway *gateway.Gateway
 	hub     *socket.Hub
 	sinks   *bridge.Runner
+	sources []*bridge.Reader
 
 	caughtUp atomic.Bool
 	ended    chan struct{}
@@ -65,6 +66,7 @@ func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core
 		return nil, errors.Join(err, store.Close())
 	}
 	c.sinks = bridge.NewRunner(c.gateway, c.openSink, s.log)
+	c.sources = c.newSources(s.address)
 	return c, nil
 }
 
@@ -90,8 +92,11 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 			c.log.Info("joined the cluster", "seq", c.gateway.Seq())
 		}
 	}
-	var delivering sync.WaitGroup
-	delivering.Go(func() { c.sinks.Run(serving) })
+	var bridges sync.WaitGroup
+	bridges.Go(func() { c.sinks.Run(serving) })
+	for _, source := range c.sources {
+		bridges.Go(func() { source.Run(serving) })
+	}
 	<-serving.Done()
 
 	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
@@ -106,7 +111,7 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	if ctx.Err() != nil {
 		finishRequests(requests)
 	}
-	delivering.Wait() // its last verdicts need the journal
+	bridges.Wait() // their last words need the journal
 	stopApplying()
 	return <-closed
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tidegate/tidegate/server/bridge"
 )
 
 // metrics serves the Prometheus metrics. They need no token, so no label may hold a
@@ -33,8 +35,10 @@ func (c coreCollector) Collect(out chan<- prometheus.Metric) {
 	if core == nil {
 		return
 	}
-	report := func(kind prometheus.ValueType, name string, value float64, help string) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidegate_"+name, help, nil, nil), kind, value)
+	// A metric's labels are their names, and then their values.
+	report := func(kind prometheus.ValueType, name string, value float64, help string, label ...string) {
+		names, values := label[:len(label)/2], label[len(label)/2:]
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidegate_"+name, help, names, nil), kind, value, values...)
 	}
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 
@@ -45,4 +49,26 @@ func (c coreCollector) Collect(out chan<- prometheus.Metric) {
 	report(gauge, "consumer_dead_letters", float64(sum.DeadLetters), "Dead letters, in all consumers.")
 	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes in the consumers' own stores.")
 	report(counter, "consumer_dropped_total", float64(sum.Dropped), "Messages lost because a consumer's own store was full.")
+	for state, n := range core.sinks.Breakers() {
+		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
+	}
+
+	for _, source := range core.sources {
+		s := source.Status()
+		for _, state := range []bridge.State{bridge.Standby, bridge.Connecting, bridge.Connected, bridge.Failing} {
+			is := 0.0
+			if state == s.State {
+				is = 1
+			}
+			report(gauge, "bridge_state", is, "1 for the state of a source on this node.", "bridge", "state", s.Name, string(state))
+		}
+		if s.State == bridge.Standby {
+			continue
+		}
+		report(counter, "bridge_published_total", float64(s.Published), "Records that a source has published, on any node.", "bridge", s.Name)
+		report(counter, "bridge_skipped_total", float64(s.Skipped), "Records and gaps that a source has noted and passed, on any node.", "bridge", s.Name)
+		if s.Lag != bridge.UnknownLag {
+			report(gauge, "bridge_lag", float64(s.Lag), "Records that wait in the broker.", "bridge", s.Name)
+		}
+	}
 }

@@ -28,6 +28,8 @@ const (
 	kindClaim
 	kindSettle
 	kindRevisit
+	kindLease
+	kindIngest
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -74,6 +76,10 @@ func Append(dst []byte, e Entry) []byte {
 	case Revisit:
 		dst = record.AppendUints(dst, kindRevisit, e.Consumer, uint64(e.Time), record.Flags(e.Redrive), uint64(len(e.Seqs)))
 		return record.AppendUints(dst, e.Seqs...)
+	case Lease:
+		return record.AppendUints(record.AppendField(record.AppendUints(dst, kindLease), e.Bridge), e.Holder, uint64(e.Time), uint64(e.Until), record.Flags(e.Alone))
+	case Ingest:
+		return appendIngest(record.AppendUints(dst, kindIngest), e)
 	default:
 		panic(fmt.Sprintf("%T does not travel", e))
 	}
@@ -132,6 +138,12 @@ func Read(r *record.Reader) (e Entry, err error) {
 		r.Flags(&v.Redrive)
 		v.Seqs = list(r, r.Uint)
 		e = v
+	case kindLease:
+		l := Lease{Bridge: string(r.Field()), Holder: r.Uint(), Time: r.Int(), Until: r.Int()}
+		r.Flags(&l.Alone)
+		e = l
+	case kindIngest:
+		e = readIngest(r)
 	default:
 		return nil, fmt.Errorf("an entry has the unknown kind or version %d", kind)
 	}

@@ -24,6 +24,7 @@ const smallSize = 128
 type Outcome struct {
 	Results []protocol.Result // of a Publish, one for each item
 	Changed int               // how many of a consumer's messages the entry moved
+	Reading *Reading          // of a Lease or an Ingest
 	Err     error
 }
 

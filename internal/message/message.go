@@ -12,6 +12,7 @@ type Message struct {
 	Binary    bool
 	ReplyTo   subject.Subject // where its publisher awaits an answer, if anywhere
 	ExpiresAt int64           // the time from which it is not sent; zero for never
+	Origin    uint64          // a hash of the place in a broker that a bridge read it from, or zero; never on the wire
 	Retained  bool            // it replaces the subject's snapshot
 	Deleted   bool            // it removes the subject's snapshot, and has no data
 }

@@ -143,6 +143,8 @@ func ParseSettings(name string, text []byte) (Settings, error) {
 		return s, err
 	case s.Subject == "":
 		return s, Errorf(BadRequest, `the consumer names no pattern; give a "subject", such as "/orders/**"`)
+	case s.Webhook.URL != "" && s.Bridge.Name != "":
+		return s, Errorf(BadRequest, `the consumer has both "webhook" and "bridge"; give one, and define another consumer for the other`)
 	case s.Exclusive && s.HasSink():
 		return s, Errorf(BadRequest, `the server does this consumer's deliveries, so it cannot be "exclusive"; leave that out`)
 	}

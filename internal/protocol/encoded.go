@@ -21,6 +21,8 @@ type Encoded struct {
 	ExpiresAt int64
 	Deleted   bool
 
+	binary bool
+	data   uint16 // where the field with its data starts in json
 	fields uint8  // where the message's own fields start in json
 	json   []byte // the end of a frame: "cursor":"…","subject":…}
 }
@@ -54,6 +56,7 @@ func Encode(m *message.Message, in Cursor) Encoded {
 		b = append(b, `,"retained":false`...)
 	}
 
+	e.binary, e.data = m.Binary, uint16(len(b))
 	switch {
 	case m.Deleted:
 		e.json = slices.Concat(b, []byte(`,"deleted":true}`))
@@ -78,6 +81,19 @@ func FrameSize(m *message.Message) int {
 // Expired reports whether it is too late to send the message.
 func (e *Encoded) Expired() bool {
 	return e.ExpiresAt != 0 && message.Expired(e.ExpiresAt, time.Now().UnixMilli()) // most never read the clock
+}
+
+// Data returns the message's data, which a deletion lacks. JSON is not copied.
+func (e *Encoded) Data() (data []byte, binary bool) {
+	switch field := e.json[e.data : len(e.json)-len("}")]; {
+	case e.Deleted:
+		return nil, false
+	case e.binary:
+		data, _ = base64.StdEncoding.AppendDecode([]byte{}, field[len(`,"data_base64":"`):len(field)-len(`"`)]) // Encode wrote it
+		return data, true
+	default:
+		return field[len(`,"data":`):], false
+	}
 }
 
 // Size returns the length of the wire form.

@@ -3,6 +3,14 @@ package protocol
 // A Sink is where the server itself delivers a consumer's messages. With no field set, workers do.
 type Sink struct {
 	Webhook Webhook `json:"webhook,omitzero"`
+	Bridge  Target  `json:"bridge,omitzero"`
+}
+
+// A Target is a place in the broker of a configured bridge.
+type Target struct {
+	Name     string `json:"name"`
+	Topic    string `json:"topic,omitzero"` // or routing key; without one, the subject gives it
+	Exchange string `json:"exchange,omitzero"`
 }
 
 // A Webhook is an endpoint that gets each message by HTTP POST.
@@ -48,6 +56,20 @@ var sinkFields = setters[Settings]{
 		}
 		return err
 	},
+	"bridge": func(s *Settings, f field) error {
+		const example = `{"name":"plant"}`
+		err := targetFields.applyObject(&s.Bridge, f.value, example)
+		if err == nil && s.Bridge.Name == "" {
+			return Errorf(BadRequest, `the bridge has no "name"; write it like %s`, example)
+		}
+		return err
+	},
+}
+
+var targetFields = setters[Target]{
+	"name":     func(t *Target, f field) error { return f.text(&t.Name) },
+	"topic":    func(t *Target, f field) error { return f.text(&t.Topic) },
+	"exchange": func(t *Target, f field) error { return f.text(&t.Exchange) },
 }
 
 var webhookFields = setters[Webhook]{

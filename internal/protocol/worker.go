@@ -52,6 +52,7 @@ type Delivery struct {
 	Encoded
 	Attempt uint64
 	Receipt Receipt
+	Origin  uint64 // see [message.Message]
 }
 
 // MessageID is the same on every attempt, and belongs to no other message of any history.

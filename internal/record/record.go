@@ -35,13 +35,16 @@ func Flags(set ...bool) (flags uint64) {
 
 // AppendMessage appends all of m but its seq.
 func AppendMessage(dst []byte, m *message.Message) []byte {
-	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0), uint64(m.Time))
+	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0, m.Origin != 0), uint64(m.Time))
 	dst = AppendField(dst, m.Subject)
 	if m.ReplyTo != "" {
 		dst = AppendField(dst, m.ReplyTo)
 	}
 	if m.ExpiresAt != 0 {
 		dst = AppendUints(dst, uint64(m.ExpiresAt))
+	}
+	if m.Origin != 0 {
+		dst = AppendUints(dst, m.Origin)
 	}
 	return AppendField(dst, m.Data)
 }
@@ -108,14 +111,17 @@ func (r *Reader) Subject() subject.Subject {
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}
-	var hasReplyTo, expires bool
-	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires)
+	var hasReplyTo, expires, bridged bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged)
 	m.Time, m.Subject = r.Int(), r.Subject()
 	if hasReplyTo {
 		m.ReplyTo = r.Subject()
 	}
 	if expires {
 		m.ExpiresAt = r.Int()
+	}
+	if bridged {
+		m.Origin = r.Uint()
 	}
 	m.Data = r.Field()
 	return m

@@ -111,7 +111,7 @@ func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) []protoco
 
 	last, guilty := r.Attempt >= s.MaxAttempts, b.suspect(r.Seq)
 	switch {
-	case b.state == protocol.BreakerHalfOpen, !guilty && b.streak.add(r.Seq, last):
+	case b.state == protocol.BreakerHalfOpen, failure.Down, !guilty && b.streak.add(r.Seq, last):
 		b.open(s.Backoff, failure.Wait, now)
 		answers := append(b.release(), a)
 		for i := range answers {

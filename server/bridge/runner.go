@@ -87,6 +87,17 @@ func (r *Runner) Breaker(s protocol.Settings) protocol.Breaker {
 	return protocol.Breaker{State: protocol.BreakerClosed} // as it is about to start
 }
 
+// Breakers returns how many of this node's sinks are in each state.
+func (r *Runner) Breakers() map[protocol.BreakerState]int {
+	counts := map[protocol.BreakerState]int{protocol.BreakerClosed: 0, protocol.BreakerOpen: 0, protocol.BreakerHalfOpen: 0, protocol.BreakerBlocked: 0}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.couriers {
+		counts[c.status.Load().State]++
+	}
+	return counts
+}
+
 func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):

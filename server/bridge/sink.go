@@ -1,5 +1,7 @@
-// Package bridge delivers consumers' messages to other systems. A [Sink] knows how to
-// reach one; the [Runner] adds what all share: workers, timeouts, verdicts and a circuit breaker.
+// Package bridge connects the gateway to other systems. Outwards, a [Sink] knows how to
+// reach one, and the [Runner] adds what all share: workers, timeouts, verdicts and a circuit
+// breaker. Inwards, a [Broker] knows how to read one, and a [Reader] adds the lease, the
+// retries, the status and the journal.
 package bridge
 
 import (
@@ -29,6 +31,7 @@ type Failure struct {
 	Err     error
 	Wait    time.Duration // the least time until the next try
 	Refused bool          // the endpoint works, and this message is at fault
+	Down    bool          // the endpoint could not be reached, whatever the message
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }

@@ -1,0 +1,46 @@
+package history
+
+import (
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/entry"
+)
+
+// bridgeKey with no partition is that of the bridge itself, and sorts before its marks.
+func bridgeKey(bridge, partition string) []byte {
+	return []byte(string(tableBridges) + bridge + "\x00" + partition)
+}
+
+// SetReading stores the state of a bridge's source, without its marks.
+func (b *Batch) SetReading(bridge string, r *entry.Reading) {
+	b.set(bridgeKey(bridge, ""), r.AppendTo(b.scratch[:0]))
+}
+
+// SetMark stores how far a bridge has read a partition, whose name is not empty.
+func (b *Batch) SetMark(bridge, partition string, m entry.Mark) {
+	b.durable = true
+	b.set(bridgeKey(bridge, partition), m.AppendTo(b.scratch[:0]))
+}
+
+// Readings returns the state of every source that has ever been read, by bridge.
+func (s *Store) Readings() (map[string]*entry.Reading, error) {
+	readings := map[string]*entry.Reading{}
+	return readings, s.read(func(it *pebble.Iterator) error {
+		boundTable(it, tableBridges)
+		for it.First(); it.Valid(); it.Next() {
+			bridge, partition, _ := strings.Cut(string(it.Key()[1:]), "\x00")
+			r := recordAt(it)
+			if partition == "" {
+				readings[bridge] = entry.ReadReading(&r)
+			} else if r.Damaged = r.Damaged || readings[bridge] == nil; !r.Damaged {
+				readings[bridge].Marks[partition] = entry.ReadMark(&r)
+			}
+			if err := check(&r, it.Key()); err != nil {
+				return err
+			}
+		}
+		return it.Error()
+	})
+}

@@ -1,0 +1,157 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// An intake is the [Intake] of one lease.
+type intake struct {
+	*Reader
+	holder  uint64
+	initial map[string]Mark
+	marks   map[string]Mark // as stored
+}
+
+// A note is the message that stands in for a record that was skipped.
+type note struct {
+	Origin    string `json:"origin"`
+	Partition string `json:"partition,omitzero"`
+	Offset    *int64 `json:"offset,omitzero"`
+	Subject   string `json:"subject,omitzero"`
+	Key       string `json:"key,omitzero"`
+	Reason    string `json:"reason"`
+	Size      int    `json:"size"`
+	Start     []byte `json:"start_base64,omitempty"` // of its payload
+}
+
+// A load is the records of one entry.
+type load struct {
+	items   []entry.Item
+	records []*Record // of each item
+	notes   []note
+	to      map[string]Mark
+	bytes   int64
+}
+
+func (in *intake) Marks() map[string]Mark {
+	return maps.Clone(in.initial)
+}
+
+func (in *intake) Report(lag int64) {
+	in.update(func(s *Status) { s.State, s.Error, s.Lag = Connected, "", lag })
+}
+
+func (in *intake) Store(ctx context.Context, records []Record) error {
+	// An entry is at most half a batch, unless it is one message, so that any cluster's stream takes it.
+	const itemBytes = 1 << 10 // with its mark
+	mostBytes := min(int64(in.limits.BatchBytes)/2, 2<<20)
+
+	l := load{to: map[string]Mark{}}
+	for i := range records {
+		r := &records[i]
+		item, skipped, ok := in.convert(r)
+		size := item.Message.Size() + itemBytes/8
+		if _, known := l.to[r.Partition]; !known {
+			size += itemBytes
+		}
+		if l.bytes > 0 && l.bytes+size > mostBytes {
+			if err := in.commit(ctx, &l); err != nil {
+				return err
+			}
+			l = load{to: map[string]Mark{}}
+		}
+		if l.bytes += size; ok {
+			l.items, l.records = append(l.items, item), append(l.records, r)
+		}
+		if skipped != nil {
+			l.notes = append(l.notes, *skipped)
+		}
+		if r.Partition != "" {
+			l.to[r.Partition] = r.Mark
+		}
+	}
+	return in.commit(ctx, &l)
+}
+
+// convert returns what to publish for a record, if anything: its message, or a note.
+func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
+	if r.Problem != "" {
+		item, skipped = in.skip(r, r.Problem)
+		return item, skipped, true
+	}
+	if r.Path == "" || r.Echo != "" && in.gateway.Issued(r.Echo) {
+		return item, nil, false
+	}
+	d := protocol.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
+	if !r.Deleted {
+		d.Data, d.Binary = dataOf(r.Payload)
+	}
+	item, err := in.gateway.Admit(in.bridge.Name, &d)
+	if err != nil {
+		item, skipped = in.skip(r, err.Error())
+		return item, skipped, true
+	}
+	item.Message.Origin = originOf(in.bridge, r.Origin)
+	return item, nil, true
+}
+
+func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
+	const mostText = 1 << 10
+	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), mostText)], "\uFFFD") }
+	n := &note{
+		Origin: short(r.Origin), Partition: short(r.Partition), Key: short(r.Key), Reason: short(reason),
+		Size: len(r.Payload), Start: r.Payload[:min(len(r.Payload), int(in.limits.MessageBytes/8))],
+	}
+	if r.Path != "" {
+		n.Subject = short(in.bridge.Prefix + r.Path)
+	}
+	if r.Path != "" && r.Partition != "" {
+		n.Offset = new(int64(r.Mark.Next) - 1)
+	}
+	return in.gateway.Own(in.subject("skipped"), &protocol.Draft{Data: protocol.Marshal(n), QoS: message.Guaranteed}), n
+}
+
+func (in *intake) commit(ctx context.Context, l *load) error {
+	if len(l.items)+len(l.to) == 0 {
+		return nil
+	}
+	from := make(map[string]Mark, len(l.to))
+	for partition := range l.to {
+		from[partition] = in.marks[partition]
+	}
+	for {
+		e := entry.Ingest{Bridge: in.bridge.Name, Holder: in.holder, From: from, To: l.to, Skipped: uint64(len(l.notes))}
+		totals, err := in.gateway.Ingest(ctx, e, l.items)
+		if err == nil {
+			in.stored(l, totals)
+			return nil
+		}
+		switch cause := protocol.Public(err); {
+		case cause.Code == protocol.StorageFull:
+			in.update(func(s *Status) { s.Error = protocol.WithoutIndex(err).Error() })
+			sleep(ctx, time.Second)
+		case cause.Index != nil: // only apply can tell, as when a key was used for other content
+			item, n := in.skip(l.records[*cause.Index], protocol.WithoutIndex(err).Error())
+			l.items[*cause.Index], l.notes = item, append(l.notes, *n)
+		default:
+			return fmt.Errorf("store records: %w", err)
+		}
+	}
+}
+
+func (in *intake) stored(l *load, totals *entry.Reading) {
+	maps.Copy(in.marks, l.to)
+	in.update(func(s *Status) { s.Published, s.Skipped = totals.Published, totals.Skipped })
+	if len(l.notes) > 0 {
+		in.log.Warn("a bridge could not publish records", "count", len(l.notes), "see", in.subject("skipped"),
+			"origin", l.notes[0].Origin, "reason", l.notes[0].Reason)
+	}
+}

@@ -1,0 +1,57 @@
+package bridge
+
+import (
+	"context"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A Broker is what one kind of broker offers. The text of its errors is logged and stored,
+// so it must hold no secret.
+type Broker struct {
+	// Read connects, and stores what b.Read names until ctx ends or it cannot go on. It
+	// returns soon after that, and is then called again, perhaps on another node.
+	Read func(ctx context.Context, b config.Bridge, in Intake) error
+
+	// Open makes a sink, as an [Open] does.
+	Open func(b config.Bridge, to protocol.Target) (Sink, error)
+}
+
+// An Intake takes the records of one call of [Broker.Read].
+type Intake interface {
+	// Marks returns how far each partition had been stored when the call began.
+	Marks() map[string]Mark
+
+	// Store returns once the records, in order, are durable, or noted as skipped. It is the
+	// back-pressure, and may not be called concurrently. After an error, Read must return.
+	Store(ctx context.Context, records []Record) error
+
+	// Report says that the broker is connected, and how many records wait there, if that is known.
+	Report(lag int64)
+}
+
+// UnknownLag is the lag of a broker that does not tell.
+const UnknownLag = -1
+
+// A Mark is how far a partition has been read.
+type Mark = entry.Mark
+
+// A Record is one message of a broker. With a Problem, or with no Path, it publishes
+// nothing, but still moves its mark.
+type Record struct {
+	Origin  string // where in the broker it was published; see [CameFrom]
+	Path    string // its subject without the prefix; see [Path]
+	Payload []byte
+	Deleted bool
+	QoS     message.QoS // empty for the subject's default
+	Key     string      // an idempotency key
+	Echo    string      // its [EchoHeader]
+	Problem string      // something was lost here, and this says what
+
+	// For a broker that can be read again from any place.
+	Partition string
+	Mark      Mark // just past this record
+}
