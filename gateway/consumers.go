@@ -18,7 +18,7 @@ import (
 var errNoConsumers = protocol.Errorf(protocol.BadRequest, "this server keeps no history, so it has no consumers; they need delivery: guaranteed")
 
 func noSuchConsumer(name string) error {
-	return protocol.Errorf(protocol.NotFound, "no consumer is named %.80q; define it with PUT /v1/consumers/{name} or `tidegate consumer put`", name)
+	return protocol.Errorf(protocol.NotFound, "no consumer is named %.80q; check the name with `tidegate consumer list`, or define one first", name)
 }
 
 // findConsumer asks the journal only about a name that this node does not know.

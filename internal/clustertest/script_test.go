@@ -5,7 +5,6 @@ package clustertest
 import (
 	"bufio"
 	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,15 +20,7 @@ func needSDK(t *testing.T) {
 	if err == nil {
 		_, err = os.Stat(filepath.Join(moduleRoot, "node_modules", "ws"))
 	}
-	if err == nil {
-		return
-	}
-	const advice = "this test needs Node.js and `npm ci`"
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s: %v", advice, err)
-	}
-	log.Printf("SKIPPED %s: %s: %v", t.Name(), advice, err)
-	t.Skip(advice)
+	need(t, "Node.js and `npm ci`", err)
 }
 
 // A script is a Node.js program from the test folder. It ends when its input does.

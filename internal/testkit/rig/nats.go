@@ -85,12 +85,12 @@ func (r *Rig) addServer() (*Server, error) {
 	var monitor string
 	for _, addr := range []*string{&s.Addr, &s.routeAddr, &monitor} {
 		var err error
-		if *addr, err = freeAddr(); err != nil {
+		if *addr, err = FreeAddr(); err != nil {
 			return nil, err
 		}
 	}
 	s.MonitorURL = "http://" + monitor
-	s.readyURL = s.MonitorURL + "/healthz"
+	s.ready = answersOK(s.MonitorURL + "/healthz")
 	if err := r.add("nats", &s.Process); err != nil {
 		return nil, err
 	}

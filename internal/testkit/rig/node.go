@@ -29,7 +29,7 @@ type Node struct {
 // the settings name one. It reaches NATS through links of its own, unless the settings
 // have cluster.nats_urls; with neither it is a single node.
 func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
-	listen, err := freeAddr()
+	listen, err := FreeAddr()
 	if given, ok := settings["listen"].(string); ok {
 		listen, err = given, checkFree(given) // or a stranger's answers would pass for the node's
 	}
@@ -37,7 +37,7 @@ func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{URL: "http://" + listen, program: r.programs.Tidegate}
-	n.readyURL = n.URL + "/readyz"
+	n.ready = answersOK(n.URL + "/readyz")
 	if err := r.add("node", &n.Process); err != nil {
 		return nil, err
 	}

@@ -26,9 +26,9 @@ type Process struct {
 	Name string // such as node1 or nats3
 	Dir  string // holds its configuration, its log and its data
 
-	readyURL string
-	links    []*link
-	run      *run // the latest, or nil
+	ready func() bool
+	links []*link
+	run   *run // the latest, or nil
 }
 
 // A run is one life of a process.
@@ -68,6 +68,10 @@ func (p *Process) command(ctx context.Context, program string, args ...string) *
 }
 
 func (p *Process) start(program string, args ...string) error {
+	return p.launch(p.command(context.Background(), program, args...))
+}
+
+func (p *Process) launch(cmd *exec.Cmd) error {
 	if p.Running() {
 		return fmt.Errorf("start %s: it is running", p.Name)
 	}
@@ -80,7 +84,7 @@ func (p *Process) start(program string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	r := &run{cmd: p.command(context.Background(), program, args...), logStart: info.Size(), ended: make(chan struct{})}
+	r := &run{cmd: cmd, logStart: info.Size(), ended: make(chan struct{})}
 	r.cmd.Stdout, r.cmd.Stderr = log, log
 
 	started := make(chan error)
@@ -128,12 +132,18 @@ func (p *Process) logFrom(offset int64) string {
 
 // Ready reports whether the process says that it is fit for traffic.
 func (p *Process) Ready() bool {
-	response, err := prober.Get(p.readyURL)
-	if err != nil {
-		return false
+	return p.ready()
+}
+
+func answersOK(url string) func() bool {
+	return func() bool {
+		response, err := prober.Get(url)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK
 	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
 }
 
 // AwaitReady waits until the process is ready, and fails if it ends instead.

@@ -78,9 +78,9 @@ func (r *Rig) add(kind string, p *Process) error {
 
 var givenPorts sync.Map
 
-// freeAddr returns a loopback address that a process can keep through restarts. Its port is
+// FreeAddr returns a loopback address that a process can keep through restarts. Its port is
 // below those that systems give to outgoing connections, one of which could take it meanwhile.
-func freeAddr() (addr string, err error) {
+func FreeAddr() (addr string, err error) {
 	const lowest, count = 20000, 12000
 	for range 100 {
 		port := lowest + rand.IntN(count)

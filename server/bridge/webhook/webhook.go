@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -74,7 +75,8 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		if s.target.RawQuery != "" {
 			text = strings.ReplaceAll(text, "?"+s.target.RawQuery, "")
 		}
-		return errors.New(text)
+		dial, _ := errors.AsType[*net.OpError](err)
+		return &bridge.Failure{Err: errors.New(text), Down: dial != nil && dial.Op == "dial"}
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
