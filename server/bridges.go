@@ -7,11 +7,14 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
+	"github.com/tidegate/tidegate/server/bridge/amqp"
 	"github.com/tidegate/tidegate/server/bridge/webhook"
 )
 
 // brokers are the types of bridge.
-var brokers = map[string]bridge.Broker{}
+var brokers = map[string]bridge.Broker{
+	config.AMQP: amqp.Broker,
+}
 
 func (c *core) newSources(node string) (sources []*bridge.Reader) {
 	for _, b := range c.config.Bridges {

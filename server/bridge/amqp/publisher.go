@@ -1,0 +1,115 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/tidegate/tidegate/server/bridge"
+)
+
+// A publisher sends over one connection. Each message has a channel to itself until it is
+// confirmed, because a broker refuses a message by closing the channel, without saying which.
+type publisher struct {
+	conn *connection
+
+	mu   sync.Mutex
+	idle []*lane // at most as many as there were sends at once
+}
+
+// A lane is a channel with publisher confirms.
+type lane struct {
+	channel
+	returns chan amqp091.Return
+}
+
+var errNacked = errors.New("the broker did not take the message, as when a queue is full")
+
+// publish returns nil once the broker has routed and confirmed m. If ctx ends first it cuts the
+// connection: nothing else ends a write to a broker that has stopped reading.
+func (p *publisher) publish(ctx context.Context, exchange, key string, m amqp091.Publishing) error {
+	stop := context.AfterFunc(ctx, p.conn.cut)
+	defer stop()
+	l, err := p.take()
+	if err != nil {
+		return &bridge.Failure{Down: true, Err: err}
+	}
+	defer p.release(l)
+
+	const mandatory = true
+	confirmation, err := l.PublishWithDeferredConfirm(exchange, key, mandatory, false, m)
+	if err != nil { // the write failed, which the library notices only a little later
+		return p.blame(ctx, &bridge.Failure{Down: true, Err: err})
+	}
+	acked := confirmation.Wait()
+	select {
+	case returned, ok := <-l.returns: // it precedes the confirmation
+		if ok {
+			err = fmt.Errorf("no queue takes the routing key %q from the exchange %q: %s", key, exchange, returned.ReplyText)
+			return &bridge.Failure{Refused: true, Err: err}
+		}
+	default:
+	}
+	if acked {
+		return nil
+	}
+	return p.blame(ctx, failureOf(l.explain(errNacked)))
+}
+
+// blame puts the cause of a cut in place of the error that the cut made.
+func (p *publisher) blame(ctx context.Context, f *bridge.Failure) error {
+	if reason := p.conn.blocked.Load(); reason != nil {
+		return &bridge.Failure{Down: true, Err: fmt.Errorf("the broker blocks publishers: %s", *reason)}
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("wait for the broker's confirmation: %w", ctx.Err())
+	}
+	return f
+}
+
+// failureOf leaves it to the breaker where either the broker or the message may be at fault:
+// one queue of several may be full, and a permission may be for some routing keys only.
+func failureOf(err error) *bridge.Failure {
+	f := &bridge.Failure{Err: err}
+	if closed, ok := errors.AsType[*amqp091.Error](err); ok {
+		switch closed.Code {
+		case amqp091.PreconditionFailed, amqp091.ContentTooLarge:
+			f.Refused = true
+		case amqp091.AccessRefused:
+		default: // the connection is lost, or the exchange is missing
+			f.Down = true
+		}
+	}
+	return f
+}
+
+func (p *publisher) take() (*lane, error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		l := p.idle[last]
+		p.idle = p.idle[:last]
+		p.mu.Unlock()
+		return l, nil
+	}
+	p.mu.Unlock()
+
+	ch, err := p.conn.openChannel()
+	if err != nil {
+		return nil, err
+	}
+	if err := ch.Confirm(false); err != nil {
+		return nil, fmt.Errorf("ask for publisher confirms: %w", err)
+	}
+	return &lane{ch, ch.NotifyReturn(make(chan amqp091.Return, 1))}, nil
+}
+
+func (p *publisher) release(l *lane) {
+	if !l.IsClosed() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.idle = append(p.idle, l)
+	}
+}

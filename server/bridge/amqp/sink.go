@@ -1,0 +1,101 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/bridge"
+)
+
+const (
+	longestName       = 255            // bytes of an exchange or a routing key
+	longestExpiration = math.MaxUint32 // milliseconds that every version of RabbitMQ accepts
+)
+
+// A sink sends to one exchange.
+type sink struct {
+	bridge config.Bridge
+	to     protocol.Target
+
+	turn      chan struct{} // a lock that a context can give up on; guards the rest
+	publisher *publisher    // or nil
+	failure   error         // of the last try to connect
+	failedAt  time.Time
+}
+
+func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
+	if len(to.Exchange) > longestName || len(to.Topic) > longestName {
+		return nil, fmt.Errorf(`AMQP allows %d bytes for "exchange" and for "topic"; choose a shorter name`, longestName)
+	}
+	return &sink{bridge: b, to: to, turn: make(chan struct{}, 1)}, nil
+}
+
+func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+	key := s.to.Topic
+	if key == "" {
+		key = strings.Join(bridge.Parts(s.bridge, d.Subject), ".")
+	}
+	if bridge.CameFrom(d, s.bridge, origin(s.to.Exchange, key)) {
+		return nil
+	}
+	if len(key) > longestName {
+		return &bridge.Failure{Refused: true, Err: fmt.Errorf("the routing key has %d bytes, and AMQP allows %d", len(key), longestName)}
+	}
+	p, err := s.connected(ctx)
+	if err != nil {
+		return &bridge.Failure{Down: true, Err: err}
+	}
+	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, time.Now()))
+}
+
+// connected returns a publisher that is not known to be broken. Those who waited for a try share its failure.
+func (s *sink) connected(ctx context.Context) (*publisher, error) {
+	asked := time.Now()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return nil, errors.New("still connecting to the broker")
+	}
+	if s.publisher != nil && !s.publisher.conn.IsClosed() {
+		return s.publisher, nil
+	}
+	if s.Close(); s.failedAt.After(asked) {
+		return nil, s.failure
+	}
+	conn, err := connect(ctx, s.bridge)
+	if err != nil {
+		s.failure, s.failedAt = err, time.Now()
+		return nil, err
+	}
+	s.publisher = &publisher{conn: conn}
+	return s.publisher, nil
+}
+
+func (s *sink) Close() {
+	if s.publisher != nil {
+		s.publisher.conn.close()
+		s.publisher = nil
+	}
+}
+
+func publishingOf(d *protocol.Delivery, now time.Time) amqp091.Publishing {
+	m := amqp091.Publishing{
+		DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time),
+		Headers: amqp091.Table{bridge.EchoHeader: d.MessageID()},
+	}
+	m.Body, m.ContentType = bridge.Payload(d)
+	if left := d.ExpiresAt - now.UnixMilli(); d.ExpiresAt != 0 && left <= longestExpiration {
+		m.Expiration = strconv.FormatInt(max(left, 0), 10)
+	}
+	return m
+}
