@@ -30,6 +30,7 @@ type consumerSettings struct {
 		URL    string `json:"url"`
 		Secret string `json:"secret,omitzero"`
 	} `json:"webhook,omitzero"`
+	Bridge protocol.Target `json:"bridge,omitzero"`
 }
 
 func newConsumerPut() *cobra.Command {
@@ -41,7 +42,8 @@ func newConsumerPut() *cobra.Command {
 of one. A setting whose flag is left out goes back to its default. The pattern cannot change.`,
 		Example: `  tidegate consumer put billing '/orders/**' --start oldest --ack-timeout 2m
   tidegate consumer put van-07 /vans/07/commands --ordered --exclusive --priority high
-  tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate`,
+  tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate
+  tidegate consumer put valves '/valves/*/set' --bridge plant --ordered`,
 		Args: s.check,
 	}, s.put)
 	flags := cmd.Flags()
@@ -57,6 +59,9 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for dead letters, and for a backlog older than history (default 1GiB)")
 	flags.Var(textFlag(&s.Webhook.URL, "URL"), "webhook", "deliver by HTTP POST to this URL, in place of workers")
 	flags.Var(textFlag(&s.Webhook.Secret, "SECRET"), "webhook-secret", "what signs those requests (default: the one it has, or a new one)")
+	flags.Var(textFlag(&s.Bridge.Name, "NAME"), "bridge", "deliver to the broker of this bridge, in place of workers")
+	flags.Var(textFlag(&s.Bridge.Topic, "TOPIC"), "topic", "the topic or routing key there (default: made from each subject)")
+	flags.Var(textFlag(&s.Bridge.Exchange, "EXCHANGE"), "exchange", "the exchange there, for AMQP")
 	return cmd
 }
 
@@ -70,6 +75,12 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 		return usagef("--webhook-secret needs --webhook")
 	case !utf8.ValidString(s.Webhook.URL) || !utf8.ValidString(s.Webhook.Secret):
 		return usagef("the webhook's URL or secret is not valid UTF-8; give it as text")
+	case s.Bridge.Name == "" && s.Bridge != protocol.Target{}:
+		return usagef("--topic and --exchange need --bridge")
+	case s.Bridge.Name != "" && s.Webhook.URL != "":
+		return usagef("a consumer delivers to one place; give --bridge or --webhook")
+	case !utf8.ValidString(s.Bridge.Name) || !utf8.ValidString(s.Bridge.Topic) || !utf8.ValidString(s.Bridge.Exchange):
+		return usagef("the bridge, topic or exchange is not valid UTF-8; give it as text")
 	}
 	if _, err := parsePatterns(args[1:]); err != nil {
 		return err
