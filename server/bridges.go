@@ -8,14 +8,16 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/bridge/amqp"
+	"github.com/tidegate/tidegate/server/bridge/kafka"
 	"github.com/tidegate/tidegate/server/bridge/mqtt"
 	"github.com/tidegate/tidegate/server/bridge/webhook"
 )
 
 // brokers are the types of bridge.
 var brokers = map[string]bridge.Broker{
-	config.MQTT: mqtt.Broker,
-	config.AMQP: amqp.Broker,
+	config.Kafka: kafka.Broker,
+	config.MQTT:  mqtt.Broker,
+	config.AMQP:  amqp.Broker,
 }
 
 func (c *core) newSources(node string) (sources []*bridge.Reader) {

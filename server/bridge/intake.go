@@ -12,7 +12,15 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// An intake is the [Intake] of one lease.
+// A PartialIntake is an [Intake] for a broker that goes on reading while a part of its source cannot be read.
+type PartialIntake interface {
+	Intake
+
+	// ReportPartly is Report with what is in the way. The state is [Connected] or [Failing].
+	ReportPartly(state State, lag int64, hindrance string)
+}
+
+// An intake is the [PartialIntake] of one lease.
 type intake struct {
 	*Reader
 	holder  uint64
@@ -47,6 +55,10 @@ func (in *intake) Marks() map[string]Mark {
 
 func (in *intake) Report(lag int64) {
 	in.update(func(s *Status) { s.State, s.Error, s.Lag = Connected, "", lag })
+}
+
+func (in *intake) ReportPartly(state State, lag int64, hindrance string) {
+	in.update(func(s *Status) { s.State, s.Error, s.Lag = state, protocol.ShortError(hindrance), lag })
 }
 
 func (in *intake) Store(ctx context.Context, records []Record) error {

@@ -1,0 +1,155 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/bridge"
+)
+
+const (
+	pingAfter = time.Second // of a record's wait, since the producer does not say why it is slow
+	allTurns  = 1 << 20
+)
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+type sink struct {
+	bridge config.Bridge
+	topic  string // empty if the subject gives it
+
+	turns  *semaphore.Weighted // a send holds one, or all to be alone
+	client *kgo.Client         // replaced only by the holder of all turns
+}
+
+func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
+	if to.Topic != "" {
+		if err := checkTopic(to.Topic); err != nil {
+			return nil, err
+		}
+	}
+	client, err := newProducer(b)
+	if err != nil {
+		return nil, err
+	}
+	return &sink{bridge: b, topic: to.Topic, turns: semaphore.NewWeighted(allTurns), client: client}, nil
+}
+
+// newProducer returns an idempotent producer, which is franz-go's default.
+func newProducer(b config.Bridge) (*kgo.Client, error) {
+	return newClient(b, kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0), kgo.AllowIdempotentProduceCancellation())
+}
+
+func checkTopic(topic string) error {
+	if !topicName.MatchString(topic) || topic == "." || topic == ".." {
+		return fmt.Errorf("%.80q cannot name a Kafka topic; use 1 to 249 letters, digits, dots, - and _", topic)
+	}
+	return nil
+}
+
+func (s *sink) Close() { s.client.Close() }
+
+func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+	r := s.record(d)
+	if bridge.CameFrom(d, s.bridge, r.Topic) {
+		return nil
+	}
+	if err := checkTopic(r.Topic); err != nil {
+		return &bridge.Failure{Err: err, Refused: true}
+	}
+
+	var used *kgo.Client
+	err := s.holding(ctx, 1, func() error {
+		used = s.client
+		return produce(ctx, used, r)
+	})
+	// Kafka refuses whole batches, so only a record that is refused alone is at fault.
+	// And a producer never writes to a topic that was re-created, so that takes a new one.
+	if recreated := errors.Is(err, kerr.UnknownTopicID); recreated || badRecord(err) {
+		err = s.holding(ctx, allTurns, func() error {
+			if recreated && s.client == used {
+				fresh, err := newProducer(s.bridge)
+				if err != nil {
+					return err
+				}
+				used.Close()
+				s.client = fresh
+			}
+			return produce(ctx, s.client, r)
+		})
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+
+	_, answered := errors.AsType[*kerr.Error](err)
+	badTopic := isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidTopicException, kerr.TopicAuthorizationFailed)
+	return &bridge.Failure{
+		Err:     fmt.Errorf("produce to %s: %w", r.Topic, err),
+		Refused: badRecord(err) || badTopic && s.topic == "",
+		Down:    !answered || isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism),
+	}
+}
+
+func (s *sink) record(d *protocol.Delivery) kgo.Record {
+	r := kgo.Record{Topic: s.topic, Headers: []kgo.RecordHeader{{Key: bridge.EchoHeader, Value: []byte(d.MessageID())}}}
+	parts := bridge.Parts(s.bridge, d.Subject)
+	if r.Topic == "" {
+		r.Topic, parts = parts[0], parts[1:]
+	}
+	if len(parts) > 0 {
+		r.Key = append([]byte{}, strings.Join(parts, "/")...) // empty is not null
+	}
+	if payload, contentType := bridge.Payload(d); !d.Deleted {
+		r.Value = append([]byte{}, payload...)
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: "content-type", Value: []byte(contentType)})
+	}
+	return r
+}
+
+func (s *sink) holding(ctx context.Context, turns int64, work func() error) error {
+	if err := s.turns.Acquire(ctx, turns); err != nil {
+		return err
+	}
+	defer s.turns.Release(turns)
+	return work()
+}
+
+// produce waits for the record's acknowledgement as long as some broker answers.
+func produce(ctx context.Context, client *kgo.Client, r kgo.Record) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	client.Produce(ctx, &r, func(_ *kgo.Record, err error) { done <- err })
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pingAfter):
+			if err := within(ctx, askTimeout, client.Ping); err != nil && len(done) == 0 {
+				return err
+			}
+		}
+	}
+}
+
+func badRecord(err error) bool {
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord)
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
