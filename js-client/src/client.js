@@ -2,10 +2,12 @@
 /** @import { Draft, PublishOptions, WaitOptions } from "./draft.js" */
 /** @import { TidegateError } from "./error.js" */
 /** @import { PublishResult } from "./frames.js" */
+/** @import { Handler } from "./handling.js" */
 /** @import { Message, Value } from "./message.js" */
 /** @import { ServerOption } from "./servers.js" */
 /** @import { SubscribeOptions } from "./subscription.js" */
 /** @import { ViewOptions } from "./view.js" */
+/** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
 import { MESSAGE_OPTIONS, pack } from "./draft.js";
 import { callSafely } from "./error.js";
@@ -16,6 +18,7 @@ import { request } from "./request.js";
 import { Servers } from "./servers.js";
 import { Subscription } from "./subscription.js";
 import { View } from "./view.js";
+import { Worker } from "./worker.js";
 
 /**
  * @typedef {object} OwnOptions
@@ -102,6 +105,18 @@ export class Tidegate {
   }
 
   /**
+   * Works for a consumer. A message is acknowledged when `handler` resolves, and comes again if it throws.
+   * @template [T=unknown]
+   * @param {string} name
+   * @param {Handler<T>} handler
+   * @param {ConsumeOptions} [options]
+   * @returns {Worker}
+   */
+  consume(name, handler, options = {}) {
+    return new Worker(this.#connection, name, /** @type {Handler} */ (handler), options);
+  }
+
+  /**
    * Publishes a JSON value or bytes. Unless it is standard, it is retried until answered, and takes effect once.
    * @param {string} subject
    * @param {unknown} data
@@ -149,7 +164,7 @@ export class Tidegate {
     this.#connection.resume();
   }
 
-  /** Ends the connection and every subscription for good. Publishes without an answer are rejected. */
+  /** Ends the connection and every subscription and worker for good. Publishes without an answer are rejected. */
   close() {
     this.#connection.close();
   }

@@ -47,6 +47,8 @@ export class Connection {
   #options;
   #credentials;
   #failures = 0;
+  /** How far the server's clock is ahead of ours. */
+  #skewMs = 0;
   /** Ends the attempt, the link or the wait that is under way. */
   #phase = new AbortController();
   /** @type {{ token: string | undefined, error: TidegateError } | undefined} */
@@ -63,6 +65,11 @@ export class Connection {
     this.#credentials = new Credentials(token, timeoutMs);
     this.listeners = new Listeners(report);
     this.report = report;
+  }
+
+  /** Returns the time by the clock of the last server, or by ours before the first. */
+  now() {
+    return Date.now() + this.#skewMs;
   }
 
   use() {
@@ -119,7 +126,7 @@ export class Connection {
    */
   #dial(server, token, signal) {
     const { WebSocket = globalThis.WebSocket, timeoutMs } = this.#options;
-    demand(WebSocket, 'this runtime has none; pass the option "WebSocket", such as that of the package ws');
+    demand(WebSocket, 'this runtime has none; pass the option "WebSocket", as from ws');
     const url = socketURL(server.url, globalThis.location?.href);
     let openedAt = Infinity;
 
@@ -131,6 +138,7 @@ export class Connection {
       report: this.report,
       onOpen: (session) => {
         openedAt = Date.now();
+        this.#skewMs = session.time - openedAt;
         this.link = link;
         this.#enter({ state: "open", url, session });
       },

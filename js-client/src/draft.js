@@ -9,6 +9,7 @@ import { parseSubject } from "./subject.js";
  * @property {string} [idempotency_key] Your own key, for repeats that the SDK cannot see.
  * @property {number} [idempotency_ttl_ms] How long the server keeps your key.
  * @property {string} [reply_to] A subject in your inbox.
+ * @property {number | string | Date} [expires_at] From then on it is not delivered. A number is milliseconds since 1970.
  * @property {boolean} [raw] The data is JSON text, to be sent as it is.
  */
 
@@ -23,7 +24,7 @@ import { parseSubject } from "./subject.js";
  * @typedef {{ subject: string, data: unknown } & MessageOptions} Draft One message of a batch.
  */
 
-export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", "raw"];
+export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", "expires_at", "raw"];
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -53,12 +54,14 @@ export function pack(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
 /**
  * Returns a message as JSON text.
  * @param {Draft} draft
- * @param {number | false} keyTTL If given, a draft without an idempotency key gets one that lives this long.
+ * @param {number | false} [keyTTL] If given, a draft without an idempotency key gets one that lives this long.
  */
-function encodeDraft(draft, keyTTL) {
+export function encodeDraft(draft, keyTTL) {
   checkOptions(draft, ["subject", "data", ...MESSAGE_OPTIONS]);
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
+  // NaN and an invalid Date would go as null, which never expires.
+  demand(JSON.stringify(fields.expires_at) !== "null", '"expires_at" must be a time');
   if (keyTTL && !fields.idempotency_key) {
     demand(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
     fields.idempotency_key = randomName();
@@ -82,7 +85,7 @@ function encodeData(data, raw) {
     return `"data_base64":"${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}"`;
   }
   const text = raw ? data : JSON.stringify(data);
-  demand(typeof text === "string", "give a JSON value or a Uint8Array, or JSON text with raw");
+  demand(typeof text === "string", "give a JSON value, bytes, or JSON text with raw");
   if (raw) JSON.parse(text); // anything but one value would become part of the frame
   return `"data":${text}`;
 }

@@ -1,8 +1,8 @@
 /**
  * @typedef {"bad_request" | "bad_subject" | "unauthorized" | "token_expired" | "forbidden" | "too_large"
- *   | "idempotency_conflict" | "storage_full" | "unavailable"} ServerCode
+ *   | "idempotency_conflict" | "storage_full" | "unavailable" | "expired" | "not_found" | "conflict" | "replaced"} ServerCode
  * @typedef {"bad_option" | "closed" | "disconnected" | "timeout" | "outbox_full"
- *   | "token_failed" | "handler_failed" | "cursor_store_failed"} ClientCode
+ *   | "token_failed" | "handler_failed" | "cursor_store_failed" | "processed_store_failed" | "load_failed" | "rejected"} ClientCode
  * @typedef {ServerCode | ClientCode | (string & {})} ErrorCode A newer server may have more.
  * @typedef {(error: TidegateError) => void} Report
  */

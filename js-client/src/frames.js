@@ -27,7 +27,8 @@
  *   | ({ op: "connected" } & Session)
  *   | { op: "refreshed", expires_in_ms: number }
  *   | ({ op: "message", type: MessageType } & WireMessage)
- *   | { op: "subscribed" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
+ *   | { op: "subscribed", ack_timeout_ms?: number }
+ *   | { op: "ok" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
  *   | { op: "synced", full: boolean }
  *   | { op: "published", results: PublishResult[] }

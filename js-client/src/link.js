@@ -100,7 +100,7 @@ export class Link {
   /** @param {string} text */
   #receive(text) {
     const frame = parseFrame(text);
-    if (!frame) return this.#break("it sent something that is not a Tidegate frame");
+    if (!frame) return this.#break("its answer is not a Tidegate frame");
     if (frame.op === "connected") this.#heartbeatMs = frame.heartbeat_ms;
     // A server that tired of waiting for the token refuses it, which says nothing about the token.
     if (!this.#heartbeatMs && Date.now() - this.#startedAt >= SERVER_PATIENCE_MS) return this.#break("it went silent");

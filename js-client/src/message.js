@@ -1,4 +1,4 @@
-/** @typedef {"snapshot" | "historical" | "recovered" | "update"} MessageType */
+/** @typedef {"snapshot" | "historical" | "recovered" | "update" | "consumed"} MessageType */
 
 /**
  * @typedef {object} Envelope
@@ -7,6 +7,7 @@
  * @property {number} [seq] Guaranteed messages only.
  * @property {number} time Milliseconds since 1970.
  * @property {false} [retained] Present if the message did not replace the snapshot.
+ * @property {number} [expires_at] When it expires, by the server's clock.
  * @property {string} [reply_to] Where the publisher awaits an answer.
  */
 

@@ -59,7 +59,7 @@ export class Outbox {
     const bytes = byteLength(parcel.text) + 1;
     const obstacle = this.#obstacle(parcel);
     if (obstacle) throw obstacle;
-    if (bytes > this.#room) throw new TidegateError("outbox_full", "the outbox has no room; await earlier publishes, or raise outboxBytes");
+    if (bytes > this.#room) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
 
     const entry = /** @type {Entry} */ ({ ...parcel, bytes, deadline: Date.now() + timeoutMs });
     /** @type {Promise<PublishResult[]>} */

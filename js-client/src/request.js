@@ -37,7 +37,7 @@ export function request(connection, outbox, draft, { timeoutMs = DEFAULT_TIMEOUT
     const follow = (/** @type {ConnectionStatus} */ status) => {
       if (status.state === "closed") reject(closedError(status));
       if (status.state !== "open" || replyTo) return;
-      if (!status.session.inbox) return reject(new TidegateError("forbidden", "a request needs an inbox, which only a caller with a token has"));
+      if (!status.session.inbox) return reject(new TidegateError("forbidden", "a request needs a token, for its inbox"));
       replyTo = `${status.session.inbox}/${randomName()}`;
       new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal: done.signal }, { onFailure: reject });
     };

@@ -27,6 +27,7 @@ import { parsePattern } from "./subject.js";
  * @property {number} [last] Start with the last N guaranteed messages.
  * @property {"all" | "none"} [snapshot]
  * @property {number} [conflate_ms] At most one message per subject in this time, and no replay.
+ * @property {"high" | "normal" | "low"} [priority] Its lane on the connection.
  * @property {CursorStore} [cursorStore] Keeps the cursor through a reload or a reboot.
  * @property {string} [cursorKey] Tells apart subscriptions with the same patterns in one store.
  * @property {(status: SubscriptionStatus) => void} [onStatus]
@@ -40,7 +41,7 @@ import { parsePattern } from "./subject.js";
  * @property {Report} [onFailure] Hears of the error that ends the subscription, in place of the client.
  */
 
-const OPTIONS = ["cursor", "last", "snapshot", "conflate_ms", "cursorStore", "cursorKey", "onStatus", "signal"];
+const OPTIONS = ["cursor", "last", "snapshot", "conflate_ms", "priority", "cursorStore", "cursorKey", "onStatus", "signal"];
 const DENIALS = ["forbidden", "unauthorized", "token_expired"];
 
 /** How much frame text may wait for a slow handler. */

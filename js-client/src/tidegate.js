@@ -9,12 +9,22 @@ export { matches, parsePattern, parseSubject } from "./subject.js";
 /** @typedef {import("./draft.js").PublishOptions} PublishOptions */
 /** @typedef {import("./error.js").ErrorCode} ErrorCode */
 /** @typedef {import("./frames.js").PublishResult} PublishResult */
+/** @typedef {import("./handling.js").Outcomes} Outcomes */
+/** @typedef {import("./handling.js").ProcessedStore} ProcessedStore */
 /** @typedef {import("./message.js").Deletion} Deletion */
 /** @typedef {import("./message.js").WireMessage} WireMessage */
 /** @typedef {import("./subscription.js").SubscribeOptions} SubscribeOptions */
 /** @typedef {import("./subscription.js").Subscription} Subscription */
 /** @typedef {import("./subscription.js").SubscriptionStatus} SubscriptionStatus */
 /** @typedef {import("./view.js").ViewOptions} ViewOptions */
+/** @typedef {import("./worker.js").ConsumeOptions} ConsumeOptions */
+/** @typedef {import("./worker.js").Worker} Worker */
+/** @typedef {import("./worker.js").WorkerStatus} WorkerStatus */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./handling.js").Consumed<T>} Consumed
+ */
 
 /**
  * @template [T=unknown]

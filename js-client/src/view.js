@@ -5,17 +5,21 @@ import { Listeners } from "./listeners.js";
 import { toMessage } from "./message.js";
 import { checkOptions, demand } from "./options.js";
 import { matches } from "./subject.js";
-import { Subscription } from "./subscription.js";
+import { hasEnded, Subscription } from "./subscription.js";
 
 /**
  * @typedef {object} ViewOptions
  * @property {readonly WireMessage[]} [initial] What to show until the server answers: the `messages` of `GET /v1/snapshot`.
  * @property {number} [conflate_ms] At most one update per subject in this time.
+ * @property {"high" | "normal" | "low"} [priority] Its lane on the connection.
  * @property {AbortSignal} [signal] Closes the view.
  */
 
 /** Changes gather for about one frame of a screen before listeners hear of them. */
 const GATHER_MS = 16;
+
+/** Timers stop during sleep and cannot hold a distant time, so a long wait is taken in steps. */
+const LONGEST_WAIT_MS = 10_000;
 
 /**
  * The latest value of every subject that matches.
@@ -25,11 +29,16 @@ export class View {
   /** @type {ReadonlyMap<string, Value<T>>} By subject. It is one map, changed in place. */
   messages;
 
+  #connection;
   #subscription;
   /** @type {Listeners<ReadonlySet<string>>} */
   #listeners;
   /** @type {Set<string> | undefined} Set while a notification is due. */
   #changed;
+  /** No value expires before this. */
+  #nextExpiry = Infinity;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #expiryTimer;
 
   /**
    * @param {Connection} connection
@@ -37,18 +46,24 @@ export class View {
    * @param {ViewOptions} options
    */
   constructor(connection, patterns, options) {
-    checkOptions(options, ["initial", "conflate_ms", "signal"]);
+    checkOptions(options, ["initial", "conflate_ms", "priority", "signal"]);
     const { initial, ...rest } = options;
     const view = initialMessages(patterns, initial);
     this.messages = /** @type {Map<string, Value<T>>} */ (view);
+    this.#connection = connection;
     this.#listeners = new Listeners(connection.report);
     this.#subscription = new Subscription(
       connection,
       patterns,
-      ({ subject, retained }) => retained === false || this.#gather().add(subject),
-      { ...rest, onStatus: () => this.#gather() },
+      ({ subject, retained, expires_at: expiry = Infinity }) => {
+        if (retained === false) return;
+        this.#gather().add(subject);
+        if (expiry < this.#nextExpiry) this.#sweepAt(expiry);
+      },
+      { ...rest, onStatus: () => (this.#gather(), this.#sweep()) },
       { view },
     );
+    this.#sweep();
   }
 
   /** @returns {SubscriptionStatus} */
@@ -67,6 +82,29 @@ export class View {
 
   close() {
     this.#subscription.close();
+  }
+
+  /** Drops the values that have expired, of which the server says nothing. */
+  #sweep() {
+    if (hasEnded(this.status)) return this.#sweepAt(Infinity);
+    const now = this.#connection.now();
+    let next = Infinity;
+    for (const [subject, { expires_at: expiry = Infinity }] of this.messages) {
+      if (expiry > now) {
+        next = Math.min(next, expiry);
+      } else {
+        /** @type {Map<string, Value<T>>} */ (this.messages).delete(subject);
+        this.#gather().add(subject);
+      }
+    }
+    this.#sweepAt(next);
+  }
+
+  /** @param {number} time */
+  #sweepAt(time) {
+    this.#nextExpiry = time;
+    clearTimeout(this.#expiryTimer);
+    if (time < Infinity) this.#expiryTimer = setTimeout(() => this.#sweep(), Math.min(Math.max(time - this.#connection.now(), GATHER_MS), LONGEST_WAIT_MS));
   }
 
   #gather() {

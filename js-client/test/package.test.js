@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { copyFile, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { after, before, test } from "node:test";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
@@ -52,12 +52,16 @@ before(async () => {
 
 after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
-test("it is at most 8 KB minified and gzipped, with the React hook", async (t) => {
+test("it is at most 8 KB minified and gzipped, with the React hook, and workers load at most 2.5 KB more", async (t) => {
   const contents = 'export * from "@tidegate/client"; export * from "@tidegate/client/react";';
-  const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, bundle: true, minify: true, format: "esm", external: ["react"], write: false });
-  const size = gzipSync(outputFiles[0].contents, { level: 9 }).length;
-  t.diagnostic(`${size} bytes`);
-  assert.ok(size <= 8192, `${size} bytes`);
+  const options = { bundle: true, splitting: true, minify: true, format: "esm", external: ["react"], outdir: project, write: false };
+  const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, ...options });
+  // A third file would be code that both share, which every page loads too.
+  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "shift"]);
+  const [entry, workers] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
+  t.diagnostic(`${entry} bytes, and ${workers} for workers`);
+  assert.ok(entry <= 8192, `${entry} bytes`);
+  assert.ok(workers <= 2560, `${workers} bytes`);
 });
 
 test("strict TypeScript gets typed payloads, and no declaration has any", async () => {
@@ -87,8 +91,10 @@ for (const [runtime, command, prelude] of [
 ]) {
   test(`the README's examples print what they say in ${runtime}`, async () => {
     const code = await snippets("js");
+    await server.api("PUT", "/v1/consumers/billing", { subject: "/purchases/**" });
+    const token = mintToken({ permissions: { subscribe: ["/**"], publish: ["/**"], consume: ["billing"] } });
     const program = `${prelude}
-      const fetchToken = async () => "${mintToken()}", draw = () => {}, showBadge = () => {};
+      const fetchToken = async () => "${token}", draw = () => {}, charge = () => {}, showBadge = () => {};
       const sessionStorage = { getItem: () => null, setItem() {} };
       ${code.replaceAll("https://push.example.com", server.url)}`;
     const { stdout, stderr } = await run(command, [await write("readme.js", program)]);
@@ -116,6 +122,16 @@ for (const [runtime, command, prelude] of [
     assert.equal((await running).stdout, "first\nsecond\nlast\n");
   });
 }
+
+test("a worker whose module is missing says so, and closes", async () => {
+  const contents = `
+    import { Tidegate } from "@tidegate/client";
+    const worker = new Tidegate({ url: "/", onError: (error) => console.log(error.code) }).consume("billing", () => {});
+    await worker.close();
+    console.log(worker.status.state);`;
+  const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, bundle: true, splitting: true, format: "esm", outdir: project, write: false });
+  assert.equal((await run(process.execPath, [await write("partial.js", outputFiles[0].text)])).stdout, "load_failed\nclosed\n");
+});
 
 test("the README's React example renders on the server", async () => {
   await server.publish("/stocks/NYSE/IBM", { price: 231.5 });

@@ -1,6 +1,6 @@
 // Compiled, never run. A line after @ts-expect-error fails the build if its types have become `any`.
 
-import { Tidegate, TidegateError, type Message, type PublishResult, type SubscriptionStatus, type View } from "@tidegate/client";
+import { Tidegate, TidegateError, type Consumed, type Message, type PublishResult, type SubscriptionStatus, type View, type WorkerStatus } from "@tidegate/client";
 import { useView } from "@tidegate/client/react";
 import WebSocket from "ws";
 
@@ -51,3 +51,24 @@ if (client.status.state === "open") client.status.session.user satisfies string;
 await client.publish("/a", 1, { qos: "exactly_once" });
 // @ts-expect-error
 new TidegateError("timeout", "late").code satisfies number;
+
+client.subscribe("/a", { priority: "high" });
+// @ts-expect-error
+client.view("/a", { priority: "urgent" });
+await client.publish("/a", 1, { expires_at: new Date() });
+
+const worker = client.consume<Quote>("billing", async (message, { reject, ackWith }) => {
+  message satisfies Consumed<Quote>;
+  message.message_id satisfies string;
+  // @ts-expect-error
+  message.data.price;
+  if (message.deleted) return reject("deleted");
+  // @ts-expect-error
+  ackWith([{ topic: "/a" }]);
+  return ackWith([{ subject: "/a", data: message.data.price + message.attempt }]);
+}, { concurrency: 2, processed: new Set<string>(), onStatus: (status) => status.state === "denied" && status.error.code });
+client.consume("billing", () => {}, { processed: { has: async (id) => id.length > 0, add: async () => {} } });
+// @ts-expect-error
+client.consume("billing", () => {}, { processed: new Map<string, boolean>() });
+worker.status satisfies WorkerStatus;
+worker.close() satisfies Promise<void>;

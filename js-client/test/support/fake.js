@@ -37,7 +37,7 @@ class FakeSocket {
 
   accept(session) {
     this.onopen?.();
-    this.receive({ op: "connected", heartbeat_ms: 25 * SECOND, limits, ...session });
+    this.receive({ op: "connected", time: Date.now(), heartbeat_ms: 25 * SECOND, limits, ...session });
     return this;
   }
 

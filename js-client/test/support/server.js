@@ -119,9 +119,9 @@ class Server {
     await rm(this.#folder, { recursive: true, force: true });
   }
 
-  /** Calls the HTTP API with a token for every subject, and returns the parsed answer. */
+  /** Calls the HTTP API as an admin, and returns the parsed answer. */
   async api(method, path, body) {
-    const headers = { authorization: `Bearer ${mintToken({ sub: "backend" })}`, "content-type": "application/json" };
+    const headers = { authorization: `Bearer ${mintToken({ sub: "backend", permissions: { subscribe: ["/**"], publish: ["/**"], admin: true } })}`, "content-type": "application/json" };
     const response = await fetch(this.url + path, { method, headers, body: JSON.stringify(body) });
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
     return response.json();

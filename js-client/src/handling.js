@@ -1,0 +1,138 @@
+/** @import { Draft } from "./draft.js" */
+/** @import { Report } from "./error.js" */
+/** @import { Message } from "./message.js" */
+/** @import { Verdict } from "./verdicts.js" */
+/** @import { Core } from "./worker.js" */
+
+/**
+ * A message of a consumer. `message_id` is the same on every attempt.
+ * @template [T=unknown]
+ * @typedef {Message<T> & { type: "consumed", seq: number, attempt: number, message_id: string, receipt: string }} Consumed
+ */
+
+/**
+ * A handler's second argument.
+ * @typedef {object} Outcomes
+ * @property {(reason: string | Error) => never} reject Makes the message a dead letter, and throws to end the handler.
+ * @property {(messages: readonly Draft[]) => object} ackWith Return its result to publish in one step with the ack.
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {(message: Consumed<T>, outcomes: Outcomes) => unknown} Handler
+ */
+
+/**
+ * The ids of the messages that have been handled. A `Set` will do, and both methods may return promises.
+ * @typedef {object} ProcessedStore
+ * @property {(id: string) => unknown} has
+ * @property {(id: string) => unknown} add
+ */
+
+/** The server keeps no more of an error. */
+const MOST_ERROR_LENGTH = 512;
+
+/** Runs the application's code for a message, and says what to answer. Nothing here rejects. */
+export class Handling {
+  #core;
+  #handler;
+  #processed;
+  #report;
+
+  /**
+   * @param {Core} core
+   * @param {Handler} handler
+   * @param {ProcessedStore | undefined} processed
+   * @param {Report} report
+   */
+  constructor(core, handler, processed, report) {
+    this.#core = core;
+    this.#handler = handler;
+    this.#processed = processed;
+    this.#report = report;
+  }
+
+  /**
+   * A message with publishes is left for the caller to `remember` once its ack is confirmed.
+   * Any sooner, a redelivery could be acknowledged without them.
+   * @param {Consumed} message
+   * @returns {Promise<Verdict>}
+   */
+  async judge(message) {
+    const id = message.message_id;
+    try {
+      if (await this.#processed?.has(id)) return { op: "ack" };
+    } catch (cause) {
+      return this.#blame("processed_store_failed", "reading the processed messages", cause);
+    }
+    const verdict = await this.#run(message);
+    if (verdict.op === "ack" && !verdict.publish) await this.remember(id);
+    return verdict;
+  }
+
+  /**
+   * A failure is only reported: the work is done, and the ack is the best guard left against a repeat.
+   * @param {string} id
+   */
+  async remember(id) {
+    try {
+      await this.#processed?.add(id);
+    } catch (cause) {
+      this.#blame("processed_store_failed", "saving a processed message", cause);
+    }
+  }
+
+  /**
+   * @param {Consumed} message
+   * @returns {Promise<Verdict>}
+   */
+  async #run(message) {
+    /** @type {Verdict | undefined} It stands even if the handler catches what `reject` throws. */
+    let rejection;
+    /** @type {Map<unknown, string>} By the identity of what `ackWith` returned, which no data can imitate. */
+    const offers = new Map();
+    /** @type {Outcomes} */
+    const outcomes = {
+      reject: (reason) => {
+        rejection = { op: "reject", error: describe(reason) };
+        throw new this.#core.TidegateError("rejected", "the handler rejected the message");
+      },
+      ackWith: (messages) => {
+        if (!Array.isArray(messages)) throw new this.#core.TidegateError("bad_option", "ackWith takes a list of messages");
+        const offer = {};
+        offers.set(offer, messages.map((draft) => this.#core.encodeDraft(draft)).join());
+        return offer;
+      },
+    };
+
+    const handler = this.#handler; // so that its `this` is not ours
+    try {
+      const result = await handler(message, outcomes);
+      if (offers.size && !offers.has(result)) throw new Error("the handler must return the result of ackWith");
+      return rejection ?? { op: "ack", publish: offers.get(result) };
+    } catch (cause) {
+      return rejection ?? this.#blame("handler_failed", "a handler", cause);
+    }
+  }
+
+  /**
+   * @param {string} code
+   * @param {string} what
+   * @param {unknown} cause
+   * @returns {Verdict}
+   */
+  #blame(code, what, cause) {
+    const error = describe(cause);
+    this.#report(new this.#core.TidegateError(code, `${what} failed: ${error}`, { cause }));
+    return { op: "nack", error };
+  }
+}
+
+/** @param {unknown} cause Whatever was thrown, which may refuse to become a string. */
+function describe(cause) {
+  try {
+    return String(/** @type {Partial<Error> | undefined} */ (cause)?.message || cause).slice(0, MOST_ERROR_LENGTH);
+  } catch {
+    return "an error without text";
+  }
+}

@@ -1,0 +1,143 @@
+/** @import { Connection } from "./connection.js" */
+/** @import { Consumed, Handling } from "./handling.js" */
+/** @import { Verdict } from "./verdicts.js" */
+/** @import { Core } from "./worker.js" */
+import { confirm, sendOnce } from "./verdicts.js";
+
+/**
+ * @typedef {object} Job
+ * @property {Consumed} message Its latest delivery.
+ * @property {ReturnType<typeof setInterval>} [extender]
+ */
+
+/** However long the timeout, which may be more than a timer can hold. */
+const LONGEST_EXTEND_MS = 60_000;
+
+/** The messages that one worker holds, each from its delivery until its verdict is confirmed. */
+export class Jobs {
+  #core;
+  #connection;
+  #handling;
+  #onSettled;
+  /** How many more handlers may run. */
+  #room;
+  /** @type {Map<string, Job>} By message id. */
+  #held = new Map();
+  /** @type {Set<Job>} Those that have not started, oldest first. */
+  #waiting = new Set();
+  #stopped = false;
+
+  /**
+   * @param {Core} core
+   * @param {Connection} connection
+   * @param {Handling} handling
+   * @param {number} concurrency
+   * @param {() => void} onSettled
+   */
+  constructor(core, connection, handling, concurrency, onSettled) {
+    this.#core = core;
+    this.#connection = connection;
+    this.#handling = handling;
+    this.#room = concurrency;
+    this.#onSettled = onSettled;
+  }
+
+  /** Whether a handler runs, or a verdict awaits its confirmation. */
+  get busy() {
+    return this.#held.size > this.#waiting.size;
+  }
+
+  /**
+   * Takes a delivery. One of a message that is held already only renews its receipt.
+   * @param {Consumed} message
+   * @param {number} ackTimeoutMs
+   */
+  take(message, ackTimeoutMs) {
+    const known = this.#held.get(message.message_id);
+    const job = known ?? { message };
+    job.message = message;
+    clearInterval(job.extender);
+    const extend = () => sendOnce(this.#connection.link, message.receipt, { op: "extend" });
+    job.extender = setInterval(extend, Math.min(ackTimeoutMs / 3, LONGEST_EXTEND_MS));
+    if (known) return;
+    this.#held.set(message.message_id, job);
+    this.#queue(job);
+  }
+
+  /** Starts no more. What still comes is held, since handing it back would only bring it again. */
+  stop() {
+    this.#stopped = true;
+  }
+
+  /** Forgets the messages that have not started, which the server takes back from a worker that has left. */
+  dropWaiting() {
+    for (const job of this.#waiting) this.#forget(job);
+  }
+
+  /** Lets the process end, though a handler may never return. */
+  stopExtending() {
+    for (const job of this.#held.values()) clearInterval(job.extender);
+  }
+
+  /** @param {Job} job */
+  #queue(job) {
+    this.#waiting.add(job);
+    this.#startWaiting();
+  }
+
+  #startWaiting() {
+    for (const job of this.#waiting) {
+      if (this.#stopped || !this.#room) return;
+      this.#waiting.delete(job);
+      this.#run(job);
+    }
+  }
+
+  /** @param {Job} job */
+  async #run(job) {
+    this.#room--;
+    const verdict = await this.#judge(job.message);
+    this.#room++;
+    const answered = job.message;
+    const settling = this.#settle(answered, verdict);
+    this.#startWaiting();
+    const acknowledged = await settling;
+
+    // A delivery that came after a failure was sent is the next attempt.
+    if (!acknowledged && job.message !== answered) this.#queue(job);
+    else this.#forget(job);
+    this.#onSettled();
+  }
+
+  /**
+   * @param {Consumed} message
+   * @returns {Verdict | Promise<Verdict>}
+   */
+  #judge(message) {
+    const expired = (message.expires_at ?? Infinity) <= this.#connection.now();
+    return expired ? { op: "nack", error: "it expired before the handler could start" } : this.#handling.judge({ ...message });
+  }
+
+  /**
+   * @param {Consumed} message
+   * @param {Verdict} verdict
+   * @returns {Promise<boolean>} Whether the message is acknowledged.
+   */
+  async #settle(message, verdict) {
+    const answer = await confirm(this.#connection, message.receipt, verdict);
+    if (answer?.op === "error") {
+      this.#connection.report(new this.#core.TidegateError(answer.code, answer.message, { index: answer.index }));
+      if (verdict.publish) await confirm(this.#connection, message.receipt, { op: "nack", error: answer.message });
+    } else if (answer && verdict.publish) {
+      await this.#handling.remember(message.message_id);
+    }
+    return answer?.op === "ok" && verdict.op === "ack";
+  }
+
+  /** @param {Job} job */
+  #forget(job) {
+    clearInterval(job.extender);
+    this.#held.delete(job.message.message_id);
+    this.#waiting.delete(job);
+  }
+}
