@@ -5,11 +5,13 @@ import assert from "node:assert/strict";
 import { becomes, browserTest, eventually, openPage } from "./support/browser.js";
 import { mintToken, restartAfter, tidegate, website } from "./support/servers.js";
 
+const permissions = { subscribe: ["/**"], publish: ["/**"], consume: ["jobs"] };
+
 /** Starts a closed server that allows a site, and opens that site's page with `script`, which sees `url` and `token`. */
 async function openApplication(t, script, { allowed = true, files = {} } = {}) {
   const site = await website(t);
   const server = await tidegate(t, { allowed_origins: allowed ? [site.url] : [] });
-  const preamble = `const url = ${JSON.stringify(server.url)}, token = ${JSON.stringify(mintToken())}; globalThis.seen = [];`;
+  const preamble = `const url = ${JSON.stringify(server.url)}, token = ${JSON.stringify(mintToken({ permissions }))}; globalThis.seen = [];`;
   site.files["/"] += '<script type="module" src="/main.js"></script>';
   for (const [path, text] of Object.entries({ "/main.js": script, ...files })) site.files[path] = preamble + text;
 
@@ -36,6 +38,17 @@ browserTest("an open page gets each message once, in order, though the server is
   await becomes(seen, [1, 2, 3, 4, 5, 6, 7]);
   await page.evaluate(() => globalThis.sent);
   assert.deepEqual((await server.api("GET", "/v1/history/from-page")).messages.map(({ data }) => data), ["while down"]);
+});
+
+browserTest("a page fetches the worker's code only when it consumes", async (t) => {
+  const { server, page, seen } = await openApplication(t, `${importSDK} seen.push("ready");`);
+  await server.api("PUT", "/v1/consumers/jobs", { subject: "/n" });
+  await count(server, 1, 2);
+  await becomes(seen, ["ready"]);
+  assert.ok(!page.requested.some((address) => address.endsWith("/shift.js")));
+  await page.evaluate(() => void globalThis.client.consume("jobs", ({ data }) => globalThis.seen.push(data)));
+  await becomes(async () => (await server.api("GET", "/v1/consumers/jobs")).acked, 2);
+  assert.deepEqual(await seen(), ["ready", 1, 2]);
 });
 
 browserTest("a page that is loaded again resumes from its stored cursor", async (t) => {

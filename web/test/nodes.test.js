@@ -2,9 +2,8 @@ import assert from "node:assert/strict";
 
 import { becomes, browserTest, openPage } from "./support/browser.js";
 import { giveToken, heading } from "./support/console.js";
-import { mintToken, open, proxy, tidegate } from "./support/servers.js";
+import { adminToken as admin, mintToken, open, proxy, tidegate } from "./support/servers.js";
 
-const admin = (claims) => mintToken({ permissions: { admin: true }, ...claims });
 const route = "**/v1/admin/nodes";
 
 /** Returns the text of the cells in sight, row by row. */

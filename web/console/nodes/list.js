@@ -1,7 +1,19 @@
 import { h, setAttribute, setText } from "../ui/dom.js";
 import { integer } from "../ui/format.js";
+import { tile } from "../ui/tile.js";
 
-/** @import { Listing, ServerNode } from "./ask.js" */
+/**
+ * @typedef {object} ServerNode
+ * @property {string} node
+ * @property {string} address
+ * @property {string} state `ready`, `joining` or `unreachable`.
+ * @property {number} connections
+ * @property {number} seq
+ * @property {number} lag
+ * @property {boolean} self
+ */
+
+/** @typedef {{ cluster?: string, nodes: ServerNode[] }} Listing A single node has no `cluster`. */
 
 /** @type {Record<string, string | undefined>} */
 const tones = { ready: "good", joining: "warning", unreachable: "danger" };
@@ -65,14 +77,6 @@ function newRow() {
     setText(lag, integer(node.lag));
   }
   return { element, show };
-}
-
-/**
- * @param {string} caption
- * @param {HTMLElement} value
- */
-function tile(caption, value, classes = "") {
-  return h("figure", { class: `tile ${classes}` }, h("figcaption", {}, caption), value);
 }
 
 /**

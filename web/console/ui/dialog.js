@@ -5,12 +5,12 @@ import { explain } from "./state.js";
 
 /**
  * Opens a form over the page. It closes once `submit` succeeds; a failure is shown, and what was typed stays.
- * @param {{ title: string, action: string, submit: () => void | Promise<void> }} options
+ * @param {{ title: string, action: string, submit: () => void | Promise<void>, dangerous?: boolean }} options
  * @param {...Child} fields
  */
-export function openDialog({ title, action, submit }, ...fields) {
+export function openDialog({ title, action, submit, dangerous }, ...fields) {
   const problem = h("p", { class: "notice", role: "alert", "data-tone": "danger" });
-  const confirm = h("button", { class: "button primary" }, action);
+  const confirm = h("button", { class: `button primary ${dangerous ? "danger" : ""}` }, action);
   const cancel = h("button", { class: "button", type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = h("form", { onsubmit }, h("h2", {}, title), ...fields, problem, h("div", { class: "actions" }, cancel, confirm));
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);

@@ -35,3 +35,8 @@ export async function publish(page, subject, data, qos = "guaranteed") {
   await form.getByLabel("QoS").selectOption(qos);
   await form.getByRole("button", { name: "Publish" }).click();
 }
+
+/** Reports whether the page and each of its cards fit without scrolling sideways or being cut. */
+export function fitsWidth(page) {
+  return page.locator("html, .card").evaluateAll((found) => found.every((element) => element.scrollWidth <= element.clientWidth));
+}

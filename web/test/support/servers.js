@@ -4,10 +4,12 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 
-import { freePort, startServer } from "../../../js-client/test/support/server.js";
+import { freePort, mintToken, startServer } from "../../../js-client/test/support/server.js";
 import { becomes } from "./browser.js";
 
-export { mintToken } from "../../../js-client/test/support/server.js";
+export { mintToken };
+
+export const adminToken = (claims) => mintToken({ permissions: { admin: true }, ...claims });
 
 /** Settings that let anyone do anything. */
 export const open = { auth: { anonymous: { subscribe: ["/**"], publish: ["/**"] } } };

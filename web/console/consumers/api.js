@@ -1,0 +1,109 @@
+import { ask } from "../admin/ask.js";
+
+/** @import { Answer } from "../admin/ask.js" */
+/** @import { WireMessage } from "../sdk.js" */
+
+/**
+ * @typedef {object} Consumer
+ * @property {string} name
+ * @property {string} subject
+ * @property {number} pending
+ * @property {number} in_flight
+ * @property {number} acked
+ * @property {number} dropped
+ * @property {number} dead_letters
+ * @property {{ name: string }} [bridge]
+ * @property {{ state: string, last_error?: string }} [breaker] Set if it has a sink.
+ */
+
+/**
+ * @typedef {object} DeadLetter
+ * @property {WireMessage & { seq: number }} message Its `raw` is the data as it was published.
+ * @property {string} message_id
+ * @property {number} attempts
+ * @property {string} reason
+ * @property {string} error
+ * @property {number} time
+ */
+
+/** @typedef {{ consumer: Consumer, letters: DeadLetter[], next: string | null }} Inspection */
+
+const lettersPerPage = 50;
+
+/** @param {string} name */
+const pathOf = (name) => `v1/consumers/${encodeURIComponent(name)}`;
+
+/**
+ * Returns all pages of the list, by name.
+ * @param {AbortSignal} signal
+ * @returns {Promise<Answer<Consumer[]>>}
+ */
+export async function listConsumers(signal) {
+  const all = [];
+  let text = "";
+  for (let page = ""; ; ) {
+    /** @type {Answer<{ consumers: Consumer[], next_page: string | null }>} */
+    const answer = await ask(`v1/consumers?${new URLSearchParams({ page })}`, { expects: "consumers", signal });
+    if (answer.kind !== "answered") return answer;
+    all.push(...answer.body.consumers);
+    text += answer.text;
+    if (!answer.body.next_page) return { kind: "answered", body: all, text };
+    page = answer.body.next_page;
+  }
+}
+
+/**
+ * Returns a consumer with one page of its dead letters.
+ * @param {string} name
+ * @param {string} page
+ * @param {AbortSignal} signal
+ * @returns {Promise<Answer<Inspection>>}
+ */
+export async function inspect(name, page, signal) {
+  /** @type {Answer<Consumer>} */
+  const consumer = await ask(pathOf(name), { expects: "pending", signal });
+  if (consumer.kind !== "answered") return consumer;
+  /** @type {Answer<{ dead_letters: DeadLetter[], next_page: string | null }>} */
+  const answer = await ask(`${pathOf(name)}/dead-letters?${new URLSearchParams({ page, limit: String(lettersPerPage) })}`, { expects: "dead_letters", signal });
+  if (answer.kind !== "answered") return answer;
+
+  const { dead_letters: letters, next_page: next } = answer.body;
+  const texts = dataTexts(answer.text);
+  for (const { message } of letters) message.raw = "data" in message ? texts.next().value : message.data_base64;
+  return { ...answer, body: { consumer: consumer.body, letters, next } };
+}
+
+/**
+ * Yields the exact text of each dead letter's data, which parsing would round. It is the last field of its message.
+ * @param {string} json
+ * @returns {Generator<string, undefined>}
+ */
+function* dataTexts(json) {
+  const messageDepth = 4;
+  let depth = 0;
+  let start = 0;
+  for (const { 0: token, index } of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*":?|[{}[\]]/g)) {
+    if (token === "{" || token === "[") depth++;
+    else if (token === "}" || token === "]") depth--;
+    else if (token === '"data":' && depth === messageDepth) start = index + token.length;
+    if (start && depth < messageDepth) {
+      yield json.slice(start, index);
+      start = 0;
+    }
+  }
+}
+
+/**
+ * Redrives or purges dead letters, and returns how many. Leaving the page does not cut it short.
+ * @param {string} name
+ * @param {"redrive" | "purge"} action
+ * @param {number | undefined} seq That of one, or nothing for all.
+ * @throws An error to show.
+ */
+export async function revisit(name, action, seq) {
+  const [method, path, expects] = action === "redrive" ? ["POST", "dead-letters/redrive", "redriven"] : ["DELETE", "dead-letters", "purged"];
+  /** @type {Answer<Record<string, number>>} */
+  const answer = await ask(`${pathOf(name)}/${path}`, { method, body: seq === undefined ? undefined : { seqs: [seq] }, expects, patienceMs: 60_000 });
+  if (answer.kind === "answered") return answer.body[expects];
+  throw new Error(answer.kind === "offline" ? `the server gave no answer, so the ${action} may or may not have happened` : answer.message);
+}

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+
+import { realClient } from "../../js-client/test/support/real.js";
+import { becomes, browserTest, openPage } from "./support/browser.js";
+import { fitsWidth, giveToken, heading, rows, table } from "./support/console.js";
+import { adminToken, mintToken, proxy, tidegate } from "./support/servers.js";
+
+const letters = (page) => page.getByRole("list", { name: "Dead letters" }).getByRole("listitem");
+const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
+
+browserTest("dead letters are listed as published, paged, redriven, and purged only after a confirmation", async (t) => {
+  const server = await tidegate(t);
+  const name = "<b>bill & co?#";
+  const path = `/v1/consumers/${encodeURIComponent(name)}`;
+  await server.api("PUT", path, { subject: "/orders/*" });
+  const { client } = realClient(t, server, { token: mintToken({ permissions: { publish: ["/**"], consume: [name] } }) });
+  const exact = '{"data":9007199254740993,"1":"<img src=x>\\"}"}';
+  const [first, second] = await client.publishBatch([
+    { subject: "/orders/bytes", data: Uint8Array.of(255) },
+    { subject: "/orders/exact", data: exact, raw: true },
+    ...Array.from({ length: 50 }, (_, i) => ({ subject: "/orders/more", data: i })),
+  ]);
+  const worker = client.consume(name, (_, { reject }) => reject("<i>declined</i>"), { concurrency: 52 });
+  await becomes(async () => (await server.api("GET", path)).dead_letters, 52);
+  await worker.close();
+
+  const page = await openPage(t, `${await proxy(t, server, "/tools/push/")}#/consumers`);
+  await giveToken(page, adminToken());
+  const counts = (pending, dead) => becomes(() => rows(page, "Consumers"), [[name, "/orders/*", pending, "0", "0", "0", dead, ""]]);
+  await counts("0", "52");
+  await table(page, "Consumers").getByText(name).click();
+  await becomes(() => letters(page).count(), 50);
+  assert.deepEqual((await letters(page).locator("pre").allTextContents()).slice(0, 3), ["Bytes in base64: /w==", exact, "0"]);
+  assert.match(await letters(page).first().textContent(), /^\/orders\/bytesrejected<i>declined<\/i>.* 1 attempt /);
+  await press(page, "Next");
+  await becomes(() => letters(page).locator("pre").allTextContents(), ["48", "49"]);
+  await press(page, "Previous");
+
+  await press(page, `Redrive seq ${first.seq}`);
+  await counts("1", "51");
+  await press(page, "Purge all");
+  await press(page.getByRole("dialog"), "Cancel");
+  await press(page, `Purge seq ${second.seq}`);
+  await press(page.getByRole("dialog"), "Purge");
+  await counts("1", "50");
+  await press(page, "Redrive all");
+  await heading(page, "No dead letters");
+  await counts("51", "0");
+
+  client.consume(name, (_, { reject }) => reject("again"), { concurrency: 52 });
+  await counts("0", "51");
+  await press(page, "Purge all");
+  await press(page.getByRole("dialog"), "Purge");
+  await page.getByText("Purged 51 dead letters.").waitFor();
+  assert.deepEqual(page.logged, []);
+
+  await server.api("DELETE", path);
+  await heading(page, "No such consumer");
+});
+
+browserTest("denied, empty and offline each have their state", async (t) => {
+  const server = await tidegate(t);
+  const page = await openPage(t, `${server.url}/#/consumers`);
+  await heading(page, "This page needs an admin token");
+  await giveToken(page, mintToken());
+  await heading(page, "Not allowed");
+  await giveToken(page, adminToken());
+  await heading(page, "No consumers yet");
+  await server.api("PUT", "/v1/consumers/billing", { subject: "/a" });
+  await table(page, "Consumers").getByText("billing").waitFor();
+  await server.kill();
+  await page.getByText("Offline. These are the figures of").waitFor();
+  await table(page, "Consumers").getByText("billing").click();
+  await heading(page, "The server is out of reach");
+});
+
+browserTest("10,000 consumers can be filtered and ordered on a phone", async (t) => {
+  const page = await openPage(t, `${(await tidegate(t)).url}/#/consumers`, { viewport: { width: 360, height: 740 } });
+  const all = Array.from({ length: 10_000 }, (_, i) => ({ name: `van-${i}`, subject: `/vans/${i}`, pending: i, in_flight: 0, acked: 0, dropped: 0, dead_letters: 0 }));
+  all[7000].breaker = { state: "half_open", last_error: "<b>503</b>" };
+  await page.route(/\/v1\/consumers/, (route) => {
+    const { pathname, searchParams } = new URL(route.request().url());
+    const from = Number(searchParams.get("page"));
+    if (pathname.endsWith("/dead-letters")) return route.fulfill({ json: { dead_letters: [], next_page: null } });
+    if (pathname.endsWith("/van-7000")) return route.fulfill({ json: all[7000] });
+    return route.fulfill({ json: { consumers: all.slice(from, from + 1000), next_page: from < 9000 ? String(from + 1000) : null } });
+  });
+  await giveToken(page, adminToken());
+  await page.getByText("10,000 consumers").waitFor();
+  assert.ok((await rows(page, "Consumers")).length < 60);
+  assert.ok(await fitsWidth(page));
+
+  const top = async () => (await rows(page, "Consumers"))[0]?.[0];
+  await page.getByLabel("Order").selectOption("Largest backlog");
+  await becomes(top, "van-9999");
+  await page.getByLabel("Filter").fill("nothing");
+  await heading(page, "No consumer matches");
+  await page.getByLabel("Filter").fill("VAN-70");
+  await page.getByText("111 of 10,000 consumers").waitFor();
+  await page.getByLabel("Order").selectOption("Trouble first");
+  await becomes(top, "van-7000");
+  await page.getByText("van-7000").click();
+  await page.getByText("This node's breaker is half open. Last error: <b>503</b>").waitFor();
+  assert.ok(await fitsWidth(page));
+});
