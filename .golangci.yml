@@ -17,6 +17,8 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

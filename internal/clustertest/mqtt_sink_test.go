@@ -13,9 +13,9 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
-func (n *node) awaitSinkCounts(consumer string, want testkit.Counts) {
+func (n *node) awaitOut(want testkit.Counts) {
 	n.t.Helper()
-	eventually(n.t, fmt.Sprintf("%s has %+v", consumer, want), func() bool { return n.Counts(consumer) == want })
+	eventually(n.t, fmt.Sprintf("the consumer out has %+v", want), func() bool { return n.Counts("out") == want })
 }
 
 func TestMQTTSinkSendsWhatADeviceExpects(t *testing.T) {
@@ -36,7 +36,7 @@ func TestMQTTSinkSendsWhatADeviceExpects(t *testing.T) {
 		obj{"subject": "/plant/bytes", "data_base64": "AP8="},
 	)
 	n.Delete("/plant/text")
-	n.awaitSinkCounts("out", testkit.Counts{Acked: 4, DeadLetters: 8})
+	n.awaitOut(testkit.Counts{Acked: 4, DeadLetters: 8})
 	if n.logged("sink is failing") {
 		t.Error("refused messages opened the breaker")
 	}
@@ -83,7 +83,7 @@ func TestMQTTSourceAndSinkDoNotLoop(t *testing.T) {
 	d.await(1)
 	d.publish("a", "2")
 	n.wantPlant("/a 1", "/a 2")
-	n.awaitSinkCounts("out", testkit.Counts{Acked: 2})
+	n.awaitOut(testkit.Counts{Acked: 2})
 	n.Publish("/plant/a", 3)
 	if got := d.await(3); string(got[2].Payload) != "3" {
 		t.Errorf("the device got %s back", got[2].Payload)
@@ -103,7 +103,7 @@ func TestMQTTDeviceGetsAButtonAcrossAnOutage(t *testing.T) {
 	press := func(i int) { browser.Send(obj{"op": "publish", "ref": i, "subject": "/plant/valve", "data": i}) }
 	press(1)
 	m.device().await(1)
-	n.awaitSinkCounts("out", testkit.Counts{Acked: 1})
+	n.awaitOut(testkit.Counts{Acked: 1})
 
 	const presses = 20 // with one attempt each, so any that is spent makes a dead letter
 	m.Pause()
@@ -114,7 +114,7 @@ func TestMQTTDeviceGetsAButtonAcrossAnOutage(t *testing.T) {
 	m.Kill()
 	n.awaitLog("(?s)sink is failing.*probing.*sink is failing")
 	d := m.start().device()
-	n.awaitSinkCounts("out", testkit.Counts{Acked: 1 + presses})
+	n.awaitOut(testkit.Counts{Acked: 1 + presses})
 	d.wantDistinct(presses)
 }
 
@@ -136,7 +136,7 @@ func TestMQTTSinkLosesNothingWhenTheNodeIsKilled(t *testing.T) {
 	n.Kill()
 	relay.Throttle(0)
 	start(n)
-	n.awaitSinkCounts("out", testkit.Counts{Acked: total})
+	n.awaitOut(testkit.Counts{Acked: total})
 	d.wantDistinct(total)
 }
 
