@@ -2,7 +2,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 RACE ?= -race
 
-.PHONY: build test test-go test-js test-long test-cluster-long cluster lint cross bench
+.PHONY: build test test-go test-js test-long test-cluster-long cluster kafka lint cross bench
 
 build:
 	CGO_ENABLED=0 go build -o tidegate .
@@ -27,6 +27,14 @@ test-cluster-long: node_modules
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:
 	@go run ./internal/testkit/rig/try $(if $(PORT),-port $(PORT))
+
+# Apache Kafka, for the bridge's tests and benchmark. It takes Maven, and Java 17 or later.
+kafka: .tools/kafka
+
+.tools/kafka: internal/clustertest/kafka-pom.xml
+	rm -rf $@ $@.part
+	mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.part
+	mv $@.part $@
 
 lint: $(GOLANGCI) node_modules
 	$(GOLANGCI) run ./...
