@@ -30,7 +30,7 @@ const (
 type connection struct {
 	*amqp091.Connection
 	socket  net.Conn               // beneath TLS, whose Close could wait for the broker
-	blocked atomic.Pointer[string] // why the broker takes no messages, while it does not
+	blocked atomic.Pointer[string] // the broker's reason, or nil
 	watcher sync.WaitGroup
 }
 
@@ -104,6 +104,14 @@ func login(b config.Bridge, password string) amqp091.Authentication {
 	default:
 		return &amqp091.PlainAuth{Username: "guest", Password: cmp.Or(password, "guest")}
 	}
+}
+
+// blockage returns an error while the broker takes no messages, as when it is short of memory or disk.
+func (c *connection) blockage() error {
+	if reason := c.blocked.Load(); reason != nil {
+		return fmt.Errorf("the broker blocks publishers: %s", *reason)
+	}
+	return nil
 }
 
 // cut makes every call on the connection fail, those under way included.

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, m amqp091
 	defer stop()
 	l, err := p.take()
 	if err != nil {
-		return &bridge.Failure{Down: true, Err: err}
+		return &bridge.Failure{Down: true, Err: cmp.Or(p.conn.blockage(), err)}
 	}
 	defer p.release(l)
 
@@ -61,8 +62,8 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, m amqp091
 
 // blame puts the cause of a cut in place of the error that the cut made.
 func (p *publisher) blame(ctx context.Context, f *bridge.Failure) error {
-	if reason := p.conn.blocked.Load(); reason != nil {
-		return &bridge.Failure{Down: true, Err: fmt.Errorf("the broker blocks publishers: %s", *reason)}
+	if err := p.conn.blockage(); err != nil {
+		return &bridge.Failure{Down: true, Err: err}
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("wait for the broker's confirmation: %w", ctx.Err())
