@@ -38,6 +38,7 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			for _, name := range slices.Sorted(maps.Keys(e.Through)) {
 				group.batch.TrimSubject(name, e.Through[name])
 			}
+			outcomes[i].Unfinished = group.batch.Crowded()
 		case entry.ForgetKeys:
 			group.batch.ForgetKeys(e.Time, e.Limit)
 		case entry.ForgetSnapshots:

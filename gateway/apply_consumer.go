@@ -15,7 +15,8 @@ import (
 
 // A handout is a delivery to a worker of this node.
 type handout struct {
-	worker uint64
+	worker   uint64
+	returnBy int64 // if it is unsent by then, it goes back, so that a timeout costs it no attempt
 	protocol.Delivery
 }
 
@@ -52,7 +53,7 @@ func (g *group) storeMessages(c *consumer.Consumer) {
 		case e.Reason == "" && e.Copied:
 			g.batch.Remove(c.ID, history.Copies, e.Seq)
 		case e.Reason != "" && !e.Copied:
-			g.batch.Copy(e.Seq, c.ID)
+			g.batch.Copy(c.ID, e.Seq)
 			fallthrough
 		case e.Reason != "":
 			g.batch.Put(c.ID, history.DeadLetters, e.Seq, e)
@@ -122,20 +123,34 @@ func (g *group) offer(m *message.Message) {
 }
 
 // rescue is the batch's [history.Batch.Rescue].
-func (g *group) rescue(name subject.Subject, seq uint64, size int64) (keepers []uint64) {
+func (g *group) rescue(name subject.Subject, seq uint64, size int64) (done bool) {
+	var full []*consumer.Consumer
 	for _, id := range g.roster.match(name) {
-		if c := g.roster.byID[id]; c.Needs(seq) {
-			if c.Rescue(seq, size) {
-				keepers = append(keepers, id)
-			}
+		switch c := g.roster.byID[id]; {
+		case !c.Needs(seq):
+		case c.Bytes > 0 && g.batch.HasCopy(id, seq): // an unread one, from a trim that stopped short
+		case g.batch.Crowded():
+			return false
+		case c.Keep(seq, size):
+			g.batch.Copy(id, seq)
 			g.touch(id)
 			g.storeMessages(c)
+		default:
+			full = append(full, c)
 		}
 	}
-	return keepers
+	for _, c := range full { // only now that the message is sure to leave history
+		c.Drop(seq)
+		g.touch(c.ID)
+		g.storeMessages(c)
+	}
+	return true
 }
 
 func (g *group) claim(e entry.Claim, local bool) error {
+	if g.batch.Crowded() {
+		return nil // it could make dead letters; its node proposes it again
+	}
 	return g.change(e.Consumer, func(c *consumer.Consumer) {
 		dealt := c.Claim(e.Time, e.Workers, func(after uint64, n int) []consumer.Message { return g.unread(c, after, n) })
 		if !local {
@@ -171,7 +186,8 @@ func (g *group) unread(c *consumer.Consumer, after uint64, n int) []consumer.Mes
 		}
 	}
 	g.batch.Read(history.Range{Patterns: c.Settings.Patterns(), After: after, Through: through}, take(false))
-	slices.SortFunc(found, func(a, b consumer.Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortStableFunc(found, func(a, b consumer.Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	found = slices.CompactFunc(found, func(a, b consumer.Message) bool { return a.Seq == b.Seq }) // keeps the copy
 	return found[:min(n, len(found))]
 }
 
@@ -189,7 +205,7 @@ func (g *group) settle(e entry.Settle) (outcome entry.Outcome) {
 		}
 	}
 	switch {
-	case m != nil && m.Epoch != r.Epoch, m == nil && !g.batch.State().Knows(r.Epoch, r.Seq):
+	case m != nil && (m.Epoch != r.Epoch || m.Receipt == 0), m == nil && !g.batch.State().Knows(r.Epoch, r.Seq):
 		return entry.Outcome{Err: errStrangeReceipt}
 	case m == nil && c.Needs(r.Seq): // a restored store has forgotten the delivery
 		return entry.Outcome{Err: errStrangeReceipt}

@@ -219,10 +219,10 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 		}
 		for id, c := range r.roster.byID {
 			before := c.Counts()
-			drain(r, id)
+			purged := drain(r, id)
 			after := r.roster.byID[id].Counts()
 			total := func(c protocol.Counts) uint64 { return c.Pending + c.InFlight + c.DeadLetters + c.Acked + c.Dropped }
-			if after.Acked+after.Dropped != total(before) || total(after) != total(before) || after.Bytes != 0 {
+			if total(after)+purged != total(before) || after.DeadLetters != 0 || after.Bytes != 0 {
 				t.Errorf("SEED=%d: consumer %d had %+v, and was drained to %+v", seed, id, before, after)
 			}
 		}
@@ -233,14 +233,21 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 	}
 }
 
-// drain lets every message be read and time out, and acknowledges each, open or dead.
-func drain(r *replica, id uint64) {
-	for now := int64(10_000); r.roster.byID[id].Unread > 0 || now == 10_000; now += 1000 {
-		r.follow(entry.Join{Consumer: id, Time: now, Worker: 1}, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})
+// drain acknowledges each message that it can get, and purges the dead letters.
+func drain(r *replica, id uint64) (purged uint64) {
+	c := r.roster.byID[id]
+	all := make([]uint64, r.Seq())
+	for i := range all {
+		all[i] = uint64(i + 1)
 	}
-	var acks []entry.Entry
-	for seq := range r.Seq() {
-		acks = append(acks, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: testEpoch, Seq: seq + 1}}})
+	for now := int64(10_000); c.Counts().Pending+c.Counts().InFlight > 0; now += 1000 {
+		entries := []entry.Entry{entry.Join{Consumer: id, Time: now, Worker: 1}}
+		for _, seq := range all {
+			if m := c.Open(seq); m != nil && m.Worker != 0 {
+				entries = append(entries, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: testEpoch, Seq: seq}}})
+			}
+		}
+		r.follow(append(entries, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})...)
 	}
-	r.follow(acks...)
+	return uint64(must(r.apply([]entry.Entry{entry.Revisit{Consumer: id, Seqs: all}}))[0].Changed)
 }

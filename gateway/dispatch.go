@@ -66,7 +66,8 @@ func (d *dispatcher) show(r *roster, touched map[uint64]struct{}, handouts []han
 	defer d.mu.Unlock()
 	for i := range handouts {
 		if w := d.workers[handouts[i].worker]; w != nil {
-			w.outbox = append(w.outbox, &handouts[i].Delivery)
+			handouts[i].returnBy = time.Now().UnixMilli() + max(w.desk.AckTimeoutMS*3/4, 250)
+			w.outbox = append(w.outbox, &handouts[i])
 		}
 	}
 	for id := range touched {
@@ -102,13 +103,16 @@ func (d *dispatcher) update(c *consumer.Consumer) {
 		d.unsaid[c.Settings.Name] += dropped
 	}
 	k.Settings, k.Counts, k.offers, k.owner = c.Settings, c.Counts(), c.Offers(), c.Owner
-	d.setDue(k, c.Due())
 
+	due := c.Due()
 	for _, w := range k.workers {
 		w.held = c.Held(w.id)
-		w.outbox = slices.DeleteFunc(w.outbox, func(out *protocol.Delivery) bool { return !c.Current(out.Receipt) })
-		w.review()
+		w.outbox = slices.DeleteFunc(w.outbox, func(out *handout) bool { return !c.Current(out.Receipt) })
+		if w.review(); len(w.outbox) > 0 {
+			due = min(due, w.outbox[0].returnBy)
+		}
 	}
+	d.setDue(k, due)
 	d.consider(k)
 }
 
@@ -228,14 +232,13 @@ func (d *dispatcher) giveBack(proposals []proposal, k *desk, now int64) []propos
 	ignore := func(entry.Outcome) {}
 	var leaves []proposal
 	k.workers = slices.DeleteFunc(k.workers, func(w *Worker) bool {
+		for len(w.outbox) > 0 && (w.ending != nil || w.outbox[0].returnBy <= now) {
+			k.returns = append(k.returns, shift(&w.outbox).Receipt)
+		}
 		if w.ending == nil {
 			return false
 		}
-		delete(d.workers, w.id)
-		for _, unsent := range w.outbox {
-			k.returns = append(k.returns, unsent.Receipt)
-		}
-		if w.outbox = nil; w.held > 0 || k.claiming {
+		if delete(d.workers, w.id); w.held > 0 || k.claiming {
 			leaves = append(leaves, proposal{entry: entry.Leave{Consumer: k.id, Time: now, Worker: w.id}, done: ignore})
 		}
 		return true

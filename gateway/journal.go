@@ -22,7 +22,8 @@ type Journal interface {
 }
 
 // Apply changes the state by a group of entries and returns the outcome of each.
-// How entries are split into groups makes no difference to the state.
+// How entries are split into groups makes no difference to the state, until a group is
+// [history.Batch.Crowded] and puts work off. So a replicated journal gives all nodes the same groups.
 type Apply func(group []entry.Entry) ([]entry.Outcome, error)
 
 // localJournal is the journal of a single node: a queue, with group commit.

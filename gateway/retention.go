@@ -89,11 +89,13 @@ func (a *ageSweep) step(ctx context.Context, now int64) (more bool, err error) {
 		}
 		return taken < sweepStep
 	})
+	var outcome entry.Outcome
 	if err == nil && taken > 0 {
-		_, err = g.commit(ctx, trim)
+		outcome, err = g.commit(ctx, trim)
 	}
-	if err != nil {
-		return false, err
+	if err != nil || outcome.Unfinished {
+		a.due = 0
+		return outcome.Unfinished, err
 	}
 	if a.passed = reached; kept {
 		a.passed--

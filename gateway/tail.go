@@ -114,7 +114,7 @@ func (t *tail) evict() *item {
 	return it
 }
 
-func shift(queue *[]*item) *item {
+func shift[T any](queue *[]*T) *T {
 	first := (*queue)[0]
 	(*queue)[0], *queue = nil, (*queue)[1:]
 	return first

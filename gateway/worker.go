@@ -27,7 +27,7 @@ type Worker struct {
 	// Guarded by the dispatcher's lock.
 	limit  int
 	held   int
-	outbox []*protocol.Delivery
+	outbox []*handout
 	idle   bool  // its transport found the outbox empty, and waits to be woken
 	ending error // why it gets no more
 	told   bool  // its transport knows that
@@ -107,9 +107,9 @@ func (w *Worker) hungry() bool {
 // next returns the next delivery, or nil. The caller holds the dispatcher's lock.
 func (w *Worker) next() *protocol.Delivery {
 	for len(w.outbox) > 0 {
-		out := w.outbox[0]
-		if w.outbox[0], w.outbox = nil, w.outbox[1:]; !out.Expired() {
-			return out
+		out := shift(&w.outbox)
+		if !out.Expired() {
+			return &out.Delivery
 		}
 		w.desk.returns = append(w.desk.returns, out.Receipt)
 	}

@@ -15,10 +15,11 @@ import (
 // first error for Commit. After a failed Commit the store must be closed, because
 // its memory no longer agrees with its disk.
 type Batch struct {
-	// Rescue, if set, is asked before a message is trimmed. The message is copied to
-	// the [Copies] of the consumers that it returns. It must not read from the batch.
-	Rescue func(name subject.Subject, seq uint64, size int64) (consumers []uint64)
+	// Rescue, if set, is asked before a message is trimmed, and may Copy it. If it
+	// reports false, the trim stops short of that message. It must leave the batch's iterator alone.
+	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
 
+	copied     int64 // bytes, by Copy
 	store      *Store
 	state      State
 	batch      *pebble.Batch

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Shelf is one kind of a consumer's records, filed by seq. This package reads only the copies.
@@ -98,44 +97,53 @@ func (b *Batch) ReadCopies(consumer, after uint64, visit func(*message.Message) 
 	})
 }
 
-// Copy gives each of the consumers a copy of a message in history. It leaves the batch's iterator alone.
-func (b *Batch) Copy(seq uint64, consumers ...uint64) {
-	if len(consumers) == 0 {
-		return
+// Copy gives a consumer a copy of a message in history. It leaves the batch's iterator alone.
+func (b *Batch) Copy(consumer, seq uint64) {
+	const recordBytes = 64
+	if !b.peek(messageKey(seq)) {
+		b.fail(fmt.Errorf("message %d is missing, and consumer %d needs it", seq, consumer))
 	}
-	b.index()
-	value, closer, err := b.batch.Get(messageKey(seq))
-	if err != nil {
-		b.fail(fmt.Errorf("copy message %d: %w", seq, err))
-		return
-	}
-	b.scratch = append(b.scratch[:0], value...)
-	b.fail(closer.Close())
 	b.durable = true
-	for _, consumer := range consumers {
-		b.set(shelfKey(consumer, Copies, seq), b.scratch)
-	}
+	b.copied += int64(len(b.scratch)) + recordBytes
+	b.set(shelfKey(consumer, Copies, seq), b.scratch)
 }
 
-// rescue copies a message for the consumers that still need it, and returns the bytes written.
-func (b *Batch) rescue(name subject.Subject, seq uint64, size int64) int64 {
-	consumers := b.Rescue(name, seq, size)
-	b.Copy(seq, consumers...)
-	return size * int64(len(consumers))
+// HasCopy reports whether a consumer has a copy of a message. It leaves the batch's iterator alone.
+func (b *Batch) HasCopy(consumer, seq uint64) bool {
+	return b.peek(shelfKey(consumer, Copies, seq))
+}
+
+// peek reads a value into the scratch space.
+func (b *Batch) peek(key []byte) (found bool) {
+	b.index()
+	value, closer, err := b.batch.Get(key)
+	if err == nil {
+		b.scratch, found = append(b.scratch[:0], value...), true
+		err = closer.Close()
+	}
+	if !errors.Is(err, pebble.ErrNotFound) {
+		b.fail(err)
+	}
+	return found
+}
+
+// Crowded reports whether the batch has copied so much that further copies should wait
+// for the next. A small entry can call for gigabytes of them, which no batch can hold.
+func (b *Batch) Crowded() bool {
+	const mostBytes = 16 << 20
+	return b.copied >= mostBytes
 }
 
 // rescueThrough rescues the messages above the floor, and returns the seq that it got to.
 func (b *Batch) rescueThrough(through uint64) uint64 {
-	const mostBytes = 16 << 20
-	var copied int64
 	b.iterate(messageKey(b.state.Floor+1), messageKey(through+1), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
 			m, err := messageAt(it)
 			if err != nil {
 				return err
 			}
-			if copied += b.rescue(m.Subject, m.Seq, m.Size()); copied >= mostBytes {
-				through = m.Seq
+			if !b.Rescue(m.Subject, m.Seq, m.Size()) {
+				through = m.Seq - 1
 				break
 			}
 		}

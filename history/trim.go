@@ -12,14 +12,13 @@ import (
 )
 
 // Trim raises the floor to through. It reads what it removes, so callers go in small steps.
-// It stops short where consumers need many copies.
 func (b *Batch) Trim(through uint64) {
 	through = min(through, b.state.Head)
+	if through > b.state.Floor && b.Rescue != nil {
+		through = b.rescueThrough(through)
+	}
 	if through <= b.state.Floor {
 		return
-	}
-	if b.Rescue != nil {
-		through = b.rescueThrough(through)
 	}
 	b.durable = true
 	lower, upper := messageKey(b.state.Floor+1), messageKey(through+1)
@@ -75,14 +74,13 @@ func (b *Batch) trimSubject(st *subjectState, through, keep uint64) {
 	}
 	var newest posting
 	var removed uint64
-	b.iterate(indexKey(st.name, from), indexKey(st.name, through+1), func(it *pebble.Iterator) (err error) {
+	b.iterate(indexKey(st.name, from), indexKey(st.name, through+1), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
-			if newest, err = postingAt(it); err != nil {
+			p, err := postingAt(it)
+			if err != nil || b.Rescue != nil && !b.Rescue(st.name, p.seq, p.size) {
 				return err
 			}
-			if b.Rescue != nil {
-				b.rescue(st.name, newest.seq, newest.size)
-			}
+			newest = p
 			b.delete(it.Key())
 			b.delete(messageKey(newest.seq))
 			b.state.Bytes -= newest.size

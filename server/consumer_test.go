@@ -307,3 +307,19 @@ func TestRestoredStoreReusesNoMessageIDAndTakesNoStrangeReceipt(t *testing.T) {
 		t.Errorf("before %s, after %s; the old receipt got %s", before, after, answer)
 	}
 }
+
+func TestMessagesThatASlowSocketNeverTookDoNotTimeOut(t *testing.T) {
+	const total = 9 // one claim, of which the socket takes two or three
+	n := startNode(t)
+	n.Define("c", "/a", obj{"ack_timeout_ms": 2000, "max_attempts": 1})
+	n.Batch(slices.Repeat([]obj{{"subject": "/a", "data": strings.Repeat("x", 100<<10)}}, total)...)
+	n.Worker("c", nil)
+	var got counts
+	testkit.Eventually(t, "they have timed out", func() bool {
+		got = n.Counts("c")
+		return got.DeadLetters > 0 && got.InFlight == 0
+	})
+	if got.Pending < total/2 {
+		t.Errorf("the consumer has %+v", got)
+	}
+}

@@ -13,7 +13,9 @@ func (c *Consumer) Add(m *message.Message) {
 		c.Cursor = m.Seq - 1
 	}
 	c.Unread++
-	c.FirstExpiry = earliest(c.FirstExpiry, m.ExpiresAt)
+	if m.ExpiresAt != 0 {
+		c.FirstExpiry, c.LastExpiring = earliest(c.FirstExpiry, m.ExpiresAt), m.Seq
+	}
 }
 
 // A Reader returns the first n messages that match past a seq, in order.
@@ -88,14 +90,18 @@ func (c *Consumer) readAhead(n int, read Reader) {
 		c.changed[m.Seq] = struct{}{}
 		c.Cursor = m.Seq
 	}
-	if c.Unread -= uint64(n); c.Unread == 0 {
+	c.haveRead(n)
+}
+
+func (c *Consumer) haveRead(n int) {
+	if c.Unread -= uint64(n); c.Unread == 0 || c.Cursor >= c.LastExpiring {
 		c.FirstExpiry = 0
 	}
 }
 
 // advance acts on the alarms that are due, and reports whether it got through them.
 func (c *Consumer) advance(now int64) (done bool) {
-	for range step {
+	for left, before := step, c.Bytes; left > 0 && c.Bytes-before < stepBytes; left-- {
 		m, ok := c.alarms.Min()
 		switch {
 		case !ok || m.alarm > now:
@@ -110,9 +116,8 @@ func (c *Consumer) advance(now int64) (done bool) {
 }
 
 func (c *Consumer) deal(now int64, workers []entry.Worker) (dealt []*Message) {
-	const mostBytes = 1 << 20
 	var bytes int64
-	for turn := 0; len(workers) > 0 && c.room() > 0 && len(dealt) < step && bytes < mostBytes; {
+	for turn := 0; len(workers) > 0 && c.room() > 0 && len(dealt) < step && bytes < stepBytes; {
 		seq, ok := c.ready.Min()
 		if !ok {
 			break

@@ -20,8 +20,9 @@ import (
 
 // These bound one consumer's memory and one entry's work. Nodes must agree on them.
 const (
-	mostOpen = 100_000
-	step     = 1024
+	mostOpen  = 100_000
+	step      = 1024
+	stepBytes = 1 << 20
 )
 
 // A Consumer is the state of one consumer. It is not safe for concurrent use.
@@ -44,9 +45,10 @@ type Consumer struct {
 
 // Progress is what a consumer knows of the messages that are not open.
 type Progress struct {
-	Cursor      uint64 // the unread messages are all that match past this seq, if Unread is not zero
-	Unread      uint64
-	FirstExpiry int64 // when the unread messages must be looked at, since one of them expires; or zero
+	Cursor       uint64 // the unread messages are all that match past this seq, if Unread is not zero
+	Unread       uint64
+	FirstExpiry  int64  // when the unread messages must be looked at, since one of them expires; or zero
+	LastExpiring uint64 // the seq of the last of them that does
 
 	Deliveries  uint64
 	Owner       uint64 // the one worker of an exclusive consumer, once there is one

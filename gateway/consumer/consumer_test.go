@@ -84,3 +84,30 @@ func TestBlockedSubjectIsReadAheadOnlySoFar(t *testing.T) {
 		t.Errorf("%d are open: %+v", len(c.open), got)
 	}
 }
+
+func TestRedriveOpensNoMoreThanAClaimWould(t *testing.T) {
+	c, _ := withBacklog(t, `{"subject":"/a"}`, 0)
+	for seq := range uint64(mostOpen + 10) {
+		c.Redrive(1, &Ending{Message: Message{Seq: seq + 1}})
+	}
+	if len(c.open) != mostOpen {
+		t.Errorf("%d are open", len(c.open))
+	}
+}
+
+func TestMessageInFlightIsKeptEvenByAFullStore(t *testing.T) {
+	c, read := withBacklog(t, `{"subject":"/a","max_bytes":1,"max_in_flight":1}`, 2)
+	if c.Claim(1, anyWorker, read); !c.Keep(1, 10) || c.Keep(2, 10) {
+		t.Errorf("it has %+v", c.Counts())
+	}
+}
+
+func TestExpiryOfAMessageThatWasReadOpensNoOthers(t *testing.T) {
+	c, read := withBacklog(t, `{"subject":"/a","max_in_flight":1}`, 0)
+	c.Add(&message.Message{Seq: 1, ExpiresAt: 50})
+	c.Add(&message.Message{Seq: 2})
+	c.Claim(1, anyWorker, read)
+	if c.Claim(60, nil, read); c.Unread != 1 {
+		t.Errorf("%d are unread", c.Unread)
+	}
+}

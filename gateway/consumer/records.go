@@ -17,13 +17,14 @@ func (s Settings) AppendTo(dst []byte) []byte {
 
 // AppendTo appends the stored form.
 func (p *Progress) AppendTo(dst []byte) []byte {
-	return record.AppendUints(dst, p.Cursor, p.Unread, uint64(p.FirstExpiry), p.Deliveries, p.Owner, p.Acked, p.DeadLetters, p.Dropped, uint64(p.Bytes))
+	return record.AppendUints(dst, p.Cursor, p.Unread, uint64(p.FirstExpiry), p.LastExpiring,
+		p.Deliveries, p.Owner, p.Acked, p.DeadLetters, p.Dropped, uint64(p.Bytes))
 }
 
 // ReadProgress undoes [Progress.AppendTo].
 func ReadProgress(r *record.Reader) Progress {
 	return Progress{
-		Cursor: r.Uint(), Unread: r.Uint(), FirstExpiry: r.Int(), Deliveries: r.Uint(), Owner: r.Uint(),
+		Cursor: r.Uint(), Unread: r.Uint(), FirstExpiry: r.Int(), LastExpiring: r.Uint(), Deliveries: r.Uint(), Owner: r.Uint(),
 		Acked: r.Uint(), DeadLetters: r.Uint(), Dropped: r.Uint(), Bytes: r.Int(),
 	}
 }

@@ -32,6 +32,7 @@ func (c *Consumer) Answer(now int64, a protocol.Answer) bool {
 		c.discard(m)
 	case protocol.Nack:
 		c.fail(m, now, a.Error, max(a.DelayMS, c.backoff(m)))
+		c.giveUp(m, now)
 	case protocol.Reject:
 		m.Error = a.Error
 		c.bury(m, now, protocol.Rejected)
@@ -82,7 +83,8 @@ func (c *Consumer) inFlightWith(wanted func(worker uint64) bool) (found []*Messa
 	return found
 }
 
-// fail ends an attempt. The message is ready again after the delay, unless it is dead.
+// fail ends an attempt. The message is ready again after the delay. If it may not be
+// tried again, its alarm is due at once, and the next claim buries it.
 func (c *Consumer) fail(m *Message, now int64, cause string, delay int64) {
 	c.update(m, func() {
 		m.Error, m.Worker, m.Until = cause, 0, 0
@@ -90,7 +92,6 @@ func (c *Consumer) fail(m *Message, now int64, cause string, delay int64) {
 			m.Until = now + delay
 		}
 	})
-	c.giveUp(m, now)
 }
 
 // giveUp buries a pending message that may not be tried again, and reports whether it did.

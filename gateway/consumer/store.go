@@ -14,13 +14,8 @@ func cost(size int64) int64 {
 	return size + overhead
 }
 
-func (c *Consumer) reserve(size int64) bool {
-	if c.Bytes+cost(size) > c.Settings.MaxBytes {
-		c.Dropped++
-		return false
-	}
-	c.Bytes += cost(size)
-	return true
+func (c *Consumer) fits(size int64) bool {
+	return c.Bytes+cost(size) <= c.Settings.MaxBytes
 }
 
 // Needs reports whether a matching message is unsettled, and only in history.
@@ -31,21 +26,27 @@ func (c *Consumer) Needs(seq uint64) bool {
 	return c.Unread > 0 && seq > c.Cursor
 }
 
-// Rescue is told that a message that the consumer needs is about to be trimmed.
-// It reports whether the owner must make a copy.
-func (c *Consumer) Rescue(seq uint64, size int64) (keep bool) {
-	m, keep := c.open[seq], c.reserve(size)
-	switch {
-	case m != nil && keep:
-		c.update(m, func() { m.Copied = true })
-	case m != nil:
-		c.discard(m)
-	case !keep:
-		if c.Unread--; c.Unread == 0 {
-			c.FirstExpiry = 0
-		}
+// Keep makes room for a copy of a message that the consumer needs, and reports whether it
+// could. The owner makes the copy. One in flight always has room, since its ack may publish.
+func (c *Consumer) Keep(seq uint64, size int64) bool {
+	m := c.open[seq]
+	if !c.fits(size) && (m == nil || m.Worker == 0) {
+		return false
 	}
-	return keep
+	if c.Bytes += cost(size); m != nil {
+		c.update(m, func() { m.Copied = true })
+	}
+	return true
+}
+
+// Drop gives up a message that the consumer needs and cannot keep.
+func (c *Consumer) Drop(seq uint64) {
+	c.Dropped++
+	if m := c.open[seq]; m != nil {
+		c.discard(m)
+	} else {
+		c.haveRead(1)
+	}
 }
 
 // discard ends m without a trace. The owner removes its copy, if it has one.
@@ -58,9 +59,12 @@ func (c *Consumer) discard(m *Message) {
 
 // bury makes m a dead letter. The owner makes its copy, unless it has one.
 func (c *Consumer) bury(m *Message, now int64, reason protocol.Reason) {
-	if !m.Copied && !c.reserve(m.Size) {
-		c.discard(m)
-		return
+	if !m.Copied {
+		if !c.fits(m.Size) {
+			c.Drop(m.Seq)
+			return
+		}
+		c.Bytes += cost(m.Size)
 	}
 	c.close(m)
 	c.DeadLetters++
@@ -68,9 +72,9 @@ func (c *Consumer) bury(m *Message, now int64, reason protocol.Reason) {
 }
 
 // Redrive opens a dead letter again, with no attempts, and reports whether it did.
-// One that has expired could only die again, and stays.
+// One that has expired could only die again, and stays, as do all once enough are open.
 func (c *Consumer) Redrive(now int64, letter *Ending) bool {
-	if message.Expired(letter.ExpiresAt, now) {
+	if message.Expired(letter.ExpiresAt, now) || len(c.open) >= mostOpen {
 		return false
 	}
 	m := letter.Message

@@ -74,8 +74,13 @@ func (Leave) Size() int64 { return smallSize }
 // Size implements [Entry].
 func (c Claim) Size() int64 { return smallSize + 20*int64(len(c.Workers)) }
 
-// Size implements [Entry].
-func (s Settle) Size() int64 { return smallSize + int64(len(s.Error)) + s.Publish.Size() }
+// Size implements [Entry]. A verdict that may make a dead letter weighs more, so that a group copies few messages.
+func (s Settle) Size() int64 {
+	if s.Verdict == protocol.Nack || s.Verdict == protocol.Reject {
+		return 8 << 10
+	}
+	return smallSize + int64(len(s.Error)) + s.Publish.Size()
+}
 
 // Size implements [Entry].
 func (r Revisit) Size() int64 { return smallSize + 10*int64(len(r.Seqs)) }

@@ -22,10 +22,11 @@ const smallSize = 128
 
 // An Outcome is what applying an entry came to. An entry that failed changed nothing.
 type Outcome struct {
-	Results []protocol.Result // of a Publish, one for each item
-	Changed int               // how many of a consumer's messages the entry moved
-	Reading *Reading          // of a Lease or an Ingest
-	Err     error
+	Results    []protocol.Result // of a Publish, one for each item
+	Changed    int               // how many of a consumer's messages the entry moved
+	Reading    *Reading          // of a Lease or an Ingest
+	Unfinished bool              // the entry ran into its bound on work, and another should follow
+	Err        error
 }
 
 // A Barrier changes nothing. Once it is applied, so is every entry that was in the journal before it.

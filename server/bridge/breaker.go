@@ -30,9 +30,10 @@ type breaker struct {
 	suspects  map[uint64]uint64 // by seq, the count of successes when the message last failed
 	undecided []protocol.Answer // failed last attempts, until the sends beside them show who is at fault
 
-	opened  time.Time
-	pause   time.Duration
-	probeAt time.Time
+	unreachable bool // it opened because no connection could be made
+	opened      time.Time
+	pause       time.Duration
+	probeAt     time.Time
 }
 
 // A streak is the failures since the endpoint last worked.
@@ -109,9 +110,13 @@ func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) []protoco
 		return append(b.release(), a)
 	}
 
+	if b.state == protocol.BreakerHalfOpen && b.unreachable && !failure.Down {
+		b.enter(protocol.BreakerClosed) // the endpoint is back, and what it says counts again
+	}
 	last, guilty := r.Attempt >= s.MaxAttempts, b.suspect(r.Seq)
 	switch {
 	case b.state == protocol.BreakerHalfOpen, failure.Down, !guilty && b.streak.add(r.Seq, last):
+		b.unreachable = failure.Down
 		b.open(s.Backoff, failure.Wait, now)
 		answers := append(b.release(), a)
 		for i := range answers {
