@@ -166,13 +166,13 @@ func (r *rabbit) client(t *testing.T) rabbitClient {
 	return rabbitClient{ch, t}
 }
 
-// declare makes a topic exchange, and a queue of the same name that takes the given routing keys from it.
-func (c rabbitClient) declare(name, keys string) {
+// declare makes a topic exchange, and a queue of the same name that takes everything from it.
+func (c rabbitClient) declare(name string) {
 	c.t.Helper()
 	must(c.t, c.ExchangeDeclare(name, "topic", true, false, false, false, nil))
 	_, err := c.QueueDeclare(name, true, false, false, false, nil)
 	must(c.t, err)
-	must(c.t, c.QueueBind(name, keys, name, false, nil))
+	must(c.t, c.QueueBind(name, "#", name, false, nil))
 }
 
 // send returns once the broker has the messages on disk.

@@ -21,7 +21,7 @@ const amqpStream = 2000
 // fill makes a queue with the numbers below amqpStream, each with an id.
 func (c rabbitClient) fill(queue string) {
 	c.t.Helper()
-	c.declare(queue, "#")
+	c.declare(queue)
 	messages := make([]amqp091.Publishing, amqpStream)
 	for i := range messages {
 		messages[i] = amqpMessage(fmt.Sprint("id", i), fmt.Sprint(i))
@@ -32,7 +32,7 @@ func (c rabbitClient) fill(queue string) {
 // startStreams returns a node in the middle of reading one queue and of sending to another.
 func (r *rabbit) startStreams(c *cluster, in, out string) (*node, *amqpRelay) {
 	app, relay := r.client(c.t), newAMQPRelay(c.t, r.Addr)
-	app.declare(out, "#")
+	app.declare(out)
 	app.fill(in)
 	relay.Freeze(true)
 	n := c.alone(r.bridge(obj{"read": []string{in}, "servers": []string{relay.Addr()}}))
@@ -104,7 +104,7 @@ func (r *rabbit) killedBrokerLosesNothing(t *testing.T) {
 func (r *rabbit) anotherNodeTakesOver(t *testing.T) {
 	c, relay := newCluster(t), newAMQPRelay(t, r.Addr)
 	app := r.client(t)
-	app.declare("shared", "#")
+	app.declare("shared")
 	settings := rig.Settings{"bridges": []obj{r.bridge(obj{"read": []string{"shared"}, "servers": []string{relay.Addr()}})}}
 	x, y := c.join(settings), c.join(settings)
 	const reads = "a bridge reads its source"
@@ -141,7 +141,7 @@ func (r *rabbit) fullStoreLeavesMessagesInQueues(t *testing.T) {
 
 func (r *rabbit) blockingBrokerCostsNoAttempt(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
-	app.declare("blocked", "#")
+	app.declare("blocked")
 	n := r.node(c)
 	settings := obj{"max_attempts": 1, "ack_timeout_ms": 2000, "backoff": obj{"initial_ms": 50}, "bridge": obj{"name": "rabbit", "exchange": "blocked"}}
 	n.Define("out", "/out", settings)

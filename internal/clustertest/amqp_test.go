@@ -28,6 +28,7 @@ func TestAMQP(t *testing.T) {
 			"a full store leaves messages in queues": r.fullStoreLeavesMessagesInQueues,
 			"a sink sends what the message says":     r.sinkSendsWhatTheMessageSays,
 			"refused messages become dead letters":   r.refusedMessagesBecomeDeadLetters,
+			"a full queue is tried again":            r.fullQueueIsTriedAgain,
 			"a source and a sink do not loop":        r.sourceAndSinkDoNotLoop,
 			"credentials work and are never shown":   r.credentialsWorkAndAreNeverShown,
 			"a killed node loses nothing":            r.killedNodeLosesNothing,
@@ -77,8 +78,9 @@ func wantAMQPLines(t *testing.T, got []string, want ...string) {
 
 func (r *rabbit) routingKeysBecomeSubjects(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
-	app.declare("odd", "#")
-	app.declare("second", "#")
+	app.declare("odd")
+	_, err := app.QueueDeclare("second", true, false, false, false, amqp091.Table{"x-queue-type": "quorum"})
+	must(t, err)
 	nobody, err := rig.FreeAddr()
 	must(t, err)
 	n := c.alone(r.bridge(obj{"read": []string{"odd", "second"}, "prefix": "/in", "servers": []string{nobody, r.Addr}}))
@@ -93,7 +95,7 @@ func (r *rabbit) routingKeysBecomeSubjects(t *testing.T) {
 	wantAMQPLines(t, awaitAMQPHistory(n, "/in/**", len(keys)+1),
 		`/in/eu/paris {"a":1}`, `/in/% "text"`, `/in/%/a/%/b/% 0001`, `/in/a%2Fb/%2A/50%25 ""`, `/in/%24x/#/é %0A 1`, `/in/%FF 2`, `/in/second 3`)
 
-	app.declare("back", "#")
+	app.declare("back")
 	n.Define("back", "/in/**", obj{"start": "oldest", "max_in_flight": 1, "bridge": obj{"name": "rabbit", "exchange": "back"}})
 	n.AwaitCounts("back", testkit.Counts{Acked: len(keys) + 1})
 	var back []string
@@ -120,7 +122,7 @@ func (r *rabbit) awaitAllAcknowledged(t *testing.T, queues ...string) {
 
 func (r *rabbit) badMessagesBlockNothing(t *testing.T) {
 	c, app := newRig(t, []rig.Settings{{"limits.message_bytes": "16KiB"}}), r.client(t)
-	app.declare("bad", "#")
+	app.declare("bad")
 	app.send("bad", "k", amqpMessage("a", "1"), amqpMessage("a", "1"), amqpMessage("a", "2"),
 		amqpMessage("b", strings.Repeat("x", 20<<10)), amqpMessage("\xff"+strings.Repeat("c", 254), "3"), amqpMessage("", "4"), amqpMessage("", "4"))
 	n := r.node(c, "bad")
@@ -140,7 +142,7 @@ func (r *rabbit) missingQueueIsNamedAndRetried(t *testing.T) {
 	start(n)
 	for i := range 2 {
 		n.awaitBridge("rabbit", "names the queue", func(s bridgeState) bool { return s.State == "failing" && strings.Contains(s.Error, `"fickle"`) })
-		app.declare("fickle", "#")
+		app.declare("fickle")
 		app.send("fickle", "k", amqpMessage("", "1"))
 		awaitAMQPHistory(n, "/k", i+1)
 		n.awaitBridge("rabbit", "is connected", connected)
@@ -151,7 +153,7 @@ func (r *rabbit) missingQueueIsNamedAndRetried(t *testing.T) {
 
 func (r *rabbit) sinkSendsWhatTheMessageSays(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
-	app.declare("plain", "#")
+	app.declare("plain")
 	n := r.node(c)
 	n.Define("out", "/out/**", obj{"max_in_flight": 1, "bridge": obj{"name": "rabbit", "topic": "plain"}})
 	n.Batch(
@@ -187,7 +189,7 @@ func (r *rabbit) refusedMessagesBecomeDeadLetters(t *testing.T) {
 	good := slices.Repeat([]obj{{"subject": "/out/good", "data": 1}}, 20)
 	n.Batch(good...)
 	n.awaitLog("no exchange 'picky'") // which is no message's fault
-	app.declare("prepared", "#")
+	app.declare("prepared")
 	// An alternate exchange routes from the start, whereas a message could come before a binding.
 	must(t, app.ExchangeDeclare("picky", "topic", true, false, false, false, amqp091.Table{"alternate-exchange": "prepared"}))
 	n.AwaitCounts("out", testkit.Counts{Acked: len(good)})
@@ -211,10 +213,27 @@ func (r *rabbit) refusedMessagesBecomeDeadLetters(t *testing.T) {
 	}
 }
 
+func (r *rabbit) fullQueueIsTriedAgain(t *testing.T) {
+	c, app := newRig(t, nil), r.client(t)
+	_, err := app.QueueDeclare("small", true, false, false, false, amqp091.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+	must(t, err)
+	app.send("", "small", amqpMessage("", "1"))
+	n := r.node(c)
+	n.Define("out", "/small", obj{"max_attempts": 1000, "backoff": obj{"initial_ms": 100, "max_ms": 100}, "bridge": obj{"name": "rabbit"}})
+	n.Publish("/small", 2)
+	eventually(t, "the consumer says why it fails", func() bool { return strings.Contains(n.Get(testkit.ConsumerPath("out")).Raw, "a queue is full") })
+	_, err = app.QueuePurge("small", false)
+	must(t, err)
+	n.AwaitCounts("out", testkit.Counts{Acked: 1})
+	if left := app.drain("small"); len(left) != 1 || string(left[0].Body) != "2" {
+		t.Errorf("the queue has %+v", left)
+	}
+}
+
 func (r *rabbit) sourceAndSinkDoNotLoop(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
-	app.declare("loop", "#")
-	app.declare("tap", "#")
+	app.declare("loop")
+	app.declare("tap")
 	must(t, app.QueueBind("tap", "#", "loop", false, nil))
 	n := r.node(c, "loop")
 	n.Define("out", "/chat/**", obj{"bridge": obj{"name": "rabbit", "exchange": "loop"}})
@@ -236,7 +255,7 @@ func (r *rabbit) sourceAndSinkDoNotLoop(t *testing.T) {
 
 func (r *rabbit) credentialsWorkAndAreNeverShown(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
-	app.declare("secure", "#")
+	app.declare("secure")
 	secure := func(name string, changes obj) obj {
 		return r.bridge(merged(obj{"name": name, "servers": []string{r.tlsAddr}, "ca_file": r.caFile, "read": []string{"secure"}}, []rig.Settings{changes}))
 	}
