@@ -29,6 +29,7 @@ type options struct {
 	backlog     int
 	workers     int
 	consumers   int
+	records     int
 }
 
 // parseOptions returns flag.ErrHelp if it was asked to write the help.
@@ -49,6 +50,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.IntVar(&o.backlog, "backlog", 30000, "consume: messages that wait, rounded up to whole batches")
 	flags.IntVar(&o.workers, "workers", 4, "consume: connections that share the consumer")
 	flags.IntVar(&o.consumers, "consumers", 10000, "idle-consumers: consumers")
+	flags.IntVar(&o.records, "records", 500000, "kafka: messages, rounded up to whole batches")
 
 	err := flags.Parse(args)
 	if errors.Is(err, flag.ErrHelp) {
@@ -72,6 +74,7 @@ func (o options) validate() error {
 		"runs": int64(o.runs), "duration": int64(o.duration), "subscribers": int64(o.subscribers),
 		"publishers": int64(o.publishers), "window": int64(o.window), "rate": int64(o.rate), "connections": int64(o.connections),
 		"clients": int64(o.clients), "backlog": int64(o.backlog), "workers": int64(o.workers), "consumers": int64(o.consumers),
+		"records": int64(o.records),
 	} {
 		if value <= 0 {
 			return fmt.Errorf("-%s must be greater than zero", name)

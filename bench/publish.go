@@ -49,6 +49,10 @@ var (
 
 // publishBulk measures acknowledged messages, and then finds each of them in history.
 func publishBulk(ctx context.Context, opts options, t target) (report.Run, error) {
+	return publishPaced(ctx, opts, t, &flatOut{duration: opts.duration})
+}
+
+func publishPaced(ctx context.Context, opts options, t target, p pace) (report.Run, error) {
 	admin := t.admin()
 	defer admin.Close()
 	cursor, err := admin.Cursor(ctx, bulkPattern)
@@ -61,7 +65,7 @@ func publishBulk(ctx context.Context, opts options, t target) (report.Run, error
 	}
 	defer senders.close()
 
-	used, err := meter(t, func() error { return senders.publish(ctx, &flatOut{duration: opts.duration}) })
+	used, err := meter(t, func() error { return senders.publish(ctx, p) })
 	if err == nil {
 		err = load.Audit(ctx, t.addr, bulkPattern, cursor, senders.sent())
 	}

@@ -23,6 +23,7 @@ type target struct {
 	*process            // the server under load
 	others   []*process // the other nodes of its cluster
 	replicas []*process // the NATS servers of its cluster
+	broker   *process   // what its bridge reads
 	site     *site
 }
 

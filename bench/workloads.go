@@ -12,6 +12,7 @@ var workloads = []workload{
 	tickerWorkload, tickerRateWorkload, idleWorkload,
 	publishWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, priorityWorkload, guaranteesWorkload,
+	kafkaWorkload,
 }
 
 // A workload is one kind of load and the figures that it yields: one table.

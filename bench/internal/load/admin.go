@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -61,12 +63,26 @@ func (a *Admin) Acked(ctx context.Context, name string) (int64, error) {
 	return counts.Acked, err
 }
 
+// Metric returns the value of a series, which is named with its labels, or zero if there is none.
+func (a *Admin) Metric(ctx context.Context, series string) (float64, error) {
+	var page bytes.Buffer
+	if err := a.call(ctx, http.MethodGet, "/metrics", nil, &page); err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(page.String()) {
+		if value, found := strings.CutPrefix(line, series+" "); found {
+			return strconv.ParseFloat(strings.TrimSpace(value), 64)
+		}
+	}
+	return 0, nil
+}
+
 // Close closes the admin's connections.
 func (a *Admin) Close() {
 	a.client.CloseIdleConnections()
 }
 
-// call decodes the answer into result, unless that is nil.
+// call decodes the answer into result, unless that is nil. A buffer gets it as it is.
 func (a *Admin) call(ctx context.Context, method, path string, body []byte, result any) error {
 	req, err := http.NewRequestWithContext(ctx, method, "http://"+a.addr+path, bytes.NewReader(body))
 	if err != nil {
@@ -81,6 +97,10 @@ func (a *Admin) call(ctx context.Context, method, path string, body []byte, resu
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("%s %s: %w", method, path, refusal(resp))
+	}
+	if raw, ok := result.(*bytes.Buffer); ok {
+		_, err := raw.ReadFrom(resp.Body)
+		return err
 	}
 	var answer bytes.Buffer
 	if _, err := answer.ReadFrom(resp.Body); err != nil || result == nil {

@@ -55,11 +55,10 @@ func appendAckWithOutput(b, receipt []byte, subject string, output Stamp) []byte
 // appendBatch appends the JSON Lines of the batch that starts with the given
 // stamp. Each publisher goes round the subjects from a place of its own.
 func appendBatch(b []byte, batch Batch, head string, s Stamp) []byte {
-	const stride = 1237 // a prime
 	for range batch.Size {
 		b = append(append(b, `{"subject":"`...), batch.Subject...)
 		if batch.Subjects > 0 {
-			b = strconv.AppendInt(append(b, '/'), int64((s.Publisher*stride+s.Counter)%batch.Subjects), 10)
+			b = strconv.AppendInt(append(b, '/'), int64(batch.SubjectNumber(s)), 10)
 		}
 		b = append(append(b, `","qos":"`...), batch.QoS...)
 		if batch.Keys {

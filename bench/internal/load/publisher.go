@@ -34,6 +34,12 @@ type Batch struct {
 	Bytes    int  // of data, if not DataBytes; only a SlowLink can read such messages
 }
 
+// SubjectNumber returns the last segment of a message's subject, if they are spread.
+func (b Batch) SubjectNumber(s Stamp) int {
+	const stride = 1237 // a prime
+	return (s.Publisher*stride + s.Counter) % b.Subjects
+}
+
 // NewPublisher connects the publisher with the given number, which sends one message a request.
 func NewPublisher(ctx context.Context, addr string, number int, subject, qos string) (*Publisher, error) {
 	return dialPublisher(ctx, addr, publishPath(subject, qos), number, 1, func(b []byte, s Stamp) []byte {
