@@ -53,6 +53,7 @@ browserTest("the README's five lines run on the demo's page", async (t) => {
   const server = await tidegate(t, {}, "--demo");
   const [, code] = /^```js\n(.*?)^```/ms.exec(readFileSync(new URL("../../README.md", import.meta.url), "utf8"));
   const page = await openPage(t, server.url);
+  await page.getByRole("link", { name: "Explorer" }).waitFor(); // or the server may stop while the console loads
   const printed = page.waitForEvent("console", (entry) => entry.text().startsWith("Map(12)"));
   await Promise.all([printed, page.evaluate(`(async () => { ${code.replaceAll("http://127.0.0.1:8080", server.url)} })()`)]);
   assert.deepEqual((await server.api("GET", "/v1/snapshot/demo/hello")).messages[0].data, { text: "hi" });
