@@ -35,6 +35,7 @@ func TestKafka(t *testing.T) {
 		"messages become records":          kafkaMessagesBecomeRecords,
 		"a sink refuses only bad records":  kafkaSinkRefusesOnlyBadRecords,
 		"a source and a sink do not loop":  kafkaDoesNotLoop,
+		"silent broker":                    kafkaSilenceIsAFailure,
 		"killed node":                      kafkaSurvivesKilledNode,
 		"another node takes a source over": kafkaSourceIsTakenOver,
 	})

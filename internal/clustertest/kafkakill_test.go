@@ -4,6 +4,7 @@ package clustertest
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,6 +84,24 @@ func kafkaSourceIsTakenOver(t *testing.T, k *kafkaServer) {
 		n.caughtUp(sent, 0)
 		n.wantFlow("shared", sent)
 	}
+}
+
+// A broker that hangs takes connections, as this listener does, and closes none.
+func kafkaSilenceIsAFailure(t *testing.T, k *kafkaServer) {
+	c := newRig(t, nil)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer silent.Close()
+	n := c.alone(k.bridge(obj{"servers": []string{silent.Addr().String()}}, "any"))
+	start(n)
+	n.Define("out", "/any", obj{"max_attempts": 1, "bridge": obj{"name": "k"}})
+	n.Publish("/any", 1)
+	n.awaitBridge("k", "fails", func(s bridgeState) bool { return s.State == "failing" })
+	n.awaitLog("sink is failing")
+	if dead := n.DeadLetters("out"); len(dead) > 0 {
+		t.Errorf("the silence cost an attempt: %+v", dead)
+	}
+	n.stop()
 }
 
 // One outage serves three promises: a source loses and repeats nothing, a sink loses
