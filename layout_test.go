@@ -17,6 +17,7 @@ var layers = []string{
 	"/server",
 	"/server/socket",
 	"/server/bridge",
+	"/server/admit",
 	"/server/auth",
 	"/web",
 	"/js-client",

@@ -47,8 +47,8 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 	for i, address := range c.NATSMonitorURLs {
 		f.add(fmt.Sprintf("cluster.nats_monitor_urls[%d]", i), checkURL(address, "http://10.0.0.1:8222", "http", "https"))
 	}
-	if c.Enabled() && auth.Secret == "" && auth.PublicKeyFile == "" {
-		f.add("cluster.nats_urls", errors.New("the nodes of a cluster must share a key; set auth.secret or auth.public_key_file"))
+	if c.Enabled() && !auth.HasKey() {
+		f.add("cluster.nats_urls", errors.New("the nodes of a cluster must share a key; set auth.secret, auth.public_key_file or auth.jwks_url"))
 	}
 	if (c.NATSCertFile == "") != (c.NATSKeyFile == "") {
 		f.add("cluster.nats_key_file", errors.New("it goes together with cluster.nats_cert_file; set both or neither"))

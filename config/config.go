@@ -4,7 +4,9 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,6 +23,11 @@ type Config struct {
 	AllowedOrigins []string      `koanf:"allowed_origins"`
 	Heartbeat      time.Duration `koanf:"heartbeat"`
 	LogLevel       slog.Level    `koanf:"log_level"`
+	LogFormat      string        `koanf:"log_format"`
+	TrustedProxies []string      `koanf:"trusted_proxies"`
+	Presence       bool          `koanf:"presence"`
+	Pprof          bool          `koanf:"pprof"`
+	TLS            TLS           `koanf:"tls"`
 	Auth           Auth          `koanf:"auth"`
 	History        History       `koanf:"history"`
 	Subjects       Rules         `koanf:"subjects"`
@@ -30,22 +37,35 @@ type Config struct {
 	Cluster        Cluster       `koanf:"cluster"`
 }
 
-// Auth says which tokens are believed, and what a caller without one may do.
-type Auth struct {
-	Secret        string    `koanf:"secret"`
-	PublicKeyFile string    `koanf:"public_key_file"`
-	Issuer        string    `koanf:"issuer"`
-	Audience      string    `koanf:"audience"`
-	Anonymous     Anonymous `koanf:"anonymous"`
+// TLS names the server's certificate chain and its key.
+type TLS struct {
+	CertFile string `koanf:"cert_file"`
+	KeyFile  string `koanf:"key_file"`
 }
 
-// MinSecretBytes is the length of the shortest secret that may sign tokens.
-const MinSecretBytes = 32
+// Enabled reports whether the server speaks HTTPS.
+func (t TLS) Enabled() bool {
+	return t.CertFile != ""
+}
 
-// Anonymous is the grant of callers without a token.
-type Anonymous struct {
-	Subscribe []subject.Pattern `koanf:"subscribe"`
-	Publish   []subject.Pattern `koanf:"publish"`
+// Proxies returns the networks of trusted_proxies, which must be valid.
+func (c Config) Proxies() (networks []netip.Prefix) {
+	for _, text := range c.TrustedProxies {
+		network, _ := parseNetwork(text)
+		networks = append(networks, network)
+	}
+	return networks
+}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return network, fmt.Errorf("%.80q is no address and no network; write it like 10.0.0.7 or 10.0.0.0/8", text)
+	}
+	return network, nil
 }
 
 // History bounds what the store keeps.
@@ -91,14 +111,6 @@ func (rules Rules) Priority(patterns subject.Set) message.Priority {
 	return message.Normal
 }
 
-// Limits bounds requests and memory.
-type Limits struct {
-	MessageBytes  Bytes `koanf:"message_bytes"`
-	BatchBytes    Bytes `koanf:"batch_bytes"`
-	TailBytes     Bytes `koanf:"tail_bytes"`
-	Subscriptions int   `koanf:"subscriptions"`
-}
-
 // Default returns the settings of a server that was given none.
 func Default() Config {
 	return Config{
@@ -106,18 +118,15 @@ func Default() Config {
 		DataDir:   "./data",
 		Delivery:  message.Guaranteed,
 		Heartbeat: 25 * time.Second,
+		LogFormat: "text",
+		Auth:      Auth{PermissionsClaim: "permissions", TokenBytes: 32 * KiB},
 		History: History{
 			MaxAge:            24 * time.Hour,
 			MaxBytes:          10 * GiB,
 			IdempotencyWindow: 24 * time.Hour,
 			IdempotencyBytes:  8 * GiB,
 		},
-		Limits: Limits{
-			MessageBytes:  512 * KiB,
-			BatchBytes:    4 * MiB,
-			TailBytes:     64 * MiB,
-			Subscriptions: 1000,
-		},
+		Limits: defaultLimits(),
 		Cluster: Cluster{
 			Name:     "tidegate",
 			Replicas: 3,

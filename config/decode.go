@@ -35,6 +35,8 @@ func convert(from, to reflect.Type, value any) (any, error) {
 	switch {
 	case to == reflect.TypeFor[Rule]():
 		return ruleKeys.checkItem(value, "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
+	case to == reflect.TypeFor[Grant]():
+		return grantKeys.checkItem(value, "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]")
 	case to == reflect.TypeFor[Bridge]():
 		return bridgeKeys.checkItem(value, "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]")
 	case to.Kind() == reflect.Struct || to.Kind() == reflect.Pointer:

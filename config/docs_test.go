@@ -22,14 +22,14 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 	page := readPage(t, "configuration.md")
 	for key, value := range settingsOf("", reflect.ValueOf(Default())) {
 		shown := "none"
-		if value.Kind() == reflect.Int || !value.IsZero() {
+		if value.Kind() == reflect.Int || value.Kind() == reflect.Bool || !value.IsZero() {
 			shown = "`" + format(value.Interface()) + "`"
 		}
 		if row := "\n| `" + key + "` | " + shown + " |"; !strings.Contains(page, row) {
 			t.Errorf("no row starts with %s", row)
 		}
 	}
-	for key := range ruleKeys.with(unsupported) {
+	for key := range ruleKeys {
 		if !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("%s is not mentioned", key)
 		}

@@ -10,20 +10,13 @@ import (
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
-// The dotted keys that may be given, with their types: at the top, and inside a rule or a bridge.
+// The dotted keys that may be given, with their types: at the top, and inside a rule, a grant or a bridge.
 var (
 	configKeys = keysOf(reflect.TypeFor[Config]())
 	bridgeKeys = keysOf(reflect.TypeFor[Bridge]())
+	grantKeys  = keysOf(reflect.TypeFor[Grant]())
 	ruleKeys   = keysOf(reflect.TypeFor[Rule]())
 )
-
-// unsupported holds the keys of features that this version lacks, each with the one
-// value that asks for nothing. Any other is refused, since ignoring it would mislead.
-var unsupported = map[string]any{
-	"auth.grants":            []any{},
-	"auth.jwks_url":          "",
-	"auth.permissions_claim": "permissions",
-}
 
 // A keySet maps dotted keys to the types of their values.
 type keySet map[string]reflect.Type
@@ -41,15 +34,6 @@ func keysOf(section reflect.Type) keySet {
 		}
 	}
 	return keys
-}
-
-// with returns the set and the keys of an unsupported table together.
-func (keys keySet) with(inert map[string]any) keySet {
-	all := maps.Clone(keys)
-	for key, value := range inert {
-		all[key] = reflect.TypeOf(value)
-	}
-	return all
 }
 
 func (keys keySet) names() []string {
@@ -80,13 +64,4 @@ func (keys keySet) unknown(key string) error {
 		return fmt.Errorf(`unknown key %.80q; did you mean "%s"?`, key, strings.Join(misplaced, `" or "`))
 	}
 	return fmt.Errorf("unknown key %.80q; did you mean %q?", key, spelling.Nearest(key, known))
-}
-
-// checkInert refuses a value that would ask for an unsupported feature.
-// The error leaves the value out, since a URL may hold a password.
-func checkInert(key string, value, inert any) error {
-	if value == nil || fmt.Sprint(value) == fmt.Sprint(inert) {
-		return nil
-	}
-	return fmt.Errorf("%s is not supported by this version of Tidegate; remove it", key)
 }

@@ -25,7 +25,7 @@ var clientVariables = []string{"TIDEGATE_CONFIG", "TIDEGATE_TOKEN", "TIDEGATE_UR
 // file, which beats [Default]. A file of "" is none. Flags are keyed as the file is, with
 // dots between sections: "listen", "auth.issuer". A list is replaced whole, never merged.
 func Load(file string, environ []string, flags map[string]any) (Config, error) {
-	l := loader{known: configKeys.with(unsupported), given: koanf.New("."), config: Default()}
+	l := loader{known: configKeys, given: koanf.New("."), config: Default()}
 	if file != "" {
 		if err := l.file(file); err != nil {
 			return Config{}, fmt.Errorf("configuration file %q: %w", file, err)
@@ -56,9 +56,6 @@ type loader struct {
 func (l *loader) set(key string, value any) (err error) {
 	if l.known[key] == nil {
 		return l.known.unknown(key)
-	}
-	if inert, ok := unsupported[key]; ok {
-		return checkInert(key, value, inert)
 	}
 	if err := l.given.Set(key, value); err != nil {
 		return fmt.Errorf("%s: %w", key, err)

@@ -28,15 +28,15 @@ func (c Config) Validate() error {
 	}
 	f.add("heartbeat", atLeast(c.Heartbeat, minHeartbeat))
 
-	if n := len(c.Auth.Secret); n > 0 && n < MinSecretBytes {
-		f.add("auth.secret", fmt.Errorf("it is %d bytes long; use %d or more, as from `openssl rand -hex 32`", n, MinSecretBytes))
+	f.add("log_format", oneOf(c.LogFormat, "text", "json"))
+	for i, text := range c.TrustedProxies {
+		_, err := parseNetwork(text)
+		f.add(fmt.Sprintf("trusted_proxies[%d]", i), err)
 	}
-	for i, p := range c.Auth.Anonymous.Subscribe {
-		f.add(fmt.Sprintf("auth.anonymous.subscribe[%d]", i), checkPattern(p))
+	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
+		f.add("tls.key_file", errors.New("it goes together with tls.cert_file; set both or neither"))
 	}
-	for i, p := range c.Auth.Anonymous.Publish {
-		f.add(fmt.Sprintf("auth.anonymous.publish[%d]", i), checkPattern(p))
-	}
+	f.addAuth(c.Auth)
 
 	f.add("history.max_age", positive(c.History.MaxAge))
 	f.add("history.max_bytes", positive(c.History.MaxBytes))
@@ -46,13 +46,7 @@ func (c Config) Validate() error {
 		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge)
 	}
 
-	f.add("limits.message_bytes", atLeast(c.Limits.MessageBytes, KiB))
-	if c.Limits.MessageBytes > c.Limits.BatchBytes {
-		f.add("limits.message_bytes", fmt.Errorf("%s is more than limits.batch_bytes, %s; lower the one or raise the other",
-			c.Limits.MessageBytes, c.Limits.BatchBytes))
-	}
-	f.add("limits.tail_bytes", atLeast(c.Limits.TailBytes, KiB))
-	f.add("limits.subscriptions", positive(c.Limits.Subscriptions))
+	f.addLimits(c.Limits)
 	for i, entry := range c.Webhooks.AllowedURLs {
 		f.add(fmt.Sprintf("webhooks.allowed_urls[%d]", i), checkAllowedURL(entry))
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +19,13 @@ const redacted = "<redacted>"
 
 // YAML returns the settings in the form of a configuration file, with secrets redacted.
 func (c Config) YAML() ([]byte, error) {
-	for _, secret := range []*string{&c.Auth.Secret, &c.Cluster.NATSPassword, &c.Cluster.NATSToken} {
+	for _, secret := range []*string{&c.Auth.Secret, &c.Auth.PreviousSecret, &c.Cluster.NATSPassword, &c.Cluster.NATSToken} {
 		if *secret != "" {
 			*secret = redacted
 		}
 	}
 	c.Cluster.NATSURLs, c.Cluster.NATSMonitorURLs = withoutUsers(c.Cluster.NATSURLs), withoutUsers(c.Cluster.NATSMonitorURLs)
+	c.Auth.JWKSURL = withoutUsers([]string{c.Auth.JWKSURL})[0]
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
@@ -33,12 +35,15 @@ func (c Config) YAML() ([]byte, error) {
 	return text.Bytes(), nil
 }
 
+// listItems are printed without their unset keys.
+var listItems = []reflect.Type{reflect.TypeFor[Rule](), reflect.TypeFor[Grant](), reflect.TypeFor[Bridge]()}
+
 func nodeOf(v reflect.Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch v = reflect.Indirect(v); v.Kind() {
 	case reflect.Struct:
 		node.Kind = yaml.MappingNode
-		sparse := v.Type() == reflect.TypeFor[Rule]() || v.Type() == reflect.TypeFor[Bridge]()
+		sparse := slices.Contains(listItems, v.Type())
 		for field, value := range v.Fields() {
 			if !sparse || !value.IsZero() {
 				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
@@ -19,8 +20,8 @@ import (
 // entries and the state before, never on a clock, a random source or a setting.
 func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	// Only this goroutine writes the snapshots, so it reads them without the lock.
-	group := &group{batch: g.store.Begin(), before: &g.snapshots, roster: g.roster, readings: g.readings}
-	group.latest = map[subject.Subject]*message.Message{}
+	began := time.Now()
+	group := &group{batch: g.store.Begin(), before: &g.snapshots, tables: g.tables, latest: map[subject.Subject]*message.Message{}}
 	if len(g.roster.byID) > 0 {
 		group.batch.Rescue = group.rescue
 	}
@@ -61,6 +62,10 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			outcomes[i] = group.lease(e)
 		case entry.Ingest:
 			outcomes[i] = group.ingest(e)
+		case entry.Revoke:
+			group.revoke(e)
+		case entry.Presence:
+			outcomes[i] = group.presence(e)
 		default:
 			return nil, fmt.Errorf("apply: unknown entry %T", e)
 		}
@@ -73,6 +78,7 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.Counters.Commit.Observe(time.Since(began).Seconds())
 	g.deliver(state, group.items)
 	if len(group.touched) > 0 {
 		g.dispatcher.show(g.roster, group.touched, group.handouts)
@@ -92,8 +98,7 @@ type group struct {
 	spare  uint64                               // how many more messages this entry may trim
 	items  []*item                              // to deliver once the batch is committed
 
-	readings map[string]*entry.Reading
-	roster   *roster
+	*tables
 	touched  map[uint64]struct{} // the ids of the consumers that it has changed
 	handouts []handout
 }

@@ -42,6 +42,7 @@ func (c *catchUp) replayAfter(seq, trims uint64, as protocol.Type) {
 func (s *Subscription) fallBehind(out *protocol.Buffer) {
 	missed := s.next
 	out.Notice(protocol.Notice{Op: "behind", ID: s.id})
+	s.setBehind(true)
 	c := s.beginCatchUp()
 	c.since = missed.position - 1
 
@@ -56,6 +57,7 @@ func (s *Subscription) fallBehind(out *protocol.Buffer) {
 // resync gives up the replay, and says so.
 func (s *Subscription) resync(reason protocol.Code, out *protocol.Buffer) {
 	c := s.catchUp
+	s.gateway.Counters.Resyncs.Add(1)
 	c.from, c.at, c.full = c.head.Seq, c.head, !s.noSnapshots
 	s.notify(out, protocol.Notice{Op: "resync", Reason: reason, Cursor: c.head})
 }
@@ -69,6 +71,7 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 	if done := s.sendSnapshots(out); done {
 		s.notify(out, protocol.Notice{Op: "synced", Cursor: c.head, Full: &c.full})
 		s.catchUp = nil
+		s.setBehind(false)
 		if s.conflation != nil {
 			s.conflation.endRound()
 		}

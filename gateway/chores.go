@@ -25,6 +25,8 @@ func (g *Gateway) chores() []chore {
 			g.dispatcher.logDropped(g.log)
 			return false, nil
 		}},
+		{"watch the disk", diskInterval, g.watchDisk},
+		{"report presence", presenceInterval, g.reporter.step},
 		{"reclaim disk space", time.Second, (&reclaimer{gateway: g}).step},
 	}
 	for _, rule := range g.config.Subjects {

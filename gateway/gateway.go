@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,14 +24,20 @@ import (
 
 // A Gateway serves publishers and subscribers from one store.
 type Gateway struct {
+	Counters Counters
+
 	config  config.Config
 	store   *history.Store
 	journal Journal
 	log     *slog.Logger
 
-	roster     *roster                   // apply only
-	readings   map[string]*entry.Reading // by bridge; apply only
+	*tables
 	dispatcher *dispatcher
+	reporter   *reporter
+
+	diskFull      atomic.Bool
+	freeDisk      atomic.Int64
+	snapshotBytes atomic.Int64
 
 	// mu guards what readers see, all of which is durable if it needs to be.
 	// It is never held across I/O.
@@ -39,6 +46,29 @@ type Gateway struct {
 	snapshots snapshot.Store
 	tail      tail
 	feeds     feeds
+}
+
+// tables are the parts of the stored state that apply keeps in memory. Except for the
+// revocations, no other goroutine looks at them.
+type tables struct {
+	roster      *roster
+	readings    map[string]*entry.Reading // by bridge
+	attendance  attendance
+	revocations *revocations
+}
+
+func loadTables(store *history.Store) (t *tables, err error) {
+	t = &tables{attendance: attendance{}, revocations: newRevocations()}
+	if t.roster, err = loadRoster(store); err != nil {
+		return nil, fmt.Errorf("load consumers: %w", err)
+	}
+	if t.readings, err = store.Readings(); err != nil {
+		return nil, fmt.Errorf("load bridges: %w", err)
+	}
+	if err := errors.Join(store.Presences(t.attendance.restore), store.Revocations(t.revocations.add)); err != nil {
+		return nil, fmt.Errorf("load presence and revocations: %w", err)
+	}
+	return t, nil
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -63,7 +93,7 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 	return g, err
 }
 
-// Open loads the snapshots, consumers and bridges of a store that journal continues. Nothing that is published
+// Open loads what is kept in memory of a store that journal continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
 func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Logger) (*Gateway, error) {
 	g := &Gateway{
@@ -76,12 +106,13 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 	if err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
-	if g.roster, err = loadRoster(store); err != nil {
-		return nil, fmt.Errorf("load consumers: %w", err)
+	if g.tables, err = loadTables(store); err != nil {
+		return nil, err
 	}
-	if g.readings, err = store.Readings(); err != nil {
-		return nil, fmt.Errorf("load bridges: %w", err)
-	}
+	g.Counters.init()
+	g.snapshotBytes.Store(g.snapshotMemory())
+	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}
+	_, _ = g.watchDisk(context.Background(), 0) // its chore acts on the same again
 	g.dispatcher.showAll(g.roster)
 	return g, nil
 }

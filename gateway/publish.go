@@ -50,7 +50,7 @@ func (g *Gateway) check(caller *grant.Caller, drafts []protocol.Draft) (entry.Pu
 			return e, protocol.AtIndex(i, err)
 		}
 	}
-	return e, nil
+	return e, cmp.Or(g.checkDisk(), g.checkSnapshots(e.Items))
 }
 
 func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
@@ -75,6 +75,11 @@ func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Ite
 	if size, limit := protocol.FrameSize(&item.Message), int(g.config.Limits.MessageBytes); size > limit {
 		return entry.Item{}, protocol.Errorf(protocol.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
+	}
+	if depth := g.config.Limits.JSONDepth; depth < protocol.MaxDepth && !d.Binary {
+		if err := protocol.CheckDepth(d.Data, depth); err != nil {
+			return entry.Item{}, err
+		}
 	}
 	if d.Key != "" {
 		window := g.config.History.IdempotencyWindow.Milliseconds()

@@ -33,6 +33,7 @@ func (g *Gateway) Subscribe(ctx context.Context, caller *grant.Caller, id int64,
 	c := s.beginCatchUp()
 	state := g.state
 	g.mu.Unlock()
+	g.Counters.Subscriptions.Add(1)
 	c.full = !want.NoSnapshots
 
 	switch {

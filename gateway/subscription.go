@@ -41,6 +41,7 @@ type Subscription struct {
 	slot   int   // its index in feed.waiting
 	idle   bool  // the last Drain said Idle, so the next message must wake it
 	closed bool
+	behind bool
 
 	heartbeat atomic.Bool // a progress frame is due
 
@@ -87,9 +88,23 @@ func (s *Subscription) Close() {
 	}
 	s.closed = true
 	g.feeds.leave(s)
+	g.Counters.Subscriptions.Add(-1)
+	s.setBehind(false)
 	if s.conflation != nil {
 		s.conflation.timer.Stop()
 	}
+}
+
+// setBehind keeps the count of those that are. The caller holds the gateway's lock.
+func (s *Subscription) setBehind(behind bool) {
+	switch counters := &s.gateway.Counters; {
+	case behind:
+		counters.FellBehind.Add(1)
+		counters.Behind.Add(1)
+	case s.behind:
+		counters.Behind.Add(-1)
+	}
+	s.behind = behind
 }
 
 // Drain adds the frames that s is owed to out, until out is full. It never waits for

@@ -74,9 +74,13 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 			g.snapshots.Settle(&it.Version)
 		}
 	}
+	guaranteed := state.Head - g.state.Head
 	g.state = state
+	g.snapshotBytes.Store(g.snapshotMemory())
 	g.mu.Unlock()
 
+	g.Counters.Guaranteed.Add(guaranteed)
+	g.Counters.Standard.Add(uint64(len(items)) - guaranteed)
 	for _, w := range woken {
 		w.Wake()
 	}

@@ -3,9 +3,8 @@ package history
 import (
 	"strings"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 // bridgeKey with no partition is that of the bridge itself, and sorts before its marks.
@@ -27,20 +26,14 @@ func (b *Batch) SetMark(bridge, partition string, m entry.Mark) {
 // Readings returns the state of every source that has ever been read, by bridge.
 func (s *Store) Readings() (map[string]*entry.Reading, error) {
 	readings := map[string]*entry.Reading{}
-	return readings, s.read(func(it *pebble.Iterator) error {
-		boundTable(it, tableBridges)
-		for it.First(); it.Valid(); it.Next() {
-			bridge, partition, _ := strings.Cut(string(it.Key()[1:]), "\x00")
-			r := recordAt(it)
-			if partition == "" {
-				readings[bridge] = entry.ReadReading(&r)
-			} else if r.Damaged = r.Damaged || readings[bridge] == nil; !r.Damaged {
-				readings[bridge].Marks[partition] = entry.ReadMark(&r)
-			}
-			if err := check(&r, it.Key()); err != nil {
-				return err
-			}
+	return readings, s.table(tableBridges, func(key []byte, r *record.Reader) {
+		switch bridge, partition, _ := strings.Cut(string(key), "\x00"); {
+		case partition == "":
+			readings[bridge] = entry.ReadReading(r)
+		case readings[bridge] == nil:
+			r.Damaged = true
+		default:
+			readings[bridge].Marks[partition] = entry.ReadMark(r)
 		}
-		return it.Error()
 	})
 }

@@ -19,14 +19,16 @@ const formatVersion = 1
 // The first byte of a key names its table. Numbers are 8 bytes big-endian in keys and
 // uvarints in values.
 const (
-	tableBridges   = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
-	tableConsumers = 'c' // consumer id, shelf, seq: see Shelf
-	tableMessages  = 'h' // seq: message
-	tableIndex     = 'i' // subject, 0, seq: ordinal, size, time
-	tableKeys      = 'k' // id: expiry, seq, content digest
-	tableMarks     = 'm' // subject: seq, time, trims
-	tableSnapshots = 's' // subject: seq, message
-	tableExpiries  = 'x' // expiry, id: nothing
+	tableBridges     = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
+	tableConsumers   = 'c' // consumer id, shelf, seq: see Shelf
+	tableMessages    = 'h' // seq: message
+	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time
+	tableKeys        = 'k' // id: expiry, seq, content digest
+	tableMarks       = 'm' // subject: seq, time, trims
+	tablePresence    = 'p' // node, user: connections; or, with no user, until when the node counts
+	tableRevocations = 'r' // token id, user: revocation
+	tableSnapshots   = 's' // subject: seq, message
+	tableExpiries    = 'x' // expiry, id: nothing
 )
 
 var (

@@ -78,16 +78,9 @@ func (s *Store) subject(name subject.Subject) *subjectState {
 
 // Snapshots visits every stored snapshot. A message is valid only during its visit.
 func (s *Store) Snapshots(visit func(*message.Message)) error {
-	return s.read(func(it *pebble.Iterator) error {
-		boundTable(it, tableSnapshots)
-		for it.First(); it.Valid(); it.Next() {
-			r := recordAt(it)
-			m := r.Message(r.Uint())
-			if err := check(&r, it.Key()); err != nil {
-				return err
-			}
+	return s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
+		if m := r.Message(r.Uint()); !r.Damaged {
 			visit(&m)
 		}
-		return it.Error()
 	})
 }

@@ -13,32 +13,34 @@ import (
 
 // State is the store's totals after a batch.
 type State struct {
-	Head      uint64 // seq of the newest guaranteed message
-	Floor     uint64 // all messages through this seq are gone
-	Bytes     int64  // logical size of the messages kept
-	Time      int64  // of the newest message
-	Trims     uint64 // how many times the mark of a subject has moved
-	Keys      uint64 // idempotency keys kept
-	Consumers uint64 // how many were ever defined; the id of the newest
-	Lineage   Lineage
-	Place     []byte // how far a cluster's journal has been applied; empty on a single node
+	Head        uint64 // seq of the newest guaranteed message
+	Floor       uint64 // all messages through this seq are gone
+	Bytes       int64  // logical size of the messages kept
+	Time        int64  // of the newest message
+	Trims       uint64 // how many times the mark of a subject has moved
+	Keys        uint64 // idempotency keys kept
+	Consumers   uint64 // how many were ever defined; the id of the newest
+	Revocations uint64 // how many were ever made
+	Lineage     Lineage
+	Place       []byte // how far a cluster's journal has been applied; empty on a single node
 
 	keysFrom int64 // no key expires before this time
 }
 
 func (s *State) appendTo(dst []byte) []byte {
-	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom), s.Consumers)
+	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom), s.Consumers, s.Revocations)
 }
 
 func (s *State) decode(r *record.Reader) error {
 	s.Head, s.Floor, s.Bytes, s.Time = r.Uint(), r.Uint(), r.Int(), r.Int()
 	s.Trims, s.Keys, s.keysFrom, s.Consumers = r.Uint(), r.Uint(), r.Int(), r.Uint()
+	s.Revocations = r.Uint()
 	return nil
 }
 
-// Blank reports whether nothing has ever been published or defined.
+// Blank reports whether nothing has ever been published, defined or revoked.
 func (s *State) Blank() bool {
-	return s.Time == 0 && s.Consumers == 0
+	return s.Time == 0 && s.Consumers == 0 && s.Revocations == 0
 }
 
 // Fingerprint tells this exact state from any earlier or later one. All blank states share theirs.

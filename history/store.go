@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"runtime"
 	"sync"
@@ -32,7 +33,8 @@ type Store struct {
 	slots    chan struct{} // one is held by each read; closed with the store
 	unsynced atomic.Bool
 
-	state State // writer only
+	state  State // writer only
+	volume volume
 
 	// What follows changes as a batch is built, so it is ahead of Pebble: a reader that
 	// finds a message missing also finds the floor or the mark that says so.
@@ -60,14 +62,22 @@ type mark struct {
 
 // Open opens the store in dir, or creates it. A store in a newer format is refused, untouched.
 func Open(fsys vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	v := volume{fs: fsys, dir: fsys.PathDir(dir)}
+	v.tend(math.MaxInt64) // releases the reserve of a full volume, and makes none
 	db, err := openPebble(fsys, dir, log)
 	if errors.Is(err, syscall.EAGAIN) {
 		return nil, fmt.Errorf("the store in %s is in use; stop the other server or choose another data directory", dir)
 	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil, fmt.Errorf("the volume of %s is full, and the store needs some room to open; free 100 MB or more, and nothing is lost", dir)
+	}
+	if pebble.IsCorruptionError(err) {
+		return nil, fmt.Errorf("the store in %s is damaged, and has been left as it is: %w; restore a backup or, in a cluster, move it aside", dir, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
-	s := &Store{db: db, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	s := &Store{db: db, volume: v, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
 	for range cap(s.slots) {
 		s.slots <- struct{}{}
 	}

@@ -40,6 +40,8 @@ var statuses = map[protocol.Code]int{
 	protocol.UnknownCursor:       http.StatusGone,
 	protocol.NoHistory:           http.StatusGone,
 	protocol.TooLarge:            http.StatusRequestEntityTooLarge,
+	protocol.RateLimited:         http.StatusTooManyRequests,
+	protocol.Overloaded:          http.StatusServiceUnavailable,
 	protocol.StorageFull:         http.StatusServiceUnavailable,
 	protocol.Unavailable:         http.StatusServiceUnavailable,
 }
@@ -60,6 +62,7 @@ func (s *Server) answerError(err error, c echo.Context) {
 	}
 
 	e := protocol.Public(err)
+	s.refusals.WithLabelValues(string(e.Code)).Inc()
 	if wait := e.Code.RetryAfter(); wait > 0 {
 		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(wait.Seconds())))
 	}

@@ -3,9 +3,11 @@ package server
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"mime"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/charset"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // A body is a request's content, decompressed and not empty.
@@ -24,7 +27,7 @@ type body struct {
 
 var errEmptyBody = protocol.Errorf(protocol.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
 
-func readBody(r *http.Request, limit int64) (b body, err error) {
+func readBody(r *http.Request, share *admit.Share, limit int64) (b body, err error) {
 	if b.mediaType = r.Header.Get(echo.HeaderContentType); b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
 		var parameters map[string]string
 		if b.mediaType, parameters, err = mime.ParseMediaType(b.mediaType); err != nil {
@@ -34,7 +37,7 @@ func readBody(r *http.Request, limit int64) (b body, err error) {
 	}
 
 	if r.ContentLength <= limit {
-		b.content, err = readContent(r, limit+1)
+		b.content, err = readContent(r, share, limit+1)
 	}
 	switch {
 	case err != nil:
@@ -48,7 +51,7 @@ func readBody(r *http.Request, limit int64) (b body, err error) {
 }
 
 // readContent returns up to most bytes of the body, after decompression.
-func readContent(r *http.Request, most int64) (content []byte, err error) {
+func readContent(r *http.Request, share *admit.Share, most int64) (content []byte, err error) {
 	var source io.Reader = r.Body
 	switch encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding)); encoding {
 	case "", "identity":
@@ -59,10 +62,14 @@ func readContent(r *http.Request, most int64) (content []byte, err error) {
 	default:
 		return nil, protocol.Errorf(protocol.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
 	}
-	if content, err = io.ReadAll(io.LimitReader(source, most)); err != nil {
+	switch content, err = share.ReadAll(source, most); {
+	case err == nil, errors.Is(err, admit.ErrInboundFull):
+		return content, err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, protocol.Errorf(protocol.BadRequest, "the body did not arrive in time (limits.body_timeout); send less at a time")
+	default:
 		return nil, protocol.Errorf(protocol.BadRequest, "the body could not be read (%v); send all of it", err)
 	}
-	return content, nil
 }
 
 // text returns the content as UTF-8. An error points to forBytes, the route's way to send what is not text.

@@ -2,13 +2,11 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -22,20 +20,6 @@ func (s *Server) routeConsumers(e *echo.Echo) {
 	e.POST("/v1/consumers/:name/dead-letters/redrive", s.forAdmins((*core).redrive))
 }
 
-// forAdmins serves a route that needs admin, and answers with what next returns.
-func (s *Server) forAdmins(next func(*core, echo.Context) (any, error)) echo.HandlerFunc {
-	return s.identified(func(core *core, c echo.Context, caller *grant.Caller) error {
-		if err := caller.MayAdminister(); err != nil {
-			return err
-		}
-		body, err := next(core, c)
-		if err != nil {
-			return err
-		}
-		return answer(c, body)
-	})
-}
-
 // consumerName returns the name in the path, percent-decoded exactly once.
 func consumerName(c echo.Context) string {
 	escaped, _, _ := strings.Cut(strings.TrimPrefix(c.Request().URL.EscapedPath(), "/v1/consumers/"), "/")
@@ -43,29 +27,10 @@ func consumerName(c echo.Context) string {
 	return name
 }
 
-// readObject returns the text of a body that is JSON, or nothing if it is empty.
-func readObject(c echo.Context) ([]byte, error) {
-	const mostBytes = 1 << 20
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
-		return nil, err
-	}
-	body, err := readBody(c.Request(), mostBytes)
-	if errors.Is(err, errEmptyBody) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return body.text("JSON in UTF-8")
-}
-
 func (s *core) putConsumer(c echo.Context) (any, error) {
-	text, err := readObject(c)
+	text, err := s.readObject(c)
 	if err != nil {
 		return nil, err
-	}
-	if text == nil {
-		text = []byte("{}")
 	}
 	settings, err := protocol.ParseSettings(consumerName(c), text)
 	if err != nil {
@@ -132,7 +97,7 @@ func (s *core) purge(c echo.Context) (any, error) {
 }
 
 func (s *core) revisit(c echo.Context, redrive bool) (int, error) {
-	text, readErr := readObject(c)
+	text, readErr := s.readObject(c)
 	which, err := protocol.ParseSelection(text)
 	if err := cmp.Or(readErr, err); err != nil {
 		return 0, err

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/socket"
 )
@@ -38,10 +39,12 @@ var (
 // A single node has one for life. A cluster's node ends its core whenever it loses touch,
 // which fails every request at once like an open circuit breaker, and makes a new one when it has rejoined.
 type core struct {
+	server  *Server
 	config  config.Config
 	log     *slog.Logger
 	store   *history.Store
 	gateway *gateway.Gateway
+	door    *admit.Door
 	hub     *socket.Hub
 	sinks   *bridge.Runner
 	sources []*bridge.Reader
@@ -53,14 +56,15 @@ type core struct {
 
 // newCore takes over store. A nil journal is that of a single node.
 func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core, err error) {
-	c := &core{config: s.config, log: s.log, store: store, ended: make(chan struct{})}
+	c := &core{server: s, config: s.config, log: s.log, store: store, ended: make(chan struct{})}
 	if journal == nil {
 		c.gateway, err = gateway.OpenAlone(s.config, store, s.log)
 	} else {
 		c.gateway, err = gateway.Open(s.config, store, journal, s.log)
 	}
 	if err == nil {
-		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, s.log)
+		c.door = admit.NewDoor(s.config.Limits, c.gateway)
+		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, c.door, s.log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
@@ -97,7 +101,13 @@ func (c *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	for _, source := range c.sources {
 		bridges.Go(func() { source.Run(serving) })
 	}
-	<-serving.Done()
+	for serving.Err() == nil {
+		select {
+		case <-c.gateway.RevocationAdded():
+			c.door.Census.DismissRevoked()
+		case <-serving.Done():
+		}
+	}
 
 	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
 		c.ending = outOfCluster

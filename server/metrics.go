@@ -1,25 +1,46 @@
 package server
 
 import (
-	"net/http"
+	"cmp"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
-// metrics serves the Prometheus metrics. They need no token, so no label may hold a
-// subject, a user or the name of a consumer, which is often a device's.
-func (s *Server) metrics() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		coreCollector{s},
-	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+// The metrics need no token, so no label may hold a subject, a user or the name of a
+// consumer, which is often a device's.
+func (s *Server) registerMetrics() {
+	s.metrics = prometheus.NewRegistry()
+	s.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.refusals, coreCollector{s})
+}
+
+// getStats answers with this node's metrics as one JSON object: each name, less tidegate_,
+// with the sum over its labels. A histogram gives its _sum and its _count.
+func (s *core) getStats(c echo.Context) (any, error) {
+	families, err := s.server.metrics.Gather()
+	stats := map[string]float64{"time": float64(time.Now().UnixMilli())}
+	for _, family := range families {
+		name, ours := strings.CutPrefix(family.GetName(), "tidegate_")
+		if !ours && !strings.HasPrefix(name, "process_") && name != "go_goroutines" {
+			continue
+		}
+		for _, m := range family.GetMetric() {
+			if h := m.GetHistogram(); h != nil {
+				stats[name+"_sum"], stats[name+"_count"] = h.GetSampleSum(), float64(h.GetSampleCount())
+			} else {
+				stats[name] += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+			}
+		}
+	}
+	return stats, cmp.Or(protocol.NoOptions(c.QueryString()), err)
 }
 
 // A coreCollector reads the present core at each scrape. Its counters start over with the core.
@@ -30,37 +51,84 @@ type coreCollector struct {
 // Describe sends nothing, since what there is to collect depends on the node's state.
 func (coreCollector) Describe(chan<- *prometheus.Desc) {}
 
+const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+
+// A reporter sends one metric. Its labels are their names, and then their values.
+type reporter func(kind prometheus.ValueType, name string, value float64, help string, labels ...string)
+
 func (c coreCollector) Collect(out chan<- prometheus.Metric) {
-	core := c.server.core.Load()
-	if core == nil {
-		return
-	}
-	// A metric's labels are their names, and then their values.
-	report := func(kind prometheus.ValueType, name string, value float64, help string, label ...string) {
-		names, values := label[:len(label)/2], label[len(label)/2:]
+	report := func(kind prometheus.ValueType, name string, value float64, help string, labels ...string) {
+		names, values := labels[:len(labels)/2], labels[len(labels)/2:]
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidegate_"+name, help, names, nil), kind, value, values...)
 	}
-	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+	_, unready := c.server.readyCore()
+	report(gauge, "ready", oneIf(unready == nil), "1 if the node takes requests.")
+	if m := c.server.member; m != nil {
+		nodes := m.Nodes()
+		report(gauge, "cluster_lag", float64(nodes[slices.IndexFunc(nodes, func(n protocol.Node) bool { return n.Self })].Lag), "Stream messages that this node has yet to apply.")
+		report(gauge, "cluster_nodes", float64(len(slices.DeleteFunc(nodes, func(n protocol.Node) bool { return n.State != protocol.NodeReady }))), "Nodes that this one knows to be ready.")
+	}
+	if core := c.server.core.Load(); core != nil {
+		out <- core.gateway.Counters.Commit
+		out <- core.gateway.Counters.Delivery
+		core.reportTraffic(report)
+		core.reportSizes(report)
+		core.reportConsumers(report)
+		core.reportBridges(report)
+	}
+}
 
-	n, sum := core.gateway.ConsumerTotals()
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (s *core) reportTraffic(report reporter) {
+	c := &s.gateway.Counters
+	report(gauge, "connections", float64(s.door.Census.Connections()), "Open WebSockets and event streams.")
+	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
+	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
+	report(counter, "fell_behind_total", float64(c.FellBehind.Load()), "Times that a subscription fell behind.")
+	report(counter, "resyncs_total", float64(c.Resyncs.Load()), "Gaps that could not be filled for a subscriber.")
+	const published = "Messages published, through any node."
+	report(counter, "published_total", float64(c.Standard.Load()), published, "qos", "standard")
+	report(counter, "published_total", float64(c.Guaranteed.Load()), published, "qos", "guaranteed")
+	report(counter, "delivered_total", float64(c.Delivered.Load()), "Message frames sent to this node's clients.")
+	writes, bytes := s.door.Outbound.Waiting()
+	report(gauge, "waiting_writes", float64(writes), "Connections with a write that waits for the peer.")
+	report(gauge, "outbound_bytes", float64(bytes), "Memory that those writes hold.")
+}
+
+func (s *core) reportSizes(report reporter) {
+	sizes := s.gateway.Sizes()
+	report(gauge, "seq", float64(sizes.Seq), "The seq of the newest guaranteed message.")
+	report(gauge, "snapshots", float64(sizes.Snapshots), "Subjects with a snapshot.")
+	report(gauge, "snapshot_bytes", float64(sizes.SnapshotBytes), "Memory of the snapshots, as limits.snapshot_bytes counts it.")
+	report(gauge, "history_bytes", float64(sizes.HistoryBytes), "Size of history, as history.max_bytes counts it.")
+	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
+	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")
+}
+
+func (s *core) reportConsumers(report reporter) {
+	n, sum := s.gateway.ConsumerTotals()
 	report(gauge, "consumers", float64(n), "Consumers defined.")
 	report(gauge, "consumer_pending", float64(sum.Pending), "Messages that wait for a worker, in all consumers.")
 	report(gauge, "consumer_in_flight", float64(sum.InFlight), "Messages that wait for an acknowledgement, in all consumers.")
 	report(gauge, "consumer_dead_letters", float64(sum.DeadLetters), "Dead letters, in all consumers.")
 	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes in the consumers' own stores.")
 	report(counter, "consumer_dropped_total", float64(sum.Dropped), "Messages lost because a consumer's own store was full.")
-	for state, n := range core.sinks.Breakers() {
+	for state, n := range s.sinks.Breakers() {
 		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
 	}
+}
 
-	for _, source := range core.sources {
+func (s *core) reportBridges(report reporter) {
+	for _, source := range s.sources {
 		s := source.Status()
 		for _, state := range []bridge.State{bridge.Standby, bridge.Connecting, bridge.Connected, bridge.Failing} {
-			is := 0.0
-			if state == s.State {
-				is = 1
-			}
-			report(gauge, "bridge_state", is, "1 for the state of a source on this node.", "bridge", "state", s.Name, string(state))
+			report(gauge, "bridge_state", oneIf(state == s.State), "1 for the state of a source on this node.", "bridge", "state", s.Name, string(state))
 		}
 		if s.State == bridge.Standby {
 			continue

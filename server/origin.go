@@ -21,7 +21,7 @@ func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 
 		header.Add(echo.HeaderVary, echo.HeaderOrigin)
-		if _, host, _ := strings.Cut(origin, "://"); !strings.EqualFold(host, r.Host) && !s.config.AllowsOrigin(origin) {
+		if _, host, _ := strings.Cut(origin, "://"); !strings.EqualFold(host, s.publicHost(r)) && !s.config.AllowsOrigin(origin) {
 			origin = origin[:min(len(origin), 200)]
 			s.log.Warn("origin refused; add it to allowed_origins to let it in", "origin", origin)
 			return protocol.Errorf(protocol.Forbidden, "the origin %q is not allowed; add it to allowed_origins", origin)

@@ -5,16 +5,17 @@ import (
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 const headerIdempotencyKey = "Idempotency-Key"
 
-func (s *core) publishOne(c echo.Context, caller *grant.Caller) error {
+func (s *core) publishOne(c echo.Context, caller *grant.Caller, share *admit.Share) error {
 	draft, err := protocol.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), int64(s.config.Limits.BatchBytes))
+	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes))
 	if err != nil {
 		return err
 	}
@@ -42,14 +43,14 @@ func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protoco
 		draft.Key = key
 	}
 	draft.Subject = pathName(c)
-	results, err := s.gateway.Publish(c.Request().Context(), caller, []protocol.Draft{draft})
+	results, err := s.publish(c, caller, []protocol.Draft{draft})
 	if err != nil {
 		return protocol.WithoutIndex(err)
 	}
 	return answer(c, &results[0])
 }
 
-func (s *core) publishBatch(c echo.Context, caller *grant.Caller) error {
+func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.Share) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), int64(s.config.Limits.BatchBytes))
+	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes))
 	if err != nil {
 		return err
 	}
@@ -73,13 +74,20 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller) error {
 		protocol.KeyBatch(drafts, key)
 	}
 
-	results, err := s.gateway.Publish(c.Request().Context(), caller, drafts)
+	results, err := s.publish(c, caller, drafts)
 	if err != nil {
 		return err
 	}
 	return answer(c, struct {
 		Results []protocol.Result `json:"results"`
 	}{results})
+}
+
+func (s *core) publish(c echo.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
+	if err := s.door.Publishes.Allow(caller, s.server.clientAddress(c.Request()), len(drafts)); err != nil {
+		return nil, err
+	}
+	return s.gateway.Publish(c.Request().Context(), caller, drafts)
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

@@ -5,10 +5,12 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 func (s *Server) routes() *echo.Echo {
@@ -16,16 +18,16 @@ func (s *Server) routes() *echo.Echo {
 	e.HTTPErrorHandler = s.answerError
 	e.Pre(s.checkOrigin)
 
-	e.POST("/v1/publish", s.guarded((*core).publishBatch))
-	e.POST("/v1/publish/*", s.guarded((*core).publishOne))
+	e.POST("/v1/publish", s.guarded(withShare((*core).publishBatch)))
+	e.POST("/v1/publish/*", s.guarded(withShare((*core).publishOne)))
 	e.DELETE("/v1/snapshot/*", s.guarded((*core).deleteSnapshot))
-	e.GET("/v1/snapshot/*", s.guarded((*core).getSnapshots))
-	e.GET("/v1/history/*", s.guarded((*core).getHistory))
-	e.GET("/v1/sse/*", tokenFromQuery(s.guarded((*core).stream)))
+	e.GET("/v1/snapshot/*", s.guarded(paced((*core).getSnapshots)))
+	e.GET("/v1/history/*", s.guarded(paced((*core).getHistory)))
+	e.GET("/v1/sse/*", tokenFromQuery(s.guarded(paced((*core).stream))))
 	e.GET("/v1/ws", s.identified((*core).upgrade))
-	e.GET("/v1/admin/nodes", s.getNodes)
+	s.routeAdmin(e)
 	s.routeConsumers(e)
-	e.GET("/metrics", echo.WrapHandler(s.metrics()))
+	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
 	routeConsole(e)
 
 	probe := []string{http.MethodGet, http.MethodHead}
@@ -50,7 +52,11 @@ func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
 	if token = strings.TrimSpace(token); header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
 		return nil, protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
 	}
-	return s.verifier.Verify(token)
+	caller, err := s.verifier.Verify(token)
+	if c := s.core.Load(); c != nil && err == nil {
+		err = c.gateway.Revoked(caller)
+	}
+	return caller, err
 }
 
 // A handler serves a known caller from a ready core. The gateway checks the caller's grant.
@@ -81,6 +87,29 @@ func (s *Server) guarded(next handler) echo.HandlerFunc {
 	})
 }
 
+// paced counts a read against the caller's rate.
+func paced(next handler) handler {
+	return func(s *core, c echo.Context, caller *grant.Caller) error {
+		if err := s.door.Subscribes.Allow(caller, s.server.clientAddress(c.Request()), 1); err != nil {
+			return err
+		}
+		return next(s, c, caller)
+	}
+}
+
+// withShare serves a request whose body counts against the node's budget until it is answered.
+func withShare(next func(*core, echo.Context, *grant.Caller, *admit.Share) error) handler {
+	const requestBytes = 16 << 10 // its goroutine and buffers
+	return func(s *core, c echo.Context, caller *grant.Caller) error {
+		share := admit.Share{Of: &s.door.Inbound}
+		defer share.Release()
+		if err := share.Take(min(requestBytes, int(s.config.Limits.BatchBytes))); err != nil {
+			return err
+		}
+		return next(s, c, caller, &share)
+	}
+}
+
 // tokenFromQuery serves EventSource, which cannot set a header.
 func tokenFromQuery(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
@@ -95,7 +124,7 @@ func (s *core) upgrade(c echo.Context, caller *grant.Caller) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
-	return s.hub.Accept(c.Response(), c.Request(), caller)
+	return s.hub.Accept(c.Response(), c.Request(), caller, s.server.clientAddress(c.Request()))
 }
 
 // pathName returns what stands for the * of the route, percent-decoded exactly once.

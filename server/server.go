@@ -4,17 +4,21 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/cluster"
@@ -32,7 +36,11 @@ type Server struct {
 	node     string
 	address  string // as its peers list it
 	listener net.Listener
+	tls      *tls.Config // nil for plain HTTP
+	proxies  []netip.Prefix
 	verifier *auth.Verifier
+	metrics  *prometheus.Registry
+	refusals *prometheus.CounterVec
 	member   *cluster.Member      // nil on a single node
 	core     atomic.Pointer[core] // nil until the node has first joined its cluster
 }
@@ -46,7 +54,11 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
-	s := &Server{config: cfg, log: log, node: strings.ToLower(rand.Text()[:8])}
+	s := &Server{config: cfg, log: log, node: strings.ToLower(rand.Text()[:8]), proxies: cfg.Proxies()}
+	s.registerMetrics()
+	if s.tls, err = tlsConfig(cfg.TLS, log); err != nil {
+		return nil, err
+	}
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
@@ -114,11 +126,12 @@ func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
 func (s *Server) Serve(ctx context.Context) error {
 	web := &http.Server{
 		Handler:           s.routes(),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      2 * time.Minute, // an event stream renews it with each write
+		ReadHeaderTimeout: s.config.Limits.HeaderTimeout,
+		ReadTimeout:       s.config.Limits.BodyTimeout,
+		WriteTimeout:      2 * s.config.Limits.BodyTimeout, // an event stream renews it with each write
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
+		MaxHeaderBytes:    int(s.config.Auth.TokenBytes) + 32<<10, // the rest is for cookies
+		TLSConfig:         s.tls,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		ConnState: func(c net.Conn, state http.ConnState) {
 			if state == http.StateNew {
@@ -126,12 +139,19 @@ func (s *Server) Serve(ctx context.Context) error {
 			}
 		},
 	}
+	var fetchingKeys sync.WaitGroup
+	defer fetchingKeys.Wait()
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
+	fetchingKeys.Go(func() { s.verifier.Run(ctx, s.log) })
 	served := make(chan error, 1)
 	go func() {
 		defer fail()
-		served <- web.Serve(s.listener)
+		if s.tls != nil {
+			served <- web.ServeTLS(s.listener, "", "")
+		} else {
+			served <- web.Serve(s.listener)
+		}
 	}()
 
 	// The listener stays open while the sockets close, so that a load balancer sees readiness fail.

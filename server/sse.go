@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // An eventStream is one subscription, sent as Server-Sent Events by the request's own goroutine.
@@ -20,6 +22,7 @@ type eventStream struct {
 	subscription *gateway.Subscription
 	out          protocol.Buffer
 	woken        chan struct{}
+	dismissed    atomic.Pointer[error]
 }
 
 const (
@@ -45,6 +48,11 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 		core: s, caller: caller, response: c.Response(), woken: make(chan struct{}, 1),
 		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: appendEvent},
 	}
+	seat := admit.Seat{Address: s.server.clientAddress(c.Request())}
+	if err := s.door.Census.Enter(&seat, e, caller); err != nil {
+		return err
+	}
+	defer s.door.Census.Leave(&seat)
 	if e.subscription, err = s.gateway.Subscribe(c.Request().Context(), caller, streamID, want, e, &e.out); err != nil {
 		return err
 	}
@@ -78,6 +86,17 @@ func (e *eventStream) Wake() {
 	}
 }
 
+// Dismiss implements [admit.Client]. A stream has no close code.
+func (e *eventStream) Dismiss(_ uint16, cause error) {
+	e.dismissed.Store(&cause)
+	e.Wake()
+}
+
+// Describe implements [admit.Client].
+func (e *eventStream) Describe(into *protocol.Connection) {
+	into.Transport, into.Subscriptions = "sse", 1
+}
+
 // run sends until the client goes, or returns why the server ends the stream.
 func (e *eventStream) run(gone <-chan struct{}) error {
 	heartbeat := time.NewTicker(e.core.config.Heartbeat)
@@ -89,6 +108,9 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 	for {
 		if err := e.caller.Expired(time.Now()); err != nil {
 			return err
+		}
+		if cause := e.dismissed.Load(); cause != nil {
+			return *cause
 		}
 		status := e.subscription.Drain(&e.out)
 		if status == gateway.NeedsDisk {
@@ -119,6 +141,9 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 // flush writes the buffer and reports whether the client took it. An event stream has
 // no pongs, so a client is given up when it takes nothing for two heartbeats.
 func (e *eventStream) flush() bool {
+	e.core.gateway.Counters.Delivered.Add(e.out.Messages)
+	e.out.Messages = 0
+	defer e.core.door.Outbound.Hold(e, cap(e.out.Bytes))()
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
 		_ = control.SetWriteDeadline(time.Now().Add(2 * e.core.config.Heartbeat))

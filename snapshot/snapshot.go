@@ -69,6 +69,11 @@ func (s *Store) Get(name subject.Subject) *Version {
 	return nil
 }
 
+// Len returns how many subjects have a version.
+func (s *Store) Len() int {
+	return s.latest.Len()
+}
+
 // Bytes returns the size of the latest versions.
 func (s *Store) Bytes() int64 {
 	return s.bytes

@@ -30,6 +30,8 @@ const (
 	kindRevisit
 	kindLease
 	kindIngest
+	kindRevoke
+	kindPresence
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -80,6 +82,10 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendUints(record.AppendField(record.AppendUints(dst, kindLease), e.Bridge), e.Holder, uint64(e.Time), uint64(e.Until), record.Flags(e.Alone))
 	case Ingest:
 		return appendIngest(record.AppendUints(dst, kindIngest), e)
+	case Revoke:
+		return e.AppendTo(record.AppendUints(dst, kindRevoke))
+	case Presence:
+		return appendPresence(record.AppendUints(dst, kindPresence), e)
 	default:
 		panic(fmt.Sprintf("%T does not travel", e))
 	}
@@ -144,6 +150,10 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = l
 	case kindIngest:
 		e = readIngest(r)
+	case kindRevoke:
+		e = ReadRevoke(r)
+	case kindPresence:
+		e = readPresence(r)
 	default:
 		return nil, fmt.Errorf("an entry has the unknown kind or version %d", kind)
 	}

@@ -22,6 +22,10 @@ type Caller struct {
 	User    string    // the token's sub; empty for an anonymous caller
 	Expires time.Time // zero for an anonymous caller
 	Grant   Grant
+
+	// What a revocation goes by. Either may be missing.
+	TokenID string
+	Issued  int64 // milliseconds since 1970
 }
 
 // Anonymous reports whether the caller gave no token.

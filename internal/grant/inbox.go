@@ -17,18 +17,21 @@ func InInbox(s subject.Subject) bool {
 }
 
 // Inbox returns the name below which only this caller reads, or nothing for an anonymous one.
-// It is /$inbox/{sub} where the user's id is a plain segment. Any other id is replaced
-// by # and its hash, so that it can be no wildcard and no part of another's inbox.
 func (c *Caller) Inbox() subject.Subject {
-	const longest = 256 // leaves room for the segments below it
 	if c.Anonymous() {
 		return ""
 	}
-	inbox, err := subject.Parse(inboxes + c.User)
-	if err != nil || strings.Contains(c.User, "/") || c.User[0] == '#' || len(c.User) > longest {
-		return subject.Subject(fmt.Sprintf("%s#%x", inboxes, sha256.Sum256([]byte(c.User))))
+	return subject.Subject(inboxes + Segment(c.User))
+}
+
+// Segment returns what stands for a user in a subject: the id itself where that is a plain
+// segment, and otherwise # and its hash. So it is never a wildcard, the server's or another user's.
+func Segment(user string) string {
+	const longest = 256 // leaves room for other segments
+	if name, err := subject.Parse("/" + user); err != nil || name.Reserved() || strings.Contains(user, "/") || user[0] == '#' || len(user) > longest {
+		return fmt.Sprintf("#%x", sha256.Sum256([]byte(user)))
 	}
-	return inbox
+	return user
 }
 
 // ParseReplyTo returns the subject at which the caller asks to be answered. It must lie in

@@ -8,9 +8,10 @@ type Framing func(dst, head, body, cursor []byte) []byte
 
 // A Buffer gathers frames for one write.
 type Buffer struct {
-	Bytes   []byte
-	Limit   int // writers stop at the first frame that reaches it
-	Framing Framing
+	Bytes    []byte
+	Limit    int // writers stop at the first frame that reaches it
+	Framing  Framing
+	Messages uint64 // counts the message frames, until its owner takes the count
 
 	// The start of the last message frame, which the next one usually shares.
 	head     []byte
@@ -34,6 +35,7 @@ func (b *Buffer) BareMessage(id int64, t Type, m *Encoded) {
 }
 
 func (b *Buffer) messageHead(id int64, t Type) []byte {
+	b.Messages++
 	if id != b.headID || t != b.headType {
 		head := strconv.AppendInt(append(b.head[:0], `{"op":"message","id":`...), id, 10)
 		b.head = append(append(append(head, `,"type":"`...), t...), `",`...)

@@ -51,12 +51,9 @@ var selectionFields = setters[Selection]{"seqs": func(sel *Selection, f field) e
 	})
 }}
 
-// ParseSelection reads the body of a redrive or a purge. An empty one, or {}, selects all.
+// ParseSelection reads the body of a redrive or a purge. {} selects all.
 func ParseSelection(text []byte) (Selection, error) {
-	sel := Selection{All: true}
-	if len(text) == 0 {
-		return sel, nil
-	}
+	var sel Selection
 	fields, err := objectFields(text, `{"seqs":[41,42]}`)
 	if err == nil {
 		sel.All = len(fields) == 0 // a list that was encoded as null is an empty one, and must not purge everything

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -42,20 +41,8 @@ var draftOptions = setters[Draft]{
 		d.Retained = &retained
 		return err
 	},
-	"reply_to": func(d *Draft, f field) error { return f.text(&d.ReplyTo) },
-	"expires_at": func(d *Draft, f field) (err error) {
-		if d.ExpiresAt, err = f.integer(1, maxInteger); err == nil {
-			return nil
-		}
-		var text string
-		if f.text(&text) == nil {
-			if t, err := time.Parse(time.RFC3339, text); err == nil {
-				d.ExpiresAt = max(1, t.UnixMilli())
-				return nil
-			}
-		}
-		return f.invalid("whole milliseconds since 1970, or a time such as 2026-01-31T12:00:00Z")
-	},
+	"reply_to":   func(d *Draft, f field) error { return f.text(&d.ReplyTo) },
+	"expires_at": func(d *Draft, f field) error { return f.time(&d.ExpiresAt) },
 	"idempotency_key": func(d *Draft, f field) error {
 		if err := f.text(&d.Key); err != nil {
 			return err
@@ -69,8 +56,10 @@ var draftOptions = setters[Draft]{
 }
 
 var draftFields = draftOptions.with(setters[Draft]{
-	"subject":     func(d *Draft, f field) error { return f.text(&d.Subject) },
-	"data":        func(d *Draft, f field) error { return cmp.Or(checkDepth(f.value), d.setData(compact(f.value), false)) },
+	"subject": func(d *Draft, f field) error { return f.text(&d.Subject) },
+	"data": func(d *Draft, f field) error {
+		return cmp.Or(CheckDepth(f.value, MaxDepth), d.setData(compact(f.value), false))
+	},
 	"data_base64": setBase64,
 })
 

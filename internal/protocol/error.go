@@ -25,6 +25,8 @@ const (
 	Conflict            Code = "conflict"
 	Replaced            Code = "replaced" // a newer worker has taken over an exclusive consumer
 	IdempotencyConflict Code = "idempotency_conflict"
+	RateLimited         Code = "rate_limited"
+	Overloaded          Code = "overloaded" // unlike after unavailable, nothing has taken effect
 	StorageFull         Code = "storage_full"
 	Unavailable         Code = "unavailable" // the outcome is unknown: retry with the same key
 )
@@ -40,7 +42,7 @@ const (
 // or zero if repeating it cannot help.
 func (c Code) RetryAfter() time.Duration {
 	switch c {
-	case Unavailable:
+	case Unavailable, RateLimited, Overloaded:
 		return time.Second
 	case StorageFull:
 		return 5 * time.Second
@@ -88,6 +90,18 @@ func Public(err error) *Error {
 		return e
 	}
 	return &Error{Code: Unavailable, Message: "the server could not finish the request; retry it, with the same idempotency key if it had one"}
+}
+
+// CloseStatus returns the close code for a connection that is refused because of err.
+func CloseStatus(err error) uint16 {
+	switch code := Public(err).Code; {
+	case code == TokenExpired:
+		return CloseTokenExpired
+	case code.RetryAfter() > 0:
+		return CloseOverloaded
+	default:
+		return CloseTokenRefused
+	}
 }
 
 // AtIndex blames err on one message of a batch.

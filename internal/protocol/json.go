@@ -144,24 +144,25 @@ func CompactJSON(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compact(value), cmp.Or(s.end(), checkDepth(value))
+	return compact(value), cmp.Or(s.end(), CheckDepth(value, MaxDepth))
 }
 
-// maxDepth keeps data readable inside a frame or a page: parsers, ours too, give up at some depth.
-const maxDepth = 1000
+// MaxDepth keeps data readable inside a frame or a page: parsers, ours too, give up at some depth.
+const MaxDepth = 1000
 
-func checkDepth(valid []byte) error {
-	if len(valid) <= 2*maxDepth || bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= maxDepth {
+// CheckDepth returns an error if valid JSON is nested deeper than most.
+func CheckDepth(valid []byte, most int) error {
+	if len(valid) <= 2*most || bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= most {
 		return nil
 	}
 	s := newScanner(valid)
 	defer s.release()
-	for s.StackDepth() <= maxDepth {
+	for s.StackDepth() <= most {
 		if _, err := s.ReadToken(); err != nil {
 			return nil // the end, since it has been scanned
 		}
 	}
-	return Errorf(BadRequest, "the data is nested more than %d levels deep; flatten it, or send it as a string", maxDepth)
+	return Errorf(BadRequest, "the data is nested more than %d levels deep (limits.json_depth); flatten it, or send it as a string", most)
 }
 
 func compact(valid []byte) []byte {

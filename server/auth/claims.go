@@ -8,6 +8,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/spelling"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -27,11 +28,16 @@ type claims map[string]any
 
 // caller checks everything but whether the token has expired.
 // An empty issuer or audience accepts any.
-func (c claims) caller(issuer, audience string, now time.Time) (*grant.Caller, error) {
+func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
+	issuer, audience := cfg.Issuer, cfg.Audience
 	if iss, _ := c["iss"].(string); issuer != "" && iss != issuer {
 		return nil, refuse(`the token's "iss" is %.200q; this server needs %q`, iss, issuer)
 	}
-	if aud, _ := jwt.MapClaims(c).GetAudience(); audience != "" && !slices.Contains(aud, audience) {
+	aud, _ := jwt.MapClaims(c).GetAudience()
+	if client, ok := c["client_id"].(string); ok && c["aud"] == nil { // as in Cognito's access tokens
+		aud = []string{client}
+	}
+	if audience != "" && !slices.Contains(aud, audience) {
 		return nil, refuse(`the token's "aud" does not include %q; ask its issuer for that audience`, audience)
 	}
 	user, _ := c["sub"].(string)
@@ -42,11 +48,17 @@ func (c claims) caller(issuer, audience string, now time.Time) (*grant.Caller, e
 	if err != nil {
 		return nil, err
 	}
-	g, err := c.grant()
+	g, err := c.grant(cfg.PermissionsClaim)
 	if err != nil {
 		return nil, err
 	}
-	return &grant.Caller{User: user, Expires: expires, Grant: g}, nil
+	c.widen(&g, cfg, user)
+	caller := &grant.Caller{User: user, Expires: expires, Grant: g}
+	caller.TokenID, _ = c["jti"].(string)
+	if issued, err := c.date("iat"); err == nil {
+		caller.Issued = issued.UnixMilli()
+	}
+	return caller, nil
 }
 
 // lifetime returns the end of a token whose life has begun.
@@ -78,10 +90,12 @@ func (c claims) date(name string) (time.Time, error) {
 
 var permissionNames = []string{"subscribe", "publish", "consume", "admin"}
 
-func (c claims) grant() (g grant.Grant, err error) {
-	permissions, ok := c["permissions"].(map[string]any)
-	if !ok && c["permissions"] != nil {
-		return g, refuse(`the token's "permissions" is not an object; write it like {"subscribe":["/stocks/**"]}`)
+// grant returns what the token itself allows. A list in place of its permissions is scopes, for auth.grants.
+func (c claims) grant(claim string) (g grant.Grant, err error) {
+	given := lookUp(c, claim)
+	permissions, ok := given.(map[string]any)
+	if _, scopes := given.([]any); !ok && !scopes && given != nil {
+		return g, refuse(`the token's %q is not an object; write it like {"subscribe":["/stocks/**"]}, or as a list of scopes`, claim)
 	}
 	for _, name := range slices.Sorted(maps.Keys(permissions)) {
 		switch value := permissions[name]; name {

@@ -12,11 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/charset"
@@ -24,9 +23,9 @@ import (
 
 const minRSABits = 2048 // RFC 7518, section 3.3
 
-// A keyring holds the key for each algorithm that the server accepts. A token chooses
+// A keyring holds the keys for each algorithm that the server accepts. A token chooses
 // only among these pairs, so it cannot have a public key used as a secret.
-type keyring map[string]any
+type keyring map[string][]any
 
 func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 	keys := keyring{}
@@ -34,9 +33,12 @@ func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 		if err := keys.addPublicKey(cfg.PublicKeyFile); err != nil {
 			return nil, fmt.Errorf("auth.public_key_file %q: %w", cfg.PublicKeyFile, err)
 		}
-		if cfg.Secret == "" {
-			return keys, nil
-		}
+	}
+	if cfg.PreviousSecret != "" {
+		keys.add([]byte(cfg.PreviousSecret), secretAlgorithms...)
+	}
+	if cfg.Secret == "" && cfg.HasKey() {
+		return keys, nil
 	}
 	secret, err := Secret(cfg, dataDir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -48,24 +50,17 @@ func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys.add(secret, "HS256", "HS384", "HS512")
+	keys.add(secret, secretAlgorithms...)
 	return keys, nil
-}
-
-// find is a [jwt.Keyfunc].
-func (keys keyring) find(token *jwt.Token) (any, error) {
-	key, ok := keys[token.Method.Alg()]
-	if !ok {
-		return nil, jwt.ErrInvalidKeyType
-	}
-	return key, nil
 }
 
 func (keys keyring) add(key any, algorithms ...string) {
 	for _, alg := range algorithms {
-		keys[alg] = key
+		keys[alg] = append(keys[alg], key)
 	}
 }
+
+var secretAlgorithms = []string{"HS256", "HS384", "HS512"}
 
 var curveAlgorithms = map[elliptic.Curve]string{elliptic.P256(): "ES256", elliptic.P384(): "ES384", elliptic.P521(): "ES512"}
 
@@ -78,24 +73,29 @@ func (keys keyring) addPublicKey(file string) error {
 	if err != nil {
 		return fmt.Errorf("its %.40q block is unusable: %w; give an RSA, ECDSA or Ed25519 public key or certificate", block.Type, err)
 	}
+	algorithms, err := algorithmsOf(key)
+	keys.add(key, algorithms...)
+	return err
+}
+
+func algorithmsOf(key crypto.PublicKey) ([]string, error) {
 	switch key := key.(type) {
 	case *rsa.PublicKey:
 		if key.N.BitLen() < minRSABits {
-			return fmt.Errorf("the RSA key has %d bits; use one of %d or more", key.N.BitLen(), minRSABits)
+			return nil, fmt.Errorf("the RSA key has %d bits; use one of %d or more", key.N.BitLen(), minRSABits)
 		}
-		keys.add(key, "RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
+		return []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512"}, nil
 	case *ecdsa.PublicKey:
 		alg, ok := curveAlgorithms[key.Curve]
 		if !ok {
-			return fmt.Errorf("no JWT algorithm uses the curve %s; use P-256, P-384 or P-521", key.Params().Name)
+			return nil, fmt.Errorf("no JWT algorithm uses the curve %s; use P-256, P-384 or P-521", key.Params().Name)
 		}
-		keys.add(key, alg)
+		return []string{alg}, nil
 	case ed25519.PublicKey:
-		keys.add(key, "EdDSA")
+		return []string{"EdDSA"}, nil
 	default:
-		return errors.New("no JWT algorithm uses this kind of key; use RSA, ECDSA or Ed25519")
+		return nil, errors.New("no JWT algorithm uses this kind of key; use RSA, ECDSA or Ed25519")
 	}
-	return nil
 }
 
 // readPublicBlock returns the only PEM block of file. Several are refused: believing
@@ -142,9 +142,13 @@ func parsePublicKey(block *pem.Block) (crypto.PublicKey, error) {
 
 // Fingerprints returns a hash of each key, by which nodes can tell that they share one.
 func (v *Verifier) Fingerprints() (prints []string) {
-	for _, key := range v.keys {
-		material, isSecret := key.([]byte)
-		if !isSecret {
+	keys := slices.Concat(slices.Collect(maps.Values(v.keys))...)
+	if v.provider != nil {
+		keys = append(keys, []byte(v.config.Issuer)) // its keys come and go
+	}
+	for _, key := range keys {
+		material, isText := key.([]byte)
+		if !isText {
 			material, _ = x509.MarshalPKIXPublicKey(key) // it was parsed from that form
 		}
 		prints = append(prints, fmt.Sprintf("%.16x", sha256.Sum256(append([]byte("tidegate key "), material...))))

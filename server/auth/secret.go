@@ -26,8 +26,8 @@ func Secret(cfg config.Auth, dataDir string) ([]byte, error) {
 		}
 		return []byte(cfg.Secret), nil
 	}
-	if cfg.PublicKeyFile != "" {
-		return nil, noSecretError("the server believes only auth.public_key_file; sign with its private key, or set auth.secret as well")
+	if cfg.HasKey() {
+		return nil, noSecretError("the server believes only auth.public_key_file or auth.jwks_url; get a token from their issuer, or set auth.secret as well")
 	}
 	path := filepath.Join(dataDir, secretFile)
 	secret, err := os.ReadFile(path)

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/rand"
 	"fmt"
 	"time"
 	"unicode/utf8"
@@ -18,6 +19,7 @@ func Sign(cfg config.Auth, secret []byte, user string, g grant.Grant, ttl time.D
 	if user == "" || !utf8.ValidString(user) {
 		return "", fmt.Errorf("%.40q cannot be a token's user; give a name in UTF-8, such as alice", user)
 	}
+	cfg = withDefaults(cfg)
 	now := time.Now()
 	expires := now.Add(ttl)
 	if ttl >= time.Minute { // whole seconds are the custom, but would cut much from a short life
@@ -27,7 +29,8 @@ func Sign(cfg config.Auth, secret []byte, user string, g grant.Grant, ttl time.D
 		"sub": user,
 		"iat": now.Unix(),
 		"exp": float64(expires.UnixMilli()) / 1000,
-		"permissions": struct {
+		"jti": rand.Text(),
+		cfg.PermissionsClaim: struct {
 			Subscribe subject.Set `json:"subscribe,omitempty"`
 			Publish   subject.Set `json:"publish,omitempty"`
 			Consume   []string    `json:"consume,omitempty"`
@@ -44,8 +47,8 @@ func Sign(cfg config.Auth, secret []byte, user string, g grant.Grant, ttl time.D
 	if err != nil {
 		return "", fmt.Errorf("sign the token: %w", err)
 	}
-	if len(token) > maxTokenBytes {
-		return "", fmt.Errorf("the token would be %d bytes long and the limit is %d; grant fewer, wider patterns", len(token), maxTokenBytes)
+	if len(token) > int(cfg.TokenBytes) {
+		return "", fmt.Errorf("the token would be %d bytes long and the limit is %d; grant fewer, wider patterns", len(token), cfg.TokenBytes)
 	}
 	return token, nil
 }

@@ -34,7 +34,7 @@ func TestSignedTokenCarriesItsUserGrantAndLife(t *testing.T) {
 }
 
 func TestSignRefusesWhatNoServerWouldTake(t *testing.T) {
-	for user, words := range map[string]string{"": "user", "zo\xeb": "UTF-8", strings.Repeat("x", maxTokenBytes): "the limit"} {
+	for user, words := range map[string]string{"": "user", "zo\xeb": "UTF-8", strings.Repeat("x", 32<<10): "the limit"} {
 		_, err := Sign(config.Auth{}, []byte(testSecret), user, grant.Grant{}, time.Hour)
 		wantError(t, err, words)
 	}

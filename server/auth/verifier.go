@@ -2,12 +2,16 @@
 package auth
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -19,10 +23,7 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-const (
-	maxTokenBytes = 32 << 10
-	cachedTokens  = 4096
-)
+const cachedTokens = 4096
 
 // The parser checks only the form and the signature. Its own checks of claims have one
 // leeway for every date, and overflow on a large one.
@@ -31,8 +32,9 @@ var parser = jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding
 // A Verifier decides who a token speaks for. It is safe for concurrent use.
 type Verifier struct {
 	keys      keyring
-	issuer    string
-	audience  string
+	provider  *provider // nil without auth.jwks_url
+	config    config.Auth
+	purges    atomic.Uint64 // of verified
 	anonymous *grant.Caller
 	verified  *lru.Cache[[sha256.Size]byte, *grant.Caller] // by the token's digest
 }
@@ -48,39 +50,63 @@ func New(cfg config.Auth, dataDir string) (*Verifier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create the token cache: %w", err)
 	}
-	return &Verifier{
-		keys:     keys,
-		issuer:   cfg.Issuer,
-		audience: cfg.Audience,
+	cfg = withDefaults(cfg)
+	v := &Verifier{
+		keys:   keys,
+		config: cfg,
 		anonymous: &grant.Caller{Grant: grant.Grant{
 			Subscribe: subject.NewSet(cfg.Anonymous.Subscribe...),
 			Publish:   subject.NewSet(cfg.Anonymous.Publish...),
 		}},
 		verified: verified,
-	}, nil
+	}
+	if cfg.JWKSURL != "" {
+		v.provider = newProvider(cfg.JWKSURL, dataDir, func() { // a key may have been withdrawn
+			v.purges.Add(1)
+			verified.Purge()
+		})
+	}
+	return v, nil
+}
+
+func withDefaults(cfg config.Auth) config.Auth {
+	defaults := config.Default().Auth
+	cfg.PermissionsClaim, cfg.TokenBytes = cmp.Or(cfg.PermissionsClaim, defaults.PermissionsClaim), cmp.Or(cfg.TokenBytes, defaults.TokenBytes)
+	return cfg
+}
+
+// Run keeps the identity provider's keys fresh, if there is one, until ctx ends.
+func (v *Verifier) Run(ctx context.Context, log *slog.Logger) {
+	if v.provider != nil {
+		v.provider.run(ctx, log)
+	}
 }
 
 // Verify returns the caller that token speaks for; only an empty token is anonymous.
 // An error is a [protocol.Error] that does not contain the token. Its code is
-// TokenExpired if nothing else is wrong with the token, and otherwise Unauthorized.
+// TokenExpired if nothing else is wrong with the token, Overloaded if its key cannot be
+// fetched, and otherwise Unauthorized. A key that it does not know can make it wait.
 func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 	if token == "" {
 		return v.anonymous, nil
 	}
-	if len(token) > maxTokenBytes {
-		return nil, refuse("the token is %d bytes long and the limit is %d; grant fewer, wider patterns", len(token), maxTokenBytes)
+	if len(token) > int(v.config.TokenBytes) {
+		return nil, refuse("the token is %d bytes long and the limit is %d (auth.token_bytes); grant fewer, wider patterns", len(token), v.config.TokenBytes)
 	}
 	now, digest := time.Now(), sha256.Sum256([]byte(token))
 	caller, known := v.verified.Get(digest)
 	if !known {
+		purges := v.purges.Load()
 		c, err := v.signedClaims(token)
 		if err != nil {
 			return nil, err
 		}
-		if caller, err = c.caller(v.issuer, v.audience, now); err != nil {
+		if caller, err = c.caller(v.config, now); err != nil {
 			return nil, err
 		}
-		v.verified.Add(digest, caller)
+		if v.verified.Add(digest, caller); v.purges.Load() != purges {
+			v.verified.Remove(digest)
+		}
 	}
 	if err := caller.Expired(now); err != nil {
 		return nil, err
@@ -91,10 +117,16 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 // signedClaims returns the claims of a token that one of the keys has signed.
 func (v *Verifier) signedClaims(token string) (claims, error) {
 	c := jwt.MapClaims{}
-	parsed, err := parser.ParseWithClaims(token, c, v.keys.find)
+	parsed, err := parser.ParseWithClaims(token, c, v.findKeys)
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):
 		return nil, refuse("the token is not a JWT; send its three base64url parts, joined by dots, with nothing around them")
+	case errors.Is(err, errNoProvider):
+		return nil, errNoProvider
+	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.provider != nil:
+		alg, _ := parsed.Header["alg"].(string)
+		kid, _ := parsed.Header["kid"].(string)
+		return nil, refuse("neither auth.jwks_url nor this server has a key %.80q for the algorithm %.20q; get a token from this server's provider", kid, alg)
 	case errors.Is(err, jwt.ErrTokenUnverifiable):
 		alg, _ := parsed.Header["alg"].(string)
 		return nil, refuse("this server has no key for the token's algorithm %.20q; sign it with one of %s",
@@ -106,6 +138,29 @@ func (v *Verifier) signedClaims(token string) (claims, error) {
 		return nil, refuse(`the token's header has "crit", and this server supports no extensions; leave it out`)
 	}
 	return claims(c), nil
+}
+
+// findKeys is a [jwt.Keyfunc]. It asks the provider only about a token that no configured key has signed.
+func (v *Verifier) findKeys(token *jwt.Token) (_ any, err error) {
+	alg := token.Method.Alg()
+	keys := v.keys[alg]
+	signed := func(key any) bool {
+		return token.Method.Verify(token.Raw[:strings.LastIndexByte(token.Raw, '.')], token.Signature, key) == nil
+	}
+	if v.provider != nil && alg != "none" && !slices.Contains(secretAlgorithms, alg) && !slices.ContainsFunc(keys, signed) {
+		kid, _ := token.Header["kid"].(string)
+		if keys, err = v.provider.find(alg, kid); err != nil {
+			return nil, err
+		}
+	}
+	var set jwt.VerificationKeySet
+	for _, key := range keys {
+		set.Keys = append(set.Keys, key)
+	}
+	if len(set.Keys) == 0 {
+		return nil, jwt.ErrInvalidKeyType
+	}
+	return set, nil
 }
 
 func refuse(format string, args ...any) error {

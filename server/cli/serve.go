@@ -48,7 +48,11 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects)
 		anyone.Publish = append(anyone.Publish, demo.Subjects)
 	}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	if cfg.LogFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
 
 	var fleet sync.WaitGroup
 	defer fleet.Wait()

@@ -19,21 +19,22 @@ type source interface {
 
 // A channel is a source of frames and its place in the connection's turns.
 type channel struct {
-	conn   *conn
-	source source
-	lane   uint8
-	next   *channel // guarded by conn.mu; nil unless it waits for a turn
+	conn     *conn
+	source   source
+	lane     uint8
+	patterns uint16
+	next     *channel // guarded by conn.mu; nil unless it waits for a turn
 }
 
 func (c *conn) subscribe(caller *grant.Caller, id int64, want protocol.Subscribe) error {
-	return c.openChannel(id, func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+	return c.openChannel(caller, id, len(want.Patterns), func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
 		s, err := c.hub.gateway.Subscribe(context.Background(), caller, id, want, waker, out)
 		return s, cmp.Or(want.Priority, c.hub.config.Subjects.Priority(want.Patterns)), err
 	})
 }
 
 func (c *conn) consume(caller *grant.Caller, id int64, want protocol.Consume) error {
-	return c.openChannel(id, func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+	return c.openChannel(caller, id, 0, func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
 		w, err := c.hub.gateway.Consume(context.Background(), caller, id, want, waker)
 		if err != nil {
 			return nil, "", err
@@ -44,13 +45,13 @@ func (c *conn) consume(caller *grant.Caller, id int64, want protocol.Consume) er
 }
 
 // openChannel adds the source that open returns, after the first frames that open has put in out.
-func (c *conn) openChannel(id int64, open func(gateway.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
-	if err := c.makeRoom(id); err != nil {
+func (c *conn) openChannel(caller *grant.Caller, id int64, patterns int, open func(gateway.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
+	if err := cmp.Or(c.makeRoom(id, patterns), c.hub.door.Subscribes.Allow(caller, c.seat.Address, 1)); err != nil {
 		return err
 	}
 	out := borrowBuffer()
 	defer buffers.Put(out)
-	ch := &channel{conn: c}
+	ch := &channel{conn: c, patterns: uint16(patterns)}
 	source, priority, err := open(ch, out)
 	if err != nil {
 		if protocol.Internal(err) {
@@ -72,6 +73,7 @@ func (c *conn) openChannel(id int64, open func(gateway.Waker, *protocol.Buffer) 
 		c.channels = make(map[int64]*channel)
 	}
 	c.channels[id] = ch
+	c.patterns += patterns
 	c.queue(out.Bytes)
 	c.enqueue(ch)
 	return nil
@@ -79,7 +81,7 @@ func (c *conn) openChannel(id int64, open func(gateway.Waker, *protocol.Buffer) 
 
 // makeRoom returns an error unless a channel with the given id can be added. It first
 // drops the workers that the gateway has dismissed, since only the reader changes the map.
-func (c *conn) makeRoom(id int64) error {
+func (c *conn) makeRoom(id int64, patterns int) error {
 	limit := c.hub.config.Limits.Subscriptions
 	if c.channels[id] != nil || len(c.channels) >= limit {
 		for id, ch := range c.channels {
@@ -94,6 +96,9 @@ func (c *conn) makeRoom(id int64) error {
 	case len(c.channels) >= limit:
 		return protocol.Errorf(protocol.TooLarge,
 			`this connection has its limit of %d subscriptions (limits.subscriptions); end one, or combine them with "subjects"`, limit)
+	case c.patterns+patterns > c.hub.config.Limits.Patterns:
+		return protocol.Errorf(protocol.TooLarge,
+			"that would give this connection more than %d patterns (limits.patterns); use wildcards", c.hub.config.Limits.Patterns)
 	}
 	return nil
 }
@@ -110,6 +115,7 @@ func (c *conn) dropChannel(id int64) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.channels, id)
+		c.patterns -= int(ch.patterns)
 		c.turns.remove(ch)
 	}
 }

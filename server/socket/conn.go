@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // closeGrace is how long a peer has to take the last frames and answer the close.
@@ -23,8 +24,9 @@ const closeGrace = 2 * time.Second
 // flusher; both are roles that pass from goroutine to goroutine.
 type conn struct {
 	hub     *Hub
-	id      uint64
+	seat    admit.Seat
 	raw     net.Conn
+	tcp     net.Conn        // under raw, if that is TLS; closing it never waits
 	fd      syscall.RawConn // nil if raw is not a plain socket
 	ws      *websocket.Conn
 	sweeper *sweeper
@@ -38,6 +40,7 @@ type conn struct {
 	early     []byte // what net/http had read past the handshake
 	inMessage bool
 	atRest    bool // a control frame was the last thing that had arrived
+	patterns  int  // of all its subscriptions
 	connected bool // a connect frame was accepted
 
 	// Flusher only.
@@ -62,21 +65,47 @@ type conn struct {
 }
 
 func (c *conn) start() {
+	// Whoever finds the connection in the census waits for this lock, and so for its timer.
 	c.mu.Lock()
-	accepted := c.hub.add(c)
-	if accepted {
+	ending := c.enter()
+	if c.closing = ending != nil; !c.closing {
 		c.startTimer()
 	}
 	c.mu.Unlock()
 
 	switch {
-	case !accepted:
-		// The hub stopped during the handshake. A new socket has room for these few bytes.
-		_, _ = c.raw.Write(farewell(c.hub.ending.Status, c.hub.ending.Cause))
-		_, _ = c.ws.CloseNow(), c.raw.Close()
+	case ending != nil:
+		// A browser can read a close code, and not the status of a refused upgrade. A new socket has room for these few bytes.
+		_, _ = c.raw.Write(farewell(ending.Status, ending.Cause))
+		_, _ = c.ws.CloseNow(), c.tcp.Close()
 	case !c.park():
 		go c.read()
 	}
+}
+
+// enter registers c, or returns why it must close.
+func (c *conn) enter() *Ending {
+	h := c.hub
+	if err := h.door.Census.Enter(&c.seat, c, c.caller); err != nil {
+		return &Ending{protocol.CloseStatus(err), err}
+	}
+	if c.sweeper = h.sweepers[c.seat.ID%uint64(len(h.sweepers))]; !h.add(c) {
+		h.door.Census.Leave(&c.seat)
+		return h.ending
+	}
+	return nil
+}
+
+// Dismiss implements [admit.Client].
+func (c *conn) Dismiss(status uint16, cause error) {
+	c.close(status, cause)
+}
+
+// Describe implements [admit.Client].
+func (c *conn) Describe(into *protocol.Connection) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	into.Transport, into.Subscriptions = "websocket", len(c.channels)
 }
 
 func farewell(status uint16, cause error) []byte {
@@ -126,7 +155,7 @@ func (c *conn) cut() {
 	c.beginClosing()
 	c.answers = nil
 	c.mu.Unlock()
-	_ = c.raw.Close()
+	_ = c.tcp.Close()
 	c.resumeReading()
 }
 
@@ -156,7 +185,7 @@ func (c *conn) finishReading() {
 // release is called once, by the later of the reader and the flusher to leave.
 func (c *conn) release() {
 	c.timer.Stop()
-	_ = c.raw.Close()
+	_ = c.tcp.Close()
 	c.hub.remove(c)
 }
 

@@ -156,7 +156,9 @@ func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
 	defer buffers.Put(out)
 	for status != gateway.Idle {
 		out.Bytes = out.Bytes[:0]
-		if status = c.gather(out, true); !c.write(out.Bytes) {
+		status = c.gather(out, true)
+		c.hub.gateway.Counters.Delivered.Add(out.Messages)
+		if out.Messages = 0; !c.write(out.Bytes) {
 			return
 		}
 	}
@@ -164,6 +166,7 @@ func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
 
 // write waits until the socket has taken data. If it never will, write cuts the connection and reports false.
 func (c *conn) write(data []byte) bool {
+	defer c.hub.door.Outbound.Hold(c, cap(data))()
 	for len(data) > 0 {
 		n, err := c.raw.Write(data[:min(len(data), lifeBytes)])
 		if err != nil {

@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"syscall"
 	"time"
@@ -16,17 +18,18 @@ import (
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // Accept upgrades a request whose origin has been checked, and returns at once so that
 // net/http lets go of its goroutine and buffers. caller applies until a connect frame
 // brings a token. If Accept returns an error, it has written no response.
-func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, caller *grant.Caller) error {
+func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, caller *grant.Caller, from netip.Addr) error {
 	if !strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") {
 		return protocol.Errorf(protocol.BadRequest,
 			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
 	}
-	c := &conn{hub: h, caller: caller}
+	c := &conn{hub: h, caller: caller, seat: admit.Seat{Address: from}}
 	c.room.L = &c.mu
 
 	var err error
@@ -63,7 +66,7 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	c := h.conn
-	c.raw = raw
+	c.raw, c.tcp = raw, beneathTLS(raw)
 	if direct, ok := raw.(syscall.Conn); ok {
 		c.fd, _ = direct.SyscallConn() // without it, the connection takes the portable paths
 	}
@@ -73,6 +76,13 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	w := &wire{Conn: raw, conn: c}
 	c.buffered = bufio.NewReaderSize(w, readBuffer)
 	return w, bufio.NewReadWriter(c.buffered, bufio.NewWriterSize(w, writeBuffer)), nil
+}
+
+func beneathTLS(c net.Conn) net.Conn {
+	if secure, ok := c.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return c
 }
 
 // A wire is the connection as the library sees it. The library never touches the socket

@@ -8,17 +8,16 @@ package socket
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -29,7 +28,7 @@ type Hub struct {
 	verifier *auth.Verifier
 	log      *slog.Logger
 	node     string
-	name     string // sets its connections apart from those of the node's earlier hubs
+	door     *admit.Door
 
 	sweepers []*sweeper
 	parking  *parking // nil where readers cannot park
@@ -39,16 +38,15 @@ type Hub struct {
 
 	mu     sync.Mutex
 	conns  map[uint64]*conn
-	lastID uint64
 	ending *Ending // set once, when the shutdown begins
 }
 
 // NewHub starts a hub. It must be ended with [Hub.Shutdown].
-func NewHub(cfg config.Config, node string, gw *gateway.Gateway, verifier *auth.Verifier, log *slog.Logger) (*Hub, error) {
+func NewHub(cfg config.Config, node string, gw *gateway.Gateway, verifier *auth.Verifier, door *admit.Door, log *slog.Logger) (*Hub, error) {
 	h := &Hub{
 		config: cfg, gateway: gw, verifier: verifier, log: log,
 		node:  node,
-		name:  strings.ToLower(rand.Text()[:8]),
+		door:  door,
 		quit:  make(chan struct{}),
 		conns: make(map[uint64]*conn),
 	}
@@ -60,7 +58,7 @@ func NewHub(cfg config.Config, node string, gw *gateway.Gateway, verifier *auth.
 		h.workers.Go(func() { h.parking.run(h.resume) })
 	}
 	for range runtime.GOMAXPROCS(0) {
-		s := newSweeper()
+		s := newSweeper(&gw.Counters)
 		h.sweepers = append(h.sweepers, s)
 		h.workers.Go(func() { s.run(h.quit) })
 	}
@@ -73,13 +71,6 @@ type Ending struct {
 	Cause  error
 }
 
-// Connections returns how many are open.
-func (h *Hub) Connections() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.conns)
-}
-
 // add registers c, unless the hub is stopping.
 func (h *Hub) add(c *conn) bool {
 	h.mu.Lock()
@@ -87,17 +78,16 @@ func (h *Hub) add(c *conn) bool {
 	if h.ending != nil {
 		return false
 	}
-	h.lastID++
-	c.id, c.sweeper = h.lastID, h.sweepers[h.lastID%uint64(len(h.sweepers))]
-	h.conns[c.id] = c
+	h.conns[c.seat.ID] = c
 	h.open.Add(1)
 	return true
 }
 
 func (h *Hub) remove(c *conn) {
+	h.door.Census.Leave(&c.seat)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.conns, c.id)
+	delete(h.conns, c.seat.ID)
 	h.open.Done()
 }
 

@@ -25,6 +25,9 @@ func (c *conn) publish(caller *grant.Caller, r *protocol.Request) {
 		}
 	}
 	c.propose(len(r.Drafts), answer, func(done func(entry.Outcome)) error {
+		if err := c.hub.door.Publishes.Allow(caller, c.seat.Address, len(r.Drafts)); err != nil {
+			return err
+		}
 		return c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, done)
 	})
 }
@@ -43,6 +46,11 @@ func (c *conn) settle(caller *grant.Caller, r *protocol.Request) {
 		}
 	}
 	c.propose(1+len(r.Drafts), answer, func(done func(entry.Outcome)) error {
+		if len(r.Drafts) > 0 {
+			if err := c.hub.door.Publishes.Allow(caller, c.seat.Address, len(r.Drafts)); err != nil {
+				return err
+			}
+		}
 		return c.hub.gateway.Settle(context.Background(), caller, r.Answer, r.Drafts, done)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // A client may send without waiting, so its reader stops reading at these backlogs.
@@ -52,12 +53,14 @@ func (c *conn) readRequest() error {
 	}
 	c.inMessage = true
 	defer func() { c.inMessage = false }()
-	frame, err := io.ReadAll(io.LimitReader(reader, limit))
-	if err != nil {
-		return err
+	share := admit.Share{Of: &c.hub.door.Inbound}
+	defer share.Release()
+	frame, refusal := share.ReadAll(reader, limit)
+	if refusal != nil && !errors.Is(refusal, admit.ErrInboundFull) {
+		return refusal
 	}
 	var excess int64
-	if int64(len(frame)) == limit {
+	if int64(len(frame)) == limit || refusal != nil {
 		if excess, err = io.Copy(io.Discard, reader); err != nil {
 			return err
 		}
@@ -69,7 +72,9 @@ func (c *conn) readRequest() error {
 		return nil
 	}
 	request, err := protocol.ParseRequest(frame)
-	if excess > 0 {
+	if refusal != nil {
+		err = refusal
+	} else if excess > 0 {
 		err = protocol.Errorf(protocol.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
 	}
 	c.handle(&request, err)
@@ -98,7 +103,7 @@ func (c *conn) park() bool {
 		return false
 	}
 	c.parked.Store(true)
-	return c.hub.parking.watch(c.fd, c.id) == nil || !c.parked.Swap(false)
+	return c.hub.parking.watch(c.fd, c.seat.ID) == nil || !c.parked.Swap(false)
 }
 
 func (c *conn) resumeReading() {

@@ -1,11 +1,12 @@
 package socket
 
 import (
-	"strconv"
+	"errors"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // handle carries out a request, or reports why it could not be read. A failed request leaves
@@ -20,6 +21,8 @@ func (c *conn) handle(r *protocol.Request, err error) {
 	switch {
 	case closing:
 		return
+	case err != nil && r.Op == "connect" && errors.Is(err, admit.ErrInboundFull):
+		c.refuse(err)
 	case err != nil && r.Op == "connect":
 		c.close(protocol.CloseMisuse, err) // or the requests behind it would run without its token
 	case err != nil:
@@ -68,7 +71,7 @@ func (c *conn) connect(caller *grant.Caller, token string) {
 	cfg := &c.hub.config
 	c.become(caller, protocol.Connected{
 		Op:          "connected",
-		Connection:  c.hub.name + "-" + strconv.FormatUint(c.id, 10),
+		Connection:  c.hub.door.Census.Name(&c.seat),
 		Node:        c.hub.node,
 		User:        caller.User,
 		Inbox:       caller.Inbox(),
@@ -109,16 +112,16 @@ func expiresInMS(caller *grant.Caller) int64 {
 
 // refuse closes the connection over a token.
 func (c *conn) refuse(err error) {
-	if protocol.Public(err).Code == protocol.TokenExpired {
-		c.close(protocol.CloseTokenExpired, err)
-	} else {
-		c.close(protocol.CloseTokenRefused, err)
-	}
+	c.close(protocol.CloseStatus(err), err)
 }
 
 // become changes the caller and answers. The subscriptions that the new grant does not
 // cover stop before that answer, and their errors follow it.
 func (c *conn) become(caller *grant.Caller, answer any) {
+	if err := c.hub.door.Census.Become(&c.seat, caller); err != nil {
+		c.refuse(err)
+		return
+	}
 	c.mu.Lock()
 	c.caller = caller
 	c.rearm()

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -19,19 +20,22 @@ const (
 
 // A sweeper writes for its share of the connections, and never waits for any of them.
 type sweeper struct {
-	arrived chan struct{}
+	arrived  chan struct{}
+	counters *gateway.Counters
 
 	mu      sync.Mutex
 	waiting []*conn
+	since   time.Time // when the first of them came
 
 	// Its own goroutine only.
-	out    *protocol.Buffer
-	direct directWriter
-	sweep  uint64 // counts from 1
+	out                    *protocol.Buffer
+	direct                 directWriter
+	sweep                  uint64    // counts from 1
+	dueSince, restingSince time.Time // no later than the first of each came
 }
 
-func newSweeper() *sweeper {
-	return &sweeper{arrived: make(chan struct{}, 1), out: newBuffer()}
+func newSweeper(counters *gateway.Counters) *sweeper {
+	return &sweeper{arrived: make(chan struct{}, 1), counters: counters, out: newBuffer()}
 }
 
 // add makes the sweeper the flusher of c.
@@ -39,6 +43,7 @@ func (s *sweeper) add(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting = append(s.waiting, c); len(s.waiting) == 1 {
+		s.since = time.Now()
 		select {
 		case s.arrived <- struct{}{}:
 		default:
@@ -60,7 +65,7 @@ func (s *sweeper) run(quit <-chan struct{}) {
 		case <-s.arrived:
 		case <-restOver.C:
 			restFrom = 0
-			due, resting = resting, due
+			due, resting, s.dueSince = resting, due, s.restingSince
 		}
 		due, resting = s.take(due, resting, restFrom)
 
@@ -80,9 +85,13 @@ func (s *sweeper) take(due, resting []*conn, restFrom uint64) (_, _ []*conn) {
 	defer s.mu.Unlock()
 	for _, c := range s.waiting {
 		if restFrom != 0 && c.lastSweep >= restFrom {
-			resting = append(resting, c)
+			if resting = append(resting, c); len(resting) == 1 {
+				s.restingSince = s.since
+			}
 		} else {
-			due = append(due, c)
+			if due = append(due, c); len(due) == 1 {
+				s.dueSince = s.since
+			}
 		}
 	}
 	clear(s.waiting)
@@ -96,5 +105,11 @@ func (s *sweeper) flushAll(conns []*conn) (took time.Duration) {
 	for _, c := range conns {
 		c.flush(s)
 	}
-	return time.Since(start)
+	end := time.Now()
+	if s.out.Messages > 0 {
+		s.counters.Delivered.Add(s.out.Messages)
+		s.counters.Delivery.Observe(end.Sub(s.dueSince).Seconds())
+		s.out.Messages = 0
+	}
+	return end.Sub(start)
 }

@@ -12,7 +12,7 @@ import (
 // LimitUnsent keeps the kernel from queueing megabytes for a peer that has stopped
 // reading. It leaves the bytes in flight alone, so a fast link stays fast.
 func LimitUnsent(c net.Conn) {
-	direct, ok := c.(syscall.Conn)
+	direct, ok := beneathTLS(c).(syscall.Conn)
 	if !ok {
 		return
 	}

@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// revocations are those in force. Apply changes them before they are durable, since
+// refusing a token a moment early breaks no promise.
+type revocations struct {
+	added chan struct{} // holds one signal
+
+	mu       sync.RWMutex
+	byTarget map[revoked]entry.Revoke
+	byExpiry *btree.BTreeG[entry.Revoke]
+}
+
+type revoked struct{ tokenID, user string }
+
+func newRevocations() *revocations {
+	earlier := func(a, b entry.Revoke) bool {
+		return cmp.Or(cmp.Compare(a.ExpiresAt, b.ExpiresAt), cmp.Compare(a.TokenID, b.TokenID), cmp.Compare(a.User, b.User)) < 0
+	}
+	return &revocations{added: make(chan struct{}, 1), byTarget: map[revoked]entry.Revoke{}, byExpiry: btree.NewBTreeG(earlier)}
+}
+
+func (rs *revocations) add(r entry.Revoke) {
+	rs.byTarget[revoked{r.TokenID, r.User}] = r
+	rs.byExpiry.Set(r)
+}
+
+func (rs *revocations) remove(r entry.Revoke) {
+	delete(rs.byTarget, revoked{r.TokenID, r.User})
+	rs.byExpiry.Delete(r)
+}
+
+func (g *group) revoke(e entry.Revoke) {
+	rs := g.revocations
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for range sweepStep {
+		oldest, ok := rs.byExpiry.Min()
+		if !ok || oldest.ExpiresAt > e.Time {
+			break
+		}
+		rs.remove(oldest)
+		g.batch.RemoveRevocation(oldest)
+	}
+	if earlier, ok := rs.byTarget[revoked{e.TokenID, e.User}]; ok { // which the new one never weakens
+		rs.remove(earlier)
+		e.Time, e.ExpiresAt = max(e.Time, earlier.Time), max(e.ExpiresAt, earlier.ExpiresAt)
+	}
+	rs.add(e)
+	g.batch.SetRevocation(e)
+	select {
+	case rs.added <- struct{}{}:
+	default:
+	}
+}
+
+// Revoke voids tokens on every node.
+func (g *Gateway) Revoke(ctx context.Context, r protocol.Revocation) error {
+	_, err := g.commit(ctx, entry.Revoke(r))
+	return err
+}
+
+// RevocationAdded is ready when there has been one since it last was. It is for one receiver.
+func (g *Gateway) RevocationAdded() <-chan struct{} {
+	return g.revocations.added
+}
+
+// Revocations returns those in force, the first to expire first.
+func (g *Gateway) Revocations(ctx context.Context) (all []protocol.Revocation, err error) {
+	err = g.Sync(ctx)
+	g.revocations.byExpiry.Ascend(entry.Revoke{ExpiresAt: time.Now().UnixMilli() + 1}, func(r entry.Revoke) bool {
+		all = append(all, protocol.Revocation(r))
+		return true
+	})
+	return all, err
+}
+
+// Revoked returns an error if the caller's token is. One that does not say when it was issued counts as old.
+func (g *Gateway) Revoked(caller *grant.Caller) error {
+	rs := g.revocations
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	if len(rs.byTarget) == 0 || caller.Anonymous() {
+		return nil
+	}
+	now, byID, byUser := time.Now().UnixMilli(), rs.byTarget[revoked{tokenID: caller.TokenID}], rs.byTarget[revoked{user: caller.User}]
+	if byID.ExpiresAt > now || byUser.ExpiresAt > now && caller.Issued <= byUser.Time {
+		return protocol.Errorf(protocol.TokenExpired, `the token has been revoked; get a new one, with an "iat" of now`)
+	}
+	return nil
+}

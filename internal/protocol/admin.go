@@ -1,0 +1,71 @@
+package protocol
+
+import "net/netip"
+
+// A Connection is what an admin is told about one.
+type Connection struct {
+	Connection    string     `json:"connection"`
+	Transport     string     `json:"transport"`
+	User          string     `json:"user"`
+	TokenID       string     `json:"token_id,omitzero"`
+	Address       netip.Addr `json:"address"`
+	Since         int64      `json:"since"`
+	Subscriptions int        `json:"subscriptions"`
+}
+
+// ConnectionPage lists one node's connections.
+type ConnectionPage struct {
+	Connections []Connection `json:"connections"`
+	NextPage    *string      `json:"next_page"`
+}
+
+// ConnectionQuery selects a page of connections.
+type ConnectionQuery struct {
+	PageQuery
+	User string // empty for all
+}
+
+var connectionOptions = setters[ConnectionQuery]{
+	"limit": func(q *ConnectionQuery, f field) error { return f.count(&q.Limit, 1) },
+	"page":  func(q *ConnectionQuery, f field) error { return f.text(&q.After) },
+	"user":  func(q *ConnectionQuery, f field) error { return f.text(&q.User) },
+}
+
+// ParseConnectionQuery reads the query of the route that lists connections.
+func ParseConnectionQuery(query string) (ConnectionQuery, error) {
+	q := ConnectionQuery{PageQuery: PageQuery{Limit: defaultLimit}}
+	err := connectionOptions.applyQuery(&q, query)
+	return q, err
+}
+
+// A Revocation voids the token with an id, or a user's tokens that were issued by its time.
+type Revocation struct {
+	TokenID   string `json:"token_id,omitzero"`
+	User      string `json:"user,omitzero"`
+	Time      int64  `json:"time"`
+	ExpiresAt int64  `json:"expires_at"` // when it is forgotten
+}
+
+var revocationFields = setters[Revocation]{
+	"token_id":   func(r *Revocation, f field) error { return f.text(&r.TokenID) },
+	"user":       func(r *Revocation, f field) error { return f.text(&r.User) },
+	"expires_at": func(r *Revocation, f field) error { return f.time(&r.ExpiresAt) },
+}
+
+// ParseRevocation reads the body of a revocation that is made at now.
+func ParseRevocation(text []byte, now int64) (Revocation, error) {
+	const (
+		year      = 366 * 24 * 60 * 60 * 1000
+		mostBytes = 4 << 10
+	)
+	r := Revocation{Time: now, ExpiresAt: now + year}
+	switch err := revocationFields.applyObject(&r, text, `{"user":"alice"}`); {
+	case err != nil:
+		return r, err
+	case (r.TokenID == "") == (r.User == "") || len(r.TokenID+r.User) > mostBytes:
+		return r, Errorf(BadRequest, `the revocation must name one thing; give "token_id" or "user", of up to %d bytes`, mostBytes)
+	case r.ExpiresAt <= now:
+		return r, Errorf(BadRequest, `"expires_at" has passed, so nothing would be revoked; give a later time, in milliseconds since 1970`)
+	}
+	return r, nil
+}
