@@ -25,9 +25,16 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"history.max_age: 1h", "history.max_age is written with a dot"},
 		{"subjects: [{match: /a}, {match: /b, max_mesages: 1}]", `subjects[1]: unknown key "max_mesages"; did you mean "max_messages"?`},
 
-		{"auth: {jwks_url: 'https://id.example.com'}", "auth.jwks_url is not supported"},
-		{"auth: {grants: [{scope: a}]}", "auth.grants is not supported"},
-		{"auth: {permissions_claim: scope}", "auth.permissions_claim is not supported"},
+		{"auth: {jwks_url: 'https://id.example.com'}", "set auth.issuer and auth.audience"},
+		{"auth: {jwks_url: 'http://id.example.com', issuer: a, audience: b}", "use https"},
+		{"auth: {grants: [{scope: a}]}", "auth.grants[0]: it allows nothing"},
+		{"auth: {grants: [{admin: true}]}", "every user an admin"},
+		{"auth: {grants: [{subscribe: ['/a/{user}']}]}", "unknown placeholder"},
+		{"auth: {grants: [{roles: a, admin: true}]}", `did you mean "role"`},
+		{"trusted_proxies: [proxy.example.com]", "trusted_proxies[0]"},
+		{"tls: {cert_file: a.pem}", "tls.key_file"},
+		{"limits: {inbound_bytes: 1MiB}", "twice limits.batch_bytes"},
+		{"limits: {json_depth: 1001}", "limits.json_depth"},
 		{"cluster: {nats_urls: ['nats://n.example.com']}", "cluster.nats_urls: the nodes of a cluster must share a key"},
 		{"cluster: {nats_urls: ['http://n.example.com']}", "cluster.nats_urls[0]"},
 		{"cluster: {nats_monitor_urls: ['n.example.com:8222']}", "cluster.nats_monitor_urls[0]"},
@@ -100,7 +107,7 @@ func TestBadVariableOrFlagIsRefusedByName(t *testing.T) {
 		"TIDEGATE_HEARTBEAT=":                      `TIDEGATE_HEARTBEAT: heartbeat: "" is not a duration`,
 		"TIDEGATE_AUTH_ANONYMOUS_SUBSCRIBE=[/a,/b": "auth.anonymous.subscribe: it is not valid YAML",
 		"TIDEGATE_SUBJECTS={match: /a}":            "subjects[0]: it is not a rule",
-		"TIDEGATE_AUTH_JWKS_URL=https://a.example": "auth.jwks_url is not supported",
+		"TIDEGATE_AUTH_JWKS_URL=https://a.example": "set auth.issuer and auth.audience",
 	} {
 		_, err := Load("", []string{variable}, nil)
 		wantError(t, variable, err, words)

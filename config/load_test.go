@@ -48,16 +48,32 @@ allowed_origins:
   - '*'
 heartbeat: 1.5s
 log_level: debug
+log_format: json
+trusted_proxies:
+  - 10.0.0.0/8
+presence: true
+pprof: true
+tls:
+  cert_file: chain.pem
+  key_file: private.pem
 auth:
   secret: "0123456789012345678901234567890123456789"
+  previous_secret: ""
   public_key_file: clé.pem
+  jwks_url: https://id.example.com/keys
   issuer: https://id.example.com/
   audience: "007"
+  permissions_claim: https://example.com/push
+  token_bytes: 8KiB
   anonymous:
     subscribe:
       - /public/**
     publish:
       - /feedback
+  grants:
+    - scope: read:ticks
+      subscribe:
+        - /ticks/{sub}/**
 history:
   max_age: 7d
   max_bytes: 10GB
@@ -77,6 +93,19 @@ limits:
   batch_bytes: 2MiB
   tail_bytes: 4KiB
   subscriptions: 7
+  patterns: 8
+  json_depth: 9
+  connections: 10
+  user_connections: 11
+  unauthenticated_connections: 12
+  publish_rate: 13
+  subscribe_rate: 14
+  inbound_bytes: 15MiB
+  outbound_bytes: 16MiB
+  snapshot_bytes: 17MiB
+  free_disk_bytes: 18MiB
+  header_timeout: 19s
+  body_timeout: 20s
 webhooks:
   allowed_urls:
     - https://billing.example.com/hooks
@@ -118,19 +147,33 @@ var everyValue = Config{
 	AllowedOrigins: []string{"https://*.example.com", "*"},
 	Heartbeat:      1500 * time.Millisecond,
 	LogLevel:       slog.LevelDebug,
+	LogFormat:      "json",
+	TrustedProxies: []string{"10.0.0.0/8"},
+	Presence:       true,
+	Pprof:          true,
+	TLS:            TLS{CertFile: "chain.pem", KeyFile: "private.pem"},
 	Auth: Auth{
-		Secret:        "0123456789012345678901234567890123456789",
-		PublicKeyFile: "clé.pem",
-		Issuer:        "https://id.example.com/",
-		Audience:      "007",
-		Anonymous:     Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}},
+		Secret:           "0123456789012345678901234567890123456789",
+		PublicKeyFile:    "clé.pem",
+		Issuer:           "https://id.example.com/",
+		Audience:         "007",
+		JWKSURL:          "https://id.example.com/keys",
+		PermissionsClaim: "https://example.com/push",
+		TokenBytes:       8 * KiB,
+		Grants:           []Grant{{Scope: "read:ticks", Subscribe: []subject.Pattern{"/ticks/{sub}/**"}}},
+		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}},
 	},
 	History: History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB},
 	Subjects: Rules{
 		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
 		{Match: "/**"},
 	},
-	Limits:   Limits{MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7},
+	Limits: Limits{
+		MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7, Patterns: 8, JSONDepth: 9,
+		Connections: 10, UserConnections: 11, UnauthenticatedConnections: 12, PublishRate: 13, SubscribeRate: 14,
+		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
+		HeaderTimeout: 19 * time.Second, BodyTimeout: 20 * time.Second,
+	},
 	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
 	Bridges: []Bridge{{
 		Name: "stocks", Type: Kafka, Servers: []string{"kafka.example.com:9093"}, Read: []string{"stocks"}, Prefix: "/kafka",
@@ -178,6 +221,14 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
+		"TIDEGATE_LIMITS_PATTERNS=8", "TIDEGATE_LIMITS_JSON_DEPTH=9", "TIDEGATE_LIMITS_CONNECTIONS=10", "TIDEGATE_LIMITS_USER_CONNECTIONS=11",
+		"TIDEGATE_LIMITS_UNAUTHENTICATED_CONNECTIONS=12", "TIDEGATE_LIMITS_PUBLISH_RATE=13", "TIDEGATE_LIMITS_SUBSCRIBE_RATE=14",
+		"TIDEGATE_LIMITS_INBOUND_BYTES=15MiB", "TIDEGATE_LIMITS_OUTBOUND_BYTES=16MiB", "TIDEGATE_LIMITS_SNAPSHOT_BYTES=17MiB",
+		"TIDEGATE_LIMITS_FREE_DISK_BYTES=18MiB", "TIDEGATE_LIMITS_HEADER_TIMEOUT=19s", "TIDEGATE_LIMITS_BODY_TIMEOUT=20s",
+		"TIDEGATE_LOG_FORMAT=json", "TIDEGATE_TRUSTED_PROXIES=10.0.0.0/8", "TIDEGATE_PRESENCE=true", "TIDEGATE_PPROF=true",
+		"TIDEGATE_TLS_CERT_FILE=chain.pem", "TIDEGATE_TLS_KEY_FILE=private.pem",
+		"TIDEGATE_AUTH_JWKS_URL=https://id.example.com/keys", "TIDEGATE_AUTH_PERMISSIONS_CLAIM=https://example.com/push",
+		"TIDEGATE_AUTH_TOKEN_BYTES=8KiB", `TIDEGATE_AUTH_GRANTS=[{scope: "read:ticks", subscribe: ["/ticks/{sub}/**"]}]`,
 		"TIDEGATE_WEBHOOKS_ALLOWED_URLS=https://billing.example.com/hooks",
 		"TIDEGATE_BRIDGES=[{name: stocks, type: kafka, servers: [kafka.example.com:9093], read: [stocks], prefix: /kafka, "+
 			"user: tidegate, password_env: KAFKA_PASSWORD, tls: true, sasl: plain}]",
@@ -242,7 +293,7 @@ subjects: [{match: /a, max_messages: 1}, {match: /b}]
 	wantEqual(t, got, want)
 }
 
-func TestUnsupportedKeysLoadWhileTheyAskForNothing(t *testing.T) {
+func TestKeysThatRestateTheirDefaultsChangeNothing(t *testing.T) {
 	got := mustLoad(t, `
 auth:
   jwks_url: ""
@@ -253,7 +304,7 @@ cluster:
   replicas: 3
 `, "TIDEGATE_CLUSTER_NATS_URLS=", "TIDEGATE_CLUSTER_REPLICAS=3")
 	want := Default()
-	want.Cluster.NATSURLs = []string{}
+	want.Auth.Grants, want.Cluster.NATSURLs = []Grant{}, []string{}
 	wantEqual(t, got, want)
 }
 

@@ -76,7 +76,7 @@ type generator struct {
 func (g generator) name() subject.Subject { return subject.Subject(fmt.Sprint("/s/", g.IntN(6))) }
 
 func (g generator) entry() entry.Entry {
-	switch g.IntN(26) {
+	switch g.IntN(28) {
 	case 0:
 		return entry.Trim{Through: g.Uint64N(1 + g.replica.Seq())}
 	case 1:
@@ -87,6 +87,13 @@ func (g generator) entry() entry.Entry {
 		return entry.ForgetSnapshots{Subjects: []subject.Subject{g.name(), g.name()}, ExpiredBy: g.now}
 	case 4, 5, 6, 7, 8:
 		return g.publish()
+	case 11:
+		return entry.Revoke{User: fmt.Sprint(g.IntN(9)), Time: g.now, ExpiresAt: g.now + 1 + g.Int64N(200)}
+	case 12:
+		return entry.Presence{
+			Node: 1 + g.Uint64N(3), First: g.IntN(2) == 0, Time: g.now, Until: g.now + 100, Alone: g.IntN(9) == 0,
+			Connections: map[string]int{fmt.Sprint(g.IntN(4)): g.IntN(3), fmt.Sprint(g.IntN(4)): g.IntN(3)},
+		}
 	case 9:
 		return entry.Lease{Bridge: "b", Holder: 1 + g.Uint64N(2), Time: g.now, Until: g.now + g.Int64N(60), Alone: g.IntN(9) == 0}
 	case 10:

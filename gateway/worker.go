@@ -188,6 +188,9 @@ func (w *Worker) Close() {
 // Settle passes a worker's verdict to the journal, with the drafts to publish if it is
 // the first ack. Unless it fails at once, done is called with the outcome; it must not block.
 func (g *Gateway) Settle(ctx context.Context, caller *grant.Caller, a protocol.Answer, drafts []protocol.Draft, done func(entry.Outcome)) (err error) {
+	if caller.Anonymous() {
+		return caller.MayConsume("")
+	}
 	name, ok := g.dispatcher.nameOf(a.Receipt.Consumer)
 	if !ok {
 		if err := g.Sync(ctx); err != nil {

@@ -43,8 +43,13 @@ func (a API) TryDial(ctx context.Context) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Wrap(a.T, conn), nil
+}
+
+// Wrap makes a Socket of a connection that was dialled in another way.
+func Wrap(t testing.TB, conn *websocket.Conn) *Socket {
 	conn.SetReadLimit(-1)
-	return &Socket{Conn: conn, t: a.T}, nil
+	return &Socket{Conn: conn, t: t}
 }
 
 // Dial opens a socket that is closed with the test.

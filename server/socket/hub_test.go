@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"slices"
 	"testing"
@@ -24,6 +25,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -54,11 +56,11 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	}
 	verifier := must(auth.New(cfg.Auth, ""))
 	store := must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := must(gateway.OpenAlone(cfg, store, slog.New(slog.DiscardHandler)))
-	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, log)), t: t}
+	gw := must(gateway.OpenAlone(cfg, store, log))
+	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, admit.NewDoor(cfg.Limits, gw), log)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.Accept(w, r, must(verifier.Verify(""))); err != nil {
+		if err := s.Accept(w, r, must(verifier.Verify("")), netip.Addr{}); err != nil {
 			t.Errorf("accept: %v", err)
 		}
 	}))

@@ -1,0 +1,226 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+func withLimits(change func(*config.Limits)) func(*config.Config) {
+	return func(c *config.Config) { change(&c.Limits) }
+}
+
+func wantTurnedAway(t *testing.T, s *testkit.Socket, setting string) {
+	t.Helper()
+	if code, frames := s.Closed(); code != 1013 || !strings.Contains(frames[len(frames)-1].Message, setting) {
+		t.Fatalf("closed with %d after %.1000s, want 1013 for %s", code, fmt.Sprint(frames), setting)
+	}
+}
+
+func TestConnectionsAreLimitedAndPublishingGoesOn(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.Connections, l.UserConnections, l.UnauthenticatedConnections = 3, 1, 1 }))
+	alice := n.user("alice")
+	first := visitor(alice)
+	wantTurnedAway(t, alice.Dial(), "limits.user_connections")
+	wantRefusal(t, alice.Do(http.MethodGet, "/v1/sse/a", nil), 429, "rate_limited", "limits.user_connections")
+
+	waiting := n.As("").Dial()
+	waiting.Send(obj{"op": "ping"})
+	waiting.Expect("pong")
+	wantTurnedAway(t, n.As("").Dial(), "limits.unauthenticated_connections")
+	visitor(n.user("bob"))
+	wantTurnedAway(t, n.user("carol").Dial(), "limits.connections")
+	n.Publish("/a", 1)
+	first.Expect("message")
+
+	waiting.Send(obj{"op": "connect", "token": alice.Token})
+	wantTurnedAway(t, waiting, "limits.user_connections")
+	first.Cut()
+	testkit.Eventually(t, "their seats are free", func() bool { return len(n.connections("")) == 1 })
+	visitor(alice)
+}
+
+func TestRatesAreForEachUser(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.PublishRate, l.SubscribeRate = 1, 1 }))
+	alice := n.user("alice")
+	alice.Batch(slices.Repeat([]obj{{"subject": "/a", "data": 1}}, 1000)...) // which she has to wait off
+	answer := alice.Do(http.MethodPost, "/v1/publish/a", 2)
+	if wantRefusal(t, answer, 429, "rate_limited", "limits.publish_rate"); answer.Header.Get("Retry-After") == "" {
+		t.Error("there is no Retry-After")
+	}
+	s := alice.Dial()
+	s.Send(obj{"op": "publish", "ref": 1, "subject": "/a", "data": 2})
+	if f := s.Next(); f.Code != "rate_limited" || !f.Retry {
+		t.Errorf("got %s", f)
+	}
+	if seq := n.user("bob").Publish("/a", 3); seq != 1001 {
+		t.Errorf("bob's seq is %d", seq)
+	}
+
+	id := 0
+	testkit.Eventually(t, "a subscribe is refused", func() bool {
+		id++
+		s.Send(obj{"op": "subscribe", "id": id, "subject": "/b"})
+		f := s.Next()
+		return strings.Contains(f.Message, "limits.subscribe_rate") || s.Expect("synced").Op == ""
+	})
+	testkit.Eventually(t, "a read is refused", func() bool { return n.reads(alice.Token, "/b") == 429 })
+	testkit.Eventually(t, "she may read again", func() bool { return n.reads(alice.Token, "/b") == 200 })
+}
+
+func TestPatternsAndDepthAreLimited(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.Patterns, l.JSONDepth = 3, 2 }))
+	n.OK(http.MethodPost, "/v1/publish/z", `[[1]]`)
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/z", `[[[1]]]`), 400, "bad_request", "limits.json_depth")
+
+	s, two := n.Dial(), []string{"/a", "/b"}
+	for _, frame := range []obj{{"op": "subscribe", "id": 1, "subjects": two}, {"op": "subscribe", "id": 2, "subjects": two}} {
+		s.Send(frame)
+	}
+	testkit.Eventually(t, "the second is refused", func() bool { return strings.Contains(s.Next().Message, "limits.patterns") })
+	s.Send(obj{"op": "unsubscribe", "id": 1})
+	s.Until("unsubscribed")
+	s.Send(obj{"op": "subscribe", "id": 2, "subjects": two})
+	s.Expect("subscribed")
+}
+
+// begin sends the start of a request, and leaves the connection open.
+func (n *node) begin(start string) net.Conn {
+	n.t.Helper()
+	c, err := net.Dial("tcp", n.server.Addr().String())
+	if err == nil {
+		n.t.Cleanup(func() { c.Close() })
+		_, err = io.WriteString(c, start)
+	}
+	if err := errors.Join(err, c.SetReadDeadline(time.Now().Add(testkit.Patience))); err != nil {
+		n.t.Fatal(err)
+	}
+	return c
+}
+
+func (n *node) publishHead(size int) string {
+	return fmt.Sprintf("POST /v1/publish/a HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", n.Token, size)
+}
+
+func TestSlowHeadersAndBodiesAreCutOff(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.HeaderTimeout, l.BodyTimeout = 500*time.Millisecond, time.Second }))
+	silent, slow := n.begin(""), n.begin(n.publishHead(10)+"1")
+	if _, err := io.ReadAll(silent); err != nil {
+		t.Errorf("the silent one: %v", err)
+	}
+	if answer, _ := io.ReadAll(slow); !strings.Contains(string(answer), "limits.body_timeout") {
+		t.Errorf("the slow one got %q", answer)
+	}
+}
+
+func TestPublishesInFlightAreBoundedAndTheNodeRecovers(t *testing.T) {
+	const batch = 256 << 10
+	n := startNode(t, withLimits(func(l *config.Limits) { l.MessageBytes, l.BatchBytes, l.InboundBytes = batch, batch, 2*batch }))
+	large, s := strings.Repeat("x", batch*3/4), n.Dial()
+	var hog net.Conn
+	testkit.Eventually(t, "a publish is shed", func() bool {
+		if hog == nil {
+			hog = n.begin(n.publishHead(batch) + large)
+		}
+		s.Send(obj{"op": "publish", "ref": 1, "subject": "/a", "data": large})
+		f := s.Next()
+		if f.Op == "published" && len(n.History("/a"))%20 == 0 { // the hog may have been the one that was shed
+			hog.Close()
+			hog = nil
+		}
+		return f.Code == "overloaded" && f.Ref == 1
+	})
+	s.Send(obj{"op": "ping"})
+	s.Expect("pong")
+	hog.Close()
+	testkit.Eventually(t, "there is room again", func() bool { return n.Do(http.MethodPost, "/v1/publish/a", large).Status == 200 })
+}
+
+func TestLongestStuckReaderGoesWhenTheyHoldTooMuch(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.OutboundBytes = config.KiB }))
+	first, second := n.Dial(), n.Dial()
+	first.Subscribe("/first", nil)
+	second.Subscribe("/second", nil)
+	large := strings.Repeat("x", 400<<10)
+	n.Publish("/first", large)
+	testkit.Eventually(t, "the first is stuck", func() bool { return strings.Contains(n.Get("/v1/admin/stats").Raw, `"waiting_writes":1`) })
+	n.Publish("/second", large)
+	second.Expect("message")
+	if code, frames := first.Closed(); code != 1013 && code != -1 { // it has two seconds to read that
+		t.Errorf("closed with %d after %d frames", code, len(frames))
+	}
+	n.Publish("/second", 1)
+	second.Expect("message")
+}
+
+func TestFullSnapshotMemoryRefusesNewSubjectsAndEvictsNone(t *testing.T) {
+	n := startNode(t, withTail(config.KiB), withLimits(func(l *config.Limits) { l.SnapshotBytes = 8 * config.KiB }))
+	taken := 0
+	for ; taken < 100 && n.Do(http.MethodPost, fmt.Sprint("/v1/publish/s/", taken), 1).Status == 200; taken++ {
+	}
+	n.restart()
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/new", 1), 503, "storage_full", "limits.snapshot_bytes")
+	n.Publish("/s/0", strings.Repeat("x", 4000))
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/s/1", strings.Repeat("1", 4000)), 503, "storage_full", "limits.snapshot_bytes")
+	if got := len(n.Snapshots("/**")); got != taken {
+		t.Errorf("%d of %d snapshots are left", got, taken)
+	}
+
+	for i := range 3 {
+		n.Delete(fmt.Sprint("/s/", i))
+	}
+	n.Batch(obj{"subject": "/event", "data": strings.Repeat("x", 1000), "retained": false})
+	n.Publish("/new", 1)
+}
+
+// A smallDisk reports whatever free space a test sets, and more once the reserve is gone.
+type smallDisk struct {
+	vfs.FS
+	free atomic.Int64
+}
+
+func (d *smallDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: uint64(d.free.Load())}, nil
+}
+
+func (d *smallDisk) hasReserve() bool {
+	_, err := d.Stat("/data/reserve")
+	return err == nil
+}
+
+func TestFullDiskRefusesPublishesWhileReadsAndAcksGoOn(t *testing.T) {
+	disk := &smallDisk{FS: vfs.NewMem()}
+	disk.free.Store(1 << 30)
+	n := startNodeOn(t, disk)
+	n.Define("c", "/a", nil)
+	n.Publish("/a", 1)
+	testkit.Eventually(t, "there is a reserve", disk.hasReserve)
+
+	disk.free.Store(100 << 20)
+	testkit.Eventually(t, "publishes are refused", func() bool { return n.Do(http.MethodPost, "/v1/publish/b", 1).Status == 503 })
+	n.stop()
+	disk.free.Store(0)
+	n.start()
+	if disk.hasReserve() {
+		t.Error("the reserve was kept")
+	}
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a", 2), 503, "storage_full", "limits.free_disk_bytes")
+	if answer := n.confirm("ack", consumed(t, n.Worker("c", nil), 1, 1), nil); answer.Op != "ok" || len(n.History("/a")) != 1 {
+		t.Errorf("the ack got %s", answer)
+	}
+
+	disk.free.Store(1 << 30)
+	testkit.Eventually(t, "publishes are taken", func() bool { return n.Do(http.MethodPost, "/v1/publish/b", 1).Status == 200 && disk.hasReserve() })
+}
