@@ -9,8 +9,10 @@ build:
 
 test: test-go test-js
 
-test-go:
-	go test $(RACE) ./...
+# The process tests run alone, and from their own folder, where go test prints what they skip.
+test-go: node_modules
+	go test $(RACE) $$(go list ./... | grep -v /internal/processtest)
+	cd internal/processtest && go test $(RACE)
 	cd bench && go test $(RACE) ./...
 
 test-js: node_modules
@@ -22,7 +24,7 @@ test-long:
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
-	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|Transfer|RandomFaults' ./internal/clustertest
+	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|Transfer|RandomFaults' ./internal/processtest
 
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:
@@ -31,7 +33,7 @@ cluster:
 # Apache Kafka, for the bridge's tests and benchmark. It takes Maven, and Java 17 or later.
 kafka: .tools/kafka
 
-.tools/kafka: internal/clustertest/kafka-pom.xml
+.tools/kafka: internal/processtest/kafka-pom.xml
 	rm -rf $@ $@.part
 	mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.part
 	mv $@.part $@
@@ -47,7 +49,7 @@ cross:
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null . || exit 1; \
 	done
 
-bench: node_modules
+bench: node_modules kafka
 	cd bench && go run . $(ARGS)
 
 node_modules: package-lock.json

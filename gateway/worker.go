@@ -28,6 +28,7 @@ type Worker struct {
 	limit  int
 	held   int
 	outbox []*handout
+	paused bool
 	idle   bool  // its transport found the outbox empty, and waits to be woken
 	ending error // why it gets no more
 	told   bool  // its transport knows that
@@ -101,14 +102,14 @@ func (w *Worker) dismiss(cause error) {
 }
 
 func (w *Worker) hungry() bool {
-	return w.idle && w.ending == nil && w.held < w.limit
+	return w.idle && w.ending == nil && !w.paused && w.held < w.limit
 }
 
 // next returns the next delivery, or nil. The caller holds the dispatcher's lock.
 func (w *Worker) next() *protocol.Delivery {
 	for len(w.outbox) > 0 {
 		out := shift(&w.outbox)
-		if !out.Expired() {
+		if !out.Expired() && !w.paused {
 			return &out.Delivery
 		}
 		w.desk.returns = append(w.desk.returns, out.Receipt)
@@ -150,12 +151,20 @@ func (w *Worker) Take() (*protocol.Delivery, error) {
 	return w.next(), nil
 }
 
-// SetLimit changes how many messages w may hold. Zero pauses it. What is claimed already still comes.
+// SetLimit changes how many messages w may hold. With zero, only what is claimed already still comes.
 func (w *Worker) SetLimit(n int) {
 	w.dispatcher.mu.Lock()
 	defer w.dispatcher.mu.Unlock()
 	w.limit = n
 	w.dispatcher.consider(w.desk)
+}
+
+// Pause lets w finish what it holds. It gets no more, and what is claimed and unsent goes back.
+func (w *Worker) Pause() {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	w.paused = true
+	w.next()
 }
 
 // Answer is [Gateway.Settle] for a sink's worker, which need not wait for the outcome:

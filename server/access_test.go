@@ -50,6 +50,8 @@ var routeAccess = map[string]string{
 	"GET /metrics":  forAnyone,
 }
 
+var consoleFile = regexp.MustCompile(`^(GET|HEAD) /((console|sdk)/[a-z/]+\.(js|css|svg))?$`)
+
 // opAccess is routeAccess for the ops. RECEIPT stands for a good one.
 var opAccess = map[string]string{
 	"subscribe": `"id":1,"subject":"/a"`,
@@ -60,7 +62,7 @@ var opAccess = map[string]string{
 	"reject":    `"ref":1,"receipt":"RECEIPT"`,
 	"extend":    `"ref":1,"receipt":"RECEIPT"`,
 
-	"connect": forAnyone, "refresh": forAnyone, "unsubscribe": forAnyone, "ping": forAnyone,
+	"connect": forAnyone, "refresh": forAnyone, "unsubscribe": forAnyone, "pause": forAnyone, "ping": forAnyone,
 }
 
 // badTokens returns tokens that must get nowhere, by the code of their refusal.
@@ -86,6 +88,9 @@ func TestNoRouteAndNoOpServesABadToken(t *testing.T) {
 	tokens := badTokens(n)
 
 	for _, route := range n.server.routes().Routes() {
+		if consoleFile.MatchString(route.Method + " " + route.Path) {
+			continue
+		}
 		request, known := routeAccess[route.Method+" "+route.Path]
 		if !known {
 			t.Errorf("%s %s has no row", route.Method, route.Path)

@@ -323,3 +323,15 @@ func TestMessagesThatASlowSocketNeverTookDoNotTimeOut(t *testing.T) {
 		t.Errorf("the consumer has %+v", got)
 	}
 }
+
+func TestPausedWorkerGetsNoMoreAndItsStopCostsNoAttempt(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", nil)
+	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2})
+	worker := n.Worker("c", obj{"max_in_flight": 1})
+	first := consumed(t, worker, 1, 1)
+	worker.Send(obj{"op": "pause", "id": 1})
+	worker.Send(verdict("ack", first, obj{"ref": 1}))
+	testkit.WantOutline(t, worker.Until("ok"), "paused", "ok")
+	consumed(t, n.Worker("c", nil), 2, 1)
+}

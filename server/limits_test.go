@@ -134,9 +134,9 @@ func TestPublishesInFlightAreBoundedAndTheNodeRecovers(t *testing.T) {
 		if hog == nil {
 			hog = n.begin(n.publishHead(batch) + large)
 		}
-		s.Send(obj{"op": "publish", "ref": 1, "subject": "/a", "data": large})
+		s.Send(`{"op":"publish","ref":1,"subject":"/a","data":"` + large + `"}`)
 		f := s.Next()
-		if f.Op == "published" && len(n.History("/a"))%20 == 0 { // the hog may have been the one that was shed
+		if f.Op == "published" && f.Seq%20 == 0 { // the hog may have been the one that was shed
 			hog.Close()
 			hog = nil
 		}
@@ -168,12 +168,14 @@ func TestLongestStuckReaderGoesWhenTheyHoldTooMuch(t *testing.T) {
 func TestFullSnapshotMemoryRefusesNewSubjectsAndEvictsNone(t *testing.T) {
 	n := startNode(t, withTail(config.KiB), withLimits(func(l *config.Limits) { l.SnapshotBytes = 8 * config.KiB }))
 	taken := 0
-	for ; taken < 100 && n.Do(http.MethodPost, fmt.Sprint("/v1/publish/s/", taken), 1).Status == 200; taken++ {
+	for taken < 100 && n.Do(http.MethodPost, fmt.Sprint("/v1/publish/s/", taken), 1).Status == 200 {
+		taken++
 	}
-	n.restart()
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/new", 1), 503, "storage_full", "limits.snapshot_bytes")
 	n.Publish("/s/0", strings.Repeat("x", 4000))
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/s/1", strings.Repeat("1", 4000)), 503, "storage_full", "limits.snapshot_bytes")
+	n.restart()
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/new", 1), 503, "storage_full", "limits.snapshot_bytes")
 	if got := len(n.Snapshots("/**")); got != taken {
 		t.Errorf("%d of %d snapshots are left", got, taken)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -123,6 +124,17 @@ func (n *node) flood() {
 	}
 }
 
+// lastCatchUp returns the one that brings the last value. On a busy machine, the flood
+// can leave the reader behind before its socket is full, too.
+func lastCatchUp(s *testkit.Socket) []testkit.Frame {
+	for {
+		s.Until("behind")
+		if frames := s.Until("synced"); slices.ContainsFunc(frames, func(f testkit.Frame) bool { return string(f.Data) == `"last"` }) {
+			return frames
+		}
+	}
+}
+
 func TestReaderThatFellBehindGetsOnlyWhatChanged(t *testing.T) {
 	n := startNode(t, withTail(64*config.KiB))
 	n.Publish("/s/unchanged", 0)
@@ -135,8 +147,7 @@ func TestReaderThatFellBehindGetsOnlyWhatChanged(t *testing.T) {
 	n.Delete("/s/gone")
 	n.Batch(obj{"subject": "/s/flood", "qos": "standard", "data": "last"})
 
-	s.Until("behind")
-	testkit.WantOutline(t, s.Until("synced"), "recovered /s/event 1", "recovered /s/gone deleted", `snapshot /s/flood "last"`, "synced")
+	testkit.WantOutline(t, lastCatchUp(s), "recovered /s/event 1", "recovered /s/gone deleted", `snapshot /s/flood "last"`, "synced")
 	n.Publish("/s/event", 2)
 	testkit.WantOutline(t, []testkit.Frame{s.Next()}, "update /s/event 2")
 }
@@ -153,8 +164,7 @@ func TestReaderThatFellBehindWithoutHistoryLearnsWhatWasDeleted(t *testing.T) {
 	n.flood()
 	n.Publish("/s/flood", "last")
 
-	s.Until("behind")
-	testkit.WantOutline(t, s.Until("synced"), `snapshot /s/flood "last"`, "snapshot /s/unchanged 0", "synced full")
+	testkit.WantOutline(t, lastCatchUp(s), `snapshot /s/flood "last"`, "snapshot /s/unchanged 0", "synced full")
 }
 
 func TestBusySubscriptionDoesNotStarveAnotherOnItsConnection(t *testing.T) {

@@ -89,7 +89,7 @@ func (r *Request) set(fields []field) error {
 		return cmp.Or(r.checkAddress(false, false), noFields.apply(r, fields))
 	case "subscribe":
 		return cmp.Or(r.checkAddress(true, false), subscribeFields.apply(&r.Subscribe, fields), r.Subscribe.check())
-	case "unsubscribe":
+	case "unsubscribe", "pause":
 		return cmp.Or(r.checkAddress(true, false), noFields.apply(r, fields))
 	case "publish":
 		return cmp.Or(r.checkAddress(false, true), r.setDrafts(fields))
@@ -104,7 +104,7 @@ func (r *Request) set(fields []field) error {
 	case "extend":
 		return r.setAnswer(Extend, receiptField, fields)
 	default:
-		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend or ping`, r.Op)
+		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend, pause or ping`, r.Op)
 	}
 }
 

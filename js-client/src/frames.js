@@ -28,7 +28,7 @@
  *   | { op: "refreshed", expires_in_ms: number }
  *   | ({ op: "message", type: MessageType } & WireMessage)
  *   | { op: "subscribed", ack_timeout_ms?: number }
- *   | { op: "ok" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
+ *   | { op: "ok" | "paused" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
  *   | { op: "synced", full: boolean }
  *   | { op: "published", results: PublishResult[] }

@@ -64,7 +64,7 @@ export class Jobs {
     this.#queue(job);
   }
 
-  /** Starts no more. What still comes is held, since handing it back would only bring it again. */
+  /** Starts no more. */
   stop() {
     this.#stopped = true;
   }

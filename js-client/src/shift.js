@@ -34,6 +34,8 @@ export class Shift {
   /** @type {{ link: Link, id: number } | undefined} */
   #channel;
   #ackTimeoutMs = 0;
+  /** Whether the server has said that no more is on its way. */
+  #paused = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retryTimer;
   #finished = new AbortController();
@@ -104,6 +106,9 @@ export class Shift {
     } else if (frame.op === "subscribed") {
       this.#ackTimeoutMs = frame.ack_timeout_ms ?? Infinity;
       if (this.#phase === "working") this.#terms.tell({ state: "live" });
+    } else if (frame.op === "paused") {
+      this.#paused = true;
+      this.#finishIfIdle();
     } else if (frame.op === "error" && frame.retry) {
       this.#wait(retryDelay(frame));
     } else if (frame.op === "error") {
@@ -116,7 +121,7 @@ export class Shift {
   /** @param {number} [delayMs] Until it joins again, unless a new connection comes first. */
   #wait(delayMs) {
     this.#leave();
-    if (this.#phase !== "working") return;
+    if (this.#phase !== "working") return this.#finishIfIdle();
     if (delayMs !== undefined) this.#retryTimer = setTimeout(() => this.#join(), delayMs);
     this.#terms.tell({ state: "waiting" });
   }
@@ -134,7 +139,7 @@ export class Shift {
   #drain() {
     if (this.#phase !== "working") return;
     this.#phase = "draining";
-    this.#jobs.stop();
+    this.#channel?.link.send({ op: "pause", id: this.#channel.id });
     this.#terms.tell({ state: "draining" });
     this.#finishIfIdle();
   }
@@ -153,7 +158,8 @@ export class Shift {
   }
 
   #finishIfIdle() {
-    if (this.#phase === "working" || this.#jobs.busy) return;
+    const moreMayCome = this.#phase === "working" || (this.#channel && !this.#paused);
+    if (moreMayCome || this.#jobs.busy) return;
     this.#end();
     this.#leave();
     this.#finished.abort();

@@ -132,8 +132,8 @@ test("across reconnects, handlers keep to the concurrency and no message runs tw
   assert.deepEqual(started.toSorted(), range(1, 6));
 });
 
-test("close finishes and confirms what is under way, and starts nothing new", async (t) => {
-  const { client, name, send, counts, reaches } = await setUp(t);
+test("close finishes and confirms what is under way, and costs the rest no attempt", async (t) => {
+  const { client, name, send, counts, reaches } = await setUp(t, { max_attempts: 1 });
   const release = gate();
   const started = [];
   const states = [];

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -12,20 +13,13 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// A PartialIntake is an [Intake] for a broker that goes on reading while a part of its source cannot be read.
-type PartialIntake interface {
-	Intake
-
-	// ReportPartly is Report with what is in the way. The state is [Connected] or [Failing].
-	ReportPartly(state State, lag int64, hindrance string)
-}
-
-// An intake is the [PartialIntake] of one lease.
+// An intake is the [Intake] of one lease.
 type intake struct {
 	*Reader
 	holder  uint64
 	initial map[string]Mark
 	marks   map[string]Mark // as stored
+	blocked atomic.Bool     // Store waits for room, which is the news, whatever the broker reports
 }
 
 // A note is the message that stands in for a record that was skipped.
@@ -54,10 +48,14 @@ func (in *intake) Marks() map[string]Mark {
 }
 
 func (in *intake) Report(lag int64) {
-	in.update(func(s *Status) { s.State, s.Error, s.Lag = Connected, "", lag })
+	in.ReportPartly(Connected, lag, "")
 }
 
 func (in *intake) ReportPartly(state State, lag int64, hindrance string) {
+	if in.blocked.Load() {
+		in.update(func(s *Status) { s.Lag = lag })
+		return
+	}
 	in.update(func(s *Status) { s.State, s.Error, s.Lag = state, protocol.ShortError(hindrance), lag })
 }
 
@@ -148,7 +146,8 @@ func (in *intake) commit(ctx context.Context, l *load) error {
 		}
 		switch cause := protocol.Public(err); {
 		case cause.Code == protocol.StorageFull:
-			in.update(func(s *Status) { s.Error = protocol.WithoutIndex(err).Error() })
+			in.blocked.Store(true)
+			in.update(func(s *Status) { s.State, s.Error = Failing, protocol.WithoutIndex(err).Error() })
 			sleep(ctx, time.Second)
 		case cause.Index != nil: // only apply can tell, as when a key was used for other content
 			item, n := in.skip(l.records[*cause.Index], protocol.WithoutIndex(err).Error())
@@ -161,6 +160,9 @@ func (in *intake) commit(ctx context.Context, l *load) error {
 
 func (in *intake) stored(l *load, totals *entry.Reading) {
 	maps.Copy(in.marks, l.to)
+	if in.blocked.Swap(false) {
+		in.update(func(s *Status) { s.State, s.Error = Connected, "" })
+	}
 	in.update(func(s *Status) { s.Published, s.Skipped = totals.Published, totals.Skipped })
 	if len(l.notes) > 0 {
 		in.log.Warn("a bridge could not publish records", "count", len(l.notes), "see", in.subject("skipped"),

@@ -31,6 +31,10 @@ type Intake interface {
 
 	// Report says that the broker is connected, and how many records wait there, if that is known.
 	Report(lag int64)
+
+	// ReportPartly is Report for a broker that goes on while a part of its source cannot
+	// be read. The state is [Connected] or [Failing].
+	ReportPartly(state State, lag int64, hindrance string)
 }
 
 // UnknownLag is the lag of a broker that does not tell.

@@ -44,6 +44,19 @@ func (c *conn) consume(caller *grant.Caller, id int64, want protocol.Consume) er
 	})
 }
 
+// pause answers after the last delivery, also if the worker has ended.
+func (c *conn) pause(id int64) {
+	if ch := c.channels[id]; ch != nil {
+		w, ok := ch.source.(*gateway.Worker)
+		if !ok {
+			c.send(protocol.Fail(protocol.Errorf(protocol.BadRequest, "only a worker can pause, and %d is a subscription; unsubscribe instead", id), nil, nil))
+			return
+		}
+		w.Pause()
+	}
+	c.send(protocol.Notice{Op: "paused", ID: id})
+}
+
 // openChannel adds the source that open returns, after the first frames that open has put in out.
 func (c *conn) openChannel(caller *grant.Caller, id int64, patterns int, open func(gateway.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
 	if err := cmp.Or(c.makeRoom(id, patterns), c.hub.door.Subscribes.Allow(caller, c.seat.Address, 1)); err != nil {

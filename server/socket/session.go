@@ -39,6 +39,8 @@ func (c *conn) handle(r *protocol.Request, err error) {
 		err = c.consume(caller, *r.ID, r.Consume)
 	case r.Op == "unsubscribe":
 		c.endChannel(*r.ID, protocol.Notice{Op: "unsubscribed", ID: *r.ID})
+	case r.Op == "pause":
+		c.pause(*r.ID)
 	case r.Op == "publish":
 		c.publish(caller, r)
 	case r.Answer.Verdict != 0:

@@ -135,17 +135,15 @@ func (s *source) report(now time.Time) {
 		lag = bridge.UnknownLag
 	}
 
-	if in, ok := s.in.(bridge.PartialIntake); ok {
-		for _, name := range slices.Sorted(maps.Keys(s.troubles)) {
-			if t := s.troubles[name]; now.Sub(t.since) >= grace {
-				in.ReportPartly(bridge.Failing, lag, fmt.Sprintf("read %s: %v", name, t.err))
-				return
-			}
-		}
-		if len(s.missing) > 0 {
-			in.ReportPartly(bridge.Connected, lag, fmt.Sprintf("the topic %s does not exist", slices.Min(s.missing)))
+	for _, name := range slices.Sorted(maps.Keys(s.troubles)) {
+		if t := s.troubles[name]; now.Sub(t.since) >= grace {
+			s.in.ReportPartly(bridge.Failing, lag, fmt.Sprintf("read %s: %v", name, t.err))
 			return
 		}
+	}
+	if len(s.missing) > 0 {
+		s.in.ReportPartly(bridge.Connected, lag, fmt.Sprintf("the topic %s does not exist", slices.Min(s.missing)))
+		return
 	}
 	s.in.Report(lag)
 }

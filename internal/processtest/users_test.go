@@ -1,0 +1,49 @@
+//go:build unix
+
+package processtest
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/rig"
+)
+
+func TestRevocationHoldsOnEveryNodeAndOnANewOne(t *testing.T) {
+	c := newCluster(t)
+	x, y, z := c.three()
+	alice := token(t, "alice", obj{"subscribe": []string{"/a"}})
+	sockets := []*testkit.Socket{y.As(alice).Dial(), z.As(alice).Dial()}
+	for _, s := range sockets {
+		s.Subscribe("/a", nil)
+	}
+	x.OK(http.MethodPost, "/v1/admin/revocations", obj{"user": "alice"})
+	for _, s := range sockets {
+		if code, _ := s.Closed(); code != 4001 {
+			t.Errorf("closed with %d", code)
+		}
+	}
+	if answer := c.join().As(alice).Do(http.MethodGet, "/v1/snapshot/a", nil); answer.Status != http.StatusUnauthorized {
+		t.Errorf("a new node answered %s", answer.Frame)
+	}
+}
+
+func TestPresenceAddsUpOverNodesAndOutlivesNone(t *testing.T) {
+	x, y, z := newCluster(t, rig.Settings{"presence": true}).three()
+	watcher := x.Dial()
+	watcher.Subscribe("/$presence/van", nil)
+	want := func(line string) {
+		t.Helper()
+		testkit.WantOutline(t, []testkit.Frame{watcher.Next()}, "update /$presence/van "+line)
+	}
+	van := token(t, "van", obj{})
+	y.As(van).Dial()
+	want(`{"user":"van","connections":1}`)
+	onZ := z.As(van).Dial()
+	want(`{"user":"van","connections":2}`)
+	onZ.Cut()
+	want(`{"user":"van","connections":1}`)
+	y.Kill()
+	want("deleted")
+}
