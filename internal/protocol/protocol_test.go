@@ -49,7 +49,7 @@ func FuzzDataLosesOnlyWhitespace(f *testing.F) {
 		valid := json.Compact(&want, text) == nil && utf8.Valid(text)
 		got, err := CompactJSON(text)
 		switch {
-		case len(text) > 2*maxDepth && err != nil:
+		case len(text) > 2*MaxDepth && err != nil:
 			t.Skip("it may be too deep")
 		case (err == nil) != valid:
 			t.Fatalf("got the error %v, though valid is %t", err, valid)

@@ -1,6 +1,7 @@
 /**
  * @typedef {"bad_request" | "bad_subject" | "unauthorized" | "token_expired" | "forbidden" | "too_large"
- *   | "idempotency_conflict" | "storage_full" | "unavailable" | "expired" | "not_found" | "conflict" | "replaced"} ServerCode
+ *   | "idempotency_conflict" | "storage_full" | "unavailable" | "expired" | "not_found" | "conflict" | "replaced"
+ *   | "rate_limited" | "overloaded"} ServerCode
  * @typedef {"bad_option" | "closed" | "disconnected" | "timeout" | "outbox_full"
  *   | "token_failed" | "handler_failed" | "cursor_store_failed" | "processed_store_failed" | "load_failed" | "rejected"} ClientCode
  * @typedef {ServerCode | ClientCode | (string & {})} ErrorCode A newer server may have more.
