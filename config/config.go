@@ -141,3 +141,8 @@ func Default() Config {
 func (c Config) StoreDir() string {
 	return filepath.Join(c.DataDir, "store")
 }
+
+// BackupDir returns where a backup keeps its checkpoint while it is sent.
+func (c Config) BackupDir() string {
+	return c.StoreDir() + ".backup"
+}

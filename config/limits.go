@@ -44,7 +44,7 @@ func defaultLimits() Limits {
 func (f *faults) addLimits(l Limits) {
 	for field, value := range reflect.ValueOf(l).Fields() {
 		key := "limits." + field.Tag.Get("koanf")
-		if bytes, ok := value.Interface().(Bytes); ok {
+		if bytes, ok := reflect.TypeAssert[Bytes](value); ok {
 			f.add(key, atLeast(bytes, KiB))
 		} else {
 			f.add(key, positive(value.Int()))

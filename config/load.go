@@ -159,6 +159,7 @@ func variableFor(key string) string {
 // nearestVariable prefers a variable that name only lacks the section of.
 func nearestVariable(name string, keys map[string]string) string {
 	known := append(slices.Sorted(maps.Keys(keys)), clientVariables...)
+	slices.SortStableFunc(known, func(a, b string) int { return len(a) - len(b) })
 	for i, other := range known {
 		if strings.HasSuffix(other, "_"+strings.TrimPrefix(name, variablePrefix)) {
 			return other

@@ -287,7 +287,8 @@ subjects: [{match: /a, max_messages: 1}, {match: /b}]
 	want := Default()
 	want.Listen, want.DataDir, want.Heartbeat = "flag:3", "variable", time.Second
 	want.AllowedOrigins = []string{"c.example"}
-	want.Auth = Auth{Issuer: "file", Audience: "a=b, c", Anonymous: Anonymous{Subscribe: []subject.Pattern{"/b"}, Publish: []subject.Pattern{}}}
+	want.Auth.Issuer, want.Auth.Audience = "file", "a=b, c"
+	want.Auth.Anonymous = Anonymous{Subscribe: []subject.Pattern{"/b"}, Publish: []subject.Pattern{}}
 	want.Subjects = Rules{{Match: "/c"}}
 	wantEqual(t, err, nil)
 	wantEqual(t, got, want)

@@ -35,6 +35,7 @@ var routeAccess = map[string]string{
 	"POST /v1/consumers/:name/dead-letters/redrive": "/v1/consumers/c/dead-letters/redrive",
 
 	"GET /v1/admin/nodes":                      "/v1/admin/nodes",
+	"GET /v1/admin/backup":                     "/v1/admin/backup",
 	"GET /v1/admin/stats":                      "/v1/admin/stats",
 	"GET /v1/admin/connections":                "/v1/admin/connections",
 	"DELETE /v1/admin/connections/:connection": "/v1/admin/connections/x-1",

@@ -23,6 +23,7 @@ func (s *Server) routeAdmin(e *echo.Echo) {
 	e.DELETE("/v1/admin/connections/:connection", s.forAdmins((*core).closeConnection))
 	e.GET("/v1/admin/revocations", s.forAdmins((*core).listRevocations))
 	e.POST("/v1/admin/revocations", s.forAdmins((*core).revoke))
+	e.GET("/v1/admin/backup", s.identified((*core).backup))
 	e.GET("/v1/admin/pprof/:profile", s.identified((*core).profile))
 }
 

@@ -43,6 +43,8 @@ type Server struct {
 	refusals *prometheus.CounterVec
 	member   *cluster.Member      // nil on a single node
 	core     atomic.Pointer[core] // nil until the node has first joined its cluster
+
+	backingUp sync.Mutex
 }
 
 // Open binds the address and, on a single node, opens the store. [Server.Serve] must follow, to release them.
@@ -139,6 +141,8 @@ func (s *Server) Serve(ctx context.Context) error {
 			}
 		},
 	}
+	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
+
 	var fetchingKeys sync.WaitGroup
 	defer fetchingKeys.Wait()
 	ctx, fail := context.WithCancel(ctx)

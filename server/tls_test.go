@@ -2,20 +2,14 @@ package server
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -26,16 +20,10 @@ import (
 // issueCertificate writes a new one for loopback, and returns a client that trusts it alone.
 func issueCertificate(t *testing.T, files config.TLS) *http.Client {
 	t.Helper()
-	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	key, keyErr := x509.MarshalPKCS8PrivateKey(private)
-	chain := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
-	err := errors.Join(certErr, keyErr, os.WriteFile(files.CertFile, chain, 0o600),
-		os.WriteFile(files.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	if err != nil {
+	if err := testkit.Certify(files.CertFile, files.KeyFile, "127.0.0.1"); err != nil {
 		t.Fatal(err)
 	}
+	chain, _ := os.ReadFile(files.CertFile)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(chain)
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}

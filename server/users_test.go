@@ -53,7 +53,7 @@ func listen(api testkit.API, headers ...string) (rest func() string) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := testkit.HTTP.Do(request) //nolint:bodyclose // with the test
+	response, err := testkit.HTTP.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}

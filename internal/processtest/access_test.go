@@ -3,20 +3,15 @@
 package processtest
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
@@ -142,15 +137,9 @@ func tlsAccess(t *testing.T) access {
 }
 
 func selfSigned(t *testing.T) (certFile, keyFile string) {
-	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	return writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
-		writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	certFile, keyFile = writeFile(t, nil), writeFile(t, nil)
+	must(t, testkit.Certify(certFile, keyFile, "127.0.0.1"))
+	return certFile, keyFile
 }
 
 func writeFile(t *testing.T, content []byte) string {

@@ -4,15 +4,9 @@ package processtest
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,8 +69,11 @@ func startKafka(c *cluster) *kafkaServer {
 	must(t, err)
 	controller, err := rig.FreeAddr()
 	must(t, err)
-	cert, key := certificateForJava(t)
-	k.caFile = writeFile(t, cert)
+	var keyFile string
+	k.caFile, keyFile = selfSigned(t)
+	cert, certErr := os.ReadFile(k.caFile)
+	key, keyErr := os.ReadFile(keyFile)
+	must(t, errors.Join(certErr, keyErr))
 	properties := writeFile(t, fmt.Appendf(nil, kafkaProperties, k.Addr, k.locked, controller, k.DataDir(), writeFile(t, append(key, cert...)), kafkaPassword))
 
 	jvm := []string{java, "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + k.Dir,
@@ -93,18 +90,6 @@ func startKafka(c *cluster) *kafkaServer {
 	must(t, k.Start())
 	must(t, k.AwaitReady(patiently(t)))
 	return k
-}
-
-// certificateForJava differs from selfSigned in what Kafka insists on: an issuer, and a key that is not Ed25519.
-func certificateForJava(t *testing.T) (cert, key []byte) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "kafka"}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
-	key, err = x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 }
 
 // bridge returns the settings of a bridge named k.

@@ -69,3 +69,6 @@ func ParseRevocation(text []byte, now int64) (Revocation, error) {
 	}
 	return r, nil
 }
+
+// BackupBytesHeader says about how long a backup will be.
+const BackupBytesHeader = "Tidegate-Backup-Bytes"

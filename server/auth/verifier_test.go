@@ -119,7 +119,7 @@ func TestBadClaimIsRefusedByName(t *testing.T) {
 		`{"exp":"9999999999"}`:                         `"exp" is missing or not a number`,
 		`{"nbf":"soon"}`:                               `"nbf"`,
 		`{"nbf":1e300}`:                                "not valid yet",
-		`{"permissions":["read:ticks"]}`:               `"permissions" is not an object`,
+		`{"permissions":"read:ticks"}`:                 `"permissions" is not an object`,
 		`{"permissions":{"subscribe":"/a"}}`:           "permissions.subscribe is not a list",
 		`{"permissions":{"publish":["/a",7]}}`:         "permissions.publish[1] is not a string",
 		`{"permissions":{"publish":["/a","/b/**/c"]}}`: `permissions.publish[1]: pattern "/b/**/c"`,

@@ -43,7 +43,7 @@ func (b banner) String() string {
 
 func (b banner) demoCommands() string {
 	var at string
-	if usual := config.Default(); *b.url != *local.URL(usual.Listen) || b.cfg.DataDir != usual.DataDir || b.configFile != "" {
+	if usual := config.Default(); *b.url != *local.URL(usual.Listen, false) || b.cfg.DataDir != usual.DataDir || b.configFile != "" {
 		at = " --url " + shellQuote(b.url.String())
 	}
 	return fmt.Sprintf(`A made-up fleet is publishing under /demo/**, which anyone may use without a token.
@@ -66,8 +66,8 @@ func (b banner) route(path string) string {
 }
 
 func (b banner) tokenCommand() string {
-	if b.cfg.Auth.Secret == "" && b.cfg.Auth.PublicKeyFile != "" {
-		return " Tokens must be signed with the private half of auth.public_key_file.\n\n"
+	if b.cfg.Auth.Secret == "" && b.cfg.Auth.HasKey() {
+		return " Tokens must come from the issuer behind auth.public_key_file or auth.jwks_url.\n\n"
 	}
 	var from string
 	if b.configFile != "" {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/cli"
 )
 
@@ -39,6 +40,7 @@ func TestCommands(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await":    await,
 			"exits":    exits,
+			"certify":  certify,
 			"define":   define,
 			"mirror":   mirror,
 			"reject":   reject,
@@ -96,6 +98,11 @@ func repeat(ts *testscript.TestScript, _ bool, args []string) {
 		content = append(content, strings.ReplaceAll(text, "#", strconv.Itoa(i+1))...)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), content, 0o600))
+}
+
+// certify NAME writes NAME.crt and NAME.key, for a host that is not this one.
+func certify(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(testkit.Certify(ts.MkAbs(args[0]+".crt"), ts.MkAbs(args[0]+".key"), "push.example.com"))
 }
 
 // stranger starts, at $STRANGER, a server that refuses everything and says what it was shown.

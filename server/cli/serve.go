@@ -63,7 +63,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	at := local.URL(srv.Addr().String())
+	at := local.URL(srv.Addr().String(), cfg.TLS.Enabled())
 	if announcement, err := local.Announce(cfg.DataDir, at); err != nil {
 		log.Warn("cannot record the address in the data directory, so commands need --url and --token", "error", err)
 	} else {

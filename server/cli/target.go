@@ -114,7 +114,7 @@ func (s localServer) find() (_ *url.URL, guess bool, _ error) {
 	case err == nil:
 		return at, false, nil
 	case neverRan && (s.cfg.Auth.Secret != "" || s.cfg.DataDir == config.Default().DataDir):
-		return local.URL(s.cfg.Listen), s.cfg.Auth.Secret == "", nil
+		return local.URL(s.cfg.Listen, s.cfg.TLS.Enabled()), s.cfg.Auth.Secret == "", nil
 	}
 	explained := fmt.Errorf("data directory %q: %w (--url names another)", s.cfg.DataDir, err)
 	if neverRan || errors.Is(err, local.ErrStopped) {
@@ -125,15 +125,17 @@ func (s localServer) find() (_ *url.URL, guess bool, _ error) {
 
 func (s localServer) locate() (client.Endpoint, error) {
 	at, guess, err := s.find()
+	found := client.Endpoint{URL: at, Token: s.token, CertFile: s.cfg.TLS.CertFile}
 	if err != nil || guess || s.token != "" {
-		return client.Endpoint{URL: at, Token: s.token}, err
+		return found, err
 	}
 	secret, err := auth.Secret(s.cfg.Auth, s.cfg.DataDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return client.Endpoint{URL: at}, nil
+		return found, nil
 	} else if err != nil {
 		return client.Endpoint{}, fmt.Errorf("%w; or give a token with --token", err)
 	}
-	token, err := auth.Sign(s.cfg.Auth, secret, defaultUser, s.need, mintedTTL)
-	return client.Endpoint{URL: at, Token: token, Minted: true}, err
+	found.Minted = true
+	found.Token, err = auth.Sign(s.cfg.Auth, secret, defaultUser, s.need, mintedTTL)
+	return found, err
 }

@@ -4,8 +4,15 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
 	"net/http"
 	"net/url"
+	"os"
+	"sync"
 	"time"
 )
 
@@ -30,6 +37,10 @@ type Endpoint struct {
 	// Minted says that the token was made for this attempt: Locate can make
 	// another, and no proxy may see it.
 	Minted bool
+
+	// CertFile, if set, has the very certificate that the server must show. A local server
+	// is reached by an address that its certificate need not name.
+	CertFile string
 }
 
 // attemptTimeout bounds one request, or one handshake.
@@ -46,8 +57,32 @@ func newHTTPClient(proxy func(*http.Request) (*url.URL, error)) *http.Client {
 }
 
 func (e Endpoint) httpClient() *http.Client {
-	if e.Minted {
+	switch {
+	case e.CertFile != "":
+		return pinnedTo(e.CertFile)
+	case e.Minted:
 		return direct
+	default:
+		return proxied
 	}
-	return proxied
+}
+
+var pinned sync.Map // of *http.Client, by certificate file
+
+func pinnedTo(certFile string) *http.Client {
+	c := newHTTPClient(nil)
+	c.Transport.(*http.Transport).TLSClientConfig = &tls.Config{
+		InsecureSkipVerify: true, //nolint:gosec // the check below is the stricter one
+		VerifyConnection: func(state tls.ConnectionState) error {
+			text, err := os.ReadFile(certFile)
+			for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+				if bytes.Equal(block.Bytes, state.PeerCertificates[0].Raw) {
+					return nil
+				}
+			}
+			return &tls.CertificateVerificationError{Err: cmp.Or(err, errors.New("it is not the one in tls.cert_file"))}
+		},
+	}
+	first, _ := pinned.LoadOrStore(certFile, c)
+	return first.(*http.Client)
 }

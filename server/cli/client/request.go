@@ -25,20 +25,10 @@ func (c *Client) request(ctx context.Context, method, path string, query url.Val
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, at.route(path, query), bytes.NewReader(body))
+	req, err := at.newRequest(ctx, method, path, query, body)
 	if err != nil {
 		return err
 	}
-	if at.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+at.Token)
-	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	if len(body) >= askFirstBytes {
-		req.Header.Set("Expect", "100-continue")
-	}
-
 	resp, err := at.httpClient().Do(req)
 	if err != nil {
 		return networkError(at.URL, err)
@@ -52,6 +42,23 @@ func (c *Client) request(ctx context.Context, method, path string, query url.Val
 		return answerError(at.URL, resp, answer)
 	}
 	return nil
+}
+
+func (e Endpoint) newRequest(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, e.route(path, query), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if e.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+e.Token)
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if len(body) >= askFirstBytes {
+		req.Header.Set("Expect", "100-continue")
+	}
+	return req, nil
 }
 
 // route puts path below the server's own, which a proxy may have given it.

@@ -72,9 +72,12 @@ func readAddress(dataDir string) (*url.URL, error) {
 }
 
 // URL returns where this machine reaches a server that listens on address.
-func URL(address string) *url.URL {
+func URL(address string, secure bool) *url.URL {
 	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
 		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	if secure {
+		return &url.URL{Scheme: "https", Host: address}
 	}
 	return &url.URL{Scheme: "http", Host: address}
 }

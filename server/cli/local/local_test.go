@@ -20,7 +20,7 @@ func TestOnlyARunningServerIsFound(t *testing.T) {
 		"[::1]:4":        "http://[::1]:4",
 		"[fe80::1%e0]:5": "http://[fe80::1%25e0]:5",
 	} {
-		announcement, err := local.Announce(dir, local.URL(address))
+		announcement, err := local.Announce(dir, local.URL(address, false))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,7 +44,7 @@ func TestSame(t *testing.T) {
 		"http://127.0.0.1:9/other":   false,
 		"http://localhost.example:9": false,
 	} {
-		if given, _ := url.Parse(text); local.Same(given, local.URL("127.0.0.1:9")) != want {
+		if given, _ := url.Parse(text); local.Same(given, local.URL("127.0.0.1:9", false)) != want {
 			t.Errorf("%s: want %v", text, want)
 		}
 	}

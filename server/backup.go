@@ -1,0 +1,47 @@
+package server
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// backup streams one. If it fails on the way, the backup lacks its end, which every reader checks.
+func (s *core) backup(c echo.Context, caller *grant.Caller) error {
+	if err := cmp.Or(caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
+		return err
+	}
+	if !s.server.backingUp.TryLock() {
+		return protocol.Errorf(protocol.Overloaded, "this node is making a backup already; retry when that is done")
+	}
+	defer s.server.backingUp.Unlock()
+	if err := s.gateway.Sync(c.Request().Context()); err != nil {
+		return err
+	}
+	return s.store.Backup(s.config.BackupDir(), func(bytes int64) io.Writer {
+		header := c.Response().Header()
+		header.Set(echo.HeaderContentType, "application/gzip")
+		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
+		header.Set("X-Accel-Buffering", "no")
+		header.Set(protocol.BackupBytesHeader, strconv.FormatInt(bytes, 10))
+		return patientWriter{c.Response(), s.config.Limits.BodyTimeout}
+	})
+}
+
+// A patientWriter gives each write its own deadline, so an answer may take as long as it makes progress.
+type patientWriter struct {
+	response *echo.Response
+	timeout  time.Duration
+}
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(w.response.Writer).SetWriteDeadline(time.Now().Add(w.timeout))
+	return w.response.Write(p)
+}

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Backup asks for one, and returns it with about how many bytes it has. The caller closes it.
+func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
+	at, err := c.Locate()
+	if err != nil {
+		return nil, 0, err
+	}
+	req, err := at.newRequest(ctx, http.MethodGet, "/v1/admin/backup", nil, nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	resp, err := at.httpClient().Do(req)
+	if err != nil {
+		return nil, 0, networkError(at.URL, err)
+	}
+	if bytes, err = strconv.ParseInt(resp.Header.Get(protocol.BackupBytesHeader), 10, 64); err != nil || resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+		return nil, 0, answerError(at.URL, resp, answer)
+	}
+	return resp.Body, bytes, nil
+}
