@@ -1,19 +1,25 @@
-GOLANGCI_VERSION := v2.15.0
+GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 RACE ?= -race
+# golangci-lint runs vet.
+TEST := go test -vet=off
+# These move so much data that the race detector makes them ten times slower. The code
+# that they share between goroutines also runs under it, in the other tests.
+BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|OnlyOnTheEntries|BeDrained|NoGroupCopies
 
-.PHONY: build test test-go test-js test-long test-cluster-long cluster kafka lint cross bench
+.PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross bench
 
 build:
 	CGO_ENABLED=0 go build -o tidegate .
 
 test: test-go test-js
 
-# The process tests run alone, and from their own folder, where go test prints what they skip.
+# The process tests run from their own folder, where go test prints what they skip.
 test-go: node_modules
-	go test $(RACE) $$(go list ./... | grep -v /internal/processtest)
-	cd internal/processtest && go test $(RACE)
-	cd bench && go test $(RACE) ./...
+	$(TEST) $(RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
+	$(TEST) -run '$(BULKY)' ./gateway ./history ./server
+	cd internal/processtest && $(TEST) $(RACE)
+	cd bench && $(TEST) ./...
 
 test-js: node_modules
 	npm test
@@ -25,6 +31,18 @@ test-long:
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
 	SEEDS=$(or $(SEEDS),5) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|Transfer|RandomFaults' ./internal/processtest
+
+# Mixed load with churn on one node, for twenty minutes or for SOAK.
+soak:
+	SOAK=$(or $(SOAK),20m) go test -v -count=1 -timeout 0 -run Soak ./internal/processtest
+
+# Each fuzzer for FUZZTIME. Their seeds run with the other tests.
+fuzz:
+	for package in ./internal/subject ./internal/protocol ./internal/entry; do \
+		for fuzzer in $$(go test -list ^Fuzz $$package | grep ^Fuzz); do \
+			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
+		done; \
+	done
 
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:
@@ -44,9 +62,11 @@ lint: $(GOLANGCI) node_modules
 	npm run lint
 	npm run typecheck
 
+# Only whether it builds counts, so it is not optimised.
+cross: CROSS_FLAGS := -gcflags='all=-N -l -dwarf=false' -ldflags=-w
 cross:
 	for target in linux/amd64 darwin/arm64 windows/amd64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null . || exit 1; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build $(CROSS_FLAGS) -o /dev/null . || exit 1; \
 	done
 
 bench: node_modules kafka
@@ -56,6 +76,8 @@ node_modules: package-lock.json
 	npm ci --no-audit --no-fund
 	touch $@
 
+# Building it takes minutes, so take conda-forge's build where micromamba is at hand.
 $(GOLANGCI):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
-	mv $(@D)/golangci-lint $@
+	micromamba create -q -y -p $@.d -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
+		GOBIN=$@.d/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+	ln -sf $@.d/bin/golangci-lint $@

@@ -116,9 +116,5 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if err := os.Rename(incoming, dir); err != nil {
 		return state, err
 	}
-	parent, err := vfs.Default.OpenDir(filepath.Dir(dir))
-	if err != nil {
-		return state, err
-	}
-	return state, errors.Join(parent.Sync(), parent.Close())
+	return state, syncDir(vfs.Default, filepath.Dir(dir))
 }

@@ -72,7 +72,10 @@ func Open(fsys vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 		return nil, fmt.Errorf("the volume of %s is full, and the store needs some room to open; free 100 MB or more, and nothing is lost", dir)
 	}
 	if pebble.IsCorruptionError(err) {
-		return nil, fmt.Errorf("the store in %s is damaged, and has been left as it is: %w; restore a backup or, in a cluster, move it aside", dir, err)
+		err = fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	if errors.Is(err, errDamaged) {
+		return nil, fmt.Errorf("the store in %s %w; it has been left as it is, so restore a backup or, in a cluster, move it aside", dir, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
@@ -89,7 +92,7 @@ func Open(fsys vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 
 func openPebble(fsys vfs.FS, dir string, log *slog.Logger) (*pebble.DB, error) {
 	options := &pebble.Options{
-		FS:                 fsys,
+		FS:                 markersLast{fsys},
 		Logger:             pebbleLog{log},
 		FormatMajorVersion: pebble.FormatTableFormatV6, // tells a damaged log from a torn tail; upgrades are one-way
 		CacheSize:          64 << 20,
@@ -101,12 +104,28 @@ func openPebble(fsys vfs.FS, dir string, log *slog.Logger) (*pebble.DB, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err == nil && found.Exists {
-		if err := checkFormat(dir, options.Clone()); err != nil {
-			return nil, err
-		}
+	if err != nil || !found.Exists {
+		return create(dir, options)
+	}
+	if err := checkLogs(fsys, dir); err != nil {
+		return nil, err
+	}
+	if err := checkFormat(dir, options.Clone()); err != nil {
+		return nil, err
 	}
 	return pebble.Open(dir, options)
+}
+
+// create moves on from a new store's first log, which Pebble writes in a format that cannot show damage.
+func create(dir string, options *pebble.Options) (*pebble.DB, error) {
+	db, err := pebble.Open(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Flush(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
 }
 
 // checkFormat opens the store read-only, because opening it to write already changes its files.
@@ -152,7 +171,10 @@ func (s *Store) Close() error {
 	return errors.Join(s.Sync(), s.db.Close())
 }
 
-var errClosed = errors.New("the store is closed")
+var (
+	errClosed  = errors.New("the store is closed")
+	errDamaged = errors.New("is damaged")
+)
 
 // read lends f an iterator over one moment of the store. Few reads run at once, so
 // that a storm of them cannot take every core and pin every memtable.

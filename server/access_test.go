@@ -48,6 +48,7 @@ var routeAccess = map[string]string{
 	"HEAD /healthz": forAnyone,
 	"GET /readyz":   forAnyone,
 	"HEAD /readyz":  forAnyone,
+	"GET /v1/openapi.json": forAnyone,
 	"GET /metrics":  forAnyone,
 }
 

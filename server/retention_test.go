@@ -97,7 +97,12 @@ func TestDiskSpaceComesBackOnAQuietServer(t *testing.T) {
 
 			retention(&n.config)
 			n.start()
-			testkit.Eventually(t, "the space is back", func() bool { return diskUsed(n.config.DataDir) < published/10 })
+			// The server rests for ten times as long as a compaction took, so a slow machine needs time.
+			for deadline := time.Now().Add(5 * testkit.Patience); diskUsed(n.config.DataDir) >= published/10; time.Sleep(50 * time.Millisecond) {
+				if time.Now().After(deadline) {
+					t.Fatalf("the store still takes %d MiB", diskUsed(n.config.DataDir)>>20)
+				}
+			}
 		})
 	}
 }

@@ -28,6 +28,7 @@ func (s *Server) routes() *echo.Echo {
 	s.routeAdmin(e)
 	s.routeConsumers(e)
 	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
+	e.GET("/v1/openapi.json", serveFile(echo.MIMEApplicationJSON, openAPI()))
 	routeConsole(e)
 
 	probe := []string{http.MethodGet, http.MethodHead}

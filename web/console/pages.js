@@ -27,6 +27,7 @@
 const modules = [
   import("./fleet/page.js"),
   import("./explorer/page.js"),
+  import("./overview/page.js"),
   import("./consumers/page.js"),
   import("./bridges/page.js"),
   import("./nodes/page.js"),

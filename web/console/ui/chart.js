@@ -51,6 +51,7 @@ function place(value, [from, to]) {
 /** A figure with a sparkline under it. */
 export class Tile {
   #value = h("strong");
+  #unit = h("small");
   #chart = new Chart();
 
   /**
@@ -58,15 +59,18 @@ export class Tile {
    * @param {string} unit
    */
   constructor(label, unit) {
-    this.element = h("figure", { class: "tile" }, h("figcaption", { class: "clip" }, label), this.#value, h("small", {}, unit), this.#chart.element);
+    setText(this.#unit, unit);
+    this.element = h("figure", { class: "tile" }, h("figcaption", { class: "clip" }, label), this.#value, this.#unit, this.#chart.element);
   }
 
   /**
    * @param {string} value
    * @param {Point[]} points None is below zero.
    * @param {{ x: Range, bands?: Range[] }} frame
+   * @param {string} [unit] In place of the one that it has.
    */
-  show(value, points, frame) {
+  show(value, points, frame, unit) {
+    if (unit !== undefined) setText(this.#unit, unit);
     setText(this.#value, value);
     this.#chart.draw(points, { ...frame, y: [0, 1.1 * Math.max(1, ...points.map(([, y]) => y ?? 0))] });
   }

@@ -1,0 +1,40 @@
+package entry
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Entries are made of the records that the store holds too: messages, settings, marks and revocations.
+func FuzzRecords(f *testing.F) {
+	m := message.Message{Subject: "/a", Data: []byte("1"), ReplyTo: "/b", ExpiresAt: 5, Origin: 6, Retained: true}
+	publish := Publish{Time: 1, Items: []Item{{Message: m, Guaranteed: true, Key: &Key{TTL: 1}}}}
+	for _, e := range []Entry{
+		Barrier{}, publish, Trim{1}, TrimSubjects{map[subject.Subject]uint64{"/a": 1}}, ForgetKeys{1, 2}, ForgetSnapshots{[]subject.Subject{"/a"}, 1},
+		Define{protocol.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
+		Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Error: "e"}, Publish: publish}, Revisit{1, 2, true, []uint64{3}},
+		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
+		Revoke{User: "u"}, Presence{Connections: map[string]int{"u": 1}},
+	} {
+		f.Add(Append(nil, e))
+	}
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		e, err := Read(&record.Reader{Rest: stored})
+		if err != nil {
+			return
+		}
+		written := Append(nil, e)
+		again, err := Read(&record.Reader{Rest: written})
+		if err != nil || !bytes.Equal(Append(nil, again), written) {
+			t.Fatalf("%+v came back as %+v: %v", e, again, err)
+		}
+		if _, err := Read(&record.Reader{Rest: written[:len(written)-1]}); err == nil {
+			t.Fatalf("%+v was read without its last byte", e)
+		}
+	})
+}

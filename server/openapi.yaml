@@ -1,0 +1,384 @@
+openapi: 3.0.3
+info:
+  title: Tidegate
+  version: "1"
+  description: >-
+    The HTTP API of a Tidegate server. Answers may gain fields; requests with unknown fields or options are refused.
+    A subject or a pattern in a path is percent-decoded once, so its slashes may be sent as they are or as %2F.
+servers: [{url: ..}]
+security: [{token: []}, {}]
+
+paths:
+  /v1/publish/{subject}:
+    post:
+      operationId: publish
+      summary: Publish the body as one message
+      parameters:
+        - &subject {name: subject, in: path, required: true, schema: {type: string}, example: stocks/IBM}
+        - &key {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256}}
+        - {name: qos, in: query, schema: &qos {type: string, enum: [guaranteed, standard]}}
+        - {name: retained, in: query, schema: {type: boolean}}
+        - {name: expires_at, in: query, schema: &time {type: integer, format: int64, description: Milliseconds since 1970}}
+        - {name: reply_to, in: query, schema: {type: string}}
+        - {name: idempotency_key, in: query, schema: {type: string, maxLength: 256}}
+        - {name: idempotency_ttl_ms, in: query, schema: &count {type: integer, format: int64}}
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: &any {nullable: true}}
+          text/plain: {schema: {type: string}}
+          application/octet-stream: {schema: &file {type: string, format: binary}}
+      responses:
+        "200": &result {description: It is published, content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}}
+        default: &error {$ref: "#/components/responses/Error"}
+  /v1/publish:
+    post:
+      operationId: publishBatch
+      summary: Publish several messages, all or none
+      description: The body may also be one message, or JSON Lines.
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Draft"}}}}
+      responses:
+        "200":
+          description: One result for each message, in order
+          content:
+            application/json:
+              schema: {type: object, required: [results], properties: {results: {type: array, items: {$ref: "#/components/schemas/Result"}}}}
+        default: *error
+  /v1/snapshot/{pattern}:
+    parameters:
+      - &pattern {name: pattern, in: path, required: true, schema: {type: string}, example: stocks/**}
+    get:
+      operationId: listSnapshots
+      summary: List the latest value of each subject
+      parameters:
+        - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+        - &page {name: page, in: query, description: The next_page of the answer before, schema: {type: string}}
+      responses:
+        "200":
+          description: A page. Subscribing from the first page's cursor misses nothing
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [messages, cursor, next_page]
+                properties:
+                  messages: &messages {type: array, items: {$ref: "#/components/schemas/Message"}}
+                  cursor: {type: string}
+                  next_page: &next {type: string, nullable: true}
+        default: *error
+    delete:
+      operationId: deleteSnapshot
+      summary: Remove the snapshot of one subject, which has no wildcard
+      parameters: [*key]
+      responses: {"200": *result, default: *error}
+  /v1/history/{pattern}:
+    get:
+      operationId: listHistory
+      summary: List guaranteed messages, oldest first
+      parameters:
+        - *pattern
+        - *limit
+        - &cursor {name: cursor, in: query, schema: {type: string}}
+        - &last {name: last, in: query, schema: {type: integer, maximum: 10000}}
+        - {name: since, in: query, description: "Milliseconds since 1970, an RFC 3339 time, or an age such as 15m", schema: {type: string}}
+      responses:
+        "200":
+          description: A page. While more is true, ask again with its cursor
+          content:
+            application/json:
+              schema: {type: object, required: [messages, cursor, more], properties: {messages: *messages, cursor: {type: string}, more: {type: boolean}}}
+        default: *error
+  /v1/sse/{pattern}:
+    get:
+      operationId: subscribe
+      summary: Subscribe by Server-Sent Events
+      parameters:
+        - *pattern
+        - *cursor
+        - *last
+        - {name: snapshot, in: query, schema: {type: string, enum: [all, none]}}
+        - {name: conflate_ms, in: query, schema: *count}
+        - {name: priority, in: query, schema: &priority {type: string, enum: [high, normal, low]}}
+        - {name: token, in: query, description: "For EventSource, which cannot set a header", schema: {type: string}}
+        - {name: Last-Event-ID, in: header, schema: {type: string}}
+      responses:
+        "200": {description: Each event's data is a frame of the WebSocket protocol, content: {text/event-stream: {}}}
+        default: *error
+  /v1/ws:
+    get:
+      operationId: openWebSocket
+      summary: Open the WebSocket
+      responses: {"101": {description: It is open}, default: *error}
+
+  /v1/consumers:
+    get:
+      operationId: listConsumers
+      summary: List the consumers by name
+      parameters: [*limit, *page]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [consumers, next_page]
+                properties: {consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}, next_page: *next}
+        default: *error
+  /v1/consumers/{name}:
+    parameters:
+      - &name {name: name, in: path, required: true, schema: {type: string, maxLength: 256}}
+    put:
+      operationId: putConsumer
+      summary: Create a consumer, or replace its settings
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "200": &consumer {description: Its settings and counts, content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}}
+        default: *error
+    get:
+      operationId: getConsumer
+      summary: Show a consumer
+      responses: {"200": *consumer, default: *error}
+    delete:
+      operationId: deleteConsumer
+      summary: Delete a consumer, with its backlog and dead letters
+      responses:
+        "200": {description: It is gone, content: {application/json: {schema: {type: object, properties: {deleted: {type: boolean}}}}}}
+        default: *error
+  /v1/consumers/{name}/dead-letters:
+    parameters: [*name]
+    get:
+      operationId: listDeadLetters
+      summary: List a consumer's dead letters by seq
+      parameters: [*limit, *page]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [dead_letters, next_page]
+                properties: {dead_letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}, next_page: *next}
+        default: *error
+    delete:
+      operationId: purgeDeadLetters
+      summary: Delete all dead letters, or those of a body such as that of a redrive
+      responses:
+        "200": {description: How many, content: {application/json: {schema: {type: object, properties: {purged: *count}}}}}
+        default: *error
+  /v1/consumers/{name}/dead-letters/redrive:
+    post:
+      operationId: redriveDeadLetters
+      summary: Deliver all dead letters again, or some
+      parameters: [*name]
+      requestBody: {content: {application/json: {schema: {type: object, properties: {seqs: {type: array, items: *count}}}}}}
+      responses:
+        "200": {description: How many, content: {application/json: {schema: {type: object, properties: {redriven: *count}}}}}
+        default: *error
+
+  /v1/admin/nodes:
+    get:
+      operationId: listNodes
+      summary: List the nodes that this one has heard from
+      responses:
+        "200":
+          description: The nodes
+          content:
+            application/json:
+              schema: {type: object, required: [nodes], properties: {cluster: {type: string}, nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
+        default: *error
+  /v1/admin/stats:
+    get:
+      operationId: getStats
+      summary: This node's metrics as one object
+      responses:
+        "200": {description: Each metric by its name, content: {application/json: {schema: {type: object, additionalProperties: {type: number}}}}}
+        default: *error
+  /v1/admin/connections:
+    get:
+      operationId: listConnections
+      summary: List this node's connections, oldest first
+      parameters: [*limit, *page, {name: user, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [connections, next_page]
+                properties: {connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}, next_page: *next}
+        default: *error
+  /v1/admin/connections/{connection}:
+    delete:
+      operationId: closeConnection
+      summary: Close one of this node's connections
+      parameters: [{name: connection, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: It is closing, content: {application/json: {schema: {type: object, properties: {closed: {type: boolean}}}}}}
+        default: *error
+  /v1/admin/revocations:
+    get:
+      operationId: listRevocations
+      summary: List the revocations in force
+      responses:
+        "200":
+          description: All of them
+          content:
+            application/json:
+              schema: {type: object, required: [revocations], properties: {revocations: {type: array, items: {$ref: "#/components/schemas/Revocation"}}}}
+        default: *error
+    post:
+      operationId: revoke
+      summary: Void one token, or a user's tokens until now
+      requestBody: {required: true, content: &revocation {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}}
+      responses: {"200": {description: It is in force, content: *revocation}, default: *error}
+  /v1/admin/backup:
+    get:
+      operationId: backup
+      summary: Download this node's store
+      responses: {"200": {description: A file for tidegate restore, content: {application/gzip: {}}}, default: *error}
+  /v1/admin/pprof/{profile}:
+    get:
+      operationId: profile
+      summary: One of Go's profiles, if pprof is on
+      parameters: [{name: profile, in: path, required: true, schema: {type: string}, example: heap}]
+      responses: {"200": {description: The profile, content: {application/octet-stream: {}, text/plain: {}}}, default: *error}
+
+  /healthz:
+    get:
+      operationId: checkHealth
+      summary: Whether the process serves
+      responses:
+        "200": &status {description: It does, content: {application/json: {schema: {type: object, properties: {status: {type: string}}}}}}
+  /readyz:
+    get:
+      operationId: checkReadiness
+      summary: Whether the node takes requests
+      responses: {"200": *status, default: *error}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      responses: {"200": {description: The text format, content: {text/plain: {}}}}
+  /v1/openapi.json:
+    get:
+      operationId: getOpenAPI
+      summary: This document
+      responses: {"200": {description: OpenAPI 3.0, content: {application/json: {}}}}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, bearerFormat: JWT, description: The routes for consumers and under /v1/admin need admin}
+  responses:
+    Error:
+      description: It failed. 429 and 503 have Retry-After. Only after the code unavailable may it have taken effect
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [code, message]
+                properties:
+                  code: {type: string, example: forbidden}
+                  message: {type: string}
+                  index: {type: integer, description: The message that failed a batch}
+  schemas:
+    Draft:
+      type: object
+      description: It has data or data_base64
+      required: [subject]
+      properties:
+        <<: &content
+          subject: {type: string}
+          data: *any
+          data_base64: {type: string, format: byte}
+          qos: *qos
+          retained: {type: boolean}
+          expires_at: *time
+          reply_to: {type: string}
+        idempotency_key: {type: string, maxLength: 256}
+        idempotency_ttl_ms: *count
+    Message:
+      type: object
+      required: [subject, qos, time]
+      properties: {<<: *content, seq: *count, time: *time, deleted: {type: boolean}}
+    Result:
+      type: object
+      required: [subject, qos, duplicate]
+      properties: {subject: {type: string}, qos: *qos, seq: *count, duplicate: {type: boolean}}
+    Settings:
+      type: object
+      required: [subject]
+      properties: &settings
+        name: {type: string}
+        subject: {type: string}
+        start: {type: string, enum: [new, oldest], default: new}
+        ack_timeout_ms: {type: integer, minimum: 1, default: 30000}
+        max_attempts: {type: integer, minimum: 1, default: 5}
+        backoff: {type: object, properties: {initial_ms: *count, max_ms: *count}}
+        max_in_flight: {type: integer, minimum: 1, maximum: 10000, default: 100}
+        ordered: {type: boolean, default: false}
+        exclusive: {type: boolean, default: false}
+        priority: *priority
+        max_bytes: *count
+        webhook: {type: object, required: [url], properties: {url: {type: string}, secret: {type: string}}}
+        bridge: {type: object, required: [name], properties: {name: {type: string}, topic: {type: string}, exchange: {type: string}}}
+    Consumer:
+      type: object
+      required: [name, subject, pending, in_flight, dead_letters, acked, dropped, bytes]
+      properties:
+        <<: *settings
+        pending: *count
+        in_flight: *count
+        dead_letters: *count
+        acked: *count
+        dropped: *count
+        bytes: *count
+        breaker:
+          type: object
+          required: [state]
+          properties: {state: {type: string, enum: [closed, open, half_open, blocked]}, last_error: {type: string}}
+    DeadLetter:
+      type: object
+      required: [message, message_id, attempts, reason, error, time]
+      properties:
+        message: {$ref: "#/components/schemas/Message"}
+        message_id: {type: string}
+        attempts: *count
+        reason: {type: string, enum: [rejected, max_attempts, expired]}
+        error: {type: string}
+        time: *time
+    Node:
+      type: object
+      required: [node, address, state, connections, seq, lag]
+      properties:
+        node: {type: string}
+        address: {type: string}
+        state: {type: string, enum: [ready, joining, unreachable]}
+        connections: *count
+        seq: *count
+        lag: *count
+        self: {type: boolean}
+    Connection:
+      type: object
+      required: [connection, transport, user, address, since, subscriptions]
+      properties:
+        connection: {type: string}
+        transport: {type: string, enum: [websocket, sse]}
+        user: {type: string}
+        token_id: {type: string}
+        address: {type: string}
+        since: *time
+        subscriptions: *count
+    Revocation:
+      type: object
+      description: It has token_id or user
+      properties: {token_id: {type: string}, user: {type: string}, time: {<<: *time, readOnly: true}, expires_at: *time}

@@ -1,0 +1,146 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+
+	"github.com/tidegate/tidegate/config"
+)
+
+func loadOpenAPI(n *node) *openapi3.T {
+	document, err := openapi3.NewLoader().LoadFromData([]byte(n.As("").Get("/v1/openapi.json").Raw))
+	if err == nil {
+		err = document.Validate(n.t.Context())
+	}
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	return document
+}
+
+func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
+	n := startNode(t)
+	parameter := regexp.MustCompile(`\{\w+\}|:\w+|\*`)
+	var documented, routed []string
+	for path, item := range loadOpenAPI(n).Paths.Map() {
+		for method := range item.Operations() {
+			documented = append(documented, method+" "+parameter.ReplaceAllString(path, "_"))
+		}
+	}
+	for _, route := range n.server.routes().Routes() {
+		if name := route.Method + " " + route.Path; route.Method != http.MethodHead && !consoleFile.MatchString(name) {
+			routed = append(routed, parameter.ReplaceAllString(name, "_"))
+		}
+	}
+	slices.Sort(documented)
+	if slices.Sort(routed); !slices.Equal(documented, routed) {
+		t.Errorf("documented: %q\nrouted: %q", documented, routed)
+	}
+}
+
+// forbidStrangers makes a field that the document lacks an error.
+func forbidStrangers(ref *openapi3.SchemaRef) {
+	if ref == nil {
+		return
+	}
+	if len(ref.Value.Properties) > 0 {
+		ref.Value.AdditionalProperties.Has = new(false)
+	}
+	forbidStrangers(ref.Value.Items)
+	for _, property := range ref.Value.Properties {
+		forbidStrangers(property)
+	}
+}
+
+func TestAnswersAreAsOpenAPISays(t *testing.T) {
+	n := startNode(t, func(c *config.Config) { c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"} })
+	document := loadOpenAPI(n)
+	n.Define("c", "/a", nil)
+	n.Publish("/a", 1)
+	worker := n.Worker("c", nil)
+	n.confirm("reject", worker.Next(), nil)
+
+	untried := map[*openapi3.Operation]bool{}
+	for _, item := range document.Paths.Map() {
+		for _, operation := range item.Operations() {
+			untried[operation] = true
+		}
+	}
+	for _, c := range []struct {
+		status                    int
+		method, route, fill, body string
+	}{
+		{200, "POST", "/v1/publish/{subject}", "b?retained=false&expires_at=7258118400000&reply_to=/$inbox/root/1&idempotency_key=k&idempotency_ttl_ms=9&qos=guaranteed", `null`},
+		{200, "POST", "/v1/publish", "", `[{"subject":"/c","data_base64":"AA==","qos":"standard"},{"subject":"/d","data":{"a":[]}}]`},
+		{400, "POST", "/v1/publish", "", `[{"subject":"/*","data":1}]`},
+		{200, "DELETE", "/v1/snapshot/{pattern}", "d", ""},
+		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
+		{200, "GET", "/v1/snapshot/{pattern}", "**?limit=1", ""},
+		{200, "GET", "/v1/history/{pattern}", "**?last=9&since=1h&limit=9", ""},
+		{410, "GET", "/v1/history/{pattern}", "**?cursor=x", ""},
+		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
+		{400, "GET", "/v1/ws", "", ""},
+		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
+		{200, "GET", "/v1/consumers", "", ""},
+		{200, "GET", "/v1/consumers/{name}", "d", ""},
+		{200, "DELETE", "/v1/consumers/{name}", "d", ""},
+		{200, "GET", "/v1/consumers/{name}/dead-letters", "c", ""},
+		{200, "POST", "/v1/consumers/{name}/dead-letters/redrive", "c", `{"seqs":[1]}`},
+		{200, "DELETE", "/v1/consumers/{name}/dead-letters", "c", ""},
+		{200, "GET", "/v1/admin/nodes", "", ""},
+		{200, "GET", "/v1/admin/stats", "", ""},
+		{200, "GET", "/v1/admin/connections", "", ""},
+		{200, "DELETE", "/v1/admin/connections/{connection}", n.connections("")[0].Connection, ""},
+		{200, "POST", "/v1/admin/revocations", "", `{"user":"a"}`},
+		{200, "GET", "/v1/admin/revocations", "", ""},
+		{200, "GET", "/v1/admin/backup", "", ""},
+		{200, "GET", "/v1/admin/pprof/{profile}", "heap", ""},
+		{200, "GET", "/healthz", "", ""},
+		{200, "GET", "/readyz", "", ""},
+		{200, "GET", "/metrics", "", ""},
+		{200, "GET", "/v1/openapi.json", "", ""},
+	} {
+		item := document.Paths.Value(c.route)
+		operation := item.GetOperation(c.method)
+		delete(untried, operation)
+		for _, response := range operation.Responses.Map() {
+			for _, content := range response.Value.Content {
+				forbidStrangers(content.Schema)
+			}
+		}
+		path, values := c.route, map[string]string{}
+		if found := regexp.MustCompile(`\{(\w+)\}`).FindStringSubmatch(c.route); found != nil {
+			path, values[found[1]] = strings.Replace(c.route, found[0], c.fill, 1), "any"
+		}
+
+		request, _ := http.NewRequest(c.method, n.URL+path, strings.NewReader(c.body))
+		request.Header.Set("Content-Type", "application/json")
+		asked := &openapi3filter.RequestValidationInput{
+			Request: request, PathParams: values, Route: &routers.Route{Spec: document, PathItem: item, Operation: operation},
+			Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
+		}
+		for name := range request.URL.Query() {
+			if operation.Parameters.GetByInAndName("query", name) == nil {
+				t.Errorf("%s %s lacks the option %s", c.method, c.route, name)
+			}
+		}
+		answer := n.Do(c.method, path, c.body, "Content-Type", "application/json")
+		answered := &openapi3filter.ResponseValidationInput{
+			RequestValidationInput: asked, Status: answer.Status, Header: answer.Header, Body: io.NopCloser(strings.NewReader(answer.Raw)),
+		}
+		if askErr, err := openapi3filter.ValidateRequest(t.Context(), asked), openapi3filter.ValidateResponse(t.Context(), answered); askErr != nil || err != nil || answer.Status != c.status {
+			t.Errorf("%s %s got %d %s\nthe request: %v\nthe answer: %v", c.method, path, answer.Status, answer.Frame, askErr, err)
+		}
+	}
+	for operation := range untried {
+		t.Errorf("%s is not tried", operation.OperationID)
+	}
+}

@@ -1,0 +1,29 @@
+import assert from "node:assert/strict";
+
+import { becomes, browserTest, eventually, openPage } from "./support/browser.js";
+import { giveToken, heading } from "./support/console.js";
+import { adminToken, open, tidegate } from "./support/servers.js";
+
+browserTest("the overview charts a node's figures for an admin, and outlives a restart", async (t) => {
+  const server = await tidegate(t, open);
+  const page = await openPage(t, `${server.url}/#/overview`);
+  const tile = (label) => page.getByRole("figure", { name: label, exact: true });
+  const value = (label) => tile(label).locator("strong").textContent();
+  await heading(page, "This page needs an admin token");
+  await giveToken(page, adminToken());
+
+  await server.api("PUT", "/v1/consumers/c", { subject: "/a" });
+  await server.publish("/a", 1);
+  await becomes(() => value("Pending in consumers"), "1");
+  await eventually(async () => {
+    await server.publish("/b", 1);
+    assert.match(await value("Published"), /^[1-9]/);
+    assert.match(await tile("Published").locator(".stroke").getAttribute("d"), /^M/);
+  });
+  assert.equal(await value("Cluster lag"), "–");
+
+  await server.kill();
+  await page.getByText("Offline. These are the figures of").waitFor();
+  await server.start();
+  await becomes(() => value("Published"), "0");
+});
