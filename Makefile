@@ -1,8 +1,9 @@
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 RACE ?= -race
-# golangci-lint runs vet.
-TEST := go test -vet=off
+# Only the race detector needs cgo. Without it, all other builds share their compiled packages.
+export CGO_ENABLED := 0
+WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # These move so much data that the race detector makes them ten times slower. The code
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|OnlyOnTheEntries|BeDrained|NoGroupCopies
@@ -10,16 +11,16 @@ BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|OnlyOnTheEntries|BeD
 .PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross bench
 
 build:
-	CGO_ENABLED=0 go build -o tidegate .
+	go build -o tidegate .
 
 test: test-go test-js
 
-# The process tests run from their own folder, where go test prints what they skip.
+# The process tests run from their own folder, where go test prints what they skip. Vet is left to lint.
 test-go: node_modules
-	$(TEST) $(RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
-	$(TEST) -run '$(BULKY)' ./gateway ./history ./server
-	cd internal/processtest && $(TEST) $(RACE)
-	cd bench && $(TEST) ./...
+	$(WITH_RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
+	go test -vet=off -run '$(BULKY)' ./gateway ./history ./server
+	cd internal/processtest && $(WITH_RACE)
+	cd bench && go test -vet=off ./...
 
 test-js: node_modules
 	npm test
@@ -62,12 +63,11 @@ lint: $(GOLANGCI) node_modules
 	npm run lint
 	npm run typecheck
 
-# Only whether it builds counts, so it is not optimised.
-cross: CROSS_FLAGS := -gcflags='all=-N -l -dwarf=false' -ldflags=-w
+# Only whether it builds counts, so the slow part, optimising, is left out for the other systems.
 cross:
-	for target in linux/amd64 darwin/arm64 windows/amd64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build $(CROSS_FLAGS) -o /dev/null . || exit 1; \
-	done
+	GOOS=linux GOARCH=amd64 go build -o /dev/null .
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -o /dev/null .
+	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' -o /dev/null .
 
 bench: node_modules kafka
 	cd bench && go run . $(ARGS)

@@ -110,7 +110,7 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 		return nil, err
 	}
 	g.Counters.init()
-	g.snapshotBytes.Store(g.snapshotMemory())
+	g.snapshotBytes.Store(g.subjectMemory())
 	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}
 	_, _ = g.watchDisk(context.Background(), 0) // its chore acts on the same again
 	g.dispatcher.showAll(g.roster)

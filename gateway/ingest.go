@@ -38,7 +38,7 @@ func (g *Gateway) Announce(ctx context.Context, item entry.Item) error {
 
 // Ingest publishes items with e, and returns the source's counts. An error that one item caused has its index.
 func (g *Gateway) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
-	if err := cmp.Or(g.checkDisk(), g.checkSnapshots(items)); err != nil {
+	if err := cmp.Or(g.checkDisk(), g.checkSubjects(items)); err != nil {
 		return nil, err
 	}
 	e.Publish = g.newPublish(items)

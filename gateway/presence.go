@@ -153,7 +153,7 @@ func (r *reporter) take() map[string]int {
 func (r *reporter) step(ctx context.Context, now int64) (more bool, err error) {
 	g := r.gateway
 	e := entry.Presence{Node: r.node, Time: now, Until: now + presenceTerm.Milliseconds(), Alone: !g.config.Cluster.Enabled(), Connections: r.take()}
-	renews := r.others || r.node != 0 && !e.Alone && g.config.Presence
+	renews := r.others || !e.Alone && g.config.Presence
 	if len(e.Connections) == 0 && (!renews || now < r.due) {
 		return false, nil
 	}

@@ -50,7 +50,7 @@ func (g *Gateway) check(caller *grant.Caller, drafts []protocol.Draft) (entry.Pu
 			return e, protocol.AtIndex(i, err)
 		}
 	}
-	return e, cmp.Or(g.checkDisk(), g.checkSnapshots(e.Items))
+	return e, cmp.Or(g.checkDisk(), g.checkSubjects(e.Items))
 }
 
 func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {

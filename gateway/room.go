@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -46,15 +47,15 @@ func (g *Gateway) checkDisk() error {
 	return nil
 }
 
-// snapshotMemory estimates what the snapshots take. The caller holds mu.
-func (g *Gateway) snapshotMemory() int64 {
-	const perSubject = 400 // its version, its name, and its places in the tables of the snapshots and of history
-	return g.snapshots.Bytes() + perSubject*int64(g.snapshots.Len())
+// subjectMemory estimates what is kept for each subject: its snapshot, and its place in history. The caller holds mu.
+func (g *Gateway) subjectMemory() int64 {
+	const perSnapshot, perHistory = 250, 150
+	return g.snapshots.Bytes() + perSnapshot*int64(g.snapshots.Len()) + perHistory*int64(g.store.Subjects())
 }
 
-// checkSnapshots refuses a new subject once the snapshots have used up their memory. Those
-// that exist may still grow, by a quarter in all.
-func (g *Gateway) checkSnapshots(items []entry.Item) error {
+// checkSubjects refuses a new subject once those that exist have used up their memory.
+// Their snapshots may still grow, by a quarter in all.
+func (g *Gateway) checkSubjects(items []entry.Item) error {
 	limit := int64(g.config.Limits.SnapshotBytes)
 	used := g.snapshotBytes.Load()
 	if used < limit {
@@ -64,12 +65,18 @@ func (g *Gateway) checkSnapshots(items []entry.Item) error {
 	defer g.mu.RUnlock()
 	for i := range items {
 		m := &items[i].Message
-		if !m.Retained || m.Deleted || m.Subject.Reserved() {
-			continue
+		var grows bool
+		switch v, stays := g.snapshots.Get(m.Subject), m.Retained && !m.Deleted; {
+		case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
+		case v == nil:
+			grows = stays || items[i].Guaranteed && !g.store.Has(m.Subject)
+		case stays && used-limit > limit/4:
+			data, _ := v.Data()
+			grows = len(m.Data) > len(data)
 		}
-		if v := g.snapshots.Get(m.Subject); v == nil || used-limit > limit/4 && len(m.Data) > v.Size() {
+		if grows {
 			return protocol.AtIndex(i, protocol.Errorf(protocol.StorageFull,
-				`the snapshots have used up their memory (limits.snapshot_bytes); delete some, set a snapshot_ttl, or publish %q with "retained":false`, m.Subject))
+				"the server's subjects have used up their memory (limits.snapshot_bytes), so %q must wait; delete some, or set a snapshot_ttl or a shorter history.max_age", m.Subject))
 		}
 	}
 	return nil

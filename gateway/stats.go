@@ -39,7 +39,7 @@ func (g *Gateway) Sizes() Sizes {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	return Sizes{
-		Seq: g.state.Head, Snapshots: g.snapshots.Len(), SnapshotBytes: g.snapshotMemory(), HistoryBytes: g.state.Bytes,
+		Seq: g.state.Head, Snapshots: g.snapshots.Len(), SnapshotBytes: g.subjectMemory(), HistoryBytes: g.state.Bytes,
 		DiskBytes: disk, FreeDiskBytes: g.freeDisk.Load(),
 	}
 }

@@ -76,7 +76,7 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 	}
 	guaranteed := state.Head - g.state.Head
 	g.state = state
-	g.snapshotBytes.Store(g.snapshotMemory())
+	g.snapshotBytes.Store(g.subjectMemory())
 	g.mu.Unlock()
 
 	g.Counters.Guaranteed.Add(guaranteed)

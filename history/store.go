@@ -149,6 +149,21 @@ func (s *Store) State() State {
 	return s.state
 }
 
+// Subjects returns how many the store keeps something in memory for.
+func (s *Store) Subjects() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.subjects.Len()
+}
+
+// Has reports whether a subject is among them.
+func (s *Store) Has(name subject.Subject) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, ok := s.subjects.Get(name)
+	return ok
+}
+
 // Sync makes durable whatever was committed without waiting.
 func (s *Store) Sync() error {
 	if !s.unsynced.Swap(false) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
-	"github.com/tidegate/tidegate/server/admit"
 )
 
 func (s *Server) routeAdmin(e *echo.Echo) {
@@ -37,7 +36,7 @@ func (s *Server) forAdmins(next func(*core, echo.Context) (any, error)) echo.Han
 		if err != nil {
 			return err
 		}
-		return answer(c, body)
+		return core.answerPage(c, body)
 	})
 }
 
@@ -47,7 +46,7 @@ func (s *core) readObject(c echo.Context) ([]byte, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	share := admit.Share{Of: &s.door.Inbound}
+	share := s.door.Share(self)
 	defer share.Release()
 	body, err := readBody(c.Request(), &share, mostBytes)
 	if errors.Is(err, errEmptyBody) {

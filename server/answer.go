@@ -15,8 +15,22 @@ func answer(c echo.Context, body any) error {
 	return nil
 }
 
+// answerPage is answer for what may be large. It counts against the node's budget until the client has taken it.
+func (s *core) answerPage(c echo.Context, body any) error {
+	text := protocol.Marshal(body)
+	client := &httpClient{response: c.Response()}
+	defer client.finish()
+	defer s.door.Outbound.Hold(client, cap(text))()
+	answerText(c, http.StatusOK, text)
+	return nil
+}
+
 func answerStatus(c echo.Context, status int, body any) {
-	text := append(protocol.Marshal(body), '\n')
+	answerText(c, status, protocol.Marshal(body))
+}
+
+func answerText(c echo.Context, status int, text []byte) {
+	text = append(text, '\n')
 	header := c.Response().Header()
 	header[echo.HeaderXContentTypeOptions] = noSniff
 	header[echo.HeaderCacheControl] = noStore

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"io"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -31,17 +30,17 @@ func (s *core) backup(c echo.Context, caller *grant.Caller) error {
 		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
 		header.Set("X-Accel-Buffering", "no")
 		header.Set(protocol.BackupBytesHeader, strconv.FormatInt(bytes, 10))
-		return patientWriter{c.Response(), s.config.Limits.BodyTimeout}
+		return patientWriter{&httpClient{response: c.Response()}, s.config.Limits.BodyTimeout}
 	})
 }
 
 // A patientWriter gives each write its own deadline, so an answer may take as long as it makes progress.
 type patientWriter struct {
-	response *echo.Response
-	timeout  time.Duration
+	*httpClient
+	timeout time.Duration
 }
 
 func (w patientWriter) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.response.Writer).SetWriteDeadline(time.Now().Add(w.timeout))
+	w.allow(w.timeout)
 	return w.response.Write(p)
 }

@@ -12,8 +12,11 @@ import (
 // stoppedWithLog returns a stopped node whose log has the given number of large messages, and that log.
 func stoppedWithLog(t *testing.T, messages int) (n *node, file string, content []byte) {
 	n = startNode(t)
+	for range 12 { // until the memtable has its full size, and so keeps one log
+		n.Publish("/filler", strings.Repeat("-", 400<<10))
+	}
 	for i := range messages {
-		n.Batch(obj{"subject": "/a", "data": strings.Repeat(string(rune('a'+i)), 40<<10), "retained": false})
+		n.Batch(obj{"subject": "/a", "data": strings.Repeat(string(rune('a'+i)), 32<<10), "retained": false})
 	}
 	crashed := t.TempDir() // a graceful stop would mark the log's end
 	if err := os.CopyFS(filepath.Join(crashed, "store"), os.DirFS(n.config.StoreDir())); err != nil {
@@ -35,14 +38,14 @@ func TestTornTailIsTrimmed(t *testing.T) {
 		t.Fatal(err)
 	}
 	n.start()
-	if kept, seq := len(n.History("/a")), n.Publish("/a", 1); kept != 2 || seq != 3 {
+	if kept, seq := len(n.History("/a")), n.Publish("/a", 1); kept != 2 || seq != 12+3 {
 		t.Errorf("%d messages are kept, and the next seq is %d", kept, seq)
 	}
 }
 
 func TestOtherDamageStopsTheStartAndDeletesNothing(t *testing.T) {
-	n, file, content := stoppedWithLog(t, 20)
-	content[bytes.Index(content, []byte("oooooooo"))] ^= 1 // where Pebble alone would take it for a torn tail
+	n, file, content := stoppedWithLog(t, 24)
+	content[bytes.Index(content, []byte("ssssssss"))] ^= 1 // where Pebble alone would take it for a torn tail
 	if err := os.WriteFile(file, content, 0o600); err != nil {
 		t.Fatal(err)
 	}

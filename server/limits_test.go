@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
@@ -148,6 +150,10 @@ func TestPublishesInFlightAreBoundedAndTheNodeRecovers(t *testing.T) {
 	testkit.Eventually(t, "there is room again", func() bool { return n.Do(http.MethodPost, "/v1/publish/a", large).Status == 200 })
 }
 
+func (n *node) hasWaitingWrite() bool {
+	return strings.Contains(n.Get("/metrics").Raw, "\ntidegate_waiting_writes 1\n")
+}
+
 func TestLongestStuckReaderGoesWhenTheyHoldTooMuch(t *testing.T) {
 	n := startNode(t, withLimits(func(l *config.Limits) { l.OutboundBytes = config.KiB }))
 	first, second := n.Dial(), n.Dial()
@@ -155,7 +161,7 @@ func TestLongestStuckReaderGoesWhenTheyHoldTooMuch(t *testing.T) {
 	second.Subscribe("/second", nil)
 	large := strings.Repeat("x", 400<<10)
 	n.Publish("/first", large)
-	testkit.Eventually(t, "the first is stuck", func() bool { return strings.Contains(n.Get("/v1/admin/stats").Raw, `"waiting_writes":1`) })
+	testkit.Eventually(t, "the first is stuck", n.hasWaitingWrite)
 	n.Publish("/second", large)
 	second.Expect("message")
 	if code, frames := first.Closed(); code != 1013 && code != -1 { // it has two seconds to read that
@@ -183,7 +189,7 @@ func TestFullSnapshotMemoryRefusesNewSubjectsAndEvictsNone(t *testing.T) {
 	for i := range 3 {
 		n.Delete(fmt.Sprint("/s/", i))
 	}
-	n.Batch(obj{"subject": "/event", "data": strings.Repeat("x", 1000), "retained": false})
+	n.Batch(obj{"subject": "/event", "data": strings.Repeat("x", 1000), "qos": "standard", "retained": false})
 	n.Publish("/new", 1)
 }
 
@@ -225,4 +231,59 @@ func TestFullDiskRefusesPublishesWhileReadsAndAcksGoOn(t *testing.T) {
 
 	disk.free.Store(1 << 30)
 	testkit.Eventually(t, "publishes are taken", func() bool { return n.Do(http.MethodPost, "/v1/publish/b", 1).Status == 200 && disk.hasReserve() })
+}
+
+func TestStuckHTTPReadersCountTooAndAreCutOff(t *testing.T) {
+	n := startNode(t, func(c *config.Config) {
+		c.Limits.OutboundBytes, c.Limits.BodyTimeout, c.Heartbeat = config.KiB, time.Hour, time.Hour
+	})
+	for i := range 4 {
+		n.Publish(fmt.Sprint("/a/", i), strings.Repeat("x", 400<<10))
+	}
+	for _, route := range []string{"history", "sse"} {
+		stuck := n.begin("GET /v1/" + route + "/a/* HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer " + n.Token + "\r\n\r\n")
+		testkit.Eventually(t, "it is stuck", n.hasWaitingWrite)
+		testkit.Eventually(t, "the server has cut it off", func() bool {
+			n.Snapshots("/a/0") // a later write, which takes the budget
+			_, err := io.WriteString(stuck, "\r\n")
+			return err != nil
+		})
+	}
+}
+
+// frameStart begins a masked text frame of the given size.
+func frameStart(size uint64) string {
+	return string(binary.BigEndian.AppendUint64([]byte{0x81, 0xff}, size)) + "\x00\x00\x00\x00"
+}
+
+func TestUnfinishedFramesStopNoPublisherAndAreCutOff(t *testing.T) {
+	const batch = 256 << 10
+	n := startNode(t, withLimits(func(l *config.Limits) {
+		l.MessageBytes, l.BatchBytes, l.InboundBytes, l.BodyTimeout = batch, batch, 2*batch, 2*time.Second
+	}), func(c *config.Config) { c.Heartbeat = 500 * time.Millisecond })
+	upgrade := "GET /v1/ws HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n" +
+		"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nAuthorization: Bearer " + token(t, "nobody", grant.Grant{}, time.Hour) + "\r\n\r\n"
+	var hogs []net.Conn
+	for range 8 {
+		hogs = append(hogs, n.begin(upgrade+frameStart(batch)+strings.Repeat(" ", batch*3/4)))
+	}
+	testkit.Eventually(t, "they are cut off", func() bool {
+		n.Publish("/a", strings.Repeat("x", batch/2))
+		hogs = slices.DeleteFunc(hogs, func(c net.Conn) bool {
+			_, err := io.WriteString(c, " ") // a sign of life
+			return err != nil
+		})
+		return len(hogs) == 0
+	})
+}
+
+func TestSubjectsThatOnlyHistoryHasCountToo(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.SnapshotBytes = 8 * config.KiB }))
+	stranger, taken := n.As(token(t, "nobody", grant.Grant{}, time.Hour)), 0
+	for taken < 100 && stranger.Do(http.MethodPost, fmt.Sprint("/v1/publish/$inbox/a/", taken), 1).Status == 200 {
+		taken++
+	}
+	if n.Publish("/$inbox/a/0", 1); taken == 100 {
+		t.Error("none was refused")
+	}
 }

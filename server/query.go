@@ -11,16 +11,16 @@ import (
 )
 
 func (s *core) getSnapshots(c echo.Context, caller *grant.Caller) error {
-	return query(c, caller, protocol.ParseSnapshotQuery, s.gateway.Snapshots)
+	return query(s, c, caller, protocol.ParseSnapshotQuery, s.gateway.Snapshots)
 }
 
 func (s *core) getHistory(c echo.Context, caller *grant.Caller) error {
-	return query(c, caller, protocol.ParseHistoryQuery, s.gateway.History)
+	return query(s, c, caller, protocol.ParseHistoryQuery, s.gateway.History)
 }
 
 // query serves a route that reads a pattern and options, and answers with one page.
 func query[Q, Page any](
-	c echo.Context, caller *grant.Caller,
+	s *core, c echo.Context, caller *grant.Caller,
 	parse func(subject.Pattern, string) (Q, error), read func(context.Context, *grant.Caller, Q) (Page, error),
 ) error {
 	pattern, err := pathPattern(c)
@@ -35,5 +35,5 @@ func query[Q, Page any](
 	if err != nil {
 		return err
 	}
-	return answer(c, page)
+	return s.answerPage(c, page)
 }

@@ -102,7 +102,7 @@ func paced(next handler) handler {
 func withShare(next func(*core, echo.Context, *grant.Caller, *admit.Share) error) handler {
 	const requestBytes = 16 << 10 // its goroutine and buffers
 	return func(s *core, c echo.Context, caller *grant.Caller) error {
-		share := admit.Share{Of: &s.door.Inbound}
+		share := s.door.Share(caller)
 		defer share.Release()
 		if err := share.Take(min(requestBytes, int(s.config.Limits.BatchBytes))); err != nil {
 			return err

@@ -3,7 +3,6 @@ package server
 import (
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -16,13 +15,12 @@ import (
 
 // An eventStream is one subscription, sent as Server-Sent Events by the request's own goroutine.
 type eventStream struct {
+	httpClient
 	core         *core
 	caller       *grant.Caller
-	response     *echo.Response
 	subscription *gateway.Subscription
 	out          protocol.Buffer
 	woken        chan struct{}
-	dismissed    atomic.Pointer[error]
 }
 
 const (
@@ -45,9 +43,10 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 	}
 
 	e := &eventStream{
-		core: s, caller: caller, response: c.Response(), woken: make(chan struct{}, 1),
+		core: s, caller: caller, httpClient: httpClient{response: c.Response()}, woken: make(chan struct{}, 1),
 		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: appendEvent},
 	}
+	defer e.finish()
 	seat := admit.Seat{Address: s.server.clientAddress(c.Request())}
 	if err := s.door.Census.Enter(&seat, e, caller); err != nil {
 		return err
@@ -86,9 +85,9 @@ func (e *eventStream) Wake() {
 	}
 }
 
-// Dismiss implements [admit.Client]. A stream has no close code.
-func (e *eventStream) Dismiss(_ uint16, cause error) {
-	e.dismissed.Store(&cause)
+// Dismiss implements [admit.Client].
+func (e *eventStream) Dismiss(status uint16, cause error) {
+	e.httpClient.Dismiss(status, cause)
 	e.Wake()
 }
 
@@ -109,8 +108,8 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 		if err := e.caller.Expired(time.Now()); err != nil {
 			return err
 		}
-		if cause := e.dismissed.Load(); cause != nil {
-			return *cause
+		if cause := e.dismissal(); cause != nil {
+			return cause
 		}
 		status := e.subscription.Drain(&e.out)
 		if status == gateway.NeedsDisk {
@@ -146,7 +145,7 @@ func (e *eventStream) flush() bool {
 	defer e.core.door.Outbound.Hold(e, cap(e.out.Bytes))()
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
-		_ = control.SetWriteDeadline(time.Now().Add(2 * e.core.config.Heartbeat))
+		e.allow(2 * e.core.config.Heartbeat)
 		if _, err := e.response.Write(part); err != nil || control.Flush() != nil {
 			return false
 		}

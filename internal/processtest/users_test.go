@@ -47,3 +47,11 @@ func TestPresenceAddsUpOverNodesAndOutlivesNone(t *testing.T) {
 	y.Kill()
 	want("deleted")
 }
+
+func TestNodesWithoutUsersStillForgetThoseOfADeadOne(t *testing.T) {
+	x, y, _ := newCluster(t, rig.Settings{"presence": true}).three()
+	y.As(token(t, "van", obj{})).Dial()
+	eventually(t, "the van is present", func() bool { return len(x.Snapshots("/$presence/*")) == 1 })
+	y.Kill()
+	eventually(t, "the van is gone", func() bool { return len(x.Snapshots("/$presence/*")) == 0 })
+}

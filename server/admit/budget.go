@@ -21,14 +21,14 @@ var ErrInboundFull = protocol.Errorf(protocol.Overloaded, "this node has its lim
 // A Share is what one request has of the [Inbound] budget. It grows as the request is read,
 // so a sender that is slow holds only what it has sent.
 type Share struct {
-	Of    *Inbound
+	of    *Inbound
 	bytes int64
 }
 
 // Take adds to the share, and reports an error if the budget is then overdrawn.
 func (s *Share) Take(bytes int) error {
 	s.bytes += int64(bytes)
-	if s.Of.used.Add(int64(bytes)) > s.Of.limit {
+	if s.of.used.Add(int64(bytes)) > s.of.limit {
 		return ErrInboundFull
 	}
 	return nil
@@ -36,7 +36,7 @@ func (s *Share) Take(bytes int) error {
 
 // ReadAll reads up to most bytes. The first few need no room, so a ping or an ack always gets through.
 func (s *Share) ReadAll(r io.Reader, most int64) ([]byte, error) {
-	const first, free = 512, 4 << 10
+	const first, free = 512, 8 << 10
 	content := make([]byte, 0, min(first, most))
 	for {
 		n, err := r.Read(content[len(content):cap(content)])
@@ -61,7 +61,7 @@ func (s *Share) ReadAll(r io.Reader, most int64) ([]byte, error) {
 // Release gives the share back.
 func (s *Share) Release() {
 	if s.bytes != 0 {
-		s.Of.used.Add(-s.bytes)
+		s.of.used.Add(-s.bytes)
 		s.bytes = 0
 	}
 }
@@ -76,15 +76,15 @@ type Outbound struct {
 }
 
 type write struct {
-	client Client
+	client Dismisser
 	bytes  int64 // zero once it no longer counts
 }
 
 var errOutboundFull = protocol.Errorf(protocol.Overloaded, "this node holds too much for slow readers (limits.outbound_bytes), and you had waited longest; reconnect with your cursor")
 
 // Hold counts a write until the function that it returns is called.
-func (o *Outbound) Hold(client Client, bytes int) (release func()) {
-	var losers []Client
+func (o *Outbound) Hold(client Dismisser, bytes int) (release func()) {
+	var losers []Dismisser
 	o.mu.Lock()
 	held := o.writes.PushBack(&write{client, int64(bytes)})
 	for o.used += int64(bytes); o.used > o.limit && o.writes.Front() != held; {
@@ -102,7 +102,7 @@ func (o *Outbound) Hold(client Client, bytes int) (release func()) {
 	}
 }
 
-func (o *Outbound) drop(e *list.Element) Client {
+func (o *Outbound) drop(e *list.Element) Dismisser {
 	w := o.writes.Remove(e).(*write)
 	o.used, w.bytes = o.used-w.bytes, 0
 	return w.client

@@ -24,10 +24,15 @@ type Users interface {
 	Present(user string, connections int)
 }
 
+// A Dismisser is a connection, or a request that is being answered.
+type Dismisser interface {
+	// Dismiss ends it shortly, and must not block.
+	Dismiss(status uint16, cause error)
+}
+
 // A Client is a connection of either transport.
 type Client interface {
-	// Dismiss closes it, and must not block.
-	Dismiss(status uint16, cause error)
+	Dismisser
 	// Describe fills in what only the transport knows.
 	Describe(*protocol.Connection)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
 )
 
 // A Door is all the limits that a node's transports share.
@@ -12,8 +13,9 @@ type Door struct {
 	Census     *Census
 	Publishes  *Rate
 	Subscribes *Rate
-	Inbound    Inbound
 	Outbound   Outbound
+
+	inbound, aside Inbound
 }
 
 // NewDoor returns a door that nobody has come through.
@@ -22,7 +24,17 @@ func NewDoor(limits config.Limits, users Users) *Door {
 		Census:     NewCensus(limits, users, strings.ToLower(rand.Text()[:8])),
 		Publishes:  NewRate(limits.PublishRate, "messages", "limits.publish_rate"),
 		Subscribes: NewRate(limits.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
-		Inbound:    Inbound{limit: int64(limits.InboundBytes)},
+		inbound:    Inbound{limit: int64(limits.InboundBytes)},
+		aside:      Inbound{limit: int64(limits.InboundBytes) / 8},
 		Outbound:   Outbound{limit: int64(limits.OutboundBytes)},
 	}
+}
+
+// Share returns an empty share for a request. Callers without a publish grant have a small
+// budget of their own, so that they cannot crowd out those who publish.
+func (d *Door) Share(caller *grant.Caller) Share {
+	if caller.Grant.Admin || len(caller.Grant.Publish) > 0 {
+		return Share{of: &d.inbound}
+	}
+	return Share{of: &d.aside}
 }

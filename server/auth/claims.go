@@ -56,7 +56,7 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	caller := &grant.Caller{User: user, Expires: expires, Grant: g}
 	caller.TokenID, _ = c["jti"].(string)
 	if issued, err := c.date("iat"); err == nil {
-		caller.Issued = issued.UnixMilli()
+		caller.Issued = min(issued.UnixMilli(), now.UnixMilli()) // whatever its issuer's clock says, it exists by now
 	}
 	return caller, nil
 }

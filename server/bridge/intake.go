@@ -97,7 +97,7 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 		item, skipped = in.skip(r, r.Problem)
 		return item, skipped, true
 	}
-	if r.Path == "" || r.Echo != "" && in.gateway.Issued(r.Echo) {
+	if r.Path == "" || in.isEcho(r) {
 		return item, nil, false
 	}
 	d := protocol.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
@@ -148,7 +148,9 @@ func (in *intake) commit(ctx context.Context, l *load) error {
 		case cause.Code == protocol.StorageFull:
 			in.blocked.Store(true)
 			in.update(func(s *Status) { s.State, s.Error = Failing, protocol.WithoutIndex(err).Error() })
-			sleep(ctx, time.Second)
+			if sleep(ctx, time.Second); ctx.Err() != nil {
+				return ctx.Err()
+			}
 		case cause.Index != nil: // only apply can tell, as when a key was used for other content
 			item, n := in.skip(l.records[*cause.Index], protocol.WithoutIndex(err).Error())
 			l.items[*cause.Index], l.notes = item, append(l.notes, *n)

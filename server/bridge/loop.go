@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"hash/fnv"
+	"strconv"
+	"strings"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -10,8 +12,29 @@ import (
 // Two rules keep a source and a sink on the same names from looping, or even echoing once:
 // a source drops what this server sent, and a sink sends nothing back to where it came from.
 
-// EchoHeader is the header in which a sink sends [protocol.Delivery.MessageID].
-const EchoHeader = "tidegate-message-id"
+// The headers that a sink sends.
+const (
+	IDHeader   = "tidegate-message-id" // [protocol.Delivery.MessageID], for the receiver
+	EchoHeader = "tidegate-echo"       // [Echo], for a source
+)
+
+// Echo marks d as sent to the place with the given [Record.Origin]. A record that another
+// program derives from it may keep its headers, but is published somewhere else.
+func Echo(d *protocol.Delivery, origin string) string {
+	return d.MessageID() + echoSuffix(origin)
+}
+
+func echoSuffix(origin string) string {
+	return "@" + strconv.FormatUint(originOf(config.Bridge{}, origin), 16)
+}
+
+func (in *intake) isEcho(r *Record) bool {
+	if r.Echo == "" {
+		return false
+	}
+	messageID, sentHere := strings.CutSuffix(r.Echo, echoSuffix(r.Origin))
+	return sentHere && in.gateway.Issued(messageID)
+}
 
 // CameFrom reports whether the bridge read d from a record with the given [Record.Origin].
 // A sink that is about to send it there has nothing to do.

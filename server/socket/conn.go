@@ -31,17 +31,17 @@ type conn struct {
 	ws      *websocket.Conn
 	sweeper *sweeper
 
-	parked atomic.Bool // the reader has left; whoever clears this starts the next
-	alive  atomic.Bool // a sign of life since the last heartbeat
-	mixed  atomic.Bool // it has had channels of different priorities
+	parked     atomic.Bool  // the reader has left; whoever clears this starts the next
+	alive      atomic.Bool  // a sign of life since the last heartbeat
+	frameBegan atomic.Int64 // when the frame that is being read did; zero between frames
+	mixed      atomic.Bool  // it has had channels of different priorities
 
 	// Reader only.
 	buffered  *bufio.Reader
 	early     []byte // what net/http had read past the handshake
-	inMessage bool
-	atRest    bool // a control frame was the last thing that had arrived
-	patterns  int  // of all its subscriptions
-	connected bool // a connect frame was accepted
+	atRest    bool   // a control frame was the last thing that had arrived
+	patterns  int    // of all its subscriptions
+	connected bool   // a connect frame was accepted
 
 	// Flusher only.
 	lastSweep uint64 // the sweep that last left it with nothing to send

@@ -1,9 +1,11 @@
 package socket
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -42,6 +44,7 @@ func (c *conn) readRequest() error {
 		c.room.Wait()
 	}
 	limit, setting := int64(c.hub.config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
+	share := c.hub.door.Share(c.caller)
 	if c.caller.Locked() {
 		limit, setting = lockedFrame, "until a token is given"
 	}
@@ -51,13 +54,15 @@ func (c *conn) readRequest() error {
 	if err != nil {
 		return err
 	}
-	c.inMessage = true
-	defer func() { c.inMessage = false }()
-	share := admit.Share{Of: &c.hub.door.Inbound}
 	defer share.Release()
+	c.frameBegan.Store(time.Now().UnixMilli())
 	frame, refusal := share.ReadAll(reader, limit)
 	if refusal != nil && !errors.Is(refusal, admit.ErrInboundFull) {
 		return refusal
+	}
+	if refusal != nil { // its start is enough to address the error
+		frame = bytes.Clone(frame[:min(len(frame), frameSlack)])
+		share.Release()
 	}
 	var excess int64
 	if int64(len(frame)) == limit || refusal != nil {
@@ -65,6 +70,8 @@ func (c *conn) readRequest() error {
 			return err
 		}
 	}
+
+	c.frameBegan.Store(0)
 
 	if kind != websocket.MessageText {
 		c.close(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest,
@@ -90,7 +97,7 @@ func (c *conn) backlogged() bool {
 
 // sawControlFrame lets the reader park after a ping or a pong, instead of staying in the library.
 func (c *conn) sawControlFrame() {
-	c.atRest = !c.inMessage && c.mayPark()
+	c.atRest = c.frameBegan.Load() == 0 && c.mayPark()
 }
 
 func (c *conn) mayPark() bool {

@@ -74,7 +74,8 @@ func (c *conn) checkTime(now time.Time) (dead bool, beating []*channel) {
 	if c.silentBeats++; c.alive.Swap(false) {
 		c.silentBeats = 0
 	}
-	if c.closing || c.silentBeats == mostSilentBeats {
+	began := c.frameBegan.Load()
+	if c.closing || c.silentBeats == mostSilentBeats || began != 0 && now.Sub(time.UnixMilli(began)) > c.hub.config.Limits.BodyTimeout {
 		return true, nil
 	}
 	if len(c.answers) < mostAnswerBytes {

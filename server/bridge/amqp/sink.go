@@ -54,7 +54,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if err != nil {
 		return &bridge.Failure{Down: true, Err: err}
 	}
-	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, time.Now()))
+	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, origin(s.to.Exchange, key), time.Now()))
 }
 
 // connected returns a publisher that is not known to be broken. Those who waited for a try share its failure.
@@ -88,10 +88,10 @@ func (s *sink) Close() {
 	}
 }
 
-func publishingOf(d *protocol.Delivery, now time.Time) amqp091.Publishing {
+func publishingOf(d *protocol.Delivery, to string, now time.Time) amqp091.Publishing {
 	m := amqp091.Publishing{
 		DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time),
-		Headers: amqp091.Table{bridge.EchoHeader: d.MessageID()},
+		Headers: amqp091.Table{bridge.IDHeader: d.MessageID(), bridge.EchoHeader: bridge.Echo(d, to)},
 	}
 	m.Body, m.ContentType = bridge.Payload(d)
 	if left := d.ExpiresAt - now.UnixMilli(); d.ExpiresAt != 0 && left <= longestExpiration {

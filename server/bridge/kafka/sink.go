@@ -103,11 +103,12 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 }
 
 func (s *sink) record(d *protocol.Delivery) kgo.Record {
-	r := kgo.Record{Topic: s.topic, Headers: []kgo.RecordHeader{{Key: bridge.EchoHeader, Value: []byte(d.MessageID())}}}
+	r := kgo.Record{Topic: s.topic, Headers: []kgo.RecordHeader{{Key: bridge.IDHeader, Value: []byte(d.MessageID())}}}
 	parts := bridge.Parts(s.bridge, d.Subject)
 	if r.Topic == "" {
 		r.Topic, parts = parts[0], parts[1:]
 	}
+	r.Headers = append(r.Headers, kgo.RecordHeader{Key: bridge.EchoHeader, Value: []byte(bridge.Echo(d, r.Topic))})
 	if len(parts) > 0 {
 		r.Key = append([]byte{}, strings.Join(parts, "/")...) // empty is not null
 	}

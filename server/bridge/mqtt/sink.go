@@ -88,7 +88,9 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 
 func publication(d *protocol.Delivery, topic string, now time.Time) *paho.Publish {
 	payload, contentType := bridge.Payload(d)
-	properties := &paho.PublishProperties{ContentType: contentType, User: paho.UserProperties{{Key: bridge.EchoHeader, Value: d.MessageID()}}}
+	properties := &paho.PublishProperties{ContentType: contentType, User: paho.UserProperties{
+		{Key: bridge.IDHeader, Value: d.MessageID()}, {Key: bridge.EchoHeader, Value: bridge.Echo(d, topic)},
+	}}
 	if d.ExpiresAt != 0 {
 		seconds := (d.ExpiresAt - now.UnixMilli() + 999) / 1000
 		properties.MessageExpiry = new(uint32(min(max(seconds, 1), math.MaxUint32)))

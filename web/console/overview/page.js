@@ -20,7 +20,7 @@ const [shortestMs, longestMs] = [15_000, 180_000];
 
 /** @param {PageContext} context */
 function open({ signal, askForToken }) {
-  const header = h("header", {}, h("h2", {}, "This node"), h("span", { class: "muted" }, "Every second, for up to three minutes"));
+  const header = h("header", {}, h("h2", {}, "This node"), h("span", { class: "muted" }, "Updated every second"));
   const notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
   const slot = new StateSlot();
   const figures = h("div", { class: "figures" });
