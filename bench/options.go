@@ -66,6 +66,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	if o.workloads, err = choose("workload", workloads, flags.Args()); err != nil {
 		return o, err
 	}
+	if flags.NArg() == 0 {
+		o.workloads = slices.DeleteFunc(slices.Clone(o.workloads), func(w workload) bool { return w.long > 0 })
+	}
 	return o, o.validate()
 }
 

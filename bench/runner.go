@@ -65,7 +65,7 @@ func (r *runner) compare(ctx context.Context, w workload) (report.Table, error) 
 	for round := range r.opts.runs {
 		for i, c := range contenders {
 			log.Printf("%s, run %d of %d: %s", w, round+1, r.opts.runs, c.name)
-			run, err := r.measure(ctx, c.on, c.apply)
+			run, err := r.measure(ctx, c.on, c.apply, w.long)
 			if ctx.Err() != nil {
 				return table, context.Cause(ctx)
 			}
@@ -77,8 +77,8 @@ func (r *runner) compare(ctx context.Context, w workload) (report.Table, error) 
 }
 
 // measure starts a setup, applies a load to it and removes all trace of it.
-func (r *runner) measure(ctx context.Context, on setup, apply loadFunc) (run report.Run, err error) {
-	limit := 2*r.opts.duration + patience
+func (r *runner) measure(ctx context.Context, on setup, apply loadFunc, longer time.Duration) (run report.Run, err error) {
+	limit := 2*r.opts.duration + patience + longer
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)

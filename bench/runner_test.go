@@ -33,7 +33,7 @@ func TestAgainstThePlainPeer(t *testing.T) {
 	withPlain := func(t *testing.T, f func(context.Context, target) error) error {
 		_, err := r.measure(t.Context(), plainPeer, func(ctx context.Context, _ options, server target) (report.Run, error) {
 			return report.Run{}, f(ctx, server)
-		})
+		}, 0)
 		return err
 	}
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
@@ -12,7 +13,7 @@ var workloads = []workload{
 	tickerWorkload, tickerRateWorkload, idleWorkload,
 	publishWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, priorityWorkload, guaranteesWorkload,
-	kafkaWorkload,
+	kafkaWorkload, scaleWorkload,
 }
 
 // A workload is one kind of load and the figures that it yields: one table.
@@ -22,6 +23,7 @@ type workload struct {
 	describe   func(options) string // for the table's title
 	metrics    []report.Metric
 	contenders []contender
+	long       time.Duration // more time for a run; one that needs it runs only when named
 }
 
 func (w workload) String() string { return w.name }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,7 +37,8 @@ func convert(from, to reflect.Type, value any) (any, error) {
 	case to == reflect.TypeFor[Rule]():
 		return ruleKeys.checkItem(value, "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
 	case to == reflect.TypeFor[Grant]():
-		return grantKeys.checkItem(value, "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]")
+		item, err := grantKeys.checkItem(value, "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]")
+		return item, cmp.Or(err, checkConditions(item))
 	case to == reflect.TypeFor[Bridge]():
 		return bridgeKeys.checkItem(value, "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]")
 	case to.Kind() == reflect.Struct || to.Kind() == reflect.Pointer:
@@ -65,6 +67,16 @@ func (keys keySet) checkItem(value any, remedy string) (map[string]any, error) {
 		}
 	}
 	return item, nil
+}
+
+// checkConditions refuses one that is left empty, as by a template: without it the grant would be everyone's.
+func checkConditions(grant map[string]any) error {
+	for _, key := range []string{"scope", "role", "user"} {
+		if value, given := grant[key]; given && (value == nil || value == "") {
+			return fmt.Errorf("its %s is empty; fill it in, or remove the key to grant this to more users", key)
+		}
+	}
+	return nil
 }
 
 // parse reads text as a value of type t. No number may be zero: in a rule that would

@@ -28,6 +28,8 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"auth: {jwks_url: 'https://id.example.com'}", "set auth.issuer and auth.audience"},
 		{"auth: {jwks_url: 'http://id.example.com', issuer: a, audience: b}", "use https"},
 		{"auth: {grants: [{scope: a}]}", "auth.grants[0]: it allows nothing"},
+		{"auth: {grants: [{scope: , subscribe: [/a]}]}", "auth.grants[0]: its scope is empty"},
+		{"auth: {grants: [{user: '', subscribe: [/a]}]}", "its user is empty"},
 		{"auth: {grants: [{admin: true}]}", "every user an admin"},
 		{"auth: {grants: [{subscribe: ['/a/{user}']}]}", "unknown placeholder"},
 		{"auth: {grants: [{roles: a, admin: true}]}", `did you mean "role"`},

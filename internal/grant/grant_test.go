@@ -39,7 +39,8 @@ func TestCallerMayDoOnlyWhatItsGrantCovers(t *testing.T) {
 		{"anonymous publish", anonymous.MayPublish("/orders/bob"), protocol.Unauthorized, "send a token"},
 		{"empty grant", nobody.MayRead(subject.Set{"/a"}), protocol.Forbidden, `"/a"`},
 		{"wildcard reading the server's subjects", wide.MayRead(subject.Set{"/$inbox/**"}), protocol.Forbidden, "$inbox"},
-		{"wildcard publishing to them", wide.MayPublish("/$inbox/bob"), protocol.Forbidden, "$inbox"},
+		{"wildcard publishing to them", wide.MayPublish("/$presence/bob"), protocol.Forbidden, "$presence"},
+		{"answering to an inbox", nobody.MayPublish("/$inbox/bob/1"), "", ""},
 		{"admin read", admin.MayRead(subject.Set{"/$inbox/**", "/**"}), "", ""},
 		{"admin publish", admin.MayPublish("/orders/bob"), "", ""},
 	} {

@@ -127,10 +127,12 @@ func (r *rabbit) anotherNodeTakesOver(t *testing.T) {
 func (r *rabbit) fullStoreLeavesMessagesInQueues(t *testing.T) {
 	c, app := newRig(t, []rig.Settings{{"history.idempotency_bytes": "1KiB"}}), r.client(t)
 	app.fill("full")
-	n := r.node(c, "full")
-	n.awaitLog("idempotency keys")
+	n := c.alone(r.bridge(obj{"read": []string{"full"}}))
+	start(n)
 	const prefetch, keys = 512, 10
-	n.awaitBridge("rabbit", "shows its lag", func(s bridgeState) bool { return s.Lag == amqpStream-s.Published })
+	n.awaitBridge("rabbit", "shows its lag", func(s bridgeState) bool {
+		return s.State == "failing" && strings.Contains(s.Error, "idempotency keys") && s.Lag == amqpStream-s.Published
+	})
 	if left := app.state("full").Messages; left < amqpStream-prefetch-keys {
 		t.Errorf("only %d messages are left in the queue", left)
 	}

@@ -271,12 +271,12 @@ func (r *rabbit) credentialsWorkAndAreNeverShown(t *testing.T) {
 	start(n)
 	n.awaitBridge("password", "is connected", connected)
 	n.awaitBridge("certificate", "is connected", connected)
-	shown := n.command("config", "check")
+	shown := []string{n.command("config", "check")}
 	for name, complaint := range map[string]string{"wrong-password": "password not allowed", "wrong-ca": "certificate", "wrong-vhost": "vhost"} {
-		shown += n.awaitBridge(name, "complains", func(s bridgeState) bool { return strings.Contains(s.Error, complaint) }).Error
+		shown = append(shown, n.awaitBridge(name, "complains", func(s bridgeState) bool { return strings.Contains(s.Error, complaint) }).Error)
 	}
-	if shown += n.Log(); strings.Contains(shown, rabbitPassword) {
-		t.Errorf("the password was shown:\n%s", shown)
+	if all := fmt.Sprint(shown, n.Log()); strings.Contains(all, rabbitPassword) {
+		t.Errorf("the password was shown:\n%s", all)
 	}
 
 	n.Define("out", "/out", obj{"bridge": obj{"name": "certificate", "exchange": "secure"}})

@@ -226,9 +226,9 @@ func kafkaSASLOverTLS(t *testing.T, k *kafkaServer) {
 	for _, name := range []string{"plain", "sha256", "sha512"} {
 		n.awaitBridge(name, "has read", func(s bridgeState) bool { return s.Published == 1 })
 	}
-	shown := n.command("config", "check")
+	shown := []string{n.command("config", "check")}
 	for name, complaint := range map[string]string{"wrong-plain": "SASL_AUTHENTICATION_FAILED", "wrong-scram": "SASL_AUTHENTICATION_FAILED", "stranger": "certificate"} {
-		shown += n.awaitBridge(name, "fails", func(s bridgeState) bool { return s.State == "failing" && strings.Contains(s.Error, complaint) }).Error
+		shown = append(shown, n.awaitBridge(name, "fails", func(s bridgeState) bool { return s.State == "failing" && strings.Contains(s.Error, complaint) }).Error)
 	}
 
 	for _, name := range []string{"sha512", "wrong-scram"} {
@@ -237,7 +237,7 @@ func kafkaSASLOverTLS(t *testing.T, k *kafkaServer) {
 	n.Publish("/out", 1)
 	n.AwaitCounts("sha512", testkit.Counts{Acked: 1})
 	n.awaitLog("sink is failing.*SASL_AUTHENTICATION_FAILED")
-	if shown += n.Log(); strings.Contains(shown, kafkaPassword) {
-		t.Errorf("the password was shown:\n%s", shown)
+	if all := fmt.Sprint(shown, n.Log()); strings.Contains(all, kafkaPassword) {
+		t.Errorf("the password was shown:\n%s", all)
 	}
 }

@@ -36,9 +36,7 @@ func startNginx(c *cluster, n *node) (nginx *rig.Broker, address string) {
 
 	shown := regexp.MustCompile("(?s)```nginx\n(.*?)```").FindSubmatch(page)[1]
 	settings := strings.NewReplacer("listen 80;", "listen "+nginx.Addr+";", "http://127.0.0.1:8080", n.API.URL).Replace(string(shown))
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		settings += kind + "_temp_path temp;\n"
-	}
+	settings += "client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;"
 	must(t, os.WriteFile(nginx.ConfigFile(), fmt.Appendf(nil, "daemon off; master_process off; pid pid; events {} http { access_log off; %s }", settings), 0o600))
 	must(t, os.Mkdir(filepath.Join(nginx.Dir, "temp"), 0o777))
 	nginx.Command = []string{program, "-p", nginx.Dir, "-e", "stderr", "-c", nginx.ConfigFile()}

@@ -20,6 +20,7 @@ async function start(t, options) {
     if (id) await send({ op: "subscribed", id, ack_timeout_ms: 3 * SECOND });
     return Object.assign(socket, {
       end: (error) => send({ op: "error", id, message: "no", ...error }),
+      paused: () => send({ op: "paused", id }),
       deliver: (message_id, receipt, fields) => send({ op: "message", id, type: "consumed", message_id, receipt, subject: "/a", ...fields, data: 1 }),
       reply: (op, frame) => send({ op: "ok", ref: socket.frames(op).at(-1).ref, ...frame }),
       receipts: (op) => socket.frames(op).map(({ receipt }) => receipt),
@@ -82,18 +83,22 @@ test("a message waits for a handler of an earlier connection, and is not run if 
   assert.deepEqual([runs.length, next.receipts("nack")], [1, ["r2"]]);
 });
 
-test("a drain unsubscribes only after the confirmation", async (t) => {
+test("a drain pauses, runs what was on its way, and unsubscribes after the last confirmation", async (t) => {
   const stop = new AbortController();
   const { socket, runs, worker } = await start(t, { signal: stop.signal, concurrency: 2 });
   await socket.deliver("a", "r1");
   stop.abort();
-  await socket.deliver("b", "r2");
   runs[0].resolve();
+  await turn();
+  await socket.reply("ack");
+  await socket.deliver("b", "r2");
+  await socket.paused();
+  runs[1].resolve();
   await turn();
   assert.deepEqual([worker.status.state, socket.frames("unsubscribe")], ["draining", []]);
   await socket.reply("ack");
   await worker.close();
-  assert.deepEqual([runs.length, socket.sent.at(-1).op], [1, "unsubscribe"]);
+  assert.deepEqual(socket.sent.slice(-4).map(({ op }) => op), ["pause", "ack", "ack", "unsubscribe"]);
 });
 
 test("a drain takes no messages on a new connection, and closing the client ends it", async (t) => {
