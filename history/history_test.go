@@ -285,3 +285,22 @@ func TestLineageKnowsEachEpochUpToItsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestReplayOfManySubjectsPassesFromDenseToSparseAndBack(t *testing.T) {
+	const total = 9000
+	s := must(Open(vfs.NewMem(), "store", quiet))
+	defer s.Close()
+	var want []uint64
+	write(s, func(b *Batch) {
+		for seq := range uint64(total) {
+			m := message.Message{Subject: "/other", Data: []byte("0")}
+			if seq/1500%2 == 0 || seq%400 == 0 {
+				m.Subject, want = subject.Subject(fmt.Sprint("/many/", seq)), append(want, seq+1)
+			}
+			b.Append(&m, 0, 0)
+		}
+	})
+	if got := readAll(s, Range{subject.Set{"/many/*"}, 0, total}); !slices.Equal(got, want) {
+		t.Errorf("got %d messages, want %d", len(got), len(want))
+	}
+}

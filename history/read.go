@@ -50,6 +50,16 @@ func (b *Batch) Read(r Range, visit func(*message.Message) bool) {
 
 func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range, visit func(*message.Message) bool) (reached uint64, err error) {
 	through := r.Through
+	if s.manyChanged(r) { // then planning is dear, and a scan may well find them close together
+		sparse := false
+		err = lend(func(it *pebble.Iterator) (err error) {
+			r.After, sparse, err = scanDense(it, r, visit)
+			return err
+		})
+		if err != nil || !sparse {
+			return r.After, err
+		}
+	}
 	names, merged := s.plan(&r, pageMessages)
 	if merged && len(names) == 0 {
 		return through, nil
@@ -131,6 +141,40 @@ func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
 	density := float64(kept) / float64(r.Through-floor)
 	r.Through = min(r.Through, newest)
 	return names, density*seekCost*float64(len(names)) < float64(n)
+}
+
+// manyChanged reports whether the first look at the selected subjects finds hundreds with messages in r.
+func (s *Store) manyChanged(r Range) bool {
+	const many = lockEffort / 2
+	if r.After+many >= r.Through {
+		return false
+	}
+	changed := 0
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.subjects.Walk(r.Patterns, "", lockEffort, func(_ subject.Subject, st *subjectState) bool {
+		if st.last > r.After {
+			changed++
+		}
+		return changed < many
+	})
+	return changed == many
+}
+
+// scanDense is a scan that gives up, and says so, once most of what it has passed did not match.
+func scanDense(it *pebble.Iterator, r Range, visit func(*message.Message) bool) (reached uint64, sparse bool, err error) {
+	const missesForAHit = 16
+	credit := 4 * missesForAHit
+	reached, err = scan(it, r.After, r.Through, func(m *message.Message) bool {
+		if r.Patterns.Match(m.Subject) {
+			credit += missesForAHit
+			return visit(m)
+		}
+		credit -= len(r.Patterns)
+		sparse = credit <= 0
+		return !sparse
+	})
+	return reached, sparse, err
 }
 
 func scan(it *pebble.Iterator, after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {

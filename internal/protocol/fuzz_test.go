@@ -37,6 +37,7 @@ func FuzzFrame(f *testing.F) {
 		`{"op":"publish","messages":[{"subject":"a","data_base64":"AA"}]}`,
 		`{"op":"ack","id":1,"receipt":"AQEBAQ","publish":[ ]}`,
 		`{"op":"nack","receipt":"AQEBAQ","error":"\ud800","delay_ms":5}`,
+		`{"op":"connect","\ud800":1}`, "{\"op\":\"\xff\"}", `{"op":"unsubscribe","id":1,}`,
 		`{"op":"consume","id":1,"consumer":"c","max_in_flight":`,
 	} {
 		f.Add([]byte(seed))

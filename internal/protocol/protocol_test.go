@@ -61,25 +61,3 @@ func FuzzDataLosesOnlyWhitespace(f *testing.F) {
 		}
 	})
 }
-
-func FuzzRequestIsJSONOrGetsAReadableError(f *testing.F) {
-	for _, seed := range []string{
-		`{"op":"subscribe","id":1,"subjects":["/a/*"],"cursor":"x","last":2,"snapshot":"none"}`,
-		`{"op":"publish","ref":1,"messages":[{"subject":"/a","data_base64":"AA==","qos":"standard"}]}`,
-		`{"op":"connect","\ud800":1}`, "{\"op\":\"\xff\"}", `{"op":"unsubscribe","id":1,}`,
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		r, err := ParseRequest(frame)
-		if err != nil {
-			if Internal(err) {
-				t.Fatalf("an error that is not for clients: %v", err)
-			}
-			frame = Marshal(Fail(err, r.ID, r.Ref))
-		}
-		if !json.Valid(frame) || !utf8.Valid(frame) {
-			t.Fatalf("not JSON in UTF-8: %q", frame)
-		}
-	})
-}
