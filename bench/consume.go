@@ -40,7 +40,7 @@ func backlog(o options) int {
 
 // consume measures from the first worker's connecting until the consumer counts every ack.
 func consume(ctx context.Context, opts options, t target) (report.Run, error) {
-	sender, err := connectBatches(ctx, t.addr, 1, jobs)
+	sender, err := connect(ctx, t.reach(), 1, jobs)
 	if err != nil {
 		return report.Run{}, err
 	}

@@ -35,7 +35,7 @@ func throughSubscription(qos string) loadFunc {
 	batch := bulk
 	batch.QoS = qos
 	return func(ctx context.Context, opts options, t target) (report.Run, error) {
-		crowd, err := load.Join(ctx, t.addr, []string{bulkPattern}, opts.publishers, nil)
+		crowd, err := load.Join(ctx, load.Audience{Server: t.reach(), Subscribers: 1, Of: load.Batch{Subject: bulkPattern}, Publishers: opts.publishers})
 		if err != nil {
 			return report.Run{}, err
 		}
@@ -81,9 +81,9 @@ type checkingReceiver interface {
 	Leave(ctx context.Context, sent []int) error
 }
 
-// pipeline publishes flat out. The clock stops when settle, given the number of messages, returns.
-func pipeline(ctx context.Context, opts options, t target, batch load.Batch, to checkingReceiver, settle func(int64) error) (report.Run, error) {
-	senders, err := connectBatches(ctx, t.addr, opts.publishers, batch)
+// pipeline publishes flat out. The clock stops when finish, given the number of messages, returns.
+func pipeline(ctx context.Context, opts options, t target, batch load.Batch, to checkingReceiver, finish func(int64) error) (report.Run, error) {
+	senders, err := connect(ctx, t.reach(), opts.publishers, batch)
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -92,7 +92,7 @@ func pipeline(ctx context.Context, opts options, t target, batch load.Batch, to 
 		if err := senders.deliver(ctx, &flatOut{duration: opts.duration}, to, pipelineWindow); err != nil {
 			return err
 		}
-		return settle(senders.total())
+		return finish(senders.total())
 	})
 	if err == nil {
 		err = to.Leave(ctx, senders.sent())

@@ -19,23 +19,20 @@ var idleWorkload = workload{
 		return fmt.Sprintf("%d connections with a subject each, after %v", o.connections, o.duration)
 	},
 	metrics:    []report.Metric{connectionSize, memoryBefore, memoryAfter},
-	contenders: besidePlain(idle),
+	goals:      []goal{{ours: "tidegate", metric: connectionSize, atMost: 6000, absolute: true}},
+	contenders: besidePeers("bun", idle),
 }
 
 // idle measures how much the server's resident memory grows for a connection
 // with one subscription. Nothing prompts the server to collect or release
 // memory, so garbage from the handshakes counts, as it would in production.
 func idle(ctx context.Context, opts options, t target) (report.Run, error) {
-	before, err := settledMemory(ctx, t.pid, opts.duration)
+	before, err := settledMemory(ctx, t.pid, opts.duration/4)
 	if err != nil {
 		return report.Run{}, err
 	}
 
-	subjects := make([]string, opts.connections)
-	for i := range subjects {
-		subjects[i] = fmt.Sprintf("/idle/%d", i)
-	}
-	crowd, err := load.Join(ctx, t.addr, subjects, 0, nil)
+	crowd, err := load.Join(ctx, load.Audience{Server: t.reach(), Subscribers: opts.connections, Of: load.Batch{Subject: "/idle", Subjects: opts.connections}})
 	if err != nil {
 		return report.Run{}, err
 	}

@@ -177,5 +177,5 @@ func fillKafka(ctx context.Context, client *kgo.Client, opts options) error {
 }
 
 func publishRecords(ctx context.Context, opts options, t target) (report.Run, error) {
-	return publishPaced(ctx, opts, t, fixedCount(opts.recordsEach()))
+	return publishPaced(ctx, opts, t, bulk, fixedCount(opts.recordsEach()))
 }

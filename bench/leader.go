@@ -22,7 +22,7 @@ var leaderWorkload = workload{
 
 // killLeader also verifies that no publish is refused, and that a subscriber stays live and gets each once.
 func killLeader(ctx context.Context, _ options, t target) (report.Run, error) {
-	crowd, err := load.Join(ctx, t.addr, []string{steadySubject}, 1, nil)
+	crowd, err := load.Join(ctx, load.Audience{Server: t.reach(), Subscribers: 1, Of: load.Batch{Subject: steadySubject}, Publishers: 1})
 	if err != nil {
 		return report.Run{}, err
 	}

@@ -10,9 +10,11 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
+	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
 func main() {
@@ -61,6 +63,8 @@ func run(opts options) error {
 		fmt.Println("The data directory is in memory, which flatters guaranteed messages: set TMPDIR to a disk.")
 	}
 	var failure error
+	var verdicts strings.Builder
+	var panels []report.Panel
 	for _, w := range opts.workloads {
 		table, err := r.compare(ctx, w)
 		if err != nil {
@@ -71,9 +75,21 @@ func run(opts options) error {
 			continue
 		}
 		fmt.Print("\n", table.Markdown())
+		for _, g := range w.goals {
+			verdicts.WriteString(g.verdict(w.name, table))
+		}
+		if len(w.goals) > 0 {
+			panels = append(panels, report.Panel{Name: w.name, Table: table, Metric: w.goals[0].metric})
+		}
 		if table.Failed() {
 			failure = errors.New("some runs failed: see the notes under the tables")
 		}
+	}
+	if verdicts.Len() > 0 {
+		fmt.Print("\n", goalsHeading, &verdicts)
+	}
+	if opts.chart != "" {
+		failure = errors.Join(failure, os.WriteFile(opts.chart, report.Chart(panels), 0o644))
 	}
 	return failure
 }

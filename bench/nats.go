@@ -6,7 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
+
+	"github.com/tidegate/tidegate/bench/internal/load"
 )
 
 const (
@@ -20,11 +23,26 @@ func startJetStream(ctx context.Context, s *site) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	p, err := startNATS(s, jetStream.name, addrs[0], addrs[1], nil, s.cores.server)
+	p, err := startNATS(s, natsServer.name, addrs[0], addrs[1], nil, s.cores.server...)
 	if err != nil {
 		return target{}, err
 	}
 	return target{process: p}, awaitOK(ctx, "http://"+p.monitor+"/healthz")
+}
+
+// startNATSPeer starts core NATS, which stores nothing, with its WebSocket listener.
+func startNATSPeer(ctx context.Context, s *site) (target, error) {
+	addrs, err := freeAddrs(3)
+	if err != nil {
+		return target{}, err
+	}
+	settings := map[string]any{"jetstream": false, "websocket": map[string]any{"listen": addrs[2], "no_tls": true}}
+	p, err := startNATS(s, natsServer.name, addrs[0], addrs[1], settings, s.cores.server...)
+	if err != nil {
+		return target{}, err
+	}
+	p.addr = addrs[2]
+	return target{process: p, client: load.Server{Dialect: load.NATS{}, PublishAddr: addrs[0]}}, awaitOK(ctx, "http://"+p.monitor+"/healthz")
 }
 
 // startReplicas starts the NATS servers of a cluster, and waits until they are ready.
@@ -42,7 +60,7 @@ func startReplicas(ctx context.Context, s *site) ([]*process, error) {
 	for i := range all {
 		cluster := map[string]any{"name": "bench", "listen": routes[i], "routes": routeURLs}
 		core := s.cores.replicas[i%len(s.cores.replicas)]
-		if all[i], err = startNATS(s, fmt.Sprint("nats", i+1), clients[i], monitors[i], cluster, core); err != nil {
+		if all[i], err = startNATS(s, fmt.Sprint("nats", i+1), clients[i], monitors[i], map[string]any{"cluster": cluster}, core); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +73,7 @@ func startReplicas(ctx context.Context, s *site) ([]*process, error) {
 }
 
 // startNATS starts a server with the settings that docs/cluster.md prescribes.
-func startNATS(s *site, name, addr, monitor string, cluster map[string]any, core int) (*process, error) {
+func startNATS(s *site, name, addr, monitor string, further map[string]any, cores ...int) (*process, error) {
 	settings := map[string]any{
 		"server_name": name,
 		"listen":      addr,
@@ -63,9 +81,7 @@ func startNATS(s *site, name, addr, monitor string, cluster map[string]any, core
 		"max_payload": 8 << 20,
 		"jetstream":   map[string]any{"store_dir": s.nextPath("data"), "sync_interval": "always"},
 	}
-	if cluster != nil {
-		settings["cluster"] = cluster
-	}
+	maps.Copy(settings, further)
 	text, err := json.MarshalIndent(settings, "", "  ")
 	if err != nil {
 		return nil, err
@@ -74,7 +90,7 @@ func startNATS(s *site, name, addr, monitor string, cluster map[string]any, core
 	if err := os.WriteFile(config, text, 0o600); err != nil {
 		return nil, err
 	}
-	p, err := s.start(name, s.command(jetStream, "--config", config), core)
+	p, err := s.start(name, s.command(natsServer, "--config", config), cores...)
 	if err != nil {
 		return nil, err
 	}

@@ -18,12 +18,12 @@ type options struct {
 	servers   []program
 	tidegate  string // a prebuilt binary, or empty
 	runs      int
+	chart     string
 
 	duration    time.Duration
-	subscribers int
+	senders     int
 	publishers  int
 	window      int
-	rate        int
 	connections int
 	clients     int
 	backlog     int
@@ -41,11 +41,11 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "how long a run publishes or idles")
-	flags.IntVar(&o.subscribers, "subscribers", 1000, "ticker: subscribers")
-	flags.IntVar(&o.publishers, "publishers", 8, "HTTP connections that publish")
+	flags.StringVar(&o.chart, "chart", "", "`path` of an SVG chart to write")
+	flags.IntVar(&o.senders, "senders", 64, "connections that publish single messages")
+	flags.IntVar(&o.publishers, "publishers", 8, "connections that publish batches")
 	flags.IntVar(&o.window, "window", 1000, "ticker: messages by which publishing may lead the slowest subscriber")
-	flags.IntVar(&o.rate, "rate", 1000, "ticker-rate: messages a second")
-	flags.IntVar(&o.connections, "connections", 10000, "idle: connections")
+	flags.IntVar(&o.connections, "connections", 10000, "idle and storm: connections")
 	flags.IntVar(&o.clients, "clients", 200, "failover: SDK clients")
 	flags.IntVar(&o.backlog, "backlog", 30000, "consume: messages that wait, rounded up to whole batches")
 	flags.IntVar(&o.workers, "workers", 4, "consume: connections that share the consumer")
@@ -74,8 +74,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 
 func (o options) validate() error {
 	for name, value := range map[string]int64{
-		"runs": int64(o.runs), "duration": int64(o.duration), "subscribers": int64(o.subscribers),
-		"publishers": int64(o.publishers), "window": int64(o.window), "rate": int64(o.rate), "connections": int64(o.connections),
+		"runs": int64(o.runs), "duration": int64(o.duration), "senders": int64(o.senders),
+		"publishers": int64(o.publishers), "window": int64(o.window), "connections": int64(o.connections),
 		"clients": int64(o.clients), "backlog": int64(o.backlog), "workers": int64(o.workers), "consumers": int64(o.consumers),
 		"records": int64(o.records),
 	} {
@@ -89,7 +89,7 @@ func (o options) validate() error {
 func writeHelp(w io.Writer, flags *flag.FlagSet) {
 	fmt.Fprint(w, "Usage: go run . [flags] [workload...]\n\nWorkloads (default: all):\n")
 	for _, workload := range workloads {
-		fmt.Fprintf(w, "  %-15s %s\n", workload.name, workload.summary)
+		fmt.Fprintf(w, "  %-16s %s\n", workload.name, workload.summary)
 	}
 	fmt.Fprint(w, "\nFlags:\n")
 	flags.SetOutput(w)

@@ -10,10 +10,10 @@ import (
 
 func TestBadCommandLinesNameTheRemedy(t *testing.T) {
 	for line, want := range map[string]string{
-		"tikcer":         "choose from ticker, ticker-rate, idle",
-		"-servers other": "choose from tidegate, plain",
+		"tikcer":         "choose from ticker, ticker-rate, broadcast",
+		"-servers other": "choose from tidegate, bun",
 		"idle -runs 1":   "flags go before the workloads",
-		"-rate 0":        "-rate must be greater than zero",
+		"-runs 0":        "-runs must be greater than zero",
 		"-fast":          "-h lists the flags",
 	} {
 		if _, err := parseOptions(strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {

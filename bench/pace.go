@@ -53,6 +53,7 @@ type schedule struct {
 	rate       int
 	publishers int
 	duration   time.Duration
+	exact      bool // spin through the last of each wait, since a timer can be a millisecond late
 
 	mu        sync.Mutex // guards the rest
 	start     time.Time
@@ -88,11 +89,20 @@ func (s *schedule) begin(now time.Time) {
 // turn gives up on the rest of the schedule once all of it is late.
 func (s *schedule) turn(ctx context.Context, stamp load.Stamp) bool {
 	s.mu.Lock()
-	elapsed := time.Since(s.start)
+	start := s.start
 	s.mu.Unlock()
 
-	offset := s.offset(stamp)
-	return offset < s.duration && elapsed < s.duration+lateAfter && sleep(ctx, offset-elapsed) == nil
+	offset, elapsed := s.offset(stamp), time.Since(start)
+	if offset >= s.duration || elapsed >= s.duration+lateAfter {
+		return false
+	}
+	if !s.exact {
+		return sleep(ctx, offset-elapsed) == nil
+	}
+	err := sleep(ctx, offset-elapsed-2*time.Millisecond)
+	for err == nil && time.Since(start) < offset {
+	}
+	return err == nil
 }
 
 func (s *schedule) observe(stamp load.Stamp, at time.Time) {

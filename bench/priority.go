@@ -53,14 +53,12 @@ func emergencyStops(priority string) loadFunc {
 			return report.Run{}, err
 		}
 		defer link.Close()
-		flooder, err := connectBatches(ctx, t.addr, 1, telemetry)
+		flooder, err := connect(ctx, t.reach(), 1, telemetry)
 		if err != nil {
 			return report.Run{}, err
 		}
 		defer flooder.close()
-		stopper, err := connect(1, func(number int) (*load.Publisher, error) {
-			return load.NewPublisher(ctx, t.addr, number, stopSubject, guaranteed)
-		})
+		stopper, err := connect(ctx, t.reach(), 1, load.Batch{Subject: stopSubject, QoS: guaranteed})
 		if err != nil {
 			return report.Run{}, err
 		}

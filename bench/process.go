@@ -29,15 +29,15 @@ type process struct {
 	exited chan struct{}
 }
 
-// startProcess starts cmd on one core, and calls onExit if it ends without being killed.
-func startProcess(name string, cmd *exec.Cmd, core int, onExit func(error)) (*process, error) {
+// startProcess starts cmd on the given cores, and calls onExit if it ends without being killed.
+func startProcess(name string, cmd *exec.Cmd, cores []int, onExit func(error)) (*process, error) {
 	p := &process{name: name, cmd: cmd, exited: make(chan struct{})}
 	cmd.Stderr = &p.output
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.output
 	}
 	cmd.WaitDelay = time.Second
-	if err := host.StartPinned(cmd, core); err != nil {
+	if err := host.StartPinned(cmd, cores); err != nil {
 		return nil, err
 	}
 	p.pid = cmd.Process.Pid

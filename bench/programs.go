@@ -23,7 +23,7 @@ type program struct {
 func (p program) String() string { return p.name }
 
 // servers are the programs that -servers chooses from.
-var servers = []program{tidegate, plain, jetStream}
+var servers = []program{tidegate, bun, centrifuge, natsServer, barePebble, plain}
 
 var (
 	tidegate = program{"tidegate", func(ctx context.Context, opts options, dir string) (string, error) {
@@ -32,21 +32,36 @@ var (
 		}
 		return goBuild(ctx, "..", filepath.Join(dir, "tidegate"))
 	}}
-	plain = program{"plain", func(ctx context.Context, _ options, dir string) (string, error) {
-		return goBuild(ctx, "peers/plain", filepath.Join(dir, "plain"))
-	}}
-	// jetStream is the NATS server that the product's own tests use.
-	jetStream = program{"jetstream", func(ctx context.Context, _ options, _ string) (string, error) {
+	plain, centrifuge, barePebble = goPeer("plain"), goPeer("centrifuge"), goPeer("pebble")
+
+	bun = program{"bun", func(context.Context, options, string) (string, error) { return fromNPM("bun/bin/bun.exe") }}
+	// natsServer is the one that the product's own tests use.
+	natsServer = program{"nats", func(ctx context.Context, _ options, _ string) (string, error) {
 		log.Print("building nats-server")
 		return goCommand(ctx, "..", nil, "tool", "-n", "nats-server")
 	}}
 	nodeJS = program{"node", func(context.Context, options, string) (string, error) {
-		if _, err := os.Stat("../node_modules/ws"); err != nil {
-			return "", fmt.Errorf("%w; run `npm ci` in the repository's root", err)
+		if _, err := fromNPM("ws"); err != nil {
+			return "", err
 		}
 		return exec.LookPath("node")
 	}}
 )
+
+func goPeer(name string) program {
+	return program{name, func(ctx context.Context, _ options, dir string) (string, error) {
+		return goBuild(ctx, "peers/"+name, filepath.Join(dir, name))
+	}}
+}
+
+// fromNPM returns the path of an installed file.
+func fromNPM(name string) (string, error) {
+	path := filepath.Join("../node_modules", name)
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%w; run `npm ci` in the repository's root", err)
+	}
+	return path, nil
+}
 
 // goBuild builds the command in source, a directory relative to bench/.
 func goBuild(ctx context.Context, source, executable string) (string, error) {

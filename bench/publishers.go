@@ -28,10 +28,10 @@ type nobody struct{}
 func (nobody) Await(context.Context, int64) error { return nil }
 
 // connect returns n publishers, which the caller must close.
-func connect(n int, dial func(number int) (*load.Publisher, error)) (publishers, error) {
+func connect(ctx context.Context, server load.Server, n int, batch load.Batch) (publishers, error) {
 	var all publishers
 	for number := range n {
-		p, err := dial(number)
+		p, err := load.NewPublisher(ctx, server, number, batch)
 		if err != nil {
 			all.close()
 			return nil, err
@@ -39,10 +39,6 @@ func connect(n int, dial func(number int) (*load.Publisher, error)) (publishers,
 		all = append(all, p)
 	}
 	return all, nil
-}
-
-func connectBatches(ctx context.Context, addr string, n int, batch load.Batch) (publishers, error) {
-	return connect(n, func(number int) (*load.Publisher, error) { return load.NewBatchPublisher(ctx, addr, number, batch) })
 }
 
 // publish runs the publishers until their pace ends.

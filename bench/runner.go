@@ -60,7 +60,7 @@ func (r *runner) compare(ctx context.Context, w workload) (report.Table, error) 
 	table := report.Table{Title: w.name + ": " + w.describe(r.opts), Metrics: w.metrics}
 	contenders := r.contenders(w)
 	for _, c := range contenders {
-		table.Rows = append(table.Rows, report.Row{Name: c.name, Peer: c.baseline})
+		table.Rows = append(table.Rows, report.Row{Name: c.name, Ours: c.on.server.name == tidegate.name, Baseline: c.baseline})
 	}
 	for round := range r.opts.runs {
 		for i, c := range contenders {

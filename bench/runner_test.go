@@ -11,11 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
+	"github.com/tidegate/tidegate/bench/internal/load"
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
-func TestAgainstThePlainPeer(t *testing.T) {
-	const line = "-servers plain -runs 2 -duration 20ms -subscribers 5 -publishers 3 -window 4 -connections 50"
+func TestAgainstThePeers(t *testing.T) {
+	const line = "-servers plain,bun,centrifuge -runs 1 -duration 20ms -senders 3 -window 4 -connections 50 ticker"
 	opts, err := parseOptions(strings.Fields(line), io.Discard)
 	if err != nil {
 		t.Fatal(err)
@@ -29,6 +30,8 @@ func TestAgainstThePlainPeer(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	few := fanOut{subscribers: 5, of: ticker.of}
+
 	// withPlain runs f against a fresh server.
 	withPlain := func(t *testing.T, f func(context.Context, target) error) error {
 		_, err := r.measure(t.Context(), plainPeer, func(ctx context.Context, _ options, server target) (report.Run, error) {
@@ -38,9 +41,9 @@ func TestAgainstThePlainPeer(t *testing.T) {
 	}
 
 	t.Run("every subscriber gets every message", func(t *testing.T) {
-		var got tickerResult
+		var got fanOutResult
 		err := withPlain(t, func(ctx context.Context, server target) (err error) {
-			got, err = ticker(ctx, opts, server, standard, fixedCount(100))
+			got, err = few.run(ctx, server, fixedCount(100), opts.senders, opts.window)
 			return err
 		})
 		if err != nil || got.messages != 300 || got.deliveries != 1500 {
@@ -50,7 +53,7 @@ func TestAgainstThePlainPeer(t *testing.T) {
 
 	t.Run("a refused publish fails the run", func(t *testing.T) {
 		err := withPlain(t, func(ctx context.Context, server target) error {
-			_, err := ticker(ctx, opts, server, guaranteed, fixedCount(1))
+			_, err := few.guaranteed().run(ctx, server, fixedCount(1), 1, 1)
 			return err
 		})
 		if err == nil || !strings.Contains(err.Error(), "no store") {
@@ -86,14 +89,16 @@ func TestAgainstThePlainPeer(t *testing.T) {
 		}
 	})
 
-	for _, w := range []workload{tickerWorkload, tickerRateWorkload, idleWorkload} {
+	// Each subscriber checks its own subject's messages, so a wrong dialect fails or waits for ever.
+	rooms := fanOut{subscribers: 6, of: load.Batch{Subject: "/rooms", Subjects: 3, Bytes: 512, QoS: standard}, rate: 1000}
+	for _, w := range []workload{rooms.workload("rooms", "", besideBun(deliveryCPU, 1)), idleWorkload, stormWorkload} {
 		t.Run(w.name+" fills its table", func(t *testing.T) {
 			table, err := r.compare(t.Context(), w)
-			if err != nil || table.Failed() || len(table.Rows) != 1 || len(table.Rows[0].Runs) != opts.runs {
+			if err != nil || table.Failed() || len(table.Rows) < 2 {
 				t.Fatalf("error %v, table:\n%s", err, table.Markdown())
 			}
 			for _, m := range w.metrics {
-				if _, ok := table.Rows[0].Runs[0].Figures[m]; !ok {
+				if _, ok := table.Rows[0].Runs[opts.runs-1].Figures[m]; !ok {
 					t.Errorf("no figure for %q", m.Name)
 				}
 			}

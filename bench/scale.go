@@ -40,7 +40,7 @@ func fillAndRestart(subjects int) loadFunc {
 		if err != nil {
 			return run, err
 		}
-		senders, err := connectBatches(ctx, t.addr, opts.publishers, batch)
+		senders, err := connect(ctx, t.reach(), opts.publishers, batch)
 		if err != nil {
 			return run, err
 		}
@@ -51,15 +51,11 @@ func fillAndRestart(subjects int) loadFunc {
 		}
 		filled, filledErr := host.ResidentBytes(t.pid)
 
-		t.kill()
-		cmd := t.site.command(tidegate, t.cmd.Args[1:]...)
-		cmd.Env = t.cmd.Env
 		killed := time.Now()
-		again, err := t.site.start(t.name, cmd, t.site.cores.server)
+		again, err := t.site.restart(ctx, t.process)
 		if err != nil {
 			return run, err
 		}
-		startErr := awaitOK(ctx, "http://"+t.addr+"/readyz")
 		ready := time.Now()
 		started, startedErr := host.ResidentBytes(again.pid)
 		replayErr := load.Audit(ctx, t.addr, bulkPattern, cursor, senders.sent())
@@ -67,6 +63,6 @@ func fillAndRestart(subjects int) loadFunc {
 		return report.Run{Figures: figures{
 			messageRate: float64(senders.total()) / used.elapsed.Seconds(), filledMemory: float64(filled) / 1e6,
 			startTime: ready.Sub(killed).Seconds(), startedMemory: float64(started) / 1e6, replayTime: time.Since(ready).Seconds(),
-		}}, errors.Join(filledErr, startErr, startedErr, replayErr)
+		}}, errors.Join(filledErr, startedErr, replayErr)
 	}
 }

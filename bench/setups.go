@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -20,18 +21,15 @@ type setup struct {
 
 // A target is a fresh setup that is ready.
 type target struct {
-	*process            // the server under load
-	others   []*process // the other nodes of its cluster
-	replicas []*process // the NATS servers of its cluster
-	broker   *process   // what its bridge reads
+	*process             // the server under load
+	others   []*process  // the other nodes of its cluster
+	replicas []*process  // the NATS servers of its cluster
+	broker   *process    // what its bridge reads
+	client   load.Server // what a client must know beside the address
 	site     *site
 }
 
-var (
-	plainPeer     = setup{server: plain, start: startPlain}
-	jetStreamPeer = setup{server: jetStream, start: startJetStream}
-	oneNode       = setup{server: tidegate, start: startOneNode}
-)
+var oneNode = setup{server: tidegate, start: startOneNode}
 
 // secret is the auth.secret of every node.
 var secret = rand.Text() + rand.Text()
@@ -41,17 +39,11 @@ func (t target) admin() *load.Admin {
 	return load.NewAdmin(t.addr, secret)
 }
 
-func startPlain(ctx context.Context, s *site) (target, error) {
-	addrs, err := freeAddrs(1)
-	if err != nil {
-		return target{}, err
-	}
-	p, err := s.start(plain.name, s.command(plain, "-listen", addrs[0]), s.cores.server)
-	if err != nil {
-		return target{}, err
-	}
-	p.addr = addrs[0]
-	return target{process: p}, awaitOK(ctx, "http://"+p.addr+"/readyz")
+// reach returns how subscribers and publishers get to the target.
+func (t target) reach() load.Server {
+	server := t.client
+	server.Addr, server.Dialect = t.addr, cmp.Or[load.Dialect](server.Dialect, load.Tidegate{})
+	return server
 }
 
 func startOneNode(ctx context.Context, s *site) (target, error) {
@@ -81,10 +73,19 @@ func cluster(nodes int, helpers ...program) setup {
 		}
 		return target{process: all[0], others: all[1:], replicas: nats}, nil
 	}
-	return setup{server: tidegate, helpers: append(helpers, jetStream), start: start}
+	return setup{server: tidegate, helpers: append(helpers, natsServer), start: start}
 }
 
 func startNode(ctx context.Context, s *site, name string, env ...string) (*process, error) {
+	p, err := launchNode(s, name, env...)
+	if err != nil {
+		return nil, err
+	}
+	return p, awaitOK(ctx, "http://"+p.addr+"/readyz")
+}
+
+// launchNode leaves every setting at its default, but for who may do what.
+func launchNode(s *site, name string, env ...string) (*process, error) {
 	addrs, err := freeAddrs(1)
 	if err != nil {
 		return nil, err
@@ -92,10 +93,10 @@ func startNode(ctx context.Context, s *site, name string, env ...string) (*proce
 	cmd := s.command(tidegate, "serve", "--listen", addrs[0], "--data-dir", s.nextPath("data"))
 	cmd.Env = append(cmd.Env, "TIDEGATE_AUTH_SECRET="+secret, "TIDEGATE_AUTH_ANONYMOUS_SUBSCRIBE=/**", "TIDEGATE_AUTH_ANONYMOUS_PUBLISH=/**")
 	cmd.Env = append(cmd.Env, env...)
-	p, err := s.start(name, cmd, s.cores.server)
+	p, err := s.start(name, cmd, s.cores.server...)
 	if err != nil {
 		return nil, err
 	}
 	p.addr = addrs[0]
-	return p, awaitOK(ctx, "http://"+p.addr+"/readyz")
+	return p, nil
 }

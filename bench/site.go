@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"os/exec"
@@ -13,15 +14,17 @@ import (
 
 // A placement says on which cores the processes of a run go.
 type placement struct {
-	server, load int
-	replicas     []int // for a cluster's NATS servers, in turn
+	server   []int
+	two      []int // for a server with two cores, of which one is the load's if there is no other
+	load     int
+	replicas []int // for a cluster's NATS servers, in turn
 }
 
 // place keeps a cluster's NATS servers off the node's core, as they would be on
 // machines of their own. With no core to spare, they share the load's.
 func place(cores []int) placement {
 	// Neighbouring numbers are often two threads of one physical core.
-	p := placement{server: cores[0], load: cores[len(cores)-1]}
+	p := placement{server: cores[:1], two: cores[:min(2, len(cores))], load: cores[len(cores)-1]}
 	if p.replicas = []int{p.load}; len(cores) > 2 {
 		p.replicas = cores[max(1, len(cores)-1-replicas) : len(cores)-1]
 	}
@@ -29,7 +32,7 @@ func place(cores []int) placement {
 }
 
 func (p placement) String() string {
-	return fmt.Sprintf("Server on core %d, load on core %d, a cluster's NATS servers on %v", p.server, p.load, p.replicas)
+	return fmt.Sprintf("Server on core %d, load on core %d, a cluster's NATS servers on %v", p.server[0], p.load, p.replicas)
 }
 
 // A site holds the processes and the files of one run.
@@ -54,13 +57,26 @@ func (s *site) nextPath(name string) string {
 }
 
 // start starts a process. If it ends by itself, so does the run.
-func (s *site) start(name string, cmd *exec.Cmd, core int) (*process, error) {
-	p, err := startProcess(name, cmd, core, s.abort)
+func (s *site) start(name string, cmd *exec.Cmd, cores ...int) (*process, error) {
+	p, err := startProcess(name, cmd, cores, s.abort)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
 	s.processes = append(s.processes, p)
 	return p, nil
+}
+
+// restart kills a node, starts it again with its data, and waits until it is ready.
+func (s *site) restart(ctx context.Context, node *process) (*process, error) {
+	node.kill()
+	cmd := s.command(tidegate, node.cmd.Args[1:]...)
+	cmd.Env = node.cmd.Env
+	again, err := s.start(node.name, cmd, s.cores.server...)
+	if err != nil {
+		return nil, err
+	}
+	again.addr = node.addr
+	return again, awaitOK(ctx, "http://"+again.addr+"/readyz")
 }
 
 // close kills the processes and, after a failure, logs what they wrote.

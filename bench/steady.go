@@ -73,7 +73,7 @@ func (s *steady) proceed(ctx context.Context) error {
 // publishThrough publishes guaranteed messages from before a fault until after
 // it. It returns their number, and the longest time between two answers.
 func publishThrough(ctx context.Context, addr string, fault func(context.Context) error) (sent int, pause time.Duration, err error) {
-	publisher, err := load.NewPublisher(ctx, addr, 0, steadySubject, guaranteed)
+	publisher, err := load.NewPublisher(ctx, load.At(addr), 0, load.Batch{Subject: steadySubject, QoS: guaranteed})
 	if err != nil {
 		return 0, 0, err
 	}

@@ -10,8 +10,10 @@ import (
 )
 
 var workloads = []workload{
-	tickerWorkload, tickerRateWorkload, idleWorkload,
-	publishWorkload, failoverWorkload, leaderWorkload,
+	tickerWorkload, tickerRateWorkload, broadcastWorkload, spreadWorkload, unicastWorkload, loneWorkload,
+	idleWorkload, publishWorkload, stormWorkload,
+	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
+	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, priorityWorkload, guaranteesWorkload,
 	kafkaWorkload, scaleWorkload,
 }
@@ -22,6 +24,7 @@ type workload struct {
 	summary    string               // for the help
 	describe   func(options) string // for the table's title
 	metrics    []report.Metric
+	goals      []goal // the first one's metric is charted
 	contenders []contender
 	long       time.Duration // more time for a run; one that needs it runs only when named
 }
@@ -33,19 +36,12 @@ type contender struct {
 	name     string
 	on       setup
 	apply    loadFunc
-	baseline bool // whether the other rows are divided by this one
+	baseline bool // whether the rows of Tidegate are divided by this one
 }
 
 // A loadFunc applies a load once. It returns an error, and no figures, if the
 // server loses or repeats a message, or breaks an order that it promises.
 type loadFunc func(context.Context, options, target) (report.Run, error)
-
-func besidePlain(apply loadFunc) []contender {
-	return []contender{
-		{name: "tidegate", on: oneNode, apply: apply},
-		{name: "plain", on: plainPeer, apply: apply, baseline: true},
-	}
-}
 
 // The values of a message's qos.
 const standard, guaranteed = "standard", "guaranteed"
@@ -53,9 +49,9 @@ const standard, guaranteed = "standard", "guaranteed"
 type figures = map[report.Metric]float64
 
 var (
-	deliveryRate   = report.Metric{Name: "Deliveries, M/s", Compared: true}
+	deliveryRate   = report.Metric{Name: "Deliveries, M/s", Compared: true, More: true}
 	deliveryCPU    = report.Metric{Name: "CPU a delivery, µs", Compared: true}
-	messageRate    = report.Metric{Name: "Messages/s", Compared: true}
+	messageRate    = report.Metric{Name: "Messages/s", Compared: true, More: true}
 	messageCPU     = report.Metric{Name: "CPU a message, µs", Compared: true}
 	dataRate       = report.Metric{Name: "Data, MB/s"}
 	linkRate       = report.Metric{Name: "Read, MB/s"}

@@ -54,9 +54,9 @@ func PinSelf(core int) error {
 	}
 }
 
-// StartPinned starts cmd confined to one core from its first instruction, so
-// that its runtime sizes itself for one. It is killed if this process dies.
-func StartPinned(cmd *exec.Cmd, core int) error {
+// StartPinned starts cmd confined to some cores from its first instruction, so
+// that its runtime sizes itself for them. It is killed if this process dies.
+func StartPinned(cmd *exec.Cmd, cores []int) error {
 	// A child inherits the affinity of the thread that starts it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -65,15 +65,17 @@ func StartPinned(cmd *exec.Cmd, core int) error {
 	if err := unix.SchedGetaffinity(0, &own); err != nil {
 		return fmt.Errorf("read CPU affinity: %w", err)
 	}
-	if err := unix.SchedSetaffinity(0, only(core)); err != nil {
-		return fmt.Errorf("pin to core %d: %w", core, err)
+	if err := unix.SchedSetaffinity(0, only(cores...)); err != nil {
+		return fmt.Errorf("pin to cores %v: %w", cores, err)
 	}
 	cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	return errors.Join(cmd.Start(), unix.SchedSetaffinity(0, &own))
 }
 
-func only(core int) *unix.CPUSet {
+func only(cores ...int) *unix.CPUSet {
 	var set unix.CPUSet
-	set.Set(core)
+	for _, core := range cores {
+		set.Set(core)
+	}
 	return &set
 }

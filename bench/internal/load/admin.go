@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -27,16 +28,34 @@ type Admin struct {
 
 // NewAdmin returns the admin of a server with the given auth.secret. The caller must close it.
 func NewAdmin(addr, secret string) *Admin {
-	encode := base64.RawURLEncoding.EncodeToString
-	claims := fmt.Appendf(nil, `{"sub":"bench","exp":%d,"permissions":{"admin":true}}`, time.Now().Add(24*time.Hour).Unix())
-	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(signed))
 	return &Admin{
-		Token:  signed + "." + encode(mac.Sum(nil)),
+		Token:  NewToken(secret, `{"admin":true}`),
 		addr:   addr,
 		client: http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: AdminConnections}},
 	}
+}
+
+// NewToken returns a token unlike any other, for a day, with the given permissions in JSON.
+func NewToken(secret, permissions string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	claims := fmt.Appendf(nil, `{"sub":"bench","jti":"%s","exp":%d,"permissions":%s}`, rand.Text(), time.Now().Add(24*time.Hour).Unix(), permissions)
+	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(signed))
+	return signed + "." + encode(mac.Sum(nil))
+}
+
+// Kept returns the seq of the newest message of all, and how many messages history has of one subject.
+func (a *Admin) Kept(ctx context.Context, subject string) (head int64, kept int, err error) {
+	var page struct {
+		Cursor   string     `json:"cursor"`
+		Messages []struct{} `json:"messages"`
+	}
+	if err := a.call(ctx, http.MethodGet, "/v1/history"+subject+"?last=1000", nil, &page); err != nil {
+		return 0, 0, err
+	}
+	_, err = fmt.Sscanf(page.Cursor, "%x-%d", new(uint64), &head)
+	return head, len(page.Messages), err
 }
 
 // Cursor returns the cursor of the present, for a later [Audit] of the pattern.

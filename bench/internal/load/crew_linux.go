@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 )
@@ -50,7 +51,7 @@ func Hire(ctx context.Context, addr string, job Job) (*Crew, error) {
 }
 
 func (c *Crew) hire(ctx context.Context, addr string, number int) error {
-	socket, err := dialSocket(ctx, addr)
+	socket, err := dialSocket(ctx, At(addr), new(net.Dialer))
 	if err != nil {
 		return err
 	}
@@ -91,7 +92,7 @@ func (w *worker) acknowledge(text []byte, stamp Stamp) error {
 	} else {
 		w.frame = appendAck(w.frame[:0], receipt)
 	}
-	w.socket.reply(w.frame)
+	w.socket.reply(opText, w.frame)
 	return w.crew.ledger.Add(stamp)
 }
 

@@ -1,43 +1,67 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
+	"net"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	concurrentDials = 32
-	pollInterval    = time.Millisecond
-)
+const pollInterval = time.Millisecond
 
 // An Observer is told of each delivery and its time, by many goroutines at once.
 type Observer func(Stamp, time.Time)
+
+// An Audience describes a crowd.
+type Audience struct {
+	Server      Server
+	Subscribers int      // they take the subjects in turn
+	Of          Batch    // what is published; without Subjects, its Subject may be a pattern
+	Publishers  int      // messages may come from those with a lower number
+	Observe     Observer // may be nil
+	Cursor      string   // where to resume, if anywhere
+	Dials       int      // how many connect at once, if not 32
+}
 
 // A Crowd is a set of subscribers. Each checks that it gets every publisher's
 // messages once and in order; the first fault fails the whole crowd.
 type Crowd struct {
 	*readers
+	audience    Audience
 	subscribers []*subscriber
-	floor       atomic.Int64 // every subscriber has at least this many messages
+	floor       atomic.Int64 // every subscriber has its share of at least this many messages
 }
 
-// Join connects one subscriber for each of the subjects and waits until all
-// are synced. They accept messages from publishers numbered below publishers.
-// The observer may be nil. The caller must close the crowd.
-func Join(ctx context.Context, addr string, subjects []string, publishers int, observe Observer) (*Crowd, error) {
-	return join(ctx, addr, subjects, publishers, observe, subscribeRequest)
+// Join connects the subscribers and waits until all are synced. The caller must close the crowd.
+func Join(ctx context.Context, a Audience) (*Crowd, error) {
+	return join(ctx, a, 1, func(i int) []byte { return a.Server.Dialect.subscribe(a.subject(i), a.Cursor) })
+}
+
+func (a *Audience) subject(subscriber int) string {
+	return string(a.Of.appendSubject(nil, subscriber%max(1, a.Of.Subjects)))
+}
+
+// Bystanders is [Join] for n subscriptions, to /users/0/** and so on, that expect no message.
+func Bystanders(ctx context.Context, addr string, n int) (*Crowd, error) {
+	each := min(n, 1000) // a connection's limit
+	return join(ctx, Audience{Server: At(addr), Subscribers: (n + each - 1) / each}, each, func(i int) (frames []byte) {
+		for id := range each {
+			frames = appendClientFrame(frames, opText, subscribeRequest(id+1, fmt.Sprintf("/users/%d/**", i*each+id)))
+		}
+		return frames
+	})
 }
 
 // Audit replays the history of a pattern after a cursor, and verifies that it
 // is exactly sent[p] messages from publisher p, in order.
 func Audit(ctx context.Context, addr, pattern, cursor string, sent []int) error {
-	c, err := join(ctx, addr, []string{pattern}, len(sent), nil, func(pattern string) []byte {
-		return replayRequest(pattern, cursor)
+	c, err := join(ctx, Audience{Server: At(addr), Subscribers: 1, Publishers: len(sent)}, 1, func(int) []byte {
+		return clientFrame(opText, replayRequest(pattern, cursor))
 	})
 	if err == nil {
 		defer c.Close()
@@ -49,27 +73,27 @@ func Audit(ctx context.Context, addr, pattern, cursor string, sent []int) error 
 	return nil
 }
 
-func join(ctx context.Context, addr string, subjects []string, publishers int, observe Observer, request func(subject string) []byte) (*Crowd, error) {
-	c := &Crowd{readers: newReaders(), subscribers: make([]*subscriber, len(subjects))}
+// join has subscriber i send frames(i), which make so many subscriptions.
+func join(ctx context.Context, a Audience, subscriptions int, frames func(i int) []byte) (*Crowd, error) {
+	c := &Crowd{readers: newReaders(), audience: a, subscribers: make([]*subscriber, a.Subscribers)}
+	head := a.Of.head()
 
 	dials, ctx := errgroup.WithContext(ctx)
-	dials.SetLimit(concurrentDials)
-	for i, subject := range subjects {
+	dials.SetLimit(cmp.Or(a.Dials, 32))
+	for i := range c.subscribers {
 		dials.Go(func() error {
-			socket, err := dialSocket(ctx, addr)
+			socket, err := dialSocket(ctx, a.Server, new(net.Dialer))
 			if err != nil {
 				return fmt.Errorf("connect subscriber %d: %w", i, err)
 			}
 			s := &subscriber{
-				socket:  socket,
-				observe: observe,
-				synced:  make(chan struct{}),
-				left:    make(chan struct{}),
-				tally:   make(tally, publishers),
+				socket: socket, audience: &c.audience, head: head, number: i % max(1, a.Of.Subjects),
+				synced: make(chan struct{}), left: make(chan struct{}),
+				tally: make(tally, a.Publishers), unsynced: subscriptions,
 			}
 			c.subscribers[i] = s
 			c.running.Go(func() { c.check(i, s.run()) })
-			c.check(i, socket.write(opText, request(subject)))
+			c.check(i, socket.send(frames(i)))
 			return wait(ctx, c.readers, s.synced)
 		})
 	}
@@ -80,17 +104,17 @@ func join(ctx context.Context, addr string, subjects []string, publishers int, o
 	return c, nil
 }
 
-// Await waits until every subscriber has n messages.
+// Await waits until n messages have reached all their subscribers.
 func (c *Crowd) Await(ctx context.Context, n int64) error {
 	for c.floor.Load() < n {
-		slowest := c.slowest()
-		c.floor.Store(slowest)
-		if slowest >= n {
+		arrived := c.arrived()
+		c.floor.Store(arrived)
+		if arrived >= n {
 			break
 		}
 		if err := wait(ctx, c.readers, time.After(pollInterval)); err != nil {
 			if c.alive.Err() == nil {
-				err = fmt.Errorf("the slowest subscriber has %d of %d messages: %w", slowest, n, err)
+				err = fmt.Errorf("%d of %d messages have arrived: %w", arrived, n, err)
 			}
 			return err
 		}
@@ -98,18 +122,18 @@ func (c *Crowd) Await(ctx context.Context, n int64) error {
 	return context.Cause(c.alive)
 }
 
-// Leave ends the subscriptions and verifies that each got exactly sent[p]
+// Leave ends the subscriptions and verifies that each got exactly its share of sent[p]
 // messages from publisher p. Since nothing may follow "unsubscribed", this
 // also catches a repeat after the last message, and a connection that has died.
 func (c *Crowd) Leave(ctx context.Context, sent []int) error {
 	for i, s := range c.subscribers {
-		c.check(i, s.socket.write(opText, []byte(unsubscribeRequest)))
+		c.check(i, s.send(c.audience.Server.Dialect.unsubscribe(c.audience.subject(i))))
 	}
 	for i, s := range c.subscribers {
 		if err := wait(ctx, c.readers, s.left); err != nil {
 			return err
 		}
-		c.check(i, s.tally.verify(sent))
+		c.check(i, s.tally.verify(c.audience.Of.share(sent, s.number)))
 	}
 	return context.Cause(c.alive)
 }
@@ -127,13 +151,17 @@ func (c *Crowd) Deliveries() int64 {
 func (c *Crowd) Close() {
 	for _, s := range c.subscribers {
 		if s != nil {
-			s.socket.close()
+			s.close()
 		}
 	}
 	c.running.Wait()
 }
 
-func (c *Crowd) slowest() int64 {
+// arrived counts the messages that the slowest subscriber has or, where subjects differ, that all have between them.
+func (c *Crowd) arrived() int64 {
+	if subjects := c.audience.Of.Subjects; subjects > 1 {
+		return c.Deliveries() * int64(subjects) / int64(len(c.subscribers))
+	}
 	n := int64(math.MaxInt64)
 	for _, s := range c.subscribers {
 		n = min(n, s.received.Load())

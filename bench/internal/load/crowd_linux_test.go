@@ -71,7 +71,7 @@ func TestCrowdFailsOnEveryFault(t *testing.T) {
 			server := httptest.NewServer(scripted(tt.steps...))
 			defer server.Close()
 
-			crowd, err := Join(ctx, server.Listener.Addr().String(), []string{"/t"}, 1, nil)
+			crowd, err := Join(ctx, Audience{Server: At(server.Listener.Addr().String()), Subscribers: 1, Of: Batch{Subject: "/t"}, Publishers: 1})
 			if err == nil {
 				defer crowd.Close()
 				if err = crowd.Await(ctx, 2); err == nil {

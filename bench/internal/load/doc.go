@@ -3,6 +3,5 @@
 //
 // It has to outrun the fastest server on one core, so it speaks WebSocket and
 // HTTP on bare TCP connections, and neither allocates nor decodes JSON for a
-// message. The frames and the publish routes that it uses are in protocol.go,
-// and the other routes in admin.go.
+// message. What it says to each server is in the file of that server's [Dialect].
 package load

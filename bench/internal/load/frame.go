@@ -9,10 +9,11 @@ import (
 type opcode byte
 
 const (
-	opText  opcode = 0x1
-	opClose opcode = 0x8
-	opPing  opcode = 0x9
-	opPong  opcode = 0xa
+	opText   opcode = 0x1
+	opBinary opcode = 0x2
+	opClose  opcode = 0x8
+	opPing   opcode = 0x9
+	opPong   opcode = 0xa
 )
 
 // The fields of a frame's first two bytes; see RFC 6455, section 5.2.
@@ -24,27 +25,32 @@ const (
 	length64   = 127
 )
 
-// maxFrameBytes is the size of the largest frame with a 16-bit length.
-const maxFrameBytes = 4 + 1<<16 - 1
+// maxFrameBytes leaves room for a peer that packs all that a subscriber is owed into one frame.
+const maxFrameBytes = 1 << 20
 
 // parseFrame parses the server's frame at the start of b. The size is zero if
 // b holds only part of it. The payload points into b.
 //
-// No workload calls for fragments, extensions or 64 KiB, so they are errors.
+// No workload calls for fragments or extensions, so they are errors.
 func parseFrame(b []byte) (op opcode, payload []byte, size int, err error) {
 	if len(b) < 2 {
 		return 0, nil, 0, nil
 	}
 	op = opcode(b[0] & opcodeBits)
-	if b[0]&^opcodeBits != finalBit || op == 0 || b[1] >= length64 {
-		return 0, nil, 0, fmt.Errorf("frame header % x: want a whole, unmasked, uncompressed frame under 64 KiB", b[:2])
+	if b[0]&^opcodeBits != finalBit || op == 0 || b[1]&maskedBit != 0 {
+		return 0, nil, 0, fmt.Errorf("frame header % x: want a whole, unmasked, uncompressed frame", b[:2])
 	}
 	header, length := 2, int(b[1])
-	if length == length16 {
-		if len(b) < 4 {
-			return 0, nil, 0, nil
-		}
+	switch {
+	case length < length16:
+	case length == length16 && len(b) >= 4:
 		header, length = 4, int(binary.BigEndian.Uint16(b[2:]))
+	case length == length64 && len(b) >= 10:
+		if header, length = 10, int(binary.BigEndian.Uint64(b[2:])); length < 0 || length > maxFrameBytes {
+			return 0, nil, 0, fmt.Errorf("frame header % x: want at most %d bytes", b[:header], maxFrameBytes)
+		}
+	default:
+		return 0, nil, 0, nil
 	}
 	if size = header + length; len(b) < size {
 		return 0, nil, 0, nil

@@ -2,20 +2,23 @@ package load
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 )
 
 // serverFrame returns a text frame as a server sends it.
 func serverFrame(payload []byte) []byte {
-	if n := len(payload); n > 125 {
+	if n := len(payload); n > 65535 {
+		return append(binary.BigEndian.AppendUint64([]byte{0x81, 127}, uint64(n)), payload...)
+	} else if n > 125 {
 		return append([]byte{0x81, 126, byte(n >> 8), byte(n)}, payload...)
 	}
 	return append([]byte{0x81, byte(len(payload))}, payload...)
 }
 
 func TestFrameIsParsedOnlyWhenWhole(t *testing.T) {
-	for _, length := range []int{0, 1, 125, 126, 256, 65535} {
+	for _, length := range []int{0, 1, 125, 126, 256, 65535, 65536} {
 		want := bytes.Repeat([]byte("a"), length)
 		frame := serverFrame(want)
 		for cut := range frame {
@@ -36,7 +39,7 @@ func TestUnsupportedFramesAreRefused(t *testing.T) {
 		"last fragment":  {0x80, 0},
 		"compressed":     {0xc1, 0},
 		"masked":         {0x81, 0x80},
-		"64-bit length":  {0x81, 127},
+		"16 MiB":         {0x81, 127, 0, 0, 0, 0, 1, 0, 0, 0},
 	} {
 		if _, _, _, err := parseFrame(header); err == nil {
 			t.Errorf("%s: no error", name)

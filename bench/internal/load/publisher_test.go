@@ -28,7 +28,7 @@ func TestBatchesAreAsDescribedAndWhollyNew(t *testing.T) {
 	}))
 	defer server.Close()
 
-	p, err := NewBatchPublisher(t.Context(), server.Listener.Addr().String(), 3, batch)
+	p, err := NewPublisher(t.Context(), At(server.Listener.Addr().String()), 3, batch)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -52,7 +52,7 @@ func DialSlowLink(ctx context.Context, addr string, buffer, rate int, lanes ...L
 		})
 		return errors.Join(err, refused)
 	}}
-	socket, err := dialSocketWith(ctx, dialer, addr)
+	socket, err := dialSocket(ctx, At(addr), dialer)
 	if err != nil {
 		return nil, err
 	}

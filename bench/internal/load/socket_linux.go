@@ -16,44 +16,41 @@ import (
 
 // Sockets borrow a buffer only while they have bytes to read, so that a
 // thousand of them work in the same few cache-warm pages.
-type readBuffer [4 * maxFrameBytes]byte
+type readBuffer [2 * maxFrameBytes]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
 // A socket is the client's end of a WebSocket.
 type socket struct {
-	conn    *net.TCPConn
-	partial []byte // reader only: bytes read but not yet parsed
-	replies []byte // reader only: frames to write once those read are handled
+	conn    net.Conn
+	tcp     *net.TCPConn // conn itself, unless that is TLS
+	partial []byte       // reader only: bytes read but not yet parsed
+	replies []byte       // reader only: frames to write once those read are handled
 }
 
-func dialSocket(ctx context.Context, addr string) (*socket, error) {
-	return dialSocketWith(ctx, new(net.Dialer), addr)
-}
-
-func dialSocketWith(ctx context.Context, dialer *net.Dialer, addr string) (*socket, error) {
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
+func dialSocket(ctx context.Context, server Server, dialer *net.Dialer) (*socket, error) {
+	conn, tcp, err := server.dial(ctx, dialer)
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{conn: conn.(*net.TCPConn)}
+	s := &socket{conn: conn, tcp: tcp}
 	defer context.AfterFunc(ctx, s.close)()
-	if err := s.upgrade(addr); err != nil {
+	if err := s.upgrade(server.Addr, server.Dialect.socketPath()); err != nil {
 		s.close()
 		return nil, fmt.Errorf("upgrade: %w", err)
 	}
 	return s, nil
 }
 
-func (s *socket) upgrade(addr string) error {
+func (s *socket) upgrade(addr, path string) error {
 	var key [16]byte
 	rand.Read(key[:])
 	if _, err := fmt.Fprintf(s.conn, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"+
 		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
-		socketPath, addr, base64.StdEncoding.EncodeToString(key[:])); err != nil {
+		path, addr, base64.StdEncoding.EncodeToString(key[:])); err != nil {
 		return err
 	}
-	r := bufio.NewReader(s.conn)
+	r := bufio.NewReaderSize(s.conn, 512)
 	resp, err := http.ReadResponse(r, nil)
 	if err != nil {
 		return err
@@ -62,28 +59,34 @@ func (s *socket) upgrade(addr string) error {
 	if resp.StatusCode != http.StatusSwitchingProtocols {
 		return refusal(resp)
 	}
-	s.partial = make([]byte, r.Buffered())
-	_, err = r.Read(s.partial)
+	s.partial, err = r.Peek(r.Buffered())
 	return err
 }
 
 func (s *socket) write(op opcode, payload []byte) error {
-	_, err := s.conn.Write(clientFrame(op, payload))
+	return s.send(clientFrame(op, payload))
+}
+
+func (s *socket) send(frames []byte) error {
+	_, err := s.conn.Write(frames)
 	return err
 }
 
-// reply is for a textHandler: the replies to one read share one write.
-func (s *socket) reply(text []byte) {
-	s.replies = appendClientFrame(s.replies, opText, text)
+// reply is for a handler: the replies to one read share one write.
+func (s *socket) reply(op opcode, payload []byte) {
+	s.replies = appendClientFrame(s.replies, op, payload)
 }
 
-// A textHandler is given a text frame, valid only during the call, and the
+// A handler is given a data frame, valid only during the call, and the
 // time at which its last byte was read.
-type textHandler func(text []byte, at time.Time) error
+type handler func(payload []byte, at time.Time) error
 
-// read handles text frames and answers pings until there is an error.
-func (s *socket) read(handle textHandler) error {
-	raw, err := s.conn.SyscallConn()
+// read handles data frames and answers pings until there is an error.
+func (s *socket) read(handle handler) error {
+	if s.conn != net.Conn(s.tcp) {
+		return s.readTLS(handle)
+	}
+	raw, err := s.tcp.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -95,12 +98,26 @@ func (s *socket) read(handle textHandler) error {
 	return errors.Join(failure, err)
 }
 
+func (s *socket) readTLS(handle handler) error {
+	const recordBytes = 16 << 10
+	for buf := make([]byte, 2*recordBytes); ; {
+		n, err := s.conn.Read(buf[len(s.partial):])
+		if err == nil {
+			err = s.take(buf, n, handle)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // drain handles all that can be read from fd without waiting.
-func (s *socket) drain(fd int, handle textHandler) error {
+func (s *socket) drain(fd int, handle handler) error {
 	buf := readBuffers.Get().(*readBuffer)
 	defer readBuffers.Put(buf)
 	for {
-		n, err := syscall.Read(fd, buf[len(s.partial):])
+		room := buf[len(s.partial):]
+		n, err := syscall.Read(fd, room)
 		switch {
 		case errors.Is(err, syscall.EAGAIN):
 			return nil
@@ -109,30 +126,33 @@ func (s *socket) drain(fd int, handle textHandler) error {
 		case n == 0:
 			return errors.New("the server dropped the connection")
 		}
-		n += copy(buf[:], s.partial)
-		rest, err := s.dispatch(buf[:n], time.Now(), handle)
-		if err != nil {
+		if err := s.take(buf[:], n, handle); err != nil || n < len(room) {
 			return err
-		}
-		s.partial = append(s.partial[:0], rest...)
-		if len(s.replies) > 0 {
-			if _, err := s.conn.Write(s.replies); err != nil {
-				return err
-			}
-			s.replies = s.replies[:0]
 		}
 	}
 }
 
+// take handles n new bytes, which were read into buf after a gap for the partial frame.
+func (s *socket) take(buf []byte, n int, handle handler) error {
+	n += copy(buf, s.partial)
+	rest, err := s.dispatch(buf[:n], time.Now(), handle)
+	s.partial = append(s.partial[:0], rest...)
+	if err == nil && len(s.replies) > 0 {
+		err = s.send(s.replies)
+		s.replies = s.replies[:0]
+	}
+	return err
+}
+
 // dispatch handles the whole frames in b and returns what is left.
-func (s *socket) dispatch(b []byte, at time.Time, handle textHandler) ([]byte, error) {
+func (s *socket) dispatch(b []byte, at time.Time, handle handler) ([]byte, error) {
 	for {
 		op, payload, size, err := parseFrame(b)
 		if err != nil || size == 0 {
 			return b, err
 		}
 		switch op {
-		case opText:
+		case opText, opBinary:
 			err = handle(payload, at)
 		case opPing:
 			err = s.write(opPong, payload)
@@ -151,6 +171,6 @@ func (s *socket) dispatch(b []byte, at time.Time, handle textHandler) ([]byte, e
 // close resets the connection: after an orderly close, the ports of a few runs
 // would wait in TIME_WAIT and leave none for the next.
 func (s *socket) close() {
-	_ = s.conn.SetLinger(0) // Fails only if already closed.
-	_ = s.conn.Close()
+	_ = s.tcp.SetLinger(0) // Fails only if already closed.
+	_ = s.tcp.Close()
 }

@@ -7,6 +7,13 @@ import (
 	"time"
 )
 
+func newSubscriber(dialect Dialect, of Batch, number int) *subscriber {
+	return &subscriber{
+		socket: new(socket), audience: &Audience{Server: Server{Dialect: dialect}, Of: of}, head: of.head(), number: number,
+		tally: make(tally, 1), unsynced: 1, synced: make(chan struct{}),
+	}
+}
+
 func messageFrames(n int) []byte {
 	var stream []byte
 	for i := range n {
@@ -26,7 +33,7 @@ func TestFramesMayBeSplitAnywhere(t *testing.T) {
 	const messages = 3
 	stream := messageFrames(messages)
 	for size := 1; size <= len(stream); size++ {
-		s := subscriber{socket: new(socket), tally: make(tally, 1)}
+		s := newSubscriber(Tidegate{}, Batch{}, 0)
 		for chunk := range slices.Chunk(stream, size) {
 			if _, err := syscall.Write(pipe[1], chunk); err != nil {
 				t.Fatal(err)
@@ -45,7 +52,7 @@ func TestFramesMayBeSplitAnywhere(t *testing.T) {
 func BenchmarkDelivery(b *testing.B) {
 	const messages = 100
 	stream := messageFrames(messages)
-	s := subscriber{socket: new(socket), tally: make(tally, 1)}
+	s := newSubscriber(Tidegate{}, Batch{}, 0)
 	b.ReportAllocs()
 	for b.Loop() {
 		clear(s.tally)

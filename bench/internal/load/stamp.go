@@ -12,19 +12,18 @@ const DataBytes = 128
 // The data is {"padding":"xx…x","stamp":"0000000300000042"}: the stamp's two
 // numbers stand at a fixed place, where they can be read without decoding JSON.
 const (
-	digits      = 8
-	dataTail    = `"}`
-	tailAt      = DataBytes - len(dataTail)
-	counterAt   = tailAt - digits
-	publisherAt = counterAt - digits
+	digits    = 8
+	dataStart = `{"padding":"`
+	dataTail  = `"}`
+	stampSize = 2*digits + len(dataTail)
 )
 
 var dataHead = head(DataBytes)
 
 // head returns what stands before the stamp in data of the given size.
 func head(size int) string {
-	const before, after = `{"padding":"`, `","stamp":"`
-	return before + strings.Repeat("x", size-len(before)-len(after)-2*digits-len(dataTail)) + after
+	const after = `","stamp":"`
+	return dataStart + strings.Repeat("x", size-len(dataStart)-len(after)-stampSize) + after
 }
 
 // A Stamp identifies a message. Each publisher counts from zero.
@@ -41,7 +40,7 @@ func (s Stamp) Data() []byte {
 // ParseData is the inverse of [Stamp.Data].
 func ParseData(data []byte) (Stamp, error) {
 	if len(data) == DataBytes {
-		if s, ok := parseStamp((*[DataBytes]byte)(data)); ok {
+		if s, ok := parseStamp(data, dataHead); ok {
 			return s, nil
 		}
 	}
@@ -56,11 +55,16 @@ func (s Stamp) appendAfter(b []byte, head string) []byte {
 	return fmt.Appendf(b, "%s%0*d%0*d%s", head, digits, s.Publisher, digits, s.Counter, dataTail)
 }
 
-// parseStamp is the inverse of appendData. It checks every byte of the data.
-func parseStamp(data *[DataBytes]byte) (s Stamp, ok bool) {
-	publisher, publisherOK := parseDigits(data[publisherAt:])
-	counter, counterOK := parseDigits(data[counterAt:])
-	ok = publisherOK && counterOK && string(data[:publisherAt]) == dataHead && string(data[tailAt:]) == dataTail
+// parseStamp is the inverse of appendAfter, for a text that ends with the data. It checks every byte of that.
+func parseStamp(text []byte, head string) (s Stamp, ok bool) {
+	at := len(text) - stampSize
+	if at < len(head) {
+		return s, false
+	}
+	stamp := (*[stampSize]byte)(text[at:])
+	publisher, publisherOK := parseDigits(stamp[:])
+	counter, counterOK := parseDigits(stamp[digits:])
+	ok = publisherOK && counterOK && string(text[at-len(head):at]) == head && string(stamp[2*digits:]) == dataTail
 	return Stamp{publisher, counter}, ok
 }
 

@@ -18,9 +18,9 @@ func summarize(values []float64) summary {
 	return summary{median: (v[(n-1)/2] + v[n/2]) / 2, lowest: v[0], highest: v[n-1]}
 }
 
-// number formats v with three significant digits, or all its whole ones, and
+// Number formats v with three significant digits, or all its whole ones, and
 // never with an exponent.
-func number(v float64) string {
+func Number(v float64) string {
 	decimals := 0
 	if v != 0 {
 		decimals = max(0, 2-int(math.Floor(math.Log10(math.Abs(v)))))

@@ -16,8 +16,8 @@ func TestSummarize(t *testing.T) {
 
 func TestNumber(t *testing.T) {
 	for v, want := range map[float64]string{0: "0", 0.07326: "0.0733", 9.5: "9.50", -12.34: "-12.3", 38154.4: "38154"} {
-		if got := number(v); got != want {
-			t.Errorf("number(%v) = %s, want %s", v, got, want)
+		if got := Number(v); got != want {
+			t.Errorf("Number(%v) = %s, want %s", v, got, want)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 type Metric struct {
 	Name     string // with its unit
 	Compared bool   // whether a ratio between servers means something
+	More     bool   // whether more is better
 }
 
 // A Run is the outcome of one workload on one server, once.
@@ -24,9 +25,10 @@ type Run struct {
 
 // A Row holds all the runs of one setup.
 type Row struct {
-	Name string
-	Peer bool // whether the other rows are divided by this one
-	Runs []Run
+	Name     string
+	Ours     bool
+	Baseline bool // whether our other rows are divided by this one
+	Runs     []Run
 }
 
 // A Table holds all the runs of one workload.
@@ -42,7 +44,7 @@ func (t Table) Failed() bool {
 }
 
 // Markdown returns the table, with a ratio for each pair of our row and a
-// peer's, and below it all that went wrong. One failed run voids its row, and
+// baseline, and below it all that went wrong. One failed run voids its row, and
 // an overloaded server has figures but no ratio: it did other work.
 func (t Table) Markdown() string {
 	var b strings.Builder
@@ -62,7 +64,7 @@ func (t Table) Markdown() string {
 	}
 	for _, ours := range t.Rows {
 		for _, peer := range t.Rows {
-			if !ours.Peer && peer.Peer && ours.comparable() && peer.comparable() {
+			if ours.Ours && !ours.Baseline && peer.Baseline && ours.comparable() && peer.comparable() {
 				line(ours.Name+" ÷ "+peer.Name, func(m Metric) string { return ratio(ours, peer, m) })
 			}
 		}
@@ -71,6 +73,15 @@ func (t Table) Markdown() string {
 		b.WriteString("\n" + notes)
 	}
 	return b.String()
+}
+
+// Median returns a row's median, unless the row is absent, has failed or did not keep up.
+func (t Table) Median(row string, m Metric) (_ float64, ok bool) {
+	i := slices.IndexFunc(t.Rows, func(r Row) bool { return r.Name == row })
+	if i < 0 || !t.Rows[i].comparable() {
+		return 0, false
+	}
+	return t.Rows[i].summary(m).median, true
 }
 
 func (t Table) notes() string {
@@ -121,9 +132,9 @@ func (r Row) cell(m Metric) string {
 	}
 	s := r.summary(m)
 	if len(r.Runs) == 1 {
-		return number(s.median)
+		return Number(s.median)
 	}
-	return fmt.Sprintf("%s (%s–%s)", number(s.median), number(s.lowest), number(s.highest))
+	return fmt.Sprintf("%s (%s–%s)", Number(s.median), Number(s.lowest), Number(s.highest))
 }
 
 func ratio(ours, peer Row, m Metric) string {
@@ -131,5 +142,5 @@ func ratio(ours, peer Row, m Metric) string {
 	if !m.Compared || base <= 0 {
 		return ""
 	}
-	return number(ours.summary(m).median/base) + " ×"
+	return Number(ours.summary(m).median/base) + " ×"
 }

@@ -6,16 +6,16 @@ import (
 )
 
 func TestTableComparesOnlySoundRuns(t *testing.T) {
-	speed, load := Metric{"Speed", true}, Metric{"Load", false}
+	speed, load := Metric{Name: "Speed", Compared: true}, Metric{Name: "Load"}
 	run := func(v float64) Run { return Run{Figures: map[Metric]float64{speed: v, load: 50}} }
 	overloaded := run(1)
 	overloaded.Overloaded, overloaded.Remarks = true, []string{"took 3 of 9"}
 
 	table := Table{Title: "race", Metrics: []Metric{speed, load}, Rows: []Row{
-		{Name: "ours", Runs: []Run{run(30), run(10), run(12)}},
-		{Name: "sound", Peer: true, Runs: []Run{run(4)}},
-		{Name: "slow", Peer: true, Runs: []Run{overloaded}},
-		{Name: "lossy", Peer: true, Runs: []Run{run(99), {Err: errors.New("a gap")}}},
+		{Name: "ours", Ours: true, Runs: []Run{run(30), run(10), run(12)}},
+		{Name: "sound", Baseline: true, Runs: []Run{run(4)}},
+		{Name: "slow", Baseline: true, Runs: []Run{overloaded}},
+		{Name: "lossy", Baseline: true, Runs: []Run{run(99), {Err: errors.New("a gap")}}},
 	}}
 	const want = `### race
 

@@ -4,20 +4,47 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strconv"
 )
 
 const (
-	batchPath          = "/v1/publish"
-	socketPath         = "/v1/ws"
+	publishPath        = "/v1/publish"
 	unsubscribeRequest = `{"op":"unsubscribe","id":1}`
 	messagePrefix      = `{"op":"message",`
 )
 
 // The requests below take subjects, names and tokens that need no escaping.
 
-func subscribeRequest(subject string) []byte {
-	return fmt.Appendf(nil, `{"op":"subscribe","id":1,"subject":"%s"}`, subject)
+// Tidegate is Tidegate's protocol, of which the peers Bun and plain speak a part.
+type Tidegate struct{}
+
+func (Tidegate) socketPath() string { return "/v1/ws" }
+
+// A client that resumes sends connect first, as the SDK does and centrifuge's clients must.
+func (Tidegate) subscribe(subject, cursor string) []byte {
+	if cursor == "" {
+		return clientFrame(opText, subscribeRequest(1, subject))
+	}
+	request := fmt.Appendf(nil, `{"op":"subscribe","id":1,"subject":"%s","cursor":%q}`, subject, cursor)
+	return appendClientFrame(clientFrame(opText, []byte(`{"op":"connect"}`)), opText, request)
+}
+
+func (Tidegate) unsubscribe(string) []byte {
+	return clientFrame(opText, []byte(unsubscribeRequest))
+}
+
+func (Tidegate) read(text []byte, _ *[]byte, to listener) error {
+	if len(text) > len(messagePrefix) && string(text[:len(messagePrefix)]) == messagePrefix {
+		return to.deliver(text[:len(text)-len("}")]) // the data is the last field
+	}
+	event, _, err := parseEvent(text)
+	if err != nil {
+		return err
+	}
+	return to.hear(event)
+}
+
+func subscribeRequest(id int, subject string) []byte {
+	return fmt.Appendf(nil, `{"op":"subscribe","id":%d,"subject":"%s"}`, id, subject)
 }
 
 func replayRequest(pattern, cursor string) []byte {
@@ -56,10 +83,7 @@ func appendAckWithOutput(b, receipt []byte, subject string, output Stamp) []byte
 // stamp. Each publisher goes round the subjects from a place of its own.
 func appendBatch(b []byte, batch Batch, head string, s Stamp) []byte {
 	for range batch.Size {
-		b = append(append(b, `{"subject":"`...), batch.Subject...)
-		if batch.Subjects > 0 {
-			b = strconv.AppendInt(append(b, '/'), int64(batch.SubjectNumber(s)), 10)
-		}
+		b = batch.appendSubject(append(b, `{"subject":"`...), batch.SubjectNumber(s))
 		b = append(append(b, `","qos":"`...), batch.QoS...)
 		if batch.Keys {
 			b = fmt.Appendf(b, `","idempotency_key":"%d-%d`, s.Publisher, s.Counter)
@@ -75,28 +99,12 @@ func published(answer []byte) int {
 	return bytes.Count(answer, []byte(`"duplicate":false`))
 }
 
-func publishPath(subject, qos string) string {
-	return "/v1/publish" + subject + "?qos=" + qos
-}
-
-// An event is what a text frame means to a subscriber or a worker.
-type event int
-
-const (
-	ignored event = iota
-	delivered
-	subscribed
-	synced
-	unsubscribed
-	settled // an ack with a ref is durable
-)
-
 // parseEvent returns what a text frame means and, if it is a message, its
 // stamp. A frame that tells of a loss or a refusal is an error.
 func parseEvent(text []byte) (event, Stamp, error) {
 	// The data is the last field of a message, before the closing brace.
-	if end := len(text) - 1; end >= DataBytes && string(text[:len(messagePrefix)]) == messagePrefix {
-		if stamp, ok := parseStamp((*[DataBytes]byte)(text[end-DataBytes:])); ok {
+	if bytes.HasPrefix(text, []byte(messagePrefix)) {
+		if stamp, ok := parseStamp(text[:len(text)-len("}")], dataHead); ok {
 			return delivered, stamp, nil
 		}
 	}

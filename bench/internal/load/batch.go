@@ -1,0 +1,43 @@
+package load
+
+import (
+	"cmp"
+	"strconv"
+)
+
+// A Batch describes the messages of one request.
+type Batch struct {
+	Size     int // with 1, or 0, the request goes to the route for a single message
+	Subject  string
+	Subjects int // if not zero, the messages are spread over Subject/0 and so on
+	QoS      string
+	Keys     bool // whether each message of a larger batch has an idempotency key
+	Bytes    int  // of data, if not DataBytes
+}
+
+// SubjectNumber returns the last segment of a message's subject, if they are spread.
+func (b *Batch) SubjectNumber(s Stamp) int {
+	const stride = 1237 // a prime
+	return (s.Publisher*stride + s.Counter) % max(1, b.Subjects)
+}
+
+func (b *Batch) appendSubject(dst []byte, number int) []byte {
+	if dst = append(dst, b.Subject...); b.Subjects == 0 {
+		return dst
+	}
+	return strconv.AppendInt(append(dst, '/'), int64(number), 10)
+}
+
+func (b *Batch) head() string {
+	return head(cmp.Or(b.Bytes, DataBytes))
+}
+
+// share returns how many of the messages that each publisher sent went to one subject.
+func (b *Batch) share(sent []int, number int) []int {
+	subjects, share := max(1, b.Subjects), make([]int, len(sent))
+	for publisher, n := range sent {
+		first := (number - b.SubjectNumber(Stamp{Publisher: publisher}) + subjects) % subjects
+		share[publisher] = (n - first + subjects - 1) / subjects
+	}
+	return share
+}

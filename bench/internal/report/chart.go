@@ -1,0 +1,67 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+)
+
+// A Panel is one column of a table, drawn as bars.
+type Panel struct {
+	Name   string
+	Table  Table
+	Metric Metric
+}
+
+// The layout of a chart, in pixels.
+const (
+	columns                 = 2
+	panelWidth, panelHeight = 480, 200
+	labelWidth, barWidth    = 185, 215
+	rowHeight               = 21
+)
+
+// Chart returns an SVG image of the panels. A bar is a median, and the line at its end spans the runs.
+func Chart(panels []Panel) []byte {
+	var b bytes.Buffer
+	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui,sans-serif" font-size="12" fill="#1f2933">`+"\n",
+		columns*panelWidth, (len(panels)+columns-1)/columns*panelHeight)
+	b.WriteString(`<rect width="100%" height="100%" fill="#fff"/>` + "\n")
+	for i, p := range panels {
+		fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", i%columns*panelWidth, i/columns*panelHeight)
+		p.draw(&b)
+		b.WriteString("</g>\n")
+	}
+	b.WriteString("</svg>\n")
+	return b.Bytes()
+}
+
+func (p Panel) draw(b *bytes.Buffer) {
+	better := "less is better"
+	if p.Metric.More {
+		better = "more is better"
+	}
+	fmt.Fprintf(b, `<text x="12" y="26"><tspan font-size="14" font-weight="600">%s</tspan><tspan dx="8" fill="#616e7c">%s; %s</tspan></text>`+"\n",
+		html.EscapeString(p.Name), html.EscapeString(p.Metric.Name), better)
+
+	var longest float64
+	for _, r := range p.Table.Rows {
+		if r.comparable() {
+			longest = max(longest, r.summary(p.Metric).highest)
+		}
+	}
+	for i, r := range p.Table.Rows {
+		y := 42 + i*rowHeight
+		fmt.Fprintf(b, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth, y+12, html.EscapeString(r.Name))
+		if !r.comparable() {
+			fmt.Fprintf(b, `<text x="%d" y="%d" fill="#616e7c">failed or did not keep up</text>`+"\n", labelWidth+8, y+12)
+			continue
+		}
+		s, x, colour := r.summary(p.Metric), func(v float64) float64 { return labelWidth + 8 + v/longest*barWidth }, "#b8c2cc"
+		if r.Ours {
+			colour = "#0e8fa3"
+		}
+		fmt.Fprintf(b, `<path d="M%.0f %dH%.0f" stroke="%s" stroke-width="15"/><path d="M%.0f %[2]dH%.0[6]f" stroke="#1f2933"/><text x="%.0f" y="%d">%s</text>`+"\n",
+			x(0), y+8, x(s.median), colour, x(s.lowest), x(s.highest), x(s.highest)+6, y+12, Number(s.median))
+	}
+}

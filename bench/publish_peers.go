@@ -1,0 +1,103 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidegate/tidegate/bench/internal/load"
+	"github.com/tidegate/tidegate/bench/internal/report"
+)
+
+var pebblePeer = httpPeer(barePebble, nil, "-listen")
+
+// writeBare has the Pebble peer run its loops: one, or one for each publisher, which share syncs.
+func writeBare(parallel bool) loadFunc {
+	return func(ctx context.Context, opts options, t target) (report.Run, error) {
+		loops := 1
+		if parallel {
+			loops = opts.publishers
+		}
+		url := fmt.Sprintf("http://%s/write?dir=%s&loops=%d&batch=%d&subjects=%d&ms=%d",
+			t.addr, t.site.nextPath("data"), loops, bulk.Size, bulk.Subjects, opts.duration.Milliseconds())
+		var messages int64
+		used, err := meter(t, func() error {
+			if !get(ctx, url, &messages) {
+				return fmt.Errorf("GET %s failed", url)
+			}
+			return nil
+		})
+		return used.throughput(messages), err
+	}
+}
+
+// publishJetStream is publishBulk with atomic batches, which JetStream syncs once each.
+func publishJetStream(ctx context.Context, opts options, t target) (report.Run, error) {
+	js, err := dialJetStream(t.addr)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer js.Conn().Close()
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{"bulk.*"}, Storage: jetstream.FileStorage, AllowAtomicPublish: true,
+	})
+	if err != nil {
+		return report.Run{}, err
+	}
+
+	var sent atomic.Int64
+	used, err := meter(t, func() error {
+		group, ctx := errgroup.WithContext(ctx)
+		end := time.Now().Add(opts.duration)
+		for number := range opts.publishers {
+			group.Go(func() error {
+				js, err := dialJetStream(t.addr)
+				if err != nil {
+					return err
+				}
+				defer js.Conn().Close()
+				for next := (load.Stamp{Publisher: number}); err == nil && time.Now().Before(end); next.Counter += bulk.Size {
+					err = publishAtomically(ctx, js, next)
+					sent.Add(int64(bulk.Size))
+				}
+				return err
+			})
+		}
+		return group.Wait()
+	})
+	if err != nil {
+		return report.Run{}, err
+	}
+	info, err := stream.Info(ctx)
+	if err == nil && int64(info.State.Msgs) != sent.Load() {
+		err = fmt.Errorf("the stream has %d of %d messages", info.State.Msgs, sent.Load())
+	}
+	return used.throughput(sent.Load()), err
+}
+
+func publishAtomically(ctx context.Context, js jetstream.JetStream, next load.Stamp) error {
+	id := rand.Text()[:8]
+	for i := 1; ; i, next.Counter = i+1, next.Counter+1 {
+		m := &nats.Msg{
+			Subject: "bulk." + strconv.Itoa(bulk.SubjectNumber(next)), Data: next.Data(),
+			Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i)}},
+		}
+		if i == bulk.Size {
+			m.Header.Set("Nats-Batch-Commit", "1")
+			_, err := js.PublishMsg(ctx, m)
+			return err
+		}
+		if err := js.Conn().PublishMsg(m); err != nil {
+			return err
+		}
+	}
+}
