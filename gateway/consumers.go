@@ -35,15 +35,6 @@ func (g *Gateway) findConsumer(ctx context.Context, name string) (id uint64, c p
 	return id, c, err
 }
 
-func (d *dispatcher) find(name string) (id uint64, c protocol.Consumer) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if k, ok := d.byName.Get(name); ok {
-		return k.id, k.Consumer
-	}
-	return 0, c
-}
-
 // readConsumer is findConsumer with all that was acknowledged, on whichever node.
 func (g *Gateway) readConsumer(ctx context.Context, name string) (id uint64, c protocol.Consumer, err error) {
 	if err := g.Sync(ctx); err != nil {

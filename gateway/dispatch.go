@@ -2,14 +2,12 @@ package gateway
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tidwall/btree"
 
-	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -20,36 +18,21 @@ type dispatcher struct {
 	journal Journal
 	arrived chan struct{}
 
-	mu      sync.Mutex // guards the desks and their workers too; never held across I/O
-	byID    map[uint64]*desk
-	byName  btree.Map[string, *desk]
-	workers map[uint64]*Worker
-	waiting []*desk           // those that may have something to propose
-	defined chan struct{}     // closed, and replaced, when a consumer is defined or removed
-	dropped uint64            // by all consumers, since this node started
-	unsaid  map[string]uint64 // dropped and not yet logged, by consumer
-	closed  bool
-}
-
-// A desk is one consumer as of the last durable batch, and its workers on this node.
-type desk struct {
-	id uint64
-	protocol.Consumer
-	offers bool
-	owner  uint64
-	due    int64
-	timer  *time.Timer // rings at due; nil until there has been one
-
-	workers  []*Worker
-	returns  []protocol.Receipt // deliveries that were never sent
-	queued   bool               // it is among the waiting
-	claiming bool               // its claim is in the journal
+	mu       sync.Mutex // guards the desks and their workers too; never held across I/O
+	byID     map[uint64]*desk
+	byName   btree.Map[string, *desk]
+	workers  map[uint64]*Worker
+	waiting  []*desk           // those that may have something to propose
+	defined  chan struct{}     // closed, and replaced, when a consumer is defined or removed
+	dropped  uint64            // by all consumers, since this node started
+	unlogged map[string]uint64 // dropped and not yet logged, by consumer
+	closed   bool
 }
 
 func newDispatcher(journal Journal) *dispatcher {
 	return &dispatcher{
 		journal: journal, arrived: make(chan struct{}, 1), defined: make(chan struct{}),
-		byID: map[uint64]*desk{}, workers: map[uint64]*Worker{}, unsaid: map[string]uint64{},
+		byID: map[uint64]*desk{}, workers: map[uint64]*Worker{}, unlogged: map[string]uint64{},
 	}
 }
 
@@ -58,80 +41,6 @@ func (d *dispatcher) local(e entry.Claim) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(e.Workers) > 0 && d.workers[e.Workers[0].ID] != nil
-}
-
-// show brings the desks of the touched consumers up to date. Only apply's goroutine calls it.
-func (d *dispatcher) show(r *roster, touched map[uint64]struct{}, handouts []handout) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for i := range handouts {
-		if w := d.workers[handouts[i].worker]; w != nil {
-			handouts[i].returnBy = time.Now().UnixMilli() + max(w.desk.AckTimeoutMS*3/4, 250)
-			w.outbox = append(w.outbox, &handouts[i])
-		}
-	}
-	for id := range touched {
-		if c := r.byID[id]; c != nil {
-			d.update(c)
-		} else if k := d.byID[id]; k != nil {
-			d.remove(k)
-		}
-	}
-}
-
-func (d *dispatcher) showAll(r *roster) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, c := range r.byID {
-		d.update(c)
-	}
-	d.dropped, d.unsaid = 0, map[string]uint64{} // losses of an earlier run
-}
-
-func (d *dispatcher) update(c *consumer.Consumer) {
-	k := d.byID[c.ID]
-	if k == nil {
-		k = &desk{id: c.ID}
-		d.byID[c.ID] = k
-		d.byName.Set(c.Settings.Name, k)
-	}
-	if k.Settings != c.Settings {
-		d.announce()
-	}
-	if dropped := c.Dropped - k.Dropped; dropped > 0 {
-		d.dropped += dropped
-		d.unsaid[c.Settings.Name] += dropped
-	}
-	k.Settings, k.Counts, k.offers, k.owner = c.Settings, c.Counts(), c.Offers(), c.Owner
-
-	due := c.Due()
-	for _, w := range k.workers {
-		w.held = c.Held(w.id)
-		w.outbox = slices.DeleteFunc(w.outbox, func(out *handout) bool { return !c.Current(out.Receipt) })
-		if w.review(); len(w.outbox) > 0 {
-			due = min(due, w.outbox[0].returnBy)
-		}
-	}
-	d.setDue(k, due)
-	d.consider(k)
-}
-
-func (d *dispatcher) remove(k *desk) {
-	delete(d.byID, k.id)
-	if named, _ := d.byName.Get(k.Name); named == k { // one group may delete it and define it anew
-		d.byName.Delete(k.Name)
-	}
-	k.offers = false
-	d.setDue(k, 0)
-	for _, w := range k.workers {
-		w.dismiss(errConsumerGone)
-	}
-	d.announce()
-}
-
-func (d *dispatcher) announce() {
-	close(d.defined)
-	d.defined = make(chan struct{})
 }
 
 func (d *dispatcher) setDue(k *desk, due int64) {
@@ -271,16 +180,4 @@ func (d *dispatcher) claim(proposals []proposal, k *desk, now int64) []proposal 
 		k.claiming = false
 		d.consider(k)
 	}})
-}
-
-// logDropped is a chore, so that a steady loss is one line a second.
-func (d *dispatcher) logDropped(log *slog.Logger) {
-	d.mu.Lock()
-	unsaid := d.unsaid
-	d.unsaid = map[string]uint64{}
-	d.mu.Unlock()
-	for name, n := range unsaid {
-		log.Error("a consumer's own store is full, so it lost messages; raise its max_bytes, purge its dead letters or start a worker",
-			"consumer", name, "dropped", n)
-	}
 }

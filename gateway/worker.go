@@ -219,12 +219,3 @@ func (g *Gateway) Settle(ctx context.Context, caller *grant.Caller, a protocol.A
 	}
 	return g.journal.Append(ctx, e, done)
 }
-
-func (d *dispatcher) nameOf(id uint64) (name string, ok bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if k := d.byID[id]; k != nil {
-		return k.Name, true
-	}
-	return "", false
-}
