@@ -9,7 +9,6 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -228,34 +227,4 @@ func (g *group) settle(e entry.Settle) (outcome entry.Outcome) {
 		outcome.Results = g.publishJudged(e.Publish, keys)
 	}
 	return outcome
-}
-
-func (g *group) revisit(e entry.Revisit) (outcome entry.Outcome) {
-	outcome.Err = g.change(e.Consumer, func(c *consumer.Consumer) {
-		for _, seq := range e.Seqs {
-			switch letter := g.deadLetter(c, seq); {
-			case letter == nil:
-			case !e.Redrive:
-				g.purge(c, letter, false)
-				outcome.Changed++
-			case c.Redrive(e.Time, letter):
-				g.batch.Remove(c.ID, history.DeadLetters, seq)
-				outcome.Changed++
-			}
-		}
-	})
-	return outcome
-}
-
-func (g *group) deadLetter(c *consumer.Consumer, seq uint64) (letter *consumer.Ending) {
-	if c.DeadLetters > 0 {
-		g.batch.Get(c.ID, history.DeadLetters, seq, func(r *record.Reader) { letter = new(consumer.ReadEnding(r, seq)) })
-	}
-	return letter
-}
-
-func (g *group) purge(c *consumer.Consumer, letter *consumer.Ending, acked bool) {
-	c.Purge(letter, acked)
-	g.batch.Remove(c.ID, history.DeadLetters, letter.Seq)
-	g.batch.Remove(c.ID, history.Copies, letter.Seq)
 }
