@@ -10,49 +10,6 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// envelopeVersion is the first byte of every stream message.
-const envelopeVersion = 1
-
-// An envelope is one stream message: the entries that were waiting on one node. Its sender
-// repeats it until NATS confirms it, so the stream may hold it more than once, however late.
-type envelope struct {
-	sender  uint64 // new each time that a node joins
-	counter uint64 // rises by one with each envelope of the sender
-	base    uint64 // a seq that the stream had reached before the first copy was sent
-	entries []entry.Entry
-}
-
-func (e *envelope) encode() []byte {
-	size := int64(32)
-	for _, each := range e.entries {
-		size += each.Size()
-	}
-	data := record.AppendUints(make([]byte, 0, size), envelopeVersion, e.sender, e.counter, e.base)
-	for _, each := range e.entries {
-		data = entry.Append(data, each)
-	}
-	return data
-}
-
-func decodeEnvelope(data []byte) (envelope, error) {
-	r := record.Reader{Rest: data}
-	if version := r.Uint(); version != envelopeVersion {
-		return envelope{}, fmt.Errorf("it has the unknown version %d", version)
-	}
-	e := envelope{sender: r.Uint(), counter: r.Uint(), base: r.Uint()}
-	for r.More() {
-		next, err := entry.Read(&r)
-		if err != nil {
-			return e, err
-		}
-		e.entries = append(e.entries, next)
-	}
-	if r.Damaged {
-		return e, errors.New("it is cut short")
-	}
-	return e, nil
-}
-
 // A place is how far a store has followed a stream. It is a function of the stream alone,
 // so all nodes that stand at one seq have the same.
 type place struct {
