@@ -83,9 +83,7 @@ func (f *faults) addConnection(prefix string, b Bridge) {
 	case strings.HasPrefix(b.PasswordEnv, variablePrefix):
 		f.add(prefix+"password_env", fmt.Errorf("variables that start with %s are settings; choose another name", variablePrefix))
 	}
-	if (b.CertFile == "") != (b.KeyFile == "") {
-		f.add(prefix+"key_file", errors.New("it goes together with cert_file; set both or neither"))
-	}
+	f.add(prefix+"key_file", checkKeyPair(b.CertFile, b.KeyFile, "cert_file"))
 }
 
 // addBrokerKeys checks the keys that only one type of bridge has.
@@ -107,13 +105,6 @@ func (f *faults) addBrokerKeys(prefix string, b Bridge) {
 			f.add(prefix+k.key, oneOf(k.value, k.choices...))
 		}
 	}
-}
-
-func oneOf(word string, choices ...string) error {
-	if !slices.Contains(choices, word) {
-		return fmt.Errorf("%.40q is not known; use one of: %s", word, strings.Join(choices, ", "))
-	}
-	return nil
 }
 
 func checkPrefix(prefix string) error {

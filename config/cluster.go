@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,9 +32,6 @@ func (c Cluster) Enabled() bool {
 	return len(c.NATSURLs) > 0
 }
 
-// plainName is a name that is safe in a stream, a subject and a label.
-var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
 func (f *faults) addCluster(c Cluster, auth Auth) {
 	for i, address := range c.NATSURLs {
 		if !strings.Contains(address, "://") {
@@ -50,9 +45,7 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 	if c.Enabled() && !auth.HasKey() {
 		f.add("cluster.nats_urls", errors.New("the nodes of a cluster must share a key; set auth.secret, auth.public_key_file or auth.jwks_url"))
 	}
-	if (c.NATSCertFile == "") != (c.NATSKeyFile == "") {
-		f.add("cluster.nats_key_file", errors.New("it goes together with cluster.nats_cert_file; set both or neither"))
-	}
+	f.add("cluster.nats_key_file", checkKeyPair(c.NATSCertFile, c.NATSKeyFile, "cluster.nats_cert_file"))
 	if !plainName.MatchString(c.Name) {
 		f.add("cluster.name", fmt.Errorf("%.80q cannot name a stream; use up to 64 letters, digits, - and _", c.Name))
 	}
@@ -62,22 +55,4 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 	f.add("cluster.max_age", atLeast(c.MaxAge, time.Second))
 	f.add("cluster.max_bytes", atLeast(c.MaxBytes, MiB))
 	f.add("cluster.timeout", atLeast(c.Timeout, time.Second))
-}
-
-// checkURL does not repeat the address, which may hold a password.
-func checkURL(address, example string, schemes ...string) error {
-	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
-		return fmt.Errorf("it is not a URL of this kind; write it like %s", example)
-	}
-	return nil
-}
-
-var userInfo = regexp.MustCompile(`^(\w+://)?.*@`)
-
-func withoutUsers(addresses []string) []string {
-	clean := make([]string, len(addresses))
-	for i, address := range addresses {
-		clean[i] = userInfo.ReplaceAllString(address, "${1}"+redacted+"@")
-	}
-	return clean
 }

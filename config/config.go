@@ -3,16 +3,13 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // Config is every setting of a server. docs/configuration.md explains each.
@@ -74,41 +71,6 @@ type History struct {
 	MaxBytes          Bytes         `koanf:"max_bytes"`
 	IdempotencyWindow time.Duration `koanf:"idempotency_window"`
 	IdempotencyBytes  Bytes         `koanf:"idempotency_bytes"`
-}
-
-// A Rule sets retention and defaults for the subjects that it matches.
-// A zero field sets nothing.
-type Rule struct {
-	Match       subject.Pattern  `koanf:"match"`
-	MaxMessages uint64           `koanf:"max_messages"`
-	MaxAge      time.Duration    `koanf:"max_age"`
-	SnapshotTTL time.Duration    `koanf:"snapshot_ttl"`
-	QoS         message.QoS      `koanf:"qos"`
-	Retained    *bool            `koanf:"retained"`
-	Priority    message.Priority `koanf:"priority"`
-}
-
-// Rules are tried in order; only the first that matches a subject applies to it.
-type Rules []Rule
-
-// For returns the rule that applies to s, or the zero Rule.
-func (rules Rules) For(s subject.Subject) Rule {
-	for _, rule := range rules {
-		if rule.Match.Match(s) {
-			return rule
-		}
-	}
-	return Rule{}
-}
-
-// Priority returns the default for a subscription: that of the first rule that covers all its patterns.
-func (rules Rules) Priority(patterns subject.Set) message.Priority {
-	for _, rule := range rules {
-		if !slices.ContainsFunc(patterns, func(p subject.Pattern) bool { return !rule.Match.Covers(p) }) {
-			return cmp.Or(rule.Priority, message.Normal)
-		}
-	}
-	return message.Normal
 }
 
 // Default returns the settings of a server that was given none.

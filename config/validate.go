@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,9 +36,7 @@ func (c Config) Validate() error {
 		_, err := parseNetwork(text)
 		f.add(fmt.Sprintf("trusted_proxies[%d]", i), err)
 	}
-	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
-		f.add("tls.key_file", errors.New("it goes together with tls.cert_file; set both or neither"))
-	}
+	f.add("tls.key_file", checkKeyPair(c.TLS.CertFile, c.TLS.KeyFile, "tls.cert_file"))
 	f.addAuth(c.Auth)
 
 	f.add("history.max_age", positive(c.History.MaxAge))
@@ -64,23 +65,6 @@ func (f *faults) add(key string, err error) {
 	}
 }
 
-func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
-	f.add(prefix+"match", checkPattern(rule.Match))
-	if rule.MaxAge != 0 {
-		f.add(prefix+"max_age", positive(rule.MaxAge))
-	}
-	if rule.MaxAge > historyAge {
-		f.add(prefix+"max_age", fmt.Errorf("%s is longer than history.max_age, %s, and a rule can only shorten that; raise history.max_age",
-			format(rule.MaxAge), format(historyAge)))
-	}
-	if rule.SnapshotTTL != 0 {
-		f.add(prefix+"snapshot_ttl", positive(rule.SnapshotTTL))
-	}
-	if rule.QoS != "" {
-		f.add(prefix+"qos", checkQoS(rule.QoS))
-	}
-}
-
 func positive[N ~int | ~int64](n N) error {
 	if n <= 0 {
 		return fmt.Errorf("%s is too small; give a value above zero", format(n))
@@ -95,6 +79,13 @@ func atLeast[N ~int64](n, least N) error {
 	return nil
 }
 
+func oneOf(word string, choices ...string) error {
+	if !slices.Contains(choices, word) {
+		return fmt.Errorf("%.40q is not known; use one of: %s", word, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
 func checkListen(address string) error {
 	host, port, err := net.SplitHostPort(address)
 	if err == nil {
@@ -102,6 +93,14 @@ func checkListen(address string) error {
 	}
 	if err != nil || strings.ContainsAny(host, "/ *") {
 		return fmt.Errorf("%.80q is not a host and a port; write it like 127.0.0.1:8080, or :8080 for every interface", address)
+	}
+	return nil
+}
+
+// checkKeyPair judges a key file, given the certificate's file and the setting that names that.
+func checkKeyPair(certFile, keyFile, certSetting string) error {
+	if (certFile == "") != (keyFile == "") {
+		return fmt.Errorf("it goes together with %s; set both or neither", certSetting)
 	}
 	return nil
 }
@@ -119,4 +118,15 @@ func checkPattern(p subject.Pattern) error {
 		return fmt.Errorf("%q lacks its leading slash; write %q", p, parsed)
 	}
 	return err
+}
+
+// plainName is a name that is safe in a stream, a subject and a label.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// checkURL does not repeat the address, which may hold a password.
+func checkURL(address, example string, schemes ...string) error {
+	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		return fmt.Errorf("it is not a URL of this kind; write it like %s", example)
+	}
+	return nil
 }

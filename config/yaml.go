@@ -5,74 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"reflect"
-	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
-
-// redacted is too short to be a secret, so printed settings cannot be used by mistake.
-const redacted = "<redacted>"
-
-// YAML returns the settings in the form of a configuration file, with secrets redacted.
-func (c Config) YAML() ([]byte, error) {
-	for _, secret := range []*string{&c.Auth.Secret, &c.Auth.PreviousSecret, &c.Cluster.NATSPassword, &c.Cluster.NATSToken} {
-		if *secret != "" {
-			*secret = redacted
-		}
-	}
-	c.Cluster.NATSURLs, c.Cluster.NATSMonitorURLs = withoutUsers(c.Cluster.NATSURLs), withoutUsers(c.Cluster.NATSMonitorURLs)
-	c.Auth.JWKSURL = withoutUsers([]string{c.Auth.JWKSURL})[0]
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(nodeOf(reflect.ValueOf(c))), encoder.Close()); err != nil {
-		return nil, fmt.Errorf("write the settings as YAML: %w", err)
-	}
-	return text.Bytes(), nil
-}
-
-// listItems are printed without their unset keys.
-var listItems = []reflect.Type{reflect.TypeFor[Rule](), reflect.TypeFor[Grant](), reflect.TypeFor[Bridge]()}
-
-func nodeOf(v reflect.Value) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode}
-	switch v = reflect.Indirect(v); v.Kind() {
-	case reflect.Struct:
-		node.Kind = yaml.MappingNode
-		sparse := slices.Contains(listItems, v.Type())
-		for field, value := range v.Fields() {
-			if !sparse || !value.IsZero() {
-				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))
-			}
-		}
-	case reflect.Slice:
-		node.Kind = yaml.SequenceNode
-		for _, item := range v.Seq2() {
-			node.Content = append(node.Content, nodeOf(item))
-		}
-	case reflect.String:
-		node.SetString(v.String())
-	default:
-		node.Value = format(v.Interface())
-	}
-	return node
-}
-
-// format is the inverse of parse.
-func format(value any) string {
-	switch value := value.(type) {
-	case time.Duration:
-		return formatDuration(value)
-	case slog.Level:
-		return strings.ToLower(value.String())
-	default:
-		return fmt.Sprint(value)
-	}
-}
 
 // parseYAML reads one document into maps, lists and strings. Each single value stays as
 // it was written, like that of a variable: YAML's own typing would turn a secret of

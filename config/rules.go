@@ -1,0 +1,63 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Rule sets retention and defaults for the subjects that it matches.
+// A zero field sets nothing.
+type Rule struct {
+	Match       subject.Pattern  `koanf:"match"`
+	MaxMessages uint64           `koanf:"max_messages"`
+	MaxAge      time.Duration    `koanf:"max_age"`
+	SnapshotTTL time.Duration    `koanf:"snapshot_ttl"`
+	QoS         message.QoS      `koanf:"qos"`
+	Retained    *bool            `koanf:"retained"`
+	Priority    message.Priority `koanf:"priority"`
+}
+
+// Rules are tried in order; only the first that matches a subject applies to it.
+type Rules []Rule
+
+// For returns the rule that applies to s, or the zero Rule.
+func (rules Rules) For(s subject.Subject) Rule {
+	for _, rule := range rules {
+		if rule.Match.Match(s) {
+			return rule
+		}
+	}
+	return Rule{}
+}
+
+// Priority returns the default for a subscription: that of the first rule that covers all its patterns.
+func (rules Rules) Priority(patterns subject.Set) message.Priority {
+	for _, rule := range rules {
+		if !slices.ContainsFunc(patterns, func(p subject.Pattern) bool { return !rule.Match.Covers(p) }) {
+			return cmp.Or(rule.Priority, message.Normal)
+		}
+	}
+	return message.Normal
+}
+
+func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
+	f.add(prefix+"match", checkPattern(rule.Match))
+	if rule.MaxAge != 0 {
+		f.add(prefix+"max_age", positive(rule.MaxAge))
+	}
+	if rule.MaxAge > historyAge {
+		f.add(prefix+"max_age", fmt.Errorf("%s is longer than history.max_age, %s, and a rule can only shorten that; raise history.max_age",
+			format(rule.MaxAge), format(historyAge)))
+	}
+	if rule.SnapshotTTL != 0 {
+		f.add(prefix+"snapshot_ttl", positive(rule.SnapshotTTL))
+	}
+	if rule.QoS != "" {
+		f.add(prefix+"qos", checkQoS(rule.QoS))
+	}
+}
