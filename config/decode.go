@@ -86,7 +86,7 @@ func parse(t reflect.Type, text string) (any, error) {
 	case time.Duration:
 		return ParseDuration(text)
 	case Bytes:
-		return parseBytes(text)
+		return ParseBytes(text)
 	case subject.Pattern:
 		return subject.ParsePattern(text)
 	case message.QoS:

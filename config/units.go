@@ -34,7 +34,8 @@ func (b Bytes) String() string {
 	return strconv.FormatInt(int64(b), 10)
 }
 
-func parseBytes(text string) (Bytes, error) {
+// ParseBytes reads a size above zero.
+func ParseBytes(text string) (Bytes, error) {
 	size, err := humanize.ParseBytes(text)
 	// The library drops commas, and so would read 1,5GB as 15GB.
 	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {

@@ -3,12 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/config"
@@ -67,9 +65,8 @@ func waitFlag(ms **int64, mayBeZero bool) *parsedFlag[*int64] {
 
 func sizeFlag(value *int64) *parsedFlag[int64] {
 	return &parsedFlag[int64]{value: value, kind: "SIZE", parse: func(text string) (int64, error) {
-		size, err := humanize.ParseBytes(text)
-		// The library drops commas, and so would read 1,5GB as 15GB.
-		if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+		size, err := config.ParseBytes(text)
+		if err != nil {
 			return 0, errors.New("give a size above zero, such as 4096, 512KiB or 10GB")
 		}
 		return int64(size), nil
