@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -42,15 +41,6 @@ type DeadLetter struct {
 func (d *DeadLetter) UnmarshalJSON(value []byte) error {
 	type fields DeadLetter
 	return keepObject(value, &d.JSON, (*fields)(d))
-}
-
-func keepObject(value []byte, whole *[]byte, fields any) error {
-	o, err := ParseObject(value)
-	if err != nil {
-		return err
-	}
-	*whole = o.appendTo(nil)
-	return json.Unmarshal(value, fields)
 }
 
 // consumerPath needs a name that has passed [protocol.CheckConsumerName]: one with a slash leads to another route.

@@ -19,11 +19,6 @@ type Message struct {
 
 // UnmarshalJSON fills in m, and keeps the object in m.JSON.
 func (m *Message) UnmarshalJSON(value []byte) error {
-	o, err := ParseObject(value)
-	if err != nil {
-		return err
-	}
-	m.JSON = o.without("op", "id").appendTo(nil)
 	type fields Message
-	return json.Unmarshal(value, (*fields)(m))
+	return keepObject(value, &m.JSON, (*fields)(m), "op", "id")
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -81,4 +82,14 @@ func (o Object) appendTo(out []byte) []byte {
 		out = append(out, m.Value...)
 	}
 	return append(out, '}')
+}
+
+// keepObject decodes an object into fields, and stores it in whole, less the members named in omit.
+func keepObject(value []byte, whole *[]byte, fields any, omit ...string) error {
+	o, err := ParseObject(value)
+	if err != nil {
+		return err
+	}
+	*whole = o.without(omit...).appendTo(nil)
+	return json.Unmarshal(value, fields)
 }

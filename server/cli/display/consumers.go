@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -25,7 +24,7 @@ func (o *Output) Consumers(consumers []client.Consumer) error {
 		}
 		return nil
 	}
-	table := tabwriter.NewWriter(o.w, 0, 0, 2, ' ', 0)
+	table := o.table()
 	fmt.Fprintln(table, "NAME\tSUBJECT\tPENDING\tIN FLIGHT\tDEAD\tACKED\tDROPPED")
 	for _, c := range consumers {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\n", escape(c.Name), escape(c.Subject), c.Pending, c.InFlight, c.DeadLetters, c.Acked, c.Dropped)
@@ -38,7 +37,7 @@ func (o *Output) Consumer(c client.Consumer) error {
 	if o.json {
 		return o.writeJSON(c.JSON)
 	}
-	table := tabwriter.NewWriter(o.w, 0, 0, 2, ' ', 0)
+	table := o.table()
 	writeField(table, "", c.JSON)
 	return table.Flush()
 }
@@ -73,8 +72,7 @@ func (o *Output) DeadLetter(d client.DeadLetter) error {
 	if d.Error != "" {
 		why += ", error: " + d.Error
 	}
-	_, err := fmt.Fprintf(o.w, "%s %s %s %s %s\n", o.paint(faint, time.UnixMilli(d.Time).Format("2006-01-02 15:04:05.000")),
-		o.paint(faint, fmt.Sprintf("%6s", fmt.Sprintf("#%d", d.Message.Seq))), o.paint(cyan, d.Message.Subject), o.content(d.Message), o.paint(red, "("+why+")"))
+	_, err := fmt.Fprintf(o.w, "%s %s %s\n", o.paint(faint, time.UnixMilli(d.Time).Format(timeLayout)), o.describe(d.Message), o.paint(red, "("+why+")"))
 	return err
 }
 

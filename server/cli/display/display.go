@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/mattn/go-colorable"
@@ -55,6 +56,11 @@ func (o *Output) writeJSON(value []byte) error {
 	return err
 }
 
+// table returns a writer that aligns cells, which end in tabs, when it is flushed.
+func (o *Output) table() *tabwriter.Writer {
+	return tabwriter.NewWriter(o.w, 0, 0, 2, ' ', 0)
+}
+
 // Text writes one line.
 func (o *Output) Text(line string) error {
 	_, err := fmt.Fprintln(o.w, escape(line))
@@ -91,27 +97,35 @@ func (o *Output) Result(r protocol.Result) error {
 	return err
 }
 
+const (
+	dateLayout = "2006-01-02 "
+	timeLayout = dateLayout + "15:04:05.000"
+)
+
 // Message writes m as one line.
 func (o *Output) Message(m client.Message) error {
 	if o.json {
 		return o.writeJSON(m.JSON)
 	}
 	// History spans days and has no types; a subscription is mostly about now.
-	when := time.UnixMilli(m.Time)
-	stamp, kind := when.Format("2006-01-02 15:04:05.000"), ""
+	stamp, kind := time.UnixMilli(m.Time).Format(timeLayout), ""
 	if m.Type != "" {
 		kind = o.paint(cmp.Or(typeColors[m.Type], yellow), fmt.Sprintf(" %-10s", m.Type))
-		if today := time.Now().Format("2006-01-02 "); strings.HasPrefix(stamp, today) {
+		if today := time.Now().Format(dateLayout); strings.HasPrefix(stamp, today) {
 			stamp = stamp[len(today):]
 		}
 	}
+	_, err := fmt.Fprintf(o.w, "%s%s %s\n", o.paint(faint, stamp), kind, o.describe(m))
+	return err
+}
+
+// describe returns the seq, the subject and the data of m.
+func (o *Output) describe(m client.Message) string {
 	seq := "-"
 	if m.Seq != 0 {
 		seq = fmt.Sprintf("#%d", m.Seq)
 	}
-	_, err := fmt.Fprintf(o.w, "%s%s %s %s %s\n",
-		o.paint(faint, stamp), kind, o.paint(faint, fmt.Sprintf("%6s", seq)), o.paint(cyan, m.Subject), o.content(m))
-	return err
+	return o.paint(faint, fmt.Sprintf("%6s", seq)) + " " + o.paint(cyan, m.Subject) + " " + o.content(m)
 }
 
 func (o *Output) content(m client.Message) string {

@@ -2,7 +2,6 @@ package display
 
 import (
 	"fmt"
-	"text/tabwriter"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -17,7 +16,7 @@ func (o *Output) Nodes(nodes []protocol.Node) error {
 		}
 		return nil
 	}
-	table := tabwriter.NewWriter(o.w, 0, 0, 2, ' ', 0)
+	table := o.table()
 	fmt.Fprintln(table, "ADDRESS\tNODE\tSTATE\tCONNECTIONS\tSEQ\tLAG")
 	for _, n := range nodes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\n", escape(n.Address), escape(n.Node), escape(string(n.State)), n.Connections, n.Seq, n.Lag)
