@@ -161,19 +161,3 @@ func (c *courier) show(state protocol.BreakerState, lastError string) {
 		c.log.Info("deliveries to a consumer's sink resume", "breaker", state)
 	}
 }
-
-// outlast returns a context that ends a grace period after ctx does.
-func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(done)
-		sleep(later, grace)
-		cancel()
-	})
-	return later, func() {
-		if cancel(); !stop() {
-			<-done
-		}
-	}
-}

@@ -148,7 +148,7 @@ func (in *intake) commit(ctx context.Context, l *load) error {
 		case cause.Code == protocol.StorageFull:
 			in.blocked.Store(true)
 			in.update(func(s *Status) { s.State, s.Error = Failing, protocol.WithoutIndex(err).Error() })
-			if sleep(ctx, time.Second); ctx.Err() != nil {
+			if !sleep(ctx, time.Second) {
 				return ctx.Err()
 			}
 		case cause.Index != nil: // only apply can tell, as when a key was used for other content

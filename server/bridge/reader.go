@@ -160,7 +160,7 @@ func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.Reading
 		return nil
 	})
 	group.Go(func() error {
-		for sleep(ctx, renewEvery); !r.alone && ctx.Err() == nil; sleep(ctx, renewEvery) {
+		for !r.alone && sleep(ctx, renewEvery) {
 			if _, err := r.lease(ctx, holder, leaseTerm); err != nil {
 				return err
 			}

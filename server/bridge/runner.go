@@ -97,10 +97,3 @@ func (r *Runner) Breakers() map[protocol.BreakerState]int {
 	}
 	return counts
 }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

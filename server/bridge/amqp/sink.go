@@ -44,7 +44,8 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if key == "" {
 		key = strings.Join(bridge.Parts(s.bridge, d.Subject), ".")
 	}
-	if bridge.CameFrom(d, s.bridge, origin(s.to.Exchange, key)) {
+	to := origin(s.to.Exchange, key)
+	if bridge.CameFrom(d, s.bridge, to) {
 		return nil
 	}
 	if len(key) > longestName {
@@ -54,7 +55,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if err != nil {
 		return &bridge.Failure{Down: true, Err: err}
 	}
-	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, origin(s.to.Exchange, key), time.Now()))
+	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, time.Now()))
 }
 
 // connected returns a publisher that is not known to be broken. Those who waited for a try share its failure.

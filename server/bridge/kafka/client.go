@@ -1,7 +1,7 @@
 // Package kafka is the bridge to Apache Kafka.
 //
 // The source sends its own fetch requests instead of using franz-go's consumer, which retries
-// out of sight and shows a position only with a record. A bridge has to say that its broker
+// out of sight and shows an offset only with a record. A bridge has to say that its broker
 // is down, and to store how far it is even when all that it read was aborted.
 package kafka
 

@@ -49,7 +49,7 @@ func (s *source) plan() (fetches []*fetch) {
 		f.request.MinBytes, f.request.MaxBytes, f.request.MaxWaitMillis = 1, fetchBytes, int32(fetchWait.Milliseconds())
 		f.request.IsolationLevel, f.request.SessionEpoch = readCommitted, -1 // no session
 		for _, p := range partitions {
-			f.add(p, s.position(p))
+			f.add(p, s.markOf(p))
 		}
 		fetches = append(fetches, f)
 	}
@@ -103,7 +103,7 @@ func (f *fetch) answerFor(p *partition) *kmsg.FetchResponseTopicPartition {
 func (s *source) take(ctx context.Context, f *fetch) (records []bridge.Record, failed bool) {
 	unpack := &budget{Decompressor: s.decompressor, left: unpackedBytes}
 	for p, from := range f.from {
-		if s.partitions[p.name] != p || s.position(p) != from { // it is gone, or another leader has answered since
+		if s.partitions[p.name] != p || s.markOf(p) != from { // it is gone, or another leader has answered since
 			continue
 		}
 		var got []bridge.Record

@@ -129,7 +129,7 @@ func (s *source) report(now time.Time) {
 			lag = bridge.UnknownLag
 			break
 		}
-		lag += max(0, p.end-int64(s.position(p).Next))
+		lag += max(0, p.end-int64(s.markOf(p).Next))
 	}
 	if len(s.troubles) > 0 {
 		lag = bridge.UnknownLag

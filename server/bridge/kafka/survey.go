@@ -37,9 +37,9 @@ type partition struct {
 	resting             bool  // until the next survey
 }
 
-// position returns where to fetch from. A partition that appeared after the bridge began is
+// markOf returns where to fetch from. A partition that appeared after the bridge began is
 // read from zero, so that anything which has expired in it is noticed.
-func (s *source) position(p *partition) bridge.Mark {
+func (s *source) markOf(p *partition) bridge.Mark {
 	if mark := s.marks[p.name]; mark.Stream == p.stream {
 		return mark
 	}
