@@ -4,7 +4,7 @@ import { h } from "./ui/dom.js";
 
 /**
  * The token ends with the tab's session. It goes only to the console's own server, inside the
- * WebSocket or in the nodes page's `Authorization` header, and never into a URL.
+ * WebSocket or in an admin page's `Authorization` header, and never into a URL.
  */
 export const token = remembered("sessionStorage", "token");
 

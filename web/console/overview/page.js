@@ -1,13 +1,8 @@
-import { ask } from "../admin/ask.js";
-import { poll } from "../admin/poll.js";
-import { failureState, needsAdmin, staleNotice } from "../admin/states.js";
-import { token } from "../token.js";
+import { liveCard } from "../admin/card.js";
 import { Tile } from "../ui/chart.js";
-import { h, setAttribute, setText } from "../ui/dom.js";
-import { state, StateSlot } from "../ui/state.js";
+import { h, setAttribute } from "../ui/dom.js";
 import { groups } from "./figures.js";
 
-/** @import { Answer } from "../admin/ask.js" */
 /** @import { Page, PageContext } from "../pages.js" */
 /** @import { Point } from "../ui/chart.js" */
 /** @import { Figure, Stats } from "./figures.js" */
@@ -19,13 +14,8 @@ export const page = { name: "overview", title: "Overview", open };
 const [shortestMs, longestMs] = [15_000, 180_000];
 
 /** @param {PageContext} context */
-function open({ signal, askForToken }) {
-  const header = h("header", {}, h("h2", {}, "This node"), h("span", { class: "muted" }, "Updated every second"));
-  const notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
-  const slot = new StateSlot();
+function open(context) {
   const figures = h("div", { class: "figures" });
-  const card = h("section", { class: "card overview" }, header, notice, slot.element, figures);
-
   /** @type {[Figure, Tile][]} */
   const tiles = [];
   for (const [heading, group] of Object.entries(groups)) {
@@ -40,7 +30,6 @@ function open({ signal, askForToken }) {
 
   /** @type {Stats[]} Oldest first. */
   let samples = [];
-  let heardAt = 0;
 
   /** @param {Stats} now */
   function draw(now) {
@@ -55,23 +44,7 @@ function open({ signal, askForToken }) {
     }
   }
 
-  /** @param {Answer<Stats>} answer */
-  function show(answer) {
-    if (answer.kind === "answered") {
-      heardAt = Date.now();
-      draw(answer.body);
-    }
-    const stale = answer.kind === "offline" && heardAt > 0;
-    card.classList.toggle("stale", stale);
-    setText(notice, stale ? staleNotice(heardAt) : "");
-    slot.show(stale || answer.kind === "answered" ? undefined : failureState(answer, "figures", askForToken));
-  }
-
-  if (token.get()) {
-    slot.show(state("loading", "Loading", ""));
-    poll(() => ask("v1/admin/stats", { expects: "connections", signal }), show, signal);
-  } else {
-    slot.show(needsAdmin(askForToken));
-  }
+  const heading = h("h2", {}, "This node");
+  const card = liveCard(context, { kind: "overview", heading, path: "v1/admin/stats", expects: "connections", things: "figures", draw }, figures);
   return { content: [h("h1", { class: "unseen" }, "Overview"), card] };
 }
