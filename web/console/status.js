@@ -1,7 +1,7 @@
 // What the states of a connection and a subscription look like, on every page.
 
-import { token } from "./token.js";
-import { h, setAttribute, setText } from "./ui/dom.js";
+import { token, tokenRemedy } from "./token.js";
+import { setAttribute, setText } from "./ui/dom.js";
 import { explain, state } from "./ui/state.js";
 
 /** @import { PageContext } from "./pages.js" */
@@ -42,7 +42,7 @@ export function ended(status, { askForToken }) {
   if (status.state === "closed") return state("failed", "The subscription has ended", status.error ? explain(status.error) : "");
   if (status.state !== "denied") return undefined;
 
-  const remedy = h("button", { class: "button primary", onclick: askForToken }, token.get() ? "Use another token" : "Use a token");
+  const remedy = tokenRemedy(askForToken);
   if (status.error.code === "forbidden") return state("denied", "Not allowed", explain(status.error), remedy);
   if (!token.get()) return state("denied", "This server needs a token", "It shows nothing to callers without one.", remedy);
   return state("denied", status.error.code === "token_expired" ? "The token has expired" : "The token was refused", explain(status.error), remedy);

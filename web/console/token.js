@@ -25,3 +25,11 @@ export function askForToken(changed) {
   );
   input.select();
 }
+
+/**
+ * Makes the button that a denial offers.
+ * @param {() => void} onclick
+ */
+export function tokenRemedy(onclick) {
+  return h("button", { class: "button primary", onclick }, token.get() ? "Use another token" : "Use a token");
+}

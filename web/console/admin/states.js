@@ -1,6 +1,6 @@
 // What an admin's page shows in place of its content.
 
-import { token } from "../token.js";
+import { tokenRemedy } from "../token.js";
 import { h } from "../ui/dom.js";
 import { clock } from "../ui/format.js";
 import { explain, state } from "../ui/state.js";
@@ -36,6 +36,5 @@ export function failureState(failure, things, askForToken) {
  * @param {() => void} askForToken
  */
 function denied(title, explanation, askForToken) {
-  const remedy = h("button", { class: "button primary", onclick: askForToken }, token.get() ? "Use another token" : "Use a token");
-  return state("denied", title, explanation, h("pre", { class: "code" }, "tidegate token --user me --admin"), remedy);
+  return state("denied", title, explanation, h("pre", { class: "code" }, "tidegate token --user me --admin"), tokenRemedy(askForToken));
 }

@@ -1,7 +1,7 @@
-import { Tile } from "../ui/chart.js";
 import { h } from "../ui/dom.js";
 import { clock, count, integer } from "../ui/format.js";
 import { explain } from "../ui/state.js";
+import { Tile } from "../ui/tile.js";
 import { Lane } from "./lane.js";
 import { events, readEvent, vanOf } from "./reports.js";
 import { keptSeconds, Timeline } from "./timeline.js";

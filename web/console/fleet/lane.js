@@ -1,6 +1,6 @@
 import { h, setAttribute, setText } from "../ui/dom.js";
 
-/** @import { Tile } from "../ui/chart.js" */
+/** @import { Tile } from "../ui/tile.js" */
 
 /** One half of the demo: a QoS, what it shows, and what a break does to it. */
 export class Lane {

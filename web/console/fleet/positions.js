@@ -1,6 +1,6 @@
-import { Tile } from "../ui/chart.js";
 import { count, integer } from "../ui/format.js";
 import { explain } from "../ui/state.js";
+import { Tile } from "../ui/tile.js";
 import { Lane } from "./lane.js";
 import { FleetMap } from "./map.js";
 import { positions, readPosition, vanOf } from "./reports.js";

@@ -1,6 +1,6 @@
 import { liveCard } from "../admin/card.js";
-import { Tile } from "../ui/chart.js";
 import { h, setAttribute } from "../ui/dom.js";
+import { Tile } from "../ui/tile.js";
 import { groups } from "./figures.js";
 
 /** @import { Page, PageContext } from "../pages.js" */

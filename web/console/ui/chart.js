@@ -1,4 +1,4 @@
-import { h, setAttribute, setText, svg } from "./dom.js";
+import { setAttribute, svg } from "./dom.js";
 
 /** @typedef {[x: number, y: number | undefined]} Point A point without a y breaks the line. */
 /** @typedef {[from: number, to: number]} Range */
@@ -46,32 +46,4 @@ export class Chart {
 function place(value, [from, to]) {
   const share = (value - from) / (to - from);
   return Number.isNaN(share) ? size / 2 : Math.round(Math.max(0, Math.min(share, 1)) * size * 10) / 10;
-}
-
-/** A figure with a sparkline under it. */
-export class Tile {
-  #value = h("strong");
-  #unit = h("small");
-  #chart = new Chart();
-
-  /**
-   * @param {string} label
-   * @param {string} unit
-   */
-  constructor(label, unit) {
-    setText(this.#unit, unit);
-    this.element = h("figure", { class: "tile" }, h("figcaption", { class: "clip" }, label), this.#value, this.#unit, this.#chart.element);
-  }
-
-  /**
-   * @param {string} value
-   * @param {Point[]} points None is below zero.
-   * @param {{ x: Range, bands?: Range[] }} frame
-   * @param {string} [unit] In place of the one that it has.
-   */
-  show(value, points, frame, unit) {
-    if (unit !== undefined) setText(this.#unit, unit);
-    setText(this.#value, value);
-    this.#chart.draw(points, { ...frame, y: [0, 1.1 * Math.max(1, ...points.map(([, y]) => y ?? 0))] });
-  }
 }
