@@ -28,7 +28,7 @@ type Server struct {
 // NATSOptions say how NATS differs from three servers that are safe for a cluster of nodes.
 type NATSOptions struct {
 	Alone    bool           // one server, which allows only one replica
-	Linked   bool           // the servers reach each other through links, which CutOff needs and a benchmark should avoid
+	Linked   bool           // the servers reach each other through links, which CutOff needs
 	Settings map[string]any // top-level keys to add or replace
 }
 

@@ -2,7 +2,7 @@
 
 // Package rig runs NATS servers and Tidegate nodes as real processes on loopback, and
 // does to them what a bad day does: kills, pauses, lost disks and broken networks.
-// It needs no [testing.T], so tests, benchmarks and `make cluster` share it.
+// It needs no [testing.T], so tests and `make cluster` share it.
 package rig
 
 import (
