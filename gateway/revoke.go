@@ -80,7 +80,10 @@ func (g *Gateway) RevocationAdded() <-chan struct{} {
 // Revocations returns those in force, the first to expire first.
 func (g *Gateway) Revocations(ctx context.Context) (all []protocol.Revocation, err error) {
 	err = g.Sync(ctx)
-	g.revocations.byExpiry.Ascend(entry.Revoke{ExpiresAt: time.Now().UnixMilli() + 1}, func(r entry.Revoke) bool {
+	rs := g.revocations
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	rs.byExpiry.Ascend(entry.Revoke{ExpiresAt: time.Now().UnixMilli() + 1}, func(r entry.Revoke) bool {
 		all = append(all, protocol.Revocation(r))
 		return true
 	})
