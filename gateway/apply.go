@@ -21,7 +21,7 @@ import (
 func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	// Only this goroutine writes the snapshots, so it reads them without the lock.
 	began := time.Now()
-	group := &group{batch: g.store.Begin(), before: &g.snapshots, tables: g.tables, latest: map[subject.Subject]*message.Message{}}
+	group := &group{batch: g.store.Begin(), before: &g.snapshots, tables: g.tables}
 	if len(g.roster.byID) > 0 {
 		group.batch.Rescue = group.rescue
 	}
@@ -70,9 +70,6 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			return nil, fmt.Errorf("apply: unknown entry %T", e)
 		}
 	}
-	for _, m := range group.latest {
-		group.batch.SetSnapshot(m)
-	}
 	group.storeProgress()
 	state, err := group.batch.Commit()
 	if err != nil {
@@ -94,9 +91,11 @@ const spareTrims = 2048
 type group struct {
 	batch  *history.Batch
 	before *snapshot.Store
-	latest map[subject.Subject]*message.Message // the last retained message of each subject touched
-	spare  uint64                               // how many more messages this entry may trim
-	items  []*item                              // to deliver once the batch is committed
+	spare  uint64  // how many more messages this entry may trim
+	items  []*item // to deliver once the batch is committed
+
+	latest map[subject.Subject]*item // the last retained one of each subject, among items[:looked]
+	looked int
 
 	*tables
 	touched  map[uint64]struct{} // the ids of the consumers that it has changed
@@ -125,6 +124,7 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 	now := g.batch.Stamp(e.Time)
 	g.spare = spareTrims
 	results := make([]protocol.Result, len(e.Items))
+	g.items = slices.Grow(g.items, len(e.Items))
 	for i := range e.Items {
 		it := &e.Items[i]
 		var seq uint64
@@ -154,7 +154,7 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 		g.offer(&m)
 	}
 	if m.Retained {
-		g.latest[m.Subject] = &m
+		g.batch.SetSnapshot(&m)
 	}
 	encoded := protocol.Encode(&m, protocol.Cursor{Epoch: g.batch.State().Epoch()})
 	g.items = append(g.items, &item{Version: snapshot.Version{Encoded: encoded}, retained: m.Retained})
@@ -168,6 +168,14 @@ func (g *group) hasSnapshotBefore(name subject.Subject, bound int64) bool {
 
 // snapshot returns the times of a subject's snapshot, as the group has left it so far.
 func (g *group) snapshot(name subject.Subject) (time, expiresAt int64, ok bool) {
+	if g.latest == nil {
+		g.latest = make(map[subject.Subject]*item)
+	}
+	for ; g.looked < len(g.items); g.looked++ {
+		if it := g.items[g.looked]; it.retained {
+			g.latest[it.Subject] = it
+		}
+	}
 	if m, ok := g.latest[name]; ok {
 		return m.Time, m.ExpiresAt, !m.Deleted
 	}

@@ -70,7 +70,7 @@ func TestNothingIsKeptForSubjectsAndSubscriptionsThatHaveGone(t *testing.T) {
 	huge := message.Message{Subject: "/huge", Data: make([]byte, cfg.Limits.TailBytes)}
 	must(g.apply([]entry.Entry{entry.Publish{Time: 1, Items: []entry.Item{{Message: huge}}}}))
 
-	if left := len(g.feeds.byKey) + len(g.tail.newest) + len(g.tail.guaranteed) + int(g.tail.bytes+g.snapshots.Bytes()); left != 0 || !g.feeds.index.Empty() {
+	if left := len(g.feeds.byKey) + len(g.tail.fleeting) + len(g.tail.guaranteed) + int(g.tail.bytes+g.snapshots.Bytes()); left != 0 || !g.feeds.index.Empty() {
 		t.Errorf("left: feeds %v, tail %+v, %d bytes of snapshots", g.feeds.byKey, g.tail, g.snapshots.Bytes())
 	}
 }

@@ -1,6 +1,9 @@
 package gateway
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -85,12 +88,27 @@ func (s *Subscription) replayTail(out *protocol.Buffer) Status {
 
 	c := s.catchUp
 	items, ok := s.gateway.tail.between(c.at.Seq, c.head.Seq)
-	if !ok || len(items)*len(s.Patterns()) > mostCompared || c.at.Trims != 0 { // the tail does not know the holes of history
+	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
+		return NeedsDisk
+	}
+	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
+	if !found && len(items)*len(s.Patterns()) > mostCompared {
 		return NeedsDisk
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
 	if c.at.Seq == c.from && s.gateway.store.Gap(s.Patterns(), c.at.Seq, 0) {
 		s.resync(protocol.HistoryTrimmed, out)
+		return Ready
+	}
+	for _, v := range slices.Backward(missed) {
+		if out.Room() <= 0 {
+			return Ready
+		}
+		c.at.Seq = v.Seq
+		s.replay(&v.Encoded, out)
+	}
+	if found {
+		c.at.Seq = c.head.Seq
 		return Ready
 	}
 	for _, it := range items {
@@ -102,6 +120,36 @@ func (s *Subscription) replayTail(out *protocol.Buffer) Status {
 		}
 	}
 	return Ready
+}
+
+// missedVersions appends what the replay has yet to send, newest first, at a cost that does not
+// grow with the messages of other subjects. It can if s names its subjects, and all their
+// messages in the tail are retained. It gives up after about effort steps.
+func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
+	const mostSteps = 4096 // under the read lock
+	g, c := s.gateway, s.catchUp
+	effort = min(effort, mostSteps)
+	for _, p := range s.Patterns() {
+		name := subject.Subject(p)
+		if !p.Exact() || g.tail.fleeting[name] != nil {
+			return nil, false
+		}
+		for v := range g.snapshots.Recent(name) {
+			if v.Seq != 0 && v.Seq <= c.at.Seq {
+				break
+			}
+			if effort--; effort < 0 {
+				return nil, false
+			}
+			if v.Seq != 0 && v.Seq <= c.head.Seq {
+				missed = append(missed, v)
+			}
+		}
+	}
+	if len(s.Patterns()) > 1 {
+		slices.SortFunc(missed, func(a, b *snapshot.Version) int { return cmp.Compare(b.Seq, a.Seq) })
+	}
+	return missed, true
 }
 
 // Fetch adds one page of history to out, waiting for the disk. Call it when

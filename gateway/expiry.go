@@ -90,7 +90,7 @@ func (g *group) forgetSnapshots(e entry.ForgetSnapshots) {
 	for _, name := range e.Subjects {
 		if _, expiresAt, ok := g.snapshot(name); ok && message.Expired(expiresAt, e.ExpiredBy) {
 			m := &message.Message{Subject: name, Time: expiresAt, Retained: true, Deleted: true}
-			g.latest[name] = m
+			g.batch.SetSnapshot(m)
 			g.items = append(g.items, &item{Version: snapshot.Version{Encoded: protocol.Encode(m, protocol.Cursor{})}, retained: true, quiet: true})
 		}
 	}

@@ -3,7 +3,6 @@ package gateway
 import (
 	"math"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -48,16 +47,6 @@ type Subscription struct {
 	// Drainer only.
 	catchUp *catchUp // nil while live
 	told    uint64   // seq of the last cursor sent
-}
-
-// conflation paces a subscription: it sends a round with the latest message of each
-// subject that changed, then rests.
-type conflation struct {
-	period  time.Duration
-	timer   *time.Timer
-	resting atomic.Bool
-	through uint64 // the position that ends the round under way, or zero
-	sent    bool   // this round has sent something
 }
 
 // Patterns returns what s selects.
@@ -125,6 +114,7 @@ func (s *Subscription) Drain(out *protocol.Buffer) Status {
 		s.heartbeat.Store(false)
 		s.reportProgress(out)
 	}
+	s.sendRun(out)
 	return s.follow(out, math.MaxUint64)
 }
 
@@ -148,50 +138,21 @@ func (s *Subscription) follow(out *protocol.Buffer, through uint64) Status {
 		case s.conflation == nil:
 			out.Message(s.id, protocol.Update, &l.item.Encoded)
 			s.told = max(s.told, l.item.Seq)
-		case l.item.superseded == 0 || l.item.superseded > through:
+		case l.item.Superseded == 0 || l.item.Superseded > through:
 			out.BareMessage(s.id, protocol.Update, &l.item.Encoded)
 			s.conflation.sent = true
 		}
-		if s.next = l.next; s.next == nil {
-			s.standAtHead()
-		}
+		s.pass(l)
 	}
 	s.idle = true
 	return Idle
 }
 
-func (s *Subscription) drainRound(out *protocol.Buffer) Status {
-	c := s.conflation
-	if c.resting.Load() {
-		return Idle
+// pass moves s to just after l.
+func (s *Subscription) pass(l *link) {
+	if s.next = l.next; s.next == nil {
+		s.standAtHead()
 	}
-	if c.through == 0 {
-		c.through = s.gateway.tail.position
-	}
-	status := s.follow(out, c.through)
-	if status == Idle && !c.endRound() && s.next != nil {
-		return Ready
-	}
-	return status
-}
-
-// endRound starts the rest, if the round sent anything, and reports whether it did.
-func (c *conflation) endRound() (resting bool) {
-	resting, c.sent, c.through = c.sent, false, 0
-	if resting {
-		c.resting.Store(true)
-		c.timer.Reset(c.period)
-	}
-	return resting
-}
-
-func (s *Subscription) conflate(period time.Duration) {
-	c := &conflation{period: period}
-	c.timer = time.AfterFunc(math.MaxInt64, func() {
-		c.resting.Store(false)
-		s.waker.Wake()
-	})
-	s.conflation = c
 }
 
 // reportProgress keeps the cursor of a quiet subscription above the floor.

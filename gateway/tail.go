@@ -9,22 +9,10 @@ import (
 // An item is a message while it is in the tail.
 type item struct {
 	snapshot.Version
-	retained   bool
-	quiet      bool   // it is sent to no subscription
-	cost       int32  // against the tail's budget
-	superseded uint64 // position of the next message of its kind; zero until there is one
-	links      []link // one for each feed that it matched
-}
-
-// A kind is the messages that can stand in for one another under conflation. One that is not
-// retained cannot stand in for one that is: the subscriber's view would miss a change.
-type kind struct {
-	subject  subject.Subject
 	retained bool
-}
-
-func (it *item) kind() kind {
-	return kind{it.Subject, it.retained}
+	quiet    bool   // it is sent to no subscription
+	cost     int32  // against the tail's budget
+	links    []link // one for each feed that it matched
 }
 
 // What an item and each of its links cost beside the message itself.
@@ -40,19 +28,22 @@ type tail struct {
 
 	items      []*item // oldest first
 	guaranteed []*item // those with a seq, which are consecutive
-	newest     map[kind]*item
+
+	// The newest item of each subject among those that are not retained. Under conflation these
+	// stand in only for one another, or the subscriber's view would miss a change.
+	fleeting map[subject.Subject]*item
 
 	position   uint64 // of the last message applied
 	lastDelete uint64 // position of the last deletion
 }
 
 func newTail(budget int64) tail {
-	return tail{budget: budget, newest: make(map[kind]*item)}
+	return tail{budget: budget, fleeting: make(map[subject.Subject]*item)}
 }
 
 // deliver shows a committed group to readers, and wakes the subscriptions that were waiting for it.
 func (g *Gateway) deliver(state history.State, items []*item) {
-	var woken []Waker
+	woken := g.woken[:0]
 	g.mu.Lock()
 	seq := g.state.Head
 	for _, it := range items {
@@ -84,6 +75,8 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 	for _, w := range woken {
 		w.Wake()
 	}
+	clear(woken)
+	g.woken = woken
 }
 
 func (t *tail) push(it *item) {
@@ -95,10 +88,12 @@ func (t *tail) push(it *item) {
 	if it.Deleted {
 		t.lastDelete = it.Position
 	}
-	if earlier := t.newest[it.kind()]; earlier != nil {
-		earlier.superseded = it.Position
+	if !it.retained {
+		if earlier := t.fleeting[it.Subject]; earlier != nil {
+			earlier.Superseded = it.Position
+		}
+		t.fleeting[it.Subject] = it
 	}
-	t.newest[it.kind()] = it
 }
 
 // evict drops the oldest item. A subscription that has yet to send it finds its link cut.
@@ -108,8 +103,8 @@ func (t *tail) evict() *item {
 	if it.Seq != 0 {
 		shift(&t.guaranteed)
 	}
-	if it.superseded == 0 {
-		delete(t.newest, it.kind())
+	if !it.retained && it.Superseded == 0 {
+		delete(t.fleeting, it.Subject)
 	}
 	for i := range it.links {
 		it.links[i].item, it.links[i].next = nil, nil

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -19,15 +21,17 @@ type Batch struct {
 	// reports false, the trim stops short of that message. It must leave the batch's iterator alone.
 	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
 
-	copied     int64 // bytes, by Copy
-	store      *Store
-	state      State
-	batch      *pebble.Batch
-	it         *pebble.Iterator // made by the first read
-	scratch    []byte
-	durable    bool // it holds something that may not be told to anyone before it is synced
-	replicated bool // it is durable elsewhere
-	err        error
+	copied       int64 // bytes, by Copy
+	store        *Store
+	state        State
+	batch        *pebble.Batch
+	it           *pebble.Iterator // made by the first read
+	postings     []filed          // not yet in batch
+	snapshots    []*message.Message
+	key, scratch []byte
+	durable      bool // it holds something that may not be told to anyone before it is synced
+	replicated   bool // it is durable elsewhere
+	err          error
 }
 
 // Begin starts the next batch. The last one must have been committed.
@@ -42,10 +46,15 @@ func (b *Batch) Commit() (State, error) {
 	if b.it != nil {
 		b.fail(b.it.Close())
 	}
-	b.set(stateKey, b.state.appendTo(b.scratch[:0]))
-	sync := b.durable && !b.replicated
+	b.post()
+
+	sync, u := b.durable && !b.replicated, &b.store.unsaved
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if b.err == nil {
-		b.err = b.batch.Commit(&pebble.WriteOptions{Sync: sync})
+		if u.add(b.snapshots, &b.state); sync || !b.batch.Empty() || u.bytes > mostUnsaved {
+			b.err = u.commit(b.batch, sync)
+		}
 	}
 	if b.err != nil {
 		return State{}, fmt.Errorf("commit to the store: %w", b.err)
@@ -107,8 +116,9 @@ func (b *Batch) Append(m *message.Message, keep, spare uint64) uint64 {
 	st.count++
 	b.store.mu.Unlock()
 
-	b.set(messageKey(m.Seq), record.AppendMessage(b.scratch[:0], m))
-	b.set(indexKey(m.Subject, m.Seq), posting{ordinal: st.ordinal, size: m.Size(), time: m.Time}.appendTo(b.scratch[:0]))
+	b.key = appendMessageKey(b.key[:0], m.Seq)
+	b.set(b.key, record.AppendMessage(b.scratch[:0], m))
+	b.postings = append(b.postings, filed{m.Subject, posting{seq: m.Seq, ordinal: st.ordinal, size: m.Size(), time: m.Time}})
 	if keep > 0 && st.count > keep {
 		extra := min(st.count-keep-1, spare)
 		b.trimSubject(st, m.Seq, st.count-1-extra)
@@ -117,14 +127,26 @@ func (b *Batch) Append(m *message.Message, keep, spare uint64) uint64 {
 	return spare
 }
 
-// SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the snapshot.
-func (b *Batch) SetSnapshot(m *message.Message) {
-	key := subjectKey(tableSnapshots, m.Subject)
-	if m.Deleted {
-		b.delete(key)
-		return
+type filed struct {
+	subject subject.Subject
+	posting
+}
+
+// post writes the postings. They are held back and sorted, since Pebble finds the place
+// of a key far sooner when it comes just after the last one.
+func (b *Batch) post() {
+	slices.SortFunc(b.postings, func(x, y filed) int { return cmp.Or(cmp.Compare(x.subject, y.subject), cmp.Compare(x.seq, y.seq)) })
+	for _, p := range b.postings {
+		b.key = appendIndexKey(b.key[:0], p.subject, p.seq)
+		b.set(b.key, p.appendTo(b.scratch[:0]))
 	}
-	b.set(key, record.AppendMessage(record.AppendUints(b.scratch[:0], m.Seq), m))
+	b.postings = b.postings[:0]
+}
+
+// SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the
+// snapshot. The store keeps m, which must not change.
+func (b *Batch) SetSnapshot(m *message.Message) {
+	b.snapshots = append(b.snapshots, m)
 }
 
 // set takes over value as the scratch space for the next one.
@@ -160,6 +182,7 @@ func (b *Batch) iterate(lower, upper []byte, f func(it *pebble.Iterator) error) 
 
 // index lets the batch read its own changes. Only one that reads pays for that.
 func (b *Batch) index() {
+	b.post()
 	if !b.batch.Indexed() {
 		indexed := b.store.db.NewIndexedBatch()
 		b.fail(errors.Join(indexed.Apply(b.batch, nil), b.batch.Close()))

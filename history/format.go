@@ -39,17 +39,24 @@ var (
 )
 
 func messageKey(seq uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{tableMessages}, seq)
+	return appendMessageKey(make([]byte, 0, 9), seq)
 }
 
-// indexKey ends the subject with a byte that no subject has, and that sorts below all that they do.
+func appendMessageKey(dst []byte, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, tableMessages), seq)
+}
+
 func indexKey(name subject.Subject, seq uint64) []byte {
-	key := append(append(make([]byte, 0, len(name)+10), tableIndex), name...)
-	return binary.BigEndian.AppendUint64(append(key, 0), seq)
+	return appendIndexKey(make([]byte, 0, len(name)+10), name, seq)
 }
 
-func subjectKey(table byte, name subject.Subject) []byte {
-	return append([]byte{table}, name...)
+// appendIndexKey ends the subject with a byte that no subject has, and that sorts below all that they do.
+func appendIndexKey(dst []byte, name subject.Subject, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(appendSubjectKey(dst, tableIndex, name), 0), seq)
+}
+
+func appendSubjectKey(dst []byte, table byte, name subject.Subject) []byte {
+	return append(append(dst, table), name...)
 }
 
 func idKey(id entry.Digest) []byte {

@@ -32,6 +32,7 @@ type Store struct {
 	db       *pebble.DB
 	slots    chan struct{} // one is held by each read; closed with the store
 	unsynced atomic.Bool
+	unsaved  unsaved
 
 	state  State // writer only
 	volume volume
@@ -169,12 +170,20 @@ func (s *Store) Sync() error {
 	if !s.unsynced.Swap(false) {
 		return nil
 	}
+	if err := s.unsaved.save(s.db); err != nil {
+		return err
+	}
 	return s.db.LogData(nil, pebble.Sync)
 }
 
 // Checkpoint writes a copy of the store into a new directory, by hard links where it can.
 func (s *Store) Checkpoint(dir string) error {
-	return s.read(func(*pebble.Iterator) error { return s.db.Checkpoint(dir, pebble.WithFlushedWAL()) })
+	return s.read(func(*pebble.Iterator) error {
+		if err := s.unsaved.save(s.db); err != nil {
+			return err
+		}
+		return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
+	})
 }
 
 // Close waits for running reads, syncs and closes. Later reads fail; the writer must have stopped.

@@ -32,7 +32,7 @@ func (b *Batch) Trim(through uint64) {
 			break
 		}
 		b.store.marked.Delete(seq)
-		b.delete(subjectKey(tableMarks, st.name))
+		b.delete(appendSubjectKey(nil, tableMarks, st.name))
 		st.mark = mark{}
 		b.store.release(st, 0)
 	}
@@ -95,7 +95,7 @@ func (b *Batch) trimSubject(st *subjectState, through, keep uint64) {
 	}
 	b.durable = true
 	b.state.Trims++
-	b.set(subjectKey(tableMarks, st.name), record.AppendUints(b.scratch[:0], newest.seq, uint64(newest.time), b.state.Trims))
+	b.set(appendSubjectKey(nil, tableMarks, st.name), record.AppendUints(b.scratch[:0], newest.seq, uint64(newest.time), b.state.Trims))
 
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()

@@ -48,7 +48,7 @@ func (s *core) readObject(c echo.Context) ([]byte, error) {
 	}
 	share := s.door.Share(self)
 	defer share.Release()
-	body, err := readBody(c.Request(), &share, mostBytes)
+	body, err := readBody(c.Request(), &share, mostBytes, "fixed for this route")
 	if errors.Is(err, errEmptyBody) {
 		return []byte("{}"), nil
 	}

@@ -34,10 +34,15 @@ func answerText(c echo.Context, status int, text []byte) {
 	header := c.Response().Header()
 	header[echo.HeaderXContentTypeOptions] = noSniff
 	header[echo.HeaderCacheControl] = noStore
-	_ = c.JSONBlob(status, text) // fails only if the client has gone
+	header[echo.HeaderContentType] = typeJSON
+	if len(text) > 1<<10 { // or net/http would send it in chunks
+		header.Set(echo.HeaderContentLength, strconv.Itoa(len(text)))
+	}
+	c.Response().WriteHeader(status)
+	_, _ = c.Response().Write(text) // fails only if the client has gone
 }
 
-var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
+var noSniff, noStore, typeJSON = []string{"nosniff"}, []string{"no-store"}, []string{echo.MIMEApplicationJSON}
 
 var statuses = map[protocol.Code]int{
 	protocol.BadRequest:          http.StatusBadRequest,

@@ -27,7 +27,7 @@ type body struct {
 
 var errEmptyBody = protocol.Errorf(protocol.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
 
-func readBody(r *http.Request, share *admit.Share, limit int64) (b body, err error) {
+func readBody(r *http.Request, share *admit.Share, limit int64, setting string) (b body, err error) {
 	if b.mediaType = r.Header.Get(echo.HeaderContentType); b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
 		var parameters map[string]string
 		if b.mediaType, parameters, err = mime.ParseMediaType(b.mediaType); err != nil {
@@ -43,7 +43,7 @@ func readBody(r *http.Request, share *admit.Share, limit int64) (b body, err err
 	case err != nil:
 		return b, err
 	case r.ContentLength > limit || int64(len(b.content)) > limit:
-		return b, protocol.Errorf(protocol.TooLarge, "the body is larger than the limit of %d bytes (limits.batch_bytes); send less at a time", limit)
+		return b, protocol.Errorf(protocol.TooLarge, "the body is larger than the limit of %d bytes (%s); send less at a time", limit, setting)
 	case len(b.content) == 0:
 		return b, errEmptyBody
 	}
@@ -55,6 +55,9 @@ func readContent(r *http.Request, share *admit.Share, most int64) (content []byt
 	var source io.Reader = r.Body
 	switch encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding)); encoding {
 	case "", "identity":
+		if r.ContentLength > 0 {
+			most = min(most, r.ContentLength)
+		}
 	case "gzip", "x-gzip":
 		if source, err = gzip.NewReader(source); err != nil {
 			return nil, protocol.Errorf(protocol.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)

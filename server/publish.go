@@ -1,6 +1,8 @@
 package server
 
 import (
+	"net/http"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/grant"
@@ -8,14 +10,17 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
-const headerIdempotencyKey = "Idempotency-Key"
+const (
+	headerIdempotencyKey = "Idempotency-Key"
+	resultBytes          = 96 // about the size of one in JSON
+)
 
 func (s *core) publishOne(c echo.Context, caller *grant.Caller, share *admit.Share) error {
 	draft, err := protocol.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes))
+	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
@@ -47,7 +52,8 @@ func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protoco
 	if err != nil {
 		return protocol.WithoutIndex(err)
 	}
-	return answer(c, &results[0])
+	answerText(c, http.StatusOK, results[0].AppendJSON(make([]byte, 0, resultBytes)))
+	return nil
 }
 
 func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.Share) error {
@@ -58,7 +64,7 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes))
+	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
@@ -78,9 +84,8 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 	if err != nil {
 		return err
 	}
-	return answer(c, struct {
-		Results []protocol.Result `json:"results"`
-	}{results})
+	answerText(c, http.StatusOK, protocol.AppendResults(make([]byte, 0, resultBytes*len(results)), results))
+	return nil
 }
 
 func (s *core) publish(c echo.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {

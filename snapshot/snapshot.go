@@ -6,6 +6,8 @@
 package snapshot
 
 import (
+	"iter"
+
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -13,7 +15,8 @@ import (
 // A Version is one retained message. A deleted message is a version that says "none".
 type Version struct {
 	protocol.Encoded
-	Position uint64
+	Position   uint64
+	Superseded uint64 // the position of the version that replaced it while it was recent, or zero
 
 	replaced *Version
 	recent   bool // put and not yet settled
@@ -44,6 +47,7 @@ func (s *Store) Put(v *Version) (pinned int) {
 	}
 	s.bytes -= int64(v.replaced.Size())
 	if v.replaced.recent {
+		v.replaced.Superseded = v.Position
 		return 0
 	}
 	return v.replaced.Size()
@@ -67,6 +71,16 @@ func (s *Store) Get(name subject.Subject) *Version {
 		return v
 	}
 	return nil
+}
+
+// Recent yields the versions of a subject that are not yet settled, newest first.
+func (s *Store) Recent(name subject.Subject) iter.Seq[*Version] {
+	return func(yield func(*Version) bool) {
+		v, _ := s.latest.Get(name)
+		for v != nil && v.recent && yield(v) {
+			v = v.replaced
+		}
+	}
 }
 
 // Len returns how many subjects have a version.

@@ -21,9 +21,9 @@ func Decode(text []byte, declared string) ([]byte, error) {
 	if bytes.HasPrefix(text, []byte(utf32Mark)) {
 		return nil, errors.New("the text is UTF-32, which is not supported; encode it as UTF-8")
 	}
-	for mark, name := range marks {
-		if rest, ok := bytes.CutPrefix(text, []byte(mark)); ok {
-			text, declared = rest, name
+	for _, mark := range marks {
+		if rest, ok := bytes.CutPrefix(text, []byte(mark.bytes)); ok {
+			text, declared = rest, mark.charset
 			break
 		}
 	}
@@ -49,7 +49,7 @@ func Decode(text []byte, declared string) ([]byte, error) {
 	return decoded, nil
 }
 
-var marks = map[string]string{"\xef\xbb\xbf": "utf-8", "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"}
+var marks = []struct{ bytes, charset string }{{"\xef\xbb\xbf", "utf-8"}, {"\xff\xfe", "utf-16le"}, {"\xfe\xff", "utf-16be"}}
 
 // utf32Mark starts like the mark of UTF-16, which would read the text as every other character NUL.
 const utf32Mark = "\xff\xfe\x00\x00"

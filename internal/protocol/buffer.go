@@ -17,6 +17,8 @@ type Buffer struct {
 	head     []byte
 	headID   int64
 	headType Type
+
+	notice, cursor []byte // scratch space
 }
 
 // Room returns how many bytes are still wanted. It is zero or less when the buffer is full.
@@ -48,9 +50,11 @@ func (b *Buffer) messageHead(id int64, t Type) []byte {
 func (b *Buffer) Notice(n Notice) {
 	var cursor []byte
 	if n.Cursor != (Cursor{}) {
-		cursor = n.Cursor.appendTo(nil)
+		b.cursor = n.Cursor.appendTo(b.cursor[:0])
+		cursor = b.cursor
 	}
-	b.Bytes = b.Framing(b.Bytes, Marshal(n), nil, cursor)
+	b.notice = n.appendJSON(b.notice[:0], cursor)
+	b.Bytes = b.Framing(b.Bytes, b.notice, nil, cursor)
 }
 
 // Frame adds any other frame.

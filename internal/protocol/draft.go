@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"strconv"
@@ -114,8 +115,8 @@ func ParseBatch(text []byte) ([]Draft, error) {
 	s := newScanner(text)
 	defer s.release()
 
-	var drafts []Draft
-	var fields []field
+	drafts := make([]Draft, 0, min(bytes.Count(text, []byte(`"subject"`)), MaxBatchMessages)) // a guess
+	fields := make([]field, 0, 4)
 	next := func() (err error) {
 		index := len(drafts)
 		if index == MaxBatchMessages {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -40,14 +38,14 @@ func Encode(m *message.Message, in Cursor) Encoded {
 		b = append(in.At(m.Seq).appendTo(append(b, cursorField...)), `",`...)
 		e.fields = uint8(len(b))
 	}
-	b, _ = jsontext.AppendQuote(append(b, `"subject":`...), m.Subject) // a subject is valid UTF-8
+	b = appendSubject(append(b, `"subject":`...), m.Subject)
 	b = append(append(append(b, `,"qos":"`...), message.QoSOf(m.Seq)...), '"')
 	if m.Seq != 0 {
 		b = strconv.AppendUint(append(b, `,"seq":`...), m.Seq, 10)
 	}
 	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
 	if m.ReplyTo != "" {
-		b, _ = jsontext.AppendQuote(append(b, `,"reply_to":`...), m.ReplyTo)
+		b = appendSubject(append(b, `,"reply_to":`...), m.ReplyTo)
 	}
 	if m.ExpiresAt != 0 {
 		b = strconv.AppendInt(append(b, `,"expires_at":`...), m.ExpiresAt, 10)
@@ -71,7 +69,7 @@ func Encode(m *message.Message, in Cursor) Encoded {
 // FrameSize returns a bound on the size of any frame that carries m.
 func FrameSize(m *message.Message) int {
 	const envelope = 384
-	size := envelope + escapedSize(string(m.Subject+m.ReplyTo))
+	size := envelope + escapedSize(string(m.Subject)) + escapedSize(string(m.ReplyTo))
 	if m.Binary {
 		return size + base64.StdEncoding.EncodedLen(len(m.Data))
 	}
@@ -111,6 +109,18 @@ func (e *Encoded) cursor() []byte {
 		return nil
 	}
 	return e.json[len(cursorField) : int(e.fields)-len(`",`)]
+}
+
+// appendSubject appends a subject as a JSON string. It is UTF-8 and has no control character.
+func appendSubject(dst []byte, name subject.Subject) []byte {
+	dst = append(dst, '"')
+	for _, c := range []byte(name) {
+		if c == '"' || c == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, '"')
 }
 
 // escapedSize returns the length of a subject inside a JSON string.

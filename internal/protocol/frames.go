@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,6 +33,24 @@ type Notice struct {
 	Full   *bool  `json:"full,omitzero"`
 
 	AckTimeoutMS int64 `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
+}
+
+// appendJSON appends what [Marshal] would make of n. None of its words needs escaping.
+func (n *Notice) appendJSON(dst, cursor []byte) []byte {
+	dst = strconv.AppendInt(append(append(append(dst, `{"op":"`...), n.Op...), `","id":`...), n.ID, 10)
+	if n.Reason != "" {
+		dst = append(append(append(dst, `,"reason":"`...), n.Reason...), '"')
+	}
+	if cursor != nil {
+		dst = append(append(append(dst, `,"cursor":"`...), cursor...), '"')
+	}
+	if n.Full != nil {
+		dst = strconv.AppendBool(append(dst, `,"full":`...), *n.Full)
+	}
+	if n.AckTimeoutMS != 0 {
+		dst = strconv.AppendInt(append(dst, `,"ack_timeout_ms":`...), n.AckTimeoutMS, 10)
+	}
+	return append(dst, '}')
 }
 
 // Connected answers connect.
@@ -69,6 +88,28 @@ type Result struct {
 	QoS       message.QoS     `json:"qos"`
 	Seq       uint64          `json:"seq,omitzero"`
 	Duplicate bool            `json:"duplicate"`
+}
+
+// AppendJSON appends what [Marshal] would make of r, which is slower than the rest of a publish.
+func (r *Result) AppendJSON(dst []byte) []byte {
+	dst = appendSubject(append(dst, `{"subject":`...), r.Subject)
+	dst = append(append(append(dst, `,"qos":"`...), r.QoS...), '"')
+	if r.Seq != 0 {
+		dst = strconv.AppendUint(append(dst, `,"seq":`...), r.Seq, 10)
+	}
+	return append(strconv.AppendBool(append(dst, `,"duplicate":`...), r.Duplicate), '}')
+}
+
+// AppendResults appends the answer to a batch over HTTP.
+func AppendResults(dst []byte, results []Result) []byte {
+	dst = append(dst, `{"results":[`...)
+	for i := range results {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = results[i].AppendJSON(dst)
+	}
+	return append(dst, "]}"...)
 }
 
 // Published answers a publish frame, with the Result of one message or the Results of a batch.

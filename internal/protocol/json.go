@@ -77,8 +77,7 @@ func (s *scanner) object(fields []field, example string) ([]field, error) {
 		if err != nil {
 			return err
 		}
-		f := field{}
-		f.name, _ = unquote(name) // a broken name is refused as unknown
+		f := field{name: word(name)}
 		if f.value, err = s.value(); err != nil {
 			return err
 		}
@@ -174,6 +173,20 @@ func compact(valid []byte) []byte {
 		}
 	}
 	return valid
+}
+
+// commonWords are those of a publish, which so takes no memory for them.
+var commonWords = []string{"subject", "data", "qos", "guaranteed", "standard"}
+
+// word returns a string that should be one of the protocol's. A broken one is then refused as unknown.
+func word(quoted []byte) string {
+	for _, w := range commonWords {
+		if string(quoted[1:len(quoted)-1]) == w {
+			return w
+		}
+	}
+	w, _ := unquote(quoted)
+	return w
 }
 
 // unquote fails on half of a surrogate pair, which has no UTF-8 form.

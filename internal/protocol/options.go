@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -81,20 +82,36 @@ func (set setters[T]) applyQuery(into *T, query string) error {
 	if query == "" {
 		return nil
 	}
-	values, err := url.ParseQuery(query)
-	if err != nil {
-		return Errorf(BadRequest, "the query is malformed: %v; percent-encode its values", err)
-	}
-	fields := make([]field, 0, len(values))
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if len(values[name]) > 1 {
+	fields, seen := make([]field, 0, 4), make([]string, 0, 4)
+	for parameter := range strings.SplitSeq(query, "&") {
+		name, value, err := parseParameter(parameter)
+		switch {
+		case err != nil:
+			return Errorf(BadRequest, "the query is malformed: %v; percent-encode its values", err)
+		case parameter == "":
+			continue
+		case set[name] == nil:
+			return set.unknown(field{name: name, query: true})
+		case slices.Contains(seen, name):
 			return Errorf(BadRequest, "the option %.40q appears twice; give it once", name)
-		}
-		if value := values.Get(name); value != "" || set[name] == nil {
+		case value != "":
 			fields = append(fields, field{name: name, value: []byte(value), query: true})
 		}
+		seen = append(seen, name)
 	}
 	return set.apply(into, fields)
+}
+
+// parseParameter follows the rules of [url.ParseQuery], which builds a map.
+func parseParameter(parameter string) (name, value string, err error) {
+	if strings.Contains(parameter, ";") {
+		return "", "", errors.New("it has a semicolon")
+	}
+	name, value, _ = strings.Cut(parameter, "=")
+	if name, err = url.QueryUnescape(name); err == nil {
+		value, err = url.QueryUnescape(value)
+	}
+	return name, value, err
 }
 
 // with returns the setters of both tables.
@@ -129,11 +146,13 @@ func (f field) text(into *string) (err error) {
 
 // choice reads one of the given words.
 func (f field) choice(words ...string) (string, error) {
-	var word string
-	if f.text(&word) != nil || !slices.Contains(words, word) {
-		return "", f.invalid(`"` + strings.Join(words, `" or "`) + `"`)
+	given := func(w string) bool {
+		return f.query && string(f.value) == w || !f.query && f.value[0] == '"' && word(f.value) == w
 	}
-	return word, nil
+	if i := slices.IndexFunc(words, given); i >= 0 {
+		return words[i], nil
+	}
+	return "", f.invalid(`"` + strings.Join(words, `" or "`) + `"`)
 }
 
 func (f field) priority(into *message.Priority) error {

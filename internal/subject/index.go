@@ -6,21 +6,27 @@ import "slices"
 // cost that does not grow with the patterns that do not. The zero value is empty.
 // It is not safe for concurrent use.
 type Index[V comparable] struct {
-	children map[string]*Index[V] // by segment, wildcards included
-	values   []V
+	children map[string]*Index[V] // by segment, * included
+	values   []V                  // of the patterns that end here
+	below    []V                  // of those that go on with **
+	wild     bool                 // a child is *
 }
 
 // Add files v under p.
 func (x *Index[V]) Add(p Pattern, v V) {
 	for rest := string(p); rest != ""; {
 		var segment string
-		segment, rest = cut(rest)
+		if segment, rest = cut(rest); segment == anyRest {
+			x.below = append(x.below, v)
+			return
+		}
 		if x.children == nil {
 			x.children = make(map[string]*Index[V])
 		}
 		if x.children[segment] == nil {
 			x.children[segment] = new(Index[V])
 		}
+		x.wild = x.wild || segment == anyOne
 		x = x.children[segment]
 	}
 	x.values = append(x.values, v)
@@ -28,22 +34,25 @@ func (x *Index[V]) Add(p Pattern, v V) {
 
 // Remove undoes Add, and frees the nodes that nothing else needs.
 func (x *Index[V]) Remove(p Pattern, v V) {
+	same := func(have V) bool { return have == v }
 	if p == "" {
-		x.values = slices.DeleteFunc(x.values, func(have V) bool { return have == v })
+		x.values = slices.DeleteFunc(x.values, same)
 		return
 	}
 	segment, rest := cut(string(p))
-	if child := x.children[segment]; child != nil {
-		child.Remove(Pattern(rest), v)
-		if child.Empty() {
+	if segment == anyRest {
+		x.below = slices.DeleteFunc(x.below, same)
+	} else if child := x.children[segment]; child != nil {
+		if child.Remove(Pattern(rest), v); child.Empty() {
 			delete(x.children, segment)
+			x.wild = x.wild && segment != anyOne
 		}
 	}
 }
 
 // Empty reports whether nothing is filed.
 func (x *Index[V]) Empty() bool {
-	return len(x.values) == 0 && len(x.children) == 0
+	return len(x.values) == 0 && len(x.below) == 0 && len(x.children) == 0
 }
 
 // Match appends to found the values whose pattern selects s, once for each such pattern.
@@ -60,8 +69,9 @@ func (x *Index[V]) match(found []V, name string, wildcards bool) []V {
 	}
 	segment, rest := cut(name)
 	if wildcards {
-		found = x.children[anyRest].match(found, "", true)
-		found = x.children[anyOne].match(found, rest, true)
+		if found = append(found, x.below...); x.wild {
+			found = x.children[anyOne].match(found, rest, true)
+		}
 	}
 	return x.children[segment].match(found, rest, true)
 }

@@ -44,12 +44,18 @@ func (p Pattern) Match(s Subject) bool {
 	return p.Covers(Pattern(s))
 }
 
+// Exact reports whether p has no wildcard, so that it is a subject.
+func (p Pattern) Exact() bool {
+	return !strings.Contains(string(p), "*")
+}
+
 // Covers reports whether p matches every subject that q can match.
 func (p Pattern) Covers(q Pattern) bool {
 	if p == q {
 		return true
 	}
-	if p[1] == '*' && q[1] == '$' {
+	// Up to its first wildcard, p must be the start of q.
+	if star := strings.IndexByte(string(p), '*'); star < 0 || !strings.HasPrefix(string(q), string(p[:star])) || star == 1 && q[1] == '$' {
 		return false
 	}
 	outer, inner := string(p), string(q)

@@ -31,7 +31,7 @@ func (set Set) Covers(p Pattern) bool {
 
 // Exact reports whether the set has no wildcard, so that each pattern is a subject.
 func (set Set) Exact() bool {
-	return !slices.ContainsFunc(set, func(p Pattern) bool { return strings.Contains(string(p), "*") })
+	return !slices.ContainsFunc(set, func(p Pattern) bool { return !p.Exact() })
 }
 
 // Key returns a string that only equal sets share.

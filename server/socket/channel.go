@@ -64,7 +64,11 @@ func (c *conn) openChannel(caller *grant.Caller, id int64, patterns int, open fu
 	}
 	out := borrowBuffer()
 	defer buffers.Put(out)
-	ch := &channel{conn: c, patterns: uint16(patterns)}
+	ch := &c.first
+	if ch.conn != nil { // it is used once, since a flusher may still hold one that has ended
+		ch = new(channel)
+	}
+	ch.conn, ch.patterns = c, uint16(patterns)
 	source, priority, err := open(ch, out)
 	if err != nil {
 		if protocol.Internal(err) {

@@ -20,48 +20,56 @@ import (
 // closeGrace is how long a peer has to take the last frames and answer the close.
 const closeGrace = 2 * time.Second
 
+var longAgo = time.Unix(0, 1)
+
 // A conn is one WebSocket. At any time it has at most one reader and at most one
 // flusher; both are roles that pass from goroutine to goroutine.
 type conn struct {
+	// What a delivery touches comes first, so that it takes few cache lines.
+	mu         sync.Mutex // never held across I/O, nor while calling the gateway
+	flushing   bool       // it is queued for a sweeper, or has a flusher
+	closing    bool       // nothing more may be queued
+	severed    bool       // the socket closes as soon as it has no flusher
+	readerGone bool
+	mixed      atomic.Bool // it has had channels of different priorities
+	turns      turns       // of the channels with something to send
+	answers    []byte      // frames that go out before any channel's next
+	sweeper    *sweeper
+	first      channel // the room for its first one
+
+	// Flusher only.
+	fd        int    // open while there is a flusher; negative if raw is not a plain socket
+	lastSweep uint64 // the sweep that last left it with nothing to send
+	written   int    // since the last sign of life
+
 	hub     *Hub
 	seat    admit.Seat
 	raw     net.Conn
 	tcp     net.Conn        // under raw, if that is TLS; closing it never waits
-	fd      syscall.RawConn // nil if raw is not a plain socket
+	control syscall.RawConn // nil if raw is not a plain socket
 	ws      *websocket.Conn
-	sweeper *sweeper
 
 	parked     atomic.Bool  // the reader has left; whoever clears this starts the next
 	alive      atomic.Bool  // a sign of life since the last heartbeat
 	frameBegan atomic.Int64 // when the frame that is being read did; zero between frames
-	mixed      atomic.Bool  // it has had channels of different priorities
 
 	// Reader only.
 	buffered  *bufio.Reader
 	early     []byte // what net/http had read past the handshake
 	atRest    bool   // a control frame was the last thing that had arrived
-	patterns  int    // of all its subscriptions
 	connected bool   // a connect frame was accepted
+	patterns  int    // of all its subscriptions
 
-	// Flusher only.
-	lastSweep uint64 // the sweep that last left it with nothing to send
-	written   int    // since the last sign of life
-
-	mu          sync.Mutex // never held across I/O, nor while calling the gateway
-	room        sync.Cond  // the reader waits here while backlogged
+	// Guarded by mu, like the first group.
+	room        sync.Cond // the reader waits here while backlogged
 	caller      *grant.Caller
 	channels    map[int64]*channel
-	turns       turns  // of the channels with something to send
-	answers     []byte // frames that go out before any channel's next
-	publishing  int    // messages and verdicts accepted and not yet answered
+	publishing  int // messages and verdicts accepted and not yet answered
 	timer       *time.Timer
 	due         time.Time // of the next heartbeat or, once closing, of the cut
 	connectBy   time.Time // for a caller that can do nothing without a token
 	silentBeats uint8
-	flushing    bool // it is queued for a sweeper, or has a flusher
 	stopping    bool // close once nothing is publishing
-	closing     bool // nothing more may be queued
-	readerGone  bool
 }
 
 func (c *conn) start() {
@@ -153,9 +161,14 @@ func (c *conn) stopIfAnswered() {
 func (c *conn) cut() {
 	c.mu.Lock()
 	c.beginClosing()
-	c.answers = nil
+	c.answers, c.severed = nil, true
+	flushing := c.flushing
 	c.mu.Unlock()
-	_ = c.tcp.Close()
+	if flushing { // the descriptor's number must not be reused under the flusher, which closes it as it leaves
+		_ = c.tcp.SetDeadline(longAgo)
+	} else {
+		_ = c.tcp.Close()
+	}
 	c.resumeReading()
 }
 

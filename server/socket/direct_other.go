@@ -2,9 +2,5 @@
 
 package socket
 
-import "syscall"
-
-// A directWriter takes nothing on this system, so every write goes the way that may wait.
-type directWriter struct{}
-
-func (*directWriter) write(syscall.RawConn, []byte) int { return 0 }
+// writeNow takes nothing on this system, so every write goes the way that may wait.
+func writeNow(int, []byte) int { return 0 }

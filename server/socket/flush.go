@@ -67,11 +67,11 @@ func (c *conn) needFlush() {
 // nextTurn moves the answers to out and, if another turn is wanted, returns the channel
 // whose turn it is. Both happen under one lock, so that a subscription's frames
 // come after its subscribed and before its unsubscribed.
-func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
+func (c *conn) nextTurn(out *protocol.Buffer, first bool) (ch *channel, full bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.answers) > 0 {
-		if len(out.Bytes) == 0 {
+		if first {
 			out.Limit += len(c.answers) // or a stream of answers would leave the channels no room
 		}
 		out.Bytes, c.answers = append(out.Bytes, c.answers...), nil
@@ -86,15 +86,16 @@ func (c *conn) nextTurn(out *protocol.Buffer) (ch *channel, full bool) {
 	return c.turns.take(), false
 }
 
-// gather fills out with what the connection is owed, taking its channels in turn. It
+// gather adds to out one write of what the connection is owed, taking its channels in turn. It
 // returns what the connection needs next. Only if mayWait does it read the disk.
 func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 	const mostTurns = 64 // a turn is bounded, but may add nothing
-	if out.Limit = writeBytes; c.mixed.Load() {
-		out.Limit = mixedBytes
+	start := len(out.Bytes)
+	if out.Limit = start + writeBytes; c.mixed.Load() {
+		out.Limit = start + mixedBytes
 	}
 	for range mostTurns {
-		ch, full := c.nextTurn(out)
+		ch, full := c.nextTurn(out, len(out.Bytes) == start)
 		if full {
 			break
 		}
@@ -124,22 +125,14 @@ func (c *conn) fetch(ch *channel, out *protocol.Buffer) {
 	}
 }
 
-// flush is a sweeper's visit: one gather and one write, neither of which waits.
-func (c *conn) flush(s *sweeper) {
-	out := s.out
-	out.Bytes = out.Bytes[:0]
-	status := c.gather(out, false)
-
-	taken := 0
-	if c.fd != nil && len(out.Bytes) > 0 {
-		taken = s.direct.write(c.fd, out.Bytes)
-		c.wrote(taken)
-	}
+// finishVisit follows a sweeper's write, which left rest unwritten.
+func (c *conn) finishVisit(sweep uint64, status gateway.Status, taken int, rest []byte) {
+	c.wrote(taken)
 	if c.lastSweep = 0; status == gateway.Idle {
-		c.lastSweep = s.sweep
+		c.lastSweep = sweep
 	}
-	if taken < len(out.Bytes) || status == gateway.NeedsDisk {
-		go c.flushSlowly(bytes.Clone(out.Bytes[taken:]), status)
+	if len(rest) > 0 || status == gateway.NeedsDisk {
+		go c.flushSlowly(bytes.Clone(rest), status)
 		return
 	}
 	c.endFlush()
@@ -193,9 +186,11 @@ func (c *conn) endFlush() {
 	if len(c.answers) > 0 || !c.turns.empty() && !c.closing {
 		c.needFlush()
 	}
-	last := !c.flushing && c.readerGone
+	last, severed := !c.flushing && c.readerGone, c.severed
 	c.mu.Unlock()
 	if last {
 		c.release()
+	} else if severed {
+		_ = c.tcp.Close()
 	}
 }

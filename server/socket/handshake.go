@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -29,7 +28,7 @@ func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, caller *grant.Calle
 		return protocol.Errorf(protocol.BadRequest,
 			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
 	}
-	c := &conn{hub: h, caller: caller, seat: admit.Seat{Address: from}}
+	c := &conn{hub: h, fd: -1, caller: caller, seat: admit.Seat{Address: from}}
 	c.room.L = &c.mu
 
 	var err error
@@ -68,7 +67,9 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	c := h.conn
 	c.raw, c.tcp = raw, beneathTLS(raw)
 	if direct, ok := raw.(syscall.Conn); ok {
-		c.fd, _ = direct.SyscallConn() // without it, the connection takes the portable paths
+		if c.control, err = direct.SyscallConn(); err == nil { // without it, the connection takes the portable paths
+			_ = c.control.Control(func(fd uintptr) { c.fd = int(fd) })
+		}
 	}
 	if early, _ := theirs.Peek(theirs.Reader.Buffered()); len(early) > 0 {
 		c.early = bytes.Clone(early)
@@ -130,5 +131,5 @@ func (w *wire) Write(frame []byte) (int, error) {
 
 // Close ends the reading. The socket closes once the last frame is out.
 func (w *wire) Close() error {
-	return w.SetReadDeadline(time.Unix(0, 1))
+	return w.SetReadDeadline(longAgo)
 }

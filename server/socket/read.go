@@ -101,7 +101,7 @@ func (c *conn) sawControlFrame() {
 }
 
 func (c *conn) mayPark() bool {
-	return c.hub.parking != nil && c.fd != nil && c.buffered.Buffered() == 0 && len(c.early) == 0
+	return c.hub.parking != nil && c.control != nil && c.buffered.Buffered() == 0 && len(c.early) == 0
 }
 
 // park gives up the reader's role until more arrives, and reports whether it did.
@@ -110,7 +110,7 @@ func (c *conn) park() bool {
 		return false
 	}
 	c.parked.Store(true)
-	return c.hub.parking.watch(c.fd, c.seat.ID) == nil || !c.parked.Swap(false)
+	return c.hub.parking.watch(c.control, c.seat.ID) == nil || !c.parked.Swap(false)
 }
 
 func (c *conn) resumeReading() {

@@ -29,7 +29,7 @@ type sweeper struct {
 
 	// Its own goroutine only.
 	out                    *protocol.Buffer
-	direct                 directWriter
+	visits                 []visit
 	sweep                  uint64    // counts from 1
 	dueSince, restingSince time.Time // no later than the first of each came
 }
@@ -102,8 +102,8 @@ func (s *sweeper) take(due, resting []*conn, restFrom uint64) (_, _ []*conn) {
 func (s *sweeper) flushAll(conns []*conn) (took time.Duration) {
 	s.sweep++
 	start := time.Now()
-	for _, c := range conns {
-		c.flush(s)
+	for len(conns) > 0 {
+		conns = s.flushSome(conns)
 	}
 	end := time.Now()
 	if s.out.Messages > 0 {
@@ -112,4 +112,36 @@ func (s *sweeper) flushAll(conns []*conn) (took time.Duration) {
 		s.out.Messages = 0
 	}
 	return end.Sub(start)
+}
+
+// A visit is one write for one connection.
+type visit struct {
+	conn       *conn
+	fd         int
+	start, end int // of its frames in the sweeper's buffer
+	taken      int
+	status     gateway.Status
+}
+
+// flushSome visits the first few connections and returns the others. It gathers for all of them
+// before it writes for any: a system call leaves the caches cold, and gathering wants them warm.
+func (s *sweeper) flushSome(conns []*conn) (others []*conn) {
+	const mostVisits = 32
+	out, visits := s.out, s.visits[:0]
+	for out.Bytes = out.Bytes[:0]; len(visits) < min(len(conns), mostVisits) && len(out.Bytes) < writeBytes; {
+		c, start := conns[len(visits)], len(out.Bytes)
+		status := c.gather(out, false)
+		visits = append(visits, visit{conn: c, fd: c.fd, start: start, end: len(out.Bytes), status: status})
+	}
+	for i, v := range visits {
+		if v.fd >= 0 && v.end > v.start {
+			visits[i].taken = writeNow(v.fd, out.Bytes[v.start:v.end])
+		}
+	}
+	for _, v := range visits {
+		v.conn.finishVisit(s.sweep, v.status, v.taken, out.Bytes[v.start+v.taken:v.end])
+	}
+	clear(visits)
+	s.visits = visits
+	return conns[len(visits):]
 }
