@@ -8,7 +8,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies
 
-.PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross bench
+.PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
 
 build:
 	go build -o tidegate .
@@ -68,6 +68,27 @@ cross:
 	GOOS=linux GOARCH=amd64 go build -o /dev/null .
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -o /dev/null .
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' -o /dev/null .
+
+# A release has one version, the SDK's. For fewer archives: make dist PLATFORMS=linux-amd64
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+dist: RELEASE = $(shell node -p "require('./js-client/package.json').version")
+dist: node_modules
+	rm -rf dist && mkdir dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=tidegate-$(RELEASE)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -o dist/$$name/ \
+			-ldflags '-s -X github.com/tidegate/tidegate/server/cli.release=v$(RELEASE)' .; \
+		mkdir dist/$$name/js-client; \
+		cp -R README.md docs dist/$$name; \
+		cp js-client/README.md dist/$$name/js-client; \
+		case $$platform in \
+			windows-*) (cd dist && zip -qr $$name.zip $$name);; \
+			*) tar -czf dist/$$name.tar.gz -C dist $$name;; \
+		esac; \
+		rm -r dist/$$name; \
+	done
+	npm pack -w js-client --pack-destination dist --loglevel warn
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) tidegate-* > SHA256SUMS
 
 bench: node_modules kafka
 	cd bench && go run . $(ARGS)

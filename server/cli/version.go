@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is set by the linker in make dist. It wins over the version that Go records.
+var release string
+
 // A build says what this program was made from.
 type build struct {
 	Version  string `json:"version"`
@@ -20,7 +23,7 @@ type build struct {
 func currentBuild() build {
 	b := build{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Version = cmp.Or(info.Main.Version, b.Version)
+		b.Version = cmp.Or(release, info.Main.Version, b.Version)
 	}
 	return b
 }
