@@ -1,10 +1,6 @@
 package gateway
 
 import (
-	"cmp"
-	"slices"
-
-	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -18,10 +14,11 @@ type catchUp struct {
 	head     protocol.Cursor
 	position uint64 // of the head
 
-	from uint64          // the replay is the messages past this seq
-	at   protocol.Cursor // how far the replay has come
-	as   protocol.Type
-	sent mentions
+	from    uint64          // the replay is the messages past this seq
+	at      protocol.Cursor // how far the replay has come
+	as      protocol.Type
+	sent    mentions
+	private bool // its pages are of no use to other subscriptions
 
 	full    bool            // send every snapshot
 	since   uint64          // or only those that changed after this position
@@ -33,12 +30,13 @@ type catchUp struct {
 func (s *Subscription) beginCatchUp() *catchUp {
 	head, position := s.gateway.head(), s.gateway.tail.position
 	s.standAtHead()
-	s.catchUp = &catchUp{head: head, position: position, from: head.Seq, at: head, since: position}
+	s.catchUp = &catchUp{head: head, position: position, from: head.Seq, at: head, since: position, private: s.feed.users == 1}
 	return s.catchUp
 }
 
 func (c *catchUp) replayAfter(seq, trims uint64, as protocol.Type) {
 	c.from, c.at.Seq, c.at.Trims, c.as = seq, seq, trims, as
+	c.private = c.private || trims != 0 || as != protocol.Recovered
 }
 
 // fallBehind starts over from the message that was evicted before s could send it.
@@ -61,7 +59,7 @@ func (s *Subscription) fallBehind(out *protocol.Buffer) {
 func (s *Subscription) resync(reason protocol.Code, out *protocol.Buffer) {
 	c := s.catchUp
 	s.gateway.Counters.Resyncs.Add(1)
-	c.from, c.at, c.full = c.head.Seq, c.head, !s.noSnapshots
+	c.from, c.at, c.full, c.private = c.head.Seq, c.head, !s.noSnapshots, true
 	s.notify(out, protocol.Notice{Op: "resync", Reason: reason, Cursor: c.head})
 }
 
@@ -69,7 +67,11 @@ func (s *Subscription) resync(reason protocol.Code, out *protocol.Buffer) {
 func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 	c := s.catchUp
 	if c.at.Seq < c.head.Seq {
-		return s.replayTail(out)
+		status := Ready
+		if !s.replayKept(out) {
+			s.keepPage(out, func() { status = s.replayTail(out) })
+		}
+		return status
 	}
 	if done := s.sendSnapshots(out); done {
 		s.notify(out, protocol.Notice{Op: "synced", Cursor: c.head, Full: &c.full})
@@ -80,110 +82,6 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 		}
 	}
 	return Ready
-}
-
-// replayTail replays from memory where that is possible and cheaper than the index on disk.
-func (s *Subscription) replayTail(out *protocol.Buffer) Status {
-	const mostCompared = 16 << 10 // under the read lock
-
-	c := s.catchUp
-	items, ok := s.gateway.tail.between(c.at.Seq, c.head.Seq)
-	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
-		return NeedsDisk
-	}
-	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
-	if !found && len(items)*len(s.Patterns()) > mostCompared {
-		return NeedsDisk
-	}
-	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
-	if c.at.Seq == c.from && s.gateway.store.Gap(s.Patterns(), c.at.Seq, 0) {
-		s.resync(protocol.HistoryTrimmed, out)
-		return Ready
-	}
-	for _, v := range slices.Backward(missed) {
-		if out.Room() <= 0 {
-			return Ready
-		}
-		c.at.Seq = v.Seq
-		s.replay(&v.Encoded, out)
-	}
-	if found {
-		c.at.Seq = c.head.Seq
-		return Ready
-	}
-	for _, it := range items {
-		if out.Room() <= 0 {
-			break
-		}
-		if c.at.Seq = it.Seq; s.Patterns().Match(it.Subject) {
-			s.replay(&it.Encoded, out)
-		}
-	}
-	return Ready
-}
-
-// missedVersions appends what the replay has yet to send, newest first, at a cost that does not
-// grow with the messages of other subjects. It can if s names its subjects, and all their
-// messages in the tail are retained. It gives up after about effort steps.
-func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
-	const mostSteps = 4096 // under the read lock
-	g, c := s.gateway, s.catchUp
-	effort = min(effort, mostSteps)
-	for _, p := range s.Patterns() {
-		name := subject.Subject(p)
-		if !p.Exact() || g.tail.fleeting[name] != nil {
-			return nil, false
-		}
-		for v := range g.snapshots.Recent(name) {
-			if v.Seq != 0 && v.Seq <= c.at.Seq {
-				break
-			}
-			if effort--; effort < 0 {
-				return nil, false
-			}
-			if v.Seq != 0 && v.Seq <= c.head.Seq {
-				missed = append(missed, v)
-			}
-		}
-	}
-	if len(s.Patterns()) > 1 {
-		slices.SortFunc(missed, func(a, b *snapshot.Version) int { return cmp.Compare(b.Seq, a.Seq) })
-	}
-	return missed, true
-}
-
-// Fetch adds one page of history to out, waiting for the disk. Call it when
-// [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
-func (s *Subscription) Fetch(out *protocol.Buffer) error {
-	c, start := s.catchUp, len(out.Bytes)
-	reached, err := s.readPage(out)
-	switch {
-	case err != nil:
-		out.Bytes = out.Bytes[:start]
-	case s.gateway.store.Gap(s.Patterns(), c.at.Seq, c.at.Trims):
-		out.Bytes = out.Bytes[:start]
-		s.resync(protocol.HistoryTrimmed, out)
-	default:
-		c.at.Seq = reached
-	}
-	return err
-}
-
-func (s *Subscription) readPage(out *protocol.Buffer) (reached uint64, err error) {
-	c := s.catchUp
-	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
-	return s.gateway.store.Read(wanted, func(m *message.Message) bool {
-		encoded := protocol.Encode(m, c.at)
-		s.replay(&encoded, out)
-		return out.Room() > 0
-	})
-}
-
-func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
-	if !m.Expired() {
-		out.Message(s.id, s.catchUp.as, m)
-		s.catchUp.sent.add(m.Subject)
-	}
 }
 
 // sendSnapshots sends the next page of snapshots and reports whether it was the last.

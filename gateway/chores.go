@@ -25,6 +25,7 @@ func (g *Gateway) chores() []chore {
 			g.dispatcher.logDropped(g.log)
 			return false, nil
 		}},
+		{"forget pages", pagesLife, g.pages.forget},
 		{"watch the disk", diskInterval, g.watchDisk},
 		{"report presence", presenceInterval, g.reporter.step},
 		{"reclaim disk space", time.Second, (&reclaimer{gateway: g}).step},

@@ -49,6 +49,12 @@ func (m *mentions) add(name subject.Subject) {
 	}
 }
 
+func (m *mentions) merge(other mentions) {
+	for i := range m {
+		m[i] |= other[i]
+	}
+}
+
 func (m *mentions) has(name subject.Subject) bool {
 	with := *m
 	with.add(name)

@@ -34,6 +34,7 @@ type Gateway struct {
 	*tables
 	dispatcher *dispatcher
 	reporter   *reporter
+	pages      pages
 	woken      []Waker // scratch space of deliver
 
 	diskFull      atomic.Bool

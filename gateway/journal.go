@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/tidegate/tidegate/internal/entry"
 )
@@ -42,6 +43,9 @@ func (j localJournal) Run(ctx context.Context, apply Apply) error {
 			j.Close()
 			closed = true
 		}
+		// A publisher hands its processor straight to this goroutine, and a short sync does not give
+		// it back. Without this, a busy node with few cores would sync for each publisher in turn.
+		runtime.Gosched()
 		group := j.Take()
 		if group.Empty() && closed {
 			return nil

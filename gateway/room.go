@@ -49,7 +49,7 @@ func (g *Gateway) checkDisk() error {
 
 // subjectMemory estimates what is kept for each subject: its snapshot, and its place in history. The caller holds mu.
 func (g *Gateway) subjectMemory() int64 {
-	const perSnapshot, perHistory = 250, 150
+	const perSnapshot, perHistory = 300, 200
 	return g.snapshots.Bytes() + perSnapshot*int64(g.snapshots.Len()) + perHistory*int64(g.store.Subjects())
 }
 

@@ -22,10 +22,15 @@ type reader struct {
 	out protocol.Buffer
 }
 
+// lines is a framing that puts each frame on a line, after itself.
+type lines string
+
+func (l lines) AppendFrame(dst, head, body, _ []byte) []byte {
+	return append(append(append(append(dst, l...), head...), body...), '\n')
+}
+
 func subscribe(t *testing.T, g *Gateway, want protocol.Subscribe) *reader {
-	r := &reader{out: protocol.Buffer{Limit: 1 << 20, Framing: func(dst, head, body, _ []byte) []byte {
-		return append(append(append(dst, head...), body...), '\n')
-	}}}
+	r := &reader{out: protocol.Buffer{Limit: 1 << 20, Framing: lines("")}}
 	r.Subscription = must(g.Subscribe(t.Context(), &grant.Caller{Grant: grant.Grant{Admin: true}}, 1, want, noWaker{}, &r.out))
 	return r
 }

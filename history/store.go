@@ -100,6 +100,7 @@ func openPebble(fsys vfs.FS, dir string, log *slog.Logger) (*pebble.DB, error) {
 		MemTableSize:       16 << 20,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // for idempotency keys; lower levels inherit it
+	options.Experimental.SpanPolicyFunc = oneTableAFile
 
 	found, err := pebble.Peek(dir, fsys)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -115,6 +116,15 @@ func openPebble(fsys vfs.FS, dir string, log *slog.Logger) (*pebble.DB, error) {
 		return nil, err
 	}
 	return pebble.Open(dir, options)
+}
+
+// oneTableAFile ends a file where its table does. A file with the state and the newest
+// messages would span all of history, and compacting it would rewrite all that.
+func oneTableAFile(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if len(first) > 0 && first[0] < math.MaxUint8 {
+		end = []byte{first[0] + 1}
+	}
+	return pebble.SpanPolicy{}, end, nil
 }
 
 // create moves on from a new store's first log, which Pebble writes in a format that cannot show damage.

@@ -64,8 +64,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
-	// Heartbeats find dead peers, so TCP need not.
-	if s.listener, err = (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", cfg.Listen); err != nil {
+	if s.listener, err = socket.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.address = listedAddress(s.Addr())
@@ -135,11 +134,6 @@ func (s *Server) Serve(ctx context.Context) error {
 		MaxHeaderBytes:    int(s.config.Auth.TokenBytes) + 32<<10, // the rest is for cookies
 		TLSConfig:         s.tls,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ConnState: func(c net.Conn, state http.ConnState) {
-			if state == http.StateNew {
-				socket.LimitUnsent(c)
-			}
-		},
 	}
 	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
 
@@ -152,7 +146,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	go func() {
 		defer fail()
 		if s.tls != nil {
-			served <- web.ServeTLS(s.listener, "", "")
+			served <- web.ServeTLS(socket.Spooled(s.listener), "", "")
 		} else {
 			served <- web.Serve(s.listener)
 		}

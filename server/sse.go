@@ -44,7 +44,7 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 
 	e := &eventStream{
 		core: s, caller: caller, httpClient: httpClient{response: c.Response()}, woken: make(chan struct{}, 1),
-		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: appendEvent},
+		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: events{}},
 	}
 	defer e.finish()
 	seat := admit.Seat{Address: s.server.clientAddress(c.Request())}
@@ -68,8 +68,10 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 	return err
 }
 
-// appendEvent is the [protocol.Framing] of an event stream. Compact JSON has no line break.
-func appendEvent(dst, head, body, cursor []byte) []byte {
+// events is the [protocol.Framing] of an event stream. Compact JSON has no line break.
+type events struct{}
+
+func (events) AppendFrame(dst, head, body, cursor []byte) []byte {
 	if cursor != nil {
 		dst = append(append(append(dst, "id: "...), cursor...), '\n')
 	}

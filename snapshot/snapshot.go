@@ -39,7 +39,7 @@ func (s *Store) Restore(m protocol.Encoded) {
 // Put makes v the latest version of its subject. It returns the bytes of an older
 // version that only v now keeps in memory, until it is settled.
 func (s *Store) Put(v *Version) (pinned int) {
-	v.replaced, _ = s.latest.Set(v.Subject, v)
+	v.replaced = s.latest.Set(v.Subject, v)
 	v.recent = true
 	s.bytes += int64(v.Size())
 	if v.replaced == nil {

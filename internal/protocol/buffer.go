@@ -2,9 +2,11 @@ package protocol
 
 import "strconv"
 
-// A Framing appends one frame to dst as a transport carries it. The frame's text is
-// head followed by body; cursor is the cursor within it, if it has one.
-type Framing func(dst, head, body, cursor []byte) []byte
+// A Framing is how a transport carries frames. Equal framings make equal bytes.
+type Framing interface {
+	// AppendFrame appends one frame. Its text is head followed by body; cursor is the cursor within it, if it has one.
+	AppendFrame(dst, head, body, cursor []byte) []byte
+}
 
 // A Buffer gathers frames for one write.
 type Buffer struct {
@@ -28,12 +30,12 @@ func (b *Buffer) Room() int {
 
 // Message adds a message frame, with the message's cursor if it has one.
 func (b *Buffer) Message(id int64, t Type, m *Encoded) {
-	b.Bytes = b.Framing(b.Bytes, b.messageHead(id, t), m.json, m.cursor())
+	b.Bytes = b.Framing.AppendFrame(b.Bytes, b.messageHead(id, t), m.json, m.cursor())
 }
 
 // BareMessage adds a message frame without a cursor.
 func (b *Buffer) BareMessage(id int64, t Type, m *Encoded) {
-	b.Bytes = b.Framing(b.Bytes, b.messageHead(id, t), m.json[m.fields:], nil)
+	b.Bytes = b.Framing.AppendFrame(b.Bytes, b.messageHead(id, t), m.json[m.fields:], nil)
 }
 
 func (b *Buffer) messageHead(id int64, t Type) []byte {
@@ -54,10 +56,10 @@ func (b *Buffer) Notice(n Notice) {
 		cursor = b.cursor
 	}
 	b.notice = n.appendJSON(b.notice[:0], cursor)
-	b.Bytes = b.Framing(b.Bytes, b.notice, nil, cursor)
+	b.Bytes = b.Framing.AppendFrame(b.Bytes, b.notice, nil, cursor)
 }
 
 // Frame adds any other frame.
 func (b *Buffer) Frame(frame any) {
-	b.Bytes = b.Framing(b.Bytes, Marshal(frame), nil, nil)
+	b.Bytes = b.Framing.AppendFrame(b.Bytes, Marshal(frame), nil, nil)
 }

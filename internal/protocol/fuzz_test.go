@@ -14,7 +14,7 @@ func checkDrafts(t *testing.T, drafts []Draft) {
 	for _, d := range drafts {
 		m := message.Message{Subject: "/a", Seq: maxInteger, Time: maxInteger, ExpiresAt: d.ExpiresAt, Data: d.Data, Binary: d.Binary}
 		delivery := Delivery{Encoded: Encode(&m, Cursor{}), Attempt: 1_000_000, Receipt: Receipt{maxInteger, 1<<64 - 1, maxInteger, maxInteger}}
-		out := Buffer{Framing: func(dst, head, body, _ []byte) []byte { return append(append(dst, head...), body...) }}
+		out := Buffer{Framing: unframed{}}
 		out.Delivery(-maxInteger, &delivery)
 		if data, _ := delivery.Data(); !json.Valid(out.Bytes) || !utf8.Valid(out.Bytes) || len(out.Bytes) > FrameSize(&m) || !bytes.Equal(data, d.Data) {
 			t.Fatalf("%q became %q", d.Data, out.Bytes)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -31,7 +32,7 @@ func TestCursorHasOneSpelling(t *testing.T) {
 func TestFrameSizeBoundsTheLongestEnvelope(t *testing.T) {
 	for _, m := range []message.Message{{Data: []byte("1")}, {Data: []byte("1"), Binary: true}, {Deleted: true}} {
 		m.Subject, m.ReplyTo, m.Seq, m.Time = "/\"\\é\u2028<", `/"`, maxInteger, maxInteger
-		out := Buffer{Framing: func(dst, head, body, _ []byte) []byte { return append(append(dst, head...), body...) }}
+		out := Buffer{Framing: unframed{}}
 		out.Message(-maxInteger, Historical, new(Encode(&m, Cursor{Epoch: 1, Trims: math.MaxUint64})))
 		if len(out.Bytes) > FrameSize(&m) || !json.Valid(out.Bytes) {
 			t.Errorf("want JSON within %d bytes, got %d: %s", FrameSize(&m), len(out.Bytes), out.Bytes)
@@ -60,4 +61,29 @@ func FuzzDataLosesOnlyWhitespace(f *testing.F) {
 			}
 		}
 	})
+}
+
+type unframed struct{}
+
+func (unframed) AppendFrame(dst, head, body, _ []byte) []byte {
+	return append(append(dst, head...), body...)
+}
+
+func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
+	results := []Result{{Subject: "/a", QoS: message.Standard}, {Subject: `/"é\<&>` + "\u2028", QoS: message.Guaranteed, Seq: 7, Duplicate: true}}
+	if got, want := AppendResults(nil, results), Marshal(map[string]any{"results": results}); !bytes.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	whole := Notice{Op: "resync", ID: -3, Reason: HistoryTrimmed, Cursor: Cursor{1, 2, 3}, Full: new(false), AckTimeoutMS: 5}
+	for field, value := range reflect.ValueOf(whole).Fields() {
+		if value.IsZero() {
+			t.Errorf("the field %s is not tried", field.Name)
+		}
+	}
+	for _, n := range []Notice{{Op: "behind"}, whole} {
+		out := Buffer{Framing: unframed{}}
+		if out.Notice(n); !bytes.Equal(out.Bytes, Marshal(n)) {
+			t.Errorf("got %s, want %s", out.Bytes, Marshal(n))
+		}
+	}
 }

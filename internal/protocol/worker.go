@@ -71,7 +71,7 @@ func (b *Buffer) Delivery(id int64, d *Delivery) {
 	head = d.Receipt.appendTo(append(head, `,"receipt":"`...))
 	head = append(append(append(head, `","message_id":"`...), d.MessageID()...), `",`...)
 	b.head = head[:len(b.head)] // keeps the room that it has grown
-	b.Bytes = b.Framing(b.Bytes, head, d.json[d.fields:], nil)
+	b.Bytes = b.Framing.AppendFrame(b.Bytes, head, d.json[d.fields:], nil)
 }
 
 // A Verdict is what a worker says of a delivery. The numbers travel in a cluster's stream.

@@ -38,15 +38,15 @@ type conn struct {
 	first      channel // the room for its first one
 
 	// Flusher only.
-	fd        int    // open while there is a flusher; negative if raw is not a plain socket
+	fd        int    // open while there is a flusher; negative if there is none
+	spool     *spool // nil without TLS
 	lastSweep uint64 // the sweep that last left it with nothing to send
 	written   int    // since the last sign of life
 
 	hub     *Hub
 	seat    admit.Seat
-	raw     net.Conn
-	tcp     net.Conn        // under raw, if that is TLS; closing it never waits
-	control syscall.RawConn // nil if raw is not a plain socket
+	tcp     net.Conn        // beneath any TLS; closing it never waits
+	control syscall.RawConn // nil unless its reader can park
 	ws      *websocket.Conn
 
 	parked     atomic.Bool  // the reader has left; whoever clears this starts the next
@@ -84,7 +84,9 @@ func (c *conn) start() {
 	switch {
 	case ending != nil:
 		// A browser can read a close code, and not the status of a refused upgrade. A new socket has room for these few bytes.
-		_, _ = c.raw.Write(farewell(ending.Status, ending.Cause))
+		out := protocol.Buffer{Bytes: farewell(ending.Status, ending.Cause)}
+		from := c.seal(&out, 0)
+		_, _ = c.tcp.Write(out.Bytes[from:])
 		_, _ = c.ws.CloseNow(), c.tcp.Close()
 	case !c.park():
 		go c.read()

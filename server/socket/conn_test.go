@@ -110,7 +110,7 @@ func TestFrameLengthsTakeTheShortestForm(t *testing.T) {
 		125: "\x81\x7d", 126: "\x81\x7e\x00\x7e", 65535: "\x81\x7e\xff\xff", 65536: "\x81\x7f\x00\x00\x00\x00\x00\x01\x00\x00",
 	} {
 		payload := bytes.Repeat([]byte("x"), size)
-		if got := appendText(nil, payload[:9], payload[9:], nil); string(got) != want+string(payload) {
+		if got := (textFrames{}).AppendFrame(nil, payload[:9], payload[9:], nil); string(got) != want+string(payload) {
 			t.Errorf("%d bytes: the frame starts with %q, want %q", size, got[:10], want)
 		}
 	}
@@ -135,8 +135,8 @@ func TestBrokenFramingEndsOnlyItsOwnConnection(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, s *site) {
 		reader, request := s.subscriber(), publishRequest(1, "broken")
 		for _, stream := range [][]byte{
-			appendText(nil, []byte(request), nil, nil), // not masked
-			masked(finalBit|0x40|opText, request),      // compressed, which was not agreed
+			textFrames{}.AppendFrame(nil, []byte(request), nil, nil), // not masked
+			masked(finalBit|0x40|opText, request),                    // compressed, which was not agreed
 			masked(finalBit|0x3, request),
 			masked(finalBit|opContinuation, request),
 			slices.Concat(masked(opText, request), text(" ")),

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"bytes"
 	"sync"
 
 	"github.com/tidegate/tidegate/gateway"
@@ -17,7 +16,7 @@ const (
 var buffers = sync.Pool{New: func() any { return newBuffer() }}
 
 func newBuffer() *protocol.Buffer {
-	return &protocol.Buffer{Limit: writeBytes, Framing: appendText}
+	return &protocol.Buffer{Limit: writeBytes, Framing: textFrames{}}
 }
 
 func borrowBuffer() *protocol.Buffer {
@@ -125,24 +124,24 @@ func (c *conn) fetch(ch *channel, out *protocol.Buffer) {
 	}
 }
 
-// finishVisit follows a sweeper's write, which left rest unwritten.
-func (c *conn) finishVisit(sweep uint64, status gateway.Status, taken int, rest []byte) {
-	c.wrote(taken)
-	if c.lastSweep = 0; status == gateway.Idle {
-		c.lastSweep = sweep
+// seal makes the frames in out, from start on, fit for the socket. It returns where those bytes start.
+func (c *conn) seal(out *protocol.Buffer, start int) int {
+	end := len(out.Bytes)
+	if c.spool == nil || start == end {
+		return start
 	}
-	if len(rest) > 0 || status == gateway.NeedsDisk {
-		go c.flushSlowly(bytes.Clone(rest), status)
-		return
+	var err error
+	if out.Bytes, err = c.spool.seal(out.Bytes, out.Bytes[start:]); err != nil {
+		c.cut()
 	}
-	c.endFlush()
+	return end
 }
 
 // flushSlowly is the flusher of a connection that must wait, for its peer or for the disk.
 // It lasts until the connection has caught up.
 func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
 	defer c.endFlush()
-	if !c.write(rest) || status == gateway.Idle {
+	if !c.write(rest, 0) || status == gateway.Idle {
 		return
 	}
 	out := borrowBuffer()
@@ -151,17 +150,18 @@ func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
 		out.Bytes = out.Bytes[:0]
 		status = c.gather(out, true)
 		c.hub.gateway.Counters.Delivered.Add(out.Messages)
-		if out.Messages = 0; !c.write(out.Bytes) {
+		from := c.seal(out, 0)
+		if out.Messages = 0; !c.write(out.Bytes, from) {
 			return
 		}
 	}
 }
 
-// write waits until the socket has taken data. If it never will, write cuts the connection and reports false.
-func (c *conn) write(data []byte) bool {
+// write waits until the socket has taken data[from:]. If it never will, write cuts the connection and reports false.
+func (c *conn) write(data []byte, from int) bool {
 	defer c.hub.door.Outbound.Hold(c, cap(data))()
-	for len(data) > 0 {
-		n, err := c.raw.Write(data[:min(len(data), lifeBytes)])
+	for data = data[from:]; len(data) > 0; {
+		n, err := c.tcp.Write(data[:min(len(data), lifeBytes)])
 		if err != nil {
 			c.cut()
 			return false

@@ -15,8 +15,10 @@ const (
 	opPing   = 0x9
 )
 
-// appendText is the [protocol.Framing] of a WebSocket.
-func appendText(dst, head, body, _ []byte) []byte {
+// textFrames is the [protocol.Framing] of a WebSocket.
+type textFrames struct{}
+
+func (textFrames) AppendFrame(dst, head, body, _ []byte) []byte {
 	switch size := len(head) + len(body); {
 	case size < 126:
 		dst = append(dst, finalBit|opText, byte(size))
@@ -29,7 +31,7 @@ func appendText(dst, head, body, _ []byte) []byte {
 }
 
 func textFrame(frame any) []byte {
-	return appendText(nil, protocol.Marshal(frame), nil, nil)
+	return textFrames{}.AppendFrame(nil, protocol.Marshal(frame), nil, nil)
 }
 
 // closeFrame gives an error code as the reason, which always fits the 123 bytes allowed.

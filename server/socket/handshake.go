@@ -20,6 +20,13 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
+// Listen returns a listener whose sockets suit long-lived, and perhaps stuck, connections.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	config := net.ListenConfig{KeepAlive: -1, Control: limitUnsent} // heartbeats find dead peers, so TCP need not
+	config.SetMultipathTCP(false)                                   // its sockets may not inherit the limit
+	return config.Listen(ctx, "tcp", address)
+}
+
 // Accept upgrades a request whose origin has been checked, and returns at once so that
 // net/http lets go of its goroutine and buffers. caller applies until a connect frame
 // brings a token. If Accept returns an error, it has written no response.
@@ -65,11 +72,8 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	c := h.conn
-	c.raw, c.tcp = raw, beneathTLS(raw)
-	if direct, ok := raw.(syscall.Conn); ok {
-		if c.control, err = direct.SyscallConn(); err == nil { // without it, the connection takes the portable paths
-			_ = c.control.Control(func(fd uintptr) { c.fd = int(fd) })
-		}
+	if err := c.adopt(raw); err != nil {
+		return nil, nil, errors.Join(err, raw.Close())
 	}
 	if early, _ := theirs.Peek(theirs.Reader.Buffered()); len(early) > 0 {
 		c.early = bytes.Clone(early)
@@ -79,11 +83,28 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return w, bufio.NewReadWriter(c.buffered, bufio.NewWriterSize(w, writeBuffer)), nil
 }
 
-func beneathTLS(c net.Conn) net.Conn {
-	if secure, ok := c.(*tls.Conn); ok {
-		return secure.NetConn()
+// adopt finds the socket under raw, and its descriptor if it has one.
+func (c *conn) adopt(raw net.Conn) error {
+	c.tcp = raw
+	if secure, ok := raw.(*tls.Conn); ok {
+		if c.spool, ok = secure.NetConn().(*spool); !ok {
+			return errors.New("the listener beneath TLS is not spooled")
+		}
+		c.spool.hold(secure)
+		c.tcp = c.spool.Conn
 	}
-	return c
+	direct, ok := c.tcp.(syscall.Conn)
+	if !ok {
+		return nil
+	}
+	control, err := direct.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if c.spool == nil { // TLS may hold bytes that epoll does not know of
+		c.control = control
+	}
+	return control.Control(func(fd uintptr) { c.fd = int(fd) })
 }
 
 // A wire is the connection as the library sees it. The library never touches the socket

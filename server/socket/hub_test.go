@@ -65,6 +65,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 		}
 	}))
 	if secure {
+		s.web.Listener = Spooled(s.web.Listener)
 		s.web.StartTLS()
 	} else {
 		s.web.Start()
@@ -83,7 +84,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	return s
 }
 
-// onBothPaths runs a test on a plain socket, and under TLS, where the hub has no descriptor to use.
+// onBothPaths runs a test on a plain socket, and under TLS, where no reader parks.
 func onBothPaths(t *testing.T, test func(*testing.T, *site), tweaks ...func(*config.Config)) {
 	t.Run("plain", func(t *testing.T) { test(t, startSite(t, false, tweaks...)) })
 	t.Run("tls", func(t *testing.T) { test(t, startSite(t, true, tweaks...)) })

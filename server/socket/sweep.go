@@ -9,12 +9,14 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// A write costs microseconds and a frame nanoseconds, so a busy node gains by letting
-// frames gather. After a sweep that took a while, the connections that it wrote rest for a
-// share of that time, which also lets publishes in. Every other connection is written at once.
+// A write costs microseconds and a frame nanoseconds, so a busy node gains by letting frames
+// gather. Once a sweep has taken a while, connections that were written a moment ago are
+// served in rounds: a stint of writing, then a rest, which also lets publishes in. Every
+// other connection is written at once.
 const (
 	longSweep = 500 * time.Microsecond
-	restShare = 0.75
+	stint     = 2 * time.Millisecond
+	restShare = 0.8 // of the time spent writing
 	mostRest  = 20 * time.Millisecond
 )
 
@@ -24,14 +26,39 @@ type sweeper struct {
 	counters *gateway.Counters
 
 	mu      sync.Mutex
-	waiting []*conn
-	since   time.Time // when the first of them came
+	waiting line
 
 	// Its own goroutine only.
-	out                    *protocol.Buffer
-	visits                 []visit
-	sweep                  uint64    // counts from 1
-	dueSince, restingSince time.Time // no later than the first of each came
+	out      *protocol.Buffer
+	visits   []visit
+	sweep    uint64 // counts from 1
+	due      line   // to be written at once
+	round    line   // what is left of the round under way
+	next     line   // the round after it
+	busyFrom uint64 // connections written by this sweep or a later one wait for a round; zero if none do
+	begun    uint64 // the first sweep of the round under way
+}
+
+// A line is connections that have something to send.
+type line struct {
+	conns []*conn
+	done  int       // how many of them have been visited
+	since time.Time // no later than the first of them came
+}
+
+func (l *line) add(c *conn, since time.Time) {
+	if l.conns = append(l.conns, c); len(l.conns) == 1 {
+		l.since = since
+	}
+}
+
+func (l *line) empty() bool {
+	return len(l.conns) == 0
+}
+
+func (l *line) reset() {
+	clear(l.conns)
+	l.conns, l.done = l.conns[:0], 0
 }
 
 func newSweeper(counters *gateway.Counters) *sweeper {
@@ -42,8 +69,8 @@ func newSweeper(counters *gateway.Counters) *sweeper {
 func (s *sweeper) add(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting = append(s.waiting, c); len(s.waiting) == 1 {
-		s.since = time.Now()
+	if s.waiting.conns = append(s.waiting.conns, c); len(s.waiting.conns) == 1 {
+		s.waiting.since = time.Now()
 		select {
 		case s.arrived <- struct{}{}:
 		default:
@@ -52,96 +79,63 @@ func (s *sweeper) add(c *conn) {
 }
 
 func (s *sweeper) run(quit <-chan struct{}) {
-	var (
-		due, resting []*conn
-		restFrom     uint64 // connections written by this sweep or a later one rest; zero if none do
-		restOver     = time.NewTimer(0)
-	)
+	restOver := time.NewTimer(0)
 	defer restOver.Stop()
+	rest := func(worked time.Duration) { restOver.Reset(min(time.Duration(restShare*float64(worked)), mostRest)) }
 	for {
 		select {
 		case <-quit:
 			return
 		case <-s.arrived:
+			s.sortArrivals()
+			if took := s.flush(&s.due, time.Hour); took >= longSweep && s.busyFrom == 0 {
+				s.busyFrom, s.begun = s.sweep, s.sweep
+				rest(took)
+			}
 		case <-restOver.C:
-			restFrom = 0
-			due, resting, s.dueSince = resting, due, s.restingSince
+			if s.round.empty() {
+				s.round, s.next = s.next, s.round
+				s.busyFrom, s.begun = s.begun, s.sweep+1
+			}
+			if took := s.flush(&s.round, stint); took >= longSweep || !s.round.empty() || !s.next.empty() {
+				rest(took)
+			} else {
+				s.busyFrom = 0
+			}
 		}
-		due, resting = s.take(due, resting, restFrom)
-
-		if took := s.flushAll(due); took >= longSweep && restFrom == 0 {
-			restFrom = s.sweep
-			restOver.Reset(min(time.Duration(restShare*float64(took)), mostRest))
-		}
-		clear(due)
-		due = due[:0]
 		runtime.Gosched()
 	}
 }
 
-// take sorts the connections that have arrived into those to write now and those that rest.
-func (s *sweeper) take(due, resting []*conn, restFrom uint64) (_, _ []*conn) {
+// sortArrivals divides them into those to write now and those that wait for a round.
+func (s *sweeper) sortArrivals() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.waiting {
-		if restFrom != 0 && c.lastSweep >= restFrom {
-			if resting = append(resting, c); len(resting) == 1 {
-				s.restingSince = s.since
-			}
+	for _, c := range s.waiting.conns {
+		if s.busyFrom != 0 && c.lastSweep >= s.busyFrom {
+			s.next.add(c, s.waiting.since)
 		} else {
-			if due = append(due, c); len(due) == 1 {
-				s.dueSince = s.since
-			}
+			s.due.add(c, s.waiting.since)
 		}
 	}
-	clear(s.waiting)
-	s.waiting = s.waiting[:0]
-	return due, resting
+	s.waiting.reset()
 }
 
-func (s *sweeper) flushAll(conns []*conn) (took time.Duration) {
+// flush is one sweep: it visits the connections of a line until the time is up.
+func (s *sweeper) flush(l *line, most time.Duration) (took time.Duration) {
 	s.sweep++
 	start := time.Now()
-	for len(conns) > 0 {
-		conns = s.flushSome(conns)
+	for l.done < len(l.conns) && took < most {
+		l.done += s.visitSome(l.conns[l.done:])
+		took = time.Since(start)
 	}
-	end := time.Now()
 	if s.out.Messages > 0 {
 		s.counters.Delivered.Add(s.out.Messages)
-		s.counters.Delivery.Observe(end.Sub(s.dueSince).Seconds())
+		s.counters.Delivery.Observe((start.Sub(l.since) + took).Seconds())
 		s.out.Messages = 0
 	}
-	return end.Sub(start)
-}
-
-// A visit is one write for one connection.
-type visit struct {
-	conn       *conn
-	fd         int
-	start, end int // of its frames in the sweeper's buffer
-	taken      int
-	status     gateway.Status
-}
-
-// flushSome visits the first few connections and returns the others. It gathers for all of them
-// before it writes for any: a system call leaves the caches cold, and gathering wants them warm.
-func (s *sweeper) flushSome(conns []*conn) (others []*conn) {
-	const mostVisits = 32
-	out, visits := s.out, s.visits[:0]
-	for out.Bytes = out.Bytes[:0]; len(visits) < min(len(conns), mostVisits) && len(out.Bytes) < writeBytes; {
-		c, start := conns[len(visits)], len(out.Bytes)
-		status := c.gather(out, false)
-		visits = append(visits, visit{conn: c, fd: c.fd, start: start, end: len(out.Bytes), status: status})
+	if l.done == len(l.conns) {
+		l.reset()
 	}
-	for i, v := range visits {
-		if v.fd >= 0 && v.end > v.start {
-			visits[i].taken = writeNow(v.fd, out.Bytes[v.start:v.end])
-		}
-	}
-	for _, v := range visits {
-		v.conn.finishVisit(s.sweep, v.status, v.taken, out.Bytes[v.start+v.taken:v.end])
-	}
-	clear(visits)
-	s.visits = visits
-	return conns[len(visits):]
+	return took
 }

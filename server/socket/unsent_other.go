@@ -2,7 +2,7 @@
 
 package socket
 
-import "net"
+import "syscall"
 
-// LimitUnsent does nothing on a system without TCP_NOTSENT_LOWAT.
-func LimitUnsent(net.Conn) {}
+// limitUnsent does nothing on a system without TCP_NOTSENT_LOWAT.
+func limitUnsent(_, _ string, _ syscall.RawConn) error { return nil }

@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
+)
+
+// replayTail replays from memory where that is possible and cheaper than the index on disk.
+func (s *Subscription) replayTail(out *protocol.Buffer) Status {
+	const mostCompared = 16 << 10 // under the read lock
+
+	c := s.catchUp
+	items, ok := s.gateway.tail.between(c.at.Seq, c.head.Seq)
+	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
+		return NeedsDisk
+	}
+	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
+	if !found && len(items)*len(s.Patterns()) > mostCompared {
+		return NeedsDisk
+	}
+	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
+	if c.at.Seq == c.from && s.gateway.store.Gap(s.Patterns(), c.at.Seq, 0) {
+		s.resync(protocol.HistoryTrimmed, out)
+		return Ready
+	}
+	for _, v := range slices.Backward(missed) {
+		if out.Room() <= 0 {
+			return Ready
+		}
+		c.at.Seq = v.Seq
+		s.replay(&v.Encoded, out)
+	}
+	if found {
+		c.at.Seq = c.head.Seq
+		return Ready
+	}
+	for _, it := range items {
+		if out.Room() <= 0 {
+			break
+		}
+		if c.at.Seq = it.Seq; s.Patterns().Match(it.Subject) {
+			s.replay(&it.Encoded, out)
+		}
+	}
+	return Ready
+}
+
+// missedVersions appends what the replay has yet to send, newest first, at a cost that does not
+// grow with the messages of other subjects. It can if s names its subjects, and all their
+// messages in the tail are retained. It gives up after about effort steps.
+func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
+	const mostSteps = 4096 // under the read lock
+	g, c := s.gateway, s.catchUp
+	effort = min(effort, mostSteps)
+	for _, p := range s.Patterns() {
+		name := subject.Subject(p)
+		if !p.Exact() || g.tail.fleeting[name] != nil {
+			return nil, false
+		}
+		for v := range g.snapshots.Recent(name) {
+			if v.Seq != 0 && v.Seq <= c.at.Seq {
+				break
+			}
+			if effort--; effort < 0 {
+				return nil, false
+			}
+			if v.Seq != 0 && v.Seq <= c.head.Seq {
+				missed = append(missed, v)
+			}
+		}
+	}
+	if len(s.Patterns()) > 1 {
+		slices.SortFunc(missed, func(a, b *snapshot.Version) int { return cmp.Compare(b.Seq, a.Seq) })
+	}
+	return missed, true
+}
+
+// Fetch adds one page of history to out, waiting for the disk. Call it when
+// [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
+func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
+	s.keepPage(out, func() { err = s.replayDisk(out) })
+	return err
+}
+
+func (s *Subscription) replayDisk(out *protocol.Buffer) error {
+	c, start := s.catchUp, len(out.Bytes)
+	reached, err := s.readPage(out)
+	switch {
+	case err != nil:
+		out.Bytes = out.Bytes[:start]
+	case s.gateway.store.Gap(s.Patterns(), c.at.Seq, c.at.Trims):
+		out.Bytes = out.Bytes[:start]
+		s.resync(protocol.HistoryTrimmed, out)
+	default:
+		c.at.Seq = reached
+	}
+	return err
+}
+
+func (s *Subscription) readPage(out *protocol.Buffer) (reached uint64, err error) {
+	c := s.catchUp
+	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
+	return s.gateway.store.Read(wanted, func(m *message.Message) bool {
+		encoded := protocol.Encode(m, c.at)
+		s.replay(&encoded, out)
+		return out.Room() > 0
+	})
+}
+
+func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
+	if m.ExpiresAt != 0 {
+		s.catchUp.private = true
+	}
+	if !m.Expired() {
+		out.Message(s.id, s.catchUp.as, m)
+		s.catchUp.sent.add(m.Subject)
+	}
+}

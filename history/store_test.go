@@ -1,0 +1,64 @@
+package history
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+func TestNoFileSpansTwoTables(t *testing.T) {
+	s := must(Open(vfs.NewMem(), "store", quiet))
+	defer s.Close()
+	write(s, func(b *Batch) {
+		m := &message.Message{Subject: "/a", Data: []byte("1"), Retained: true}
+		b.Append(m, 0, 0)
+		b.SetSnapshot(m)
+	})
+	must(0, s.db.Flush())
+
+	files := slices.Concat(must(s.db.SSTables())...)
+	if len(files) < len("!his") {
+		t.Errorf("four tables are in %d files", len(files))
+	}
+	for _, file := range files {
+		if from, to := file.Smallest.UserKey, file.Largest.UserKey; from[0] != to[0] {
+			t.Errorf("a file goes from %q to %q", from, to)
+		}
+	}
+}
+
+func TestLastSnapshotIsStoredWhicheverWriteTakesIt(t *testing.T) {
+	snapshot := func(data string, guaranteed bool) func(*Batch) {
+		return func(b *Batch) {
+			m := &message.Message{Subject: "/a", Data: []byte(data), Retained: true, Deleted: data == ""}
+			if guaranteed {
+				b.Append(m, 0, 0)
+			}
+			b.SetSnapshot(m)
+		}
+	}
+	for want, changes := range map[string][]func(*Batch){
+		"2": {snapshot("1", false), snapshot("2", false)},
+		"4": {snapshot("3", false), snapshot("4", true)},
+		"6": {snapshot("5", true), snapshot("6", false)},
+		"":  {snapshot("7", false), snapshot("", true)},
+	} {
+		disk := vfs.NewMem()
+		s := must(Open(disk, "store", quiet))
+		for _, change := range changes {
+			write(s, change)
+		}
+		must(0, s.Checkpoint("copy"))
+		must(0, s.Close())
+		for _, dir := range []string{"store", "copy"} {
+			s, got := must(Open(disk, dir, quiet)), ""
+			must(0, s.Snapshots(func(m *message.Message) { got = string(m.Data) }))
+			if must(0, s.Close()); got != want {
+				t.Errorf("%s has the snapshot %q, want %q", dir, got, want)
+			}
+		}
+	}
+}
