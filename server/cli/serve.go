@@ -54,8 +54,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
 
-	var fleet sync.WaitGroup
-	defer fleet.Wait()
+	var beside sync.WaitGroup
+	defer beside.Wait()
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 
@@ -76,7 +76,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		if tcp, ok := srv.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
 			log.Warn("the demo listens beyond loopback: anyone who can reach it may read and publish "+string(demo.Subjects), "listen", cfg.Listen)
 		}
-		fleet.Go(func() { demo.Run(ctx, srv, log) })
+		beside.Go(func() { demo.Run(ctx, srv, log) })
 	}
+	beside.Go(func() { tendMemory(ctx) })
 	return srv.Serve(ctx)
 }
