@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/load"
@@ -40,7 +41,8 @@ var (
 	broadcastWorkload  = broadcast.workload("broadcast", "a rare message to everyone", besideBun(deliveryCPU, 1.1))
 	spreadWorkload     = spread.workload("spread", "larger messages to a hundred subjects", besideBun(deliveryCPU, 1.1))
 	unicastWorkload    = unicast.workload("unicast", "a subject for each subscriber",
-		[]goal{{ours: "tidegate", peer: "centrifuge", metric: deliveryCPU, atMost: 0.6}})
+		[]goal{{ours: "tidegate", peer: "centrifuge", metric: deliveryCPU, atMost: 0.6}},
+		contender{name: "plain", on: plainPeer, apply: unicast.apply})
 	loneWorkload = lone.workload("lone", "one subscriber on an idle server",
 		[]goal{{ours: "tidegate", peer: "bun", metric: latencyP50, atMost: 1.5}})
 )
@@ -130,7 +132,8 @@ func (f fanOut) run(ctx context.Context, t target, p pace, publishers, window in
 		return result, err
 	}
 	defer senders.close()
-	if err := settle(ctx, t); err != nil {
+	runtime.GC() // and let the server, too, finish with what connecting left it to do
+	if err := sleep(ctx, time.Duration(f.subscribers)*250*time.Microsecond); err != nil {
 		return result, err
 	}
 

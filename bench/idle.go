@@ -18,14 +18,14 @@ var idleWorkload = workload{
 	describe: func(o options) string {
 		return fmt.Sprintf("%d connections with a subject each, after %v", o.connections, o.duration)
 	},
-	metrics:    []report.Metric{connectionSize, memoryBefore, memoryAfter},
+	metrics:    []report.Metric{connectionSize, connectionPeak, memoryBefore, memoryAfter},
 	goals:      []goal{{ours: "tidegate", metric: connectionSize, atMost: 6000, absolute: true}},
 	contenders: besidePeers("bun", idle),
 }
 
 // idle measures how much the server's resident memory grows for a connection
-// with one subscription. Nothing prompts the server to collect or release
-// memory, so garbage from the handshakes counts, as it would in production.
+// with one subscription. Nothing outside prompts the server to collect or release
+// memory, so whatever garbage it keeps counts, as it would in production.
 func idle(ctx context.Context, opts options, t target) (report.Run, error) {
 	before, err := settledMemory(ctx, t.pid, opts.duration/4)
 	if err != nil {
@@ -38,6 +38,10 @@ func idle(ctx context.Context, opts options, t target) (report.Run, error) {
 	}
 	defer crowd.Close()
 
+	peak, err := host.ResidentBytes(t.pid)
+	if err != nil {
+		return report.Run{}, err
+	}
 	after, err := settledMemory(ctx, t.pid, opts.duration)
 	if err != nil {
 		return report.Run{}, err
@@ -48,6 +52,7 @@ func idle(ctx context.Context, opts options, t target) (report.Run, error) {
 	}
 	return report.Run{Figures: figures{
 		connectionSize: float64(after-before) / float64(opts.connections),
+		connectionPeak: float64(peak-before) / float64(opts.connections),
 		memoryBefore:   float64(before) / 1e6,
 		memoryAfter:    float64(after) / 1e6,
 	}}, nil

@@ -3,10 +3,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
@@ -50,19 +48,6 @@ func meter(t target, work func() error) (usage, error) {
 		replicas: after.replicas - before.replicas,
 		load:     after.load - before.load,
 	}, failure
-}
-
-// settle waits, for two seconds at most, until the server has finished with whatever
-// connecting left it to do. This process collects its own garbage meanwhile.
-func settle(ctx context.Context, t target) error {
-	runtime.GC()
-	for range 20 {
-		used, err := meter(t, func() error { return sleep(ctx, 100*time.Millisecond) })
-		if err != nil || used.percent(used.server) < 2 {
-			return err
-		}
-	}
-	return nil
 }
 
 // percent returns cpu as a share of one core.

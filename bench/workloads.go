@@ -62,6 +62,7 @@ var (
 	latencyP99     = report.Metric{Name: "p99, ms", Compared: true}
 	longestPause   = report.Metric{Name: "Pause, s"}
 	connectionSize = report.Metric{Name: "Bytes a connection", Compared: true}
+	connectionPeak = report.Metric{Name: "Just after connecting", Compared: true}
 	memoryBefore   = report.Metric{Name: "Resident before, MB"}
 	memoryAfter    = report.Metric{Name: "Resident after, MB"}
 )

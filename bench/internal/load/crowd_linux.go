@@ -78,23 +78,30 @@ func join(ctx context.Context, a Audience, subscriptions int, frames func(i int)
 	c := &Crowd{readers: newReaders(), audience: a, subscribers: make([]*subscriber, a.Subscribers)}
 	head := a.Of.head()
 
+	connect := func(ctx context.Context, i int) error {
+		socket, err := dialSocket(ctx, a.Server, new(net.Dialer))
+		if err != nil {
+			return fmt.Errorf("connect subscriber %d: %w", i, err)
+		}
+		s := &subscriber{
+			socket: socket, audience: &c.audience, head: head, number: i % max(1, a.Of.Subjects),
+			synced: make(chan struct{}), left: make(chan struct{}),
+			tally: make(tally, a.Publishers), unsynced: subscriptions,
+		}
+		c.subscribers[i] = s
+		c.running.Go(func() { c.check(i, s.run()) })
+		c.check(i, socket.send(frames(i)))
+		return wait(ctx, c.readers, s.synced)
+	}
+
+	var taken atomic.Int64
 	dials, ctx := errgroup.WithContext(ctx)
-	dials.SetLimit(cmp.Or(a.Dials, 32))
-	for i := range c.subscribers {
-		dials.Go(func() error {
-			socket, err := dialSocket(ctx, a.Server, new(net.Dialer))
-			if err != nil {
-				return fmt.Errorf("connect subscriber %d: %w", i, err)
+	for range cmp.Or(a.Dials, 32) {
+		dials.Go(func() (err error) {
+			for i := int(taken.Add(1)); i <= a.Subscribers && err == nil; i = int(taken.Add(1)) {
+				err = connect(ctx, i-1)
 			}
-			s := &subscriber{
-				socket: socket, audience: &c.audience, head: head, number: i % max(1, a.Of.Subjects),
-				synced: make(chan struct{}), left: make(chan struct{}),
-				tally: make(tally, a.Publishers), unsynced: subscriptions,
-			}
-			c.subscribers[i] = s
-			c.running.Go(func() { c.check(i, s.run()) })
-			c.check(i, socket.send(frames(i)))
-			return wait(ctx, c.readers, s.synced)
+			return err
 		})
 	}
 	if err := dials.Wait(); err != nil {

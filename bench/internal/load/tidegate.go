@@ -36,6 +36,12 @@ func (Tidegate) read(text []byte, _ *[]byte, to listener) error {
 	if len(text) > len(messagePrefix) && string(text[:len(messagePrefix)]) == messagePrefix {
 		return to.deliver(text[:len(text)-len("}")]) // the data is the last field
 	}
+	switch { // decoding these would slow a storm of clients
+	case bytes.HasPrefix(text, []byte(`{"op":"connected",`)), bytes.HasPrefix(text, []byte(`{"op":"subscribed",`)):
+		return nil
+	case bytes.HasPrefix(text, []byte(`{"op":"synced",`)):
+		return to.hear(synced)
+	}
 	event, _, err := parseEvent(text)
 	if err != nil {
 		return err

@@ -45,6 +45,9 @@ func write(dir string, loops int, of load.Batch, duration time.Duration) (messag
 	// As in history/store.go.
 	options := &pebble.Options{FormatMajorVersion: pebble.FormatTableFormatV6, CacheSize: 64 << 20, MemTableSize: 16 << 20}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{}, []byte{first[0] + 1}, nil
+	}
 	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return 0, err
@@ -64,23 +67,27 @@ func write(dir string, loops int, of load.Batch, duration time.Duration) (messag
 	return head.Load(), err
 }
 
-func commit(db *pebble.DB, of load.Batch, next load.Stamp, seq uint64) (err error) {
+// commit writes one table after another, as Tidegate does, which Pebble takes fastest.
+func commit(db *pebble.DB, of load.Batch, first load.Stamp, after uint64) (err error) {
 	batch := db.NewBatch()
 	defer batch.Close()
 	var key, subject, record []byte
-	data, now := next.Data(), uint64(time.Now().UnixMilli())
-	for range of.Size {
-		seq++
-		subject = strconv.AppendInt(append(subject[:0], "/bulk/"...), int64(of.SubjectNumber(next)), 10)
-		record = append(append(binary.AppendUvarint(binary.AppendUvarint(record[:0], seq), now), subject...), data...)
-		next.Counter++
-
-		key = binary.BigEndian.AppendUint64(append(key[:0], 'h'), seq)
-		messageErr := batch.Set(key, record, nil)
-		key = binary.BigEndian.AppendUint64(append(append(append(key[:0], 'i'), subject...), 0), seq)
-		indexErr := batch.Set(key, record[:10], nil)
-		key = append(append(key[:0], 's'), subject...)
-		err = errors.Join(err, messageErr, indexErr, batch.Set(key, record, nil))
+	data, now := first.Data(), uint64(time.Now().UnixMilli())
+	for _, table := range []byte("his") {
+		for i := range of.Size {
+			seq, number := after+uint64(i)+1, of.SubjectNumber(load.Stamp{Publisher: first.Publisher, Counter: first.Counter + i})
+			subject = strconv.AppendInt(append(subject[:0], "/bulk/"...), int64(number), 10)
+			record = append(append(binary.AppendUvarint(binary.AppendUvarint(record[:0], seq), now), subject...), data...)
+			switch key = append(key[:0], table); table {
+			case 'h':
+				key = binary.BigEndian.AppendUint64(key, seq)
+			case 'i':
+				key, record = binary.BigEndian.AppendUint64(append(append(key, subject...), 0), seq), record[:10]
+			case 's':
+				key = append(key, subject...)
+			}
+			err = errors.Join(err, batch.Set(key, record, nil))
+		}
 	}
 	return errors.Join(err, batch.Commit(pebble.Sync))
 }
