@@ -27,7 +27,7 @@ test-js: node_modules
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
-	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained' ./server ./history ./gateway
+	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained|ShareFrames' ./server ./history ./gateway
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
@@ -78,6 +78,10 @@ dist: node_modules
 		name=tidegate-$(RELEASE)-$$platform; \
 		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -o dist/$$name/ \
 			-ldflags '-s -X github.com/tidegate/tidegate/server/cli.release=v$(RELEASE)' .; \
+		GOOS=$${platform%-*} go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' . | sort -u | \
+			while read -r module dir; do \
+				echo "== $$module"; find "$$dir" -maxdepth 1 -type f | grep -Ei '/(licen[cs]e|copying|notice)[^/]*$$' | xargs cat; \
+			done > dist/$$name/THIRD_PARTY.txt; \
 		mkdir dist/$$name/js-client; \
 		cp -R README.md docs dist/$$name; \
 		cp js-client/README.md dist/$$name/js-client; \

@@ -36,7 +36,8 @@ var (
 			{ours: "tidegate, guaranteed", peer: "bun", metric: deliveryRate, atLeast: 1.5},
 		},
 		contender{name: "tidegate, guaranteed", on: oneNode, apply: ticker.guaranteed().apply},
-		contender{name: "plain", on: plainPeer, apply: ticker.apply})
+		contender{name: "plain", on: plainPeer, apply: ticker.apply},
+		contender{name: "bun, Tidegate's envelope", on: envelopedBunPeer, apply: ticker.apply})
 	tickerRateWorkload = tickerRate.workload("ticker-rate", "the same on a schedule, with latency", besideBun(deliveryCPU, 0.7))
 	broadcastWorkload  = broadcast.workload("broadcast", "a rare message to everyone", besideBun(deliveryCPU, 1.1))
 	spreadWorkload     = spread.workload("spread", "larger messages to a hundred subjects", besideBun(deliveryCPU, 1.1))
@@ -72,7 +73,7 @@ func (f fanOut) describe(o options) string {
 	if f.rate > 0 {
 		pace = fmt.Sprintf("%d a second for %v", f.rate, o.duration)
 	}
-	return fmt.Sprintf("%d subscribers, %d subjects, %d-byte messages, %s", f.subscribers, max(1, f.of.Subjects), max(load.DataBytes, f.of.Bytes), pace)
+	return fmt.Sprintf("subscribers %d, subjects %d, %d-byte messages, %s", f.subscribers, max(1, f.of.Subjects), max(load.DataBytes, f.of.Bytes), pace)
 }
 
 func (f fanOut) metrics() []report.Metric {

@@ -12,6 +12,7 @@ import (
 var (
 	plainPeer             = httpPeer(plain, load.Tidegate{}, "-listen")
 	bunPeer               = httpPeer(bun, load.Tidegate{}, "peers/bun/server.js")
+	envelopedBunPeer      = httpPeer(bun, load.Tidegate{}, "peers/bun/server.js", "--envelope")
 	centrifugePeer        = httpPeer(centrifuge, load.Centrifuge{}, "-listen")
 	delayedCentrifugePeer = httpPeer(centrifuge, load.Centrifuge{}, "-write-delay=10ms", "-listen")
 	natsPeer              = setup{server: natsServer, start: startNATSPeer}

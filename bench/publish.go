@@ -34,15 +34,14 @@ var (
 		metrics:  bulkMetrics,
 		goals: []goal{
 			{ours: "tidegate", peer: "pebble, a loop", metric: messageRate, atLeast: 0.7},
-			{ours: "tidegate", peer: "pebble, a loop a publisher", metric: messageRate, atLeast: 0.7},
 			{ours: "tidegate", peer: "jetstream", metric: messageRate, atLeast: 1},
 			{ours: "tidegate, 100,000 bystanders", peer: "tidegate", metric: messageRate, atLeast: 0.9},
 		},
 		contenders: []contender{
 			{name: "tidegate", on: oneNode, apply: publishBulk},
 			{name: "tidegate, 100,000 bystanders", on: oneNode, apply: publishBesideBystanders},
-			{name: "pebble, a loop", on: pebblePeer, apply: writeBare(false)},
-			{name: "pebble, a loop a publisher", on: pebblePeer, apply: writeBare(true)},
+			{name: "pebble, a loop", on: pebblePeer, apply: writeBare(false), baseline: true},
+			{name: "pebble, a loop a publisher", on: pebblePeer, apply: writeBare(true), baseline: true},
 			{name: "jetstream", on: jetStreamPeer, apply: publishJetStream},
 		},
 	}

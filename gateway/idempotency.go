@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"context"
+
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -57,4 +59,14 @@ func (use *keyUse) renew(batch *history.Batch, key *entry.Key, seq uint64, now i
 	use.Key = history.Key{Expires: now + key.TTL, Seq: seq, Content: key.Content}
 	use.stored, use.live = true, true
 	batch.AddKey(key.ID, use.Key)
+}
+
+func (g *Gateway) forgetKeys(ctx context.Context, now int64) (more bool, err error) {
+	before := g.currentState()
+	if !before.KeysDue(now) {
+		return false, nil
+	}
+	_, err = g.commit(ctx, entry.ForgetKeys{Time: now, Limit: sweepStep})
+	after := g.currentState()
+	return after.KeysDue(now), err
 }

@@ -148,13 +148,3 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 	}
 	return more, err
 }
-
-func (g *Gateway) forgetKeys(ctx context.Context, now int64) (more bool, err error) {
-	before := g.currentState()
-	if !before.KeysDue(now) {
-		return false, nil
-	}
-	_, err = g.commit(ctx, entry.ForgetKeys{Time: now, Limit: sweepStep})
-	after := g.currentState()
-	return after.KeysDue(now), err
-}

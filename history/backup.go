@@ -13,6 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/internal/durable"
 )
 
 // A backup is the files of a checkpoint as a tar.gz. The tables are compressed already,
@@ -116,5 +118,5 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if err := os.Rename(incoming, dir); err != nil {
 		return state, err
 	}
-	return state, syncDir(vfs.Default, filepath.Dir(dir))
+	return state, durable.SyncDir(vfs.Default, filepath.Dir(dir))
 }

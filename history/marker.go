@@ -1,10 +1,11 @@
 package history
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tidegate/tidegate/internal/durable"
 )
 
 // Pebble creates a manifest and the marker that points to it, and only then syncs their
@@ -16,7 +17,7 @@ type markersLast struct {
 
 func (m markersLast) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if strings.HasPrefix(m.PathBase(name), "marker.") {
-		if err := syncDir(m.FS, m.PathDir(name)); err != nil {
+		if err := durable.SyncDir(m.FS, m.PathDir(name)); err != nil {
 			return nil, err
 		}
 	}
@@ -25,12 +26,4 @@ func (m markersLast) Create(name string, category vfs.DiskWriteCategory) (vfs.Fi
 
 func (m markersLast) Unwrap() vfs.FS {
 	return m.FS
-}
-
-func syncDir(fsys vfs.FS, path string) error {
-	dir, err := fsys.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -74,8 +74,11 @@ func (s *core) closeConnection(c echo.Context) (any, error) {
 }
 
 func (s *core) listRevocations(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
 	all, err := s.gateway.Revocations(c.Request().Context())
-	return map[string]any{"revocations": all}, cmp.Or(protocol.NoOptions(c.QueryString()), err)
+	return map[string]any{"revocations": all}, err
 }
 
 func (s *core) revoke(c echo.Context) (any, error) {

@@ -20,45 +20,45 @@ var brokers = map[string]bridge.Broker{
 	config.AMQP:  amqp.Broker,
 }
 
-func (c *core) newSources(node string) (sources []*bridge.Reader) {
-	for _, b := range c.config.Bridges {
+func (s *core) newSources(node string) (sources []*bridge.Reader) {
+	for _, b := range s.config.Bridges {
 		if len(b.Read) > 0 {
-			sources = append(sources, bridge.NewReader(c.gateway, c.config, b, brokers[b.Type], node, c.log))
+			sources = append(sources, bridge.NewReader(s.gateway, s.config, b, brokers[b.Type], node, s.log))
 		}
 	}
 	return sources
 }
 
 // openSink is the [bridge.Open] for every kind of sink.
-func (c *core) openSink(s protocol.Settings) (bridge.Sink, error) {
-	if s.Bridge.Name == "" {
-		return webhook.Open(c.config.Webhooks, s.Name, s.Webhook)
+func (s *core) openSink(settings protocol.Settings) (bridge.Sink, error) {
+	if settings.Bridge.Name == "" {
+		return webhook.Open(s.config.Webhooks, settings.Name, settings.Webhook)
 	}
-	b, ok := c.config.Bridge(s.Bridge.Name)
+	b, ok := s.config.Bridge(settings.Bridge.Name)
 	switch {
 	case !ok:
-		return nil, fmt.Errorf("no bridge is named %.80q; add it to bridges in the configuration of every node", s.Bridge.Name)
-	case s.Bridge.Exchange != "" && b.Type != config.AMQP:
+		return nil, fmt.Errorf("no bridge is named %.80q; add it to bridges in the configuration of every node", settings.Bridge.Name)
+	case settings.Bridge.Exchange != "" && b.Type != config.AMQP:
 		return nil, fmt.Errorf(`the bridge %s is of the type %s, which has no "exchange"; leave it out`, b.Name, b.Type)
 	}
-	return brokers[b.Type].Open(b, s.Bridge)
+	return brokers[b.Type].Open(b, settings.Bridge)
 }
 
 // prepareSink completes the sink of settings about to be defined, and refuses one that this node could not open.
-func (c *core) prepareSink(ctx context.Context, s *protocol.Settings) error {
-	if !s.HasSink() {
+func (s *core) prepareSink(ctx context.Context, settings *protocol.Settings) error {
+	if !settings.HasSink() {
 		return nil
 	}
-	if s.Webhook.URL != "" && s.Webhook.Secret == "" {
-		existing, err := c.gateway.Consumer(ctx, s.Name)
+	if settings.Webhook.URL != "" && settings.Webhook.Secret == "" {
+		existing, err := s.gateway.Consumer(ctx, settings.Name)
 		if err != nil && protocol.Public(err).Code != protocol.NotFound {
 			return err
 		}
-		if s.Webhook.Secret = existing.Webhook.Secret; s.Webhook.Secret == "" {
-			s.Webhook.Secret = webhook.NewSecret()
+		if settings.Webhook.Secret = existing.Webhook.Secret; settings.Webhook.Secret == "" {
+			settings.Webhook.Secret = webhook.NewSecret()
 		}
 	}
-	sink, err := c.openSink(*s)
+	sink, err := s.openSink(*settings)
 	if err != nil {
 		return protocol.Errorf(protocol.BadRequest, "%v", err)
 	}

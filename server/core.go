@@ -77,47 +77,47 @@ func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core
 // run catches up, and serves until ctx ends or the gateway fails.
 // It then answers the publishes that it has accepted and closes its sockets and its store.
 // If ctx has ended, it lets finishRequests wait for the HTTP requests under way.
-func (c *core) run(ctx context.Context, finishRequests func(context.Context)) error {
+func (s *core) run(ctx context.Context, finishRequests func(context.Context)) error {
 	serving, fail := context.WithCancel(ctx)
 	defer fail()
 	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopApplying()
 	closed := make(chan error, 1)
 	go func() {
-		err := c.gateway.Run(applying)
+		err := s.gateway.Run(applying)
 		fail()
 		<-applying.Done()
-		closed <- errors.Join(err, c.store.Close())
+		closed <- errors.Join(err, s.store.Close())
 	}()
 
-	for !c.caughtUp.Load() && serving.Err() == nil {
-		if c.gateway.Sync(serving) == nil {
-			c.caughtUp.Store(true)
-			c.log.Info("joined the cluster", "seq", c.gateway.Seq())
+	for !s.caughtUp.Load() && serving.Err() == nil {
+		if s.gateway.Sync(serving) == nil {
+			s.caughtUp.Store(true)
+			s.log.Info("joined the cluster", "seq", s.gateway.Seq())
 		}
 	}
 	var bridges sync.WaitGroup
-	bridges.Go(func() { c.sinks.Run(serving) })
-	for _, source := range c.sources {
+	bridges.Go(func() { s.sinks.Run(serving) })
+	for _, source := range s.sources {
 		bridges.Go(func() { source.Run(serving) })
 	}
 	for serving.Err() == nil {
 		select {
-		case <-c.gateway.RevocationAdded():
-			c.door.Census.DismissRevoked()
+		case <-s.gateway.RevocationAdded():
+			s.door.Census.DismissRevoked()
 		case <-serving.Done():
 		}
 	}
 
-	if c.ending = restarting; ctx.Err() == nil && c.config.Cluster.Enabled() {
-		c.ending = outOfCluster
+	if s.ending = restarting; ctx.Err() == nil && s.config.Cluster.Enabled() {
+		s.ending = outOfCluster
 	}
-	close(c.ended)
+	close(s.ended)
 	requests, cancel := context.WithTimeout(context.Background(), requestsBy)
 	defer cancel()
 	sockets, cancel := context.WithTimeout(requests, socketsBy)
 	defer cancel()
-	c.hub.Shutdown(sockets, c.ending)
+	s.hub.Shutdown(sockets, s.ending)
 	if ctx.Err() != nil {
 		finishRequests(requests)
 	}

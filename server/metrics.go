@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +24,9 @@ func (s *Server) registerMetrics() {
 // getStats answers with this node's metrics as one JSON object: each name, less tidegate_,
 // with the sum over its labels. A histogram gives its _sum and its _count.
 func (s *core) getStats(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
 	families, err := s.server.metrics.Gather()
 	stats := map[string]float64{"time": float64(time.Now().UnixMilli())}
 	for _, family := range families {
@@ -40,7 +42,7 @@ func (s *core) getStats(c echo.Context) (any, error) {
 			}
 		}
 	}
-	return stats, cmp.Or(protocol.NoOptions(c.QueryString()), err)
+	return stats, err
 }
 
 // A coreCollector reads the present core at each scrape. Its counters start over with the core.

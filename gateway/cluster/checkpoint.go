@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/durable"
 )
 
 // takeCheckpoint replaces the store with a copy of a peer's, provided that the copy has
@@ -36,7 +37,7 @@ func (j *joiner) takeCheckpoint(ctx context.Context, donors []announcement, s st
 	}
 
 	// A crash between the renames leaves no store, and the next start takes another checkpoint.
-	if err := errors.Join(j.close(), os.Rename(dir, outgoing), os.Rename(incoming, dir), syncDir(j.config.DataDir)); err != nil {
+	if err := errors.Join(j.close(), os.Rename(dir, outgoing), os.Rename(incoming, dir), durable.SyncDir(vfs.Default, j.config.DataDir)); err != nil {
 		return refuse("put the checkpoint in place: %w", err)
 	}
 	if err := errors.Join(j.open(), os.RemoveAll(outgoing)); err != nil {
@@ -98,7 +99,7 @@ func (t *transfer) run(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return syncDir(dir)
+	return durable.SyncDir(vfs.Default, dir)
 }
 
 func (t *transfer) fetch(ctx context.Context, index int, path string) (err error) {
@@ -149,12 +150,4 @@ func (t *transfer) ask(ctx context.Context, request checkpointRequest, timeout t
 		return nil, errors.New(failure)
 	}
 	return answer.Data, nil
-}
-
-func syncDir(path string) error {
-	dir, err := vfs.Default.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

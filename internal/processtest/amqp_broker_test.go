@@ -80,7 +80,7 @@ func startRabbit(c *cluster) *rabbit {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + r.Dir, "LANG=C.UTF-8",
 		"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the broker, so a kill reaches it
 		"ERL_EPMD_PORT=" + port(epmd.Addr), "ERL_CRASH_DUMP_SECONDS=0",
-		"ERL_FLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none",
+		"ERL_FLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +S 1:1 +SDcpu 1:1 +SDio 1 +sbwt none +sbwtdcpu none +sbwtdio none",
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_DIST_PORT=" + port(r.erlangAddr),
 		"RABBITMQ_MNESIA_BASE=" + r.DataDir(), "RABBITMQ_LOG_BASE=" + r.Dir, "RABBITMQ_LOGS=-",
 		"RABBITMQ_CONF_ENV_FILE=" + file("env.conf", ""),

@@ -60,8 +60,8 @@ type Seat struct {
 	caller *grant.Caller // guarded by the census
 }
 
-// NewCensus returns an empty census, whose connections' names start with the given one.
-func NewCensus(limits config.Limits, users Users, name string) *Census {
+// newCensus returns an empty census, whose connections' names start with the given one.
+func newCensus(limits config.Limits, users Users, name string) *Census {
 	limits.Connections = min(limits.Connections, mostSockets())
 	return &Census{limits: limits, users: users, name: name, byUser: map[string]int{}}
 }

@@ -21,9 +21,9 @@ type Door struct {
 // NewDoor returns a door that nobody has come through.
 func NewDoor(limits config.Limits, users Users) *Door {
 	return &Door{
-		Census:     NewCensus(limits, users, strings.ToLower(rand.Text()[:8])),
-		Publishes:  NewRate(limits.PublishRate, "messages", "limits.publish_rate"),
-		Subscribes: NewRate(limits.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
+		Census:     newCensus(limits, users, strings.ToLower(rand.Text()[:8])),
+		Publishes:  newRate(limits.PublishRate, "messages", "limits.publish_rate"),
+		Subscribes: newRate(limits.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
 		inbound:    Inbound{limit: int64(limits.InboundBytes)},
 		aside:      Inbound{limit: int64(limits.InboundBytes) / 8},
 		Outbound:   Outbound{limit: int64(limits.OutboundBytes)},

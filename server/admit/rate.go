@@ -23,8 +23,8 @@ type actor struct {
 	network netip.Prefix
 }
 
-// NewRate returns a rate whose refusal names what is counted, and the setting.
-func NewRate(perSecond int, what, setting string) *Rate {
+// newRate returns a rate whose refusal names what is counted, and the setting.
+func newRate(perSecond int, what, setting string) *Rate {
 	const mostActors = 1 << 15
 	buckets, _ := lru.New[actor, *rate.Limiter](mostActors) // fails only for a size of zero
 	return &Rate{

@@ -9,9 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/durable"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const secretFile = "secret"
@@ -71,16 +73,5 @@ func createSecret(dataDir string) error {
 	if err := os.Link(draft.Name(), filepath.Join(dataDir, secretFile)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(dataDir)
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a directory
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.SyncDir(vfs.Default, dataDir)
 }

@@ -47,7 +47,7 @@ func (b banner) demoCommands() string {
 		at = " --url " + shellQuote(b.url.String())
 	}
 	return fmt.Sprintf(`A made-up fleet is publishing under /demo/**, which anyone may use without a token.
-Try these in another terminal, in this directory:
+Open that address in a browser to watch it, or try these in another terminal, in this directory:
 
   %[1]s sub '/demo/**'%[2]s
   %[1]s sub '/demo/fleet/*/event' --last 10%[2]s

@@ -30,6 +30,9 @@ func Run(ctx context.Context, to Publisher, log *slog.Logger) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	current, failing := newFleet(rand.Uint64()), false
+	for range time.Minute / tick { // a new fleet is all on the road, with no event to tell
+		current, _ = current.step()
+	}
 	for {
 		next, reports := current.step()
 		err := publish(ctx, to, reports)

@@ -16,7 +16,7 @@ type Panel struct {
 // The layout of a chart, in pixels.
 const (
 	columns                 = 2
-	panelWidth, panelHeight = 480, 200
+	panelWidth, panelHeight = 480, 225
 	labelWidth, barWidth    = 185, 215
 	rowHeight               = 21
 )

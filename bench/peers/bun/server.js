@@ -1,11 +1,12 @@
 // A push server on Bun's built-in publish and subscribe, which is uWebSockets. It speaks as
 // little of Tidegate's protocol as the benchmark needs: it stores nothing, checks no data,
-// and its frames carry only the subject and the data.
+// and its frames carry only the subject and the data, unless --envelope asks for Tidegate's.
 
 /* global Bun */
 
 const publishRoute = "/v1/publish";
-const [hostname, port] = Bun.argv[2].split(":");
+const [hostname, port] = Bun.argv.at(-1).split(":");
+const envelope = Bun.argv.includes("--envelope");
 
 const server = Bun.serve({
   hostname,
@@ -29,7 +30,8 @@ const server = Bun.serve({
 async function publish(request) {
   const { url } = request;
   const subject = url.slice(url.indexOf(publishRoute) + publishRoute.length, url.indexOf("?"));
-  server.publish(subject, `{"op":"message","subject":"${subject}","data":${await request.text()}}`);
+  const more = envelope ? `"id":1,"type":"update","qos":"standard","time":${Date.now()},` : "";
+  server.publish(subject, `{"op":"message",${more}"subject":"${subject}","data":${await request.text()}}`);
   return new Response();
 }
 
