@@ -18,6 +18,7 @@ type fanOut struct {
 	subscribers int
 	of          load.Batch
 	rate        int // messages a second, or zero for flat out
+	ownIDs      bool
 }
 
 var (
@@ -42,7 +43,7 @@ var (
 	broadcastWorkload  = broadcast.workload("broadcast", "a rare message to everyone", besideBun(deliveryCPU, 1.1))
 	spreadWorkload     = spread.workload("spread", "larger messages to a hundred subjects", besideBun(deliveryCPU, 1.1))
 	unicastWorkload    = unicast.workload("unicast", "a subject for each subscriber",
-		[]goal{{ours: "tidegate", peer: "centrifuge", metric: deliveryCPU, atMost: 0.6}},
+		[]goal{{ours: "tidegate", peer: "centrifuge", or: delayedCentrifuge, metric: deliveryCPU, atMost: 0.6}},
 		contender{name: "plain", on: plainPeer, apply: unicast.apply})
 	loneWorkload = lone.workload("lone", "one subscriber on an idle server",
 		[]goal{{ours: "tidegate", peer: "bun", metric: latencyP50, atMost: 1.5}})
@@ -123,7 +124,7 @@ func (r fanOutResult) report() report.Run {
 
 // run publishes at the given pace, and verifies that every subscriber gets every message of its subject.
 func (f fanOut) run(ctx context.Context, t target, p pace, publishers, window int) (result fanOutResult, _ error) {
-	crowd, err := load.Join(ctx, load.Audience{Server: t.reach(), Subscribers: f.subscribers, Of: f.of, Publishers: publishers, Observe: p.observe})
+	crowd, err := load.Join(ctx, load.Audience{Server: t.reach(), Subscribers: f.subscribers, Of: f.of, Publishers: publishers, Observe: p.observe, OwnIDs: f.ownIDs})
 	if err != nil {
 		return result, err
 	}

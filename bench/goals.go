@@ -11,6 +11,7 @@ import (
 // A goal bounds the ratio of one row's median to another's.
 type goal struct {
 	ours, peer      string
+	or              string // another row of the peer, which counts if it needed less
 	metric          report.Metric
 	atLeast, atMost float64 // one of them
 	absolute        bool    // the bound is on our median itself
@@ -23,8 +24,12 @@ func (g goal) verdict(workload string, table report.Table) string {
 	measure, unit := g.ours+": "+g.metric.Name, ""
 	reached, measured := table.Median(g.ours, g.metric)
 	if !g.absolute {
-		base, ok := table.Median(g.peer, g.metric)
-		measure, unit, reached, measured = g.ours+" ÷ "+g.peer+": "+g.metric.Name, " ×", reached/base, measured && ok
+		peer := g.peer
+		base, ok := table.Median(peer, g.metric)
+		if other, sound := table.Median(g.or, g.metric); sound && (!ok || other < base) {
+			peer, base, ok = g.or, other, true
+		}
+		measure, unit, reached, measured = g.ours+" ÷ "+peer+": "+g.metric.Name, " ×", reached/base, measured && ok
 	}
 	bound, holds := fmt.Sprintf("≥ %g%s", g.atLeast, unit), reached >= g.atLeast
 	if g.atMost > 0 {

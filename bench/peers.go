@@ -19,12 +19,14 @@ var (
 	jetStreamPeer         = setup{server: natsServer, start: startJetStream}
 )
 
+const delayedCentrifuge = "centrifuge, 10 ms delay"
+
 // besidePeers returns Tidegate, the further contenders and the peers. Ratios are to the one with the given name.
 func besidePeers(baseline string, apply loadFunc, further ...contender) []contender {
 	all := slices.Concat([]contender{{name: "tidegate", on: oneNode, apply: apply}}, further, []contender{
 		{name: "bun", on: bunPeer, apply: apply},
 		{name: "centrifuge", on: centrifugePeer, apply: apply},
-		{name: "centrifuge, 10 ms delay", on: delayedCentrifugePeer, apply: apply},
+		{name: delayedCentrifuge, on: delayedCentrifugePeer, apply: apply},
 		{name: "nats", on: natsPeer, apply: apply},
 	})
 	for i := range all {

@@ -42,7 +42,8 @@ var (
 			{name: "tidegate, 100,000 bystanders", on: oneNode, apply: publishBesideBystanders},
 			{name: "pebble, a loop", on: pebblePeer, apply: writeBare(false), baseline: true},
 			{name: "pebble, a loop a publisher", on: pebblePeer, apply: writeBare(true), baseline: true},
-			{name: "jetstream", on: jetStreamPeer, apply: publishJetStream},
+			{name: "jetstream", on: jetStreamPeer, apply: publishJetStream(true)},
+			{name: "jetstream, not atomic", on: jetStreamPeer, apply: publishJetStream(false)},
 		},
 	}
 	publishOptionsWorkload = workload{

@@ -40,15 +40,22 @@ func writeBare(parallel bool) loadFunc {
 	}
 }
 
-// publishJetStream is publishBulk with atomic batches, which JetStream syncs once each.
-func publishJetStream(ctx context.Context, opts options, t target) (report.Run, error) {
+// publishJetStream is publishBulk for one JetStream server, which syncs a few times for an
+// atomic batch and otherwise once for each message.
+func publishJetStream(atomically bool) loadFunc {
+	return func(ctx context.Context, opts options, t target) (report.Run, error) {
+		return fillJetStream(ctx, opts, t, atomically)
+	}
+}
+
+func fillJetStream(ctx context.Context, opts options, t target, atomically bool) (report.Run, error) {
 	js, err := dialJetStream(t.addr)
 	if err != nil {
 		return report.Run{}, err
 	}
 	defer js.Conn().Close()
 	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{"bulk.*"}, Storage: jetstream.FileStorage, AllowAtomicPublish: true,
+		Name: streamName, Subjects: []string{"bulk.*"}, Storage: jetstream.FileStorage, AllowAtomicPublish: atomically,
 	})
 	if err != nil {
 		return report.Run{}, err
@@ -66,7 +73,7 @@ func publishJetStream(ctx context.Context, opts options, t target) (report.Run, 
 				}
 				defer js.Conn().Close()
 				for next := (load.Stamp{Publisher: number}); err == nil && time.Now().Before(end); next.Counter += bulk.Size {
-					err = publishAtomically(ctx, js, next)
+					err = publishBatch(ctx, js, next, atomically)
 					sent.Add(int64(bulk.Size))
 				}
 				return err
@@ -84,15 +91,17 @@ func publishJetStream(ctx context.Context, opts options, t target) (report.Run, 
 	return used.throughput(sent.Load()), err
 }
 
-func publishAtomically(ctx context.Context, js jetstream.JetStream, next load.Stamp) error {
+// publishBatch waits only for the answer to the last message.
+func publishBatch(ctx context.Context, js jetstream.JetStream, next load.Stamp, atomically bool) error {
 	id := rand.Text()[:8]
 	for i := 1; ; i, next.Counter = i+1, next.Counter+1 {
-		m := &nats.Msg{
-			Subject: "bulk." + strconv.Itoa(bulk.SubjectNumber(next)), Data: next.Data(),
-			Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i)}},
+		m := &nats.Msg{Subject: "bulk." + strconv.Itoa(bulk.SubjectNumber(next)), Data: next.Data()}
+		if atomically {
+			if m.Header = (nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i)}}); i == bulk.Size {
+				m.Header.Set("Nats-Batch-Commit", "1")
+			}
 		}
 		if i == bulk.Size {
-			m.Header.Set("Nats-Batch-Commit", "1")
 			_, err := js.PublishMsg(ctx, m)
 			return err
 		}

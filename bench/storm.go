@@ -28,53 +28,56 @@ var stormWorkload = workload{
 		return fmt.Sprintf("%d clients on %d subjects, each %d messages behind", o.connections, stormMessages.Subjects, stormBehind)
 	},
 	metrics: []report.Metric{stormTime, serverCPU, loadCPU},
-	goals:   []goal{{ours: "tidegate", peer: "centrifuge", metric: stormTime, atMost: 0.6}},
+	goals:   []goal{{ours: "tidegate", peer: "centrifuge", or: delayedCentrifuge, metric: stormTime, atMost: 0.6}},
 	contenders: []contender{
-		{name: "tidegate", on: oneNode, apply: storm(false)},
-		{name: "tidegate, just restarted", on: oneNode, apply: storm(true)},
-		{name: "centrifuge", on: centrifugePeer, apply: storm(false), baseline: true},
-		{name: "centrifuge, 10 ms delay", on: delayedCentrifugePeer, apply: storm(false)},
+		{name: "tidegate", on: oneNode, apply: storm{}.apply},
+		{name: "tidegate, just restarted", on: oneNode, apply: storm{restart: true}.apply},
+		{name: "tidegate, no frames in common", on: oneNode, apply: storm{ownIDs: true}.apply},
+		{name: "centrifuge", on: centrifugePeer, apply: storm{}.apply, baseline: true},
+		{name: delayedCentrifuge, on: delayedCentrifugePeer, apply: storm{}.apply},
 	},
 }
 
-// storm measures from the first dial until every client has what it missed and is live.
-func storm(restart bool) loadFunc {
-	return func(ctx context.Context, opts options, t target) (run report.Run, err error) {
-		cursor := "start"
-		if t.name == tidegate.name {
-			admin := t.admin()
-			defer admin.Close()
-			if cursor, err = admin.Cursor(ctx, stormMessages.Subject+"/*"); err != nil {
-				return run, err
-			}
-		}
-		senders, err := connect(ctx, t.reach(), stormPublishers, stormMessages)
-		if err != nil {
-			return run, err
-		}
-		defer senders.close()
-		err = senders.publish(ctx, fixedCount(stormBehind*stormMessages.Subjects/stormPublishers))
-		if err == nil && restart {
-			t.process, err = t.site.restart(ctx, t.process)
-		}
-		if err != nil {
-			return run, err
-		}
+// A storm lasts from the first dial until every client has what it missed and is live.
+type storm struct {
+	restart, ownIDs bool
+}
 
-		var crowd *load.Crowd
-		used, err := meter(t, func() (err error) {
-			crowd, err = load.Join(ctx, load.Audience{
-				Server: t.reach(), Subscribers: opts.connections, Of: stormMessages, Publishers: stormPublishers, Cursor: cursor, Dials: stormDials,
-			})
-			return err
-		})
-		if crowd == nil {
+func (s storm) apply(ctx context.Context, opts options, t target) (run report.Run, err error) {
+	cursor := "start"
+	if t.name == tidegate.name {
+		admin := t.admin()
+		defer admin.Close()
+		if cursor, err = admin.Cursor(ctx, stormMessages.Subject+"/*"); err != nil {
 			return run, err
 		}
-		defer crowd.Close()
-		if got, want := crowd.Deliveries(), int64(opts.connections)*stormBehind; got != want {
-			return run, fmt.Errorf("the clients were live with %d of %d messages", got, want)
-		}
-		return used.report(figures{stormTime: used.elapsed.Seconds()}), errors.Join(err, crowd.Leave(ctx, senders.sent()))
 	}
+	senders, err := connect(ctx, t.reach(), stormPublishers, stormMessages)
+	if err != nil {
+		return run, err
+	}
+	defer senders.close()
+	err = senders.publish(ctx, fixedCount(stormBehind*stormMessages.Subjects/stormPublishers))
+	if err == nil && s.restart {
+		t.process, err = t.site.restart(ctx, t.process)
+	}
+	if err != nil {
+		return run, err
+	}
+
+	var crowd *load.Crowd
+	used, err := meter(t, func() (err error) {
+		crowd, err = load.Join(ctx, load.Audience{
+			Server: t.reach(), Subscribers: opts.connections, Of: stormMessages, Publishers: stormPublishers, Cursor: cursor, Dials: stormDials, OwnIDs: s.ownIDs,
+		})
+		return err
+	})
+	if crowd == nil {
+		return run, err
+	}
+	defer crowd.Close()
+	if got, want := crowd.Deliveries(), int64(opts.connections)*stormBehind; got != want {
+		return run, fmt.Errorf("the clients were live with %d of %d messages", got, want)
+	}
+	return used.report(figures{stormTime: used.elapsed.Seconds()}), errors.Join(err, crowd.Leave(ctx, senders.sent()))
 }

@@ -20,7 +20,8 @@ import (
 
 // These set Tidegate beside itself, to show what an option costs or gains.
 var (
-	tickerOptionsWorkload  = ticker.beside("ticker-options", "ticker with two cores, and with TLS", onTwoCores, underTLS)
+	tickerOptionsWorkload = ticker.beside("ticker-options", "ticker with two cores, with TLS, and with no frames in common", onTwoCores, underTLS,
+		contender{name: "no frames in common", on: oneNode, apply: fanOut{subscribers: ticker.subscribers, of: ticker.of, ownIDs: true}.apply})
 	unicastOptionsWorkload = unicast.beside("unicast-options", "unicast with two cores, with TLS, and with a token on every publish",
 		onTwoCores, underTLS, withOneToken, withNewTokens)
 )
@@ -29,7 +30,9 @@ func (f fanOut) beside(name, summary string, variants ...contender) workload {
 	all := []contender{{name: "tidegate", on: oneNode, baseline: true}}
 	all = append(all, variants...)
 	for i := range all {
-		all[i].apply = f.apply
+		if all[i].apply == nil {
+			all[i].apply = f.apply
+		}
 	}
 	return workload{name: name, summary: summary, describe: f.describe, metrics: f.metrics(), contenders: all}
 }

@@ -68,7 +68,7 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 	c := s.catchUp
 	if c.at.Seq < c.head.Seq {
 		status := Ready
-		if !s.replayKept(out) {
+		if !s.gapIsCheap() || !s.replayKept(out) {
 			s.keepPage(out, func() { status = s.replayTail(out) })
 		}
 		return status

@@ -11,10 +11,17 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
+// mostCompared bounds the comparisons of a subject with a pattern under the read lock.
+const mostCompared = 16 << 10
+
+// gapIsCheap reports whether the store can tell, within that bound, if the replay has a gap.
+// For a wildcard it looks at the mark of every subject that was trimmed past the cursor.
+func (s *Subscription) gapIsCheap() bool {
+	return (s.catchUp.head.Seq-s.catchUp.at.Seq)*uint64(len(s.Patterns())) <= mostCompared || s.Patterns().Exact()
+}
+
 // replayTail replays from memory where that is possible and cheaper than the index on disk.
 func (s *Subscription) replayTail(out *protocol.Buffer) Status {
-	const mostCompared = 16 << 10 // under the read lock
-
 	c := s.catchUp
 	items, ok := s.gateway.tail.between(c.at.Seq, c.head.Seq)
 	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
@@ -84,7 +91,9 @@ func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_
 // Fetch adds one page of history to out, waiting for the disk. Call it when
 // [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
 func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
-	s.keepPage(out, func() { err = s.replayDisk(out) })
+	if !s.replayKept(out) {
+		s.keepPage(out, func() { err = s.replayDisk(out) })
+	}
 	return err
 }
 

@@ -82,9 +82,11 @@ func TestReplayForManyPatternsIsNotMatchedUnderTheLock(t *testing.T) {
 	}
 	publish(g, "/s/7/x")
 
-	r := subscribe(t, g, protocol.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
-	if status := r.Drain(&r.out); status != NeedsDisk {
-		t.Errorf("a million comparisons were made in Drain, which says %d", status)
+	for range 3 { // the last finds a page that was kept
+		r := subscribe(t, g, protocol.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
+		if status := r.Drain(&r.out); status != NeedsDisk {
+			t.Errorf("a million comparisons were made in Drain, which says %d", status)
+		}
+		testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/7/x 1", "synced full")
 	}
-	testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/7/x 1", "synced full")
 }

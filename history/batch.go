@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -54,6 +55,10 @@ func (b *Batch) Commit() (State, error) {
 	if b.err == nil {
 		if u.add(b.snapshots, &b.state); sync || !b.batch.Empty() || u.bytes > mostUnsaved {
 			b.err = u.commit(b.batch, sync)
+		} else {
+			for _, m := range b.snapshots {
+				m.Data = bytes.Clone(m.Data) // or it would keep the whole of its request in memory
+			}
 		}
 	}
 	if b.err != nil {
@@ -144,7 +149,7 @@ func (b *Batch) post() {
 }
 
 // SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the
-// snapshot. The store keeps m, which must not change.
+// snapshot. The store takes m over.
 func (b *Batch) SetSnapshot(m *message.Message) {
 	b.snapshots = append(b.snapshots, m)
 }

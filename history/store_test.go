@@ -1,8 +1,10 @@
 package history
 
 import (
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -60,5 +62,16 @@ func TestLastSnapshotIsStoredWhicheverWriteTakesIt(t *testing.T) {
 				t.Errorf("%s has the snapshot %q, want %q", dir, got, want)
 			}
 		}
+	}
+}
+
+func TestWaitingSnapshotLetsGoOfItsRequest(t *testing.T) {
+	s := must(Open(vfs.NewMem(), "store", quiet))
+	defer s.Close()
+	request := new([1 << 20]byte)
+	held := weak.Make(request)
+	write(s, func(b *Batch) { b.SetSnapshot(&message.Message{Subject: "/a", Data: request[:1], Retained: true}) })
+	if runtime.GC(); held.Value() != nil {
+		t.Error("one byte of data holds a megabyte")
 	}
 }

@@ -250,3 +250,25 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 	}
 	s.awaitConns(0)
 }
+
+func TestReaderThatParksBetweenACutAndItsCloseStillLeaves(t *testing.T) {
+	s := startSite(t, false)
+	s.subscriber()
+	c := s.all()[0]
+	if c.hub.parking == nil {
+		t.Skip("readers do not park on this system")
+	}
+	testkit.Eventually(t, "the test is the reader", func() bool { return c.parked.Swap(false) })
+	testkit.Eventually(t, "the test is the flusher", func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		wasFree := !c.flushing
+		c.flushing = true
+		return wasFree
+	})
+	c.cut()
+	c.timer.Stop() // as if this had been the timer's own cut
+	c.park()
+	c.endFlush()
+	testkit.Eventually(t, "the connection is gone", func() bool { return len(s.all()) == 0 })
+}

@@ -192,5 +192,6 @@ func (c *conn) endFlush() {
 		c.release()
 	} else if severed {
 		_ = c.tcp.Close()
+		c.resumeReading() // it may have parked since the cut
 	}
 }

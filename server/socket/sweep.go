@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"time"
@@ -17,7 +18,6 @@ const (
 	longSweep = 500 * time.Microsecond
 	stint     = 2 * time.Millisecond
 	restShare = 0.8 // of the time spent writing
-	mostRest  = 20 * time.Millisecond
 )
 
 // A sweeper writes for its share of the connections, and never waits for any of them.
@@ -29,14 +29,15 @@ type sweeper struct {
 	waiting line
 
 	// Its own goroutine only.
-	out      *protocol.Buffer
-	visits   []visit
-	sweep    uint64 // counts from 1
-	due      line   // to be written at once
-	round    line   // what is left of the round under way
-	next     line   // the round after it
-	busyFrom uint64 // connections written by this sweep or a later one wait for a round; zero if none do
-	begun    uint64 // the first sweep of the round under way
+	out       *protocol.Buffer
+	visits    []visit
+	sweep     uint64 // counts from 1
+	due       line   // to be written at once
+	round     line   // what is left of the round under way
+	next      line   // the round after it
+	busyFrom  uint64 // connections written by this sweep or a later one wait for a round; zero if none do
+	begun     uint64 // the first sweep of the round under way
+	restUntil time.Time
 }
 
 // A line is connections that have something to send.
@@ -81,30 +82,39 @@ func (s *sweeper) add(c *conn) {
 func (s *sweeper) run(quit <-chan struct{}) {
 	restOver := time.NewTimer(0)
 	defer restOver.Stop()
-	rest := func(worked time.Duration) { restOver.Reset(min(time.Duration(restShare*float64(worked)), mostRest)) }
-	for {
+	for timed := true; ; runtime.Gosched() {
 		select {
 		case <-quit:
 			return
 		case <-s.arrived:
+			if !s.roundsOwed() && time.Now().After(s.restUntil) {
+				s.busyFrom = 0
+			}
 			s.sortArrivals()
-			if took := s.flush(&s.due, time.Hour); took >= longSweep && s.busyFrom == 0 {
+			if took := s.flush(&s.due, math.MaxInt64); took >= longSweep && s.busyFrom == 0 {
 				s.busyFrom, s.begun = s.sweep, s.sweep
-				rest(took)
+				s.rest(took)
 			}
 		case <-restOver.C:
-			if s.round.empty() {
+			if timed = false; s.round.empty() {
 				s.round, s.next = s.next, s.round
 				s.busyFrom, s.begun = s.begun, s.sweep+1
 			}
-			if took := s.flush(&s.round, stint); took >= longSweep || !s.round.empty() || !s.next.empty() {
-				rest(took)
-			} else {
-				s.busyFrom = 0
-			}
+			s.rest(s.flush(&s.round, stint))
 		}
-		runtime.Gosched()
+		if !timed && s.roundsOwed() {
+			timed = true
+			restOver.Reset(time.Until(s.restUntil))
+		}
 	}
+}
+
+func (s *sweeper) roundsOwed() bool {
+	return !s.round.empty() || !s.next.empty()
+}
+
+func (s *sweeper) rest(worked time.Duration) {
+	s.restUntil = time.Now().Add(time.Duration(restShare * float64(min(worked, 2*stint))))
 }
 
 // sortArrivals divides them into those to write now and those that wait for a round.

@@ -22,7 +22,7 @@ const (
 func (Centrifuge) socketPath() string { return "/connection/websocket?format=protobuf" }
 
 // subscribe takes any cursor for the start of history.
-func (Centrifuge) subscribe(subject, cursor string) []byte {
+func (Centrifuge) subscribe(_ int, subject, cursor string) []byte {
 	request := appendBytesField(nil, fieldChannel, []byte(subject))
 	if cursor != "" {
 		request = appendVarintField(appendVarintField(request, fieldRecover, 1), fieldRecoverable, 1)
@@ -30,7 +30,7 @@ func (Centrifuge) subscribe(subject, cursor string) []byte {
 	return clientFrame(opBinary, appendCommand(appendCommand(nil, fieldConnect, nil), fieldSubscribe, request))
 }
 
-func (Centrifuge) unsubscribe(subject string) []byte {
+func (Centrifuge) unsubscribe(_ int, subject string) []byte {
 	return clientFrame(opBinary, appendCommand(nil, fieldUnsub, appendBytesField(nil, fieldChannel, []byte(subject))))
 }
 

@@ -109,7 +109,7 @@ func (c *Crew) Await(ctx context.Context, n int64) error {
 // Leave stops the workers and verifies that they got exactly sent[p] messages from publisher p.
 func (c *Crew) Leave(ctx context.Context, sent []int) error {
 	for _, w := range c.workers {
-		if err := w.socket.write(opText, []byte(unsubscribeRequest)); err != nil {
+		if err := w.socket.write(opText, unsubscribeRequest(1)); err != nil {
 			return err
 		}
 		if err := c.until(ctx, w.left.Load); err != nil {

@@ -26,6 +26,7 @@ type Audience struct {
 	Observe     Observer // may be nil
 	Cursor      string   // where to resume, if anywhere
 	Dials       int      // how many connect at once, if not 32
+	OwnIDs      bool     // no two subscriptions have the same id, so no two get the same frames
 }
 
 // A Crowd is a set of subscribers. Each checks that it gets every publisher's
@@ -39,7 +40,14 @@ type Crowd struct {
 
 // Join connects the subscribers and waits until all are synced. The caller must close the crowd.
 func Join(ctx context.Context, a Audience) (*Crowd, error) {
-	return join(ctx, a, 1, func(i int) []byte { return a.Server.Dialect.subscribe(a.subject(i), a.Cursor) })
+	return join(ctx, a, 1, func(i int) []byte { return a.Server.Dialect.subscribe(a.id(i), a.subject(i), a.Cursor) })
+}
+
+func (a *Audience) id(subscriber int) int {
+	if a.OwnIDs {
+		return 1 + subscriber
+	}
+	return 1
 }
 
 func (a *Audience) subject(subscriber int) string {
@@ -134,7 +142,7 @@ func (c *Crowd) Await(ctx context.Context, n int64) error {
 // also catches a repeat after the last message, and a connection that has died.
 func (c *Crowd) Leave(ctx context.Context, sent []int) error {
 	for i, s := range c.subscribers {
-		c.check(i, s.send(c.audience.Server.Dialect.unsubscribe(c.audience.subject(i))))
+		c.check(i, s.send(c.audience.Server.Dialect.unsubscribe(c.audience.id(i), c.audience.subject(i))))
 	}
 	for i, s := range c.subscribers {
 		if err := wait(ctx, c.readers, s.left); err != nil {

@@ -1,10 +1,8 @@
 package load
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
-	"strings"
 )
 
 // NATS is the core NATS protocol over a WebSocket. It takes a subject, slashes and all, as one token.
@@ -14,11 +12,11 @@ const natsConnect = `CONNECT {"verbose":false,"pedantic":false,"echo":false}` + 
 
 func (NATS) socketPath() string { return "/" }
 
-func (NATS) subscribe(subject, _ string) []byte {
+func (NATS) subscribe(_ int, subject, _ string) []byte {
 	return clientFrame(opBinary, fmt.Appendf(nil, "%sSUB %s 1\r\nPING\r\n", natsConnect, subject))
 }
 
-func (NATS) unsubscribe(string) []byte {
+func (NATS) unsubscribe(int, string) []byte {
 	return clientFrame(opBinary, []byte("UNSUB 1\r\nPING\r\n"))
 }
 
@@ -47,19 +45,7 @@ func (NATS) read(payload []byte, pending *[]byte, to listener) (err error) {
 	return err
 }
 
-// appendNATSPublish adds a PING, whose PONG stands for the answer that the other servers give.
+// appendNATSPublish appends a request that gets no answer, so a publisher sends as many as its load allows.
 func appendNATSPublish(b, subject, data []byte) []byte {
-	return fmt.Appendf(b, "PUB %s %d\r\n%s\r\nPING\r\n", subject, len(data), data)
-}
-
-func awaitPong(answers *bufio.Reader) error {
-	for {
-		line, err := answers.ReadString('\n')
-		switch {
-		case err != nil || line == "PONG\r\n":
-			return err
-		case strings.HasPrefix(line, "-ERR"):
-			return fmt.Errorf("the server answered %q", line)
-		}
-	}
+	return fmt.Appendf(b, "PUB %s %d\r\n%s\r\n", subject, len(data), data)
 }

@@ -86,7 +86,7 @@ func (p *Publisher) appendRequest(b []byte) []byte {
 
 func (p *Publisher) readAnswer() error {
 	if p.server.PublishAddr != "" {
-		return awaitPong(p.answers)
+		return nil
 	}
 	resp, err := http.ReadResponse(p.answers, nil)
 	if err != nil {

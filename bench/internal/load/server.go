@@ -40,8 +40,8 @@ func (s Server) dial(ctx context.Context, dialer *net.Dialer) (net.Conn, *net.TC
 type Dialect interface {
 	socketPath() string
 	// subscribe returns the frames that open a session and subscribe, after a cursor if there is one.
-	subscribe(subject, cursor string) []byte
-	unsubscribe(subject string) []byte
+	subscribe(id int, subject, cursor string) []byte
+	unsubscribe(id int, subject string) []byte
 	// read tells the listener what a frame holds. It may keep an unfinished end in pending.
 	read(payload []byte, pending *[]byte, to listener) error
 }

@@ -7,9 +7,8 @@ import (
 )
 
 const (
-	publishPath        = "/v1/publish"
-	unsubscribeRequest = `{"op":"unsubscribe","id":1}`
-	messagePrefix      = `{"op":"message",`
+	publishPath   = "/v1/publish"
+	messagePrefix = `{"op":"message",`
 )
 
 // The requests below take subjects, names and tokens that need no escaping.
@@ -20,16 +19,16 @@ type Tidegate struct{}
 func (Tidegate) socketPath() string { return "/v1/ws" }
 
 // A client that resumes sends connect first, as the SDK does and centrifuge's clients must.
-func (Tidegate) subscribe(subject, cursor string) []byte {
+func (Tidegate) subscribe(id int, subject, cursor string) []byte {
 	if cursor == "" {
-		return clientFrame(opText, subscribeRequest(1, subject))
+		return clientFrame(opText, subscribeRequest(id, subject))
 	}
-	request := fmt.Appendf(nil, `{"op":"subscribe","id":1,"subject":"%s","cursor":%q}`, subject, cursor)
+	request := fmt.Appendf(nil, `{"op":"subscribe","id":%d,"subject":"%s","cursor":%q}`, id, subject, cursor)
 	return appendClientFrame(clientFrame(opText, []byte(`{"op":"connect"}`)), opText, request)
 }
 
-func (Tidegate) unsubscribe(string) []byte {
-	return clientFrame(opText, []byte(unsubscribeRequest))
+func (Tidegate) unsubscribe(id int, _ string) []byte {
+	return clientFrame(opText, unsubscribeRequest(id))
 }
 
 func (Tidegate) read(text []byte, _ *[]byte, to listener) error {
@@ -51,6 +50,10 @@ func (Tidegate) read(text []byte, _ *[]byte, to listener) error {
 
 func subscribeRequest(id int, subject string) []byte {
 	return fmt.Appendf(nil, `{"op":"subscribe","id":%d,"subject":"%s"}`, id, subject)
+}
+
+func unsubscribeRequest(id int) []byte {
+	return fmt.Appendf(nil, `{"op":"unsubscribe","id":%d}`, id)
 }
 
 func replayRequest(pattern, cursor string) []byte {

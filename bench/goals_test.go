@@ -1,0 +1,33 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/bench/internal/report"
+)
+
+func TestGoalsAreJudgedAgainstThePeersBestSoundRow(t *testing.T) {
+	row := func(name string, seconds float64, err error) report.Row {
+		return report.Row{Name: name, Runs: []report.Run{{Figures: figures{stormTime: seconds}, Err: err}}}
+	}
+	table := report.Table{Rows: []report.Row{row("ours", 2, nil), row("slow", 8, nil), row("fast", 4, nil), row("lossy", 1, errors.New("a gap"))}}
+	for want, g := range map[string]goal{
+		"0.250 × | holds":           {peer: "slow", or: "lossy", atMost: 0.3},
+		"0.500 × | **falls short**": {peer: "slow", or: "fast", atMost: 0.3},
+		"≥ 0.6 × | 0.500 × | **":    {peer: "fast", atLeast: 0.6},
+		"not measured":              {peer: "lossy", atMost: 9},
+		"≤ 2 | 2.00 | holds":        {absolute: true, atMost: 2},
+	} {
+		g.ours, g.metric = "ours", stormTime
+		if got := g.verdict("storm", table); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
+	}
+	if chart := string(report.Chart([]report.Panel{{Name: "a<b", Table: table, Metric: stormTime}})); strings.Count(chart, `stroke-width="15"`) != 3 || !strings.Contains(chart, "a&lt;b") {
+		t.Errorf("want a bar for each sound row, and the name as text:\n%s", chart)
+	}
+}
