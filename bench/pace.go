@@ -101,6 +101,7 @@ func (s *schedule) turn(ctx context.Context, stamp load.Stamp) bool {
 	}
 	err := sleep(ctx, offset-elapsed-2*time.Millisecond)
 	for err == nil && time.Since(start) < offset {
+		err = context.Cause(ctx)
 	}
 	return err == nil
 }

@@ -17,7 +17,7 @@ import (
 const (
 	longSweep = 500 * time.Microsecond
 	stint     = 2 * time.Millisecond
-	restShare = 0.8 // of the time spent writing
+	restShare = 0.75 // of the time spent writing
 )
 
 // A sweeper writes for its share of the connections, and never waits for any of them.

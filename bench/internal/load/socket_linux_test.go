@@ -38,7 +38,7 @@ func TestFramesMayBeSplitAnywhere(t *testing.T) {
 			if _, err := syscall.Write(pipe[1], chunk); err != nil {
 				t.Fatal(err)
 			}
-			if err := s.socket.drain(pipe[0], s.handle); err != nil {
+			if err := s.drain(pipe[0], s.handle); err != nil {
 				t.Fatalf("reads of %d bytes: %v", size, err)
 			}
 		}
@@ -56,7 +56,7 @@ func BenchmarkDelivery(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		clear(s.tally)
-		if _, err := s.socket.dispatch(stream, time.Time{}, s.handle); err != nil {
+		if _, err := s.dispatch(stream, time.Time{}, s.handle); err != nil {
 			b.Fatal(err)
 		}
 	}
