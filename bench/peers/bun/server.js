@@ -2,7 +2,7 @@
 // little of Tidegate's protocol as the benchmark needs: it stores nothing, checks no data,
 // and its frames carry only the subject and the data, unless --envelope asks for Tidegate's.
 
-/* global Bun */
+/* global Bun, Response */
 
 const publishRoute = "/v1/publish";
 const [hostname, port] = Bun.argv.at(-1).split(":");
