@@ -304,3 +304,23 @@ func TestReplayOfManySubjectsPassesFromDenseToSparseAndBack(t *testing.T) {
 		t.Errorf("got %d messages, want %d", len(got), len(want))
 	}
 }
+
+// A plan looks at every selected subject, changed or not, and is made anew for each page.
+func TestLongReplayTriesAScanBeforeLookingAtManySubjects(t *testing.T) {
+	const quietOnes, busyOnes = 2 * lockEffort, 600
+	s := must(Open(vfs.NewMem(), "store", quiet))
+	defer s.Close()
+	write(s, func(b *Batch) {
+		for i := range quietOnes {
+			b.Append(&message.Message{Subject: subject.Subject(fmt.Sprint("/a/", i))}, 0, 0)
+		}
+		for i := range busyOnes {
+			b.Append(&message.Message{Subject: subject.Subject(fmt.Sprint("/b/", i))}, 0, 0)
+		}
+	})
+	for pattern, want := range map[subject.Pattern]bool{"/**": true, "/a/*": true, "/b/*": true, "/b/1": false} {
+		if got := s.dearToPlan(Range{subject.Set{pattern}, quietOnes, quietOnes + busyOnes}); got != want {
+			t.Errorf("%s: dear to plan is %v, want %v", pattern, got, want)
+		}
+	}
+}

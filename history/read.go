@@ -50,7 +50,7 @@ func (b *Batch) Read(r Range, visit func(*message.Message) bool) {
 
 func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range, visit func(*message.Message) bool) (reached uint64, err error) {
 	through := r.Through
-	if s.manyChanged(r) { // then planning is dear, and a scan may well find them close together
+	if s.dearToPlan(r) { // and a scan may well find the messages close together
 		sparse := false
 		err = lend(func(it *pebble.Iterator) (err error) {
 			r.After, sparse, err = scanDense(it, r, visit)
@@ -143,8 +143,8 @@ func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
 	return names, density*seekCost*float64(len(names)) < float64(n)
 }
 
-// manyChanged reports whether the first look at the selected subjects finds hundreds with messages in r.
-func (s *Store) manyChanged(r Range) bool {
+// dearToPlan reports whether r selects more subjects than one look takes in, or hundreds with messages in it.
+func (s *Store) dearToPlan(r Range) bool {
 	const many = lockEffort / 2
 	if r.After+many >= r.Through {
 		return false
@@ -152,13 +152,13 @@ func (s *Store) manyChanged(r Range) bool {
 	changed := 0
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.subjects.Walk(r.Patterns, "", lockEffort, func(_ subject.Subject, st *subjectState) bool {
+	_, done := s.subjects.Walk(r.Patterns, "", lockEffort, func(_ subject.Subject, st *subjectState) bool {
 		if st.last > r.After {
 			changed++
 		}
 		return changed < many
 	})
-	return changed == many
+	return !done
 }
 
 // scanDense is a scan that gives up, and says so, once most of what it has passed did not match.
