@@ -32,7 +32,7 @@ var stormWorkload = workload{
 	contenders: []contender{
 		{name: "tidegate", on: oneNode, apply: storm{}.apply},
 		{name: "tidegate, just restarted", on: oneNode, apply: storm{restart: true}.apply},
-		{name: "tidegate, no frames in common", on: oneNode, apply: storm{ownIDs: true}.apply},
+		{name: "tidegate, own ids", on: oneNode, apply: storm{ownIDs: true}.apply},
 		{name: "centrifuge", on: centrifugePeer, apply: storm{}.apply, baseline: true},
 		{name: delayedCentrifuge, on: delayedCentrifugePeer, apply: storm{}.apply},
 	},
