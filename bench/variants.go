@@ -20,8 +20,8 @@ import (
 
 // These set Tidegate beside itself, to show what an option costs or gains.
 var (
-	tickerOptionsWorkload = ticker.beside("ticker-options", "ticker with two cores, with TLS, and with no frames in common", onTwoCores, underTLS,
-		contender{name: "no frames in common", on: oneNode, apply: fanOut{subscribers: ticker.subscribers, of: ticker.of, ownIDs: true}.apply})
+	tickerOptionsWorkload = ticker.beside("ticker-options", "ticker with two cores, with TLS, and with own ids", onTwoCores, underTLS,
+		contender{name: "own ids", on: oneNode, apply: fanOut{subscribers: ticker.subscribers, of: ticker.of, ownIDs: true}.apply})
 	unicastOptionsWorkload = unicast.beside("unicast-options", "unicast with two cores, with TLS, and with a token on every publish",
 		onTwoCores, underTLS, withOneToken, withNewTokens)
 )
