@@ -37,6 +37,7 @@ func (a Auth) HasKey() bool {
 type Anonymous struct {
 	Subscribe []subject.Pattern `koanf:"subscribe"`
 	Publish   []subject.Pattern `koanf:"publish"`
+	Metrics   bool              `koanf:"metrics"`
 }
 
 // UserPlaceholder stands for the token's user in a [Grant].
@@ -50,6 +51,7 @@ type Grant struct {
 	Subscribe []subject.Pattern `koanf:"subscribe"`
 	Publish   []subject.Pattern `koanf:"publish"`
 	Consume   []string          `koanf:"consume"`
+	Metrics   bool              `koanf:"metrics"`
 	Admin     bool              `koanf:"admin"`
 }
 
@@ -106,11 +108,14 @@ func checkGrant(g Grant) error {
 			return fmt.Errorf("%.80q has an unknown placeholder; the only one is %s", name, UserPlaceholder)
 		}
 	}
+	forEveryone := g.Scope+g.Role+g.User == ""
 	switch {
-	case len(names) == 0 && !g.Admin:
-		return errors.New("it allows nothing; give it subscribe, publish, consume or admin")
-	case g.Admin && g.Scope+g.Role+g.User == "":
+	case len(names) == 0 && !g.Metrics && !g.Admin:
+		return errors.New("it allows nothing; give it subscribe, publish, consume, metrics or admin")
+	case g.Admin && forEveryone:
 		return errors.New("it would make every user an admin; give it a scope, a role or a user")
+	case g.Metrics && forEveryone:
+		return errors.New("it would show the metrics to every user; give it a scope, a role or a user")
 	}
 	return nil
 }

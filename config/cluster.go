@@ -12,6 +12,7 @@ import (
 type Cluster struct {
 	NATSURLs            []string `koanf:"nats_urls"`
 	NATSMonitorURLs     []string `koanf:"nats_monitor_urls"`
+	NATSSyncAlways      bool     `koanf:"nats_sync_always"` // the operator's word for what monitoring would show
 	NATSCredentialsFile string   `koanf:"nats_credentials_file"`
 	NATSUser            string   `koanf:"nats_user"`
 	NATSPassword        string   `koanf:"nats_password"`

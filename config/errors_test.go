@@ -31,6 +31,7 @@ func TestBadFileIsRefusedWithKeyAndRemedy(t *testing.T) {
 		{"auth: {grants: [{scope: , subscribe: [/a]}]}", "auth.grants[0]: its scope is empty"},
 		{"auth: {grants: [{user: '', subscribe: [/a]}]}", "its user is empty"},
 		{"auth: {grants: [{admin: true}]}", "every user an admin"},
+		{"auth: {grants: [{metrics: true}]}", "metrics to every user"},
 		{"auth: {grants: [{subscribe: ['/a/{user}']}]}", "unknown placeholder"},
 		{"auth: {grants: [{roles: a, admin: true}]}", `did you mean "role"`},
 		{"trusted_proxies: [proxy.example.com]", "trusted_proxies[0]"},

@@ -70,6 +70,7 @@ auth:
       - /public/**
     publish:
       - /feedback
+    metrics: true
   grants:
     - scope: read:ticks
       subscribe:
@@ -126,6 +127,7 @@ cluster:
     - tls://a.example.com:4222
   nats_monitor_urls:
     - http://a.example.com:8222
+  nats_sync_always: true
   nats_credentials_file: node.creds
   nats_user: node
   nats_password: ""
@@ -161,7 +163,7 @@ var everyValue = Config{
 		PermissionsClaim: "https://example.com/push",
 		TokenBytes:       8 * KiB,
 		Grants:           []Grant{{Scope: "read:ticks", Subscribe: []subject.Pattern{"/ticks/{sub}/**"}}},
-		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}},
+		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}, Metrics: true},
 	},
 	History: History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB},
 	Subjects: Rules{
@@ -181,7 +183,7 @@ var everyValue = Config{
 	}},
 	Cluster: Cluster{
 		NATSURLs: []string{"tls://a.example.com:4222"}, NATSMonitorURLs: []string{"http://a.example.com:8222"},
-		NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
+		NATSSyncAlways: true, NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
 		Name: "push", Replicas: 5, MaxAge: 2 * day, MaxBytes: GiB, Timeout: 20 * time.Second,
 	},
 }
@@ -212,6 +214,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_AUTH_AUDIENCE=007",
 		`TIDEGATE_AUTH_ANONYMOUS_SUBSCRIBE=["/public/**"]`,
 		"TIDEGATE_AUTH_ANONYMOUS_PUBLISH=feedback",
+		"TIDEGATE_AUTH_ANONYMOUS_METRICS=true",
 		"TIDEGATE_HISTORY_MAX_AGE=7d",
 		"TIDEGATE_HISTORY_MAX_BYTES=10GB",
 		"TIDEGATE_HISTORY_IDEMPOTENCY_WINDOW=90m",
@@ -236,6 +239,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_CLUSTER_NATS_MONITOR_URLS=http://a.example.com:8222",
 		"TIDEGATE_CLUSTER_NATS_CREDENTIALS_FILE=node.creds",
 		"TIDEGATE_CLUSTER_NATS_USER=node",
+		"TIDEGATE_CLUSTER_NATS_SYNC_ALWAYS=true",
 		"TIDEGATE_CLUSTER_NATS_CA_FILE=ca.pem",
 		"TIDEGATE_CLUSTER_NATS_CERT_FILE=cert.pem",
 		"TIDEGATE_CLUSTER_NATS_KEY_FILE=key.pem",
