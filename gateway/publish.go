@@ -82,11 +82,14 @@ func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Ite
 		}
 	}
 	if d.Key != "" {
-		window := g.config.History.IdempotencyWindow.Milliseconds()
+		ttl, err := d.KeyLife(g.config.History.IdempotencyWindow)
+		if err != nil {
+			return entry.Item{}, err
+		}
 		item.Key = &entry.Key{
 			ID:      digest([]byte(caller.User), []byte(name), []byte(d.Key)),
 			Content: contentDigest(&item),
-			TTL:     min(cmp.Or(d.KeyTTL, window), window),
+			TTL:     ttl,
 		}
 	} else if d.KeyTTL != 0 {
 		return entry.Item{}, protocol.Errorf(protocol.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)

@@ -90,15 +90,17 @@ func TestEachMessageOfABatchIsJudgedAloneForRepeats(t *testing.T) {
 	wantResults(t, under("other", plain), "/a guaranteed 6")
 }
 
-func TestKeyEndsWithTheShorterOfItsTTLAndTheWindow(t *testing.T) {
+func TestKeyEndsWithItsTTLOrElseTheWindow(t *testing.T) {
 	for name, c := range map[string]struct{ window, ttl time.Duration }{
 		"ttl":    {time.Hour, 20 * time.Millisecond},
-		"window": {20 * time.Millisecond, time.Hour},
+		"window": {20 * time.Millisecond, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := startNode(t, func(cfg *config.Config) { cfg.History.IdempotencyWindow = c.window })
 			m := keyed("/a", 1, "k")
-			m["idempotency_ttl_ms"] = c.ttl.Milliseconds()
+			if c.ttl != 0 {
+				m["idempotency_ttl_ms"] = c.ttl.Milliseconds()
+			}
 			n.Batch(m)
 			testkit.Eventually(t, "the key is free again", func() bool { return !n.Batch(m)[0].Duplicate })
 			wantResults(t, n.History("/a"), "/a guaranteed 1", "/a guaranteed 2")

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -90,6 +92,17 @@ func CheckKey(key string) error {
 		return Errorf(BadRequest, "the idempotency key is %d bytes long; the limit is %d", len(key), maxKeyBytes)
 	}
 	return nil
+}
+
+// KeyLife returns the milliseconds for which the draft's key is to be kept. A time that the
+// window cannot hold is refused, since the publisher would rely on it and retry too late.
+func (d *Draft) KeyLife(window time.Duration) (int64, error) {
+	most := window.Milliseconds()
+	if d.KeyTTL > most {
+		return 0, &Error{Code: BadRequest, MaxTTLMS: most, Message: fmt.Sprintf(
+			`"idempotency_ttl_ms" is %d, but this server keeps a key for at most %d ms; ask for less, or raise history.idempotency_window`, d.KeyTTL, most)}
+	}
+	return cmp.Or(d.KeyTTL, most), nil
 }
 
 // ParseDraftOptions reads the query of a single publish over HTTP.

@@ -67,6 +67,8 @@ type Error struct {
 	Message string `json:"message"`
 	Index   *int   `json:"index,omitempty"` // the message that failed a batch
 
+	MaxTTLMS int64 `json:"max_ttl_ms,omitzero"` // the longest idempotency_ttl_ms, if a longer one was refused
+
 	alone *Error // the same failure without its index
 }
 
@@ -107,7 +109,9 @@ func CloseStatus(err error) uint16 {
 // AtIndex blames err on one message of a batch.
 func AtIndex(index int, err error) error {
 	e := Public(err)
-	return &Error{Code: e.Code, Message: fmt.Sprintf("message at index %d: %s", index, e.Message), Index: &index, alone: e}
+	blamed := *e
+	blamed.Message, blamed.Index, blamed.alone = fmt.Sprintf("message at index %d: %s", index, e.Message), &index, e
+	return &blamed
 }
 
 // WithoutIndex undoes [AtIndex], for a message that was not sent as part of a batch.
