@@ -43,13 +43,14 @@ var routeAccess = map[string]string{
 	"POST /v1/admin/revocations":               `/v1/admin/revocations {"user":"root"}`,
 	"GET /v1/admin/pprof/:profile":             "/v1/admin/pprof/heap",
 
+	"GET /metrics": "/metrics",
+
 	"GET /v1/ws":           forAnyone, // see opAccess
 	"GET /healthz":         forAnyone,
 	"HEAD /healthz":        forAnyone,
 	"GET /readyz":          forAnyone,
 	"HEAD /readyz":         forAnyone,
 	"GET /v1/openapi.json": forAnyone,
-	"GET /metrics":         forAnyone,
 }
 
 var consoleFile = regexp.MustCompile(`^(GET|HEAD) /((console|sdk)/[a-z/]+\.(js|css|svg))?$`)

@@ -139,7 +139,7 @@ func TestWhatAFullOwnStoreDropsIsCountedAndLogged(t *testing.T) {
 	}
 	n.AwaitCounts("van", counts{Pending: 3, Dropped: 5})
 	testkit.Eventually(t, "the log says so", func() bool { return strings.Contains(n.log.String(), "consumer=van dropped=") })
-	if metrics := n.As("").Get("/metrics").Raw; !strings.Contains(metrics, "\ntidegate_consumer_dropped_total 5\n") || strings.Contains(metrics, "van") {
+	if metrics := n.Get("/metrics").Raw; !strings.Contains(metrics, "\ntidegate_consumer_dropped_total 5\n") || strings.Contains(metrics, "van") {
 		t.Errorf("the metrics are:\n%s", metrics)
 	}
 

@@ -8,17 +8,31 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
-// The metrics need no token, so no label may hold a subject, a user or the name of a
-// consumer, which is often a device's.
+// Whoever reads the metrics need have no other grant, so no label may hold a subject, a user or
+// the name of a consumer, which is often a device's.
 func (s *Server) registerMetrics() {
 	s.metrics = prometheus.NewRegistry()
 	s.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.refusals, coreCollector{s})
+}
+
+// getMetrics answers on a node that is not ready too, since that is what an alert must see.
+func (s *Server) getMetrics(c echo.Context) error {
+	caller, err := s.identify(c.Request())
+	if err != nil {
+		return err
+	}
+	if err := caller.MayReadMetrics(); err != nil {
+		return err
+	}
+	promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}).ServeHTTP(c.Response(), c.Request())
+	return nil
 }
 
 // getStats answers with this node's metrics as one JSON object: each name, less tidegate_,

@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
@@ -41,7 +43,7 @@ func TestMetricsCountWhatHappensAndNameNobody(t *testing.T) {
 	s.Cut()
 	n.awaitStats(map[string]float64{"connections": 0, "subscriptions": 0, "subscriptions_behind": 0, "outbound_bytes": 0})
 
-	text := n.As("").Get("/metrics").Raw
+	text := n.Get("/metrics").Raw
 	for _, name := range []string{"commit_seconds_count", "delivery_seconds_count", "disk_bytes", "fell_behind_total"} {
 		if !strings.Contains(text, "\ntidegate_"+name+" ") || strings.Contains(text, "\ntidegate_"+name+" 0\n") {
 			t.Errorf("%s is missing or zero", name)
@@ -50,6 +52,27 @@ func TestMetricsCountWhatHappensAndNameNobody(t *testing.T) {
 	if strings.Contains(text, "alice") || strings.Contains(text, "secret") {
 		t.Errorf("the metrics name a user or a subject:\n%s", text)
 	}
+}
+
+func TestMetricsNeedAPermissionThatAllowsNothingElse(t *testing.T) {
+	n := startNode(t, func(c *config.Config) { c.Auth.Grants = []config.Grant{{User: "granted", Metrics: true}} })
+	wantRefusal(t, n.As("").Do(http.MethodGet, "/metrics", nil), 401, "unauthorized", "auth.anonymous.metrics")
+	wantRefusal(t, n.user("alice").Do(http.MethodGet, "/metrics", nil), 403, "forbidden", "--metrics")
+	n.user("granted").Get("/metrics")
+
+	scraper := n.As(token(t, "prometheus", grant.Grant{Metrics: true}, time.Hour))
+	for _, path := range []string{"/v1/snapshot/a", "/v1/admin/stats", "/v1/admin/pprof/heap"} {
+		wantRefusal(t, scraper.Do(http.MethodGet, path, nil), 403, "forbidden", "permissions")
+	}
+	n.server.core.Load().caughtUp.Store(false)
+	if text := scraper.Get("/metrics").Raw; !strings.Contains(text, "\ntidegate_ready 0\n") {
+		t.Errorf("a node that is not ready answered %.200s", text)
+	}
+
+	n.config.Auth.Anonymous.Metrics = true
+	n.restart()
+	n.As("").Get("/metrics")
+	wantRefusal(t, n.As("").Do(http.MethodGet, "/v1/snapshot/a", nil), 401, "unauthorized", "allows nothing")
 }
 
 func TestProfilesAreOffUntilAskedFor(t *testing.T) {

@@ -263,8 +263,8 @@ paths:
   /metrics:
     get:
       operationId: getMetrics
-      summary: Metrics for Prometheus
-      responses: {"200": {description: The text format, content: {text/plain: {}}}}
+      summary: Metrics for Prometheus, for a caller with metrics or admin
+      responses: {"200": {description: The text format, content: {text/plain: {}}}, default: *error}
   /v1/openapi.json:
     get:
       operationId: getOpenAPI
@@ -290,6 +290,7 @@ components:
                   code: {type: string, example: forbidden}
                   message: {type: string}
                   index: {type: integer, description: The message that failed a batch}
+                  max_ttl_ms: {<<: *count, description: "The longest idempotency_ttl_ms, if a longer one was refused"}
   schemas:
     Draft:
       type: object

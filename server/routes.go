@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -27,7 +26,7 @@ func (s *Server) routes() *echo.Echo {
 	e.GET("/v1/ws", s.identified((*core).upgrade))
 	s.routeAdmin(e)
 	s.routeConsumers(e)
-	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
+	e.GET("/metrics", s.getMetrics)
 	e.GET("/v1/openapi.json", serveFile(echo.MIMEApplicationJSON, openAPI()))
 	routeConsole(e)
 

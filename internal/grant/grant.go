@@ -14,7 +14,8 @@ type Grant struct {
 	Subscribe subject.Set
 	Publish   subject.Set
 	Consume   []string // names of consumers
-	Admin     bool     // allows everything
+	Metrics   bool
+	Admin     bool // allows everything
 }
 
 // A Caller is a verified token, or the absence of one. It is shared and never changed.
@@ -90,6 +91,18 @@ func (c *Caller) MayConsume(name string) error {
 		return protocol.Errorf(protocol.Unauthorized, "a caller without a token may not consume; send one from `tidegate token --consume NAME`")
 	default:
 		return protocol.Errorf(protocol.Forbidden, "this token may not consume from %q; its permissions.consume must list that name", name)
+	}
+}
+
+// MayReadMetrics returns an error unless the caller may see the node's metrics.
+func (c *Caller) MayReadMetrics() error {
+	switch {
+	case c.Grant.Admin || c.Grant.Metrics:
+		return nil
+	case c.Anonymous():
+		return protocol.Errorf(protocol.Unauthorized, "the metrics need a token; send one from `tidegate token --metrics`, or set auth.anonymous.metrics")
+	default:
+		return protocol.Errorf(protocol.Forbidden, "the metrics need permissions.metrics; send a token from `tidegate token --metrics`")
 	}
 }
 

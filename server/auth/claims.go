@@ -88,7 +88,7 @@ func (c claims) date(name string) (time.Time, error) {
 	return time.UnixMilli(int64(min(max(seconds, 0), lastDate) * 1000)), nil
 }
 
-var permissionNames = []string{"subscribe", "publish", "consume", "admin"}
+var permissionNames = []string{"subscribe", "publish", "consume", "metrics", "admin"}
 
 // grant returns what the token itself allows. A list in place of its permissions is scopes, for auth.grants.
 func (c claims) grant(claim string) (g grant.Grant, err error) {
@@ -105,10 +105,10 @@ func (c claims) grant(claim string) (g grant.Grant, err error) {
 			g.Publish, err = patterns(name, value)
 		case "consume":
 			g.Consume, err = stringList(name, value)
+		case "metrics":
+			g.Metrics, err = boolean(name, value)
 		case "admin":
-			if g.Admin, ok = value.(bool); !ok && value != nil {
-				err = refuse("the token's permissions.admin is not a boolean; write true or false, without quotes")
-			}
+			g.Admin, err = boolean(name, value)
 		default:
 			err = refuse("the token's permissions have the unknown field %.40q; did you mean %q?", name, spelling.Nearest(name, permissionNames))
 		}
@@ -117,6 +117,14 @@ func (c claims) grant(claim string) (g grant.Grant, err error) {
 		}
 	}
 	return g, nil
+}
+
+func boolean(name string, value any) (bool, error) {
+	given, ok := value.(bool)
+	if !ok && value != nil {
+		return false, refuse("the token's permissions.%s is not a boolean; write true or false, without quotes", name)
+	}
+	return given, nil
 }
 
 func patterns(name string, value any) (subject.Set, error) {

@@ -69,7 +69,8 @@ func (c claims) widen(g *grant.Grant, cfg config.Auth, user string) {
 		if !meets(rule.Scope, scopes...) || !meets(rule.Role, roles...) || !meets(rule.User, user) {
 			continue
 		}
-		g.Subscribe, g.Publish, g.Admin = extend(g.Subscribe, rule.Subscribe), extend(g.Publish, rule.Publish), g.Admin || rule.Admin
+		g.Subscribe, g.Publish = extend(g.Subscribe, rule.Subscribe), extend(g.Publish, rule.Publish)
+		g.Metrics, g.Admin = g.Metrics || rule.Metrics, g.Admin || rule.Admin
 		for _, name := range rule.Consume {
 			g.Consume = append(g.Consume, fill(name))
 		}

@@ -34,6 +34,7 @@ func Sign(cfg config.Auth, secret []byte, user string, g grant.Grant, ttl time.D
 			Subscribe subject.Set `json:"subscribe,omitempty"`
 			Publish   subject.Set `json:"publish,omitempty"`
 			Consume   []string    `json:"consume,omitempty"`
+			Metrics   bool        `json:"metrics,omitempty"`
 			Admin     bool        `json:"admin,omitempty"`
 		}(g),
 	}

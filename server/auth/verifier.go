@@ -57,6 +57,7 @@ func New(cfg config.Auth, dataDir string) (*Verifier, error) {
 		anonymous: &grant.Caller{Grant: grant.Grant{
 			Subscribe: subject.NewSet(cfg.Anonymous.Subscribe...),
 			Publish:   subject.NewSet(cfg.Anonymous.Publish...),
+			Metrics:   cfg.Anonymous.Metrics,
 		}},
 		verified: verified,
 	}

@@ -21,6 +21,7 @@ type tokenCommand struct {
 	subscribe []subject.Pattern
 	publish   []subject.Pattern
 	consume   []string
+	metrics   bool
 	admin     bool
 	ttl       time.Duration
 }
@@ -34,6 +35,7 @@ func newToken() *cobra.Command {
 keeps in its data directory. It allows only what the flags name.`,
 		Example: `  tidegate token --user alice --subscribe '/stocks/**' --publish /orders/alice
   tidegate token --user worker-1 --consume billing
+  tidegate token --user prometheus --metrics --ttl 365d
   export TIDEGATE_TOKEN=$(tidegate token --admin --ttl 7d)`,
 		Args: cobra.NoArgs,
 		RunE: c.run,
@@ -43,6 +45,7 @@ keeps in its data directory. It allows only what the flags name.`,
 	flags.Var(patternsFlag(&c.subscribe), "subscribe", "allow reading these subjects; may be repeated")
 	flags.Var(patternsFlag(&c.publish), "publish", "allow publishing to these subjects; may be repeated")
 	flags.StringArrayVar(&c.consume, "consume", nil, "allow working for the consumer with this `NAME`; may be repeated")
+	flags.BoolVar(&c.metrics, "metrics", false, "allow reading /metrics")
 	flags.BoolVar(&c.admin, "admin", false, "allow everything")
 	flags.Var(durationFlag(&c.ttl, "1h"), "ttl", "how long the token lasts")
 	c.settings.addFlags(cmd)
@@ -50,8 +53,8 @@ keeps in its data directory. It allows only what the flags name.`,
 }
 
 func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
-	if !c.admin && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 {
-		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, or --admin")
+	if !c.admin && !c.metrics && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 {
+		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, or --admin")
 	}
 	for _, name := range c.consume {
 		if err := protocol.CheckConsumerName(name); err != nil {
@@ -66,7 +69,8 @@ func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	token, err := auth.Sign(cfg.Auth, secret, c.user, grant.Grant{Subscribe: c.subscribe, Publish: c.publish, Consume: c.consume, Admin: c.admin}, c.ttl)
+	allowed := grant.Grant{Subscribe: c.subscribe, Publish: c.publish, Consume: c.consume, Metrics: c.metrics, Admin: c.admin}
+	token, err := auth.Sign(cfg.Auth, secret, c.user, allowed, c.ttl)
 	if err != nil {
 		return err
 	}
