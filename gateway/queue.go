@@ -97,7 +97,7 @@ func (q *Queue) Abandon() {
 	}
 }
 
-// A Group is entries that were taken together, and those who wait for them.
+// A Group is entries that were taken together, and those who wait for them. The zero value is empty.
 type Group struct {
 	queue     *Queue
 	proposals []proposal
@@ -118,6 +118,16 @@ func (g Group) Entries() []entry.Entry {
 	return entries
 }
 
+// Halves divides a group that is not empty, to be answered in its place. Of a single entry, the second half is empty.
+func (g Group) Halves() (first, second Group) {
+	n := (len(g.proposals) + 1) / 2
+	first = Group{queue: g.queue, proposals: g.proposals[:n]}
+	for _, p := range first.proposals {
+		first.size += p.size
+	}
+	return first, Group{queue: g.queue, proposals: g.proposals[n:], size: g.size - first.size}
+}
+
 // Answer gives each entry its outcome.
 func (g Group) Answer(outcomes []entry.Outcome) {
 	g.finish(func(i int) entry.Outcome { return outcomes[i] })
@@ -129,6 +139,9 @@ func (g Group) Fail() {
 }
 
 func (g Group) finish(outcome func(int) entry.Outcome) {
+	if g.Empty() {
+		return
+	}
 	for i, p := range g.proposals {
 		p.done(outcome(i))
 	}

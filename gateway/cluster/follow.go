@@ -104,7 +104,8 @@ func (j *journal) subscribe(ctx context.Context) (jetstream.MessagesContext, err
 		return nil, err
 	}
 
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 2*int(j.mostBytes)))
+	largest := max(m.conn.MaxPayload(), int64(m.config.Limits.BatchBytes))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 2*int(largest)))
 	if err != nil {
 		return nil, interruption{err}
 	}

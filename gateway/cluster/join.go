@@ -19,8 +19,8 @@ import (
 // way it may create the stream, or replace the store with a peer's checkpoint. It waits
 // for as long as waiting can help, and logs why. The caller closes the store.
 func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, error) {
-	if err := m.checkSync(ctx); err != nil {
-		return nil, nil, err
+	if m.config.Cluster.Replicas == 1 {
+		m.log.Warn("with cluster.replicas: 1, the one NATS server is a single point of failure")
 	}
 	j := joiner{Member: m, answered: time.Now()}
 	if err := j.open(); err != nil {
@@ -33,6 +33,7 @@ func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, err
 		journal, err := j.try(ctx)
 		switch {
 		case journal != nil:
+			m.hasJoined = true
 			m.found.Store(nil)
 			m.donor.offerFrom(j.store)
 			return j.store, journal, nil
@@ -84,6 +85,9 @@ func (j *joiner) try(ctx context.Context) (*journal, error) {
 		return nil, err
 	}
 	j.answered = time.Now()
+	if err := j.checkSync(ctx, s); err != nil {
+		return nil, err
+	}
 
 	// The peers are asked second, so that a reset which has just deleted the stream either answers or has made the next.
 	peers := j.survey(ctx)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 const (
@@ -32,10 +32,10 @@ func transferTime(data []byte) time.Duration {
 // error when the node loses the majority or cannot follow the stream.
 type journal struct {
 	*gateway.Queue
-	member    *Member
-	epoch     uint64
-	sender    uint64
-	mostBytes int64 // of one entry
+	member  *Member
+	epoch   uint64
+	sender  uint64
+	counter uint64 // of the last envelope; sender only
 
 	place place         // follower only
 	known atomic.Uint64 // a seq that the stream is known to have reached
@@ -49,23 +49,21 @@ type journal struct {
 type sent struct {
 	counter uint64
 	group   gateway.Group
+	bytes   int64
+}
+
+// A rejected envelope is one that repeating would not get into the stream. The error is for its publisher.
+type rejected struct {
+	error
+	mayBeStored bool // by an earlier attempt, which went unanswered
 }
 
 func (m *Member) newJournal(s stream, at place) *journal {
-	const envelopeBytes = 1 << 10
 	j := &journal{
 		Queue: gateway.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), place: at,
-		mostBytes: max(m.conn.MaxPayload(), int64(m.config.Limits.BatchBytes)) - envelopeBytes,
 	}
 	j.known.Store(s.State.LastSeq)
 	return j
-}
-
-func (j *journal) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
-	if size := e.Size(); size > j.mostBytes {
-		return protocol.Errorf(protocol.TooLarge, "the batch takes %d bytes in the cluster's stream, which allows %d; split it", size, j.mostBytes)
-	}
-	return j.Queue.Append(ctx, e, done)
 }
 
 func (j *journal) Sync(ctx context.Context) error {
@@ -84,9 +82,10 @@ func (j *journal) Sync(ctx context.Context) error {
 func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	both, running := errgroup.WithContext(running)
-	both.Go(func() error { return j.send(running) })
-	both.Go(func() error { return j.follow(running, apply) })
+	parts, running := errgroup.WithContext(running)
+	parts.Go(func() error { return j.send(running) })
+	parts.Go(func() error { return j.follow(running, apply) })
+	parts.Go(func() error { return j.member.watchReplicas(running) })
 
 	select {
 	case <-running.Done():
@@ -96,7 +95,7 @@ func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
 		cancel()
 	}
 	stop()
-	err := both.Wait()
+	err := parts.Wait()
 
 	for _, s := range j.pending {
 		s.group.Fail()
@@ -107,25 +106,80 @@ func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
 
 // send puts the waiting entries into the stream, one envelope at a time so that none overtakes another.
 func (j *journal) send(ctx context.Context) error {
-	for counter := uint64(1); ; counter++ {
-		group := j.next(ctx)
-		e := envelope{sender: j.sender, counter: counter, base: j.known.Load(), entries: group.Entries()}
-		data := e.encode()
-		j.mu.Lock()
-		j.pending = append(j.pending, sent{counter, group})
-		j.mu.Unlock()
-
-		seq, err := j.publish(ctx, counter, data)
-		switch {
-		case ctx.Err() != nil:
+	for {
+		err := j.sendGroup(ctx, j.next(ctx))
+		if ctx.Err() != nil {
 			return nil
-		case err != nil:
-			return err
-		case seq <= e.base:
-			return fmt.Errorf("the stream went back from message %d to %d", e.base, seq)
 		}
-		j.known.Store(seq)
+		if err != nil {
+			return err
+		}
 	}
+}
+
+// sendGroup sends a group as one envelope. If NATS will not have that, it sends each half, so that an
+// entry is rejected only for its own size. One half of a single entry is a probe: if that is rejected too,
+// the node cannot go on.
+func (j *journal) sendGroup(ctx context.Context, group gateway.Group) error {
+	err := j.sendEnvelope(ctx, group)
+	r, ok := errors.AsType[rejected](err)
+	if !ok {
+		return err
+	}
+	switch {
+	case group.Empty():
+		return fmt.Errorf("NATS is running, but takes no writes: %w", r.error)
+	case r.mayBeStored: // a probe's return settles it, as it does any envelope that went missing
+		return j.sendGroup(ctx, gateway.Group{})
+	}
+	j.withdraw()
+	first, second := group.Halves()
+	if second.Empty() {
+		first.Answer([]entry.Outcome{{Err: r.error}})
+	} else if err := j.sendGroup(ctx, first); err != nil {
+		second.Fail()
+		return err
+	}
+	return j.sendGroup(ctx, second)
+}
+
+// sendEnvelope returns once a majority has the group. Whatever the outcome, the group is left pending.
+func (j *journal) sendEnvelope(ctx context.Context, group gateway.Group) error {
+	j.counter++
+	e := envelope{sender: j.sender, counter: j.counter, base: j.known.Load(), entries: group.Entries()}
+	data := e.encode()
+	j.mu.Lock()
+	j.pending = append(j.pending, sent{e.counter, group, int64(len(data))})
+	j.mu.Unlock()
+
+	seq, err := j.publish(ctx, e.counter, data)
+	switch {
+	case err != nil:
+		return err
+	case seq <= e.base:
+		return fmt.Errorf("the stream went back from message %d to %d", e.base, seq)
+	}
+	j.known.Store(seq)
+	return nil
+}
+
+// withdraw takes back the newest pending group, of which the stream has no copy.
+func (j *journal) withdraw() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.pending = j.pending[:len(j.pending)-1]
+}
+
+// outrunning reports whether the newest pending envelope could push an earlier one out of the stream unread.
+// A probe always goes, since only its return settles an envelope that went missing.
+func (j *journal) outrunning() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var bytes int64
+	for _, s := range j.pending {
+		bytes += s.bytes
+	}
+	return len(j.pending) > 1 && !j.pending[len(j.pending)-1].group.Empty() && bytes > j.member.capacity.unreadBytes()
 }
 
 // next waits for a group, and returns an empty one when a probe is due.
@@ -146,17 +200,33 @@ func (j *journal) next(ctx context.Context) gateway.Group {
 	}
 }
 
-// publish repeats data until a majority has it. An attempt that failed may still have been stored.
+// publish repeats data until a majority has it or it is [rejected]. An attempt that failed may still have been stored.
 func (j *journal) publish(ctx context.Context, counter uint64, data []byte) (seq uint64, err error) {
+	if err := j.member.checkSize(ctx, int64(len(data))); err != nil {
+		return 0, rejected{error: err}
+	}
+	for j.outrunning() {
+		if !sleep(ctx, time.Millisecond) {
+			return 0, ctx.Err()
+		}
+	}
+
 	timeout := j.member.config.Cluster.Timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for subject, since := j.member.journalSubject(j.epoch), time.Now(); ; {
+	subject, since := j.member.journalSubject(j.epoch), time.Now()
+	for repeat := false; ; repeat = true {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2+transferTime(data))
 		ack, err := j.member.js.Publish(attempt, subject, data, jetstream.WithRetryAttempts(0))
 		cancel()
 		if err == nil {
 			return ack.Sequence, nil
+		}
+		if cause := j.member.rejection(err); cause != nil {
+			return 0, rejected{cause, repeat}
+		}
+		if j.member.conn.IsClosed() {
+			return 0, err
 		}
 		if !sleep(ctx, retryPause) {
 			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, plain(err))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
@@ -43,6 +44,11 @@ type Member struct {
 
 	resetting bool // it belongs to [Reset], and not to a node
 
+	hasJoined       bool // Join only
+	unverified      atomic.Bool
+	capacity        capacity
+	rememberWarning rate.Sometimes
+
 	peers peers
 	donor donor
 	quit  context.CancelFunc
@@ -55,7 +61,7 @@ type Member struct {
 
 // Connect starts to reach NATS and to announce the node, and keeps at both until [Member.Close].
 func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
-	m := &Member{config: cfg, self: self, log: log}
+	m := &Member{config: cfg, self: self, log: log, rememberWarning: rate.Sometimes{Interval: time.Minute}}
 	if err := m.dial(); err != nil {
 		return nil, err
 	}

@@ -1,13 +1,8 @@
 package cluster
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +12,9 @@ import (
 
 // checkServer looks at the NATS server that the node is connected to.
 func (m *Member) checkServer() error {
+	if m.conn.IsClosed() { // its client does not reconnect after some errors, such as a max_payload that was lowered by a reload
+		return refuse("NATS has ended this node's connection for good (%w); start the node again", m.conn.LastError())
+	}
 	if !m.conn.IsConnected() {
 		return errors.Join(errors.New("no NATS server of cluster.nats_urls has accepted a connection"), m.conn.LastError())
 	}
@@ -55,54 +53,4 @@ func (m *Member) moveOn(failingSince *time.Time) {
 	m.log.Info("trying another NATS server, as this one does not reach the stream", "server", m.conn.ConnectedServerName())
 	_ = m.conn.ForceReconnect() // fails only after Close
 	*failingSince = time.Now()
-}
-
-// checkSync refuses a NATS server that acknowledges before it syncs. Only its monitoring
-// port tells; one that cannot be asked is no reason to stay out of a cluster that works without it.
-func (m *Member) checkSync(ctx context.Context) error {
-	monitors := m.config.Cluster.NATSMonitorURLs
-	if len(monitors) == 0 {
-		m.log.Warn("every NATS server must have sync_interval: always; set cluster.nats_monitor_urls to have that checked")
-	}
-	if m.config.Cluster.Replicas == 1 {
-		m.log.Warn("with cluster.replicas: 1, the one NATS server is a single point of failure")
-	}
-	for _, address := range monitors {
-		monitor, err := url.Parse(address)
-		if err != nil {
-			return refuse("cluster.nats_monitor_urls holds an invalid URL")
-		}
-		always, err := syncsAlways(ctx, monitor)
-		if err != nil {
-			m.log.Warn("cannot check sync_interval", "server", monitor.Host, "error", err)
-		} else if !always {
-			return refuse("the NATS server at %s acknowledges writes before they are on disk; set sync_interval: always in its jetstream block", monitor.Host)
-		}
-	}
-	return nil
-}
-
-func syncsAlways(ctx context.Context, monitor *url.URL) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, monitor.JoinPath("jsz").String(), nil)
-	if err != nil {
-		return false, err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false, err
-	}
-	defer response.Body.Close()
-
-	var report struct {
-		Config *struct {
-			SyncAlways bool `json:"sync_always"`
-		}
-	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&report); err != nil || report.Config == nil {
-		return false, fmt.Errorf("its answer (%s) is not JetStream's report", response.Status)
-	}
-	return report.Config.SyncAlways, nil
 }

@@ -139,14 +139,34 @@ func (m *Member) unsafeSettings(c *jetstream.StreamConfig) (unsafe []string) {
 	return unsafe
 }
 
+// updateStream changes the configuration of s. NATS can only replace it whole, so it is
+// read anew, or this would undo what others have changed since s was inspected.
+func (m *Member) updateStream(ctx context.Context, s stream, change func(now *stream)) error {
+	now, err := m.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if !now.Created.Equal(s.Created) {
+		return errors.New("the stream was re-created")
+	}
+	change(&now)
+	if _, err := m.js.UpdateStream(ctx, now.Config); err != nil {
+		return err
+	}
+	m.capacity.noteStream(now)
+	return nil
+}
+
 // resize gives the stream this node's age and size. A failure leaves a stream that still works.
 func (m *Member) resize(ctx context.Context, s stream) {
 	c, settings := m.config.Cluster, s.Config
 	if settings.MaxAge == c.MaxAge && settings.MaxBytes == int64(c.MaxBytes) {
 		return
 	}
-	settings.MaxAge, settings.MaxBytes, settings.Duplicates = c.MaxAge, int64(c.MaxBytes), 0
-	if _, err := m.js.UpdateStream(ctx, settings); err != nil {
+	err := m.updateStream(ctx, s, func(now *stream) {
+		now.Config.MaxAge, now.Config.MaxBytes, now.Config.Duplicates = c.MaxAge, int64(c.MaxBytes), 0
+	})
+	if err != nil {
 		m.log.Warn("cannot give the stream cluster.max_age and cluster.max_bytes", "error", err)
 		return
 	}

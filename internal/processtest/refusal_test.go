@@ -81,12 +81,14 @@ func TestUnsafeNATSServerIsRefusedByName(t *testing.T) {
 	})
 	t.Run("sync_interval", func(t *testing.T) {
 		c := newClusterOn(t, rig.NATSOptions{Alone: true, Settings: obj{"jetstream": obj{"store_dir": "data"}}})
-		c.add(rig.Settings{"cluster.nats_monitor_urls": c.nats.MonitorURLs()}).wantRefusal("sync_interval")
-		c.join().awaitLog("WARN.*sync_interval")
+		c.add().wantRefusal("sync_interval")
+		c.add(stated).wantRefusal("sync_interval")
+		c.add(unmonitored).wantUnverified()
+		c.add(stated).wantRefusal("sync_interval") // now that there is a stream
 	})
 	t.Run("neither", func(t *testing.T) {
 		c := newCluster(t)
-		if n := c.join(rig.Settings{"cluster.nats_monitor_urls": c.nats.MonitorURLs()}); n.logged("sync_interval") {
+		if n := c.join(); n.logged("sync_interval") {
 			t.Error("the node warned of a setting that it could check")
 		}
 	})

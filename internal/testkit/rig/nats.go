@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 )
 
 // NATS is a set of JetStream servers that are clustered, unless there is only one.
@@ -110,6 +111,15 @@ func (s *Server) Start() error {
 		return err
 	}
 	return s.start(s.program)
+}
+
+// Reload has the running server read its settings again, and does not wait for that.
+func (s *Server) Reload() error {
+	if err := s.configure(s.Settings); err != nil {
+		return err
+	}
+	s.signal(syscall.SIGHUP)
+	return nil
 }
 
 // AwaitReady waits until every server is up to date with all of its streams.

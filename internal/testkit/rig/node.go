@@ -27,7 +27,7 @@ type Node struct {
 
 // AddNode returns a node that is not yet started. It listens on a free port unless
 // the settings name one. It reaches NATS through links of its own, unless the settings
-// have cluster.nats_urls; with neither it is a single node.
+// have cluster.nats_urls; with neither it is a single node. It asks the servers' monitors directly.
 func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
 	listen, err := FreeAddr()
 	if given, ok := settings["listen"].(string); ok {
@@ -42,6 +42,9 @@ func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
 		return nil, err
 	}
 	n.Settings = Settings{"listen": listen, "data_dir": n.DataDir()}
+	if len(servers) > 0 {
+		n.Settings["cluster.nats_monitor_urls"] = servers.MonitorURLs()
+	}
 	maps.Copy(n.Settings, settings)
 	if _, direct := settings["cluster.nats_urls"]; direct || len(servers) == 0 {
 		return n, nil
