@@ -88,10 +88,12 @@ func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_
 	return missed, true
 }
 
-// Fetch adds one page of history to out, waiting for the disk. Call it when
+// Fetch adds one page of a catch-up to out, waiting for the store. Call it when
 // [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
 func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
-	if !s.replayKept(out) {
+	if c := s.catchUp; c.at.Seq == c.head.Seq {
+		s.fetchSnapshots(out)
+	} else if !s.replayKept(out) {
 		s.keepPage(out, func() { err = s.replayDisk(out) })
 	}
 	return err
@@ -128,6 +130,32 @@ func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
 	}
 	if !m.Expired() {
 		out.Message(s.id, s.catchUp.as, m)
-		s.catchUp.sent.add(m.Subject)
+		s.catchUp.noteSent(m)
 	}
+}
+
+// mostListed bounds the seqs that a replay remembers. It is the most that last can ask for.
+const mostListed = 10_000
+
+func (c *catchUp) noteSent(m *protocol.Encoded) {
+	c.sent.add(m.Subject)
+	if c.mayHaveHoles && len(c.sentSeqs) < mostListed {
+		c.sentSeqs = append(c.sentSeqs, m.Seq)
+	}
+}
+
+// replayed reports whether this catch-up has just sent v as a message.
+func (s *Subscription) replayed(v *snapshot.Version) bool {
+	c := s.catchUp
+	if v.Seq <= c.from || v.Seq > c.through {
+		return false
+	}
+	if !c.mayHaveHoles {
+		return true
+	}
+	i, found := slices.BinarySearch(c.sentSeqs, v.Seq)
+	if i < mostListed {
+		return found
+	}
+	return !s.gateway.store.Gap(subject.Set{subject.Pattern(v.Subject)}, v.Seq-1, 0)
 }

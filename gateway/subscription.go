@@ -46,6 +46,7 @@ type Subscription struct {
 
 	// Drainer only.
 	catchUp *catchUp // nil while live
+	ahead   *ahead   // what the last catch-up sent of the next one's snapshots; nil for most
 	told    uint64   // seq of the last cursor sent
 }
 
@@ -87,10 +88,11 @@ func (s *Subscription) Close() {
 // setBehind keeps the count of those that are. The caller holds the gateway's lock.
 func (s *Subscription) setBehind(behind bool) {
 	switch counters := &s.gateway.Counters; {
+	case behind == s.behind:
 	case behind:
 		counters.FellBehind.Add(1)
 		counters.Behind.Add(1)
-	case s.behind:
+	default:
 		counters.Behind.Add(-1)
 	}
 	s.behind = behind

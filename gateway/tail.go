@@ -10,14 +10,14 @@ import (
 type item struct {
 	snapshot.Version
 	retained bool
-	quiet    bool   // it is sent to no subscription
+	quiet    bool   // it deletes an expired snapshot, which is no news: it takes that one's position, and is not routed
 	cost     int32  // against the tail's budget
 	links    []link // one for each feed that it matched
 }
 
 // What an item and each of its links cost beside the message itself.
 const (
-	itemCost = 224
+	itemCost = 232
 	linkCost = 32
 )
 
@@ -33,8 +33,8 @@ type tail struct {
 	// stand in only for one another, or the subscriber's view would miss a change.
 	fleeting map[subject.Subject]*item
 
-	position   uint64 // of the last message applied
-	lastDelete uint64 // position of the last deletion
+	position uint64 // of the last message applied
+	evicted  uint64 // no message up to this position is left
 }
 
 func newTail(budget int64) tail {
@@ -47,9 +47,11 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 	g.mu.Lock()
 	seq := g.state.Head
 	for _, it := range items {
-		g.tail.position++
-		it.Position = g.tail.position
-		if !it.quiet {
+		if it.quiet {
+			it.Position = g.snapshots.Get(it.Subject).Position
+		} else {
+			g.tail.position++
+			it.Position = g.tail.position
 			woken = g.feeds.route(it, seq, woken)
 		}
 		seq = max(seq, it.Seq)
@@ -85,9 +87,6 @@ func (t *tail) push(it *item) {
 	if it.Seq != 0 {
 		t.guaranteed = append(t.guaranteed, it)
 	}
-	if it.Deleted {
-		t.lastDelete = it.Position
-	}
 	if !it.retained {
 		if earlier := t.fleeting[it.Subject]; earlier != nil {
 			earlier.Superseded = it.Position
@@ -100,6 +99,7 @@ func (t *tail) push(it *item) {
 func (t *tail) evict() *item {
 	it := shift(&t.items)
 	t.bytes -= int64(it.cost)
+	t.evicted = max(t.evicted, it.Position)
 	if it.Seq != 0 {
 		shift(&t.guaranteed)
 	}

@@ -164,7 +164,7 @@ func TestReaderThatFellBehindWithoutHistoryLearnsWhatWasDeleted(t *testing.T) {
 	n.flood()
 	n.Publish("/s/flood", "last")
 
-	testkit.WantOutline(t, lastCatchUp(s), `snapshot /s/flood "last"`, "snapshot /s/unchanged 0", "synced full")
+	testkit.WantOutline(t, lastCatchUp(s), `snapshot /s/flood "last"`, "snapshot /s/gone deleted", "synced")
 }
 
 func TestBusySubscriptionDoesNotStarveAnotherOnItsConnection(t *testing.T) {
@@ -226,7 +226,7 @@ func TestConflationOutlastsTheTail(t *testing.T) {
 	n.Batch(obj{"subject": "/s/a", "data": 1}, obj{"subject": "/s/a", "data": 2})
 	testkit.WantOutline(t, s.Until("synced"), "behind", "snapshot /s/a 2", "synced")
 	n.Delete("/s/gone")
-	testkit.WantOutline(t, s.Until("synced"), "behind", "snapshot /s/a 2", "synced full")
+	testkit.WantOutline(t, s.Until("synced"), "behind", "snapshot /s/gone deleted", "synced")
 }
 
 func TestConflationNeverHidesAChangeOfTheSnapshot(t *testing.T) {

@@ -3,6 +3,9 @@
 // A catch-up sends the snapshots as of one position, however slowly its reader takes
 // them. To allow that without a copy for each reader, a version remembers the one that
 // it replaced until it is settled. The owner settles versions in the order it put them.
+//
+// The latest deletions are kept beyond that, so that a reader that fell behind can be told
+// what is gone without being sent all that is left.
 package snapshot
 
 import (
@@ -12,11 +15,18 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
+// The settled deletions that are kept take at most deletionsBytes.
+const (
+	deletionsBytes = 4 << 20
+	deletionCost   = 400 // beside its message
+)
+
 // A Version is one retained message. A deleted message is a version that says "none".
 type Version struct {
 	protocol.Encoded
 	Position   uint64
 	Superseded uint64 // the position of the version that replaced it while it was recent, or zero
+	LastSeq    uint64 // no version of the subject up to this one has a higher seq
 
 	replaced *Version
 	recent   bool // put and not yet settled
@@ -26,7 +36,14 @@ type Version struct {
 // Reads may run together, but not beside a write.
 type Store struct {
 	latest subject.Table[*Version]
-	bytes  int64
+	bytes  int64 // of those in latest, without the settled deletions
+	gone   int   // how many in latest are settled deletions
+
+	deletions      []*Version // settled, oldest first; some have been replaced since
+	deletionsBytes int
+
+	// The highest position and LastSeq among the deletions that were dropped.
+	forgotten, forgottenSeq uint64
 }
 
 // Restore adds a snapshot that is older than every position.
@@ -42,27 +59,59 @@ func (s *Store) Put(v *Version) (pinned int) {
 	v.replaced = s.latest.Set(v.Subject, v)
 	v.recent = true
 	s.bytes += int64(v.Size())
-	if v.replaced == nil {
+	old := v.replaced
+	if old == nil {
+		v.LastSeq = max(v.Seq, s.forgottenSeq)
 		return 0
 	}
-	s.bytes -= int64(v.replaced.Size())
-	if v.replaced.recent {
-		v.replaced.Superseded = v.Position
+	v.LastSeq = max(v.Seq, old.LastSeq)
+	if old.Deleted && !old.recent {
+		s.gone--
+	} else {
+		s.bytes -= int64(old.Size())
+	}
+	if old.recent {
+		old.Superseded = v.Position
 		return 0
 	}
-	return v.replaced.Size()
+	return old.Size()
 }
 
-// Settle forgets what v replaced, and the whole subject if v deleted it and is still the latest.
+// Settle forgets what v replaced. If v deleted its subject and is still the latest,
+// it no longer counts, and is kept only until later deletions push it out.
 func (s *Store) Settle(v *Version) {
 	v.replaced, v.recent = nil, false
-	if !v.Deleted {
+	if !v.Deleted || !s.isLatest(v) {
 		return
 	}
-	if latest, _ := s.latest.Get(v.Subject); latest == v {
-		s.latest.Delete(v.Subject)
-		s.bytes -= int64(v.Size())
+	s.bytes -= int64(v.Size())
+	s.gone++
+	s.deletions = append(s.deletions, v)
+	s.deletionsBytes += deletionCost + v.Size()
+	for s.deletionsBytes > deletionsBytes {
+		s.dropOldestDeletion()
 	}
+}
+
+func (s *Store) dropOldestDeletion() {
+	v := s.deletions[0]
+	s.deletions[0], s.deletions = nil, s.deletions[1:]
+	s.deletionsBytes -= deletionCost + v.Size()
+	if s.isLatest(v) {
+		s.latest.Delete(v.Subject)
+		s.gone--
+		s.forgotten, s.forgottenSeq = max(s.forgotten, v.Position), max(s.forgottenSeq, v.LastSeq)
+	}
+}
+
+func (s *Store) isLatest(v *Version) bool {
+	latest, _ := s.latest.Get(v.Subject)
+	return latest == v
+}
+
+// ForgotDeletionAfter reports whether [Store.Walk] may leave out a deletion that came after a position.
+func (s *Store) ForgotDeletionAfter(position uint64) bool {
+	return s.forgotten > position
 }
 
 // Get returns the snapshot of a subject, or nil.
@@ -83,12 +132,12 @@ func (s *Store) Recent(name subject.Subject) iter.Seq[*Version] {
 	}
 }
 
-// Len returns how many subjects have a version.
+// Len returns how many subjects have a version other than a settled deletion.
 func (s *Store) Len() int {
-	return s.latest.Len()
+	return s.latest.Len() - s.gone
 }
 
-// Bytes returns the size of the latest versions.
+// Bytes returns the size of those versions.
 func (s *Store) Bytes() int64 {
 	return s.bytes
 }

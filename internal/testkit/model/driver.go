@@ -190,6 +190,23 @@ func (r *run) list(lostPower bool) {
 	}
 }
 
+// overtakeCatchUps turns the tail over while new subscribers are stalled in their first catch-up.
+func (r *run) overtakeCatchUps() {
+	r.publish(60, 16000)
+	r.publish(60, 16000) // more history than a socket holds
+	for _, patterns := range selections[:2] {
+		s := &subscriber{patterns: patterns, last: 200, isStalled: true}
+		r.startSubscriber(s)
+		testkit.Eventually(r.t, "a new subscriber has its first frame", s.hasFrame)
+	}
+	r.publish(5, 100)
+	r.delete()
+	r.publish(30, 8000)
+	if !r.awaitSubscribers() {
+		r.t.Error("some subscribers that were overtaken never caught up")
+	}
+}
+
 // A frozenReader is what became of a subscriber that read nothing during a flood.
 type frozenReader struct {
 	published   int  // bytes, while it was frozen

@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -37,6 +38,12 @@ func (l *ledger) headAt(n int) (head uint64) {
 		head = max(head, e.seq)
 	}
 	return head
+}
+
+// find returns the moment just after the message in f took effect, or zero if it never did.
+func (l *ledger) find(f testkit.Frame) int {
+	value := valueOf(f)
+	return 1 + slices.IndexFunc(l.events, func(e event) bool { return e.seq == f.Seq && e.value == value })
 }
 
 // values returns every snapshot that a subject had from one moment through another, in order.

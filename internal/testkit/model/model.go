@@ -80,6 +80,7 @@ func Run(t *testing.T, target Target, seed uint64, steps int) {
 	for range steps {
 		r.step()
 	}
+	r.overtakeCatchUps()
 	r.freezeOneAndFlood()
 	r.finish()
 	r.stopSubscribers()
@@ -90,6 +91,7 @@ func Run(t *testing.T, target Target, seed uint64, steps int) {
 	}{
 		{"durable", r.checkDurable},
 		{"ordered", r.checkOrdered},
+		{"forward", r.checkForward},
 		{"resumable", r.checkResumable},
 		{"current", r.checkCurrent},
 		{"once", r.checkOnce},

@@ -79,6 +79,32 @@ func (r *run) checkOrdered(t *testing.T) {
 	}
 }
 
+// checkForward: within one subscription, each retained message on a subject was published after the one
+// before it. Only the snapshots after a resync may say again what the subscriber has.
+func (r *run) checkForward(t *testing.T) {
+	for i, s := range r.subscribers {
+		var reached map[string]int
+		var restating bool
+		for _, f := range s.log {
+			switch f.Op {
+			case "subscribed":
+				reached, restating = map[string]int{}, false
+			case "resync", "synced":
+				restating = f.Op == "resync"
+			case "message":
+				if f.Retained != nil {
+					continue
+				}
+				at, before := r.ledger.find(f.Frame), reached[f.Subject]
+				if at < before || at == before && (!restating || f.Type != "snapshot") {
+					t.Fatalf("subscriber %d got %s, which is event %d, after event %d", i, f, at, before)
+				}
+				reached[f.Subject] = at
+			}
+		}
+	}
+}
+
 // checkResumable: a cursor never passes a message that was not sent, except by a resync,
 // and a resync comes only when retention can have removed something needed.
 func (r *run) checkResumable(t *testing.T) {

@@ -37,7 +37,11 @@ type received struct {
 }
 
 func (r *run) addSubscriber() {
-	s := &subscriber{patterns: pick(r.rng, selections), last: pick(r.rng, []int{0, 0, 3, 200}), view: map[subject.Subject]int{}}
+	r.startSubscriber(&subscriber{patterns: pick(r.rng, selections), last: pick(r.rng, []int{0, 0, 3, 200})})
+}
+
+func (r *run) startSubscriber(s *subscriber) {
+	s.view = map[subject.Subject]int{}
 	s.token, s.changed.L = r.target.Token("reader", s.patterns...), &s.mu
 	r.subscribers = append(r.subscribers, s)
 
@@ -128,6 +132,12 @@ func (s *subscriber) stall(stalled bool) {
 	defer s.mu.Unlock()
 	s.isStalled = stalled
 	s.changed.Broadcast()
+}
+
+func (s *subscriber) hasFrame() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.log) > 0
 }
 
 // await reports whether s comes to be live with the given events in its view before ctx ends.
