@@ -45,10 +45,28 @@ func (s *Store) Backup(scratch string, begin func(bytes int64) io.Writer) error 
 	checked, _ := gzip.NewWriterLevel(begin(bytes), gzip.NoCompression) // the level is valid
 	checked.Comment = backupComment
 	archive := tar.NewWriter(checked)
-	if err := archive.AddFS(os.DirFS(scratch)); err != nil {
-		return err
+	if err := archive.AddFS(checkedTables{os.DirFS(scratch), directory{vfs.Default, scratch}}); err != nil {
+		if damage, ok := errors.AsType[Damage](err); ok {
+			s.meet(damage)
+		}
+		return s.orDamage(err)
 	}
 	return errors.Join(archive.Close(), checked.Close())
+}
+
+// checkedTables checks each table as its turn comes, so a large backup need not wait for all of them.
+type checkedTables struct {
+	fs.FS
+	dir directory
+}
+
+func (c checkedTables) Open(name string) (fs.File, error) {
+	if tableFile.matches(name) {
+		if err := checkTable(c.dir, name); err != nil {
+			return nil, err
+		}
+	}
+	return c.FS.Open(name)
 }
 
 // CheckBackup reads a backup to its end, and returns an error unless it is whole.
@@ -107,9 +125,9 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if found, err := pebble.Peek(incoming, vfs.Default); err != nil || !found.Exists {
 		return state, errors.New("the backup holds no store; use another")
 	}
-	store, err := Open(vfs.Default, incoming, log)
+	store, err := OpenCopy(vfs.Default, incoming, log)
 	if err != nil {
-		return state, err
+		return state, fmt.Errorf("check the backup: %w", err)
 	}
 	state = store.State()
 	if err := store.Close(); err != nil {

@@ -48,6 +48,7 @@ func (b *Batch) Commit() (State, error) {
 		b.fail(b.it.Close())
 	}
 	b.post()
+	b.err = b.store.orDamage(b.err)
 
 	sync, u := b.durable && !b.replicated, &b.store.unsaved
 	u.mu.Lock()

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"io"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -24,7 +25,7 @@ func (s *core) backup(c echo.Context, caller *grant.Caller) error {
 	if err := s.gateway.Sync(c.Request().Context()); err != nil {
 		return err
 	}
-	return s.store.Backup(s.config.BackupDir(), func(bytes int64) io.Writer {
+	err := s.store.Backup(s.config.BackupDir(), func(bytes int64) io.Writer {
 		header := c.Response().Header()
 		header.Set(echo.HeaderContentType, "application/gzip")
 		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
@@ -32,6 +33,11 @@ func (s *core) backup(c echo.Context, caller *grant.Caller) error {
 		header.Set(protocol.BackupBytesHeader, strconv.FormatInt(bytes, 10))
 		return patientWriter{&httpClient{response: c.Response()}, s.config.Limits.BodyTimeout}
 	})
+	if err != nil && c.Response().Committed {
+		s.server.answerError(err, c)
+		panic(http.ErrAbortHandler) // so that even a client that only saves the answer sees it fail
+	}
+	return err
 }
 
 // A patientWriter gives each write its own deadline, so an answer may take as long as it makes progress.

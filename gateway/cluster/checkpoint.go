@@ -48,7 +48,7 @@ func (j *joiner) takeCheckpoint(ctx context.Context, donors []announcement, s st
 }
 
 func (j *joiner) checkCopy(dir string, s stream) error {
-	copied, err := history.Open(vfs.Default, dir, j.log)
+	copied, err := history.OpenCopy(vfs.Default, dir, j.log)
 	if err != nil {
 		return fmt.Errorf("check the checkpoint: %w", err)
 	}

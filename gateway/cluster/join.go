@@ -57,7 +57,7 @@ type joiner struct {
 }
 
 func (j *joiner) open() (err error) {
-	if j.store, err = history.Open(vfs.Default, j.config.StoreDir(), j.log); err != nil {
+	if j.store, err = history.OpenReplica(vfs.Default, j.config.StoreDir(), j.log); err != nil {
 		return refusal{err}
 	}
 	j.found.Store(new(j.store.State()))
