@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -106,6 +107,28 @@ func TestKeyEndsWithItsTTLOrElseTheWindow(t *testing.T) {
 			wantResults(t, n.History("/a"), "/a guaranteed 1", "/a guaranteed 2")
 		})
 	}
+}
+
+func TestTTLAboveTheWindowIsRefusedOnEveryWayIn(t *testing.T) {
+	n := startNode(t, func(c *config.Config) { c.History.IdempotencyWindow = time.Minute })
+	m := keyed("/a", 1, "k")
+	m["idempotency_ttl_ms"] = 60_001
+	const words = "at most 60000 ms"
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a?idempotency_ttl_ms=60001", "1", "Idempotency-Key", "k"), 400, "bad_request", words)
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish", []obj{keyed("/a", 0, "j"), m}), 400, "bad_request", words)
+
+	n.Define("c", "/job", nil)
+	n.Publish("/job", 1)
+	s := n.Worker("c", nil)
+	for _, frame := range []obj{{"op": "publish", "ref": 1, "messages": []obj{m}}, testkit.Verdict("ack", s.Next(), obj{"ref": 2, "publish": []obj{m}})} {
+		s.Send(frame)
+		if f := s.Next(); f.Code != "bad_request" || !strings.Contains(f.Raw, `"max_ttl_ms":60000`) {
+			t.Errorf("%s got %s", frame["op"], f)
+		}
+	}
+	n.AwaitCounts("c", testkit.Counts{InFlight: 1})
+	m["idempotency_ttl_ms"] = 60_000
+	wantResults(t, n.Batch(m), "/a guaranteed 2")
 }
 
 func TestConcurrentRepeatsTakeEffectOnce(t *testing.T) {

@@ -27,6 +27,8 @@ type Client struct {
 
 	// RetryFor is how long an HTTP request is retried through an outage.
 	RetryFor time.Duration
+
+	keyWindow time.Duration // the longest that the server keeps an idempotency key; zero until it has said
 }
 
 // An Endpoint is where a server is now, and the token to show there.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -51,7 +52,11 @@ func consumerPath(name string) string {
 // call retries a request through an outage. One that may have changed something is
 // repeated only if it is a PUT: a second redrive or purge would take newer dead letters.
 func (c *Client) call(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
-	unknown, err := c.retry(ctx, method == http.MethodGet || method == http.MethodPut, func() error {
+	var repeatFor time.Duration
+	if method == http.MethodGet || method == http.MethodPut {
+		repeatFor = forever
+	}
+	unknown, err := c.retry(ctx, repeatFor, func() error {
 		return c.request(ctx, method, path, query, body, result)
 	})
 	if err != nil && unknown && method != http.MethodGet {

@@ -33,7 +33,7 @@ func (c *Client) History(ctx context.Context, l Listing, show func(Message) erro
 			Cursor   string
 			More     bool
 		}
-		if _, err := c.retry(ctx, true, func() error {
+		if _, err := c.retry(ctx, forever, func() error {
 			return c.request(ctx, http.MethodGet, "/v1/history"+string(l.Pattern), l.query(size), nil, &page)
 		}); err != nil {
 			return "", err

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -63,13 +64,20 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+const forever = time.Duration(math.MaxInt64)
+
 // retry repeats attempt through an outage for c.RetryFor. An attempt that may
-// have taken effect is repeated only if it is repeatable.
-func (c *Client) retry(ctx context.Context, repeatable bool, attempt func() error) (unknown bool, _ error) {
+// have taken effect is repeated only within repeatFor of its start.
+func (c *Client) retry(ctx context.Context, repeatFor time.Duration, attempt func() error) (unknown bool, _ error) {
 	// By the wall clock, since idempotency keys go on expiring while this machine sleeps.
 	deadline := time.Now().Round(0).Add(c.RetryFor)
 	var pauses backoff
+	var began time.Time // of the first attempt whose outcome is unknown, or else of the last
+	tooLate := func() bool { return unknown && time.Since(began) >= repeatFor }
 	for first := true; ; first = false {
+		if !unknown {
+			began = time.Now().Round(0)
+		}
 		err := attempt()
 		outage, ok := errors.AsType[*OutageError](err)
 		if !ok {
@@ -80,7 +88,7 @@ func (c *Client) retry(ctx context.Context, repeatable bool, attempt func() erro
 			return unknown, ctx.Err()
 		}
 		left := time.Until(deadline)
-		if left <= 0 || unknown && !repeatable {
+		if left <= 0 || tooLate() {
 			return unknown, err
 		}
 		if first {
@@ -89,7 +97,7 @@ func (c *Client) retry(ctx context.Context, repeatable bool, attempt func() erro
 		if err := sleep(ctx, min(pauses.next(outage.wait), left)); err != nil {
 			return unknown, err
 		}
-		if time.Since(deadline) > attemptTimeout {
+		if time.Since(deadline) > attemptTimeout || tooLate() {
 			return unknown, err
 		}
 	}

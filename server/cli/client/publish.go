@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -16,58 +18,78 @@ import (
 // the first that failed. A message gets an idempotency key unless it has one or is
 // standard, so that it takes effect once however often an outage has it sent.
 func (c *Client) Publish(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
-	ttl := Member{"idempotency_ttl_ms", strconv.AppendInt(nil, (c.RetryFor + 2*attemptTimeout).Milliseconds(), 10)}
-	keyed := make([]Object, len(drafts))
-	for i, d := range drafts {
-		if !hasKey(d) && string(d.get("qos")) != `"standard"` {
-			d = d.Fill(Text("idempotency_key", rand.Text()), ttl)
-		}
-		keyed[i] = d
-	}
-	return c.publishUpToFault(ctx, keyed)
-}
-
-func hasKey(draft Object) bool {
-	return draft.get("idempotency_key") != nil
-}
-
-// publishUpToFault halves a batch that is too large or holds a bad message, so
-// that what gets published does not depend on how messages fell into batches.
-func (c *Client) publishUpToFault(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
 	results, err := c.publishBatch(ctx, drafts)
 	refused, ok := errors.AsType[*protocol.Error](err)
-	if !ok || refused.Index == nil && refused.Code != protocol.TooLarge {
+	if !ok || errors.As(err, new(doubtError)) || refused.Index == nil && refused.Code != protocol.TooLarge {
 		return results, err
 	}
 	if len(drafts) == 1 {
 		refused.Message = strings.TrimPrefix(refused.Message, "message at index 0: ")
 		return nil, refused
 	}
+	// Halving finds the fault, so what gets published does not depend on how messages fell into batches.
 	half := len(drafts) / 2
-	if results, err = c.publishUpToFault(ctx, drafts[:half]); err != nil {
+	if results, err = c.Publish(ctx, drafts[:half]); err != nil {
 		return results, err
 	}
-	rest, err := c.publishUpToFault(ctx, drafts[half:])
+	rest, err := c.Publish(ctx, drafts[half:])
 	return append(results, rest...), err
 }
 
-func (c *Client) publishBatch(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
-	body, repeatable := []byte{'['}, true
+// A doubtError ends a publish that may have taken effect, and so must not be sent under new keys.
+type doubtError struct{ error }
+
+func (e doubtError) Unwrap() error { return e.error }
+
+// encodeBatch gives the drafts their keys, and returns for how long the server will know all of them for repeats.
+func (c *Client) encodeBatch(drafts []Object) (body []byte, known time.Duration) {
+	window := cmp.Or(c.keyWindow, forever)
+	ttl := Member{"idempotency_ttl_ms", strconv.AppendInt(nil, min(c.RetryFor+2*attemptTimeout, window).Milliseconds(), 10)}
+	body, known = []byte{'['}, window
 	for _, d := range drafts {
+		if !hasKey(d) && string(d.get("qos")) != `"standard"` {
+			d = d.Fill(Text("idempotency_key", rand.Text()), ttl)
+		}
+		if !hasKey(d) {
+			known = 0
+		} else if life, err := time.ParseDuration(string(d.get(ttl.Name)) + "ms"); err == nil {
+			known = min(known, life)
+		}
 		body = append(d.appendTo(body), ',')
-		repeatable = repeatable && hasKey(d)
 	}
 	body[len(body)-1] = ']'
+	return body, known
+}
 
+func hasKey(draft Object) bool {
+	return draft.get("idempotency_key") != nil
+}
+
+// learnWindow reports whether err names a window for keys that the client did not know of.
+func (c *Client) learnWindow(err error) bool {
+	refused, ok := errors.AsType[*protocol.Error](err)
+	if !ok || refused.MaxTTLMS == 0 || refused.MaxTTLMS == c.keyWindow.Milliseconds() {
+		return false
+	}
+	c.keyWindow = time.Duration(refused.MaxTTLMS) * time.Millisecond
+	return true
+}
+
+func (c *Client) publishBatch(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
+	body, known := c.encodeBatch(drafts)
 	var answer struct{ Results []protocol.Result }
-	unknown, err := c.retry(ctx, repeatable, func() error {
+	repeatFor := known - min(known/2, attemptTimeout) // the last repeat needs time to arrive
+	unknown, err := c.retry(ctx, repeatFor, func() error {
 		return c.request(ctx, http.MethodPost, "/v1/publish", nil, body, &answer)
 	})
+	if !unknown && c.learnWindow(err) {
+		return c.publishBatch(ctx, drafts)
+	}
 	switch {
 	case err != nil && unknown && len(drafts) == 1:
-		return nil, fmt.Errorf("%w; the message may or may not have been published", err)
+		return nil, doubtError{fmt.Errorf("%w; the message may or may not have been published", err)}
 	case err != nil && unknown:
-		return nil, fmt.Errorf("%w; this message and the next %d may or may not have been published", err, len(drafts)-1)
+		return nil, doubtError{fmt.Errorf("%w; this message and the next %d may or may not have been published", err, len(drafts)-1)}
 	case err != nil:
 		return nil, err
 	case len(answer.Results) != len(drafts):

@@ -91,6 +91,22 @@ func TestAStandardMessageIsSentAtMostOnce(t *testing.T) {
 	}
 }
 
+func TestAPublishIsNotRepeatedOnceTheServerMayHaveForgottenItsKey(t *testing.T) {
+	shortWindow := func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, `{"error":{"code":"bad_request","index":0,"max_ttl_ms":20}}`)
+	}
+	for text, c := range map[string]*Client{
+		`{"subject":"/a","data":1}`: clientOf(t, shortWindow, hangUp),
+		`{"subject":"/a","data":1,"idempotency_key":"k","idempotency_ttl_ms":20}`: clientOf(t, hangUp),
+		`{"subject":"/b","data":1}`: clientOf(t, hangUp, shortWindow),
+	} {
+		if _, err := c.Publish(t.Context(), drafts(t, text)); err == nil || !strings.Contains(err.Error(), "may or may not") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestARedirectIsNotFollowed(t *testing.T) {
 	c := clientOf(t, http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP)
 	if _, err := c.Publish(t.Context(), drafts(t, `{}`)); err == nil || !strings.Contains(err.Error(), "307") {
