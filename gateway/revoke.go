@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -16,11 +17,14 @@ import (
 // revocations are those in force. Apply changes them before they are durable, since
 // refusing a token a moment early breaks no promise.
 type revocations struct {
-	added chan struct{} // holds one signal
+	added chan struct{}                  // holds one signal
+	early *lru.Cache[string, earlyToken] // by token id; this node's own
 
 	mu       sync.RWMutex
 	byTarget map[revoked]entry.Revoke
 	byExpiry *btree.BTreeG[entry.Revoke]
+
+	endlessBytes, endingBytes int64
 }
 
 type revoked struct{ tokenID, user string }
@@ -29,17 +33,27 @@ func newRevocations() *revocations {
 	earlier := func(a, b entry.Revoke) bool {
 		return cmp.Or(cmp.Compare(a.ExpiresAt, b.ExpiresAt), cmp.Compare(a.TokenID, b.TokenID), cmp.Compare(a.User, b.User)) < 0
 	}
-	return &revocations{added: make(chan struct{}, 1), byTarget: map[revoked]entry.Revoke{}, byExpiry: btree.NewBTreeG(earlier)}
+	early, _ := lru.New[string, earlyToken](mostEarlyTokens) // fails only for a size below one
+	return &revocations{added: make(chan struct{}, 1), early: early, byTarget: map[revoked]entry.Revoke{}, byExpiry: btree.NewBTreeG(earlier)}
 }
 
 func (rs *revocations) add(r entry.Revoke) {
 	rs.byTarget[revoked{r.TokenID, r.User}] = r
 	rs.byExpiry.Set(r)
+	*rs.budgetOf(r) += revocationBytes(r)
 }
 
 func (rs *revocations) remove(r entry.Revoke) {
 	delete(rs.byTarget, revoked{r.TokenID, r.User})
 	rs.byExpiry.Delete(r)
+	*rs.budgetOf(r) -= revocationBytes(r)
+}
+
+// find returns the revocation of a token or a user, or the zero one.
+func (rs *revocations) find(target revoked) entry.Revoke {
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	return rs.byTarget[target]
 }
 
 func (g *group) revoke(e entry.Revoke) {
@@ -60,16 +74,27 @@ func (g *group) revoke(e entry.Revoke) {
 	}
 	rs.add(e)
 	g.batch.SetRevocation(e)
+	rs.signal()
+}
+
+func (rs *revocations) signal() {
 	select {
 	case rs.added <- struct{}{}:
 	default:
 	}
 }
 
-// Revoke voids tokens on every node.
-func (g *Gateway) Revoke(ctx context.Context, r protocol.Revocation) error {
-	_, err := g.commit(ctx, entry.Revoke(r))
-	return err
+// Revoke voids tokens on every node, and returns the revocation that is then in force, which may be a longer one.
+func (g *Gateway) Revoke(ctx context.Context, r protocol.Revocation) (protocol.Revocation, error) {
+	if err := g.revocations.checkRoom(entry.Revoke(r)); err != nil {
+		return r, err
+	}
+	if _, err := g.commit(ctx, entry.Revoke(r)); err != nil {
+		return r, err
+	}
+	inForce := g.revocations.find(revoked{r.TokenID, r.User})
+	r.Time, r.ExpiresAt = max(r.Time, inForce.Time), max(r.ExpiresAt, inForce.ExpiresAt)
+	return r, g.RevokeEarlyTokens(ctx)
 }
 
 // RevocationAdded is ready when there has been one since it last was. It is for one receiver.
@@ -90,17 +115,25 @@ func (g *Gateway) Revocations(ctx context.Context) (all []protocol.Revocation, e
 	return all, err
 }
 
-// Revoked returns an error if the caller's token is. One that does not say when it was issued counts as old.
+// Revoked returns an error if the caller's token is, or its key. One that does not say when it was issued counts as old.
 func (g *Gateway) Revoked(caller *grant.Caller) error {
+	if caller.KeyWithdrawn() {
+		return protocol.Errorf(protocol.TokenExpired, "the identity provider has withdrawn the token's key; get a new token")
+	}
 	rs := g.revocations
 	rs.mu.RLock()
 	defer rs.mu.RUnlock()
-	if len(rs.byTarget) == 0 || caller.Anonymous() {
+	if len(rs.byTarget) == 0 && !caller.Early || caller.Anonymous() {
 		return nil
 	}
 	now, byID, byUser := time.Now().UnixMilli(), rs.byTarget[revoked{tokenID: caller.TokenID}], rs.byTarget[revoked{user: caller.User}]
 	if byID.ExpiresAt > now || byUser.ExpiresAt > now && caller.Issued <= byUser.Time {
-		return protocol.Errorf(protocol.TokenExpired, `the token has been revoked; get a new one, with an "iat" of now`)
+		return errRevoked
+	}
+	if caller.Early && rs.noteEarly(caller, byUser, now) {
+		return errRevoked
 	}
 	return nil
 }
+
+var errRevoked = protocol.Errorf(protocol.TokenExpired, `the token has been revoked; get a new one, with an "iat" of now`)

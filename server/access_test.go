@@ -25,6 +25,7 @@ var routeAccess = map[string]string{
 	"GET /v1/snapshot/*":      "/v1/snapshot/a",
 	"GET /v1/history/*":       "/v1/history/a",
 	"GET /v1/sse/*":           "/v1/sse/a",
+	"POST /v1/sse/ticket":     "/v1/sse/ticket",
 	"GET /v1/consumers":       "/v1/consumers",
 	"PUT /v1/consumers/:name": `/v1/consumers/c {"subject":"/a"}`,
 	"GET /v1/consumers/:name": "/v1/consumers/c",
@@ -103,6 +104,9 @@ func TestNoRouteAndNoOpServesABadToken(t *testing.T) {
 		}
 		path, body, _ := strings.Cut(request, " ")
 		for token, code := range tokens {
+			if code == "forbidden" && path == "/v1/sse/ticket" {
+				continue // a ticket allows only what its token does
+			}
 			if answer := n.As(token).Do(route.Method, path, body); answer.Error == nil || answer.Error.Code != code {
 				t.Errorf("%s %s got %s, want %s", route.Method, path, answer.Frame, code)
 			}

@@ -91,7 +91,7 @@ func (s *core) revoke(c echo.Context) (any, error) {
 		return nil, err
 	}
 	s.log.Info("revoking", "user", r.User, "token_id", r.TokenID)
-	return r, s.gateway.Revoke(c.Request().Context(), r)
+	return s.gateway.Revoke(c.Request().Context(), r)
 }
 
 func (s *core) profile(c echo.Context, caller *grant.Caller) error {

@@ -105,6 +105,11 @@ func (s *core) run(ctx context.Context, finishRequests func(context.Context)) er
 		select {
 		case <-s.gateway.RevocationAdded():
 			s.door.Census.DismissRevoked()
+			if err := s.gateway.RevokeEarlyTokens(serving); err != nil && serving.Err() == nil {
+				s.log.Warn("cannot revoke the tokens that are dated just after their user's revocation; repeat it", "error", err)
+			}
+		case <-s.server.verifier.KeyWithdrawn():
+			s.door.Census.DismissRevoked()
 		case <-serving.Done():
 		}
 	}

@@ -102,10 +102,23 @@ paths:
         - {name: snapshot, in: query, schema: {type: string, enum: [all, none]}}
         - {name: conflate_ms, in: query, schema: *count}
         - {name: priority, in: query, schema: &priority {type: string, enum: [high, normal, low]}}
-        - {name: token, in: query, description: "For EventSource, which cannot set a header", schema: {type: string}}
+        - {name: ticket, in: query, description: "For EventSource, which cannot set a header. It needs the cookie that came with it", schema: {type: string}}
+        - {name: token, in: query, deprecated: true, description: "It shows in the logs of proxies; use ticket", schema: {type: string}}
         - {name: Last-Event-ID, in: header, schema: {type: string}}
       responses:
         "200": {description: Each event's data is a frame of the WebSocket protocol, content: {text/event-stream: {}}}
+        default: *error
+  /v1/sse/ticket:
+    post:
+      operationId: createTicket
+      summary: Exchange the token for a ticket and a cookie, with which a browser's EventSource can subscribe
+      security: [{token: []}]
+      responses:
+        "200":
+          description: The ticket lasts as long as the token. The answer sets a cookie unless the request had one
+          content:
+            application/json:
+              schema: {type: object, required: [ticket, expires_in_ms], properties: {ticket: {type: string}, expires_in_ms: *count}}
         default: *error
   /v1/ws:
     get:
@@ -382,4 +395,8 @@ components:
     Revocation:
       type: object
       description: It has token_id or user
-      properties: {token_id: {type: string}, user: {type: string}, time: {<<: *time, readOnly: true}, expires_at: *time}
+      properties:
+        token_id: {type: string}
+        user: {type: string}
+        time: {<<: *time, readOnly: true}
+        expires_at: {<<: *time, nullable: true, description: "When it ends, in milliseconds since 1970. Without one, or with null, it never does"}

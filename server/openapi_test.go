@@ -87,6 +87,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/history/{pattern}", "**?last=9&since=1h&limit=9", ""},
 		{410, "GET", "/v1/history/{pattern}", "**?cursor=x", ""},
 		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
+		{200, "POST", "/v1/sse/ticket", "", ""},
 		{400, "GET", "/v1/ws", "", ""},
 		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
 		{200, "GET", "/v1/consumers", "", ""},

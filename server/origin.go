@@ -28,6 +28,9 @@ func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		header.Set(echo.HeaderAccessControlAllowOrigin, origin)
 		header.Set(echo.HeaderAccessControlExposeHeaders, echo.HeaderRetryAfter)
+		if needsCookie(r) {
+			header.Set(echo.HeaderAccessControlAllowCredentials, "true")
+		}
 		if r.Method != http.MethodOptions {
 			return next(c)
 		}

@@ -23,6 +23,7 @@ func (s *Server) routes() *echo.Echo {
 	e.GET("/v1/snapshot/*", s.guarded(paced((*core).getSnapshots)))
 	e.GET("/v1/history/*", s.guarded(paced((*core).getHistory)))
 	e.GET("/v1/sse/*", tokenFromQuery(s.guarded(paced((*core).stream))))
+	e.POST(ticketPath, s.identified((*core).issueTicket))
 	e.GET("/v1/ws", s.identified((*core).upgrade))
 	s.routeAdmin(e)
 	s.routeConsumers(e)
@@ -45,12 +46,22 @@ type status struct {
 	Status string `json:"status"`
 }
 
-// identify returns the caller that the Authorization header names, or the anonymous one.
-func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
+// bearerToken returns the token in the Authorization header, or none if there is no header.
+func bearerToken(r *http.Request) (string, error) {
 	header := r.Header.Get(echo.HeaderAuthorization)
 	scheme, token, _ := strings.Cut(header, " ")
-	if token = strings.TrimSpace(token); header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
-		return nil, protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
+	token = strings.TrimSpace(token)
+	if header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
+		return "", protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
+	}
+	return token, nil
+}
+
+// identify returns the caller that the Authorization header names, or the anonymous one.
+func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
+	token, err := bearerToken(r)
+	if err != nil {
+		return nil, err
 	}
 	caller, err := s.verifier.Verify(token)
 	if c := s.core.Load(); c != nil && err == nil {
@@ -107,16 +118,6 @@ func withShare(next func(*core, echo.Context, *grant.Caller, *admit.Share) error
 			return err
 		}
 		return next(s, c, caller, &share)
-	}
-}
-
-// tokenFromQuery serves EventSource, which cannot set a header.
-func tokenFromQuery(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if token := c.QueryParam("token"); token != "" {
-			c.Request().Header.Set(echo.HeaderAuthorization, "Bearer "+token)
-		}
-		return next(c)
 	}
 }
 

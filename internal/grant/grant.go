@@ -3,11 +3,15 @@ package grant
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
+
+// ClockSkew is how far an issuer's clock may run ahead. It does not extend a token's life.
+const ClockSkew = 30 * time.Second
 
 // A Grant is what a token allows. The zero value allows nothing.
 type Grant struct {
@@ -24,9 +28,17 @@ type Caller struct {
 	Expires time.Time // zero for an anonymous caller
 	Grant   Grant
 
-	// What a revocation goes by. Either may be missing.
+	// What a revocation goes by.
 	TokenID string
-	Issued  int64 // milliseconds since 1970
+	Issued  int64 // milliseconds since 1970; zero if the token does not say
+	Early   bool  // it was shown before that time, so its issuer's clock is ahead
+
+	Withdrawn *atomic.Bool // set when an identity provider withdraws the token's key; nil for other keys
+}
+
+// KeyWithdrawn reports whether the key that signed the caller's token is no longer believed.
+func (c *Caller) KeyWithdrawn() bool {
+	return c.Withdrawn != nil && c.Withdrawn.Load()
 }
 
 // Anonymous reports whether the caller gave no token.

@@ -40,10 +40,24 @@ func ParseConnectionQuery(query string) (ConnectionQuery, error) {
 
 // A Revocation voids the token with an id, or a user's tokens that were issued by its time.
 type Revocation struct {
-	TokenID   string `json:"token_id,omitzero"`
-	User      string `json:"user,omitzero"`
-	Time      int64  `json:"time"`
-	ExpiresAt int64  `json:"expires_at"` // when it is forgotten
+	TokenID   string
+	User      string
+	Time      int64
+	ExpiresAt int64 // when it is forgotten, or [Never]
+}
+
+// MarshalJSON shows [Never] as null, which is also how a request may say it.
+func (r Revocation) MarshalJSON() ([]byte, error) {
+	shown := struct {
+		TokenID   string `json:"token_id,omitzero"`
+		User      string `json:"user,omitzero"`
+		Time      int64  `json:"time"`
+		ExpiresAt *int64 `json:"expires_at"`
+	}{TokenID: r.TokenID, User: r.User, Time: r.Time}
+	if r.ExpiresAt < Never {
+		shown.ExpiresAt = &r.ExpiresAt
+	}
+	return Marshal(shown), nil
 }
 
 var revocationFields = setters[Revocation]{
@@ -52,13 +66,10 @@ var revocationFields = setters[Revocation]{
 	"expires_at": func(r *Revocation, f field) error { return f.time(&r.ExpiresAt) },
 }
 
-// ParseRevocation reads the body of a revocation that is made at now.
+// ParseRevocation reads the body of a revocation that is made at now. It ends only if the body says when.
 func ParseRevocation(text []byte, now int64) (Revocation, error) {
-	const (
-		year      = 366 * 24 * 60 * 60 * 1000
-		mostBytes = 4 << 10
-	)
-	r := Revocation{Time: now, ExpiresAt: now + year}
+	const mostBytes = 4 << 10
+	r := Revocation{Time: now, ExpiresAt: Never}
 	switch err := revocationFields.applyObject(&r, text, `{"user":"alice"}`); {
 	case err != nil:
 		return r, err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/spelling"
@@ -174,21 +173,6 @@ func (f field) integer(least, most int64) (int64, error) {
 		return 0, f.invalid("an integer from " + strconv.FormatInt(least, 10) + " to " + strconv.FormatInt(most, 10))
 	}
 	return n, nil
-}
-
-// time reads a moment, as milliseconds since 1970.
-func (f field) time(into *int64) (err error) {
-	if *into, err = f.integer(1, maxInteger); err == nil {
-		return nil
-	}
-	var text string
-	if f.text(&text) == nil {
-		if t, err := time.Parse(time.RFC3339, text); err == nil {
-			*into = max(1, t.UnixMilli())
-			return nil
-		}
-	}
-	return f.invalid("whole milliseconds since 1970, or a time such as 2026-01-31T12:00:00Z")
 }
 
 // count reads a number of messages.

@@ -106,8 +106,10 @@ func ParsePattern(text string) (subject.Pattern, error) {
 	return p, nil
 }
 
-// The route reads the token before it reads the options.
-var streamOptions = subscribeOptions.with(setters[Subscribe]{"token": func(*Subscribe, field) error { return nil }})
+var streamOptions = subscribeOptions.with(setters[Subscribe]{"ticket": credential, "token": credential})
+
+// credential passes over an option that the route has read before the others.
+func credential(*Subscribe, field) error { return nil }
 
 // ParseStreamQuery reads the query of the Server-Sent Events route.
 func ParseStreamQuery(p subject.Pattern, query string) (Subscribe, error) {
@@ -131,18 +133,7 @@ var historyOptions = setters[HistoryQuery]{
 	"cursor": func(q *HistoryQuery, f field) error { return f.cursor(&q.Cursor) },
 	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1) },
 	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1) },
-	"since": func(q *HistoryQuery, f field) error {
-		if ms, err := f.integer(0, maxInteger); err == nil {
-			q.Since = ms
-		} else if t, err := time.Parse(time.RFC3339, string(f.value)); err == nil {
-			q.Since = t.UnixMilli()
-		} else if ago, err := time.ParseDuration(string(f.value)); err == nil && ago > 0 {
-			q.Since = time.Now().Add(-ago).UnixMilli()
-		} else {
-			return f.invalid("milliseconds since 1970, a time such as 2026-01-31T12:00:00Z (write + as %2B), or an age such as 15m")
-		}
-		return nil
-	},
+	"since":  func(q *HistoryQuery, f field) error { return f.since(&q.Since) },
 }
 
 // ParseHistoryQuery reads the query of the history route.

@@ -10,17 +10,18 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/spelling"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 const (
-	// clockSkew is how far an issuer's clock may run ahead. It does not extend exp.
-	clockSkew = 30 * time.Second
-
 	// lastDate is the start of the year 2200, in seconds. Later dates count as this one,
 	// so that both the date and the time until it fit in 64 bits of nanoseconds.
 	lastDate = 7258118400
+
+	// lastSecond ends the year 9999, which is how many issuers write "never".
+	lastSecond = protocol.Never / 1000
 )
 
 // claims is the payload of a token whose signature is good. A null claim is an absent one.
@@ -54,9 +55,14 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	}
 	c.widen(&g, cfg, user)
 	caller := &grant.Caller{User: user, Expires: expires, Grant: g}
-	caller.TokenID, _ = c["jti"].(string)
+	switch id := c["jti"].(type) {
+	case string:
+		caller.TokenID = id
+	case json.Number:
+		caller.TokenID = id.String()
+	}
 	if issued, err := c.date("iat"); err == nil {
-		caller.Issued = min(issued.UnixMilli(), now.UnixMilli()) // whatever its issuer's clock says, it exists by now
+		caller.Issued, caller.Early = issued.UnixMilli(), issued.After(now)
 	}
 	return caller, nil
 }
@@ -71,8 +77,8 @@ func (c claims) lifetime(now time.Time) (time.Time, error) {
 		if err != nil {
 			return time.Time{}, err
 		}
-		if start.After(now.Add(clockSkew)) {
-			return time.Time{}, refuse("the token is not valid yet: its %q is %s and the server's time is %s; check both clocks, and that it counts seconds",
+		if start.After(now.Add(grant.ClockSkew)) {
+			return time.Time{}, refuse("the token is not valid yet: its %q is %s and the server's time is %s; check both clocks",
 				name, stamp(start), stamp(now))
 		}
 	}
@@ -85,6 +91,10 @@ func (c claims) date(name string) (time.Time, error) {
 		return time.Time{}, refuse("the token's %q is missing or not a number; give it in seconds since 1970", name)
 	}
 	seconds, _ := number.Float64() // out of range gives an infinity, which the bounds catch
+	// A number that is past lastDate even as nanoseconds, such as the largest integer, can only mean "never".
+	if seconds >= lastSecond+1 && seconds <= lastDate*1e9 {
+		return time.Time{}, refuse("the token's %q is %.30s, which looks like %s; give it in seconds since 1970", name, number, protocol.UnitOfDate(seconds))
+	}
 	return time.UnixMilli(int64(min(max(seconds, 0), lastDate) * 1000)), nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/MicahParks/jwkset"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tidegate/tidegate/internal/durable"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -26,21 +26,32 @@ const (
 	retryEvery   = 10 * time.Second
 	leastBetween = time.Second // junk tokens cannot make it ask the provider more often
 	fetchTimeout = 5 * time.Second
+
+	// firstAnswerWait is how long a start waits for the provider before it believes the saved keys.
+	firstAnswerWait = 2 * time.Second
+
+	// goneAfter is how long a 404 counts as an outage. A proxy gives one while the provider
+	// is redeployed, but so does a provider whose tenant has been deleted.
+	goneAfter = time.Hour
 )
 
 var errNoProvider = protocol.Errorf(protocol.Overloaded, "the token's key is unknown, and the identity provider cannot be asked just now; retry shortly")
 
-// A provider is the key set at a JWKS URL. It keeps the last good one, also across restarts.
+// A provider is the key set at a JWKS URL. It keeps the last one that it was given, also across restarts.
 type provider struct {
-	url     string
-	file    string
-	changed func()
-	wanted  chan struct{} // holds one signal
+	url       string
+	file      string
+	wanted    chan struct{} // holds one signal
+	withdrawn chan struct{} // holds one signal
+	started   chan struct{} // closed when the keys may be used
+
+	// Only run uses these.
+	saved        []byte // what the file holds
+	missingSince time.Time
 
 	mu   sync.Mutex
-	text []byte
-	keys map[string]keyring // by kid
-	next *fetch             // the first that has not begun
+	keys keySet
+	next *fetch // the first that has not begun
 }
 
 type fetch struct {
@@ -48,29 +59,35 @@ type fetch struct {
 	ok   bool
 }
 
-func newProvider(address, dataDir string, changed func()) *provider {
+func newProvider(address, dataDir string) *provider {
 	p := &provider{
-		url: address, changed: changed, wanted: make(chan struct{}, 1), next: &fetch{done: make(chan struct{})},
-		file: filepath.Join(dataDir, fmt.Sprintf("jwks-%.8x.json", sha256.Sum256([]byte(address)))),
+		url: address, file: filepath.Join(dataDir, fmt.Sprintf("jwks-%.8x.json", sha256.Sum256([]byte(address)))),
+		wanted: make(chan struct{}, 1), withdrawn: make(chan struct{}, 1), started: make(chan struct{}),
+		next: &fetch{done: make(chan struct{})},
 	}
 	if text, err := os.ReadFile(p.file); err == nil {
-		p.text = text
+		p.saved = text
 		p.keys, _ = parseKeySet(text) // a damaged copy is as good as none
 	}
 	return p
 }
 
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
 // find returns the keys for an algorithm that have the given id, or any id if the token names
 // none. For an id that it does not know, it waits for the provider to be asked.
-func (p *provider) find(alg, kid string) ([]any, error) {
+func (p *provider) find(alg, kid string) ([]*providedKey, error) {
+	<-p.started
 	keys, known, next := p.lookUp(alg, kid)
 	if known {
 		return keys, nil
 	}
-	select {
-	case p.wanted <- struct{}{}:
-	default:
-	}
+	signal(p.wanted)
 	select {
 	case <-next.done:
 	case <-time.After(leastBetween + 2*fetchTimeout):
@@ -82,12 +99,16 @@ func (p *provider) find(alg, kid string) ([]any, error) {
 	return keys, nil
 }
 
-func (p *provider) lookUp(alg, kid string) (keys []any, known bool, next *fetch) {
+func (p *provider) lookUp(alg, kid string) (keys []*providedKey, known bool, next *fetch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for id, ring := range p.keys {
-		if id == kid || kid == "" {
-			keys, known = append(keys, ring[alg]...), true
+	for use, key := range p.keys {
+		if use.kid != kid && kid != "" {
+			continue
+		}
+		known = true
+		if use.alg == alg {
+			keys = append(keys, key)
 		}
 	}
 	return keys, known, p.next
@@ -97,15 +118,20 @@ func (p *provider) run(ctx context.Context, log *slog.Logger) {
 	client := &http.Client{Timeout: fetchTimeout, Transport: http.DefaultTransport.(*http.Transport).Clone(), CheckRedirect: stayEncrypted}
 	defer client.CloseIdleConnections()
 	defer func() { close(p.next.done) }()
+	start := sync.OnceFunc(func() { close(p.started) })
+	defer start()
+	defer time.AfterFunc(firstAnswerWait, start).Stop()
+
 	for failing := false; ctx.Err() == nil; {
 		p.mu.Lock()
 		current := p.next
 		p.next = &fetch{done: make(chan struct{})}
 		p.mu.Unlock()
 
-		err := p.refresh(ctx, client)
+		err := p.refresh(ctx, client, log)
 		current.ok = err == nil
 		close(current.done)
+		start()
 		wait := refreshEvery
 		if err != nil {
 			if wait = retryEvery; !failing && ctx.Err() == nil {
@@ -134,68 +160,87 @@ func stayEncrypted(next *http.Request, before []*http.Request) error {
 	return nil
 }
 
-func (p *provider) refresh(ctx context.Context, client *http.Client) error {
-	const mostBytes = 1 << 20
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
-	if err != nil {
-		return errors.New("the URL makes no request")
-	}
-	response, err := client.Do(request)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		return quoting.Err // without the URL, whose query may be a secret
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the provider answered %d", response.StatusCode)
-	}
-	text, err := io.ReadAll(io.LimitReader(response.Body, mostBytes))
+// refresh replaces the keys with those that the provider has now. An error is an outage, and changes none.
+func (p *provider) refresh(ctx context.Context, client *http.Client, log *slog.Logger) error {
+	text, err := p.download(ctx, client)
 	if err != nil {
 		return err
 	}
 	keys, err := parseKeySet(text)
-	if err != nil || bytes.Equal(text, p.text) {
+	if err != nil {
 		return err
+	}
+	if len(keys) == 0 && !bytes.Equal(text, p.saved) {
+		log.Warn("auth.jwks_url has no RSA, ECDSA or Ed25519 key for signatures, so every token of that provider is refused")
+	}
+	if err := p.save(text); err != nil {
+		log.Warn("cannot save the keys of auth.jwks_url, which a start during its outage needs", "error", err)
 	}
 
 	p.mu.Lock()
-	p.text, p.keys = text, keys
-	p.mu.Unlock()
-	p.changed()
-	if os.WriteFile(p.file+".tmp", text, 0o600) == nil { // the copy only helps a start during an outage
-		_ = os.Rename(p.file+".tmp", p.file)
+	defer p.mu.Unlock()
+	if keys.succeed(p.keys) {
+		signal(p.withdrawn)
 	}
+	p.keys = keys
 	return nil
 }
 
-// parseKeySet passes over the keys that cannot check a signature, such as those for encryption.
-func parseKeySet(text []byte) (map[string]keyring, error) {
-	var set struct{ Keys []json.RawMessage }
-	_ = json.Unmarshal(text, &set) // leaves no keys
-	rings := map[string]keyring{}
-	for _, raw := range set.Keys {
-		var m jwkset.JWKMarshal
-		if json.Unmarshal(raw, &m) != nil || m.USE != "" && m.USE != jwkset.UseSig {
-			continue
-		}
-		// Providers disagree on how to write certificates and thumbprints, and the key needs neither.
-		bare := jwkset.JWKMarshal{KTY: m.KTY, CRV: m.CRV, X: m.X, Y: m.Y, N: m.N, E: m.E}
-		jwk, err := jwkset.NewJWKFromMarshal(bare, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{})
-		if err != nil {
-			continue
-		}
-		algorithms, _ := algorithmsOf(jwk.Key()) // none for a key that is too weak
-		for _, alg := range algorithms {
-			if m.ALG != "" && string(m.ALG) != alg {
-				continue
-			}
-			if rings[m.KID] == nil {
-				rings[m.KID] = keyring{}
-			}
-			rings[m.KID].add(jwk.Key(), alg)
-		}
+// download returns the provider's answer. A key set that is gone for good has no keys.
+func (p *provider) download(ctx context.Context, client *http.Client) ([]byte, error) {
+	const mostBytes = 1 << 20
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
+	if err != nil {
+		return nil, errors.New("the URL makes no request")
 	}
-	if len(rings) == 0 {
-		return nil, errors.New("the answer is not a key set with an RSA, ECDSA or Ed25519 key for signatures")
+	response, err := client.Do(request)
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		return nil, quoting.Err // without the URL, whose query may be a secret
 	}
-	return rings, nil
+	defer response.Body.Close()
+	if p.gone(response.StatusCode, time.Now()) {
+		return []byte(noKeys), nil
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the provider answered %d", response.StatusCode)
+	}
+	return io.ReadAll(io.LimitReader(response.Body, mostBytes))
+}
+
+// gone notes the status of an answer, and reports whether the key set has been removed.
+func (p *provider) gone(status int, now time.Time) bool {
+	switch {
+	case status == http.StatusOK:
+		p.missingSince = time.Time{}
+	case status == http.StatusNotFound && p.missingSince.IsZero():
+		p.missingSince = now
+	}
+	return status == http.StatusGone || status == http.StatusNotFound && now.Sub(p.missingSince) >= goneAfter
+}
+
+// save replaces the copy durably. If it cannot, as on a full disk, it removes the old one, whose keys may have been withdrawn.
+func (p *provider) save(text []byte) error {
+	if bytes.Equal(text, p.saved) {
+		return nil
+	}
+	err := replaceFile(p.file, text)
+	if err == nil {
+		p.saved = text
+	} else {
+		p.saved = nil
+		_ = os.Remove(p.file) // there may be none
+	}
+	return errors.Join(err, durable.SyncDir(vfs.Default, filepath.Dir(p.file)))
+}
+
+func replaceFile(path string, text []byte) error {
+	draft, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(text)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -34,7 +33,6 @@ type Verifier struct {
 	keys      keyring
 	provider  *provider // nil without auth.jwks_url
 	config    config.Auth
-	purges    atomic.Uint64 // of verified
 	anonymous *grant.Caller
 	verified  *lru.Cache[[sha256.Size]byte, *grant.Caller] // by the token's digest
 }
@@ -62,10 +60,7 @@ func New(cfg config.Auth, dataDir string) (*Verifier, error) {
 		verified: verified,
 	}
 	if cfg.JWKSURL != "" {
-		v.provider = newProvider(cfg.JWKSURL, dataDir, func() { // a key may have been withdrawn
-			v.purges.Add(1)
-			verified.Purge()
-		})
+		v.provider = newProvider(cfg.JWKSURL, dataDir)
 	}
 	return v, nil
 }
@@ -83,6 +78,14 @@ func (v *Verifier) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
+// KeyWithdrawn is ready when the provider has withdrawn a key since it last was. It is for one receiver.
+func (v *Verifier) KeyWithdrawn() <-chan struct{} {
+	if v.provider == nil {
+		return nil
+	}
+	return v.provider.withdrawn
+}
+
 // Verify returns the caller that token speaks for; only an empty token is anonymous.
 // An error is a [protocol.Error] that does not contain the token. Its code is
 // TokenExpired if nothing else is wrong with the token, Overloaded if its key cannot be
@@ -96,18 +99,12 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 	}
 	now, digest := time.Now(), sha256.Sum256([]byte(token))
 	caller, known := v.verified.Get(digest)
-	if !known {
-		purges := v.purges.Load()
-		c, err := v.signedClaims(token)
-		if err != nil {
+	if !known || caller.KeyWithdrawn() {
+		var err error
+		if caller, err = v.verify(token, now); err != nil {
 			return nil, err
 		}
-		if caller, err = c.caller(v.config, now); err != nil {
-			return nil, err
-		}
-		if v.verified.Add(digest, caller); v.purges.Load() != purges {
-			v.verified.Remove(digest)
-		}
+		v.verified.Add(digest, caller)
 	}
 	if err := caller.Expired(now); err != nil {
 		return nil, err
@@ -115,53 +112,86 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 	return caller, nil
 }
 
-// signedClaims returns the claims of a token that one of the keys has signed.
-func (v *Verifier) signedClaims(token string) (claims, error) {
-	c := jwt.MapClaims{}
-	parsed, err := parser.ParseWithClaims(token, c, v.findKeys)
-	switch {
-	case errors.Is(err, jwt.ErrTokenMalformed):
-		return nil, refuse("the token is not a JWT; send its three base64url parts, joined by dots, with nothing around them")
-	case errors.Is(err, errNoProvider):
-		return nil, errNoProvider
-	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.provider != nil:
-		alg, _ := parsed.Header["alg"].(string)
-		kid, _ := parsed.Header["kid"].(string)
-		return nil, refuse("neither auth.jwks_url nor this server has a key %.80q for the algorithm %.20q; get a token from this server's provider", kid, alg)
-	case errors.Is(err, jwt.ErrTokenUnverifiable):
-		alg, _ := parsed.Header["alg"].(string)
-		return nil, refuse("this server has no key for the token's algorithm %.20q; sign it with one of %s",
-			alg, strings.Join(slices.Sorted(maps.Keys(v.keys)), ", "))
-	case err != nil:
-		return nil, refuse("the token's signature does not match; sign it with this server's key and send it unchanged")
+// verify checks everything about a token but whether it has expired.
+func (v *Verifier) verify(token string, now time.Time) (*grant.Caller, error) {
+	c := claims{}
+	var provided *providedKey
+	parsed, err := parser.ParseWithClaims(token, jwt.MapClaims(c), func(t *jwt.Token) (keys any, err error) {
+		keys, provided, err = v.findKeys(t)
+		return keys, err
+	})
+	if err != nil {
+		return nil, v.explain(parsed, err)
 	}
 	if _, ok := parsed.Header["crit"]; ok {
 		return nil, refuse(`the token's header has "crit", and this server supports no extensions; leave it out`)
 	}
-	return claims(c), nil
+	if err := checkBearer(parsed.Header, c); err != nil {
+		return nil, err
+	}
+	caller, err := c.caller(v.config, now)
+	if err != nil {
+		return nil, err
+	}
+	if caller.TokenID == "" { // a signature may have several forms, so it is left out
+		caller.TokenID = fmt.Sprintf("sha256:%.16x", sha256.Sum256([]byte(signedPart(token))))
+	}
+	if provided != nil {
+		caller.Withdrawn = &provided.withdrawn
+	}
+	return caller, nil
 }
 
-// findKeys is a [jwt.Keyfunc]. It asks the provider only about a token that no configured key has signed.
-func (v *Verifier) findKeys(token *jwt.Token) (_ any, err error) {
-	alg := token.Method.Alg()
-	keys := v.keys[alg]
-	signed := func(key any) bool {
-		return token.Method.Verify(token.Raw[:strings.LastIndexByte(token.Raw, '.')], token.Signature, key) == nil
+func signedPart(token string) string {
+	return token[:strings.LastIndexByte(token, '.')]
+}
+
+// explain turns an error of the parser into one for the client.
+func (v *Verifier) explain(parsed *jwt.Token, err error) error {
+	switch {
+	case errors.Is(err, jwt.ErrTokenMalformed):
+		return refuse("the token is not a JWT; send its three base64url parts, joined by dots, with nothing around them")
+	case errors.Is(err, errNoProvider):
+		return errNoProvider
+	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.provider != nil:
+		alg, _ := parsed.Header["alg"].(string)
+		kid, _ := parsed.Header["kid"].(string)
+		return refuse("neither auth.jwks_url nor this server has a key %.80q for the algorithm %.20q; get a token from this server's provider", kid, alg)
+	case errors.Is(err, jwt.ErrTokenUnverifiable):
+		alg, _ := parsed.Header["alg"].(string)
+		return refuse("this server has no key for the token's algorithm %.20q; sign it with one of %s",
+			alg, strings.Join(slices.Sorted(maps.Keys(v.keys)), ", "))
+	default:
+		return refuse("the token's signature does not match; sign it with this server's key and send it unchanged")
 	}
-	if v.provider != nil && alg != "none" && !slices.Contains(secretAlgorithms, alg) && !slices.ContainsFunc(keys, signed) {
+}
+
+// findKeys returns the keys for the parser to try, and the provider's key that has signed the token, if one has.
+// It asks the provider only about a token that no configured key has signed.
+func (v *Verifier) findKeys(token *jwt.Token) (set jwt.VerificationKeySet, signer *providedKey, err error) {
+	alg := token.Method.Alg()
+	signed := func(key any) bool { return token.Method.Verify(signedPart(token.Raw), token.Signature, key) == nil }
+	if v.provider == nil || alg == "none" || slices.Contains(secretAlgorithms, alg) || slices.ContainsFunc(v.keys[alg], signed) {
+		for _, key := range v.keys[alg] {
+			set.Keys = append(set.Keys, key)
+		}
+	} else {
 		kid, _ := token.Header["kid"].(string)
-		if keys, err = v.provider.find(alg, kid); err != nil {
-			return nil, err
+		provided, err := v.provider.find(alg, kid)
+		if err != nil {
+			return set, nil, err
+		}
+		for _, key := range provided {
+			set.Keys = append(set.Keys, key.public)
+			if len(provided) == 1 || signed(key.public) { // the parser checks a sole key
+				signer = key
+			}
 		}
 	}
-	var set jwt.VerificationKeySet
-	for _, key := range keys {
-		set.Keys = append(set.Keys, key)
-	}
 	if len(set.Keys) == 0 {
-		return nil, jwt.ErrInvalidKeyType
+		return set, nil, jwt.ErrInvalidKeyType
 	}
-	return set, nil
+	return set, signer, nil
 }
 
 func refuse(format string, args ...any) error {

@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+)
+
+// An issuer whose clock is ahead dates its tokens in the future, so one from just before a
+// user's revocation looks as if it came after. Only a node that was shown the token before
+// its date can tell. That node revokes the token by its id, for every node and across restarts.
+
+// mostEarlyTokens is how many such tokens a node remembers. Each matters for [grant.ClockSkew].
+const mostEarlyTokens = 1 << 16
+
+// An earlyToken is what is remembered of a token that was shown before its date.
+type earlyToken struct {
+	user            string
+	issued, expires int64
+}
+
+// mayPrecede reports whether an early token with the given date may be older than a user's revocation.
+func mayPrecede(issued int64, r entry.Revoke) bool {
+	return r.Time < issued && issued <= r.Time+grant.ClockSkew.Milliseconds()
+}
+
+// noteEarly remembers the token of an early caller, and reports whether the revocation of its user voids it.
+func (rs *revocations) noteEarly(caller *grant.Caller, byUser entry.Revoke, now int64) (void bool) {
+	void = byUser.ExpiresAt > now && mayPrecede(caller.Issued, byUser)
+	if void || now < caller.Issued {
+		rs.early.Add(caller.TokenID, earlyToken{caller.User, caller.Issued, caller.Expires.UnixMilli()})
+	}
+	if void {
+		rs.signal()
+	}
+	return void
+}
+
+// RevokeEarlyTokens revokes the tokens that only this node knows to be void.
+// The receiver of [Gateway.RevocationAdded] must call it.
+func (g *Gateway) RevokeEarlyTokens(ctx context.Context) error {
+	rs := g.revocations
+	for _, id := range rs.early.Keys() {
+		token, _ := rs.early.Peek(id)
+		now, byUser := time.Now().UnixMilli(), rs.find(revoked{user: token.user})
+		end := min(token.expires, byUser.ExpiresAt)
+		if end > now && mayPrecede(token.issued, byUser) {
+			if _, err := g.commit(ctx, entry.Revoke{TokenID: id, Time: now, ExpiresAt: end}); err != nil {
+				return err
+			}
+			rs.early.Remove(id)
+		} else if now > token.issued+grant.ClockSkew.Milliseconds() {
+			rs.early.Remove(id)
+		}
+	}
+	return nil
+}
