@@ -52,14 +52,18 @@ func (m *Member) checkSize(ctx context.Context, size int64) error {
 			m.capacity.noteStream(s)
 		}
 	}
+	return m.capacity.check(size, m.conn.MaxPayload())
+}
+
+func (c *capacity) check(size, connectedPayload int64) error {
 	for _, limit := range []struct {
 		bytes int64
 		name  string
 	}{
 		{largestMessage, "the largest message of JetStream"},
-		{m.capacity.unreadBytes(), "half of the stream's max_bytes (cluster.max_bytes)"},
-		{m.capacity.payload.Load(), "max_payload of a NATS server"},
-		{m.conn.MaxPayload(), "max_payload of a NATS server"},
+		{c.unreadBytes(), "half of the stream's max_bytes (cluster.max_bytes)"},
+		{c.payload.Load(), "max_payload of a NATS server"},
+		{connectedPayload, "max_payload of a NATS server"},
 	} {
 		if limit.bytes > 0 && size > limit.bytes {
 			return protocol.Errorf(protocol.TooLarge, "this takes %d bytes in the cluster's stream, and the limit is %d, %s; send less at a time", size, limit.bytes, limit.name)

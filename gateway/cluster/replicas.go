@@ -80,7 +80,7 @@ func (e evidence) judge() (verified map[string]string, err error) {
 	verified = map[string]string{}
 	var unverified []string
 	for _, name := range e.replicas {
-		i := slices.IndexFunc(e.reports, func(r report) bool { return r.hasStream && r.name == name })
+		i := slices.IndexFunc(e.reports, func(r report) bool { return r.speaksFor(name) })
 		id, remembered := e.remembered[name]
 		restarted := name == e.connectedName && id != e.connectedID
 		switch {
@@ -118,6 +118,11 @@ func (e evidence) describeReports() string {
 		}
 	}
 	return strings.Join(notes, "; ")
+}
+
+// speaksFor reports whether r is about the named replica. If that could not be made sure of, only bad news counts.
+func (r report) speaksFor(replica string) bool {
+	return r.id != "" && r.name == replica && (r.hasStream || r.err != nil && !r.syncsAlways)
 }
 
 func (r report) noSync() error {
