@@ -67,7 +67,6 @@ func (f *faults) addAuth(a Auth) {
 	if a.PermissionsClaim == "" {
 		f.add("auth.permissions_claim", errors.New("it is empty; name a claim, such as permissions"))
 	}
-	f.add("auth.token_bytes", atLeast(a.TokenBytes, KiB))
 	f.addPatterns("auth.anonymous.subscribe", a.Anonymous.Subscribe)
 	f.addPatterns("auth.anonymous.publish", a.Anonymous.Publish)
 	for i, g := range a.Grants {

@@ -47,6 +47,11 @@ func (c Config) Bridge(name string) (Bridge, bool) {
 	return Bridge{}, false
 }
 
+// Dials reports whether the node may connect to webhooks or brokers.
+func (c Config) Dials() bool {
+	return len(c.Bridges) > 0 || len(c.Webhooks.AllowedURLs) > 0
+}
+
 func (f *faults) addBridges(bridges []Bridge) {
 	for i, b := range bridges {
 		prefix := fmt.Sprintf("bridges[%d].", i)

@@ -53,7 +53,29 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 	if !slices.Contains([]int{1, 3, 5}, c.Replicas) {
 		f.add("cluster.replicas", fmt.Errorf("%d is not 3 or 5 (or 1, for a trial with a single NATS server)", c.Replicas))
 	}
-	f.add("cluster.max_age", atLeast(c.MaxAge, time.Second))
-	f.add("cluster.max_bytes", atLeast(c.MaxBytes, MiB))
-	f.add("cluster.timeout", atLeast(c.Timeout, time.Second))
+}
+
+const (
+	// JetStream stores no message above 32 MiB, whatever max_payload allows, and a batch of many
+	// small messages grows by up to 2 MiB on its way there.
+	maxClusterBatch = 30 * MiB
+
+	// The stream drops its oldest entries to make room. It must hold several of the largest,
+	// or one could be dropped before any node has read it.
+	streamBatches = 4
+)
+
+// addStream refuses a stream that could not store an entry, or keep it until the nodes have read it.
+func (f *faults) addStream(c Cluster, batch Bytes) {
+	if batch > maxClusterBatch {
+		f.add("limits.batch_bytes", fmt.Errorf("%s is too large for a cluster, since JetStream stores at most 32MiB at once and a batch grows in the stream; give %s or less",
+			batch, maxClusterBatch))
+	} else if least := streamBatches * batch; c.MaxBytes < least {
+		f.add("cluster.max_bytes", fmt.Errorf("%s is less than %d times limits.batch_bytes, so the stream could drop a batch that no node has read; give %s or more, or lower limits.batch_bytes",
+			c.MaxBytes, streamBatches, least))
+	}
+	if c.MaxAge/2 < c.Timeout {
+		f.add("cluster.max_age", fmt.Errorf("%s is less than twice cluster.timeout, %s, so entries could expire while the nodes wait for them; raise the one or lower the other",
+			format(c.MaxAge), format(c.Timeout)))
+	}
 }

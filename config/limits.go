@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -32,6 +31,11 @@ type Limits struct {
 	BodyTimeout   time.Duration `koanf:"body_timeout"`
 }
 
+// maxBatch keeps a batch within the 4 GiB that Pebble commits at once: its text may triple
+// as it becomes UTF-8, and is stored as history and as snapshots.
+const maxBatch = 512 * MiB
+
+// defaultLimits returns those of a machine with memory to spare.
 func defaultLimits() Limits {
 	return Limits{
 		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: protocol.MaxDepth,
@@ -41,22 +45,31 @@ func defaultLimits() Limits {
 	}
 }
 
-func (f *faults) addLimits(l Limits) {
-	for field, value := range reflect.ValueOf(l).Fields() {
-		key := "limits." + field.Tag.Get("koanf")
-		if bytes, ok := reflect.TypeAssert[Bytes](value); ok {
-			f.add(key, atLeast(bytes, KiB))
-		} else {
-			f.add(key, positive(value.Int()))
+// fit lowers the limits on memory to their shares of what the process has, except those that were given.
+// With their allowances the shares in bytes make up half of what the store leaves. The other
+// half is for connections and garbage.
+func (l *Limits) fit(memory Bytes, given func(key string) bool) {
+	const storeBytes, connectionBytes = 192 * MiB, 5 * KiB
+	room := memory - min(storeBytes, memory/2)
+	lower := func(key string, limit *Bytes, share, least Bytes) {
+		if !given("limits." + key) {
+			*limit = max(min(*limit, share/MiB*MiB), least)
 		}
 	}
+	lower("inbound_bytes", &l.InboundBytes, room/32, 2*min(l.BatchBytes, maxBatch))
+	lower("outbound_bytes", &l.OutboundBytes, room/8, MiB)
+	lower("tail_bytes", &l.TailBytes, room/64, MiB)
+	lower("snapshot_bytes", &l.SnapshotBytes, room/4, MiB)
+	if !given("limits.connections") {
+		l.Connections = int(min(Bytes(l.Connections), max(room/2/connectionBytes, 1)))
+	}
+}
+
+func (f *faults) addLimits(l Limits) {
 	if l.MessageBytes > l.BatchBytes {
 		f.add("limits.message_bytes", fmt.Errorf("%s is more than limits.batch_bytes, %s; lower the one or raise the other", l.MessageBytes, l.BatchBytes))
 	}
-	if l.InboundBytes < 2*l.BatchBytes {
+	if l.InboundBytes/2 < l.BatchBytes {
 		f.add("limits.inbound_bytes", fmt.Errorf("%s is less than twice limits.batch_bytes, %s; raise the one or lower the other", l.InboundBytes, l.BatchBytes))
-	}
-	if l.JSONDepth > protocol.MaxDepth {
-		f.add("limits.json_depth", fmt.Errorf("%d is deeper than many clients can parse; give %d or less", l.JSONDepth, protocol.MaxDepth))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/knadh/koanf/v2"
 
 	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/machine"
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
@@ -24,7 +25,12 @@ var clientVariables = []string{"TIDEGATE_CONFIG", "TIDEGATE_TOKEN", "TIDEGATE_UR
 // holds the secret. Flags beat the TIDEGATE_* variables of environ, which beat the YAML
 // file, which beats [Default]. A file of "" is none. Flags are keyed as the file is, with
 // dots between sections: "listen", "auth.issuer". A list is replaced whole, never merged.
+// The limits on memory that no source gives are fitted to [machine.Memory].
 func Load(file string, environ []string, flags map[string]any) (Config, error) {
+	return load(Bytes(machine.Memory()), file, environ, flags)
+}
+
+func load(memory Bytes, file string, environ []string, flags map[string]any) (Config, error) {
 	l := loader{known: configKeys, given: koanf.New("."), config: Default()}
 	if file != "" {
 		if err := l.file(file); err != nil {
@@ -39,6 +45,7 @@ func Load(file string, environ []string, flags map[string]any) (Config, error) {
 			return Config{}, fmt.Errorf("command line: %w", err)
 		}
 	}
+	l.config.Limits.fit(memory, l.given.Exists)
 	if err := l.config.Validate(); err != nil {
 		return Config{}, err
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
+const ampleMemory = 64 * GiB
+
 func writeFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "tidegate.yaml")
@@ -26,7 +28,7 @@ func writeFile(t *testing.T, text string) string {
 
 func mustLoad(t *testing.T, text string, environ ...string) Config {
 	t.Helper()
-	c, err := Load(writeFile(t, text), environ, nil)
+	c, err := load(ampleMemory, writeFile(t, text), environ, nil)
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, text)
 	}
@@ -266,7 +268,7 @@ func TestNothingGivenIsTheDefault(t *testing.T) {
 	for _, text := range []string{"", "# a comment\n", "{}", "auth:\nhistory:\n  max_age:\nsubjects:\n"} {
 		wantEqual(t, mustLoad(t, text), Default())
 	}
-	c, err := Load("", []string{"PATH=/bin", "TIDEGATE_URL=x", "TIDEGATE_TOKEN=x", "TIDEGATE_CONFIG=x"}, nil)
+	c, err := load(ampleMemory, "", []string{"PATH=/bin", "TIDEGATE_URL=x", "TIDEGATE_TOKEN=x", "TIDEGATE_CONFIG=x"}, nil)
 	wantEqual(t, err, nil)
 	wantEqual(t, c, Default())
 }
@@ -279,7 +281,7 @@ allowed_origins: [a.example, b.example]
 auth: {issuer: file, audience: file, anonymous: {subscribe: [/a], publish: [/a]}}
 subjects: [{match: /a, max_messages: 1}, {match: /b}]
 `)
-	got, err := Load(file, []string{
+	got, err := load(ampleMemory, file, []string{
 		"TIDEGATE_LISTEN=variable:2",
 		"TIDEGATE_DATA_DIR=variable",
 		"TIDEGATE_ALLOWED_ORIGINS=c.example",

@@ -14,12 +14,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// redacted is too short to be a secret, so printed settings cannot be used by mistake.
+// redacted is refused as a placeholder, so printed settings cannot be used by mistake.
 const redacted = "<redacted>"
 
 // YAML returns the settings in the form of a configuration file, with secrets redacted.
 func (c Config) YAML() ([]byte, error) {
-	for _, secret := range []*string{&c.Auth.Secret, &c.Auth.PreviousSecret, &c.Cluster.NATSPassword, &c.Cluster.NATSToken} {
+	for _, secret := range c.secrets() {
 		if *secret != "" {
 			*secret = redacted
 		}
@@ -46,17 +46,18 @@ func withoutUsers(addresses []string) []string {
 	return clean
 }
 
-// listItems are printed without their unset keys.
-var listItems = []reflect.Type{reflect.TypeFor[Rule](), reflect.TypeFor[Grant](), reflect.TypeFor[Bridge]()}
+// isListItem reports whether v is a rule, a grant or a bridge, whose zero fields are unset.
+func isListItem(v reflect.Value) bool {
+	return slices.Contains([]reflect.Type{reflect.TypeFor[Rule](), reflect.TypeFor[Grant](), reflect.TypeFor[Bridge]()}, v.Type())
+}
 
 func nodeOf(v reflect.Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch v = reflect.Indirect(v); v.Kind() {
 	case reflect.Struct:
 		node.Kind = yaml.MappingNode
-		sparse := slices.Contains(listItems, v.Type())
 		for field, value := range v.Fields() {
-			if !sparse || !value.IsZero() {
+			if !isListItem(v) || !value.IsZero() {
 				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))
 			}
 		}

@@ -47,15 +47,9 @@ func (rules Rules) Priority(patterns subject.Set) message.Priority {
 
 func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
 	f.add(prefix+"match", checkPattern(rule.Match))
-	if rule.MaxAge != 0 {
-		f.add(prefix+"max_age", positive(rule.MaxAge))
-	}
 	if rule.MaxAge > historyAge {
 		f.add(prefix+"max_age", fmt.Errorf("%s is longer than history.max_age, %s, and a rule can only shorten that; raise history.max_age",
 			format(rule.MaxAge), format(historyAge)))
-	}
-	if rule.SnapshotTTL != 0 {
-		f.add(prefix+"snapshot_ttl", positive(rule.SnapshotTTL))
 	}
 	if rule.QoS != "" {
 		f.add(prefix+"qos", checkQoS(rule.QoS))

@@ -5,22 +5,21 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-const minHeartbeat = 10 * time.Millisecond
-
 // Validate returns every reason why a server cannot run with c, one a line.
 // It reads no file and opens no socket.
 func (c Config) Validate() error {
 	var f faults
+	f.addRanges("", reflect.ValueOf(c))
 	f.add("listen", checkListen(c.Listen))
 	if c.DataDir == "" {
 		f.add("data_dir", errors.New("it is empty; name a directory, such as ./data"))
@@ -29,8 +28,6 @@ func (c Config) Validate() error {
 	for i, entry := range c.AllowedOrigins {
 		f.add(fmt.Sprintf("allowed_origins[%d]", i), checkOrigin(entry))
 	}
-	f.add("heartbeat", atLeast(c.Heartbeat, minHeartbeat))
-
 	f.add("log_format", oneOf(c.LogFormat, "text", "json"))
 	for i, text := range c.TrustedProxies {
 		_, err := parseNetwork(text)
@@ -39,10 +36,6 @@ func (c Config) Validate() error {
 	f.add("tls.key_file", checkKeyPair(c.TLS.CertFile, c.TLS.KeyFile, "tls.cert_file"))
 	f.addAuth(c.Auth)
 
-	f.add("history.max_age", positive(c.History.MaxAge))
-	f.add("history.max_bytes", positive(c.History.MaxBytes))
-	f.add("history.idempotency_window", positive(c.History.IdempotencyWindow))
-	f.add("history.idempotency_bytes", positive(c.History.IdempotencyBytes))
 	for i, rule := range c.Subjects {
 		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge)
 	}
@@ -53,6 +46,10 @@ func (c Config) Validate() error {
 	}
 	f.addBridges(c.Bridges)
 	f.addCluster(c.Cluster, c.Auth)
+	if c.Cluster.Enabled() {
+		f.addStream(c.Cluster, c.Limits.BatchBytes)
+	}
+	f.addPlaceholders(c)
 	return errors.Join(f...)
 }
 
@@ -63,20 +60,6 @@ func (f *faults) add(key string, err error) {
 	if err != nil {
 		*f = append(*f, fmt.Errorf("%s: %w", key, err))
 	}
-}
-
-func positive[N ~int | ~int64](n N) error {
-	if n <= 0 {
-		return fmt.Errorf("%s is too small; give a value above zero", format(n))
-	}
-	return nil
-}
-
-func atLeast[N ~int64](n, least N) error {
-	if n < least {
-		return fmt.Errorf("%s is too small; give %s or more", format(n), format(least))
-	}
-	return nil
 }
 
 func oneOf(word string, choices ...string) error {

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,8 +25,11 @@ import (
 	"github.com/tidegate/tidegate/gateway/cluster"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/machine"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/socket"
 )
 
@@ -36,6 +40,7 @@ type Server struct {
 	node     string
 	address  string // as its peers list it
 	listener net.Listener
+	sockets  *admit.Pool // those that the listener has accepted
 	tls      *tls.Config // nil for plain HTTP
 	proxies  []netip.Prefix
 	verifier *auth.Verifier
@@ -49,6 +54,9 @@ type Server struct {
 
 // Open binds the address and, on a single node, opens the store. [Server.Serve] must follow, to release them.
 func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
+	if err := machine.CheckFiles(); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w; choose another with --data-dir", err)
 	}
@@ -56,9 +64,14 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
-	s := &Server{config: cfg, log: log, node: strings.ToLower(rand.Text()[:8]), proxies: cfg.Proxies()}
+	sockets, lasting := machine.AcceptedFiles(cfg.Dials())
+	cfg.Limits.Connections = min(cfg.Limits.Connections, lasting)
+	s := &Server{config: cfg, sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8]), proxies: cfg.Proxies()}
 	s.registerMetrics()
 	if s.tls, err = tlsConfig(cfg.TLS, log); err != nil {
+		return nil, err
+	}
+	if err := bridge.CheckPasswords(cfg.Bridges); err != nil {
 		return nil, err
 	}
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
@@ -67,6 +80,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.listener, err = socket.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	s.listener = s.sockets.Listener(s.listener, log)
 	s.address = listedAddress(s.Addr())
 	if cfg.Cluster.Enabled() {
 		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints()}, log)
@@ -133,8 +147,9 @@ func (s *Server) Serve(ctx context.Context) error {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    int(s.config.Auth.TokenBytes) + 32<<10, // the rest is for cookies
 		TLSConfig:         s.tls,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog:          stdlog.New(newHTTPLog(s.log), "", 0),
 	}
+	s.sockets.Guard(web)
 	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
 
 	var fetchingKeys sync.WaitGroup

@@ -3,25 +3,31 @@ package machine
 
 import (
 	"math"
+	"os"
+	"runtime/debug"
+	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// StoreFiles returns how many of [Files] are reserved for the store. It must keep within
-// them, counting its tables, its logs and the files that it is writing.
-func StoreFiles() int {
-	const least, most = 96, 1024 // Pebble caches at least 64 tables, and by default 1,000
-	return min(max(Files()/8, least), most)
-}
+// Memory returns the bytes that the process may use: the least of its cgroup's limit, the
+// machine's memory and GOMEMLIMIT. If it knows none of them, it returns [math.MaxInt64].
+func Memory() int64 { return memory() }
 
-// Memory returns the bytes that the process may use: its cgroup's limit or the machine's
-// memory, whichever is less. If it knows neither, it returns [math.MaxInt64].
-func Memory() int64 {
-	least := uint64(math.MaxInt64)
+// memory looks once, so that it never takes the limit of [LimitHeap] for the operator's.
+var memory = sync.OnceValue(func() int64 {
+	least := uint64(debug.SetMemoryLimit(-1))
 	for _, source := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
 		if limit, err := source(); err == nil && limit > 0 {
 			least = min(least, limit)
 		}
 	}
 	return int64(least)
+})
+
+// LimitHeap has Go collect garbage before the process runs out of [Memory], unless GOMEMLIMIT says when.
+func LimitHeap() {
+	if limit := Memory(); os.Getenv("GOMEMLIMIT") == "" && limit < math.MaxInt64 {
+		debug.SetMemoryLimit(limit / 10 * 9) // the rest is for the kernel's buffers and the program itself
+	}
 }

@@ -62,7 +62,6 @@ type Seat struct {
 
 // newCensus returns an empty census, whose connections' names start with the given one.
 func newCensus(limits config.Limits, users Users, name string) *Census {
-	limits.Connections = min(limits.Connections, mostSockets())
 	return &Census{limits: limits, users: users, name: name, byUser: map[string]int{}}
 }
 

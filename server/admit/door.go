@@ -18,6 +18,9 @@ type Door struct {
 	inbound, aside Inbound
 }
 
+// leastAside is room for a request and a token, which an eighth of a small limits.inbound_bytes is not.
+const leastAside = 64 << 10
+
 // NewDoor returns a door that nobody has come through.
 func NewDoor(limits config.Limits, users Users) *Door {
 	return &Door{
@@ -25,7 +28,7 @@ func NewDoor(limits config.Limits, users Users) *Door {
 		Publishes:  newRate(limits.PublishRate, "messages", "limits.publish_rate"),
 		Subscribes: newRate(limits.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
 		inbound:    Inbound{limit: int64(limits.InboundBytes)},
-		aside:      Inbound{limit: int64(limits.InboundBytes) / 8},
+		aside:      Inbound{limit: max(int64(limits.InboundBytes)/8, leastAside)},
 		Outbound:   Outbound{limit: int64(limits.OutboundBytes)},
 	}
 }

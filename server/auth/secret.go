@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/durable"
+	"github.com/tidegate/tidegate/internal/placeholder"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -39,7 +40,11 @@ func Secret(cfg config.Auth, dataDir string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the secret: %w", err)
 	}
-	if secret = bytes.TrimSpace(secret); len(secret) < config.MinSecretBytes {
+	secret = bytes.TrimSpace(secret)
+	if err := placeholder.Check(string(secret)); err != nil {
+		return nil, fmt.Errorf("the secret in %q: %w", path, err)
+	}
+	if len(secret) < config.MinSecretBytes {
 		return nil, fmt.Errorf("the secret in %q is %d bytes long, not %d or more; restore it, or delete it and the server makes a new one",
 			path, len(secret), config.MinSecretBytes)
 	}

@@ -3,11 +3,13 @@ package bridge
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/placeholder"
 )
 
 // Credentials are what a connection to a broker needs beside its address.
@@ -27,7 +29,29 @@ func LoadCredentials(b config.Bridge) (c Credentials, err error) {
 	return c, err
 }
 
+// CheckPasswords refuses a password that is an unexpanded placeholder. One that cannot be
+// read may yet appear, and is left to the connection that needs it.
+func CheckPasswords(bridges []config.Bridge) error {
+	for _, b := range bridges {
+		if _, err := password(b); errors.Is(err, placeholder.ErrUnexpanded) {
+			return err
+		}
+	}
+	return nil
+}
+
 func password(b config.Bridge) (string, error) {
+	text, err := readPassword(b)
+	if err != nil {
+		return "", err
+	}
+	if err := placeholder.Check(text); err != nil {
+		return "", fmt.Errorf("the password in the password_file or password_env of the bridge %s: %w", b.Name, err)
+	}
+	return text, nil
+}
+
+func readPassword(b config.Bridge) (string, error) {
 	if b.PasswordFile != "" {
 		text, err := os.ReadFile(b.PasswordFile)
 		if err != nil {

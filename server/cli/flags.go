@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -46,7 +47,10 @@ func countFlag(value *int) *parsedFlag[int] {
 // durationFlag takes its default as text, which may be empty.
 func durationFlag(value *time.Duration, initial string) *parsedFlag[time.Duration] {
 	*value, _ = config.ParseDuration(initial)
-	return &parsedFlag[time.Duration]{value: value, kind: "DURATION", text: initial, parse: config.ParseDuration}
+	return &parsedFlag[time.Duration]{value: value, kind: "DURATION", text: initial, parse: func(text string) (time.Duration, error) {
+		d, err := config.ParseDuration(text)
+		return d, cmp.Or(err, config.CheckDuration(d))
+	}}
 }
 
 // waitFlag reads one of a consumer's waits as milliseconds, rounded up. It leaves nil if it is not given.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/internal/machine"
 	"github.com/tidegate/tidegate/server"
 	"github.com/tidegate/tidegate/server/cli/local"
 	"github.com/tidegate/tidegate/server/demo"
@@ -59,6 +60,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 
+	machine.LimitHeap()
 	srv, err := server.Open(cfg, log)
 	if err != nil {
 		return err

@@ -85,6 +85,9 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 
 // adopt finds the socket under raw, and its descriptor if it has one.
 func (c *conn) adopt(raw net.Conn) error {
+	if pooled := admit.SocketOf(raw); pooled != nil {
+		pooled.Use() // for good: heartbeats judge its life, and only its flusher may close it under a write
+	}
 	c.tcp = raw
 	if secure, ok := raw.(*tls.Conn); ok {
 		if c.spool, ok = secure.NetConn().(*spool); !ok {

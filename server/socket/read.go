@@ -19,10 +19,10 @@ const (
 	mostPublishing  = 4096
 )
 
-// What a frame may hold beyond a batch, and what one may hold before there is a token.
+// What a frame may hold beyond a batch and, before there is a token, beyond the longest one.
 const (
 	frameSlack  = 1 << 10
-	lockedFrame = 64 << 10
+	lockedSlack = 32 << 10
 )
 
 // read handles requests until the connection ends, or until nothing more has arrived and it can park.
@@ -46,7 +46,7 @@ func (c *conn) readRequest() error {
 	limit, setting := int64(c.hub.config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
 	share := c.hub.door.Share(c.caller)
 	if c.caller.Locked() {
-		limit, setting = lockedFrame, "until a token is given"
+		limit, setting = int64(c.hub.config.Auth.TokenBytes)+lockedSlack, "until a token is given"
 	}
 	c.mu.Unlock()
 

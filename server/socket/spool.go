@@ -51,6 +51,11 @@ func (s *spool) Write(record []byte) (int, error) {
 	return len(record), nil
 }
 
+// NetConn returns the socket beneath, as that of [tls.Conn] does.
+func (s *spool) NetConn() net.Conn {
+	return s.Conn
+}
+
 func (s *spool) hold(above *tls.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -54,7 +54,9 @@ func connect(ctx context.Context, b config.Bridge) (*connection, error) {
 func connectTo(ctx context.Context, address string, b config.Bridge, credentials bridge.Credentials) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	dialing, dialled := context.WithTimeout(ctx, dialTimeout)
+	defer dialled()
+	socket, err := bridge.Dial(dialing, address, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"time"
@@ -34,8 +33,8 @@ func newClient(b config.Bridge, more ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(b.Servers...),
 		kgo.ClientID("tidegate-" + b.Name),
-		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-			return dial(ctx, b, network, address)
+		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
+			return dial(ctx, b, address)
 		}),
 		kgo.RequestRetries(len(b.Servers) + 2),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(min(tries, 10)) * 50 * time.Millisecond }),
@@ -48,16 +47,14 @@ func newClient(b config.Bridge, more ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(options, more...)...)
 }
 
-func dial(ctx context.Context, b config.Bridge, network, address string) (net.Conn, error) {
+func dial(ctx context.Context, b config.Bridge, address string) (net.Conn, error) {
 	credentials, err := bridge.LoadCredentials(b)
 	if err != nil {
 		return nil, err
 	}
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	if credentials.TLS == nil {
-		return dialer.DialContext(ctx, network, address)
-	}
-	return (&tls.Dialer{NetDialer: dialer, Config: credentials.TLS}).DialContext(ctx, network, address)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return bridge.Dial(ctx, address, credentials.TLS)
 }
 
 // mechanism reads the password anew for each login.

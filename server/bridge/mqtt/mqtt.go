@@ -59,11 +59,7 @@ func connect(ctx context.Context, b config.Bridge, greet greeter) error {
 func connectTo(ctx context.Context, server string, secure *tls.Config, hello *paho.Connect, greet greeter) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	dial := new(net.Dialer).DialContext
-	if secure != nil {
-		dial = (&tls.Dialer{Config: secure}).DialContext
-	}
-	conn, err := dial(ctx, "tcp", server)
+	conn, err := bridge.Dial(ctx, server, secure)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/placeholder"
 )
 
 const secretPrefix = "whsec_"
@@ -22,6 +25,9 @@ func NewSecret() string {
 }
 
 func parseSecret(secret string) ([]byte, error) {
+	if err := placeholder.Check(secret); err != nil {
+		return nil, fmt.Errorf(`the webhook's "secret" is refused: %w`, err)
+	}
 	encoded, ok := strings.CutPrefix(secret, secretPrefix)
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	if !ok || err != nil || len(key) < 24 || len(key) > 64 {

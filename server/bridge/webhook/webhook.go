@@ -3,6 +3,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,9 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/placeholder"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
@@ -32,7 +35,7 @@ type sink struct {
 
 // Open returns the sink of a consumer's webhook, unless the configuration forbids it or its secret is malformed.
 func Open(allowed config.Webhooks, consumer string, w protocol.Webhook) (bridge.Sink, error) {
-	if err := allowed.Check(w.URL); err != nil {
+	if err := cmp.Or(placeholder.CheckURL(w.URL), allowed.Check(w.URL)); err != nil {
 		return nil, fmt.Errorf(`the webhook's "url" is refused: %w`, err)
 	}
 	target, _ := url.Parse(w.URL) // Check has parsed it
@@ -40,14 +43,7 @@ func Open(allowed config.Webhooks, consumer string, w protocol.Webhook) (bridge.
 	if err != nil {
 		return nil, err
 	}
-	return &sink{consumer: consumer, target: target, key: key, transport: &http.Transport{
-		Proxy:                  nil, // only the allowed host is contacted, whatever the environment says
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    32,
-		IdleConnTimeout:        30 * time.Second,
-		TLSHandshakeTimeout:    10 * time.Second,
-		MaxResponseHeaderBytes: mostAnswerBytes,
-	}}, nil
+	return &sink{consumer: consumer, target: target, key: key, transport: newTransport()}, nil
 }
 
 func (s *sink) Close() {
@@ -56,10 +52,13 @@ func (s *sink) Close() {
 
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	body := s.body(d)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.target.String(), bytes.NewReader(body))
+	var held lease
+	defer held.end()
+	request, err := http.NewRequestWithContext(held.attach(ctx), http.MethodPost, s.target.String(), bytes.NewReader(body))
 	if err != nil {
 		return errors.New("the webhook's URL makes no request") // err would quote it
 	}
+	request.Close = admit.Dialled.Crowded()
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Tidegate")
 	request.Header["Idempotency-Key"] = nil // is not sent, and lets net/http retry when an idle connection turns out closed
@@ -76,7 +75,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 			text = strings.ReplaceAll(text, "?"+s.target.RawQuery, "")
 		}
 		dial, _ := errors.AsType[*net.OpError](err)
-		return &bridge.Failure{Err: errors.New(text), Down: dial != nil && dial.Op == "dial"}
+		return &bridge.Failure{Err: errors.New(text), Down: held.socket == nil || dial != nil && dial.Op == "dial"}
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx

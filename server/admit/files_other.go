@@ -1,7 +1,0 @@
-//go:build !unix
-
-package admit
-
-import "math"
-
-func mostSockets() int { return math.MaxInt }

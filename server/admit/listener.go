@@ -1,0 +1,112 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A listener keeps its sockets in a pool. While that is full, newcomers wait in the kernel's queue.
+type listener struct {
+	net.Listener
+	pool *Pool
+	log  *slog.Logger
+
+	open context.Context
+	stop context.CancelFunc
+
+	logFull, logFailure rate.Sometimes
+}
+
+// Listener returns one whose sockets count in p. inner must be of TCP, and the server must use [Pool.Guard].
+func (p *Pool) Listener(inner net.Listener, log *slog.Logger) net.Listener {
+	l := &listener{Listener: inner, pool: p, log: log}
+	l.open, l.stop = context.WithCancel(context.Background())
+	l.logFull.Interval, l.logFailure.Interval = time.Minute, time.Minute
+	return l
+}
+
+// Accept fails only once the listener is closed. It takes a connection before it makes
+// room, so that none is closed for a newcomer who never comes.
+func (l *listener) Accept() (net.Conn, error) {
+	conn, err := l.next()
+	if err != nil {
+		return nil, err
+	}
+	if !l.pool.room.TryAcquire(1) {
+		l.logFull.Do(func() {
+			l.log.Warn("the limit of open files is reached, so idle connections are closed to let new ones in; raise the limit")
+		})
+		if l.pool.reserve(l.open, 1) != nil {
+			return nil, errors.Join(net.ErrClosed, conn.Close())
+		}
+	}
+	s := l.pool.adopt(conn)
+	s.Done()
+	return s, nil
+}
+
+// next outlasts a system that is short of descriptors or memory.
+func (l *listener) next() (net.Conn, error) {
+	const pause = 50 * time.Millisecond
+	for {
+		conn, err := l.Listener.Accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return conn, err
+		}
+		l.logFailure.Do(func() { l.log.Error("cannot accept connections, and will keep trying", "error", err) })
+		if !l.pool.closeUnused() {
+			time.Sleep(pause)
+		}
+	}
+}
+
+func (l *listener) Close() error {
+	l.stop()
+	return l.Listener.Close()
+}
+
+type socketKey struct{}
+
+// Guard has web keep a socket of the pool in use while it answers a request, except while it waits for the body.
+func (p *Pool) Guard(web *http.Server) {
+	web.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, socketKey{}, SocketOf(conn))
+	}
+	next := web.Handler
+	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := r.Context().Value(socketKey{}).(*Socket)
+		defer s.Done()
+		if !s.Use() {
+			return // nothing may take effect that cannot be answered
+		}
+		if p.Crowded() {
+			w.Header().Set("Connection", "close")
+		}
+		if r.ContentLength != 0 {
+			r = new(*r) // net/http goes by the type of the body in its own
+			r.Body = awaitedBody{r.Body, s}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+type awaitedBody struct {
+	io.ReadCloser
+	socket *Socket
+}
+
+func (b awaitedBody) Read(p []byte) (int, error) {
+	b.socket.Await()
+	n, err := b.ReadCloser.Read(p)
+	if !b.socket.Use() {
+		return 0, net.ErrClosed
+	}
+	return n, err
+}

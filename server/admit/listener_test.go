@@ -1,0 +1,65 @@
+package admit
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// failing is a listener whose system has no memory for sockets, until it is closed.
+type failing struct {
+	net.Listener
+	until time.Time
+	tries int
+}
+
+func (f *failing) Accept() (net.Conn, error) {
+	f.tries++
+	if time.Now().After(f.until) || f.tries > 1e6 {
+		return nil, net.ErrClosed
+	}
+	return nil, &net.OpError{Op: "accept", Err: syscall.ENOBUFS}
+}
+
+func TestFailingAcceptNeitherEndsTheServerNorSpinsNorFloodsTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		inner := &failing{until: time.Now().Add(90 * time.Second)}
+		_, err := NewPool(1).Listener(inner, slog.New(slog.NewTextHandler(&log, nil))).Accept()
+		if !errors.Is(err, net.ErrClosed) || inner.tries > 2000 || strings.Count(log.String(), "\n") != 2 {
+			t.Errorf("after %d tries: %v\n%.1000s", inner.tries, err, log.String())
+		}
+	})
+}
+
+func TestLongestIdleSocketMakesRoom(t *testing.T) {
+	inner, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := NewPool(3).Listener(inner, slog.New(slog.DiscardHandler))
+	defer l.Close()
+	accept := func() *Socket {
+		peer, dialErr := net.Dial("tcp", l.Addr().String())
+		conn, err := l.Accept()
+		if err := errors.Join(dialErr, err); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _, _ = peer.Close(), conn.Close() })
+		return SocketOf(conn)
+	}
+
+	busy, answered, longestIdle := accept(), accept(), accept()
+	busy.Use()
+	answered.Use()
+	answered.Done()
+	accept()
+	if got := [3]bool{busy.Use(), answered.Use(), longestIdle.Use()}; got != [3]bool{true, true, false} {
+		t.Errorf("open: %v", got)
+	}
+}
