@@ -24,6 +24,7 @@ var layers = []string{
 	"/gateway/cluster",
 	"/gateway",
 	"/gateway/consumer",
+	"/gateway/policy",
 	"/history",
 	"/snapshot",
 	"/config",

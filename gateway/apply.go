@@ -66,6 +66,18 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			group.revoke(e)
 		case entry.Presence:
 			outcomes[i] = group.presence(e)
+		case entry.ForgetRequests:
+			for _, r := range e.Requests {
+				group.batch.ForgetRequest(r)
+			}
+		case entry.ResumeRetention:
+			group.batch.SetRestored(history.Restored{})
+		case entry.Enrol:
+			group.enrol(e)
+		case entry.Raise:
+			if err := group.raise(e); err != nil {
+				return nil, err
+			}
 		default:
 			return nil, fmt.Errorf("apply: unknown entry %T", e)
 		}
@@ -76,6 +88,9 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 		return nil, err
 	}
 	g.Counters.Commit.Observe(time.Since(began).Seconds())
+	if group.membersChanged {
+		g.adoptPolicy(state.Members)
+	}
 	g.deliver(state, group.items)
 	if len(group.touched) > 0 {
 		g.dispatcher.show(g.roster, group.touched, group.handouts)
@@ -100,6 +115,8 @@ type group struct {
 	*tables
 	touched  map[uint64]struct{} // the ids of the consumers that it has changed
 	handouts []handout
+
+	membersChanged bool
 }
 
 // publish judges every item before it changes anything, so that a batch takes effect whole or not at all.
@@ -155,6 +172,9 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	}
 	if m.Retained {
 		g.batch.SetSnapshot(&m)
+	}
+	if m.ReplyTo != "" {
+		g.batch.AddRequest(&m)
 	}
 	encoded := protocol.Encode(&m, protocol.Cursor{Epoch: g.batch.State().Epoch()})
 	g.items = append(g.items, &item{Version: snapshot.Version{Encoded: encoded}, retained: m.Retained})

@@ -6,19 +6,24 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/clock"
 )
 
 // A chore is work that a gateway repeats while it runs.
 type chore struct {
 	name     string
 	interval time.Duration
-	step     func(ctx context.Context, now int64) (more bool, err error)
+	step     choreStep
 }
 
+// A choreStep does a bounded piece of a chore, and reports whether the next should follow at once.
+type choreStep func(ctx context.Context, now int64) (more bool, err error)
+
 func (g *Gateway) chores() []chore {
-	chores := []chore{
+	return []chore{
 		{"sync", 500 * time.Millisecond, func(context.Context, int64) (bool, error) { return false, g.store.Sync() }},
-		{"trim history", sweepInterval, (&floorSweep{gateway: g}).step},
+		{"enforce retention", sweepInterval, g.whenCaughtUp((&retention{gateway: g}).step)},
+		{"forget requests", time.Minute, (&requestSweep{gateway: g}).step},
 		{"forget idempotency keys", time.Second, g.forgetKeys},
 		(&expiredSweep{gateway: g}).chore(),
 		{"log losses", time.Second, func(context.Context, int64) (bool, error) {
@@ -30,15 +35,19 @@ func (g *Gateway) chores() []chore {
 		{"report presence", presenceInterval, g.reporter.step},
 		{"reclaim disk space", time.Second, (&reclaimer{gateway: g}).step},
 	}
-	for _, rule := range g.config.Subjects {
-		if rule.MaxAge > 0 {
-			chores = append(chores, chore{"trim subjects", sweepInterval, (&ageSweep{gateway: g, rule: rule}).step})
+}
+
+// whenCaughtUp holds a step back until this node knows the members of today, and so their policy.
+func (g *Gateway) whenCaughtUp(step choreStep) choreStep {
+	caughtUp := false
+	return func(ctx context.Context, now int64) (more bool, err error) {
+		if caughtUp {
+			return step(ctx, now)
 		}
-		if rule.SnapshotTTL > 0 {
-			chores = append(chores, chore{"expire snapshots", sweepInterval, (&snapshotSweep{gateway: g, rule: rule}).step})
-		}
+		err = g.Sync(ctx)
+		caughtUp = err == nil
+		return caughtUp, err
 	}
-	return chores
 }
 
 func (c chore) repeat(ctx context.Context) error {
@@ -53,7 +62,7 @@ func (c chore) repeat(ctx context.Context) error {
 			}
 		}
 		var err error
-		if more, err = c.step(ctx, time.Now().UnixMilli()); err != nil && !stopped(err) {
+		if more, err = c.step(ctx, clock.Millis()); err != nil && !stopped(err) {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -77,6 +86,6 @@ func (r *reclaimer) step(ctx context.Context, now int64) (more bool, err error) 
 	const recordBytes = 128 // a pending message may have a record of its own
 	n, consumers := g.ConsumerTotals()
 	err = g.store.Reclaim(ctx, wanted+consumers.Bytes+recordBytes*(int64(n)+int64(consumers.Pending+consumers.InFlight)))
-	r.due = now + 10*(time.Now().UnixMilli()-now)
+	r.due = now + 10*(clock.Millis()-now)
 	return false, err
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -50,7 +50,7 @@ func (g *Gateway) Revisit(ctx context.Context, name string, which protocol.Selec
 		return 0, err
 	}
 	commit := func(seqs []uint64) error {
-		outcome, err := g.commit(ctx, entry.Revisit{Consumer: id, Time: time.Now().UnixMilli(), Redrive: redrive, Seqs: seqs})
+		outcome, err := g.commit(ctx, entry.Revisit{Consumer: id, Time: clock.Millis(), Redrive: redrive, Seqs: seqs})
 		n += outcome.Changed
 		return err
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A desk is one consumer as of the last durable batch, and its workers on this node.
@@ -30,7 +32,7 @@ func (d *dispatcher) show(r *roster, touched map[uint64]struct{}, handouts []han
 	defer d.mu.Unlock()
 	for i := range handouts {
 		if w := d.workers[handouts[i].worker]; w != nil {
-			handouts[i].returnBy = time.Now().UnixMilli() + max(w.desk.AckTimeoutMS*3/4, 250)
+			handouts[i].returnBy = clock.Millis() + max(w.desk.AckTimeoutMS*3/4, 250)
 			w.outbox = append(w.outbox, &handouts[i])
 		}
 	}
@@ -116,6 +118,18 @@ func (d *dispatcher) nameOf(id uint64) (name string, ok bool) {
 		return k.Name, true
 	}
 	return "", false
+}
+
+// withCopiesOf returns the consumers that may have copies of a subject's messages.
+func (d *dispatcher) withCopiesOf(name subject.Subject) (ids []uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for id, k := range d.byID {
+		if k.Bytes > 0 && k.Subject.Match(name) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // logDropped is a chore, so that a steady loss is one line a second.

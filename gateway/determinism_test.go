@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
@@ -94,6 +96,8 @@ func (g generator) entry() entry.Entry {
 			Node: 1 + g.Uint64N(3), First: g.IntN(2) == 0, Time: g.now, Until: g.now + 100, Alone: g.IntN(9) == 0,
 			Connections: map[string]int{fmt.Sprint(g.IntN(4)): g.IntN(3), fmt.Sprint(g.IntN(4)): g.IntN(3)},
 		}
+	case 13:
+		return g.forCluster()
 	case 9:
 		return entry.Lease{Bridge: "b", Holder: 1 + g.Uint64N(2), Time: g.now, Until: g.now + g.Int64N(60), Alone: g.IntN(9) == 0}
 	case 10:
@@ -107,6 +111,21 @@ func (g generator) entry() entry.Entry {
 		return e
 	default:
 		return g.forConsumer()
+	}
+}
+
+func (g generator) forCluster() entry.Entry {
+	switch g.IntN(8) {
+	case 0:
+		return entry.Raise{Level: member.Shared, Table: g.replica.currentState().Members}
+	case 1:
+		return entry.ResumeRetention{}
+	case 2, 3:
+		return entry.ForgetRequests{Requests: must(g.replica.store.Requests(entry.Request{}, 2))}
+	default:
+		return entry.Enrol{Records: []member.Member{{
+			Node: fmt.Sprint(g.IntN(3)), Level: member.Shared, Time: g.now, Policy: fmt.Sprint(g.IntN(2)), Removed: g.IntN(4) == 0,
+		}}}
 	}
 }
 
@@ -125,6 +144,8 @@ func (g generator) publish() entry.Publish {
 			item.Key = &entry.Key{ID: entry.Digest{byte(g.IntN(20))}, Content: entry.Digest{byte(g.IntN(8) / 7)}, TTL: g.Int64N(40)}
 		case 3:
 			item.Message.ExpiresAt = g.now + g.Int64N(60) - 2
+		case 4:
+			item.Message.ReplyTo = "/$inbox/a" + g.name()
 		}
 		e.Items = append(e.Items, item)
 	}
@@ -212,6 +233,58 @@ func TestStateDependsOnlyOnTheEntries(t *testing.T) {
 			if i >= min(len(got), len(want)) || got[i] != want[i] {
 				t.Fatalf("SEED=%d: at line %d, got %q, want %q", seed, i, got[i:min(i+1, len(got))], want[i:min(i+1, len(want))])
 			}
+		}
+	}
+}
+
+// newMember returns a replica that keeps a digest.
+func newMember() *replica {
+	r := newReplica(config.Default())
+	r.follow(entry.Raise{Level: member.Shared}, entry.Place("start"))
+	return r
+}
+
+func TestNodesThatApplyTheSameHaveTheSameDigest(t *testing.T) {
+	for _, seed := range testkit.Seeds(3) {
+		first, second := newMember(), newMember()
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), replica: first}
+		for g.now = 10; g.now < 600; g.now++ {
+			group := []entry.Entry{g.entry(), g.entry(), entry.Place(fmt.Sprint(g.now))}
+			first.follow(group...)
+			second.follow(travel(t, group[0]), travel(t, group[1]), group[2])
+			if g.IntN(40) == 0 {
+				must(0, second.store.Close())
+				second.open()
+			}
+			if a, b := first.store.State().Digest, second.store.State().Digest; a != b || a == 0 {
+				t.Fatalf("SEED=%d: after %+v the digests are %x and %x", seed, group, a, b)
+			}
+		}
+		must(0, errors.Join(first.store.Close(), second.store.Close()))
+	}
+}
+
+// In each pair, the two entries leave all counters equal.
+func TestAnyDifferenceStaysInTheDigest(t *testing.T) {
+	publish := func(data string, guaranteed bool) entry.Entry {
+		return entry.Publish{Time: 1, Items: []entry.Item{{Message: message.Message{Subject: "/a", Data: []byte(data), Retained: !guaranteed}, Guaranteed: guaranteed}}}
+	}
+	for name, pair := range map[string][2]entry.Entry{
+		"a message":    {publish("1", true), publish("2", true)},
+		"a snapshot":   {publish("1", false), publish("2", false)},
+		"a revocation": {entry.Revoke{User: "a"}, entry.Revoke{User: "b"}},
+		"a lease":      {entry.Lease{Bridge: "b", Holder: 1}, entry.Lease{Bridge: "b", Holder: 2}},
+	} {
+		var digests []uint64
+		for _, e := range pair {
+			r := newMember()
+			r.follow(e, entry.Place("1"))
+			r.follow(publish("3", false), entry.Place("2"))
+			digests = append(digests, r.store.State().Digest)
+			must(0, r.store.Close())
+		}
+		if digests[0] == digests[1] {
+			t.Errorf("a difference in %s left no trace", name)
 		}
 	}
 }

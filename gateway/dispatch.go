@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -59,7 +60,7 @@ func (d *dispatcher) setDue(k *desk, due int64) {
 func (d *dispatcher) arm(k *desk) {
 	const longest = time.Minute
 	due := k.due
-	k.timer = time.AfterFunc(min(time.Until(time.UnixMilli(due)), longest), func() {
+	k.timer = time.AfterFunc(min(clock.Until(time.UnixMilli(due)), longest), func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		switch {
@@ -74,7 +75,7 @@ func (d *dispatcher) arm(k *desk) {
 }
 
 func (k *desk) overdue() bool {
-	return k.due != 0 && k.due <= time.Now().UnixMilli()
+	return k.due != 0 && k.due <= clock.Millis()
 }
 
 // consider has run look at a desk, if it may have something to propose. The caller holds mu.
@@ -116,7 +117,7 @@ func (d *dispatcher) propose(ctx context.Context, proposals []proposal) {
 func (d *dispatcher) takeWaiting() (proposals []proposal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := time.Now().UnixMilli()
+	now := clock.Millis()
 	for _, k := range d.waiting {
 		k.queued = false
 		proposals = d.claim(d.giveBack(proposals, k, now), k, now)
@@ -130,7 +131,7 @@ func (d *dispatcher) close() (proposals []proposal) {
 	defer d.mu.Unlock()
 	for _, k := range d.byID {
 		d.setDue(k, 0)
-		proposals = d.giveBack(proposals, k, time.Now().UnixMilli())
+		proposals = d.giveBack(proposals, k, clock.Millis())
 	}
 	d.closed = true
 	return proposals

@@ -69,12 +69,16 @@ type expiredSweep struct {
 }
 
 func (s *expiredSweep) chore() chore {
-	return chore{"forget expired snapshots", min(max(s.gateway.config.History.MaxAge/4, sweepInterval), 10*time.Minute), s.step}
+	return chore{"forget expired snapshots", min(max(s.gateway.config.History.MaxAge/4, sweepInterval), 10*time.Minute), s.gateway.whenCaughtUp(s.step)}
 }
 
 func (s *expiredSweep) step(ctx context.Context, now int64) (more bool, err error) {
 	g := s.gateway
-	forget := entry.ForgetSnapshots{ExpiredBy: now - g.config.History.MaxAge.Milliseconds()}
+	state, policy := g.currentState(), g.policy.Load()
+	if state.Floor < state.Restored.Head || !policy.Known() { // history may then be older than its age
+		return false, nil
+	}
+	forget := entry.ForgetSnapshots{ExpiredBy: now - policy.MaxAge.Milliseconds()}
 	g.walkSnapshots(subject.Set{"/**"}, s.after, func(v *snapshot.Version) bool {
 		if message.Expired(v.ExpiresAt, forget.ExpiredBy) {
 			forget.Subjects = append(forget.Subjects, v.Subject)

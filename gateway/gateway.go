@@ -10,13 +10,15 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/policy"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/snapshot"
@@ -30,6 +32,7 @@ type Gateway struct {
 	store   *history.Store
 	journal Journal
 	log     *slog.Logger
+	policy  atomic.Pointer[policy.InForce]
 
 	*tables
 	dispatcher *dispatcher
@@ -82,15 +85,18 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 	if err != nil {
 		return nil, err
 	}
+	var first []entry.Entry
+	if g.state.Level < member.Newest {
+		first = append(first, entry.Raise{Level: member.Newest})
+	}
 	// No worker has outlived the last run, so nothing need wait for its timeout.
-	var leaves []entry.Entry
 	for id, c := range g.roster.byID {
 		if c.Counts().InFlight > 0 {
-			leaves = append(leaves, entry.Leave{Consumer: id, Time: time.Now().UnixMilli()})
+			first = append(first, entry.Leave{Consumer: id, Time: clock.Millis()})
 		}
 	}
-	if len(leaves) > 0 {
-		_, err = g.apply(leaves)
+	if len(first) > 0 {
+		_, err = g.apply(first)
 	}
 	return g, err
 }
@@ -111,6 +117,7 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 	if g.tables, err = loadTables(store); err != nil {
 		return nil, err
 	}
+	g.adoptPolicy(g.state.Members)
 	g.Counters.init()
 	g.snapshotBytes.Store(g.subjectMemory())
 	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}

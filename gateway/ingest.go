@@ -22,7 +22,7 @@ func (g *Gateway) Lease(ctx context.Context, e entry.Lease) (*entry.Reading, err
 
 // Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
 func (g *Gateway) Admit(bridge string, d *protocol.Draft) (entry.Item, error) {
-	return g.checkDraft(&grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}, d)
+	return g.checkDraft(context.Background(), &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}, d)
 }
 
 // Own returns the item for a message of the server's own, on one of its subjects.

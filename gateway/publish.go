@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"time"
 
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
@@ -19,7 +19,7 @@ import (
 // Publish publishes all of the drafts or none, and returns once they are as durable as
 // their QoS asks. An error that one draft caused has its index.
 func (g *Gateway) Publish(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
-	e, err := g.check(caller, drafts)
+	e, err := g.check(ctx, caller, drafts)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (g *Gateway) Publish(ctx context.Context, caller *grant.Caller, drafts []pr
 // PublishAsync is [Gateway.Publish] for a caller that goes on meanwhile. Unless it
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
 func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft, done func(entry.Outcome)) error {
-	e, err := g.check(caller, drafts)
+	e, err := g.check(ctx, caller, drafts)
 	if err != nil {
 		return err
 	}
@@ -38,27 +38,27 @@ func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts
 }
 
 func (g *Gateway) newPublish(items []entry.Item) entry.Publish {
-	return entry.Publish{Time: time.Now().UnixMilli(), Items: items, MaxKeys: uint64(g.config.History.IdempotencyBytes / history.KeyBytes)}
+	return entry.Publish{Time: clock.Millis(), Items: items, MaxKeys: uint64(g.policy.Load().KeyBytes / history.KeyBytes)}
 }
 
-// check turns drafts into an entry, with this node's time and policy written in.
-func (g *Gateway) check(caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
+// check turns drafts into an entry, with the time and the policy written in.
+func (g *Gateway) check(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
 	e := g.newPublish(make([]entry.Item, len(drafts)))
 	for i := range drafts {
 		var err error
-		if e.Items[i], err = g.checkDraft(caller, &drafts[i]); err != nil {
+		if e.Items[i], err = g.checkDraft(ctx, caller, &drafts[i]); err != nil {
 			return e, protocol.AtIndex(i, err)
 		}
 	}
 	return e, cmp.Or(g.checkDisk(), g.checkSubjects(e.Items))
 }
 
-func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
+func (g *Gateway) checkDraft(ctx context.Context, caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
 	name, err := subject.Parse(d.Subject)
 	if err != nil {
 		return entry.Item{}, protocol.Errorf(protocol.BadSubject, "%v", err)
 	}
-	if err := caller.MayPublish(name); err != nil {
+	if err := g.mayPublish(ctx, caller, name); err != nil {
 		return entry.Item{}, err
 	}
 	if name.Reserved() && (!grant.InInbox(name) || d.Deleted) {
@@ -82,7 +82,7 @@ func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Ite
 		}
 	}
 	if d.Key != "" {
-		ttl, err := d.KeyLife(g.config.History.IdempotencyWindow)
+		ttl, err := d.KeyLife(g.policy.Load().KeyWindow)
 		if err != nil {
 			return entry.Item{}, err
 		}
@@ -99,17 +99,23 @@ func (g *Gateway) checkDraft(caller *grant.Caller, d *protocol.Draft) (entry.Ite
 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
 func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
-	rule := g.config.Subjects.For(name)
-	qos, retained := cmp.Or(d.QoS, rule.QoS, message.Guaranteed), cmp.Or(d.Retained, rule.Retained)
+	rule := g.policy.Load().For(name)
+	guaranteed, retained := !rule.Standard, !rule.Unretained
+	if d.QoS != "" {
+		guaranteed = d.QoS == message.Guaranteed
+	}
+	if d.Retained != nil {
+		retained = *d.Retained
+	}
 	if d.Deleted {
-		qos, retained = message.Guaranteed, nil
+		guaranteed, retained = true, true
 	}
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
-			Retained: (retained == nil || *retained) && !grant.InInbox(name),
+			Retained: retained && !grant.InInbox(name),
 		},
-		Guaranteed:  qos == message.Guaranteed && g.config.Delivery == message.Guaranteed,
+		Guaranteed:  guaranteed && g.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/btree"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -84,6 +84,22 @@ func (rs *revocations) signal() {
 	}
 }
 
+// makeRevocationsLast takes the end off those that have the year which the first level gave by default.
+func (g *group) makeRevocationsLast() {
+	const year = 366 * 24 * 60 * 60 * 1000
+	rs := g.revocations
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for _, r := range rs.byExpiry.Items() {
+		if r.ExpiresAt == r.Time+year {
+			rs.remove(r)
+			r.ExpiresAt = protocol.Never
+			rs.add(r)
+			g.batch.SetRevocation(r)
+		}
+	}
+}
+
 // Revoke voids tokens on every node, and returns the revocation that is then in force, which may be a longer one.
 func (g *Gateway) Revoke(ctx context.Context, r protocol.Revocation) (protocol.Revocation, error) {
 	if err := g.revocations.checkRoom(entry.Revoke(r)); err != nil {
@@ -108,7 +124,7 @@ func (g *Gateway) Revocations(ctx context.Context) (all []protocol.Revocation, e
 	rs := g.revocations
 	rs.mu.RLock()
 	defer rs.mu.RUnlock()
-	rs.byExpiry.Ascend(entry.Revoke{ExpiresAt: time.Now().UnixMilli() + 1}, func(r entry.Revoke) bool {
+	rs.byExpiry.Ascend(entry.Revoke{ExpiresAt: clock.Millis() + 1}, func(r entry.Revoke) bool {
 		all = append(all, protocol.Revocation(r))
 		return true
 	})
@@ -126,7 +142,7 @@ func (g *Gateway) Revoked(caller *grant.Caller) error {
 	if len(rs.byTarget) == 0 && !caller.Early || caller.Anonymous() {
 		return nil
 	}
-	now, byID, byUser := time.Now().UnixMilli(), rs.byTarget[revoked{tokenID: caller.TokenID}], rs.byTarget[revoked{user: caller.User}]
+	now, byID, byUser := clock.Millis(), rs.byTarget[revoked{tokenID: caller.TokenID}], rs.byTarget[revoked{user: caller.User}]
 	if byID.ExpiresAt > now || byUser.ExpiresAt > now && caller.Issued <= byUser.Time {
 		return errRevoked
 	}

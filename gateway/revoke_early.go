@@ -2,8 +2,8 @@ package gateway
 
 import (
 	"context"
-	"time"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 )
@@ -44,7 +44,7 @@ func (g *Gateway) RevokeEarlyTokens(ctx context.Context) error {
 	rs := g.revocations
 	for _, id := range rs.early.Keys() {
 		token, _ := rs.early.Peek(id)
-		now, byUser := time.Now().UnixMilli(), rs.find(revoked{user: token.user})
+		now, byUser := clock.Millis(), rs.find(revoked{user: token.user})
 		end := min(token.expires, byUser.ExpiresAt)
 		if end > now && mayPrecede(token.issued, byUser) {
 			if _, err := g.commit(ctx, entry.Revoke{TokenID: id, Time: now, ExpiresAt: end}); err != nil {

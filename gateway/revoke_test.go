@@ -10,6 +10,8 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
 )
 
 func TestRevocationStaysListedWhileItIsRenewed(t *testing.T) {
@@ -29,5 +31,18 @@ func TestRevocationStaysListedWhileItIsRenewed(t *testing.T) {
 		if listed := must(g.Revocations(t.Context())); len(listed) != 1 {
 			t.Fatalf("the list is %+v", listed)
 		}
+	}
+}
+
+func TestRevocationWithTheYearOfRelease1NeverLapses(t *testing.T) {
+	const year = 366 * 24 * 60 * 60 * 1000
+	r := newReplica(config.Default())
+	r.follow(entry.Revoke{User: "default", Time: 1, ExpiresAt: 1 + year}, entry.Revoke{User: "chosen", Time: 1, ExpiresAt: 5000})
+	r.follow(entry.Raise{Level: member.Shared})
+	must(0, r.store.Close())
+	r.open()
+	defer r.store.Close()
+	if r.Revoked(&grant.Caller{User: "default"}) == nil || r.Revoked(&grant.Caller{User: "chosen"}) != nil {
+		t.Errorf("the revocations are %+v", r.revocations.byTarget)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"time"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -64,7 +64,7 @@ func (g *Gateway) join(ctx context.Context, want protocol.Consume, sink protocol
 	}
 	d := g.dispatcher
 	w.dispatcher, w.Settings, w.id, w.limit = d, current.Settings, max(1, rand.Uint64()), cmp.Or(want.MaxInFlight, math.MaxInt32)
-	if _, err := g.commit(ctx, entry.Join{Consumer: id, Time: time.Now().UnixMilli(), Worker: w.id}); err != nil {
+	if _, err := g.commit(ctx, entry.Join{Consumer: id, Time: clock.Millis(), Worker: w.id}); err != nil {
 		return nil, err
 	}
 
@@ -171,7 +171,7 @@ func (w *Worker) Pause() {
 // if the verdict is lost, the message comes again.
 func (w *Worker) Answer(ctx context.Context, a protocol.Answer) error {
 	a.Error = protocol.ShortError(a.Error)
-	return w.dispatcher.journal.Append(ctx, entry.Settle{Time: time.Now().UnixMilli(), Answer: a}, func(entry.Outcome) {})
+	return w.dispatcher.journal.Append(ctx, entry.Settle{Time: clock.Millis(), Answer: a}, func(entry.Outcome) {})
 }
 
 // Allows returns an error unless the caller's grant covers w.
@@ -211,9 +211,9 @@ func (g *Gateway) Settle(ctx context.Context, caller *grant.Caller, a protocol.A
 	if !ok || caller.MayConsume(name) != nil {
 		return protocol.Errorf(protocol.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
-	e := entry.Settle{Time: time.Now().UnixMilli(), Answer: a}
+	e := entry.Settle{Time: clock.Millis(), Answer: a}
 	if len(drafts) > 0 {
-		if e.Publish, err = g.check(caller, drafts); err != nil {
+		if e.Publish, err = g.check(ctx, caller, drafts); err != nil {
 			return err
 		}
 	}

@@ -130,7 +130,7 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 		return state, fmt.Errorf("check the backup: %w", err)
 	}
 	state = store.State()
-	if err := store.Close(); err != nil {
+	if err := errors.Join(store.markRestored(), store.Close()); err != nil {
 		return state, err
 	}
 	if err := os.Rename(incoming, dir); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -29,6 +30,7 @@ type Batch struct {
 	it           *pebble.Iterator // made by the first read
 	postings     []filed          // not yet in batch
 	snapshots    []*message.Message
+	digest       *digest
 	key, scratch []byte
 	durable      bool // it holds something that may not be told to anyone before it is synced
 	replicated   bool // it is durable elsewhere
@@ -37,7 +39,11 @@ type Batch struct {
 
 // Begin starts the next batch. The last one must have been committed.
 func (s *Store) Begin() *Batch {
-	return &Batch{store: s, state: s.state, batch: s.db.NewBatch()}
+	b := &Batch{store: s, state: s.state, batch: s.db.NewBatch()}
+	if len(s.state.Place) > 0 && s.state.Level >= member.Shared {
+		b.digest = new(digest)
+	}
+	return b
 }
 
 // Commit writes the batch and returns the new state. It waits for the disk, unless the
@@ -49,6 +55,9 @@ func (b *Batch) Commit() (State, error) {
 	}
 	b.post()
 	b.err = b.store.orDamage(b.err)
+	if b.digest != nil && b.replicated {
+		b.state.Digest = b.digest.after(&b.state)
+	}
 
 	sync, u := b.durable && !b.replicated, &b.store.unsaved
 	u.mu.Lock()
@@ -91,7 +100,14 @@ func (s *Store) BeginEpoch(id uint64, delivery message.QoS, place []byte) error 
 	b.durable, b.replicated = true, false
 	b.state.Lineage = b.state.Lineage.next(id, b.state.Head, delivery)
 	b.set(lineageKey, b.state.Lineage.appendTo(nil))
-	b.set(formatKey, record.AppendUints(nil, formatVersion))
+	b.state.Digest = 0
+	b.setDiverged("")
+	switch {
+	case b.state.Blank(): // any blank store may begin a cluster's epoch, so they must all be alike
+		b.SetMembers(member.First, member.Table{})
+	case place == nil:
+		b.SetMembers(b.state.Level, member.Table{})
+	}
 	_, err := b.Commit()
 	return err
 }
@@ -153,16 +169,24 @@ func (b *Batch) post() {
 // snapshot. The store takes m over.
 func (b *Batch) SetSnapshot(m *message.Message) {
 	b.snapshots = append(b.snapshots, m)
+	b.digest.addSnapshot(m)
 }
 
 // set takes over value as the scratch space for the next one.
 func (b *Batch) set(key, value []byte) {
 	b.fail(b.batch.Set(key, value, nil))
+	b.digest.add(key, value)
 	b.scratch = value
 }
 
 func (b *Batch) delete(key []byte) {
 	b.fail(b.batch.Delete(key, nil))
+	b.digest.add(key, nil)
+}
+
+func (b *Batch) deleteRange(lower, upper []byte) {
+	b.fail(b.batch.DeleteRange(lower, upper, nil))
+	b.digest.add(lower, upper)
 }
 
 func (b *Batch) fail(err error) {

@@ -14,7 +14,8 @@ import (
 )
 
 // formatVersion is raised by any change to this file that an older server would misread.
-const formatVersion = 1
+// Each earlier one has its step in [Store.migrate].
+const formatVersion = 2
 
 // The first byte of a key names its table. Numbers are 8 bytes big-endian in keys and
 // uvarints in values.
@@ -26,16 +27,20 @@ const (
 	tableKeys        = 'k' // id: expiry, seq, content digest
 	tableMarks       = 'm' // subject: seq, time, trims
 	tablePresence    = 'p' // node, user: connections; or, with no user, until when the node counts
+	tableRequests    = 'q' // reply_to, 0, subject: seq, time
 	tableRevocations = 'r' // token id, user: revocation
 	tableSnapshots   = 's' // subject: seq, message
 	tableExpiries    = 'x' // expiry, id: nothing
 )
 
 var (
-	formatKey  = []byte("!format")  // formatVersion
-	stateKey   = []byte("!state")   // the counters of State
-	lineageKey = []byte("!lineage") // 1 if guaranteed, then the id and end of each epoch
-	placeKey   = []byte("!place")   // State.Place
+	formatKey   = []byte("!format")   // formatVersion
+	stateKey    = []byte("!state")    // the counters of State, then its level and digest
+	lineageKey  = []byte("!lineage")  // 1 if guaranteed, then the id and end of each epoch
+	placeKey    = []byte("!place")    // State.Place
+	membersKey  = []byte("!members")  // State.Members
+	restoredKey = []byte("!restored") // State.Restored
+	divergedKey = []byte("!diverged") // State.Diverged
 )
 
 func messageKey(seq uint64) []byte {

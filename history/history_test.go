@@ -127,7 +127,7 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 		}
 
 		write(s, func(b *Batch) { b.Trim(b.State().Head) })
-		if keys := allKeys(s); s.subjects.Len()+s.marked.Len() > 0 || !slices.Equal(keys, []string{"!state"}) {
+		if keys := allKeys(s); s.subjects.Len()+s.marked.Len() > 0 || !slices.Equal(keys, []string{"!format", "!state"}) {
 			t.Errorf("after trimming everything: %d subjects, %d marks, keys %q", s.subjects.Len(), s.marked.Len(), keys)
 		}
 		must(0, s.Close())
@@ -241,7 +241,7 @@ func TestKeysAreForgottenInOrderOfExpiry(t *testing.T) {
 			t.Fatalf("after %+v: %v are left, state %+v", step, left, state)
 		}
 	}
-	if keys := allKeys(s); len(keys) != 1 {
+	if keys := allKeys(s); !slices.Equal(keys, []string{"!format", "!state"}) {
 		t.Errorf("left on disk: %q", keys)
 	}
 }

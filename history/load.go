@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -15,6 +16,7 @@ import (
 // load rebuilds what the store keeps in memory, at a cost that grows with the number
 // of subjects and not of messages.
 func (s *Store) load() error {
+	s.state.Level = member.First
 	err := errors.Join(
 		get(s.db, stateKey, s.state.decode),
 		get(s.db, lineageKey, s.state.Lineage.decode),
@@ -22,6 +24,15 @@ func (s *Store) load() error {
 			s.state.Place = bytes.Clone(r.Rest)
 			return nil
 		}),
+		get(s.db, membersKey, func(r *record.Reader) error {
+			s.state.Members = member.ReadTable(r)
+			return nil
+		}),
+		get(s.db, divergedKey, func(r *record.Reader) error {
+			s.state.Diverged = string(r.Rest)
+			return nil
+		}),
+		get(s.db, restoredKey, s.state.Restored.decode),
 		s.read(s.loadIndex),
 		s.read(s.loadMarks),
 	)

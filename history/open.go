@@ -148,7 +148,7 @@ func checkFormat(r *record.Reader) error {
 	return nil
 }
 
-// start completes the inventory, and loads what is kept in memory.
+// start completes the inventory, loads what is kept in memory, and upgrades the format.
 func (s *Store) start(created bool) error {
 	if created { // Pebble writes its first log in a format that cannot show damage
 		if err := s.db.Flush(); err != nil {
@@ -165,7 +165,10 @@ func (s *Store) start(created bool) error {
 			err = errors.Join(err, s.tracker.adopt(name))
 		}
 	}
-	return errors.Join(err, s.load())
+	if err := errors.Join(err, s.load()); err != nil {
+		return err
+	}
+	return s.migrate()
 }
 
 // options are those of a store that is open to write.

@@ -48,7 +48,7 @@ func (b *Batch) Remove(consumer uint64, shelf Shelf, seq uint64) {
 // RemoveConsumer empties all shelves of a consumer.
 func (b *Batch) RemoveConsumer(consumer uint64) {
 	b.durable = true
-	b.fail(b.batch.DeleteRange(shelfKey(consumer, 0, 0), shelfKey(consumer+1, 0, 0), nil))
+	b.deleteRange(shelfKey(consumer, 0, 0), shelfKey(consumer+1, 0, 0))
 }
 
 // Get reads a consumer's record, and reports whether there is one.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -24,17 +25,30 @@ type State struct {
 	Lineage     Lineage
 	Place       []byte // how far a cluster's journal has been applied; empty on a single node
 
+	Level    member.Level
+	Members  member.Table // empty on a single node
+	Digest   uint64       // of all that a cluster's journal has changed in this epoch, from the shared level on
+	Diverged string       // why this node's store is known to differ from its cluster's, if it is
+	Restored Restored
+
 	keysFrom int64 // no key expires before this time
 }
 
 func (s *State) appendTo(dst []byte) []byte {
-	return record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom), s.Consumers, s.Revocations)
+	dst = record.AppendUints(dst, s.Head, s.Floor, uint64(s.Bytes), uint64(s.Time), s.Trims, s.Keys, uint64(s.keysFrom), s.Consumers, s.Revocations)
+	if s.Level <= member.First { // whose nodes must get the same fingerprint
+		return dst
+	}
+	return record.AppendUints(dst, uint64(s.Level), s.Digest)
 }
 
 func (s *State) decode(r *record.Reader) error {
 	s.Head, s.Floor, s.Bytes, s.Time = r.Uint(), r.Uint(), r.Int(), r.Int()
 	s.Trims, s.Keys, s.keysFrom, s.Consumers = r.Uint(), r.Uint(), r.Int(), r.Uint()
 	s.Revocations = r.Uint()
+	if r.More() {
+		s.Level, s.Digest = member.Level(r.Uint()), r.Uint()
+	}
 	return nil
 }
 

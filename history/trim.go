@@ -56,7 +56,7 @@ func (b *Batch) Trim(through uint64) {
 		}
 		return nil
 	})
-	b.fail(b.batch.DeleteRange(lower, upper, nil))
+	b.deleteRange(lower, upper)
 }
 
 // TrimSubject removes the messages of one subject through a seq.

@@ -1,22 +1,20 @@
 package server
 
 import (
-	"cmp"
 	"errors"
-	"net"
 	"net/http/pprof"
-	"os"
-	"strconv"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 func (s *Server) routeAdmin(e *echo.Echo) {
 	e.GET("/v1/admin/nodes", s.getNodes)
+	e.DELETE("/v1/admin/nodes/:node", s.forAdmins((*core).removeNode))
+	e.POST("/v1/admin/retention/resume", s.forAdmins((*core).resumeRetention))
 	e.GET("/v1/admin/stats", s.forAdmins((*core).getStats))
 	e.GET("/v1/admin/connections", s.forAdmins((*core).listConnections))
 	e.DELETE("/v1/admin/connections/:connection", s.forAdmins((*core).closeConnection))
@@ -86,12 +84,19 @@ func (s *core) revoke(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := protocol.ParseRevocation(text, time.Now().UnixMilli())
+	r, err := protocol.ParseRevocation(text, clock.Millis())
 	if err != nil {
 		return nil, err
 	}
 	s.log.Info("revoking", "user", r.User, "token_id", r.TokenID)
 	return s.gateway.Revoke(c.Request().Context(), r)
+}
+
+func (s *core) resumeRetention(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	return map[string]bool{"resumed": true}, s.gateway.ResumeRetention(c.Request().Context())
 }
 
 func (s *core) profile(c echo.Context, caller *grant.Caller) error {
@@ -110,40 +115,4 @@ func (s *core) profile(c echo.Context, caller *grant.Caller) error {
 	}
 	serve(c.Response(), c.Request())
 	return nil
-}
-
-// getNodes answers on a node that is not ready too, since that is when an operator asks.
-func (s *Server) getNodes(c echo.Context) error {
-	caller, err := s.identify(c.Request())
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
-		return err
-	}
-	if s.member == nil {
-		return answer(c, protocol.Nodes{Nodes: []protocol.Node{s.describe()}})
-	}
-	return answer(c, protocol.Nodes{Cluster: s.config.Cluster.Name, Nodes: s.member.Nodes()})
-}
-
-func (s *Server) describe() protocol.Node {
-	node := protocol.Node{Node: s.node, Address: s.address, State: protocol.NodeJoining, Self: true}
-	if c := s.core.Load(); c != nil {
-		node.Connections, node.Seq = c.door.Census.Connections(), c.gateway.Seq()
-	}
-	if _, err := s.readyCore(); err == nil {
-		node.State = protocol.NodeReady
-	}
-	return node
-}
-
-// listedAddress names a node the same way at each start, and apart from nodes on other hosts
-// that listen on the same loopback or wildcard address.
-func listedAddress(bound net.Addr) string {
-	host, err := os.Hostname()
-	if tcp, ok := bound.(*net.TCPAddr); ok && err == nil && (tcp.IP.IsUnspecified() || tcp.IP.Equal(net.IPv4(127, 0, 0, 1)) || tcp.IP.Equal(net.IPv6loopback)) {
-		return net.JoinHostPort(host, strconv.Itoa(tcp.Port))
-	}
-	return bound.String()
 }

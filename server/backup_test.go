@@ -15,6 +15,8 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
@@ -49,6 +51,52 @@ func TestBackupIsOneMomentOfARunningServer(t *testing.T) {
 	if err := restoreInto(restored.config.DataDir, backup); err == nil || !strings.Contains(err.Error(), "exists") {
 		t.Errorf("restoring over a store: %v", err)
 	}
+}
+
+// sweptTwice waits until retention has had its chance, by what it does to a new snapshot.
+func (n *node) sweptTwice() {
+	for range 2 {
+		n.Batch(obj{"subject": "/brief", "data": 0})
+		testkit.Eventually(n.t, "a new snapshot expires", func() bool { return len(n.Snapshots("/brief")) == 0 })
+	}
+}
+
+func TestRestoredDataStaysUntilTheOperatorLetsItGo(t *testing.T) {
+	n := startNode(t)
+	n.Batch(obj{"subject": "/old", "data": strings.Repeat("x", 4000)}, obj{"subject": "/old", "data": 2})
+	backup := []byte(n.Get("/v1/admin/backup").Raw)
+	brief := config.Rule{Match: "/brief", SnapshotTTL: time.Millisecond}
+
+	for name, tweak := range map[string]func(*config.Config){
+		"history.max_age":   func(c *config.Config) { c.History.MaxAge, c.Subjects = time.Millisecond, config.Rules{brief} },
+		"history.max_bytes": func(c *config.Config) { c.History.MaxBytes, c.Subjects = 2000, config.Rules{brief} },
+		"a rule's max_age":  withRules(brief, config.Rule{Match: "/old", MaxAge: time.Millisecond}),
+		"snapshot_ttl":      withRules(brief, config.Rule{Match: "/old", SnapshotTTL: time.Millisecond}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			restored := startRestored(t, backup, tweak)
+			whole := func() bool { return len(restored.History("/old")) == 2 && len(restored.Snapshots("/old")) == 1 }
+			restored.sweptTwice()
+			restored.restart()
+			restored.sweptTwice()
+			if !whole() || !strings.Contains(restored.log.String(), "tidegate retention resume") {
+				t.Fatalf("history is %.200v, and the log:\n%s", restored.History("/old"), &restored.log)
+			}
+			restored.OK(http.MethodPost, "/v1/admin/retention/resume", nil)
+			testkit.Eventually(t, "retention removes it", func() bool { return !whole() })
+		})
+	}
+
+	t.Run("retention goes on by itself if it takes nothing", func(t *testing.T) {
+		restored := startRestored(t, backup)
+		testkit.Eventually(t, "the pause is over", func() bool { return !restored.server.core.Load().gateway.RetentionPaused() })
+	})
+	t.Run("new messages still count against the size", func(t *testing.T) {
+		restored := startRestored(t, backup, func(c *config.Config) { c.History.MaxBytes = 2000 })
+		restored.Publish("/new", strings.Repeat("x", 2000))
+		testkit.Eventually(t, "the oldest make room", func() bool { return len(restored.History("/old")) < 2 })
+	})
 }
 
 func TestDamagedOrCutOffBackupIsRefusedAndLeavesNothing(t *testing.T) {
@@ -147,6 +195,8 @@ func checkStore(t *testing.T, n *node) {
 	if kept := n.History("/keyed")[0]; kept.ExpiresAt != year2200 || kept.Seq != 2 || !n.Batch(keyedMessage)[0].Duplicate {
 		t.Errorf("the keyed message is %+v, or its key is gone", kept)
 	}
+
+	n.As(token(t, "bob", grant.Grant{Subscribe: subject.Set{"/keyed"}}, time.Hour)).Publish("/$inbox/root/1", "an answer")
 
 	n.AwaitCounts("c", counts{Pending: 3, Acked: 1, DeadLetters: 1})
 	n.wantDeadLetters("c", "1 rejected after 1: no")

@@ -28,7 +28,7 @@ func TestRequestIsAnsweredThroughTheInbox(t *testing.T) {
 			t.Fatalf("%s has %s", route, page)
 		}
 	}
-	n.As(token(t, "bob", grant.Grant{}, time.Hour)).Batch(obj{"subject": "/$inbox/alice/7", "data": "!", "retained": true})
+	n.As(token(t, "bob", grant.Grant{Subscribe: subject.Set{"/ask"}}, time.Hour)).Batch(obj{"subject": "/$inbox/alice/7", "data": "!", "retained": true})
 
 	testkit.WantOutline(t, alice.Dial().Subscribe("/$inbox/alice/**", obj{"cursor": cursor}), "subscribed", `recovered /$inbox/alice/7 "!"`, "synced full")
 	if kept := n.Snapshots("/$inbox/**"); len(kept) != 0 {
@@ -65,6 +65,48 @@ func TestInboxIsItsUsersAlone(t *testing.T) {
 			caller.Batch(obj{"subject": "/ask", "data": 1, "reply_to": inbox + "/1"})
 		} else if answer := caller.Do(http.MethodPost, "/v1/publish/$inbox/alice/7", 1); inbox != "" || answer.Status != want {
 			t.Errorf("an anonymous caller has the inbox %q, and its answer got %d", inbox, answer.Status)
+		}
+	}
+}
+
+func TestTokenMayAnswerOnlyARequestThatItCanReceive(t *testing.T) {
+	n := startNode(t)
+	n.Define("jobs", "/jobs/*", nil)
+	as := func(user string, g grant.Grant) testkit.API { return n.As(token(t, user, g, time.Hour)) }
+	as("alice", grant.Grant{Publish: subject.Set{"/**"}}).Batch(
+		obj{"subject": "/ask/a", "data": 1, "reply_to": "/$inbox/alice/1", "qos": "standard", "retained": false},
+		obj{"subject": "/jobs/a", "data": 2, "reply_to": "/$inbox/alice/2"},
+	)
+	reader := grant.Grant{Subscribe: subject.Set{"/ask/*"}}
+	as("bob", reader).Batch(obj{"subject": "/$inbox/alice/1", "data": "which?", "reply_to": "/$inbox/bob/1"})
+
+	for _, c := range []struct {
+		name, user string
+		grant      grant.Grant
+		to         string
+		want       int
+	}{
+		{"a reader of the subject", "bob", reader, "alice/1", http.StatusOK},
+		{"a reader of just that subject", "bob", grant.Grant{Subscribe: subject.Set{"/ask/a"}}, "alice/1", http.StatusOK},
+		{"a worker", "bob", grant.Grant{Consume: []string{"jobs"}}, "alice/2", http.StatusOK},
+		{"the one who was asked back", "alice", grant.Grant{}, "bob/1", http.StatusOK},
+		{"a publish grant for inboxes", "bob", grant.Grant{Publish: subject.Set{"/$inbox/**"}}, "alice/9", http.StatusOK},
+		{"no grant", "eve", grant.Grant{}, "alice/1", http.StatusForbidden},
+		{"a grant to publish anywhere else", "eve", grant.Grant{Publish: subject.Set{"/**"}}, "alice/1", http.StatusForbidden},
+		{"a reader of other subjects", "eve", grant.Grant{Subscribe: subject.Set{"/ask", "/ask/ab", "/*/b"}}, "alice/1", http.StatusForbidden},
+		{"a grant that opens no inbox", "eve", grant.Grant{Subscribe: subject.Set{"/$inbox/**"}}, "bob/1", http.StatusForbidden},
+		{"another request", "bob", reader, "alice/2", http.StatusForbidden},
+		{"a name below the reply_to", "bob", reader, "alice/1/x", http.StatusForbidden},
+		{"one's own inbox, unasked", "bob", reader, "bob/2", http.StatusForbidden},
+	} {
+		caller := as(c.user, c.grant)
+		if answer := caller.Do(http.MethodPost, "/v1/publish/$inbox/"+c.to, 1); answer.Status != c.want {
+			t.Errorf("%s: %d %s, want %d", c.name, answer.Status, answer.Frame, c.want)
+		}
+		s := caller.Dial()
+		s.Send(obj{"op": "publish", "ref": 1, "subject": "/$inbox/" + c.to, "data": 1})
+		if got := s.Next(); (got.Op == "published") != (c.want == http.StatusOK) {
+			t.Errorf("%s, on a WebSocket: %s", c.name, got)
 		}
 	}
 }

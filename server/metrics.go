@@ -1,7 +1,6 @@
 package server
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -80,9 +79,7 @@ func (c coreCollector) Collect(out chan<- prometheus.Metric) {
 	_, unready := c.server.readyCore()
 	report(gauge, "ready", oneIf(unready == nil), "1 if the node takes requests.")
 	if m := c.server.member; m != nil {
-		nodes := m.Nodes()
-		report(gauge, "cluster_lag", float64(nodes[slices.IndexFunc(nodes, func(n protocol.Node) bool { return n.Self })].Lag), "Stream messages that this node has yet to apply.")
-		report(gauge, "cluster_nodes", float64(len(slices.DeleteFunc(nodes, func(n protocol.Node) bool { return n.State != protocol.NodeReady }))), "Nodes that this one knows to be ready.")
+		reportCluster(report, m.Nodes())
 	}
 	if core := c.server.core.Load(); core != nil {
 		out <- core.gateway.Counters.Commit
@@ -92,6 +89,24 @@ func (c coreCollector) Collect(out chan<- prometheus.Metric) {
 		core.reportConsumers(report)
 		core.reportBridges(report)
 	}
+}
+
+func reportCluster(report reporter, cluster protocol.Nodes) {
+	var self protocol.Node
+	var ready, differing float64
+	for _, n := range cluster.Nodes {
+		if n.Self {
+			self = n
+		}
+		ready += oneIf(n.State == protocol.NodeReady)
+		differing += oneIf(len(n.Differs) > 0)
+	}
+	report(gauge, "cluster_lag", float64(self.Lag), "Stream messages that this node has yet to apply.")
+	report(gauge, "cluster_nodes", ready, "Nodes that this one knows to be ready.")
+	report(gauge, "cluster_nodes_differing", differing, "Members whose settings are not the cluster's.")
+	report(gauge, "cluster_level", float64(cluster.Level), "The feature level in force.")
+	report(gauge, "cluster_diverged", oneIf(self.State == protocol.NodeDiverged), "1 if this node's store differs from the others'.")
+	report(gauge, "clock_ahead_seconds", float64(self.ClockAheadMS)/1000, "How far this machine's clock is ahead of the cluster's, if it is wrong.")
 }
 
 func oneIf(condition bool) float64 {
@@ -123,6 +138,7 @@ func (s *core) reportSizes(report reporter) {
 	report(gauge, "snapshots", float64(sizes.Snapshots), "Subjects with a snapshot.")
 	report(gauge, "snapshot_bytes", float64(sizes.SnapshotBytes), "Memory of the snapshots, as limits.snapshot_bytes counts it.")
 	report(gauge, "history_bytes", float64(sizes.HistoryBytes), "Size of history, as history.max_bytes counts it.")
+	report(gauge, "retention_paused", oneIf(s.gateway.RetentionPaused()), "1 while retention leaves alone what was restored from a backup.")
 	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
 	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")
 }

@@ -196,13 +196,43 @@ paths:
   /v1/admin/nodes:
     get:
       operationId: listNodes
-      summary: List the nodes that this one has heard from
+      summary: List the members, and the other nodes that this one has heard from
       responses:
         "200":
           description: The nodes
           content:
             application/json:
-              schema: {type: object, required: [nodes], properties: {cluster: {type: string}, nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
+              schema:
+                type: object
+                required: [level, nodes]
+                properties:
+                  cluster: {type: string}
+                  level: {type: integer, description: The feature level in force}
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        default: *error
+  /v1/admin/nodes/{node}:
+    delete:
+      operationId: removeNode
+      summary: Remove a member that is gone for good
+      parameters:
+        - {name: node, in: path, required: true, description: The member's address or node, schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: It is removed
+          content:
+            application/json:
+              schema: {type: object, required: [removed], properties: {removed: {type: boolean}}}
+        default: *error
+  /v1/admin/retention/resume:
+    post:
+      operationId: resumeRetention
+      summary: Let retention remove what was restored from a backup
+      responses:
+        "200":
+          description: Retention applies to everything
+          content:
+            application/json:
+              schema: {type: object, required: [resumed], properties: {resumed: {type: boolean}}}
         default: *error
   /v1/admin/stats:
     get:
@@ -372,15 +402,18 @@ components:
         time: *time
     Node:
       type: object
-      required: [node, address, state, connections, seq, lag]
+      required: [node, address, state, connections, seq, lag, level]
       properties:
         node: {type: string}
         address: {type: string}
-        state: {type: string, enum: [ready, joining, unreachable]}
+        state: {type: string, enum: [ready, joining, diverged, unreachable]}
         connections: *count
         seq: *count
         lag: *count
         self: {type: boolean}
+        level: {type: integer, description: The highest feature level that it can follow}
+        differs: {type: array, items: {type: string}, description: Its settings that are not the cluster's}
+        clock_ahead_ms: {type: integer, description: "How far its machine's clock is ahead of the cluster's, if it is wrong"}
     Connection:
       type: object
       required: [connection, transport, user, address, since, subscriptions]

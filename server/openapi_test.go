@@ -97,6 +97,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "POST", "/v1/consumers/{name}/dead-letters/redrive", "c", `{"seqs":[1]}`},
 		{200, "DELETE", "/v1/consumers/{name}/dead-letters", "c", ""},
 		{200, "GET", "/v1/admin/nodes", "", ""},
+		{404, "DELETE", "/v1/admin/nodes/{node}", "host:1", ""},
+		{200, "POST", "/v1/admin/retention/resume", "", ""},
 		{200, "GET", "/v1/admin/stats", "", ""},
 		{200, "GET", "/v1/admin/connections", "", ""},
 		{200, "DELETE", "/v1/admin/connections/{connection}", n.connections("")[0].Connection, ""},

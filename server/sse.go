@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
@@ -103,11 +104,11 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 	heartbeat := time.NewTicker(e.core.config.Heartbeat)
 	defer heartbeat.Stop()
 	if !e.caller.Anonymous() {
-		defer time.AfterFunc(time.Until(e.caller.Expires), e.Wake).Stop()
+		defer time.AfterFunc(clock.Until(e.caller.Expires), e.Wake).Stop()
 	}
 
 	for {
-		if err := e.caller.Expired(time.Now()); err != nil {
+		if err := e.caller.Expired(clock.Now()); err != nil {
 			return err
 		}
 		if cause := e.dismissal(); cause != nil {

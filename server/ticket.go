@@ -3,10 +3,10 @@ package server
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/auth"
@@ -47,7 +47,7 @@ func (s *core) issueTicket(c echo.Context, caller *grant.Caller) error {
 		key = auth.NewTicketKey()
 		c.SetCookie(keyCookie(r, key))
 	}
-	return answer(c, ticketAnswer{key.Seal(token, r.Header.Get(echo.HeaderOrigin)), max(1, time.Until(caller.Expires).Milliseconds())})
+	return answer(c, ticketAnswer{key.Seal(token, r.Header.Get(echo.HeaderOrigin)), max(1, clock.Until(caller.Expires).Milliseconds())})
 }
 
 // ticketKey returns a key that the browser already has.

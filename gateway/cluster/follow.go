@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/member"
 )
 
 // An interruption is trouble with NATS that a new consumer may not have.
@@ -126,11 +127,30 @@ func (j *journal) applyMessage(data []byte, apply gateway.Apply) error {
 	if err != nil {
 		return err
 	}
+	j.noteApplied()
 	if !fresh {
 		outcomes = nil
 	}
 	if e.sender == j.sender {
+		j.live = true
 		j.answer(e.counter, outcomes)
+		return nil
+	}
+	if !j.live || e.claim == (claim{}) {
+		return nil
+	}
+	if err := j.audit.hear(e.claim, e.sender, j.sender, j.place.senders, time.Now()); err != nil {
+		return errors.Join(divergence(err.Error()), j.store.MarkDiverged(err.Error()))
 	}
 	return nil
+}
+
+// noteApplied shows the state of the store to the node's other goroutines.
+func (j *journal) noteApplied() {
+	state := j.store.State()
+	j.member.state.Store(&state)
+	if state.Level >= member.Shared {
+		j.audit.applied(j.place.seq, state.Digest)
+		j.claim.Store(&claim{address: j.member.address, seq: j.place.seq, digest: state.Digest})
+	}
 }

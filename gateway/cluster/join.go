@@ -33,8 +33,7 @@ func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, err
 		journal, err := j.try(ctx)
 		switch {
 		case journal != nil:
-			m.hasJoined = true
-			m.found.Store(nil)
+			m.journal.Store(journal)
 			m.donor.offerFrom(j.store)
 			return j.store, journal, nil
 		case refused(err) || ctx.Err() != nil:
@@ -60,7 +59,7 @@ func (j *joiner) open() (err error) {
 	if j.store, err = history.OpenReplica(vfs.Default, j.config.StoreDir(), j.log); err != nil {
 		return refusal{err}
 	}
-	j.found.Store(new(j.store.State()))
+	j.state.Store(new(j.store.State()))
 	return nil
 }
 
@@ -106,6 +105,9 @@ func (j *joiner) try(ctx context.Context) (*journal, error) {
 	if state.Epoch() != s.origin.epoch {
 		return nil, j.enterEpoch(ctx, &state, s, donors)
 	}
+	if state.Diverged != "" {
+		return nil, divergence(state.Diverged)
+	}
 	at, err := decodePlace(state.Place)
 	if err == nil {
 		err = at.continuedBy(s)
@@ -118,8 +120,11 @@ func (j *joiner) try(ctx context.Context) (*journal, error) {
 	case err != nil:
 		return nil, err
 	}
-	j.resize(ctx, s)
-	return j.newJournal(s, at), nil
+	if err := j.compareClocks(ctx); err != nil {
+		return nil, err
+	}
+	j.state.Store(&state)
+	return j.newJournal(s, j.store, at), nil
 }
 
 // foundCluster creates the stream, unless that would pass over data that a cluster already has.

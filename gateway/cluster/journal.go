@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 )
 
@@ -37,8 +38,15 @@ type journal struct {
 	sender  uint64
 	counter uint64 // of the last envelope; sender only
 
-	place place         // follower only
-	known atomic.Uint64 // a seq that the stream is known to have reached
+	enrolled chan struct{} // closed once the node has caught up and is a member
+	known    atomic.Uint64 // a seq that the stream is known to have reached
+	claim    atomic.Pointer[claim]
+
+	// Follower only.
+	store *history.Store
+	place place
+	live  bool // an envelope of its own has come back, so what follows that is from nodes that run now
+	audit audit
 
 	mu      sync.Mutex
 	pending []sent // in the order of their counters
@@ -58,17 +66,37 @@ type rejected struct {
 	mayBeStored bool // by an earlier attempt, which went unanswered
 }
 
-func (m *Member) newJournal(s stream, at place) *journal {
+func (m *Member) newJournal(s stream, store *history.Store, at place) *journal {
 	j := &journal{
-		Queue: gateway.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), place: at,
+		Queue: gateway.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), store: store, place: at,
+		enrolled: make(chan struct{}),
 	}
 	j.known.Store(s.State.LastSeq)
+	j.claim.Store(new(claim))
 	return j
 }
 
+func (j *journal) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
+	if err := checkLevel(j.member.state.Load(), e); err != nil {
+		return err
+	}
+	return j.Queue.Append(ctx, e, done)
+}
+
+// Sync also waits until the node is a member, so that its policy counts before it serves anyone.
 func (j *journal) Sync(ctx context.Context) error {
+	select {
+	case <-j.enrolled:
+		return j.commit(ctx, entry.Barrier{})
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// commit waits until this node has applied e.
+func (j *journal) commit(ctx context.Context, e entry.Entry) error {
 	done := make(chan error, 1)
-	if err := j.Append(ctx, entry.Barrier{}, func(o entry.Outcome) { done <- o.Err }); err != nil {
+	if err := j.Append(ctx, e, func(o entry.Outcome) { done <- o.Err }); err != nil {
 		return err
 	}
 	select {
@@ -86,12 +114,17 @@ func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
 	parts.Go(func() error { return j.send(running) })
 	parts.Go(func() error { return j.follow(running, apply) })
 	parts.Go(func() error { return j.member.watchReplicas(running) })
+	parts.Go(func() error { return j.stayEnrolled(running) })
+	parts.Go(func() error {
+		j.member.keepTime(running)
+		return nil
+	})
 
 	select {
 	case <-running.Done():
 	case <-ctx.Done():
 		last, cancel := context.WithTimeout(running, lastAnswers)
-		_ = j.Sync(last) // whatever it leaves unanswered fails below
+		_ = j.commit(last, entry.Barrier{}) // whatever it leaves unanswered fails below
 		cancel()
 	}
 	stop()
@@ -146,7 +179,7 @@ func (j *journal) sendGroup(ctx context.Context, group gateway.Group) error {
 // sendEnvelope returns once a majority has the group. Whatever the outcome, the group is left pending.
 func (j *journal) sendEnvelope(ctx context.Context, group gateway.Group) error {
 	j.counter++
-	e := envelope{sender: j.sender, counter: j.counter, base: j.known.Load(), entries: group.Entries()}
+	e := envelope{sender: j.sender, counter: j.counter, base: j.known.Load(), claim: *j.claim.Load(), entries: group.Entries()}
 	data := e.encode()
 	j.mu.Lock()
 	j.pending = append(j.pending, sent{e.counter, group, int64(len(data))})

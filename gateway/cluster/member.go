@@ -20,6 +20,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -28,7 +29,7 @@ const requestTimeout = 2 * time.Second
 
 // Self is what a member needs to know of the node that it runs in.
 type Self struct {
-	Describe func() protocol.Node // the member adds the lag, and the seq while joining
+	Describe func() protocol.Node // the member adds the seq, the lag and whether it has diverged
 	Keys     []string             // fingerprints of its auth keys
 }
 
@@ -37,6 +38,7 @@ type Self struct {
 type Member struct {
 	config  config.Config
 	self    Self
+	address string
 	log     *slog.Logger
 	conn    *nats.Conn
 	js      jetstream.JetStream
@@ -44,7 +46,6 @@ type Member struct {
 
 	resetting bool // it belongs to [Reset], and not to a node
 
-	hasJoined       bool // Join only
 	unverified      atomic.Bool
 	capacity        capacity
 	rememberWarning rate.Sometimes
@@ -54,18 +55,22 @@ type Member struct {
 	quit  context.CancelFunc
 	tasks sync.WaitGroup
 
-	found atomic.Pointer[history.State] // the store as the last Join found it; nil once that Join has returned
-	lag   atomic.Uint64
-	gap   atomic.Bool // the last journal ended at a gap in the stream
+	state      atomic.Pointer[history.State] // of the store, as last opened or applied
+	journal    atomic.Pointer[journal]       // the latest; nil until the node has first joined
+	clockWrong atomic.Bool
+	lag        atomic.Uint64
+	gap        atomic.Bool // the last journal ended at a gap in the stream
 }
 
 // Connect starts to reach NATS and to announce the node, and keeps at both until [Member.Close].
 func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
-	m := &Member{config: cfg, self: self, log: log, rememberWarning: rate.Sometimes{Interval: time.Minute}}
+	m := &Member{config: cfg, self: self, address: self.Describe().Address, log: log, rememberWarning: rate.Sometimes{Interval: time.Minute}}
 	if err := m.dial(); err != nil {
 		return nil, err
 	}
-	if _, err := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate); err != nil {
+	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate)
+	_, clockErr := m.conn.Subscribe(m.subject("clock"), m.tellTime)
+	if err := errors.Join(donorErr, clockErr); err != nil {
 		m.conn.Close()
 		return nil, err
 	}
@@ -84,7 +89,7 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 // dial tries each server once, and succeeds even if none answers.
 func (m *Member) dial() (err error) {
 	m.started = time.Now()
-	m.found.Store(new(history.State))
+	m.state.Store(&history.State{Level: member.First})
 	if m.conn, err = nats.Connect(strings.Join(m.config.Cluster.NATSURLs, ","), m.natsOptions()...); err != nil {
 		return fmt.Errorf("connect to NATS: %w; check the cluster.nats_* settings", err)
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -11,11 +10,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// Nodes announce themselves, for operators to see and for a newcomer to find a donor.
-// No promise depends on these messages.
+// Nodes announce themselves, for operators to see, for a newcomer to find a donor, and so
+// that the others know who is running.
 const (
 	announceInterval = 500 * time.Millisecond
 	silentAfter      = 3 * time.Second
@@ -33,16 +33,22 @@ type announcement struct {
 	heard time.Time
 }
 
+// level returns the highest that the node can follow. Those of the first do not say.
+func (a announcement) level() member.Level {
+	return max(member.First, member.Level(a.Level))
+}
+
 type peers struct {
-	mu        sync.Mutex
-	byAddress map[string]announcement // so that a restarted node takes the place of its old self
+	mu     sync.Mutex
+	byNode map[string]announcement
 }
 
 func (m *Member) describe() announcement {
-	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: true, Resetting: m.resetting}
-	a.Lag = m.lag.Load()
-	if found := m.found.Load(); found != nil {
-		a.Seq, a.HasData = found.Head, !found.Blank()
+	state := m.state.Load()
+	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !state.Blank(), Resetting: m.resetting}
+	a.Seq, a.Lag = state.Head, m.lag.Load()
+	if state.Diverged != "" {
+		a.State = protocol.NodeDiverged
 	}
 	return a
 }
@@ -69,17 +75,26 @@ func (p *peers) note(msg *nats.Msg) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byAddress == nil {
-		p.byAddress = make(map[string]announcement)
+	if p.byNode == nil {
+		p.byNode = make(map[string]announcement)
 	}
-	p.byAddress[a.Address] = a
+	// A restarted node takes the place of its old self. Two hosts with one name both stay.
+	maps.DeleteFunc(p.byNode, func(_ string, other announcement) bool {
+		return other.Address == a.Address && a.heard.Sub(other.heard) > 2*announceInterval
+	})
+	p.byNode[a.Node.Node] = a
 }
 
 func (p *peers) list() []announcement {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.byAddress, func(_ string, a announcement) bool { return time.Since(a.heard) > forgottenAfter })
-	return slices.Collect(maps.Values(p.byAddress))
+	maps.DeleteFunc(p.byNode, func(_ string, a announcement) bool { return time.Since(a.heard) > forgottenAfter })
+	return slices.Collect(maps.Values(p.byNode))
+}
+
+// running returns the nodes that have not fallen silent.
+func (p *peers) running() []announcement {
+	return slices.DeleteFunc(p.list(), func(a announcement) bool { return a.Resetting || time.Since(a.heard) > silentAfter })
 }
 
 // survey returns the peers that answer now.
@@ -88,22 +103,6 @@ func (m *Member) survey(ctx context.Context) []announcement {
 	_ = m.conn.Publish(m.subject("nodes"), nil) // without NATS, nobody answers
 	sleep(ctx, announceInterval/2)
 	return slices.DeleteFunc(m.peers.list(), func(a announcement) bool { return a.heard.Before(asked) })
-}
-
-// Nodes returns this node and those that it has heard from lately, by address.
-func (m *Member) Nodes() []protocol.Node {
-	nodes := []protocol.Node{m.describe().Node}
-	for _, a := range m.peers.list() {
-		if a.Resetting {
-			continue
-		}
-		if a.Self = false; time.Since(a.heard) > silentAfter {
-			a.State = protocol.NodeUnreachable
-		}
-		nodes = append(nodes, a.Node)
-	}
-	slices.SortFunc(nodes, func(a, b protocol.Node) int { return cmp.Compare(a.Address, b.Address) })
-	return nodes
 }
 
 // checkKeys refuses to join peers whose tokens this node would not accept. Of two that

@@ -9,7 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-var sample = envelope{sender: 1 << 63, counter: 2, base: 3, entries: []entry.Entry{
+var sample = envelope{sender: 1 << 63, counter: 2, base: 3, claim: claim{"host:1", 2, 1 << 63}, entries: []entry.Entry{
 	entry.Barrier{},
 	entry.Publish{Time: 4, MaxKeys: 5, Items: []entry.Item{
 		{Message: message.Message{Subject: "/a", ReplyTo: "/b", Data: []byte{0}, Binary: true}, Guaranteed: true, MaxMessages: 6,
@@ -34,10 +34,10 @@ func TestEveryEntryTravelsUnchanged(t *testing.T) {
 
 func TestUnknownVersionsAreNeverSkipped(t *testing.T) {
 	for name, data := range map[string][]byte{
-		"envelope": {envelopeVersion + 1, 1, 1, 0},
-		"entry":    {envelopeVersion, 1, 1, 0, 99},
-		"flag":     {envelopeVersion, 1, 1, 0, 2, 0, 0, 1, 4, 0, 0, 0, 0, 2, '/', 'a', 0},
-		"cut":      sample.encode()[:40],
+		"envelope": {claimingEnvelope + 1, 1, 1, 0},
+		"entry":    {plainEnvelope, 1, 1, 0, 99},
+		"flag":     {plainEnvelope, 1, 1, 0, 2, 0, 0, 1, 4, 0, 0, 0, 0, 2, '/', 'a', 0},
+		"cut":      sample.encode()[:58],
 		"empty":    nil,
 	} {
 		if e, err := decodeEnvelope(data); err == nil {

@@ -179,7 +179,7 @@ func (m *Member) checkSync(ctx context.Context, s stream) (err error) {
 	}
 	m.unverified.Store(err != nil)
 	i := slices.IndexFunc(reports, func(r report) bool { return r.id != "" && !r.syncsAlways })
-	if i >= 0 && !m.hasJoined {
+	if i >= 0 && m.journal.Load() == nil {
 		return refusal{reports[i].noSync()}
 	}
 	return err

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/policy"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -157,18 +160,33 @@ func (m *Member) updateStream(ctx context.Context, s stream, change func(now *st
 	return nil
 }
 
-// resize gives the stream this node's age and size. A failure leaves a stream that still works.
-func (m *Member) resize(ctx context.Context, s stream) {
-	c, settings := m.config.Cluster, s.Config
-	if settings.MaxAge == c.MaxAge && settings.MaxBytes == int64(c.MaxBytes) {
-		return
+// streamLimits are how much the stream keeps.
+type streamLimits struct {
+	age   time.Duration
+	bytes int64
+}
+
+// resize gives the stream the limits of the policy, unless they are those that this node last
+// gave it, and returns the ones given. A failure leaves a stream that still works.
+func (m *Member) resize(ctx context.Context, given streamLimits, p *policy.InForce) streamLimits {
+	wanted := streamLimits{p.StreamAge, p.StreamBytes}
+	if wanted == given || !p.Known() {
+		return given
 	}
-	err := m.updateStream(ctx, s, func(now *stream) {
-		now.Config.MaxAge, now.Config.MaxBytes, now.Config.Duplicates = c.MaxAge, int64(c.MaxBytes), 0
+	s, err := m.inspect(ctx)
+	if err != nil {
+		return given
+	}
+	if s.Config.MaxAge == wanted.age && s.Config.MaxBytes == wanted.bytes {
+		return wanted
+	}
+	err = m.updateStream(ctx, s, func(now *stream) {
+		now.Config.MaxAge, now.Config.MaxBytes, now.Config.Duplicates = wanted.age, wanted.bytes, 0
 	})
 	if err != nil {
 		m.log.Warn("cannot give the stream cluster.max_age and cluster.max_bytes", "error", err)
-		return
+	} else {
+		m.log.Info("changed the stream's limits", "max_age", wanted.age, "max_bytes", config.Bytes(wanted.bytes).String())
 	}
-	m.log.Info("changed the stream's limits", "max_age", c.MaxAge, "max_bytes", c.MaxBytes.String())
+	return wanted
 }

@@ -84,7 +84,7 @@ func appendIngest(dst []byte, e Ingest) []byte {
 
 func readIngest(r *record.Reader) Ingest {
 	e := Ingest{Bridge: string(r.Field()), Holder: r.Uint(), Skipped: r.Uint(), From: map[string]Mark{}, To: map[string]Mark{}}
-	for range count(r) {
+	for range r.Count() {
 		partition := string(r.Field())
 		e.From[partition] = ReadMark(r)
 		e.To[partition] = ReadMark(r)

@@ -7,13 +7,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // The number that starts an entry names its kind and the version of its layout at once:
-// a new layout takes a new number, and a node stops at a number that it does not know.
+// a new layout takes a new number and a new feature level (see [LevelOf]), because a node
+// stops at a number that it does not know.
 const (
 	kindBarrier = 1 + iota
 	kindPublish
@@ -32,6 +34,9 @@ const (
 	kindIngest
 	kindRevoke
 	kindPresence
+	kindRaise
+	kindResumeRetention
+	kindForgetRequests
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -86,6 +91,18 @@ func Append(dst []byte, e Entry) []byte {
 		return e.AppendTo(record.AppendUints(dst, kindRevoke))
 	case Presence:
 		return appendPresence(record.AppendUints(dst, kindPresence), e)
+	case Enrol:
+		return Append(dst, e.asIngest())
+	case Raise:
+		return e.Table.AppendTo(record.AppendUints(dst, kindRaise, uint64(e.Level)))
+	case ResumeRetention:
+		return record.AppendUints(dst, kindResumeRetention)
+	case ForgetRequests:
+		dst = record.AppendUints(dst, kindForgetRequests, uint64(len(e.Requests)))
+		for _, r := range e.Requests {
+			dst = record.AppendUints(record.AppendField(record.AppendField(dst, r.ReplyTo), r.Subject), r.Seq, uint64(r.Time))
+		}
+		return dst
 	default:
 		panic(fmt.Sprintf("%T does not travel", e))
 	}
@@ -118,7 +135,7 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = Trim{Through: r.Uint()}
 	case kindTrimSubjects:
 		t := TrimSubjects{Through: make(map[subject.Subject]uint64)}
-		for range count(r) {
+		for range r.Count() {
 			name := r.Subject()
 			t.Through[name] = r.Uint()
 		}
@@ -126,7 +143,7 @@ func Read(r *record.Reader) (e Entry, err error) {
 	case kindForgetKeys:
 		e = ForgetKeys{Time: r.Int(), Limit: int(r.Int())}
 	case kindForgetSnapshots:
-		e = ForgetSnapshots{ExpiredBy: r.Int(), Subjects: list(r, r.Subject)}
+		e = ForgetSnapshots{ExpiredBy: r.Int(), Subjects: record.List(r, r.Subject)}
 	case kindDefine:
 		e = Define{Settings: ReadSettings(r)}
 	case kindRemove:
@@ -136,24 +153,32 @@ func Read(r *record.Reader) (e Entry, err error) {
 	case kindLeave:
 		e = Leave{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
 	case kindClaim:
-		e = Claim{Consumer: r.Uint(), Time: r.Int(), Workers: list(r, func() Worker { return Worker{ID: r.Uint(), Limit: int(r.Int())} })}
+		e = Claim{Consumer: r.Uint(), Time: r.Int(), Workers: record.List(r, func() Worker { return Worker{ID: r.Uint(), Limit: int(r.Int())} })}
 	case kindSettle:
 		e = readSettle(r)
 	case kindRevisit:
 		v := Revisit{Consumer: r.Uint(), Time: r.Int()}
 		r.Flags(&v.Redrive)
-		v.Seqs = list(r, r.Uint)
+		v.Seqs = record.List(r, r.Uint)
 		e = v
 	case kindLease:
 		l := Lease{Bridge: string(r.Field()), Holder: r.Uint(), Time: r.Int(), Until: r.Int()}
 		r.Flags(&l.Alone)
 		e = l
 	case kindIngest:
-		e = readIngest(r)
+		e = readIngestOrEnrol(r)
 	case kindRevoke:
 		e = ReadRevoke(r)
 	case kindPresence:
 		e = readPresence(r)
+	case kindRaise:
+		e = Raise{Level: member.Level(r.Uint()), Table: member.ReadTable(r)}
+	case kindResumeRetention:
+		e = ResumeRetention{}
+	case kindForgetRequests:
+		e = ForgetRequests{Requests: record.List(r, func() Request {
+			return Request{ReplyTo: r.Subject(), Subject: r.Subject(), Seq: r.Uint(), Time: r.Int()}
+		})}
 	default:
 		return nil, fmt.Errorf("an entry has the unknown kind or version %d", kind)
 	}
@@ -161,25 +186,6 @@ func Read(r *record.Reader) (e Entry, err error) {
 		return nil, fmt.Errorf("an entry of the kind %T is damaged, or of an unknown version", e)
 	}
 	return e, nil
-}
-
-// count reads the length of a list, whose elements take at least a byte each.
-func count(r *record.Reader) uint64 {
-	n := r.Uint()
-	if n > uint64(len(r.Rest)) {
-		r.Damaged = true
-		return 0
-	}
-	return n
-}
-
-func list[T any](r *record.Reader, element func() T) []T {
-	n := count(r)
-	elements := make([]T, 0, min(n, protocol.MaxBatchMessages))
-	for ; n > 0 && !r.Damaged; n-- {
-		elements = append(elements, element())
-	}
-	return elements
 }
 
 // ReadSettings reads a field that holds a consumer's settings. One that this version does not know is damage.
@@ -201,7 +207,7 @@ func readSettle(r *record.Reader) Settle {
 }
 
 func readPublish(r *record.Reader) Publish {
-	return Publish{Time: r.Int(), MaxKeys: r.Uint(), Items: list(r, func() Item { return readItem(r) })}
+	return Publish{Time: r.Int(), MaxKeys: r.Uint(), Items: record.List(r, func() Item { return readItem(r) })}
 }
 
 func readItem(r *record.Reader) (it Item) {

@@ -75,6 +75,9 @@ type TrimSubjects struct {
 	Through map[subject.Subject]uint64
 }
 
+// ResumeRetention lets retention remove what was restored from a backup.
+type ResumeRetention struct{}
+
 // ForgetKeys removes up to Limit idempotency keys that have expired by Time, oldest first.
 type ForgetKeys struct {
 	Time  int64
@@ -92,6 +95,9 @@ func (f ForgetSnapshots) Size() int64 { return smallSize + int64(len(f.Subjects)
 
 // Size implements [Entry].
 func (Barrier) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (ResumeRetention) Size() int64 { return smallSize }
 
 // Size implements [Entry].
 func (p Place) Size() int64 { return int64(len(p)) }

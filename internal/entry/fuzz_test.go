@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
@@ -14,12 +15,14 @@ import (
 func FuzzRecords(f *testing.F) {
 	m := message.Message{Subject: "/a", Data: []byte("1"), ReplyTo: "/b", ExpiresAt: 5, Origin: 6, Retained: true}
 	publish := Publish{Time: 1, Items: []Item{{Message: m, Guaranteed: true, Key: &Key{TTL: 1}}}}
+	table := member.Table{Agreed: "p", Records: []member.Member{{Node: "a", Address: "h:1", Level: 2, Time: 3, Policy: "q"}, {Node: "b", Removed: true}}}
 	for _, e := range []Entry{
 		Barrier{}, publish, Trim{1}, TrimSubjects{map[subject.Subject]uint64{"/a": 1}}, ForgetKeys{1, 2}, ForgetSnapshots{[]subject.Subject{"/a"}, 1},
 		Define{protocol.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
 		Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Error: "e"}, Publish: publish}, Revisit{1, 2, true, []uint64{3}},
 		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
 		Revoke{User: "u"}, Presence{Connections: map[string]int{"u": 1}},
+		Enrol{table.Records}, Raise{member.Shared, table}, ResumeRetention{}, ForgetRequests{[]Request{{"/a", "/b", 1, 2}}},
 	} {
 		f.Add(Append(nil, e))
 	}

@@ -54,7 +54,7 @@ func appendPresence(dst []byte, p Presence) []byte {
 func readPresence(r *record.Reader) Presence {
 	p := Presence{Node: r.Uint(), Time: r.Int(), Until: r.Int(), Connections: map[string]int{}}
 	r.Flags(&p.First, &p.Alone)
-	for range count(r) {
+	for range r.Count() {
 		user := string(r.Field())
 		p.Connections[user] = int(r.Int())
 	}

@@ -77,9 +77,9 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 	return nil
 }
 
-// MayPublish returns an error unless the caller may change s. Any user may answer to any inbox.
+// MayPublish returns an error unless the caller's grant lets it change s.
 func (c *Caller) MayPublish(s subject.Subject) error {
-	if !c.Grant.Admin && !c.Grant.Publish.Match(s) && (c.Anonymous() || !InInbox(s)) {
+	if !c.Grant.Admin && !c.Grant.Publish.Match(s) {
 		return c.refuse("publish", subject.Pattern(s))
 	}
 	return nil

@@ -40,7 +40,7 @@ func TestCallerMayDoOnlyWhatItsGrantCovers(t *testing.T) {
 		{"empty grant", nobody.MayRead(subject.Set{"/a"}), protocol.Forbidden, `"/a"`},
 		{"wildcard reading the server's subjects", wide.MayRead(subject.Set{"/$inbox/**"}), protocol.Forbidden, "$inbox"},
 		{"wildcard publishing to them", wide.MayPublish("/$presence/bob"), protocol.Forbidden, "$presence"},
-		{"answering to an inbox", nobody.MayPublish("/$inbox/bob/1"), "", ""},
+		{"wildcard publishing to an inbox", wide.MayPublish("/$inbox/bob/1"), protocol.Forbidden, "$inbox"},
 		{"admin read", admin.MayRead(subject.Set{"/$inbox/**", "/**"}), "", ""},
 		{"admin publish", admin.MayPublish("/orders/bob"), "", ""},
 	} {

@@ -68,8 +68,8 @@ func Check(secret string) error {
 }
 
 var (
-userInfo = regexp.MustCompile(`^(?:\w+://)?([^/?]*)@`)
-secretParameter = regexp.MustCompile(`(?i)key|token|secret|pass|sig|auth|code`)
+	userInfo        = regexp.MustCompile(`^(?:\w+://)?([^/?]*)@`)
+	secretParameter = regexp.MustCompile(`(?i)key|token|secret|pass|sig|auth|code`)
 )
 
 // CheckURL is [Check] for the parts of a URL that may be secrets: the user, which NATS takes
@@ -84,8 +84,8 @@ func CheckURL(address string) error {
 	for pair := range strings.SplitSeq(query, "&") {
 		parameter, value, _ := strings.Cut(pair, "=")
 		if secretParameter.MatchString(parameter) {
-		secrets = append(secrets, value)
-}
+			secrets = append(secrets, value)
+		}
 	}
 	for _, secret := range secrets {
 		if decoded, err := url.PathUnescape(secret); err == nil {

@@ -78,25 +78,22 @@ func TestKeyTakesEffectOnceWhicheverNodeItIsSentTo(t *testing.T) {
 	wantHistory([]string{"1"}, x, y, z, newcomer)
 }
 
-// Only one node has the rules, so the others can only have trimmed because the journal told them to.
 func TestTrimsAndExpiriesAreTheSameOnAllNodes(t *testing.T) {
-	c := newCluster(t)
-	strict := c.join(rig.Settings{"subjects": []obj{
+	x, y, z := newCluster(t, rig.Settings{"subjects": []obj{
 		{"match": "/counted", "max_messages": 2},
 		{"match": "/aged", "max_age": "100ms"},
 		{"match": "/expiring", "snapshot_ttl": "100ms"},
-	}})
-	y, z := c.join(), c.join()
+	}}).three()
 	before := y.cursor()
 	for i := range 4 {
-		strict.Publish("/counted", i)
+		x.Publish("/counted", i)
 	}
-	strict.Publish("/aged", 4)
-	strict.Publish("/expiring", 5)
+	x.Publish("/aged", 4)
+	x.Publish("/expiring", 5)
 	eventually(t, "the sweeps are done", func() bool { return len(z.History("/aged"))+len(z.Snapshots("/expiring")) == 0 })
 
-	wantHistory([]string{"2", "3", "5", ""}, strict, y, z) // one deletion, though three nodes sweep
-	for _, n := range []*node{strict, y, z} {
+	wantHistory([]string{"2", "3", "5", ""}, x, y, z) // one deletion, though three nodes sweep
+	for _, n := range []*node{x, y, z} {
 		n.wantResume(before, "resync history_trimmed", "snapshot /aged 4", "snapshot /counted 3")
 	}
 }

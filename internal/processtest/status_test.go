@@ -15,6 +15,9 @@ type member struct {
 	Connections          int
 	Seq, Lag             uint64
 	Self                 bool
+	Level                int
+	Differs              []string
+	ClockAheadMS         int64 `json:"clock_ahead_ms"`
 }
 
 // memberAt returns what n says of another node, or of itself.

@@ -3,6 +3,8 @@ package protocol
 import (
 	"strconv"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/clock"
 )
 
 // Never is the expiry of what does not expire: the last millisecond of the year 9999.
@@ -69,7 +71,7 @@ func (f field) since(into *int64) error {
 	} else if t, err := time.Parse(time.RFC3339, string(f.value)); err == nil {
 		*into = t.UnixMilli()
 	} else if ago, err := time.ParseDuration(string(f.value)); err == nil && ago > 0 {
-		*into = time.Now().Add(-ago).UnixMilli()
+		*into = clock.Now().Add(-ago).UnixMilli()
 	} else {
 		return f.invalid("milliseconds since 1970, a time such as 2026-01-31T12:00:00Z (write + as %2B), or an age such as 15m")
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -78,7 +78,7 @@ func FrameSize(m *message.Message) int {
 
 // Expired reports whether it is too late to send the message.
 func (e *Encoded) Expired() bool {
-	return e.ExpiresAt != 0 && message.Expired(e.ExpiresAt, time.Now().UnixMilli()) // most never read the clock
+	return e.ExpiresAt != 0 && message.Expired(e.ExpiresAt, clock.Millis()) // most never read the clock
 }
 
 // Data returns the message's data, which a deletion lacks. JSON is not copied.

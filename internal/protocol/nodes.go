@@ -7,22 +7,27 @@ type NodeState string
 const (
 	NodeReady       NodeState = "ready"
 	NodeJoining     NodeState = "joining"     // it runs, and serves no clients
+	NodeDiverged    NodeState = "diverged"    // its store differs from the others', so it serves no clients
 	NodeUnreachable NodeState = "unreachable" // it has not been heard from; its figures are its last
 )
 
 // A Node is one server of a cluster.
 type Node struct {
-	Node        string    `json:"node"` // new with each start
-	Address     string    `json:"address"`
-	State       NodeState `json:"state"`
-	Connections int       `json:"connections"`
-	Seq         uint64    `json:"seq"`
-	Lag         uint64    `json:"lag"` // stream messages that it has yet to apply
-	Self        bool      `json:"self"`
+	Node         string    `json:"node"` // new with each start
+	Address      string    `json:"address"`
+	State        NodeState `json:"state"`
+	Connections  int       `json:"connections"`
+	Seq          uint64    `json:"seq"`
+	Lag          uint64    `json:"lag"` // stream messages that it has yet to apply
+	Self         bool      `json:"self"`
+	Level        uint64    `json:"level"`                   // the highest feature level that it can follow
+	Differs      []string  `json:"differs,omitempty"`       // its settings that are not the cluster's
+	ClockAheadMS int64     `json:"clock_ahead_ms,omitzero"` // of the cluster's time, if its machine's clock is wrong
 }
 
 // Nodes answers the admin route of that name.
 type Nodes struct {
 	Cluster string `json:"cluster,omitzero"` // its name; absent on a single node
+	Level   uint64 `json:"level"`            // the feature level in force
 	Nodes   []Node `json:"nodes"`
 }

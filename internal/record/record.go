@@ -92,6 +92,27 @@ func (r *Reader) Field() []byte {
 	return r.Bytes(r.Uint())
 }
 
+// Count reads the length of a list, whose elements take at least a byte each.
+func (r *Reader) Count() uint64 {
+	n := r.Uint()
+	if n > uint64(len(r.Rest)) {
+		r.Damaged = true
+		return 0
+	}
+	return n
+}
+
+// List reads a count, and then that many elements.
+func List[T any](r *Reader, element func() T) []T {
+	const maxAhead = 10_000 // a damaged count must not cost much memory
+	n := r.Count()
+	elements := make([]T, 0, min(n, maxAhead))
+	for ; n > 0 && !r.Damaged; n-- {
+		elements = append(elements, element())
+	}
+	return elements
+}
+
 // Flags undoes [Flags]. A flag beyond those asked for is damage, since ignoring it could change the meaning.
 func (r *Reader) Flags(into ...*bool) {
 	flags := r.Uint()

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -77,7 +77,7 @@ func (c *Census) Enter(s *Seat, client Client, caller *grant.Caller) error {
 		return err
 	}
 	c.lastID++
-	s.ID, s.client, s.since, s.caller = c.lastID, client, time.Now().UnixMilli(), caller
+	s.ID, s.client, s.since, s.caller = c.lastID, client, clock.Millis(), caller
 	c.seats.Set(s.ID, s)
 	c.count(caller, 1)
 	return nil

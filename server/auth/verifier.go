@@ -17,6 +17,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -97,7 +98,7 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 	if len(token) > int(v.config.TokenBytes) {
 		return nil, refuse("the token is %d bytes long and the limit is %d (auth.token_bytes); grant fewer, wider patterns", len(token), v.config.TokenBytes)
 	}
-	now, digest := time.Now(), sha256.Sum256([]byte(token))
+	now, digest := clock.Now(), sha256.Sum256([]byte(token))
 	caller, known := v.verified.Get(digest)
 	if !known || caller.KeyWithdrawn() {
 		var err error

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -134,7 +135,7 @@ func (r *Reader) Run(ctx context.Context) {
 }
 
 func (r *Reader) lease(ctx context.Context, holder uint64, term time.Duration) (*entry.Reading, error) {
-	now := time.Now()
+	now := clock.Now()
 	e := entry.Lease{Bridge: r.bridge.Name, Holder: holder, Time: now.UnixMilli(), Alone: r.alone}
 	if term > 0 {
 		e.Until = now.Add(term).UnixMilli()
@@ -182,6 +183,6 @@ func (r *Reader) keepAnnouncing(ctx context.Context) {
 }
 
 func (r *Reader) announce(ctx context.Context, s Status) {
-	d := protocol.Draft{Data: protocol.Marshal(s), QoS: message.Standard, ExpiresAt: time.Now().Add(statusTerm).UnixMilli()}
+	d := protocol.Draft{Data: protocol.Marshal(s), QoS: message.Standard, ExpiresAt: clock.Now().Add(statusTerm).UnixMilli()}
 	_ = r.gateway.Announce(ctx, r.gateway.Own(r.subject("state"), &d)) // fails only as the gateway stops
 }

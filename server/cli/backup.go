@@ -98,6 +98,7 @@ A backup that is damaged or cut off is refused. A FILE of - is standard input.`,
 			state, err := history.Restore(p, cfg.StoreDir(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 			if err == nil {
 				p.tell(fmt.Sprintf("restored everything through seq %d into %s", state.Head, cfg.DataDir))
+				p.tell("if any of it is past history.max_age or another limit, the server keeps it until you run `tidegate retention resume`")
 			}
 			return err
 		},

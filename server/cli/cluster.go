@@ -20,7 +20,7 @@ func newCluster() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newClusterStatus(), newClusterReset())
+	cmd.AddCommand(newClusterStatus(), newClusterRemove(), newClusterReset())
 	return cmd
 }
 
@@ -29,7 +29,8 @@ func newClusterStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "List the nodes, with their state, connections and lag",
-		Long: `List the nodes that one node has heard from. It answers even when it is not ready.
+		Long: `List the members, and the other nodes that one node has heard from. It answers even when it
+is not ready. LEVEL is the highest feature level that a node can follow.
 In a pipe each node is a line of JSON.`,
 		Example: `  tidegate cluster status --config tidegate.yaml
   tidegate cluster status --url https://push.example.com --token "$ADMIN_TOKEN"`,
@@ -44,6 +45,34 @@ In a pipe each node is a line of JSON.`,
 				return err
 			}
 			return out.Nodes(nodes)
+		},
+	}
+	t.addFlags(cmd)
+	return cmd
+}
+
+func newClusterRemove() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "remove ADDRESS...",
+		Short: "Remove members that are gone for good",
+		Long: `Remove stopped members, by their address or node in "tidegate cluster status". Until then, the
+cluster keeps whatever their settings would keep, and waits for them before it moves to a new
+feature level. A removed node that starts again becomes a member again.`,
+		Example: "  tidegate cluster remove push-3:8080 --config tidegate.yaml",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			server, _, err := t.open(cmd, grant.Grant{Admin: true})
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				if err := server.RemoveNode(cmd.Context(), name); err != nil {
+					return err
+				}
+				server.Notify("removed " + name)
+			}
+			return nil
 		},
 	}
 	t.addFlags(cmd)

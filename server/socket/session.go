@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
@@ -78,7 +79,7 @@ func (c *conn) connect(caller *grant.Caller, token string) {
 		User:        caller.User,
 		Inbox:       caller.Inbox(),
 		Delivery:    cfg.Delivery,
-		Time:        time.Now().UnixMilli(),
+		Time:        clock.Millis(),
 		HeartbeatMS: cfg.Heartbeat.Milliseconds(),
 		ExpiresInMS: expiresInMS(caller),
 		Limits: protocol.Limits{
@@ -109,7 +110,7 @@ func expiresInMS(caller *grant.Caller) int64 {
 	if caller.Anonymous() {
 		return 0
 	}
-	return max(1, time.Until(caller.Expires).Milliseconds())
+	return max(1, clock.Until(caller.Expires).Milliseconds())
 }
 
 // refuse closes the connection over a token.

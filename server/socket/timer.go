@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -35,12 +36,15 @@ func (c *conn) callerDeadline() time.Time {
 	if c.caller.Locked() {
 		return c.connectBy
 	}
-	return c.caller.Expires
+	if c.caller.Anonymous() {
+		return time.Time{}
+	}
+	return c.caller.Expires.Add(clock.Offset()) // the timer goes by the machine's clock
 }
 
 // enforceDeadline closes the connection if its caller's time is up. The caller holds mu.
 func (c *conn) enforceDeadline(now time.Time) {
-	if err := c.caller.Expired(now); err != nil {
+	if err := c.caller.Expired(clock.Now()); err != nil {
 		c.closeLocked(protocol.CloseTokenExpired, err)
 	} else if c.caller.Locked() && !now.Before(c.connectBy) {
 		c.closeLocked(protocol.CloseTokenRefused, errNoToken)

@@ -84,6 +84,10 @@ browserTest("a cluster fits a phone, its names stay text, and every other answer
   assert.deepEqual(await totals(page), ["1 of 3", "1,200", "7"]);
   assert.ok(await page.locator(".nodes").evaluate((card) => card.scrollWidth <= card.clientWidth && card.offsetWidth <= innerWidth));
 
+  const odd = { ...nodes[1], state: "diverged", level: 1, differs: ["subjects"], clock_ahead_ms: -90_000 };
+  reply = { json: { cluster: "east", nodes: [{ ...nodes[0], level: 2 }, odd] } };
+  await page.getByText(/Its data differs.* older Tidegate.* differ in subjects.* 90 s behind/).waitFor();
+
   reply = { json: { cluster: "east", nodes: nodes.slice(1, 2) } };
   await becomes(() => figures(page), [["joining", "0", "40", "7"]]);
 });

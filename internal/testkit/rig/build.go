@@ -20,7 +20,7 @@ type Programs struct {
 // Build compiles Tidegate into dir, and finds the NATS server that its module names as a tool.
 // The working directory must be in that module, or in one that requires it. The flags are for Tidegate's go build.
 func Build(ctx context.Context, dir string, flags ...string) (Programs, error) {
-	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
+	root, err := moduleDir(ctx)
 	if err != nil {
 		return Programs{}, err
 	}
@@ -31,6 +31,10 @@ func Build(ctx context.Context, dir string, flags ...string) (Programs, error) {
 	}
 	programs.NATS, err = goCommand(ctx, root, "tool", "-n", "nats-server")
 	return programs, err
+}
+
+func moduleDir(ctx context.Context) (string, error) {
+	return goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
 }
 
 func goCommand(ctx context.Context, dir string, args ...string) (string, error) {

@@ -18,11 +18,10 @@ type Settings map[string]any
 type Node struct {
 	Process
 	URL string
-	// A change of Settings or of the Flags of serve counts from the next start.
+	// A change of the Program, of Settings or of the Flags of serve counts from the next start.
+	Program  string
 	Settings Settings
 	Flags    []string
-
-	program string
 }
 
 // AddNode returns a node that is not yet started. It listens on a free port unless
@@ -36,7 +35,7 @@ func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{URL: "http://" + listen, program: r.programs.Tidegate}
+	n := &Node{URL: "http://" + listen, Program: r.programs.Tidegate}
 	n.ready = answersOK(n.URL + "/readyz")
 	if err := r.add("node", &n.Process); err != nil {
 		return nil, err
@@ -67,7 +66,7 @@ func (n *Node) Start() error {
 	if err := n.writeSettings(); err != nil {
 		return err
 	}
-	return n.start(n.program, append([]string{"serve"}, n.Flags...)...)
+	return n.start(n.Program, append([]string{"serve"}, n.Flags...)...)
 }
 
 // Run runs a tidegate command with the node's configuration, and returns all that it printed.
@@ -75,7 +74,7 @@ func (n *Node) Run(ctx context.Context, args ...string) (string, error) {
 	if err := n.writeSettings(); err != nil {
 		return "", err
 	}
-	out, err := n.command(ctx, n.program, args...).CombinedOutput()
+	out, err := n.command(ctx, n.Program, args...).CombinedOutput()
 	return string(out), err
 }
 

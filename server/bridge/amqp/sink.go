@@ -12,6 +12,7 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 )
@@ -55,7 +56,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if err != nil {
 		return &bridge.Failure{Down: true, Err: err}
 	}
-	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, time.Now()))
+	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, clock.Now()))
 }
 
 // connected returns a publisher that is not known to be broken. Those who waited for a try share its failure.

@@ -16,6 +16,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 )
@@ -60,7 +61,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if err != nil {
 		return &bridge.Failure{Err: err, Down: true}
 	}
-	m := publication(d, topic, time.Now())
+	m := publication(d, topic, clock.Now())
 	if err := p.check(m); err != nil {
 		return &bridge.Failure{Err: err, Refused: true}
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/placeholder"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
@@ -66,7 +67,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	sign(request.Header, s.key, d.MessageID(), time.Now(), body)
+	sign(request.Header, s.key, d.MessageID(), clock.Now(), body)
 
 	response, err := s.transport.RoundTrip(request)
 	if err != nil {
@@ -81,7 +82,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
 		_, _ = io.CopyN(io.Discard, response.Body, mostAnswerBytes) // only so that the connection can be used again
 	}
-	return outcome(response.StatusCode, response.Header, time.Now())
+	return outcome(response.StatusCode, response.Header, clock.Now())
 }
 
 // body returns the message object, with the delivery's fields in front.

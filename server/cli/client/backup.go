@@ -30,3 +30,8 @@ func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64,
 	}
 	return resp.Body, bytes, nil
 }
+
+// ResumeRetention lets retention remove what was restored from a backup.
+func (c *Client) ResumeRetention(ctx context.Context) error {
+	return c.request(ctx, http.MethodPost, "/v1/admin/retention/resume", nil, nil, new(struct{}))
+}

@@ -13,3 +13,8 @@ func (c *Client) Nodes(ctx context.Context) ([]protocol.Node, error) {
 	err := c.request(ctx, http.MethodGet, "/v1/admin/nodes", nil, nil, &answer)
 	return answer.Nodes, err
 }
+
+// RemoveNode takes a stopped member out of the cluster.
+func (c *Client) RemoveNode(ctx context.Context, name string) error {
+	return c.request(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, nil, nil, new(struct{}))
+}

@@ -2,6 +2,8 @@ package display
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -17,9 +19,21 @@ func (o *Output) Nodes(nodes []protocol.Node) error {
 		return nil
 	}
 	table := o.table()
-	fmt.Fprintln(table, "ADDRESS\tNODE\tSTATE\tCONNECTIONS\tSEQ\tLAG")
+	fmt.Fprintln(table, "ADDRESS\tNODE\tSTATE\tCONNECTIONS\tSEQ\tLAG\tLEVEL\tNOTES")
 	for _, n := range nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\n", escape(n.Address), escape(n.Node), escape(string(n.State)), n.Connections, n.Seq, n.Lag)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s\n",
+			escape(n.Address), escape(n.Node), escape(string(n.State)), n.Connections, n.Seq, n.Lag, n.Level, escape(nodeNotes(n)))
 	}
 	return table.Flush()
+}
+
+func nodeNotes(n protocol.Node) string {
+	var notes []string
+	if len(n.Differs) > 0 {
+		notes = append(notes, "differs in "+strings.Join(n.Differs, ", "))
+	}
+	if n.ClockAheadMS != 0 {
+		notes = append(notes, fmt.Sprint("its clock is off by ", (time.Duration(n.ClockAheadMS)*time.Millisecond).Round(time.Second)))
+	}
+	return strings.Join(notes, "; ")
 }

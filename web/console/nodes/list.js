@@ -6,17 +6,20 @@ import { tile } from "../ui/tile.js";
  * @typedef {object} ServerNode
  * @property {string} node
  * @property {string} address
- * @property {string} state `ready`, `joining` or `unreachable`.
+ * @property {string} state `ready`, `joining`, `diverged` or `unreachable`.
  * @property {number} connections
  * @property {number} seq
  * @property {number} lag
  * @property {boolean} self
+ * @property {number} level The highest feature level that it can follow.
+ * @property {string[]} [differs] Its settings that are not the cluster's.
+ * @property {number} [clock_ahead_ms]
  */
 
 /** @typedef {{ cluster?: string, nodes: ServerNode[] }} Listing A single node has no `cluster`. */
 
 /** @type {Record<string, string | undefined>} */
-const tones = { ready: "good", joining: "warning", unreachable: "danger" };
+const tones = { ready: "good", joining: "warning", diverged: "danger", unreachable: "danger" };
 
 /** A cluster's totals, and a row for each node. It is changed in place, so that text can be selected while it is live. */
 export class NodeList {
@@ -48,10 +51,11 @@ export class NodeList {
     setText(this.#lag, integer(Math.max(0, ...heard.map((node) => node.lag))));
     this.element.classList.toggle("alone", !cluster);
 
+    const newest = Math.max(...nodes.map((node) => node.level));
     for (const row of this.#rows.splice(nodes.length)) row.element.remove();
     nodes.forEach((node, i) => {
       if (!this.#rows[i]) this.#body.append((this.#rows[i] = newRow()).element);
-      this.#rows[i].show(node);
+      this.#rows[i].show(node, newest);
     });
   }
 }
@@ -59,14 +63,19 @@ export class NodeList {
 function newRow() {
   const address = h("span", { class: "mono" });
   const id = h("small", { class: "muted" });
+  const notes = h("small", { class: "notes" });
   const badge = h("span", { class: "badge" });
   const connections = h("td", { class: "end", "data-label": "Connections" });
   const seq = h("td", { class: "end", "data-label": "Latest seq" });
   const lag = h("td", { class: "end clustered", "data-label": "Lag" });
-  const element = h("tr", {}, h("th", { scope: "row" }, address, id), h("td", {}, badge), connections, seq, lag);
+  const element = h("tr", {}, h("th", { scope: "row" }, address, id, notes), h("td", {}, badge), connections, seq, lag);
 
-  /** @param {ServerNode} node */
-  function show(node) {
+  /**
+   * @param {ServerNode} node
+   * @param {number} newest The highest level of any node.
+   */
+  function show(node, newest) {
+    setText(notes, notesOn(node, newest).join(" "));
     setText(address, node.address);
     setText(id, node.self ? `${node.node} · this node` : node.node);
     setText(badge, node.state);
@@ -77,6 +86,20 @@ function newRow() {
     setText(lag, integer(node.lag));
   }
   return { element, show };
+}
+
+/**
+ * Says what an operator should mend on a node.
+ * @param {ServerNode} node
+ * @param {number} newest
+ */
+function notesOn({ state, level, differs, clock_ahead_ms: ahead }, newest) {
+  return [
+    state === "diverged" && "Its data differs from the others'. Move its store aside and restart it.",
+    level < newest && "It runs an older Tidegate.",
+    differs && `Its settings differ in ${differs.join(", ")}.`,
+    ahead && `Its clock is ${integer(Math.round(Math.abs(ahead) / 1000))} s ${ahead > 0 ? "ahead" : "behind"}.`,
+  ].filter(Boolean);
 }
 
 /**

@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Nodes returns this node, the members and the nodes that it has heard from lately, by address.
+func (m *Member) Nodes() protocol.Nodes {
+	state, self := m.state.Load(), m.describe().Node
+	nodes := []protocol.Node{self}
+	listed := func(node, address string) bool {
+		return slices.ContainsFunc(nodes, func(n protocol.Node) bool { return n.Node == node || n.Address == address })
+	}
+	for _, a := range m.peers.list() {
+		record, enrolled := state.Members.Find(a.Node.Node)
+		n := a.Node
+		n.Self, n.Level = false, uint64(a.level())
+		switch {
+		case a.Resetting:
+		case time.Since(a.heard) <= silentAfter:
+			nodes = append(nodes, n)
+		case enrolled && !record.Removed && !listed(n.Node, n.Address):
+			n.State = protocol.NodeUnreachable
+			nodes = append(nodes, n)
+		}
+	}
+	for _, record := range state.Members.Members() {
+		if !listed(record.Node, record.Address) {
+			nodes = append(nodes, protocol.Node{Node: record.Node, Address: record.Address, State: protocol.NodeUnreachable, Level: uint64(record.Level)})
+		}
+	}
+
+	standard := cmp.Or(state.Members.Agreed, policy.Of(m.config).Encode())
+	for i := range nodes {
+		record, _ := state.Members.Find(nodes[i].Node)
+		nodes[i].Differs = policy.Differences(record.Policy, standard)
+	}
+	slices.SortFunc(nodes, func(a, b protocol.Node) int { return cmp.Compare(a.Address, b.Address) })
+	return protocol.Nodes{Cluster: m.config.Cluster.Name, Level: uint64(state.Level), Nodes: nodes}
+}
+
+// Remove takes a member that is gone for good out of the table, by its address or its node.
+func (m *Member) Remove(ctx context.Context, name string) error {
+	j := m.journal.Load()
+	if err := j.Sync(ctx); err != nil {
+		return err
+	}
+	running := append(m.survey(ctx), m.describe())
+	var removals []member.Member
+	named := false
+	for _, record := range m.state.Load().Members.Members() {
+		if record.Address != name && record.Node != name {
+			continue
+		}
+		named = true
+		if !hasNode(running, record.Node) {
+			removals = append(removals, record.Removal(clock.Millis()))
+		}
+	}
+	switch {
+	case !named:
+		return protocol.Errorf(protocol.NotFound, "no member is named %.80q; give its address as `tidegate cluster status` shows it", name)
+	case len(removals) == 0:
+		return protocol.Errorf(protocol.Conflict, "the node %.80q is running; stop it first", name)
+	}
+	m.log.Info("removing a member", "member", name)
+	return j.commit(ctx, entry.Enrol{Records: removals})
+}
+
+// checkLevel refuses an entry that some member could not follow.
+func checkLevel(state *history.State, e entry.Entry) error {
+	level := entry.LevelOf(e)
+	if level <= state.Level {
+		return nil
+	}
+	behind := state.Members.Below(level)
+	if len(behind) == 0 {
+		return protocol.Errorf(protocol.Overloaded, "this needs feature level %d, which the cluster is about to reach; retry shortly", level)
+	}
+	return protocol.Errorf(protocol.Conflict, "this needs feature level %d, and the cluster is at %d; %s", level, state.Level, upgradeAdvice(behind))
+}
+
+func upgradeAdvice(addresses []string) string {
+	return fmt.Sprintf("upgrade %s, or remove a node that is gone for good with `tidegate cluster remove`", strings.Join(addresses, " and "))
+}
+
+// warnings are what has been logged about the members and is still so.
+type warnings struct {
+	state  *history.State
+	logged map[string]bool
+}
+
+func (w *warnings) update(log *slog.Logger, state *history.State, own string) {
+	if w.state != nil && w.state.Level == state.Level && slices.Equal(w.state.Members.Records, state.Members.Records) {
+		return
+	}
+	if w.state != nil && w.state.Level < state.Level {
+		log.Info("the cluster has moved to a new feature level", "level", state.Level)
+	}
+	current := map[string]bool{}
+	if behind := state.Members.Below(member.Newest); len(behind) > 0 {
+		current[fmt.Sprintf("the cluster stays at feature level %d; %s", state.Level, upgradeAdvice(behind))] = true
+	}
+	for _, m := range state.Members.Members() {
+		if settings := policy.Differences(m.Policy, own); len(settings) > 0 {
+			current[fmt.Sprintf("the settings of %s differ from this node's in %s; whatever either would keep is kept until they agree",
+				m.Address, strings.Join(settings, ", "))] = true
+		}
+	}
+	for _, warning := range slices.Sorted(maps.Keys(current)) {
+		if !w.logged[warning] {
+			log.Warn(warning)
+		}
+	}
+	w.state, w.logged = state, current
+}

@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// unknownFor is how long a member of the first level, which does not tell its policy, is
+// waited for after it was last heard. While it runs, it enforces retention itself.
+const unknownFor = 10 * time.Minute
+
+// InForce is what the members' policies come to on one node. It is never changed.
+type InForce struct {
+	// Each is the greatest that any member has.
+	MaxAge, KeyWindow, StreamAge    time.Duration
+	MaxBytes, KeyBytes, StreamBytes int64
+
+	own          Policy
+	others       []Policy // distinct, and not the same as own
+	agreed       *Policy  // nil if it is the same as own, or if there is none
+	unknownUntil int64
+}
+
+// Combine returns the policy in force on a node that has own, in a cluster with the given members.
+func Combine(own Policy, table member.Table) *InForce {
+	f, ownText := &InForce{own: own}, own.Encode()
+	if agreed, ok := decode(table.Agreed); ok && table.Agreed != ownText {
+		f.agreed = &agreed
+	}
+	var texts []string
+	for _, m := range table.Members() {
+		switch m.Policy {
+		case "":
+			f.unknownUntil = max(f.unknownUntil, m.Time+unknownFor.Milliseconds())
+		case ownText:
+		default:
+			texts = append(texts, m.Policy)
+		}
+	}
+	slices.Sort(texts)
+	for _, text := range slices.Compact(texts) {
+		if p, ok := decode(text); ok {
+			f.others = append(f.others, p)
+		}
+	}
+	for _, p := range f.all() {
+		f.MaxAge, f.KeyWindow, f.StreamAge = max(f.MaxAge, p.MaxAge), max(f.KeyWindow, p.KeyWindow), max(f.StreamAge, p.StreamAge)
+		f.MaxBytes, f.KeyBytes, f.StreamBytes = max(f.MaxBytes, p.MaxBytes), max(f.KeyBytes, p.KeyBytes), max(f.StreamBytes, p.StreamBytes)
+	}
+	return f
+}
+
+func (f *InForce) all() []Policy {
+	return append([]Policy{f.own}, f.others...)
+}
+
+// Known reports whether every member has told its policy. Until then, this node removes nothing.
+func (f *InForce) Known() bool {
+	return f.unknownUntil == 0 || f.unknownUntil < clock.Millis()
+}
+
+// For returns what applies to a subject. Its limits are the widest that any member has for it.
+// A message is standard or unretained by default only if this node's rules and those that all
+// members last agreed on both say so. The widest would not do for these two, or one node
+// without the rules would turn everyone's commands into snapshots.
+func (f *InForce) For(name subject.Subject) Rule {
+	r := f.own.rule(name)
+	for i := range f.others {
+		other := f.others[i].rule(name)
+		r.MaxAge = max(r.MaxAge, other.MaxAge)
+		r.MaxMessages, r.SnapshotTTL = wider(r.MaxMessages, other.MaxMessages), wider(r.SnapshotTTL, other.SnapshotTTL)
+	}
+	if f.agreed != nil {
+		agreed := f.agreed.rule(name)
+		r.Standard, r.Unretained = r.Standard && agreed.Standard, r.Unretained && agreed.Unretained
+	}
+	if r.MaxMessages != 0 && !f.Known() {
+		r.MaxMessages = 0
+	}
+	return r
+}
+
+// wider returns the greater of two limits, of which zero is none.
+func wider[N ~uint64 | ~int64](a, b N) N {
+	if a == 0 || b == 0 {
+		return 0
+	}
+	return max(a, b)
+}
+
+// Ages returns each age below MaxAge that [InForce.For] can give.
+func (f *InForce) Ages() []time.Duration {
+	var ages []time.Duration
+	for _, p := range f.all() {
+		ages = append(ages, p.MaxAge)
+		for _, r := range p.Rules {
+			ages = append(ages, r.MaxAge)
+		}
+	}
+	slices.Sort(ages)
+	return slices.DeleteFunc(slices.Compact(ages), func(age time.Duration) bool { return age == 0 || age >= f.MaxAge })
+}
+
+// SnapshotTTLs returns each TTL that [InForce.For] can give, with patterns that select all its subjects.
+func (f *InForce) SnapshotTTLs() map[time.Duration]subject.Set {
+	ttls := map[time.Duration]subject.Set{}
+	for _, p := range f.all() {
+		for _, r := range p.Rules {
+			if r.SnapshotTTL != 0 {
+				ttls[r.SnapshotTTL] = subject.NewSet(append(ttls[r.SnapshotTTL], r.Match)...)
+			}
+		}
+	}
+	return ttls
+}

@@ -1,0 +1,92 @@
+// Package policy says what a cluster keeps, and for how long, given the settings of its
+// members. Where they differ, whatever any member would keep is kept, so that no node's
+// settings can take anything from the others.
+package policy
+
+import (
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Policy is those of one node's settings that belong to the cluster. The journal holds it as
+// JSON, in which a node passes over the fields of a later level.
+type Policy struct {
+	MaxAge      time.Duration `json:"history.max_age"`
+	MaxBytes    int64         `json:"history.max_bytes"`
+	KeyWindow   time.Duration `json:"history.idempotency_window"`
+	KeyBytes    int64         `json:"history.idempotency_bytes"`
+	Rules       []Rule        `json:"subjects"`
+	StreamAge   time.Duration `json:"cluster.max_age"`
+	StreamBytes int64         `json:"cluster.max_bytes"`
+}
+
+// A Rule is a [config.Rule] without its priority, which concerns only a node's own connections.
+type Rule struct {
+	Match       subject.Pattern `json:"match"`
+	MaxMessages uint64          `json:"max_messages,omitzero"`
+	MaxAge      time.Duration   `json:"max_age,omitzero"`
+	SnapshotTTL time.Duration   `json:"snapshot_ttl,omitzero"`
+	Standard    bool            `json:"standard,omitzero"`   // unless the publisher says otherwise
+	Unretained  bool            `json:"unretained,omitzero"` // likewise
+}
+
+// Of returns the policy in a node's settings.
+func Of(c config.Config) Policy {
+	p := Policy{
+		MaxAge: c.History.MaxAge, MaxBytes: int64(c.History.MaxBytes),
+		KeyWindow: c.History.IdempotencyWindow, KeyBytes: int64(c.History.IdempotencyBytes),
+		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes),
+	}
+	for _, r := range c.Subjects {
+		p.Rules = append(p.Rules, Rule{
+			Match: r.Match, MaxMessages: r.MaxMessages, MaxAge: r.MaxAge, SnapshotTTL: r.SnapshotTTL,
+			Standard: r.QoS == message.Standard, Unretained: r.Retained != nil && !*r.Retained,
+		})
+	}
+	return p
+}
+
+// Encode returns the form that the journal holds. Equal policies have the same.
+func (p Policy) Encode() string {
+	text, _ := json.Marshal(p) // it holds only numbers and text
+	return string(text)
+}
+
+func decode(text string) (p Policy, ok bool) {
+	ok = json.Unmarshal([]byte(text), &p) == nil
+	return p, ok
+}
+
+// Differences names the settings in which two encoded policies differ, if both are known.
+func Differences(a, b string) (settings []string) {
+	first, firstKnown := decode(a)
+	second, secondKnown := decode(b)
+	if !firstKnown || !secondKnown {
+		return nil
+	}
+	for field, value := range reflect.ValueOf(first).Fields() {
+		if !reflect.DeepEqual(value.Interface(), reflect.ValueOf(second).FieldByIndex(field.Index).Interface()) {
+			settings = append(settings, field.Tag.Get("json"))
+		}
+	}
+	return settings
+}
+
+// rule returns the first that matches name, with the age of history if it has none of its own.
+func (p *Policy) rule(name subject.Subject) (found Rule) {
+	for _, r := range p.Rules {
+		if r.Match.Match(name) {
+			found = r
+			break
+		}
+	}
+	if found.MaxAge == 0 {
+		found.MaxAge = p.MaxAge
+	}
+	return found
+}

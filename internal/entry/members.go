@@ -1,0 +1,58 @@
+package entry
+
+import (
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// Enrol merges records into the table of members.
+type Enrol struct {
+	Records []member.Member
+}
+
+// Raise lifts the feature level, unless it is that high already. It brings the table that
+// all nodes have from then on.
+type Raise struct {
+	Level member.Level
+	Table member.Table
+}
+
+// Size implements [Entry].
+func (e Enrol) Size() int64 { return Raise{Table: member.Table{Records: e.Records}}.Size() }
+
+// Size implements [Entry].
+func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil))) }
+
+// LevelOf returns the feature level from which a journal may hold e.
+func LevelOf(e Entry) member.Level {
+	switch e.(type) {
+	case ResumeRetention, ForgetRequests:
+		return member.Shared
+	default:
+		return member.First
+	}
+}
+
+// A node of the first level stops at a kind of entry that it does not know, and members must
+// enrol while there are such nodes. So an Enrol travels as an Ingest for a bridge that cannot
+// exist, which they refuse without a trace. The records are the rest of the bridge's name.
+const enrolPrefix = "\x00"
+
+func (e Enrol) asIngest() Ingest {
+	return Ingest{Bridge: string(member.Table{Records: e.Records}.AppendTo([]byte(enrolPrefix)))}
+}
+
+// readIngestOrEnrol reads an entry of the kind that the two share.
+func readIngestOrEnrol(r *record.Reader) Entry {
+	e := readIngest(r)
+	table, ok := strings.CutPrefix(e.Bridge, enrolPrefix)
+	if !ok {
+		return e
+	}
+	inner := record.Reader{Rest: []byte(table)}
+	records := member.ReadTable(&inner).Records
+	r.Damaged = r.Damaged || inner.Damaged
+	return Enrol{Records: records}
+}
