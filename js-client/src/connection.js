@@ -43,7 +43,6 @@ export class Connection {
   /** @type {Listeners<ConnectionStatus>} */
   listeners;
 
-  #servers;
   #options;
   #credentials;
   #failures = 0;
@@ -60,7 +59,7 @@ export class Connection {
    * @param {Report} report
    */
   constructor(servers, { token, WebSocket, timeoutMs = 10_000, retryMs = 1000, maxRetryMs = 15_000 }, report) {
-    this.#servers = servers;
+    this.servers = servers;
     this.#options = { WebSocket, timeoutMs, retryMs, maxRetryMs };
     this.#credentials = new Credentials(token, timeoutMs);
     this.listeners = new Listeners(report);
@@ -113,7 +112,7 @@ export class Connection {
     if (this.#refusal && this.#refusal.token === token) return this.close(this.#refusal.error);
 
     try {
-      this.#dial(this.#servers.choose(), token, signal);
+      this.#dial(this.servers.choose(), token, signal);
     } catch (cause) {
       this.close(failed("bad_option", "opening a WebSocket", cause));
     }
@@ -162,7 +161,7 @@ export class Connection {
     if (misuse || ((expired || refused) && !this.#credentials.renewable)) return this.close(error);
 
     if (expired || refused) this.#credentials.discard();
-    else this.#servers.rest(server);
+    else this.servers.rest(server);
     this.#refusal = refused ? { token, error } : undefined;
     this.#retry(error);
     if (refused) this.report(error);

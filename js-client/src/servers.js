@@ -27,6 +27,10 @@ export class Servers {
     });
   }
 
+  urls() {
+    return this.#servers.map(({ url }) => socketURL(url, globalThis.location?.href));
+  }
+
   /** Draws by weight among those that do not rest. If all do, they take turns. */
   choose() {
     const ready = this.#servers.filter((server) => server.restsUntil <= Date.now());

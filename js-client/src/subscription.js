@@ -1,12 +1,11 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { CursorStore } from "./cursor.js" */
+/** @import { CursorStore, StoredCursor } from "./cursor.js" */
 /** @import { Report } from "./error.js" */
 /** @import { ErrorFrame, Frame, ResyncReason } from "./frames.js" */
 /** @import { Link } from "./link.js" */
 /** @import { Message, Value } from "./message.js" */
 import { Backlog } from "./backlog.js";
-import { StoredCursor } from "./cursor.js";
-import { callSafely, closedError, TidegateError } from "./error.js";
+import { callSafely, closedError, failed, TidegateError } from "./error.js";
 import { toMessage } from "./message.js";
 import { checkOptions, demand } from "./options.js";
 import { Snapshots } from "./snapshots.js";
@@ -29,7 +28,7 @@ import { parsePattern } from "./subject.js";
  * @property {number} [conflate_ms] At most one message per subject in this time, and no replay.
  * @property {"high" | "normal" | "low"} [priority] Its lane on the connection.
  * @property {CursorStore} [cursorStore] Keeps the cursor through a reload or a reboot.
- * @property {string} [cursorKey] Tells apart subscriptions with the same patterns in one store.
+ * @property {string} [cursorKey] Names the stored cursor, among those of the same server, user and patterns.
  * @property {(status: SubscriptionStatus) => void} [onStatus]
  * @property {AbortSignal} [signal] Closes the subscription.
  */
@@ -59,12 +58,15 @@ export class Subscription {
 
   #connection;
   #handler;
-  #onStatus;
   #extras;
   /** The fields of the next subscribe frame. */
   #request;
   #snapshots;
+  #options;
+  /** @type {StoredCursor | undefined} */
   #stored;
+  /** @type {string | null} The user whose stored cursor it has. */
+  #user = null;
   #backlog = new Backlog();
   /** @type {{ link: Link, id: number } | undefined} */
   #channel;
@@ -85,7 +87,7 @@ export class Subscription {
    */
   constructor(connection, patterns, handler, options, extras = {}) {
     checkOptions(options, OPTIONS);
-    const { cursorStore, cursorKey = "", onStatus, signal, ...request } = options;
+    const { cursorStore, cursorKey: _cursorKey, onStatus: _onStatus, signal, ...request } = options;
     const replays = request.last || request.cursor || cursorStore;
     demand(!(request.conflate_ms && replays), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
     const subjects = [patterns].flat().map(parsePattern).sort();
@@ -93,11 +95,10 @@ export class Subscription {
     this.cursor = request.cursor;
     this.#connection = connection;
     this.#handler = handler;
-    this.#onStatus = onStatus;
+    this.#options = options;
     this.#extras = extras;
     this.#request = { ...request, subjects };
     this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots(extras.view);
-    this.#stored = cursorStore && new StoredCursor(cursorStore, `tidegate:${cursorKey}:${JSON.stringify(subjects)}`, connection.report);
 
     const close = () => this.close();
     signal?.addEventListener("abort", close);
@@ -108,23 +109,40 @@ export class Subscription {
 
   /** Ends the subscription at once: its handler is not called again. */
   close() {
+    this.#end({ state: "closed" });
+  }
+
+  /** @param {SubscriptionStatus} status */
+  #end(status) {
     this.#stop();
     this.#backlog.clear();
-    this.#setStatus({ state: "closed" });
+    this.#setStatus(status);
   }
 
   async #start() {
     const connection = this.#connection;
-    this.#held = !!this.#stored;
     this.#unwatch = connection.listeners.add(() => this.#follow());
+    // Even a failure is told only once the caller has its subscription.
+    if (connection.status.state === "closed") return this.#fail(await closedError(connection.status));
+    connection.use();
+    this.#follow();
+  }
+
+  /**
+   * A stored cursor belongs to a user, and only a connection tells who that is.
+   * @param {string} user
+   */
+  async #loadCursor(user) {
     try {
-      // Even a failure is told only once the caller has its subscription.
-      if (connection.status.state === "closed") throw await closedError(connection.status);
-      connection.use();
-      if (this.#stored) this.cursor = this.#request.cursor = (await this.#stored.load()) ?? this.cursor;
+      const { StoredCursor } = await import("./cursor.js");
+      if (hasEnded(this.status)) return;
+      this.#stored?.close();
+      this.#stored = new StoredCursor(this.#options, this.#connection, failed);
+      this.cursor = this.#request.cursor = await this.#stored.load(user, this.#request.subjects);
+      this.#user = user;
       this.#release();
-    } catch (error) {
-      this.#fail(/** @type {TidegateError} */ (error));
+    } catch (cause) {
+      this.#fail(failed("cursor_store_failed", "reading the cursor", cause));
     }
   }
 
@@ -137,6 +155,10 @@ export class Subscription {
       this.#channel = undefined;
       this.#announce({ state: "waiting" });
     } else if (link && !this.#channel && !this.#held) {
+      if (this.#options.cursorStore && status.state === "open" && status.session.user !== this.#user) {
+        this.#held = true;
+        return this.#enqueue(() => this.#loadCursor(status.session.user));
+      }
       const id = link.route((frame, text) => this.#receive(frame, text));
       this.#channel = { link, id };
       link.send({ op: "subscribe", id, ...this.#request });
@@ -190,13 +212,18 @@ export class Subscription {
   }
 
   /**
+   * A handler that fails ends the subscription, as it would end a loop, with the cursor before its message.
    * @param {Message} message
    * @param {string} [cursor]
    * @param {number} [size]
    */
   #deliver(message, cursor, size) {
     this.#enqueue(() => {
-      const pending = callSafely(this.#handler, message, this.#connection.report);
+      const pending = callSafely(this.#handler, message, (error) => {
+        cursor = undefined;
+        this.#end({ state: "closed", error });
+        this.#connection.report(error);
+      });
       return pending ? pending.then(() => this.#advance(cursor)) : this.#advance(cursor);
     }, size);
   }
@@ -268,9 +295,12 @@ export class Subscription {
   /** @param {SubscriptionStatus} status */
   #setStatus(status) {
     if (hasEnded(this.status)) return;
-    if (hasEnded(status)) this.#unbindSignal();
+    if (hasEnded(status)) {
+      this.#unbindSignal();
+      this.#stored?.close();
+    }
     this.status = status;
-    callSafely(this.#onStatus, status, this.#connection.report);
+    callSafely(this.#options.onStatus, status, this.#connection.report);
   }
 }
 

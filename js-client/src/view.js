@@ -73,11 +73,18 @@ export class View {
 
   /**
    * Calls `listener` soon after the messages or the status change, with the subjects that were set or removed.
-   * @param {(changed: ReadonlySet<string>) => void} listener
+   * Until a call has succeeded, the next ones have its subjects too.
+   * @param {(changed: ReadonlySet<string>) => unknown} listener
    * @returns {() => void} Stops that.
    */
   watch(listener) {
-    return this.#listeners.add(listener);
+    let owed = new Set();
+    return this.#listeners.add(async (changed) => {
+      const subjects = new Set([...owed, ...changed]);
+      owed = subjects;
+      await listener(subjects);
+      if (owed === subjects) owed = new Set();
+    });
   }
 
   close() {

@@ -40,14 +40,38 @@ test("subscribe, close and subscribe in one tick leave one subscription", async 
 });
 
 for (const [kind, fail] of Object.entries({ throws: () => assert.fail("three"), rejects: () => Promise.reject(new Error("three")) })) {
-  test(`a handler that ${kind} on message 3 of 10 is reported once, and gets the rest`, async (t) => {
+  test(`a handler that ${kind} on message 3 of 10 ends its subscription, with the cursor before that message`, async (t) => {
     const { client, clock, errors, accept } = fakeClient(t);
     const seen = [];
-    client.subscribe("/a", ({ data }) => (data === 3 ? fail() : seen.push(data)));
-    (await accept()).feed(...range(1, 10).map((seq) => message("update", "/a", seq)));
+    const statuses = [];
+    const subscription = client.subscribe("/a", ({ data }) => (data === 3 ? fail() : seen.push(data)), { onStatus: (status) => statuses.push(status) });
+    const socket = await accept();
+    socket.feed(...range(1, 10).map((seq) => message("update", "/a", seq)), { op: "progress", cursor: "c20" });
     await clock.tickAsync(0);
-    assert.deepEqual(seen, [1, 2, ...range(4, 10)]);
+    assert.deepEqual([seen, subscription.cursor, socket.frames("unsubscribe").length], [[1, 2], "c2", 1]);
     assert.deepEqual(errors.map(({ code, cause }) => [code, cause.message]), [["handler_failed", "three"]]);
+    assert.deepEqual(statuses, [{ state: "closed", error: errors[0] }]);
+  });
+
+  test(`a view's listener that ${kind} is reported, and is given those subjects again`, async (t) => {
+    const { client, clock, errors, accept } = fakeClient(t);
+    const rounds = [];
+    client.view("/*").watch((changed) => rounds.push([...changed]) === 1 && fail());
+    const socket = await accept();
+    for (const seq of range(1, 3)) {
+      socket.feed(message("update", `/${seq}`, seq));
+      await clock.tickAsync(20);
+    }
+    assert.deepEqual(rounds, [["/1"], ["/1", "/2"], ["/3"]]);
+    assert.deepEqual(errors.map(({ code }) => code), ["handler_failed"]);
+  });
+
+  test(`a status listener that ${kind} is reported, and costs no message`, async (t) => {
+    const { client, clock, errors, accept } = fakeClient(t);
+    const feed = record(client, "/a", { onStatus: fail });
+    (await accept()).feed(subscribed, message("update", "/a", 1));
+    await clock.tickAsync(0);
+    assert.deepEqual([feed.data(), errors.map(({ code }) => code)], [[1], ["handler_failed"]]);
   });
 }
 
@@ -157,12 +181,19 @@ test("an iterator that is given up unsubscribes, before its first message and wh
   assert.deepEqual((await Promise.all(ends)).map(({ done }) => done), [true, true, true]);
 });
 
+/** Waits for the module of stored cursors, which no fake timer can hurry. */
+async function loaded() {
+  await import("../src/cursor.js");
+  await new Promise(setImmediate);
+}
+
 test("a slow cursor store gets one write at a time, and ends on the latest", async (t) => {
   const { client, clock, accept } = fakeClient(t);
   const writes = [];
   const later = (value) => new Promise((resolve) => setTimeout(resolve, 100, value));
   record(client, "/a", { cursor: "given", cursorStore: { getItem: () => later("stored"), setItem: (_, cursor) => later(writes.push(cursor)) } });
   const socket = await accept();
+  await loaded();
   await clock.tickAsync(100);
   assert.deepEqual(socket.frames("subscribe").map(({ cursor }) => cursor), ["stored"]);
 
@@ -175,8 +206,11 @@ test("a cursor store that cannot write is reported once, and one that cannot rea
   const { client, clock, errors, accept } = fakeClient(t);
   const broken = () => assert.fail("quota");
   const unwritable = record(client, "/a", { cursorStore: { getItem: () => null, setItem: broken } });
-  (await accept()).feed(message("update", "/a", 1), message("update", "/a", 2));
+  const socket = await accept();
+  await loaded();
+  socket.feed(message("update", "/a", 1), message("update", "/a", 2));
   const unreadable = record(client, "/a", { cursorStore: { getItem: broken, setItem: broken } });
+  await loaded();
   await clock.tickAsync(0);
   assert.deepEqual(unwritable.data(), [1, 2]);
   assert.equal(unreadable.subscription.status.state, "closed");

@@ -67,6 +67,63 @@ browserTest("a page that is loaded again resumes from its stored cursor", async 
   await becomes(seen, ["catching_up", ["snapshot", 4], "live"]);
 });
 
+const storesItsCursor = `${importSDK}
+  const handle = ({ data }) => { if (data === sessionStorage.failOn * 1) throw new Error("no"); seen.push(data); };
+  globalThis.feed = client.subscribe("/n", handle, { cursorStore: localStorage, snapshot: "none" });`;
+
+const reaches = (tab, state) => becomes(() => tab.evaluate(() => globalThis.feed?.status.state), state);
+const hasSeen = (tab, numbers) => becomes(() => tab.evaluate(() => globalThis.seen), numbers);
+
+async function openTab(beside, url, script = "") {
+  const tab = await beside.context().newPage();
+  await tab.addInitScript(script);
+  await tab.goto(url);
+  await reaches(tab, "live");
+  return tab;
+}
+
+for (const [kind, script] of Object.entries({ "Web Locks": "", "no Web Locks, as over plain HTTP": "delete Navigator.prototype.locks" })) {
+  browserTest(`tabs on one localStorage each get every message through reloads, with ${kind}`, async (t) => {
+    const { site, server, page } = await openApplication(t, storesItsCursor);
+    await page.goto("about:blank");
+    const first = await openTab(page, site.url, script);
+    const second = await openTab(page, site.url, script);
+    await count(server, 1, 1);
+    await Promise.all([hasSeen(first, [1]), hasSeen(second, [1])]);
+
+    await first.goto("about:blank");
+    await second.reload(); // which may take over the first one's place in the store
+    await count(server, 2, 3);
+    await hasSeen(second, [2, 3]);
+    await first.goto(site.url);
+    await hasSeen(first, [2, 3]);
+  });
+}
+
+browserTest("two tabs that are closed and opened again each get what was missed", async (t) => {
+  const { site, server, page } = await openApplication(t, storesItsCursor);
+  await reaches(page, "live");
+  await (await openTab(page, site.url)).close();
+  await page.goto("about:blank");
+  await count(server, 1, 2);
+  await hasSeen(await openTab(page, site.url), [1, 2]);
+  await hasSeen(await openTab(page, site.url), [1, 2]);
+});
+
+browserTest("a handler's failure shows in the browser's console, and a reload brings its message again", async (t) => {
+  const { server, page } = await openApplication(t, storesItsCursor);
+  await reaches(page, "live");
+  await page.evaluate(() => sessionStorage.setItem("failOn", "2"));
+  await count(server, 1, 3);
+  await reaches(page, "closed");
+  await hasSeen(page, [1]);
+  await eventually(() => assert.match(page.logged.join(), /handler failed: no/));
+
+  await page.evaluate(() => sessionStorage.removeItem("failOn"));
+  await page.reload();
+  await hasSeen(page, [2, 3]);
+});
+
 const tryEveryWayIn = `
   const headers = { authorization: "Bearer " + token };
   const opens = (source) => new Promise((resolve, reject) => Object.assign(source, { onopen: resolve, onerror: reject }));

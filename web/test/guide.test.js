@@ -17,7 +17,7 @@ function codeFor(server) {
   return { html, alerts, curl, withToken };
 }
 
-browserTest("the guide's page shows the fleet, and misses no alert while its tab is closed", async (t) => {
+browserTest("the guide's page shows the fleet, and misses no alert while it is away and another tab is open", async (t) => {
   const site = await website(t);
   const server = await tidegate(t, { allowed_origins: [site.url] }, "--demo");
   const { html, alerts, curl } = codeFor(server);
@@ -30,8 +30,12 @@ browserTest("the guide's page shows the fleet, and misses no alert while its tab
   await promisify(exec)(curl, { env: { ...process.env, no_proxy: "127.0.0.1" } });
   await becomes(listed, ["Bridge closed"]);
 
+  const other = await page.context().newPage();
+  await other.goto(site.url);
+  await becomes(() => other.evaluate(() => localStorage.length), 2);
   await page.goto("about:blank");
   for (const text of ["first", "second"]) await server.publish("/demo/alerts", { text });
+  await becomes(() => other.getByRole("listitem").allTextContents(), ["first", "second"]);
   await page.goto(site.url);
   await becomes(listed, ["first", "second"]);
   assert.deepEqual(page.logged, []);
