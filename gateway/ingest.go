@@ -1,9 +1,9 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"maps"
+	"math"
 
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
@@ -36,12 +36,27 @@ func (g *Gateway) Announce(ctx context.Context, item entry.Item) error {
 	return err
 }
 
-// Ingest publishes items with e, and returns the source's counts. An error that one item caused has its index.
+// Ingest publishes items with e, and returns the source's counts. An error that one item caused
+// has its index. If there is no room, the error is a [FullError].
 func (g *Gateway) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
-	if err := cmp.Or(g.checkDisk(), g.checkSubjects(items)); err != nil {
-		return nil, err
+	if err := g.checkDisk(); err != nil {
+		return nil, &FullError{ShortOfDisk, err}
+	}
+	if err := g.checkSubjects(items); err != nil {
+		return nil, &FullError{ShortOfSubjects, err}
 	}
 	e.Publish = g.newPublish(items)
+	outcome, err := g.commit(ctx, e)
+	if err != nil && protocol.Public(err).Code == protocol.StorageFull { // apply limits only the keys
+		return nil, &FullError{ShortOfKeys, err}
+	}
+	return outcome.Reading, err
+}
+
+// IngestPastLimits is [Gateway.Ingest] for the little that a source must store although there is no room.
+func (g *Gateway) IngestPastLimits(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
+	e.Publish = g.newPublish(items)
+	e.Publish.MaxKeys = math.MaxInt64
 	outcome, err := g.commit(ctx, e)
 	return outcome.Reading, err
 }

@@ -17,6 +17,41 @@ const diskInterval = 100 * time.Millisecond
 
 var errDiskFull = errors.New("the disk is nearly full; free some space, and this node goes on")
 
+// A Shortage is a set of the things that a node can run out of. Sources store these numbers.
+type Shortage uint64
+
+// The shortages.
+const (
+	ShortOfDisk Shortage = 1 << iota
+	ShortOfSubjects
+	ShortOfKeys
+)
+
+// A FullError is a [protocol.StorageFull] that says what has run out.
+type FullError struct {
+	Shortage Shortage
+	cause    error
+}
+
+func (e *FullError) Error() string { return e.cause.Error() }
+func (e *FullError) Unwrap() error { return e.cause }
+
+// Lacks returns the first of the given shortages that holds now, or nil if none does.
+func (g *Gateway) Lacks(among Shortage) *FullError {
+	if err := g.checkDisk(); among&ShortOfDisk != 0 && err != nil {
+		return &FullError{ShortOfDisk, err}
+	}
+	if among&ShortOfSubjects != 0 && g.snapshotBytes.Load() >= int64(g.config.Limits.SnapshotBytes) {
+		return &FullError{ShortOfSubjects, protocol.Errorf(protocol.StorageFull,
+			"the server's subjects have used up their memory (limits.snapshot_bytes); delete some, or set a snapshot_ttl or a shorter history.max_age")}
+	}
+	if most := g.newPublish(nil).MaxKeys; among&ShortOfKeys != 0 && g.currentState().Keys >= most {
+		return &FullError{ShortOfKeys, protocol.Errorf(protocol.StorageFull,
+			"the server holds its limit of %d idempotency keys; wait until some have expired, or raise history.idempotency_bytes", most)}
+	}
+	return nil
+}
+
 // watchDisk is a chore.
 func (g *Gateway) watchDisk(context.Context, int64) (more bool, _ error) {
 	wanted := int64(g.config.Limits.FreeDiskBytes)

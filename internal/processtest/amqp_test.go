@@ -26,6 +26,9 @@ func TestAMQP(t *testing.T) {
 			"bad messages block nothing":             r.badMessagesBlockNothing,
 			"a missing queue is named and retried":   r.missingQueueIsNamedAndRetried,
 			"a full store leaves messages in queues": r.fullStoreLeavesMessagesInQueues,
+			"a full store spends no deliveries":      r.fullStoreSpendsNoDeliveries,
+			"room in parts spends no deliveries":     r.roomThatComesInPartsSpendsNoDeliveries,
+			"nodes that cannot store leave a queue":  r.nodesThatCannotStoreLeaveTheQueueToAnother,
 			"a sink sends what the message says":     r.sinkSendsWhatTheMessageSays,
 			"refused messages become dead letters":   r.refusedMessagesBecomeDeadLetters,
 			"a full queue is tried again":            r.fullQueueIsTriedAgain,
@@ -35,6 +38,7 @@ func TestAMQP(t *testing.T) {
 			"another node takes over":                r.anotherNodeTakesOver,
 		},
 		{"a blocking broker costs no attempt": r.blockingBrokerCostsNoAttempt},
+		{"a long outage spends no timeouts": r.longOutageSpendsNoTimeouts},
 		{"a killed broker loses nothing": r.killedBrokerLosesNothing},
 	} {
 		t.Run("group", func(t *testing.T) {

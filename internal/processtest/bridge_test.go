@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"log"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/testkit/rig"
@@ -28,6 +29,12 @@ func need(t *testing.T, what string, err error) {
 func (c *cluster) alone(bridges ...obj) *node {
 	c.t.Helper()
 	return c.add(rig.Settings{"bridges": bridges})
+}
+
+// useUpSnapshots leaves no room for another subject on a node whose limits.snapshot_bytes is 1KiB.
+func (n *node) useUpSnapshots() {
+	n.t.Helper()
+	n.Publish("/large", strings.Repeat("x", 1<<10))
 }
 
 // A bridgeState is the snapshot that says how a source is doing.

@@ -29,6 +29,7 @@ func TestKafka(t *testing.T) {
 		"records become messages":          kafkaRecordsBecomeMessages,
 		"only committed records arrive":    kafkaOnlyCommittedRecordsArrive,
 		"start new and later partitions":   kafkaStartsAtNewAndFindsPartitions,
+		"a full store loses no record":     kafkaFullStoreLosesNoRecord,
 		"gaps are noted":                   kafkaGapsAreNoted,
 		"a bad topic holds up no other":    kafkaBadTopicHoldsUpNoOther,
 		"SASL over TLS":                    kafkaSASLOverTLS,
@@ -164,6 +165,23 @@ func kafkaStartsAtNewAndFindsPartitions(t *testing.T, k *kafkaServer) {
 	n.caughtUp(4, 0)
 	n.wantFromKafka("/early", "1", "1", "2")
 	n.wantFromKafka("/late", "1")
+}
+
+func kafkaFullStoreLosesNoRecord(t *testing.T, k *kafkaServer) {
+	n, u := newRig(t, nil).alone(k.bridge(nil, "crowded")), k.user(t)
+	u.create("crowded", 1)
+	n.Settings["limits.snapshot_bytes"] = "1KiB"
+	start(n)
+	n.awaitBridge("k", "is connected", connected)
+	n.useUpSnapshots()
+	u.send("crowded", 0, "1", "2")
+	n.awaitLog("cannot read its source.*snapshot_bytes")
+	n.stop()
+
+	n.Settings["limits.snapshot_bytes"] = "64MiB"
+	start(n)
+	n.caughtUp(2, 0)
+	n.wantFromKafka("/crowded", "1", "2")
 }
 
 func kafkaGapsAreNoted(t *testing.T, k *kafkaServer) {

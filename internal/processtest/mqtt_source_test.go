@@ -129,6 +129,33 @@ func TestMQTTSourceLeavesWhatItCannotStoreToTheNextNode(t *testing.T) {
 	second.wantPlantNotes()
 }
 
+func TestMQTTSourceDoesNotConnectWhileItCannotStore(t *testing.T) {
+	c := newRig(t, nil)
+	m := newMosquitto(c).start()
+	n := c.alone(plant(m.Addr, "n/+"))
+	n.Settings["limits.snapshot_bytes"] = "1KiB"
+	start(n)
+	n.awaitBridge("plant", "connects", connected)
+	n.useUpSnapshots()
+	d := m.device()
+	const count = 20
+	for i := range count {
+		d.publish(fmt.Sprint("n/", i), "1")
+	}
+	n.awaitPlantError("snapshot_bytes")
+
+	n.stop()
+	start(n)
+	n.awaitLog("cannot read its source")
+	if connections := strings.Count(m.Log(), "as tidegate-plant"); connections != 1 {
+		t.Errorf("the bridge has connected %d times, want only before the store was full", connections)
+	}
+	n.stop()
+	n.Settings["limits.snapshot_bytes"] = "64MiB"
+	start(n)
+	eventually(t, "all have arrived", func() bool { return len(n.Snapshots("/plant/n/*")) == count })
+}
+
 func TestMQTTSessionFollowsTheFiltersAndSeedsOnce(t *testing.T) {
 	c := newRig(t, nil)
 	m := newMosquitto(c, "log_type unsubscribe").start()

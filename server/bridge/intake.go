@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -19,7 +18,7 @@ type intake struct {
 	holder  uint64
 	initial map[string]Mark
 	marks   map[string]Mark // as stored
-	blocked atomic.Bool     // Store waits for room, which is the news, whatever the broker reports
+	blocked atomic.Bool     // it lacks room, which is the news, whatever the broker reports
 }
 
 // A note is the message that stands in for a record that was skipped.
@@ -36,11 +35,19 @@ type note struct {
 
 // A load is the records of one entry.
 type load struct {
+	records []Record
 	items   []entry.Item
-	records []*Record // of each item
+	sources []int // of each item, as an index into records
 	notes   []note
 	to      map[string]Mark
-	bytes   int64
+}
+
+// countBefore returns how many records come before the item with an index, or none without one.
+func (l *load) countBefore(index *int) int {
+	if index == nil {
+		return 0
+	}
+	return l.sources[*index]
 }
 
 func (in *intake) Marks() map[string]Mark {
@@ -59,27 +66,26 @@ func (in *intake) ReportPartly(state State, lag int64, hindrance string) {
 	in.update(func(s *Status) { s.State, s.Error, s.Lag = state, protocol.ShortError(hindrance), lag })
 }
 
-func (in *intake) Store(ctx context.Context, records []Record) error {
+// load converts as many of the records as one entry takes, and at least one.
+func (in *intake) load(records []Record) *load {
 	// An entry is at most half a batch, unless it is one message, so that any cluster's stream takes it.
 	const itemBytes = 1 << 10 // with its mark
-	mostBytes := min(int64(in.limits.BatchBytes)/2, 2<<20)
+	room := min(int64(in.limits.BatchBytes)/2, 2<<20)
 
-	l := load{to: map[string]Mark{}}
+	l := &load{to: map[string]Mark{}}
 	for i := range records {
 		r := &records[i]
 		item, skipped, ok := in.convert(r)
-		size := item.Message.Size() + itemBytes/8
+		room -= item.Message.Size() + itemBytes/8
 		if _, known := l.to[r.Partition]; !known {
-			size += itemBytes
+			room -= itemBytes
 		}
-		if l.bytes > 0 && l.bytes+size > mostBytes {
-			if err := in.commit(ctx, &l); err != nil {
-				return err
-			}
-			l = load{to: map[string]Mark{}}
+		if i > 0 && room < 0 {
+			break
 		}
-		if l.bytes += size; ok {
-			l.items, l.records = append(l.items, item), append(l.records, r)
+		l.records = records[:i+1]
+		if ok {
+			l.items, l.sources = append(l.items, item), append(l.sources, i)
 		}
 		if skipped != nil {
 			l.notes = append(l.notes, *skipped)
@@ -88,7 +94,7 @@ func (in *intake) Store(ctx context.Context, records []Record) error {
 			l.to[r.Partition] = r.Mark
 		}
 	}
-	return in.commit(ctx, &l)
+	return l
 }
 
 // convert returns what to publish for a record, if anything: its message, or a note.
@@ -129,7 +135,10 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 	return in.gateway.Own(in.subject("skipped"), &protocol.Draft{Data: protocol.Marshal(n), QoS: message.Guaranteed}), n
 }
 
-func (in *intake) commit(ctx context.Context, l *load) error {
+// An ingest is one of the gateway's two ways to take a load.
+type ingest func(context.Context, entry.Ingest, []entry.Item) (*entry.Reading, error)
+
+func (in *intake) commit(ctx context.Context, l *load, ingest ingest) error {
 	if len(l.items)+len(l.to) == 0 {
 		return nil
 	}
@@ -139,32 +148,23 @@ func (in *intake) commit(ctx context.Context, l *load) error {
 	}
 	for {
 		e := entry.Ingest{Bridge: in.bridge.Name, Holder: in.holder, From: from, To: l.to, Skipped: uint64(len(l.notes))}
-		totals, err := in.gateway.Ingest(ctx, e, l.items)
+		totals, err := ingest(ctx, e, l.items)
 		if err == nil {
 			in.stored(l, totals)
 			return nil
 		}
-		switch cause := protocol.Public(err); {
-		case cause.Code == protocol.StorageFull:
-			in.blocked.Store(true)
-			in.update(func(s *Status) { s.State, s.Error = Failing, protocol.WithoutIndex(err).Error() })
-			if !sleep(ctx, time.Second) {
-				return ctx.Err()
-			}
-		case cause.Index != nil: // only apply can tell, as when a key was used for other content
-			item, n := in.skip(l.records[*cause.Index], protocol.WithoutIndex(err).Error())
-			l.items[*cause.Index], l.notes = item, append(l.notes, *n)
-		default:
+		cause := protocol.Public(err)
+		if cause.Index == nil || cause.Code == protocol.StorageFull {
 			return fmt.Errorf("store records: %w", err)
 		}
+		// Only apply can tell of some faults, as when a key was used for other content.
+		item, n := in.skip(&l.records[l.sources[*cause.Index]], protocol.WithoutIndex(err).Error())
+		l.items[*cause.Index], l.notes = item, append(l.notes, *n)
 	}
 }
 
 func (in *intake) stored(l *load, totals *entry.Reading) {
 	maps.Copy(in.marks, l.to)
-	if in.blocked.Swap(false) {
-		in.update(func(s *Status) { s.State, s.Error = Connected, "" })
-	}
 	in.update(func(s *Status) { s.Published, s.Skipped = totals.Published, totals.Skipped })
 	if len(l.notes) > 0 {
 		in.log.Warn("a bridge could not publish records", "count", len(l.notes), "see", in.subject("skipped"),

@@ -154,6 +154,10 @@ func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.Reading
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		in := &intake{Reader: r, holder: holder, initial: reading.Marks, marks: maps.Clone(reading.Marks)}
+		if err := in.AwaitRoom(ctx); err != nil {
+			return err
+		}
+		in.blocked.Store(false) // from here on, the broker has the news
 		return cmp.Or(r.broker.Read(ctx, r.bridge, in), errors.New("the broker ended the connection"))
 	})
 	group.Go(func() error {

@@ -3,8 +3,10 @@ package bridge
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -17,8 +19,12 @@ import (
 
 // startReader runs read as a source on a gateway of its own. The function that it returns stops the reader, and waits for it.
 func startReader(t *testing.T, cfg config.Config, read func(context.Context, Intake, uint64) error) (_ *Reader, stop func()) {
+	return startReaderOn(t, vfs.NewMem(), "store", cfg, read)
+}
+
+func startReaderOn(t *testing.T, disk vfs.FS, dir string, cfg config.Config, read func(context.Context, Intake, uint64) error) (_ *Reader, stop func()) {
 	log := slog.New(slog.DiscardHandler)
-	store, err := history.Open(vfs.NewMem(), "store", log)
+	store, err := history.Open(disk, dir, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,4 +84,24 @@ func TestSourceThatWaitsForRoomSaysSoAndCanBeStopped(t *testing.T) {
 	if stop(); r.Status().Skipped != 0 {
 		t.Errorf("the status is %+v", r.Status())
 	}
+}
+
+func TestBrokerIsLeftAloneWhileTheDiskIsFull(t *testing.T) {
+	cfg := config.Default()
+	cfg.Limits.FreeDiskBytes = 1 << 60
+	r, stop := startReaderOn(t, vfs.Default, t.TempDir(), cfg, func(context.Context, Intake, uint64) error {
+		t.Error("the broker was read")
+		return nil
+	})
+	testkit.Eventually(t, "it names the disk", func() bool { return strings.Contains(r.Status().Error, "disk") || t.Failed() })
+	stop()
+}
+
+func TestBatchThatNeedsMoreKeysThanThereAreIsStoredInParts(t *testing.T) {
+	cfg := config.Default()
+	cfg.History.IdempotencyBytes, cfg.History.IdempotencyWindow = 2*history.KeyBytes, time.Millisecond
+	r, _ := startReader(t, cfg, func(ctx context.Context, in Intake, _ uint64) error {
+		return in.Store(ctx, []Record{{Path: "/a", Key: "1"}, {}, {Path: "/a", Key: "2"}, {}, {Path: "/a", Key: "3"}})
+	})
+	testkit.Eventually(t, "all are stored", func() bool { return r.Status().Published == 3 && r.Status().State == Connected })
 }

@@ -14,6 +14,7 @@ import (
 type Broker struct {
 	// Read connects, and stores what b.Read names until ctx ends or it cannot go on. It
 	// returns soon after that, and is then called again, perhaps on another node.
+	// It is not called while the server is known to have no room.
 	Read func(ctx context.Context, b config.Bridge, in Intake) error
 
 	// Open makes a sink, as an [Open] does.
@@ -22,11 +23,13 @@ type Broker struct {
 
 // An Intake takes the records of one call of [Broker.Read].
 type Intake interface {
+	Rationer
+
 	// Marks returns how far each partition had been stored when the call began.
 	Marks() map[string]Mark
 
-	// Store returns once the records, in order, are durable, or noted as skipped. It is the
-	// back-pressure, and may not be called concurrently. After an error, Read must return.
+	// Store returns once the records, in order, are durable, or noted as skipped. It waits
+	// for room, is the back-pressure, and may not be called concurrently. After an error, Read must return.
 	Store(ctx context.Context, records []Record) error
 
 	// Report says that the broker is connected, and how many records wait there, if that is known.
@@ -35,6 +38,27 @@ type Intake interface {
 	// ReportPartly is Report for a broker that goes on while a part of its source cannot
 	// be read. The state is [Connected] or [Failing].
 	ReportPartly(state State, lag int64, hindrance string)
+}
+
+// A Rationer stands in for [Intake.Store] where the broker counts or times its deliveries, so that
+// records may neither wait here nor go back often. No two of these calls may run together.
+type Rationer interface {
+	// Offer stores records from the first, for as far as there is room. If that is not all
+	// of them, the source is recovering, and should hand the rest back.
+	Offer(ctx context.Context, records []Record) (stored int, err error)
+
+	// Recovering reports whether any node has been refused since the last call of Recovered.
+	// The source should then take one record at a time, with AwaitRoom before and Keep after each.
+	Recovering() bool
+
+	// AwaitRoom returns once the server has some of what it lacked.
+	AwaitRoom(ctx context.Context) error
+
+	// Keep stores a record, even if another publisher has taken the room since AwaitRoom.
+	Keep(ctx context.Context, r Record) error
+
+	// Recovered says that all that was handed back is stored.
+	Recovered(ctx context.Context) error
 }
 
 // UnknownLag is the lag of a broker that does not tell.

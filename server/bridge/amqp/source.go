@@ -1,11 +1,13 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +23,7 @@ const (
 	prefetch  = 512          // unacknowledged messages of each queue
 	batchSize = prefetch / 2 // so that the next batch arrives while one is stored
 	lagEvery  = time.Second
+	autoAck   = false
 
 	// The batch in hand gets this long to be stored and acknowledged when reading ends.
 	// Cut off between the two, its messages without an id would be published twice.
@@ -28,6 +31,10 @@ const (
 )
 
 // A source reads a bridge's queues over one connection.
+//
+// A broker times out the messages that are held, and drops those that come back too often.
+// So when the server is full, the source hands back what it holds, once, and then fetches
+// those messages singly, each only when there is room for it.
 type source struct {
 	conn    *connection
 	intake  bridge.Intake
@@ -56,14 +63,13 @@ func read(ctx context.Context, b config.Bridge, in bridge.Intake) error {
 	})
 	group.Go(func() error {
 		defer finish()
-		return s.store(ctx, lastBatch)
+		return s.run(ctx, lastBatch, group)
 	})
-	group.Go(func() error { return s.start(ctx, group) })
 	return group.Wait()
 }
 
-// start subscribes to the queues, and then reports their lag until ctx ends.
-func (s *source) start(ctx context.Context, group *errgroup.Group) error {
+// run takes messages until ctx ends, and works on them until lastBatch does.
+func (s *source) run(ctx, lastBatch context.Context, group *errgroup.Group) error {
 	gauge, err := s.conn.openChannel()
 	if err != nil {
 		return err
@@ -73,22 +79,19 @@ func (s *source) start(ctx context.Context, group *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	for _, queue := range s.queues {
-		ch, deliveries, err := s.subscribe(queue)
-		if err != nil {
-			return queueError(queue, err)
+	group.Go(func() error { return s.reportLag(ctx, gauge, lag) })
+
+	for err == nil {
+		if s.intake.Recovering() {
+			err = s.fetchSingly(ctx, lastBatch)
+		} else {
+			err = s.stream(ctx, lastBatch, group)
 		}
-		group.Go(func() error {
-			for d := range deliveries {
-				select {
-				case s.arrived <- d:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-			return queueError(queue, ch.explain(errors.New("the broker ended the subscription, as it does when a queue is deleted")))
-		})
 	}
+	return err
+}
+
+func (s *source) reportLag(ctx context.Context, gauge channel, lag int64) (err error) {
 	for err == nil && ctx.Err() == nil {
 		s.intake.Report(lag)
 		select {
@@ -100,6 +103,102 @@ func (s *source) start(ctx context.Context, group *errgroup.Group) error {
 	return err
 }
 
+// stream subscribes to the queues and stores batches. When one is refused, it hands back all that it holds.
+func (s *source) stream(ctx, lastBatch context.Context, group *errgroup.Group) error {
+	var subscriptions sync.WaitGroup
+	handBack := make(chan struct{})
+	for _, queue := range s.queues {
+		subscriptions.Add(1)
+		group.Go(func() error {
+			defer subscriptions.Done()
+			return s.receive(queue, handBack)
+		})
+	}
+	defer func() {
+		close(handBack)
+		subscriptions.Wait()
+		for range len(s.arrived) {
+			<-s.arrived
+		}
+	}()
+
+	for ctx.Err() == nil && !s.intake.Recovering() {
+		select {
+		case first := <-s.arrived:
+			if err := s.storeBatch(lastBatch, first); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// receive passes on the messages of one queue, until it is told to hand back those that are not acknowledged.
+func (s *source) receive(queue string, handBack <-chan struct{}) error {
+	ch, deliveries, err := s.subscribe(queue)
+	if err != nil {
+		return queueError(queue, err)
+	}
+	for {
+		select {
+		case d, ok := <-deliveries:
+			if !ok {
+				return queueError(queue, ch.explain(errors.New("the broker ended the subscription, as it does when a queue is deleted")))
+			}
+			select {
+			case s.arrived <- d:
+			case <-handBack:
+			}
+		case <-handBack:
+			return ch.Close()
+		}
+	}
+}
+
+// fetchSingly takes one message at a time, until it is past all that can have been handed back.
+func (s *source) fetchSingly(ctx, lastBatch context.Context) error {
+	ch, err := s.conn.openChannel()
+	if err != nil {
+		return err
+	}
+	for range prefetch {
+		var fetched bool
+		for _, queue := range s.queues {
+			found, err := s.fetch(ctx, lastBatch, ch, queue)
+			if err != nil {
+				return err
+			}
+			fetched = fetched || found
+		}
+		if !fetched {
+			break
+		}
+	}
+	if err := ch.Close(); err != nil {
+		return err
+	}
+	return s.intake.Recovered(ctx)
+}
+
+// fetch waits for room, and then stores the first message of a queue, if it has one.
+func (s *source) fetch(ctx, lastBatch context.Context, ch channel, queue string) (found bool, _ error) {
+	if err := cmp.Or(s.intake.AwaitRoom(ctx), ctx.Err()); err != nil {
+		return false, err
+	}
+	d, found, err := ch.Get(queue, autoAck)
+	if err != nil {
+		return false, queueError(queue, ch.explain(err))
+	}
+	if !found {
+		return false, nil
+	}
+	if err := s.intake.Keep(lastBatch, recordOf(&d)); err != nil {
+		return false, err
+	}
+	return true, d.Ack(false)
+}
+
 // subscribe gives each queue a channel of its own, since an acknowledgement covers all earlier messages of its channel.
 func (s *source) subscribe(queue string) (channel, <-chan amqp091.Delivery, error) {
 	ch, err := s.conn.openChannel()
@@ -109,7 +208,6 @@ func (s *source) subscribe(queue string) (channel, <-chan amqp091.Delivery, erro
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return ch, nil, err
 	}
-	const autoAck = false
 	deliveries, err := ch.Consume(queue, "tidegate", autoAck, false, false, false, nil)
 	return ch, deliveries, err
 }
@@ -130,38 +228,32 @@ func queueError(queue string, err error) error {
 	return fmt.Errorf("read the queue %q: %w", queue, err)
 }
 
-// store takes batches until ctx ends, and works on them until lastBatch does.
-func (s *source) store(ctx, lastBatch context.Context) error {
-	for ctx.Err() == nil {
-		select {
-		case first := <-s.arrived:
-			if err := s.storeBatch(lastBatch, first); err != nil {
-				return err
-			}
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
-}
-
+// storeBatch stores what has arrived, and acknowledges as much as there was room for.
 func (s *source) storeBatch(ctx context.Context, d amqp091.Delivery) error {
-	records := make([]bridge.Record, min(1+len(s.arrived), batchSize))
-	s.storing.Store(int64(len(records)))
+	type receipt struct {
+		channel amqp091.Acknowledger
+		tag     uint64
+	}
+	size := min(1+len(s.arrived), batchSize)
+	s.storing.Store(int64(size))
 	defer s.storing.Store(0)
-	last := map[amqp091.Acknowledger]uint64{} // the tag, by channel
+	records, receipts := make([]bridge.Record, size), make([]receipt, size)
 	for i := range records {
 		if i > 0 {
 			d = <-s.arrived
 		}
-		records[i], last[d.Acknowledger] = recordOf(&d), d.DeliveryTag
+		records[i], receipts[i] = recordOf(&d), receipt{d.Acknowledger, d.DeliveryTag}
 	}
-	if err := s.intake.Store(ctx, records); err != nil {
-		return err
+	stored, err := s.intake.Offer(ctx, records)
+
+	last := map[amqp091.Acknowledger]uint64{}
+	for _, r := range receipts[:stored] {
+		last[r.channel] = r.tag
 	}
 	for ch, tag := range last {
 		_ = ch.Ack(tag, true) // if the channel is closed, its subscription says why
 	}
-	return nil
+	return err
 }
 
 func recordOf(d *amqp091.Delivery) bridge.Record {
