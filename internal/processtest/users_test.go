@@ -5,6 +5,9 @@ package processtest
 import (
 	"net/http"
 	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
@@ -27,6 +30,20 @@ func TestRevocationHoldsOnEveryNodeAndOnANewOne(t *testing.T) {
 	if answer := c.join().As(alice).Do(http.MethodGet, "/v1/snapshot/a", nil); answer.Status != http.StatusUnauthorized {
 		t.Errorf("a new node answered %s", answer.Frame)
 	}
+}
+
+func TestNodeThatSawATokenBeforeItsDateRevokesItForTheOthers(t *testing.T) {
+	x, y, z := newCluster(t).three()
+	issued := time.Now().Add(4 * time.Second).Unix()
+	claims := jwt.MapClaims{"sub": "alice", "iat": issued, "exp": issued + 3600, "permissions": obj{"admin": true}}
+	alice, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret))
+	must(t, err)
+	y.As(alice).Get("/v1/snapshot/a")
+	x.OK(http.MethodPost, "/v1/admin/revocations", obj{"user": "alice"})
+	testkit.Eventually(t, "its date has passed", func() bool { return time.Now().Unix() >= issued })
+	testkit.Eventually(t, "a node that never saw it refuses it", func() bool {
+		return z.As(alice).Do(http.MethodGet, "/v1/snapshot/a", nil).Status == http.StatusUnauthorized
+	})
 }
 
 func TestPresenceAddsUpOverNodesAndOutlivesNone(t *testing.T) {
