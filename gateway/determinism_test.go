@@ -324,7 +324,7 @@ func drain(r *replica, id uint64) (purged uint64) {
 		entries := []entry.Entry{entry.Join{Consumer: id, Time: now, Worker: 1}}
 		for _, seq := range all {
 			if m := c.Open(seq); m != nil && m.Worker != 0 {
-				entries = append(entries, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: testEpoch, Seq: seq}}})
+				entries = append(entries, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: m.Epoch, Seq: seq}}})
 			}
 		}
 		r.follow(append(entries, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})...)

@@ -49,7 +49,7 @@ func seal(dir directory, written map[string]prefix) error {
 	if err := dir.write(inventoryFile, v.encode()); err != nil {
 		return err
 	}
-	found, err := inspect(dir, someTables)
+	found, err := inspectFiles(dir, someTables)
 	if err == nil && len(found.damage) > 0 {
 		return found.damage[0]
 	}

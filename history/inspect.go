@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -24,13 +25,26 @@ type inspection struct {
 	names     []string // sorted
 	inventory inventory
 	listed    bool // it has an inventory that can be relied on
-	manifest  manifest
+
+	manifest        manifest
+	manifestInDoubt bool // it may have lost its last edits
 
 	damage  []Damage
 	failure error // what kept it from looking
 }
 
-func inspect(dir directory, tableBytes int64) (*inspection, error) {
+// inspect returns an error if it could not look, or if the store's format is newer.
+func inspect(dir directory, lock *pebble.Lock, tableBytes int64, log *slog.Logger) (*inspection, error) {
+	in, err := inspectFiles(dir, tableBytes)
+	if err != nil || len(in.damage) > 0 || in.blank() {
+		return in, err
+	}
+	in.note(in.tryOpen(lock, log))
+	return in, in.failure
+}
+
+// inspectFiles is the part of that which needs no lock.
+func inspectFiles(dir directory, tableBytes int64) (*inspection, error) {
 	names, err := dir.fs.List(dir.path)
 	if err != nil {
 		return nil, err
@@ -49,14 +63,6 @@ func inspect(dir directory, tableBytes int64) (*inspection, error) {
 		in.checkTables(tableBytes)
 	}
 	return in, in.failure
-}
-
-// err returns a [DamagedError] if there is damage.
-func (in *inspection) err() error {
-	if len(in.damage) == 0 {
-		return nil
-	}
-	return &DamagedError{Dir: in.dir.path, Damage: in.damage}
 }
 
 // note keeps the result of a check. A file is named once.
@@ -109,6 +115,7 @@ func (in *inspection) checkManifest() {
 	if manifestFile.matches(name) || found {
 		in.note(err)
 	}
+	in.manifestInDoubt = !found || in.damaged(name)
 }
 
 func (in *inspection) checkOptions() {
@@ -168,13 +175,15 @@ func (in *inspection) checkLogs() {
 
 // miss notes a file that the manifest asks for. The fault may lie with a manifest that has lost its last edits.
 func (in *inspection) miss(name string) {
-	if in.listed {
+	switch {
+	case in.listed:
 		in.note(damagef(name, "is missing"))
-	} else if in.manifest.torn {
+	case in.manifest.torn:
 		in.note(damagef(in.manifest.name, "is cut short or unreadable"))
-	} else {
+	default:
 		in.note(damagef(name, "is missing, or %s is cut short", in.manifest.name))
 	}
+	in.manifestInDoubt = in.manifestInDoubt || !in.listed
 }
 
 // checkTables checks every table's size. It reads the suspect one, and the others from the
@@ -200,4 +209,30 @@ func (in *inspection) checkTables(limit int64) {
 			in.note(checkTable(in.dir, name))
 		}
 	}
+}
+
+// tryOpen has Pebble open the store read-only, and checks its format.
+func (in *inspection) tryOpen(lock *pebble.Lock, log *slog.Logger) error {
+	options := pebbleOptions(in.dir.fs, log)
+	options.ReadOnly, options.Lock = true, lock
+	options.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+		in.note(damageOf(in.dir, info))
+	}}
+	db, err := pebble.Open(in.dir.path, options)
+	if pebble.IsCorruptionError(err) { // it does not say in which log
+		var logs []string
+		for _, number := range in.liveLogs() {
+			logs = append(logs, logFile.name(number))
+		}
+		return blame(strings.Join(logs, " or "), err)
+	}
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	err = get(db, formatKey, checkFormat)
+	if len(in.damage) > 0 {
+		return nil
+	}
+	return err
 }

@@ -99,46 +99,17 @@ func open(dir directory, tableBytes int64, log *slog.Logger) (_ *Store, err erro
 
 // check returns an error unless the store may be opened to write, which changes its files.
 func (s *Store) check(tableBytes int64) (*inspection, error) {
-	found, err := inspect(s.dir, tableBytes)
+	found, err := inspect(s.dir, s.lock, tableBytes, s.log)
 	if err != nil {
 		return nil, err
 	}
-	if len(found.damage) == 0 && !found.blank() {
-		found.note(tryOpen(found, s.lock, s.log))
-	}
-	if err := errors.Join(found.failure, found.err()); err != nil {
-		return nil, err
+	if len(found.damage) > 0 {
+		return nil, &DamagedError{Dir: s.dir.path, Damage: found.damage}
 	}
 	if !found.listed && !found.blank() {
 		s.log.Info("the store has no inventory of its files, so it could be checked only in part; it gets one now", "dir", s.dir.path)
 	}
 	return found, nil
-}
-
-// tryOpen has Pebble open a store read-only, and checks its format.
-func tryOpen(found *inspection, lock *pebble.Lock, log *slog.Logger) error {
-	options := pebbleOptions(found.dir.fs, log)
-	options.ReadOnly, options.Lock = true, lock
-	options.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
-		found.note(damageOf(found.dir, info))
-	}}
-	db, err := pebble.Open(found.dir.path, options)
-	if pebble.IsCorruptionError(err) { // it does not say in which log
-		var logs []string
-		for _, number := range found.liveLogs() {
-			logs = append(logs, logFile.name(number))
-		}
-		return blame(strings.Join(logs, " or "), err)
-	}
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	err = get(db, formatKey, checkFormat)
-	if len(found.damage) > 0 {
-		return nil
-	}
-	return err
 }
 
 func checkFormat(r *record.Reader) error {

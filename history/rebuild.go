@@ -1,0 +1,115 @@
+package history
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A rebuild fills a new database with salvaged records, which come in the order of their keys.
+// Any of them may be missing or out of date, so it works out anew whatever follows from
+// other records. It copies what it does not know.
+type rebuild struct {
+	db    *pebble.DB
+	state State
+
+	messages uint64
+	ordinals map[subject.Subject]uint64
+	consumer uint64 // the last that had its settings
+	bridge   []byte // the key of the last that had its own record
+}
+
+func (r *rebuild) add(key, value []byte) error {
+	stored := record.Reader{Rest: value}
+	switch key[0] {
+	case tableIndex, tableExpiries: // made from the messages and the keys
+		return nil
+	case tableMarks: // they matter only to cursors, and all of those resync
+		return nil
+	case tableMessages:
+		return r.addMessage(key, value)
+	case tableKeys:
+		return r.addKey(key, value)
+	case tableSnapshots:
+		m := stored.Message(stored.Uint())
+		r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
+	case tableRevocations:
+		r.state.Revocations = max(r.state.Revocations, 1)
+	case tableConsumers:
+		if !r.keepShelved(key) {
+			return nil
+		}
+	case tableBridges:
+		if err := r.ensureBridge(key); err != nil {
+			return err
+		}
+	}
+	switch {
+	case bytes.Equal(key, formatKey):
+		if err := checkFormat(&stored); err != nil {
+			return err
+		}
+	case bytes.Equal(key, stateKey): // it sorts before all tables
+		err := r.state.decode(&stored)
+		r.state.Bytes, r.state.Keys, r.state.keysFrom = 0, 0, 0
+		return err
+	}
+	return r.set(key, value)
+}
+
+func (r *rebuild) set(key, value []byte) error {
+	return r.db.Set(key, value, pebble.NoSync)
+}
+
+func (r *rebuild) addMessage(key, value []byte) error {
+	stored := record.Reader{Rest: value}
+	m := stored.Message(seqOf(key))
+	if m.Seq <= r.state.Floor || stored.Damaged {
+		return nil
+	}
+	r.messages++
+	r.ordinals[m.Subject]++
+	r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
+	r.state.Bytes += m.Size()
+	p := posting{ordinal: r.ordinals[m.Subject], size: m.Size(), time: m.Time}
+	return errors.Join(r.set(key, value), r.set(indexKey(m.Subject, m.Seq), p.appendTo(nil)))
+}
+
+func (r *rebuild) addKey(key, value []byte) error {
+	stored := record.Reader{Rest: value}
+	expires, seq := stored.Int(), stored.Uint()
+	r.state.Keys++
+	r.state.Head = max(r.state.Head, seq)
+	return errors.Join(r.set(key, value), r.set(expiryKey(expires, entry.Digest(key[1:])), nil))
+}
+
+// keepShelved reports false for the records of a consumer whose settings are lost.
+func (r *rebuild) keepShelved(key []byte) bool {
+	consumer := binary.BigEndian.Uint64(key[1:])
+	r.state.Consumers, r.state.Head = max(r.state.Consumers, consumer), max(r.state.Head, seqOf(key))
+	if Shelf(key[9]) == Settings {
+		r.consumer = consumer
+	}
+	return consumer == r.consumer
+}
+
+// ensureBridge gives a mark the bridge's own record, if that is lost.
+func (r *rebuild) ensureBridge(key []byte) error {
+	own := key[:bytes.IndexByte(key, 0)+1]
+	if bytes.Equal(own, r.bridge) {
+		return nil
+	}
+	r.bridge = bytes.Clone(own)
+	return r.set(own, new(entry.Reading).AppendTo(nil))
+}
+
+// finish stores the totals.
+func (r *rebuild) finish() error {
+	return r.db.Set(stateKey, r.state.appendTo(nil), pebble.Sync)
+}
