@@ -113,12 +113,12 @@ func (r Repair) copyReadable(found *inspection, scratch, into directory) (messag
 	if err != nil {
 		return 0, err
 	}
-	built := rebuild{db: s.db, ordinals: map[subject.Subject]uint64{}}
+	built := rebuild{db: s.db, state: s.state, ordinals: map[subject.Subject]uint64{}}
 	err = errors.Join(saved.each(built.add), built.finish(), s.Close())
 	return built.messages, err
 }
 
-// renew ends the lineage of a rebuilt store, and mends its consumers.
+// renew ends the lineage of a rebuilt store, and mends its index of requests and its consumers.
 func (r Repair) renew(dir directory, report *Report) error {
 	s, err := open(dir, allTables, r.Log)
 	if err != nil {
@@ -131,6 +131,9 @@ func (r Repair) renew(dir directory, report *Report) error {
 	lineage.epochs = []epoch{{id: NewEpochID()}}
 	report.Head, report.Replica = s.state.Head, len(s.state.Place) > 0
 	err = s.BeginEpoch(NewEpochID(), lineage.Delivery, s.state.Place)
+	if err == nil {
+		err = s.indexRequests()
+	}
 	if err == nil {
 		err = r.Mend(s)
 	}
