@@ -128,7 +128,7 @@ func TestWebSocketsLeaveRoomForRequestsAndAreNotClosedForIt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer ws.CloseNow()
+		t.Cleanup(func() { _ = ws.CloseNow() })
 		if ws.Write(ctx, websocket.MessageText, []byte(`{"op":"subscribe","id":1,"subject":"/a"}`)) == nil && hears(ws, "synced") {
 			admitted = append(admitted, ws)
 		}

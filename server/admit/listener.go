@@ -21,6 +21,8 @@ type listener struct {
 	open context.Context
 	stop context.CancelFunc
 
+	// Accept only.
+	queued              time.Duration // about how long newcomers have been in the kernel's queue
 	logFull, logFailure rate.Sometimes
 }
 
@@ -35,10 +37,13 @@ func (p *Pool) Listener(inner net.Listener, log *slog.Logger) net.Listener {
 // Accept fails only once the listener is closed. It takes a connection before it makes
 // room, so that none is closed for a newcomer who never comes.
 func (l *listener) Accept() (net.Conn, error) {
+	began := time.Now()
 	conn, err := l.next()
 	if err != nil {
 		return nil, err
 	}
+	arrived := time.Now()
+	l.queued = max(l.queued-arrived.Sub(began), 0)
 	if !l.pool.room.TryAcquire(1) {
 		l.logFull.Do(func() {
 			l.log.Warn("the limit of open files is reached, so idle connections are closed to let new ones in; raise the limit")
@@ -46,9 +51,17 @@ func (l *listener) Accept() (net.Conn, error) {
 		if l.pool.reserve(l.open, 1) != nil {
 			return nil, errors.Join(net.ErrClosed, conn.Close())
 		}
+		l.queued = min(l.queued+time.Since(arrived), l.pool.stalled.grace)
 	}
+
+	// A busy client may take a while to send its request. One that has queued has had that
+	// while, and giving it to each again would let a silent crowd hold up those behind it.
 	s := l.pool.adopt(conn)
-	s.Done()
+	if l.queued < l.pool.stalled.grace/2 {
+		s.Await()
+	} else {
+		s.Done()
+	}
 	return s, nil
 }
 

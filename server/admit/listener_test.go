@@ -57,6 +57,8 @@ func TestLongestIdleSocketMakesRoom(t *testing.T) {
 	busy, answered, longestIdle := accept(), accept(), accept()
 	busy.Use()
 	answered.Use()
+	longestIdle.Use()
+	longestIdle.Done()
 	answered.Done()
 	accept()
 	if got := [3]bool{busy.Use(), answered.Use(), longestIdle.Use()}; got != [3]bool{true, true, false} {

@@ -18,8 +18,8 @@ type Pool struct {
 	waiters atomic.Int32
 
 	mu      sync.Mutex // also guards the state of its sockets
-	idle    unused     // the peer has sent nothing since it connected, or since the last answer
-	stalled unused     // the peer has begun a handshake or a request, and owes the rest
+	idle    unused     // the peer owes nothing, as after an answer
+	stalled unused     // the peer owes a handshake or a request, or the rest of one
 }
 
 // unused is sockets that wait for their peers, the longest silent first.
@@ -32,7 +32,7 @@ type unused struct {
 func NewPool(size int) *Pool {
 	return &Pool{
 		room: semaphore.NewWeighted(int64(size)),
-		idle: unused{grace: 250 * time.Millisecond}, stalled: unused{grace: time.Second},
+		idle: unused{grace: 250 * time.Millisecond}, stalled: unused{grace: 1500 * time.Millisecond},
 	}
 }
 
