@@ -185,8 +185,8 @@ func (m *Member) resize(ctx context.Context, given streamLimits, p *policy.InFor
 	})
 	if err != nil {
 		m.log.Warn("cannot give the stream cluster.max_age and cluster.max_bytes", "error", err)
-	} else {
-		m.log.Info("changed the stream's limits", "max_age", wanted.age, "max_bytes", config.Bytes(wanted.bytes).String())
+		return wanted
 	}
-	return wanted
+	m.log.Info("changed the stream's limits", "max_age", wanted.age, "max_bytes", config.Bytes(wanted.bytes).String())
+	return streamLimits{} // to look again, since another node's update at the same moment would undo this one
 }
