@@ -36,6 +36,8 @@ var routeAccess = map[string]string{
 	"POST /v1/consumers/:name/dead-letters/redrive": "/v1/consumers/c/dead-letters/redrive",
 
 	"GET /v1/admin/nodes":                      "/v1/admin/nodes",
+	"DELETE /v1/admin/nodes/:node":             "/v1/admin/nodes/x:1",
+	"POST /v1/admin/retention/resume":          "/v1/admin/retention/resume",
 	"GET /v1/admin/backup":                     "/v1/admin/backup",
 	"GET /v1/admin/stats":                      "/v1/admin/stats",
 	"GET /v1/admin/connections":                "/v1/admin/connections",

@@ -108,6 +108,9 @@ func (s *Server) openAlone(disk vfs.FS) error {
 
 // readyCore returns the core if it takes requests, and otherwise why not.
 func (s *Server) readyCore() (*core, error) {
+	if s.member != nil && s.member.Unverified() {
+		return nil, protocol.Errorf(protocol.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
+	}
 	c := s.core.Load()
 	if c == nil || !c.caughtUp.Load() {
 		return nil, outOfCluster.Cause

@@ -3,6 +3,8 @@
 package processtest
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,6 +27,9 @@ func (n *node) wantUnverified(servers ...*rig.Server) {
 	n.launch()
 	eventually(n.t, n.Name+" is ready, or says why not", func() bool { return n.Ready() || n.logged("is not verified") })
 	n.wantUnready()
+	if why := n.Do(http.MethodGet, "/readyz", nil).Error.Message; !strings.Contains(why, "sync_interval") {
+		n.t.Errorf("/readyz says %q", why)
+	}
 	for _, s := range servers {
 		n.awaitLog(`not verified for NATS server [^(]*` + s.Name + `\b.*cluster.nats_monitor_urls.*cluster.nats_sync_always`)
 	}
