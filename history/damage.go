@@ -40,7 +40,7 @@ func blame(file string, err error) error {
 
 func unreadable(file string, err error) Damage {
 	cause, _, _ := strings.Cut(err.Error(), "\n")
-	return damagef(file, "cannot be read (%s)", cause)
+	return damagef(file, "cannot be read (%s)", strings.TrimPrefix(cause, "pebble: file 000000: ")) // outside a database, it has no number
 }
 
 // A DamagedError says that a store must not be served, and what its operator can do.

@@ -43,12 +43,12 @@ func dataOf(seq uint64) []byte {
 }
 
 // thirdRun returns an open store that has taken 500 messages in each of three runs.
-func thirdRun(disk vfs.FS, dir string) (s *Store) {
+func thirdRun(disk vfs.FS) (s *Store) {
 	for run := range 3 {
 		if run > 0 {
 			must(0, s.Close())
 		}
-		s = must(Open(disk, dir, quiet))
+		s = must(Open(disk, "store", quiet))
 		must(0, s.BeginEpoch(NewEpochID(), message.Guaranteed, nil))
 		publish(s, 500)
 	}
@@ -57,7 +57,7 @@ func thirdRun(disk vfs.FS, dir string) (s *Store) {
 
 func stoppedFiles(t *testing.T) map[string]string {
 	disk := vfs.NewMem()
-	must(0, thirdRun(disk, "store").Close())
+	must(0, thirdRun(disk).Close())
 	return testkit.Files(t, disk, "store")
 }
 
@@ -113,7 +113,7 @@ func TestStoppedStoreIsServedWholeOrRefusedWhateverFileIsHarmed(t *testing.T) {
 
 func TestCrashedStoreLosesAtMostATornWriteWhateverFileIsHarmed(t *testing.T) {
 	disk := vfs.NewCrashableMem()
-	s := thirdRun(disk, "store")
+	s := thirdRun(disk)
 	defer s.Close()
 	killed := disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(0, 0))})
 	must(0, errors.Join(s.Sync(), s.Sync()))
@@ -286,7 +286,7 @@ func TestBackupOfADamagedStoreFails(t *testing.T) {
 
 func TestCopyIsCheckedThroughout(t *testing.T) {
 	disk := vfs.NewMem()
-	s := thirdRun(disk, "store")
+	s := thirdRun(disk)
 	must(0, errors.Join(s.Checkpoint("copy"), s.Close()))
 	testkit.EachHarm(t, "copy", testkit.Files(t, disk, "copy"), testkit.Seeds(1)[0], func(t *testing.T, disk vfs.FS, name string, _ testkit.Harm) {
 		s, err := OpenCopy(disk, "copy", quiet)
@@ -345,7 +345,7 @@ func TestRepairKeepsWhatCanBeReadAndEndsEveryCursor(t *testing.T) {
 
 func TestRepairKeepsTheRestOfATableAndWhatItDoesNotKnow(t *testing.T) {
 	disk := vfs.NewMem()
-	s := thirdRun(disk, "store")
+	s := thirdRun(disk)
 	unknown := []string{"!later", "zlater"}
 	for _, key := range unknown {
 		must(0, s.db.Set([]byte(key), []byte("kept"), pebble.Sync))

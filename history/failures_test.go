@@ -105,6 +105,6 @@ func TestOpenFilesStayWithinTheReserve(t *testing.T) {
 		it.Next()
 	}
 	must(0, it.Close())
-	const others = 20 // logs, the manifest, directories and tables that are being written
+	others := int64(machine.StoreFiles() / 5) // logs, the manifest, directories and tables that are being written
 	testkit.Eventually(t, "the tables leave room for the rest", func() bool { return disk.open.Load()+others <= int64(machine.StoreFiles()) })
 }
