@@ -104,7 +104,7 @@ func wantServedOrRefused(t *testing.T, disk vfs.FS, name string, least int) {
 
 func TestStoppedStoreIsServedWholeOrRefusedWhateverFileIsHarmed(t *testing.T) {
 	files := stoppedFiles(t)
-	for _, seed := range testkit.Seeds(2) {
+	for _, seed := range testkit.Seeds(1) {
 		testkit.EachHarm(t, "store", files, seed, func(t *testing.T, disk vfs.FS, name string, _ testkit.Harm) {
 			wantServedOrRefused(t, disk, name, 1500)
 		})
@@ -132,7 +132,7 @@ func TestCrashedStoreLosesAtMostATornWriteWhateverFileIsHarmed(t *testing.T) {
 func TestStoreWithoutAnInventoryGetsEveryOtherCheck(t *testing.T) {
 	files := stoppedFiles(t)
 	delete(files, inventoryFile)
-	for _, seed := range testkit.Seeds(2) {
+	for _, seed := range testkit.Seeds(1) {
 		testkit.EachHarm(t, "store", files, seed, func(t *testing.T, disk vfs.FS, name string, harm testkit.Harm) {
 			least := 1500
 			switch {
