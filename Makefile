@@ -6,7 +6,7 @@ export CGO_ENABLED := 0
 WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # These move so much data that the race detector makes them ten times slower. The code
 # that they share between goroutines also runs under it, in the other tests.
-BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies
+BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|FileIsHarmed|EndsEveryCursor
 
 .PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
 
@@ -27,7 +27,7 @@ test-js: node_modules
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
-	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained|ShareFrames' ./server ./history ./gateway
+	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained|ShareFrames|FileIsHarmed|OtherCheck' ./server ./history ./gateway
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
