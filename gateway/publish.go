@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"time"
 
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
@@ -35,6 +36,11 @@ func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts
 		return err
 	}
 	return g.journal.Append(ctx, e, done)
+}
+
+// KeyWindow returns the longest that an idempotency key is kept.
+func (g *Gateway) KeyWindow() time.Duration {
+	return g.policy.Load().KeyWindow
 }
 
 func (g *Gateway) newPublish(items []entry.Item) entry.Publish {
@@ -82,7 +88,7 @@ func (g *Gateway) checkDraft(ctx context.Context, caller *grant.Caller, d *proto
 		}
 	}
 	if d.Key != "" {
-		ttl, err := d.KeyLife(g.policy.Load().KeyWindow)
+		ttl, err := d.KeyLife(g.KeyWindow())
 		if err != nil {
 			return entry.Item{}, err
 		}

@@ -65,6 +65,7 @@ type Connected struct {
 	HeartbeatMS int64           `json:"heartbeat_ms"`
 	ExpiresInMS int64           `json:"expires_in_ms,omitzero"`
 	Limits      Limits          `json:"limits"`
+	MaxTTLMS    int64           `json:"max_ttl_ms"` // of an idempotency key
 }
 
 // Limits tells a client how much it may send.

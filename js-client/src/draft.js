@@ -34,9 +34,10 @@ const KEY_MARGIN_MS = 60_000;
 /**
  * Messages that take effect together, ready for a frame.
  * @typedef {object} Parcel
- * @property {string} text The messages, joined by commas.
+ * @property {string} text The messages, joined by commas. It is not JSON before {@link fitKeys}.
  * @property {number} count
  * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
+ * @property {number} ttl The shortest life that the application asked for its own keys.
  */
 
 /**
@@ -48,7 +49,17 @@ const KEY_MARGIN_MS = 60_000;
 export function pack(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
   const guaranteed = drafts.some((draft) => draft.qos !== "standard");
   const text = drafts.map((draft) => encodeDraft(draft, guaranteed && timeoutMs + KEY_MARGIN_MS)).join();
-  return { text, guaranteed, count: drafts.length };
+  return { text, guaranteed, count: drafts.length, ttl: drafts.reduce((least, draft) => Math.min(least, draft.idempotency_ttl_ms ?? least), Infinity) };
+}
+
+/**
+ * Returns a parcel's text for a server that keeps keys for at most `most`, and would refuse a longer
+ * life. The life of each key that the SDK made is marked by a NUL, which JSON text never has.
+ * @param {Parcel} parcel
+ * @param {number} most
+ */
+export function fitKeys({ text }, most) {
+  return text.replace(/\0([^,]+)/g, (_, ttl) => JSON.stringify(Math.min(ttl, most)));
 }
 
 /**
@@ -62,13 +73,15 @@ export function encodeDraft(draft, keyTTL) {
   fields.subject = parseSubject(fields.subject);
   // NaN and an invalid Date would go as null, which never expires.
   demand(JSON.stringify(fields.expires_at) !== "null", '"expires_at" must be a time');
+  let life = "";
   if (keyTTL && !fields.idempotency_key) {
     demand(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
     fields.idempotency_key = randomName();
-    fields.idempotency_ttl_ms = Math.ceil(keyTTL);
+    delete fields.idempotency_ttl_ms;
+    life = `"idempotency_ttl_ms":\0${Math.ceil(keyTTL)},`;
   }
   try {
-    return `${JSON.stringify(fields).slice(0, -1)},${encodeData(data, raw)}}`;
+    return `${JSON.stringify(fields).slice(0, -1)},${life}${encodeData(data, raw)}}`;
   } catch (cause) {
     throw failed("bad_request", "encoding the data", cause);
   }

@@ -12,6 +12,7 @@
  * @typedef {object} Session
  * @property {string} connection
  * @property {string} node
+ * @property {number} [max_ttl_ms] The longest that the server keeps an idempotency key.
  * @property {string} user
  * @property {"guaranteed" | "standard"} delivery
  * @property {number} time

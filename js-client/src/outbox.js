@@ -2,7 +2,7 @@
 /** @import { Parcel, WaitOptions } from "./draft.js" */
 /** @import { ErrorFrame, Limits, PublishResult } from "./frames.js" */
 import { timedOut, within } from "./deadline.js";
-import { DEFAULT_TIMEOUT_MS } from "./draft.js";
+import { DEFAULT_TIMEOUT_MS, fitKeys } from "./draft.js";
 import { closedError, TidegateError } from "./error.js";
 import { byteLength } from "./subject.js";
 
@@ -111,7 +111,10 @@ export class Outbox {
       link.release(ref);
     });
     this.#busy = true;
-    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => entry.text)}]}`);
+    const most = status.session.max_ttl_ms ?? Infinity;
+    // A repeat must arrive while the server still has the keys.
+    for (const entry of sent) entry.deadline = Math.min(entry.deadline, Date.now() + Math.min(entry.ttl, most) / 2);
+    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => fitKeys(entry, most))}]}`);
   }
 
   /**
