@@ -9,12 +9,12 @@
 /** @import { ViewOptions } from "./view.js" */
 /** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
-import { MESSAGE_OPTIONS, pack } from "./draft.js";
-import { callSafely } from "./error.js";
+import { within } from "./deadline.js";
+import { DEFAULT_TIMEOUT_MS, MESSAGE_OPTIONS, pack, randomName } from "./draft.js";
+import { callSafely, closedError, failed, TidegateError } from "./error.js";
 import { iterate } from "./iterate.js";
 import { checkOptions, demand } from "./options.js";
 import { Outbox } from "./outbox.js";
-import { request } from "./request.js";
 import { Servers } from "./servers.js";
 import { Subscription } from "./subscription.js";
 import { View } from "./view.js";
@@ -151,7 +151,16 @@ export class Tidegate {
   async request(subject, data, options = {}) {
     const draft = toDraft(subject, data, options);
     demand(!draft.reply_to, 'a request chooses its own "reply_to"');
-    return /** @type {Promise<Value<T>>} */ (request(this.#connection, this.#outbox, draft, options));
+    const { timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options;
+    // A request is no state: as a snapshot, every later responder would answer it again.
+    const question = pack([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
+    const core = { closedError, TidegateError, randomName, Subscription };
+    const done = new AbortController();
+    const answer = import("./request.js").then(
+      ({ request }) => request(core, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
+      (cause) => Promise.reject(failed("load_failed", "the import", cause)),
+    );
+    return /** @type {Promise<Value<T>>} */ (within(answer, "the request", timeoutMs, signal).finally(() => done.abort()));
   }
 
   /** Drops the connection until `resume`. Subscriptions and guaranteed publishes wait. */

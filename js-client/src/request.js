@@ -1,37 +1,40 @@
 /** @import { Connection, ConnectionStatus } from "./connection.js" */
-/** @import { Draft, WaitOptions } from "./draft.js" */
+/** @import { Parcel, randomName, WaitOptions } from "./draft.js" */
+/** @import { closedError, TidegateError } from "./error.js" */
 /** @import { Message } from "./message.js" */
 /** @import { Outbox } from "./outbox.js" */
-/** @import { SubscriptionStatus } from "./subscription.js" */
-import { within } from "./deadline.js";
-import { DEFAULT_TIMEOUT_MS, pack, randomName } from "./draft.js";
-import { closedError, TidegateError } from "./error.js";
-import { Subscription } from "./subscription.js";
+/** @import { Subscription, SubscriptionStatus } from "./subscription.js" */
+
+/**
+ * This module loads with the first request. Like a worker's, it is handed what it needs of the others.
+ * @typedef {object} Core
+ * @property {typeof closedError} closedError
+ * @property {typeof TidegateError} TidegateError
+ * @property {typeof randomName} randomName
+ * @property {typeof Subscription} Subscription
+ */
 
 /**
  * Publishes a message and returns the first answer to it.
+ * @param {Core} core
  * @param {Connection} connection
  * @param {Outbox} outbox
- * @param {Draft} draft
- * @param {WaitOptions} options
+ * @param {Parcel} question
+ * @param {WaitOptions & { signal: AbortSignal }} options The signal must be aborted once the answer is no longer awaited.
  * @returns {Promise<Message>}
  */
-export function request(connection, outbox, draft, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
-  signal?.throwIfAborted();
-  // A request is no state: as a snapshot, every later responder would answer it again.
-  const question = pack([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
-  const done = new AbortController();
+export function request({ closedError, TidegateError, randomName, Subscription }, connection, outbox, question, { timeoutMs, signal }) {
+  signal.throwIfAborted();
   let replyTo = "";
   let asked = false;
 
-  /** @type {Promise<Message>} */
-  const answer = new Promise((resolve, reject) => {
+  return new Promise((resolve, reject) => {
     // Only a subscription that has had a cursor finds an answer that comes during a break.
     const onStatus = (/** @type {SubscriptionStatus} */ { state }) => {
       if (state !== "live" || asked) return;
       asked = true;
       question.text = `{"reply_to":${JSON.stringify(replyTo)},${question.text.slice(1)}`;
-      outbox.publish(question, { timeoutMs, signal: done.signal }).catch(reject);
+      outbox.publish(question, { timeoutMs, signal }).catch(reject);
     };
     // Only a connection tells the name of the inbox.
     const follow = (/** @type {ConnectionStatus} */ status) => {
@@ -39,11 +42,10 @@ export function request(connection, outbox, draft, { timeoutMs = DEFAULT_TIMEOUT
       if (status.state !== "open" || replyTo) return;
       if (!status.session.inbox) return reject(new TidegateError("forbidden", "a request needs a token, for its inbox"));
       replyTo = `${status.session.inbox}/${randomName()}`;
-      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal: done.signal }, { onFailure: reject });
+      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal }, { onFailure: reject });
     };
-    done.signal.addEventListener("abort", connection.listeners.add(follow));
+    signal.addEventListener("abort", connection.listeners.add(follow));
     connection.use();
     follow(connection.status);
   });
-  return within(answer, "the request", timeoutMs, signal).finally(() => done.abort());
 }
