@@ -83,7 +83,7 @@ dist: node_modules
 				echo "== $$module"; find "$$dir" -maxdepth 1 -type f | grep -Ei '/(licen[cs]e|copying|notice)[^/]*$$' | xargs cat; \
 			done > dist/$$name/THIRD_PARTY.txt; \
 		mkdir dist/$$name/js-client; \
-		cp -R README.md docs dist/$$name; \
+		cp -R README.md CHANGELOG.md docs dist/$$name; \
 		cp js-client/README.md dist/$$name/js-client; \
 		case $$platform in \
 			windows-*) (cd dist && zip -qr $$name.zip $$name);; \
