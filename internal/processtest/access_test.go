@@ -69,8 +69,9 @@ func TestDocumentedPermissionsAreEnough(t *testing.T) {
 		rig.Settings{"cluster.name": "tidegate", "cluster.nats_user": "node", "cluster.nats_password": password})
 	x := c.join()
 	x.Publish("/a", 1)
-	y := c.join(rig.Settings{"cluster.max_age": "1h"})
-	y.awaitLog("(?s)installed the checkpoint.*changed the stream's limits")
+	y := c.join(rig.Settings{"cluster.max_age": "30d"})
+	y.awaitLog("installed the checkpoint")
+	eventually(t, "the stream has the longer age", func() bool { return x.logged("changed the stream.s limits") || y.logged("changed the stream.s limits") })
 
 	x.stop()
 	x.command("cluster", "reset", "--force")

@@ -1,6 +1,5 @@
 /** @import { ConnectionOptions, ConnectionStatus } from "./connection.js" */
 /** @import { Draft, PublishOptions, WaitOptions } from "./draft.js" */
-/** @import { TidegateError } from "./error.js" */
 /** @import { PublishResult } from "./frames.js" */
 /** @import { Handler } from "./handling.js" */
 /** @import { Message, Value } from "./message.js" */
