@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,6 +26,26 @@ func (c Config) AllowsOrigin(header string) bool {
 	})
 }
 
+// OriginHasHost reports whether the value of an Origin header names the host and port of a Host header.
+// The scheme only supplies a default port, since a proxy may have ended TLS.
+func OriginHasHost(header, host string) bool {
+	page, pageOK := parseOrigin(header)
+	server, serverOK := parseOrigin(host)
+	if rest, socket := strings.CutPrefix(page.scheme, "ws"); socket {
+		page.scheme = "http" + rest // some libraries send the socket's own address
+	}
+	server.scheme = page.scheme
+	return pageOK && serverOK && !strings.Contains(host, "*") && !strings.EqualFold(header, "null") && server.matches(page)
+}
+
+// IsSiteOrigin reports whether a web site could make a browser send this Origin header. A sandbox
+// gives any site "null". Other values, such as file:// or a URL with a path, come from devices and apps.
+func IsSiteOrigin(header string) bool {
+	scheme, rest, _ := strings.Cut(strings.ToLower(header), "://")
+	_, web := defaultPorts[scheme]
+	return scheme == "null" || web && !strings.Contains(strings.TrimRight(rest, "/"), "/")
+}
+
 // An origin is a header or an entry of the list, in lower case. In an entry the host may
 // start with "*.", the port may be "*", and the scheme may be empty.
 type origin struct{ scheme, host, port string }
@@ -39,7 +60,11 @@ func parseOrigin(text string) (origin, bool) {
 	if parts == nil {
 		return origin{}, false
 	}
-	return origin{scheme: parts[1], host: parts[2], port: parts[3]}, true
+	host := strings.TrimSuffix(parts[2], ".")
+	if address, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		host = address.String() // IPv6 has many spellings
+	}
+	return origin{scheme: parts[1], host: host, port: parts[3]}, true
 }
 
 func (o origin) matches(page origin) bool {
@@ -60,6 +85,8 @@ func checkOrigin(entry string) error {
 	switch {
 	case entry == "*":
 		return nil
+	case strings.HasPrefix(strings.ToLower(entry), "file:"):
+		return fmt.Errorf("%.80q needs no entry, since a device or an app gets in with its token; remove it", entry)
 	case !ok:
 		return fmt.Errorf("%.80q is not an origin; write it in ASCII with no path, like https://app.example.com, https://*.example.com or localhost:*", entry)
 	case o.scheme == "ws" || o.scheme == "wss":

@@ -23,7 +23,7 @@ func TestOriginIsAllowedOnlyByAnEntryThatMatchesIt(t *testing.T) {
 		{"http://localhost:*", "http://localhost http://localhost:5173", "https://localhost:5173 http://localhost.example"},
 		{"example.com", "http://example.com https://example.com", "https://example.com:80 http://example.com:3000 ftp://example.com"},
 		{"localhost:3000", "http://localhost:3000 https://localhost:3000", "http://localhost http://localhost:30000"},
-		{"http://[::1]:3000", "http://[::1]:3000", "http://[::1] http://[::2]:3000"},
+		{"http://[::1]:3000", "http://[::1]:3000 http://[0:0::1]:3000", "http://[::1] http://[::2]:3000"},
 		{"capacitor://localhost", "capacitor://localhost", "http://localhost"},
 	} {
 		cfg := Default()

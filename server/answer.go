@@ -84,6 +84,10 @@ func (s *Server) answerError(err error, c echo.Context) {
 	s.refusals.WithLabelValues(string(e.Code)).Inc()
 	if wait := e.Code.RetryAfter(); wait > 0 {
 		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(wait.Seconds())))
+		if fromEventSource(c) {
+			postponeStream(c, e, wait)
+			return
+		}
 	}
 	if statuses[e.Code] == http.StatusUnauthorized {
 		header.Set(echo.HeaderWWWAuthenticate, "Bearer")

@@ -2,27 +2,25 @@ package server
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
-	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
 func (s *Server) routes() *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = s.answerError
-	e.Pre(s.checkOrigin)
+	e.Pre(tidyPath, s.checkOrigin)
 
 	e.POST("/v1/publish", s.guarded(withShare((*core).publishBatch)))
 	e.POST("/v1/publish/*", s.guarded(withShare((*core).publishOne)))
 	e.DELETE("/v1/snapshot/*", s.guarded((*core).deleteSnapshot))
 	e.GET("/v1/snapshot/*", s.guarded(paced((*core).getSnapshots)))
 	e.GET("/v1/history/*", s.guarded(paced((*core).getHistory)))
-	e.GET("/v1/sse/*", tokenFromQuery(s.guarded(paced((*core).stream))))
+	e.GET(streamRoute, tokenFromQuery(s.guarded(paced((*core).stream))))
 	e.POST(ticketPath, s.identified((*core).issueTicket))
 	e.GET("/v1/ws", s.identified((*core).upgrade))
 	s.routeAdmin(e)
@@ -44,30 +42,6 @@ func (s *Server) routes() *echo.Echo {
 
 type status struct {
 	Status string `json:"status"`
-}
-
-// bearerToken returns the token in the Authorization header, or none if there is no header.
-func bearerToken(r *http.Request) (string, error) {
-	header := r.Header.Get(echo.HeaderAuthorization)
-	scheme, token, _ := strings.Cut(header, " ")
-	token = strings.TrimSpace(token)
-	if header != "" && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
-		return "", protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
-	}
-	return token, nil
-}
-
-// identify returns the caller that the Authorization header names, or the anonymous one.
-func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
-	token, err := bearerToken(r)
-	if err != nil {
-		return nil, err
-	}
-	caller, err := s.verifier.Verify(token)
-	if c := s.core.Load(); c != nil && err == nil {
-		err = c.gateway.Revoked(caller)
-	}
-	return caller, err
 }
 
 // A handler serves a known caller from a ready core. The gateway checks the caller's grant.
@@ -92,7 +66,7 @@ func (s *Server) guarded(next handler) echo.HandlerFunc {
 	return s.identified(func(core *core, c echo.Context, caller *grant.Caller) error {
 		if caller.Locked() {
 			return protocol.Errorf(protocol.Unauthorized,
-				"this server allows nothing without a token; send Authorization: Bearer TOKEN, with one from `tidegate token`")
+				"this server allows nothing from this client without a token; send Authorization: Bearer TOKEN, with one from `tidegate token`")
 		}
 		return next(core, c, caller)
 	})
@@ -126,14 +100,4 @@ func (s *core) upgrade(c echo.Context, caller *grant.Caller) error {
 		return err
 	}
 	return s.hub.Accept(c.Response(), c.Request(), caller, s.server.clientAddress(c.Request()))
-}
-
-// pathName returns what stands for the * of the route, percent-decoded exactly once.
-// Echo's own parameter is decoded only sometimes.
-func pathName(c echo.Context) string {
-	return c.Request().URL.Path[len(c.Path())-len("*"):]
-}
-
-func pathPattern(c echo.Context) (subject.Pattern, error) {
-	return protocol.ParsePattern(pathName(c))
 }

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -25,6 +28,7 @@ type eventStream struct {
 }
 
 const (
+	streamRoute      = "/v1/sse/*"
 	streamID         = 1 // frames have an id, as on a WebSocket
 	streamWriteBytes = 16 << 10
 )
@@ -34,13 +38,9 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 	if err != nil {
 		return err
 	}
-	want, err := protocol.ParseStreamQuery(pattern, c.QueryString())
+	want, err := protocol.ParseStreamQuery(pattern, c.QueryString(), c.Request().Header.Get("Last-Event-ID"))
 	if err != nil {
 		return err
-	}
-	// EventSource repeats its first URL, so this header is newer than a cursor there.
-	if last := c.Request().Header.Get("Last-Event-ID"); last != "" {
-		want.Cursor = new(protocol.ParseCursor(last))
 	}
 
 	e := &eventStream{
@@ -58,15 +58,34 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 	}
 	defer e.subscription.Close()
 
-	header := e.response.Header()
-	header.Set(echo.HeaderContentType, "text/event-stream")
-	header.Set(echo.HeaderCacheControl, "no-store, no-transform")
-	header.Set("X-Accel-Buffering", "no") // or nginx holds the events back
+	setStreamHeaders(e.response.Header())
 	if err = e.run(c.Request().Context().Done()); err != nil {
 		e.out.Frame(protocol.Fail(err, nil, nil))
 		e.flush()
 	}
 	return err
+}
+
+func setStreamHeaders(header http.Header) {
+	header.Set(echo.HeaderContentType, "text/event-stream")
+	header.Set(echo.HeaderCacheControl, "no-store, no-transform")
+	header.Set("X-Accel-Buffering", "no") // or nginx holds the events back
+}
+
+// fromEventSource reports whether a request for a stream has the header that EventSource and its polyfills send.
+func fromEventSource(c echo.Context) bool {
+	accept := strings.Join(c.Request().Header.Values(echo.HeaderAccept), ",")
+	return c.Path() == streamRoute && strings.Contains(strings.ToLower(accept), "text/event-stream")
+}
+
+// postponeStream answers a passing refusal with a stream that ends at once. EventSource tries again
+// after that, but gives up for good on any status but 200. Each waits up to twice as long, so that they return apart.
+func postponeStream(c echo.Context, refusal error, wait time.Duration) {
+	wait += rand.N(wait)
+	out := protocol.Buffer{Bytes: fmt.Appendf(nil, "retry: %d\n\n", wait.Milliseconds()), Framing: events{}}
+	out.Frame(protocol.Fail(refusal, nil, nil))
+	setStreamHeaders(c.Response().Header())
+	_, _ = c.Response().Write(out.Bytes) // fails only if the client has gone
 }
 
 // events is the [protocol.Framing] of an event stream. Compact JSON has no line break.

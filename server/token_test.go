@@ -115,7 +115,7 @@ func TestBadTokenNeverFallsBackToAnonymousOrReachesTheLog(t *testing.T) {
 			t.Errorf("a token is in the log:\n%s", n.log.String())
 		}
 	}
-	for _, header := range []string{"Bearer", "Basic YTpi", n.Token} {
+	for _, header := range []string{"Bearer", "Bearer: " + n.Token, "Bearer\t" + n.Token, "Basic YTpi, Bearer x", n.Token} {
 		wantRoutesRefuse(t, nobody, dataRoutes, 401, "unauthorized", "Authorization", header)
 	}
 	wantClose(t, connectAndPublish(obj{"op": "connect", "token": obj{"jwt": n.Token}}), 4000, "bad_request")

@@ -96,7 +96,7 @@ func FuzzCursorAndQuery(f *testing.F) {
 		}
 		_, historyErr := ParseHistoryQuery("/a", text)
 		_, snapshotErr := ParseSnapshotQuery("/a", text)
-		_, streamErr := ParseStreamQuery("/a", text)
+		_, streamErr := ParseStreamQuery("/a", text, "")
 		_, draftErr := ParseDraftOptions(text)
 		for _, err := range []error{historyErr, snapshotErr, streamErr, draftErr} {
 			if err != nil {

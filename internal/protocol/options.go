@@ -87,7 +87,7 @@ func (set setters[T]) applyQuery(into *T, query string) error {
 		switch {
 		case err != nil:
 			return Errorf(BadRequest, "the query is malformed: %v; percent-encode its values", err)
-		case parameter == "":
+		case parameter == "", set[name] == nil && set.ignores(name):
 			continue
 		case set[name] == nil:
 			return set.unknown(field{name: name, query: true})
@@ -120,7 +120,7 @@ func (set setters[T]) with(more setters[T]) setters[T] {
 	return both
 }
 
-// NoOptions refuses any parameter in query.
+// NoOptions refuses any option in query.
 func NoOptions(query string) error {
 	return setters[struct{}]{}.applyQuery(nil, query)
 }

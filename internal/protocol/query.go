@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/base64"
 	"time"
 
@@ -111,11 +112,16 @@ var streamOptions = subscribeOptions.with(setters[Subscribe]{"ticket": credentia
 // credential passes over an option that the route has read before the others.
 func credential(*Subscribe, field) error { return nil }
 
-// ParseStreamQuery reads the query of the Server-Sent Events route.
-func ParseStreamQuery(p subject.Pattern, query string) (Subscribe, error) {
+// ParseStreamQuery reads the query and the Last-Event-ID header of the Server-Sent Events route.
+// EventSource repeats its first URL, so the id of its last event is newer than a cursor there.
+func ParseStreamQuery(p subject.Pattern, query, lastEventID string) (Subscribe, error) {
 	s := Subscribe{Patterns: subject.Set{p}}
+	inQuery, query := cutLastEventID(query)
 	if err := streamOptions.applyQuery(&s, query); err != nil {
 		return s, err
+	}
+	if id := cmp.Or(lastEventID, inQuery); id != "" {
+		s.Cursor = new(ParseCursor(id))
 	}
 	return s, s.check()
 }

@@ -12,7 +12,7 @@ import (
 const connectTimeout = 10 * time.Second
 
 var errNoToken = protocol.Errorf(protocol.Unauthorized,
-	`this server allows nothing without a token; send {"op":"connect","token":"…"} first`)
+	`this server allows nothing from this client without a token; send {"op":"connect","token":"…"} first`)
 
 // startTimer sets the one timer that serves the heartbeat and every deadline. The caller holds mu.
 func (c *conn) startTimer() {

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// identify returns the caller whose token the request bears. Without one that is the
+// anonymous caller or, from an origin that is not trusted, a caller who may do nothing.
+func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
+	token, err := bearerToken(r)
+	if err != nil {
+		return nil, err
+	}
+	if token == "" && s.originKind(r) != trustedOrigin {
+		return &grant.Caller{}, nil
+	}
+	caller, err := s.verifier.Verify(token)
+	if c := s.core.Load(); c != nil && err == nil {
+		err = c.gateway.Revoked(caller)
+	}
+	return caller, err
+}
+
+// bearerToken returns the request's token, if it has one. Credentials of other schemes are a
+// proxy's, and may stand beside it. A token that is badly sent never counts as none.
+func bearerToken(r *http.Request) (string, error) {
+	malformed := false
+	for _, header := range r.Header.Values(echo.HeaderAuthorization) {
+		for credentials := range strings.SplitSeq(header, ",") {
+			scheme, token, _ := strings.Cut(strings.TrimSpace(credentials), " ")
+			if strings.EqualFold(scheme, "Bearer") && token != "" {
+				return strings.TrimSpace(token), nil
+			}
+		}
+		scheme, _, _ := strings.Cut(header, " ")
+		isToken := strings.Contains(scheme, ".") // a JWT has dots, and no scheme does
+		malformed = malformed || isToken || strings.Contains(strings.ToLower(scheme), "bearer")
+	}
+	if malformed {
+		return "", protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
+	}
+	return "", nil
+}
