@@ -71,7 +71,7 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 				group.batch.ForgetRequest(r)
 			}
 		case entry.ResumeRetention:
-			group.batch.SetRestored(history.Restored{})
+			group.batch.SetPause(history.Pause{})
 		case entry.Enrol:
 			group.enrol(e)
 		case entry.Raise:
@@ -88,6 +88,7 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 		return nil, err
 	}
 	g.Counters.Commit.Observe(time.Since(began).Seconds())
+	g.countsPaused.Store(state.HistoryPaused())
 	if group.membersChanged {
 		g.adoptPolicy(state.Members)
 	}

@@ -75,7 +75,7 @@ func (s *expiredSweep) chore() chore {
 func (s *expiredSweep) step(ctx context.Context, now int64) (more bool, err error) {
 	g := s.gateway
 	state, policy := g.currentState(), g.policy.Load()
-	if state.Floor < state.Restored.Head || !policy.Known() { // history may then be older than its age
+	if state.HistoryPaused() || !policy.Known() { // history may then be older than its age
 		return false, nil
 	}
 	forget := entry.ForgetSnapshots{ExpiredBy: now - policy.MaxAge.Milliseconds()}

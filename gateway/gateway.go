@@ -40,6 +40,7 @@ type Gateway struct {
 	pages      pages
 	woken      []Waker // scratch space of deliver
 
+	countsPaused  atomic.Bool // a count limit would remove messages that retention must leave alone
 	diskFull      atomic.Bool
 	freeDisk      atomic.Int64
 	snapshotBytes atomic.Int64
@@ -118,6 +119,7 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 		return nil, err
 	}
 	g.adoptPolicy(g.state.Members)
+	g.countsPaused.Store(g.state.HistoryPaused())
 	g.Counters.init()
 	g.snapshotBytes.Store(g.subjectMemory())
 	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}

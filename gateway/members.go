@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 )
@@ -13,6 +14,9 @@ func (g *group) enrol(e entry.Enrol) {
 	state := g.batch.State()
 	g.batch.SetMembers(state.Level, state.Members.Merge(state.Level, e.Records))
 	g.membersChanged = true
+	if state.Pause.ForPeer && len(state.Members.Members()) > 1 {
+		g.batch.SetPause(history.Pause{})
+	}
 }
 
 // raise fails only if this node cannot follow the level, and must then apply nothing more.
@@ -28,8 +32,20 @@ func (g *group) raise(e entry.Raise) error {
 	g.membersChanged = true
 	if before == member.First {
 		g.makeRevocationsLast()
+		g.pauseForPeer()
 	}
 	return nil
+}
+
+// pauseForPeer keeps a lone member's settings from taking what nodes of the first level, which
+// it has never heard because they are stopped, have been keeping.
+func (g *group) pauseForPeer() {
+	state := g.batch.State()
+	if len(state.Members.Members()) == 1 && !state.Blank() && state.Pause == (history.Pause{}) {
+		pause := state.PauseAll()
+		pause.ForPeer = true
+		g.batch.SetPause(pause)
+	}
 }
 
 // adoptPolicy puts the members' policy in force. One that has not changed stays the same value,

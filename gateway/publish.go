@@ -116,6 +116,9 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 	if d.Deleted {
 		guaranteed, retained = true, true
 	}
+	if g.countsPaused.Load() {
+		rule.MaxMessages = 0
+	}
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,

@@ -8,12 +8,14 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // retention runs the sweeps that the policy in force calls for.
 //
-// A backup is older than the day of its restore, and may meet other settings. So the sweeps
-// leave what was restored alone, until an admin resumes them or they would remove none of it.
+// Data may meet other settings than it was kept under: after a restore, and when the first
+// upgraded node of a cluster runs alone. The sweeps then leave it alone, until an admin resumes
+// them or they would remove none of it.
 type retention struct {
 	gateway *Gateway
 	terms   sweepTerms
@@ -28,11 +30,11 @@ func (r *retention) step(ctx context.Context, now int64) (more bool, err error) 
 	if !policy.Known() {
 		return false, nil
 	}
-	if policy != r.terms.policy || state.Restored != r.terms.restored {
-		r.terms = sweepTerms{gateway: g, policy: policy, restored: state.Restored, propose: g.commit}
+	if policy != r.terms.policy || state.Pause != r.terms.pause {
+		r.terms = sweepTerms{gateway: g, policy: policy, pause: state.Pause, propose: g.commit}
 		r.sweeps, r.reviewAt = r.terms.sweeps(), now
 	}
-	if state.Restored != (history.Restored{}) && state.Level >= member.Shared && now >= r.reviewAt {
+	if state.Pause != (history.Pause{}) && state.Level >= member.Shared && now >= r.reviewAt {
 		r.reviewAt = now + time.Minute.Milliseconds()
 		return true, r.review(ctx, now)
 	}
@@ -54,7 +56,10 @@ func (r *retention) review(ctx context.Context, now int64) error {
 	trial := sweepTerms{gateway: g, policy: r.terms.policy, propose: func(context.Context, entry.Entry) (entry.Outcome, error) {
 		return entry.Outcome{}, errWouldRemove
 	}}
-	var err error
+	over, err := g.store.OverCount(r.terms.pause.Head, func(name subject.Subject) uint64 { return trial.policy.For(name).MaxMessages })
+	if over {
+		err = errWouldRemove
+	}
 	for _, step := range trial.sweeps() {
 		for more := true; more && err == nil && ctx.Err() == nil; {
 			more, err = step(ctx, now)
@@ -67,19 +72,24 @@ func (r *retention) review(ctx context.Context, now int64) error {
 		return err
 	case now >= r.warnAt:
 		r.warnAt = now + time.Hour.Milliseconds()
+		if r.terms.pause.ForPeer {
+			g.log.Warn("retention is paused until a second node has joined, as this one cannot tell what the others would keep; " +
+				"if there is no other, run `tidegate retention resume`")
+			break
+		}
 		g.log.Warn("retention is paused, as it would remove data that was restored from a backup; " +
 			"keep that data by raising history.max_age or the limit that it is past, or let it go with `tidegate retention resume`")
 	}
 	return nil
 }
 
-// ResumeRetention lets retention remove what was restored from a backup. It checks no grant.
+// ResumeRetention ends a pause. It checks no grant.
 func (g *Gateway) ResumeRetention(ctx context.Context) error {
 	_, err := g.commit(ctx, entry.ResumeRetention{})
 	return err
 }
 
-// RetentionPaused reports whether retention leaves restored data alone.
+// RetentionPaused reports whether retention leaves some data alone.
 func (g *Gateway) RetentionPaused() bool {
-	return g.currentState().Restored != history.Restored{}
+	return g.currentState().Pause != history.Pause{}
 }

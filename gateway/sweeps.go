@@ -22,10 +22,10 @@ const (
 
 // sweepTerms are what a set of sweeps goes by. When they change, the sweeps start over.
 type sweepTerms struct {
-	gateway  *Gateway
-	policy   *policy.InForce
-	restored history.Restored // to be left alone
-	propose  func(context.Context, entry.Entry) (entry.Outcome, error)
+	gateway *Gateway
+	policy  *policy.InForce
+	pause   history.Pause
+	propose func(context.Context, entry.Entry) (entry.Outcome, error)
 }
 
 func (t sweepTerms) sweeps() []choreStep {
@@ -50,9 +50,9 @@ func (f *floorSweep) step(ctx context.Context, now int64) (more bool, err error)
 	state := g.currentState()
 	maxAge := f.policy.MaxAge.Milliseconds()
 	cutoff, excess := now-maxAge, state.Bytes-f.policy.MaxBytes
-	paused := state.Floor < f.restored.Head
+	paused := state.Floor < f.pause.Head
 	if paused { // the oldest go first, so nothing ages, and only what has been published since counts against the size
-		cutoff, excess = 0, excess-f.restored.Bytes
+		cutoff, excess = 0, excess-f.pause.Bytes
 	}
 	if state.Floor == state.Head || excess <= 0 && (paused || now < f.due) {
 		return false, nil
@@ -96,7 +96,7 @@ func (a *ageSweep) step(ctx context.Context, now int64) (more bool, err error) {
 	g := a.gateway
 	state := g.currentState()
 	a.passed = max(a.passed, state.Floor)
-	if a.passed == state.Head || now < a.due || state.Floor < a.restored.Head {
+	if a.passed == state.Head || now < a.due || state.Floor < a.pause.Head {
 		return false, nil
 	}
 
@@ -150,7 +150,7 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 	expiry := entry.Publish{Time: now}
 	g.walkSnapshots(s.patterns, s.after, func(v *snapshot.Version) bool {
 		switch {
-		case s.policy.For(v.Subject).SnapshotTTL != s.ttl, v.Time <= s.restored.Time:
+		case s.policy.For(v.Subject).SnapshotTTL != s.ttl, v.Time <= s.pause.Time:
 		case v.Time >= cutoff:
 			s.oldest = min(s.oldest, v.Time)
 		default:

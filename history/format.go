@@ -39,7 +39,7 @@ var (
 	lineageKey  = []byte("!lineage")  // 1 if guaranteed, then the id and end of each epoch
 	placeKey    = []byte("!place")    // State.Place
 	membersKey  = []byte("!members")  // State.Members
-	restoredKey = []byte("!restored") // State.Restored
+	pauseKey    = []byte("!pause")    // State.Pause
 	divergedKey = []byte("!diverged") // State.Diverged
 )
 

@@ -32,7 +32,7 @@ func (s *Store) load() error {
 			s.state.Diverged = string(r.Rest)
 			return nil
 		}),
-		get(s.db, restoredKey, s.state.Restored.decode),
+		get(s.db, pauseKey, s.state.Pause.decode),
 		s.read(s.loadIndex),
 		s.read(s.loadMarks),
 	)

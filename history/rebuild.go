@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -19,10 +20,11 @@ type rebuild struct {
 	db    *pebble.DB
 	state State
 
-	messages uint64
-	ordinals map[subject.Subject]uint64
-	consumer uint64 // the last that had its settings
-	bridge   []byte // the key of the last that had its own record
+	messages, snapshots uint64
+	retained            map[subject.Subject]message.Message // each subject's newest in history, without its data, until a snapshot is as new
+	ordinals            map[subject.Subject]uint64
+	consumer            uint64 // the last that had its settings
+	bridge              []byte // the key of the last that had its own record
 }
 
 func (r *rebuild) add(key, value []byte) error {
@@ -38,6 +40,11 @@ func (r *rebuild) add(key, value []byte) error {
 		return r.addKey(key, value)
 	case tableSnapshots:
 		m := stored.Message(stored.Uint())
+		if newest, ok := r.retained[m.Subject]; ok && m.Seq < newest.Seq && (m.Seq != 0 || m.Time < newest.Time) {
+			return nil
+		}
+		delete(r.retained, m.Subject)
+		r.snapshots++
 		r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
 	case tableRevocations:
 		r.state.Revocations = max(r.state.Revocations, 1)
@@ -72,6 +79,9 @@ func (r *rebuild) addMessage(key, value []byte) error {
 	m := stored.Message(seqOf(key))
 	if m.Seq <= r.state.Floor || stored.Damaged {
 		return nil
+	}
+	if m.Retained {
+		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
 	}
 	r.messages++
 	r.ordinals[m.Subject]++
@@ -109,7 +119,19 @@ func (r *rebuild) ensureBridge(key []byte) error {
 	return r.set(own, new(entry.Reading).AppendTo(nil))
 }
 
-// finish stores the totals.
+// finish takes from history the snapshots that are lost or out of date, and stores the totals.
 func (r *rebuild) finish() error {
+	for name, m := range r.retained {
+		if m.Deleted {
+			continue
+		}
+		r.snapshots++
+		err := get(r.db, messageKey(m.Seq), func(stored *record.Reader) error {
+			return r.set(appendSubjectKey(nil, tableSnapshots, name), append(record.AppendUints(nil, m.Seq), stored.Rest...))
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return r.db.Set(stateKey, r.state.appendTo(nil), pebble.Sync)
 }

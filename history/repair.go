@@ -29,11 +29,12 @@ type Repair struct {
 
 // A Report says what a repair found, and what it kept or would keep.
 type Report struct {
-	Damage   []Damage // if there is none, nothing else is set
-	Messages uint64
-	Head     uint64
-	Replica  bool   // the store is a cluster's
-	Original string // where the damaged store is now, if it has been moved
+	Partial             bool     // the store has no inventory, so a cut in its newest log would not show
+	Damage              []Damage // if there is none, nothing below is set
+	Messages, Snapshots uint64
+	Head                uint64
+	Replica             bool   // the store is a cluster's
+	Original            string // where the damaged store is now, if it has been moved
 }
 
 // Run reads every file, and changes none of them. The new store begins a lineage of its own,
@@ -53,7 +54,7 @@ func (r Repair) Run() (report Report, err error) {
 	if err != nil {
 		return report, explain(r.Dir, err)
 	}
-	report.Damage = found.damage
+	report.Damage, report.Partial = found.damage, !found.listed
 	if isGone {
 		report.Damage = gone.Damage
 	}
@@ -66,7 +67,7 @@ func (r Repair) Run() (report Report, err error) {
 	repaired := directory{r.FS, work.join("store")}
 	err = r.FS.RemoveAll(work.path)
 	if err == nil {
-		report.Messages, err = r.copyReadable(found, directory{r.FS, work.join("salvage")}, repaired)
+		err = r.copyReadable(found, directory{r.FS, work.join("salvage")}, repaired, &report)
 	}
 	if err == nil {
 		err = r.renew(repaired, &report)
@@ -102,20 +103,21 @@ func (r Repair) examine(dir directory) (*pebble.Lock, *inspection, error) {
 	return lock, found, nil
 }
 
-// copyReadable returns how many messages it has kept.
-func (r Repair) copyReadable(found *inspection, scratch, into directory) (messages uint64, err error) {
+// copyReadable counts what it keeps in the report.
+func (r Repair) copyReadable(found *inspection, scratch, into directory, report *Report) (err error) {
 	saved, err := newSalvage(found, scratch, r.Log)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer func() { err = errors.Join(err, saved.db.Close()) }()
 	s, err := open(into, allTables, r.Log)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	built := rebuild{db: s.db, state: s.state, ordinals: map[subject.Subject]uint64{}}
+	built := rebuild{db: s.db, state: s.state, ordinals: map[subject.Subject]uint64{}, retained: map[subject.Subject]message.Message{}}
 	err = errors.Join(saved.each(built.add), built.finish(), s.Close())
-	return built.messages, err
+	report.Messages, report.Snapshots = built.messages, built.snapshots
+	return err
 }
 
 // renew ends the lineage of a rebuilt store, and mends its index of requests and its consumers.

@@ -29,7 +29,7 @@ type State struct {
 	Members  member.Table // empty on a single node
 	Digest   uint64       // of all that a cluster's journal has changed in this epoch, from the shared level on
 	Diverged string       // why this node's store is known to differ from its cluster's, if it is
-	Restored Restored
+	Pause    Pause
 
 	keysFrom int64 // no key expires before this time
 }

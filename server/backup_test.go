@@ -71,12 +71,17 @@ func TestRestoredDataStaysUntilTheOperatorLetsItGo(t *testing.T) {
 		"history.max_age":   func(c *config.Config) { c.History.MaxAge, c.Subjects = time.Millisecond, config.Rules{brief} },
 		"history.max_bytes": func(c *config.Config) { c.History.MaxBytes, c.Subjects = 2000, config.Rules{brief} },
 		"a rule's max_age":  withRules(brief, config.Rule{Match: "/old", MaxAge: time.Millisecond}),
+		"max_messages":      withRules(brief, config.Rule{Match: "/old", MaxMessages: 1}),
 		"snapshot_ttl":      withRules(brief, config.Rule{Match: "/old", SnapshotTTL: time.Millisecond}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			restored := startRestored(t, backup, tweak)
-			whole := func() bool { return len(restored.History("/old")) == 2 && len(restored.Snapshots("/old")) == 1 }
+			whole := func() bool {
+				restored.Batch(obj{"subject": "/old", "data": 0, "retained": false})
+				history := restored.History("/old")
+				return len(history) > 0 && history[0].Seq == 1 && len(restored.Snapshots("/old")) == 1
+			}
 			restored.sweptTwice()
 			restored.restart()
 			restored.sweptTwice()

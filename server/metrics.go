@@ -138,7 +138,7 @@ func (s *core) reportSizes(report reporter) {
 	report(gauge, "snapshots", float64(sizes.Snapshots), "Subjects with a snapshot.")
 	report(gauge, "snapshot_bytes", float64(sizes.SnapshotBytes), "Memory of the snapshots, as limits.snapshot_bytes counts it.")
 	report(gauge, "history_bytes", float64(sizes.HistoryBytes), "Size of history, as history.max_bytes counts it.")
-	report(gauge, "retention_paused", oneIf(s.gateway.RetentionPaused()), "1 while retention leaves alone what was restored from a backup.")
+	report(gauge, "retention_paused", oneIf(s.gateway.RetentionPaused()), "1 while retention is paused, after a restore or an upgrade.")
 	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
 	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")
 }

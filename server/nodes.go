@@ -30,14 +30,15 @@ func (s *Server) getNodes(c echo.Context) error {
 }
 
 func (s *core) removeNode(c echo.Context) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	force, err := protocol.ParseRemovalQuery(c.QueryString())
+	if err != nil {
 		return nil, err
 	}
 	if s.server.member == nil {
 		return nil, protocol.Errorf(protocol.NotFound, "this server runs alone, so it has no members; ask a node of the cluster")
 	}
 	name := strings.TrimPrefix(c.Request().URL.Path, "/v1/admin/nodes/") // Echo's parameter is decoded only sometimes
-	return map[string]bool{"removed": true}, s.server.member.Remove(c.Request().Context(), name)
+	return map[string]bool{"removed": true}, s.server.member.Remove(c.Request().Context(), name, force)
 }
 
 func (s *Server) describe() protocol.Node {

@@ -216,6 +216,7 @@ paths:
       summary: Remove a member that is gone for good
       parameters:
         - {name: node, in: path, required: true, description: The member's address or node, schema: {type: string, minLength: 1}}
+        - {name: force, in: query, description: Even if the cluster then keeps less, schema: {type: boolean}}
       responses:
         "200":
           description: It is removed

@@ -54,15 +54,16 @@ func (m *Member) Nodes() protocol.Nodes {
 }
 
 // Remove takes a member that is gone for good out of the table, by its address or its node.
-func (m *Member) Remove(ctx context.Context, name string) error {
+// Unless forced, it refuses if the cluster would then keep less.
+func (m *Member) Remove(ctx context.Context, name string, force bool) error {
 	j := m.journal.Load()
 	if err := j.Sync(ctx); err != nil {
 		return err
 	}
 	running := append(m.survey(ctx), m.describe())
 	var removals []member.Member
-	named := false
-	for _, record := range m.state.Load().Members.Members() {
+	named, state := false, m.state.Load()
+	for _, record := range state.Members.Members() {
 		if record.Address != name && record.Node != name {
 			continue
 		}
@@ -76,6 +77,11 @@ func (m *Member) Remove(ctx context.Context, name string) error {
 		return protocol.Errorf(protocol.NotFound, "no member is named %.80q; give its address as `tidegate cluster status` shows it", name)
 	case len(removals) == 0:
 		return protocol.Errorf(protocol.Conflict, "the node %.80q is running; stop it first", name)
+	}
+	own := policy.Of(m.config)
+	if !force && policy.Combine(own, state.Members).KeepsMoreThan(policy.Combine(own, state.Members.Merge(state.Level, removals))) {
+		return protocol.Errorf(protocol.Conflict,
+			"the settings of %.80q may keep more than the others', and that would go at once; give another node those settings, or force the removal", name)
 	}
 	m.log.Info("removing a member", "member", name)
 	return j.commit(ctx, entry.Enrol{Records: removals})

@@ -90,6 +90,9 @@ func (e evidence) judge() (verified map[string]string, err error) {
 			err = errors.Join(err, e.reports[i].noSync())
 		case remembered && !restarted:
 			verified[name] = id
+			if len(e.reports) == 0 { // this node would never learn that the server has changed
+				unverified = append(unverified, name)
+			}
 		default:
 			unverified = append(unverified, name)
 		}

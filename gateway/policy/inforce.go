@@ -117,3 +117,17 @@ func (f *InForce) SnapshotTTLs() map[time.Duration]subject.Set {
 	}
 	return ttls
 }
+
+// KeepsMoreThan reports whether f may keep something that other does not. It compares
+// rules only as a whole, so it may say so of two lists that come to the same.
+func (f *InForce) KeepsMoreThan(other *InForce) bool {
+	if f.MaxBytes > other.MaxBytes {
+		return true
+	}
+	remaining := other.all()
+	return slices.ContainsFunc(f.all(), func(p Policy) bool {
+		return !slices.ContainsFunc(remaining, func(q Policy) bool {
+			return q.MaxAge >= p.MaxAge && (len(q.Rules) == 0 || slices.Equal(p.Rules, q.Rules))
+		})
+	})
+}

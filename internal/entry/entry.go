@@ -75,7 +75,7 @@ type TrimSubjects struct {
 	Through map[subject.Subject]uint64
 }
 
-// ResumeRetention lets retention remove what was restored from a backup.
+// ResumeRetention ends a pause of retention.
 type ResumeRetention struct{}
 
 // ForgetKeys removes up to Limit idempotency keys that have expired by Time, oldest first.

@@ -40,7 +40,7 @@ func variable(bare, enclosed string) string {
 var (
 	// Wherever they stand.
 	unmistakable = regexp.MustCompile(expression(telling+`|[A-Z_]{4,}|[\w.-]*(?i:secret|passw|token)[\w.-]*| [\w.]+ `) + `|` + variable(telling, telling) +
-		`|^(?:vault:|ref\+\w+://|(?:op|sm|secret|file|env)://|arn:aws[\w-]*:|projects/[^/]+/secrets/|@Microsoft\.KeyVault\(|ENC\[\w+,|\$ANSIBLE_VAULT;)`)
+		`|REPLACE_?ME|CHANGE_?ME|^(?:/(?:var/)?run/secrets/|vault:|ref\+\w+://|(?:op|sm|secret|file|env)://|arn:aws[\w-]*:|projects/[^/]+/secrets/|@Microsoft\.KeyVault\(|ENC\[\w+,|\$ANSIBLE_VAULT;)`)
 
 	// Each counts only if what is left without it has the given look.
 	forms = []struct{ placeholder, rest *regexp.Regexp }{

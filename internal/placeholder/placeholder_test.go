@@ -23,6 +23,7 @@ func TestPlaceholderIsRefusedAloneAndAsAPart(t *testing.T) {
 	}
 	for _, secret := range []string{
 		"<no value>", "<redacted>", "${}", "\ufeff${X}", "k8#Qz!v^${SUFFIX}", "k8#Qz!v^$APP_SECRET", "Zm9vYmFyYmF6${X}cXV4", "0123456789abcdef0123456789abcdef%X%",
+		"REPLACE_ME_WITH_A_LONG_RANDOM_SECRET_VALUE", "/run/secrets/tidegate_signing_secret",
 		"vault:kv/data/tidegate#signing", "ref+awssecrets://tidegate/signing", "op://production/tidegate/signing", "ENC[AES256_GCM,data:Zm9v,type:str]",
 		"arn:aws:secretsmanager:eu-west-1:123456789012:secret:tidegate", "@Microsoft.KeyVault(VaultName=a;SecretName=b)",
 	} {

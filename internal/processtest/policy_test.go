@@ -78,7 +78,10 @@ func TestRemovedMemberNoLongerHoldsHistory(t *testing.T) {
 	if answer := strict.Do(http.MethodDelete, "/v1/admin/nodes/nobody:1", nil); answer.Status != http.StatusNotFound || len(strict.History("/a")) != 1 {
 		t.Fatalf("removing a stranger: %d %s", answer.Status, answer.Frame)
 	}
-	strict.command("cluster", "remove", address)
+	if out, err := strict.Run(patiently(t), "cluster", "remove", address); err == nil || !strings.Contains(out, "keep more") {
+		t.Fatalf("removing the member that holds history: %v\n%s", err, out)
+	}
+	strict.command("cluster", "remove", address, "--force")
 	eventually(t, "the strict settings apply", func() bool { return len(strict.History("/a")) == 0 })
 }
 

@@ -112,6 +112,12 @@ func TestVerifiedReplicaMayBeDownUntilItIsSeenNotToSync(t *testing.T) {
 	wantHistory([]string{"1", "2"}, n)
 }
 
+func TestNodeThatCanAskNoServerDoesNotRelyOnWhatOthersVerified(t *testing.T) {
+	c := newCluster(t)
+	c.join().stop()
+	c.add(monitoring()).wantUnverified(c.nats...)
+}
+
 func TestNewReplicaMustBeVerified(t *testing.T) {
 	c := newCluster(t, rig.Settings{"cluster.replicas": 1})
 	c.join().stop()

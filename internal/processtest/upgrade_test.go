@@ -125,3 +125,19 @@ func TestStoppedMemberHoldsTheLevelBackUntilItIsRemoved(t *testing.T) {
 	z.restartAs(current)
 	wantHistory([]string{"1"}, x, y, z)
 }
+
+func TestFirstUpgradedNodeTakesNothingFromThoseThatAreStopped(t *testing.T) {
+	nodes, current := newCluster(t).threeOfRelease1()
+	x, y := nodes[0], nodes[1]
+	x.Publish("/billing/a", 1)
+	for _, n := range nodes {
+		n.stop()
+		n.Program, n.Settings["subjects"] = current, []obj{briefRule}
+	}
+	x.Settings["subjects"] = []obj{briefRule, {"match": "/billing/*", "max_age": "1ms"}}
+	start(x)
+	x.awaitLog("retention is paused until a second node has joined")
+	start(y)
+	x.awaitSweeps()
+	wantHistory([]string{"1"}, x, y)
+}

@@ -31,3 +31,13 @@ type Nodes struct {
 	Level   uint64 `json:"level"`            // the feature level in force
 	Nodes   []Node `json:"nodes"`
 }
+
+// ParseRemovalQuery reads the query of the route that removes a member, and returns whether that is forced.
+func ParseRemovalQuery(query string) (force bool, err error) {
+	options := setters[bool]{"force": func(force *bool, f field) (err error) {
+		*force, err = f.boolean()
+		return err
+	}}
+	err = options.applyQuery(&force, query)
+	return force, err
+}

@@ -53,6 +53,7 @@ In a pipe each node is a line of JSON.`,
 
 func newClusterRemove() *cobra.Command {
 	var t target
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "remove ADDRESS...",
 		Short: "Remove members that are gone for good",
@@ -67,7 +68,7 @@ feature level. A removed node that starts again becomes a member again.`,
 				return err
 			}
 			for _, name := range names {
-				if err := server.RemoveNode(cmd.Context(), name); err != nil {
+				if err := server.RemoveNode(cmd.Context(), name, force); err != nil {
 					return err
 				}
 				server.Notify("removed " + name)
@@ -76,6 +77,7 @@ feature level. A removed node that starts again becomes a member again.`,
 		},
 	}
 	t.addFlags(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "remove a member whose settings keep more than the others', and let that data go")
 	return cmd
 }
 

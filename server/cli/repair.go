@@ -54,14 +54,17 @@ Every client then gets a resync. Prefer a recent backup or, in a cluster, rejoin
 func printOutcome(out io.Writer, dir string, report history.Report) error {
 	if len(report.Damage) == 0 {
 		fmt.Fprintf(out, "No damage was found in %s, and nothing was changed.\n", dir)
+		if report.Partial {
+			fmt.Fprintln(out, "The store has no inventory of its files, as after a run of release 1, so a cut in its newest log would not show.")
+		}
 		return nil
 	}
-	kept := fmt.Sprintf("%d messages of history, and goes on after seq %d", report.Messages, report.Head)
+	kept := fmt.Sprintf("%d messages of history and %d snapshots, and goes on after seq %d", report.Messages, report.Snapshots, report.Head)
 	if report.Original == "" {
-		fmt.Fprintf(out, "A repair keeps %s.\n", kept)
+		fmt.Fprintf(out, "A repair keeps %s. Snapshots, consumers and revocations may be among what is lost.\n", kept)
 	} else {
 		fmt.Fprintf(out, "The repaired store has %s. The damaged one is now %s.\n", kept, report.Original)
-		fmt.Fprintln(out, "Every client will resync. Check the consumers, and repeat the revocations that are missing.")
+		fmt.Fprintln(out, "Every client will resync. Check the snapshots and the consumers, and repeat the revocations that are missing.")
 	}
 	if report.Replica {
 		fmt.Fprintln(out, "A repaired store cannot rejoin its cluster. If another node has the data, move this store aside and start the node.")

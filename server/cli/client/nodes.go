@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -15,6 +17,6 @@ func (c *Client) Nodes(ctx context.Context) ([]protocol.Node, error) {
 }
 
 // RemoveNode takes a stopped member out of the cluster.
-func (c *Client) RemoveNode(ctx context.Context, name string) error {
-	return c.request(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, nil, nil, new(struct{}))
+func (c *Client) RemoveNode(ctx context.Context, name string, force bool) error {
+	return c.request(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, url.Values{"force": {strconv.FormatBool(force)}}, nil, new(struct{}))
 }
