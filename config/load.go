@@ -4,22 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/knadh/koanf/v2"
 
-	"github.com/tidegate/tidegate/internal/charset"
 	"github.com/tidegate/tidegate/internal/machine"
-	"github.com/tidegate/tidegate/internal/spelling"
 )
-
-const variablePrefix = "TIDEGATE_"
-
-// clientVariables are read by the commands, and so may share a server's environment.
-var clientVariables = []string{"TIDEGATE_CONFIG", "TIDEGATE_TOKEN", "TIDEGATE_URL"}
 
 // Load returns valid settings, or an error that names the key and the remedy and never
 // holds the secret. Flags beat the TIDEGATE_* variables of environ, which beat the YAML
@@ -31,7 +24,7 @@ func Load(file string, environ []string, flags map[string]any) (Config, error) {
 }
 
 func load(memory Bytes, file string, environ []string, flags map[string]any) (Config, error) {
-	l := loader{known: configKeys, given: koanf.New("."), config: Default()}
+	l := loader{known: configKeys, given: koanf.New("."), config: Default(), files: map[string]string{}, filled: map[string]bool{}}
 	if file != "" {
 		if err := l.file(file); err != nil {
 			return Config{}, fmt.Errorf("configuration file %q: %w", file, err)
@@ -57,13 +50,21 @@ type loader struct {
 	known  keySet
 	given  *koanf.Koanf
 	config Config // the defaults with all that is given
+
+	// Of the source that is being read, by key.
+	files  map[string]string // the paths of values
+	filled map[string]bool   // it has given a value that is not empty
 }
 
 // set decodes after every setting, so that a fault is blamed on the source that has it.
 func (l *loader) set(key string, value any) (err error) {
+	if l.noteFile(key, value) {
+		return nil
+	}
 	if l.known[key] == nil {
 		return l.known.unknown(key)
 	}
+	l.filled[key] = value != ""
 	if err := l.given.Set(key, value); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
@@ -96,20 +97,20 @@ func parseList(text string) (any, error) {
 }
 
 func (l *loader) file(path string) error {
-	text, err := os.ReadFile(path)
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		return fmt.Errorf("%w; name a YAML file that can be read", pathErr.Err)
+	text, err := readText(path)
+	if errors.As(err, new(syscall.Errno)) {
+		return fmt.Errorf("%w; name a YAML file that can be read", err)
 	} else if err != nil {
-		return err
-	}
-	if text, err = charset.Decode(text, ""); err != nil {
 		return err
 	}
 	document, err := parseYAML(text)
 	if err != nil {
 		return err
 	}
-	return l.section("", document)
+	if err := l.section("", document); err != nil {
+		return err
+	}
+	return l.endSource()
 }
 
 // section sets the keys below prefix. A key without a value sets nothing.
@@ -136,42 +137,4 @@ func (l *loader) section(prefix string, value any) (err error) {
 		}
 	}
 	return nil
-}
-
-func (l *loader) environment(environ []string) error {
-	keys := make(map[string]string) // by variable
-	for key := range l.known {
-		keys[variableFor(key)] = key
-	}
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(name, variablePrefix) || slices.Contains(clientVariables, name) {
-			continue
-		}
-		key, ok := keys[name]
-		if !ok {
-			return fmt.Errorf("unknown variable %.80q; did you mean %s? If not, unset it", name, nearestVariable(name, keys))
-		}
-		if err := l.setInline(key, value); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func variableFor(key string) string {
-	return variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-}
-
-// nearestVariable prefers a variable that name only lacks the section of.
-func nearestVariable(name string, keys map[string]string) string {
-	known := append(slices.Sorted(maps.Keys(keys)), clientVariables...)
-	slices.SortStableFunc(known, func(a, b string) int { return len(a) - len(b) })
-	for i, other := range known {
-		if strings.HasSuffix(other, "_"+strings.TrimPrefix(name, variablePrefix)) {
-			return other
-		}
-		known[i] = strings.ToLower(other)
-	}
-	return strings.ToUpper(spelling.Nearest(name, known))
 }

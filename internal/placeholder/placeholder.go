@@ -1,4 +1,4 @@
-// Package placeholder recognises a secret that a template or a shell should have filled in, and did not.
+// Package placeholder recognises a secret that a template or a shell should have filled in or unquoted, and did not.
 package placeholder
 
 import (
@@ -12,6 +12,11 @@ import (
 // ErrUnexpanded does not quote the value, since a part of it may be a real secret.
 var ErrUnexpanded = errors.New("it holds an unexpanded placeholder, such as ${NAME}, which anyone who reads the deployment's files knows; " +
 	"have your tooling fill in the secret itself, since Tidegate expands nothing")
+
+// ErrQuoted is for the quotes that an env file or a template has left around a secret.
+var ErrQuoted = errors.New("it starts and ends with quotes, which would count as part of it; remove the quotes, since env files and container settings often keep them")
+
+var quoted = regexp.MustCompile(`^(?:\\?"+[^"']*"+|'+[^"']*'+|[“”„‘’][^"']*[“”‘’])$`)
 
 // A random secret may hold any mark, so marks alone prove nothing. What tells a placeholder
 // is a name made of words, or that the text around it is plain.
@@ -53,7 +58,7 @@ var (
 	}
 )
 
-// Check returns [ErrUnexpanded] if secret is a placeholder, or has one in it.
+// Check returns [ErrUnexpanded] if secret is a placeholder, or has one in it, and [ErrQuoted] if it is in quotes.
 func Check(secret string) error {
 	secret = strings.TrimFunc(secret, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
 	if unmistakable.MatchString(secret) {
@@ -63,6 +68,9 @@ func Check(secret string) error {
 		if rest := form.placeholder.ReplaceAllString(secret, " "); rest != secret && form.rest.MatchString(rest) {
 			return ErrUnexpanded
 		}
+	}
+	if quoted.MatchString(secret) {
+		return ErrQuoted
 	}
 	return nil
 }

@@ -29,11 +29,11 @@ func LoadCredentials(b config.Bridge) (c Credentials, err error) {
 	return c, err
 }
 
-// CheckPasswords refuses a password that is an unexpanded placeholder. One that cannot be
+// CheckPasswords refuses a password that is an unexpanded placeholder or in quotes. One that cannot be
 // read may yet appear, and is left to the connection that needs it.
 func CheckPasswords(bridges []config.Bridge) error {
 	for _, b := range bridges {
-		if _, err := password(b); errors.Is(err, placeholder.ErrUnexpanded) {
+		if _, err := password(b); errors.Is(err, placeholder.ErrUnexpanded) || errors.Is(err, placeholder.ErrQuoted) {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ type target struct {
 func (t *target) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(textFlag(&t.url, "URL"), "url", "the server (or TIDEGATE_URL; default: the one of the data directory)")
-	flags.Var(textFlag(&t.token, "JWT"), "token", "the token (or TIDEGATE_TOKEN; none is needed beside the data directory)")
+	flags.Var(textFlag(&t.token, "JWT"), "token", "the token (or TIDEGATE_TOKEN or TIDEGATE_TOKEN_FILE; none is needed beside the data directory)")
 	flags.BoolVar(&t.json, "json", false, "print JSON Lines on a terminal too")
 	t.settings.addFlags(cmd)
 }
@@ -53,7 +53,10 @@ func (t *target) open(cmd *cobra.Command, need grant.Grant) (*client.Client, *di
 
 // locator decides once whether the server is the local one, for which alone tokens are minted.
 func (t *target) locator(need grant.Grant) (func() (client.Endpoint, error), error) {
-	token := strings.TrimSpace(cmp.Or(t.token, os.Getenv("TIDEGATE_TOKEN")))
+	token, err := t.givenToken()
+	if err != nil {
+		return nil, err
+	}
 	if strings.ContainsFunc(token, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
 		return nil, usagef(`the token has a space or a control character in it; give the JWT alone, without "Bearer"`)
 	}
@@ -77,6 +80,19 @@ func (t *target) locator(need grant.Grant) (func() (client.Endpoint, error), err
 		}
 	}
 	return server.locate, nil
+}
+
+// givenToken returns the user's own, if there is one.
+func (t *target) givenToken() (string, error) {
+	token, path := cmp.Or(t.token, os.Getenv("TIDEGATE_TOKEN")), os.Getenv("TIDEGATE_TOKEN_FILE")
+	if token != "" || path == "" {
+		return strings.TrimSpace(token), nil
+	}
+	token, err := config.ReadValue(path)
+	if err != nil {
+		return "", fmt.Errorf("TIDEGATE_TOKEN_FILE: %w; name a file that holds the token", err)
+	}
+	return token, nil
 }
 
 // parseURL returns nil for no text.
