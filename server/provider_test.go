@@ -1,16 +1,20 @@
 package server
 
 import (
+	"context"
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,21 +29,27 @@ import (
 
 // An issuer is an identity provider.
 type issuer struct {
-	t       *testing.T
-	url     string
-	keys    atomic.Pointer[[]obj] // nil while it is down
-	fetches atomic.Int64
+	t    *testing.T
+	url  string
+	keys atomic.Pointer[[]obj] // nil while it is down
+
+	fetches, connections atomic.Int64
 }
 
 func startIssuer(t *testing.T, keys ...obj) *issuer {
 	p := &issuer{t: t}
 	p.keys.Store(&keys)
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if p.fetches.Add(1); p.keys.Load() == nil {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 		_ = json.NewEncoder(w).Encode(obj{"keys": p.keys.Load()})
 	}))
+	web.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		p.connections.Add(1)
+		return ctx
+	}
+	web.Start()
 	t.Cleanup(web.Close)
 	p.url = web.URL
 	return p
@@ -197,5 +207,64 @@ func TestPreviousSecretIsBelievedToo(t *testing.T) {
 	n.restart()
 	if got := n.reads(n.Token, "/a"); got != 401 {
 		t.Errorf("without it: status %d", got)
+	}
+}
+
+func TestKeyThatIsSwappedUnderTheSameIDIsFetchedAtABoundedRate(t *testing.T) {
+	for _, kid := range []string{"same", ""} {
+		old, oldJWK := newECKey(t, kid)
+		next, nextJWK := newECKey(t, kid)
+		p := startIssuer(t, oldJWK)
+		n := startNode(t, p.trust)
+		reads := obj{"permissions": obj{"subscribe": []string{"/a"}}}
+		n.As(p.sign(old, kid, reads)).Get("/v1/snapshot/a")
+
+		p.keys.Store(&[]obj{nextJWK})
+		n.As(p.sign(next, kid, reads)).Get("/v1/snapshot/a")
+
+		before, began := p.fetches.Load(), time.Now()
+		var asking sync.WaitGroup
+		for range 20 {
+			stale := n.As(p.sign(old, kid, reads))
+			asking.Go(func() {
+				if answer, err := stale.Try(http.MethodGet, "/v1/snapshot/a", nil); err != nil || answer.Status != http.StatusUnauthorized {
+					t.Errorf("the old key got %d: %v", answer.Status, err)
+				}
+			})
+		}
+		asking.Wait()
+		if fetches := p.fetches.Load() - before; fetches > 1+int64(time.Since(began).Seconds()) {
+			t.Errorf("%d fetches in %s", fetches, time.Since(began))
+		}
+		if p.connections.Load() != p.fetches.Load() {
+			t.Errorf("%d fetches shared %d connections, so a dead one would be used again", p.fetches.Load(), p.connections.Load())
+		}
+	}
+}
+
+func TestNumericUserAndTheNewNameOfEdDSAAreAccepted(t *testing.T) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var listed []obj
+	for _, alg := range []string{"EdDSA", "Ed25519"} {
+		listed = append(listed, obj{"kty": "OKP", "crv": "Ed25519", "kid": alg, "alg": alg, "x": base64.RawURLEncoding.EncodeToString(public)})
+	}
+	n := startNode(t, startIssuer(t, listed...).trust, func(c *config.Config) {
+		c.Auth.Grants = []config.Grant{{Role: "7", Subscribe: []subject.Pattern{"/users/{sub}"}}}
+	})
+	for sub, user := range map[json.Number]string{"42": "42", "42.0": "42", "9007199254740993": "9007199254740993"} {
+		for _, names := range [][2]string{{"Ed25519", "Ed25519"}, {"Ed25519", "EdDSA"}, {"EdDSA", "Ed25519"}} {
+			token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{
+				"iss": "https://id.example.com/", "aud": "push", "sub": sub, "groups": []int{7}, "exp": time.Now().Add(time.Hour).Unix(),
+			})
+			token.Header["alg"], token.Header["kid"] = names[0], names[1]
+			signed, err := token.SignedString(private)
+			if err != nil {
+				t.Fatal(err)
+			}
+			n.As(signed).Get("/v1/snapshot/users/" + user)
+		}
 	}
 }

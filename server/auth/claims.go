@@ -3,6 +3,7 @@ package auth
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -41,9 +42,9 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	if audience != "" && !slices.Contains(aud, audience) {
 		return nil, refuse(`the token's "aud" does not include %q; ask its issuer for that audience`, audience)
 	}
-	user, _ := c["sub"].(string)
+	user := identifier(c["sub"])
 	if user == "" {
-		return nil, refuse(`the token names no user; set "sub" to a string that is not empty`)
+		return nil, refuse(`the token names no user; set "sub" to a whole number, or a string that is not empty`)
 	}
 	expires, err := c.lifetime(now)
 	if err != nil {
@@ -54,17 +55,25 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 		return nil, err
 	}
 	c.widen(&g, cfg, user)
-	caller := &grant.Caller{User: user, Expires: expires, Grant: g}
-	switch id := c["jti"].(type) {
-	case string:
-		caller.TokenID = id
-	case json.Number:
-		caller.TokenID = id.String()
-	}
+	caller := &grant.Caller{User: user, Expires: expires, Grant: g, TokenID: identifier(c["jti"])}
 	if issued, err := c.date("iat"); err == nil {
 		caller.Issued, caller.Early = issued.UnixMilli(), issued.After(now)
 	}
 	return caller, nil
+}
+
+var wholeNumber = regexp.MustCompile(`^(-?\d+)(?:\.0+)?$`)
+
+// identifier returns the text of a value that names something, or nothing if it cannot.
+// Issuers that use a database's ids write them as numbers, whose digits are kept exactly.
+func identifier(value any) string {
+	if number, ok := value.(json.Number); ok {
+		if parts := wholeNumber.FindStringSubmatch(number.String()); parts != nil {
+			return parts[1]
+		}
+	}
+	text, _ := value.(string)
+	return text
 }
 
 // lifetime returns the end of a token whose life has begun.

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -33,9 +34,11 @@ func (c claims) words(split func(string) []string, names ...string) (words []str
 		switch value := lookUp(c, name).(type) {
 		case string:
 			words = append(words, split(value)...)
+		case json.Number:
+			words = append(words, identifier(value))
 		case []any:
 			for _, item := range value {
-				if word, ok := item.(string); ok {
+				if word := identifier(item); word != "" {
 					words = append(words, word)
 				}
 			}

@@ -12,10 +12,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/internal/durable"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -79,24 +81,35 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// find returns the keys for an algorithm that have the given id, or any id if the token names
-// none. For an id that it does not know, it waits for the provider to be asked.
-func (p *provider) find(alg, kid string) ([]*providedKey, error) {
+// find returns the key that has signed a token, among those for its algorithm that have its id, or
+// any id if it names none. If there is none, the provider may have changed its keys, under the
+// same id too, so it waits for the provider to be asked.
+func (p *provider) find(alg, kid string, signed func(key any) bool) (*providedKey, error) {
 	<-p.started
-	keys, known, next := p.lookUp(alg, kid)
-	if known {
-		return keys, nil
+	signs := func(key *providedKey) bool { return signed(key.public) }
+	keys, _, next := p.lookUp(alg, kid)
+	if i := slices.IndexFunc(keys, signs); i >= 0 {
+		return keys[i], nil
 	}
 	signal(p.wanted)
+	answered := false
 	select {
 	case <-next.done:
+		answered = next.ok
 	case <-time.After(leastBetween + 2*fetchTimeout):
+	}
+
+	keys, known, _ := p.lookUp(alg, kid)
+	switch i := slices.IndexFunc(keys, signs); {
+	case i >= 0:
+		return keys[i], nil
+	case len(keys) > 0:
+		return nil, jwt.ErrTokenSignatureInvalid
+	case known || answered:
+		return nil, jwt.ErrInvalidKeyType
+	default:
 		return nil, errNoProvider
 	}
-	if keys, known, _ = p.lookUp(alg, kid); !known && !next.ok {
-		return nil, errNoProvider
-	}
-	return keys, nil
 }
 
 func (p *provider) lookUp(alg, kid string) (keys []*providedKey, known bool, next *fetch) {
@@ -115,8 +128,9 @@ func (p *provider) lookUp(alg, kid string) (keys []*providedKey, known bool, nex
 }
 
 func (p *provider) run(ctx context.Context, log *slog.Logger) {
-	client := &http.Client{Timeout: fetchTimeout, Transport: http.DefaultTransport.(*http.Transport).Clone(), CheckRedirect: stayEncrypted}
-	defer client.CloseIdleConnections()
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DisableKeepAlives = true // fetches are rare, and a kept connection that has died silently would fail them all
+	client := &http.Client{Timeout: fetchTimeout, Transport: transport, CheckRedirect: stayEncrypted}
 	defer func() { close(p.next.done) }()
 	start := sync.OnceFunc(func() { close(p.started) })
 	defer start()

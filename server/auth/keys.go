@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golang-jwt/jwt/v5"
+
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/charset"
 )
@@ -58,6 +60,13 @@ func (keys keyring) add(key any, algorithms ...string) {
 	for _, alg := range algorithms {
 		keys[alg] = append(keys[alg], key)
 	}
+}
+
+// RFC 9864 has renamed EdDSA for its curve.
+const ed25519Algorithm = "Ed25519"
+
+func init() {
+	jwt.RegisterSigningMethod(ed25519Algorithm, func() jwt.SigningMethod { return jwt.SigningMethodEdDSA })
 }
 
 var secretAlgorithms = []string{"HS256", "HS384", "HS512"}

@@ -60,6 +60,9 @@ func (set keySet) add(raw json.RawMessage) {
 	if err != nil {
 		return
 	}
+	if m.ALG == ed25519Algorithm {
+		m.ALG = jwkset.AlgEdDSA
+	}
 	algorithms, _ := algorithmsOf(jwk.Key()) // none for a key that is too weak
 	for _, alg := range algorithms {
 		if m.ALG == "" || string(m.ALG) == alg {

@@ -151,9 +151,11 @@ func signedPart(token string) string {
 func (v *Verifier) explain(parsed *jwt.Token, err error) error {
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):
-		return refuse("the token is not a JWT; send its three base64url parts, joined by dots, with nothing around them")
+		return refuse("the token is not a JWT; send its three base64url parts, joined by dots, with no quotes or anything else around them")
 	case errors.Is(err, errNoProvider):
 		return errNoProvider
+	case errors.Is(err, jwt.ErrTokenSignatureInvalid):
+		return errSignature
 	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.provider != nil:
 		alg, _ := parsed.Header["alg"].(string)
 		kid, _ := parsed.Header["kid"].(string)
@@ -163,31 +165,27 @@ func (v *Verifier) explain(parsed *jwt.Token, err error) error {
 		return refuse("this server has no key for the token's algorithm %.20q; sign it with one of %s",
 			alg, strings.Join(slices.Sorted(maps.Keys(v.keys)), ", "))
 	default:
-		return refuse("the token's signature does not match; sign it with this server's key and send it unchanged")
+		return errSignature
 	}
 }
+
+var errSignature = refuse("the token's signature does not match; sign it with this server's key, leaving out any quotes or line end around a secret, and send it unchanged")
 
 // findKeys returns the keys for the parser to try, and the provider's key that has signed the token, if one has.
 // It asks the provider only about a token that no configured key has signed.
 func (v *Verifier) findKeys(token *jwt.Token) (set jwt.VerificationKeySet, signer *providedKey, err error) {
 	alg := token.Method.Alg()
 	signed := func(key any) bool { return token.Method.Verify(signedPart(token.Raw), token.Signature, key) == nil }
-	if v.provider == nil || alg == "none" || slices.Contains(secretAlgorithms, alg) || slices.ContainsFunc(v.keys[alg], signed) {
-		for _, key := range v.keys[alg] {
-			set.Keys = append(set.Keys, key)
-		}
-	} else {
+	keys := v.keys[alg]
+	if v.provider != nil && alg != "none" && !slices.Contains(secretAlgorithms, alg) && !slices.ContainsFunc(keys, signed) {
 		kid, _ := token.Header["kid"].(string)
-		provided, err := v.provider.find(alg, kid)
-		if err != nil {
+		if signer, err = v.provider.find(alg, kid, signed); err != nil {
 			return set, nil, err
 		}
-		for _, key := range provided {
-			set.Keys = append(set.Keys, key.public)
-			if len(provided) == 1 || signed(key.public) { // the parser checks a sole key
-				signer = key
-			}
-		}
+		keys = []any{signer.public}
+	}
+	for _, key := range keys {
+		set.Keys = append(set.Keys, key)
 	}
 	if len(set.Keys) == 0 {
 		return set, nil, jwt.ErrInvalidKeyType

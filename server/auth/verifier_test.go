@@ -114,7 +114,7 @@ func TestBadClaimIsRefusedByName(t *testing.T) {
 	for changes, words := range map[string]string{
 		`{"sub":null}`:                                 `"sub"`,
 		`{"sub":""}`:                                   `"sub"`,
-		`{"sub":42}`:                                   `"sub"`,
+		`{"sub":4.5}`:                                  `"sub"`,
 		`{"exp":null}`:                                 `"exp" is missing`,
 		`{"exp":"9999999999"}`:                         `"exp" is missing or not a number`,
 		`{"nbf":"soon"}`:                               `"nbf"`,
