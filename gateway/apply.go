@@ -31,6 +31,8 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 		case entry.Publish:
 			outcomes[i] = group.publish(e)
 		case entry.Barrier:
+		case entry.FromPeer:
+			group.fromPeer = true
 		case entry.Place:
 			group.batch.SetPlace(e)
 		case entry.Trim:
@@ -92,6 +94,9 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	if group.membersChanged {
 		g.adoptPolicy(state.Members)
 	}
+	if !group.fromPeer {
+		g.Counters.countApplied(group)
+	}
 	g.deliver(state, group.items)
 	if len(group.touched) > 0 {
 		g.dispatcher.show(g.roster, group.touched, group.handouts)
@@ -118,6 +123,9 @@ type group struct {
 	handouts []handout
 
 	membersChanged bool
+	fromPeer       bool
+	dropped        uint64 // messages that consumers had no room for
+	ingested       []ingested
 }
 
 // publish judges every item before it changes anything, so that a batch takes effect whole or not at all.

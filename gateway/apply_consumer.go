@@ -140,6 +140,7 @@ func (g *group) rescue(name subject.Subject, seq uint64, size int64) (done bool)
 	}
 	for _, c := range full { // only now that the message is sure to leave history
 		c.Drop(seq)
+		g.dropped++
 		g.touch(c.ID)
 		g.storeMessages(c)
 	}

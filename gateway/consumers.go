@@ -93,7 +93,6 @@ func (g *Gateway) Sinks() (sinks []protocol.Settings, changed <-chan struct{}) {
 }
 
 // ConsumerTotals returns how many consumers there are, and the sums of their counts.
-// Dropped is since this gateway opened, and includes consumers that are gone.
 func (g *Gateway) ConsumerTotals() (n int, sum protocol.Counts) {
 	d := g.dispatcher
 	d.mu.Lock()
@@ -105,6 +104,5 @@ func (g *Gateway) ConsumerTotals() (n int, sum protocol.Counts) {
 		sum.Acked += k.Acked
 		sum.Bytes += k.Bytes
 	}
-	sum.Dropped = d.dropped
 	return len(d.byID), sum
 }

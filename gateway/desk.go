@@ -52,7 +52,7 @@ func (d *dispatcher) showAll(r *roster) {
 	for _, c := range r.byID {
 		d.update(c)
 	}
-	d.dropped, d.unlogged = 0, map[string]uint64{} // losses of an earlier run
+	d.unlogged = map[string]uint64{} // losses of an earlier run
 }
 
 func (d *dispatcher) update(c *consumer.Consumer) {
@@ -66,7 +66,6 @@ func (d *dispatcher) update(c *consumer.Consumer) {
 		d.signalDefined()
 	}
 	if dropped := c.Dropped - k.Dropped; dropped > 0 {
-		d.dropped += dropped
 		d.unlogged[c.Settings.Name] += dropped
 	}
 	k.Settings, k.Counts, k.offers, k.owner = c.Settings, c.Counts(), c.Offers(), c.Owner

@@ -25,7 +25,6 @@ type dispatcher struct {
 	workers  map[uint64]*Worker
 	waiting  []*desk           // those that may have something to propose
 	defined  chan struct{}     // closed, and replaced, when a consumer is defined or removed
-	dropped  uint64            // by all consumers, since this node started
 	unlogged map[string]uint64 // dropped and not yet logged, by consumer
 	closed   bool
 }

@@ -26,7 +26,7 @@ import (
 
 // A Gateway serves publishers and subscribers from one store.
 type Gateway struct {
-	Counters Counters
+	Counters *Counters
 
 	config  config.Config
 	store   *history.Store
@@ -120,7 +120,7 @@ func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Lo
 	}
 	g.adoptPolicy(g.state.Members)
 	g.countsPaused.Store(g.state.HistoryPaused())
-	g.Counters.init()
+	g.Counters = NewCounters()
 	g.snapshotBytes.Store(g.subjectMemory())
 	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}
 	_, _ = g.watchDisk(context.Background(), 0) // its chore acts on the same again

@@ -103,6 +103,7 @@ func (g *group) ingest(e entry.Ingest) entry.Outcome {
 		r.Marks[partition] = mark
 		g.batch.SetMark(e.Bridge, partition, mark)
 	}
+	before := r.Published
 	for _, result := range published.Results {
 		if !result.Duplicate {
 			r.Published++
@@ -110,6 +111,7 @@ func (g *group) ingest(e entry.Ingest) entry.Outcome {
 	}
 	r.Published -= e.Skipped
 	r.Skipped += e.Skipped
+	g.ingested = append(g.ingested, ingested{e.Bridge, r.Published - before, e.Skipped})
 	g.batch.SetReading(e.Bridge, r)
 	return entry.Outcome{Reading: &entry.Reading{Published: r.Published, Skipped: r.Skipped}}
 }

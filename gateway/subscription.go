@@ -87,7 +87,7 @@ func (s *Subscription) Close() {
 
 // setBehind keeps the count of those that are. The caller holds the gateway's lock.
 func (s *Subscription) setBehind(behind bool) {
-	switch counters := &s.gateway.Counters; {
+	switch counters := s.gateway.Counters; {
 	case behind == s.behind:
 	case behind:
 		counters.FellBehind.Add(1)

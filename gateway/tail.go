@@ -67,13 +67,10 @@ func (g *Gateway) deliver(state history.State, items []*item) {
 			g.snapshots.Settle(&it.Version)
 		}
 	}
-	guaranteed := state.Head - g.state.Head
 	g.state = state
 	g.snapshotBytes.Store(g.subjectMemory())
 	g.mu.Unlock()
 
-	g.Counters.Guaranteed.Add(guaranteed)
-	g.Counters.Standard.Add(uint64(len(items)) - guaranteed)
 	for _, w := range woken {
 		w.Wake()
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 )
@@ -18,6 +20,9 @@ import (
 func (s *Server) registerMetrics() {
 	s.metrics = prometheus.NewRegistry()
 	s.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
+	for code := range statuses {
+		s.refusals.WithLabelValues(string(code))
+	}
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.refusals, coreCollector{s})
 }
 
@@ -81,14 +86,18 @@ func (c coreCollector) Collect(out chan<- prometheus.Metric) {
 	if m := c.server.member; m != nil {
 		reportCluster(report, m.Nodes())
 	}
+	counters := gateway.NewCounters() // they exist, at zero, before the node has joined
 	if core := c.server.core.Load(); core != nil {
-		out <- core.gateway.Counters.Commit
-		out <- core.gateway.Counters.Delivery
+		counters = core.gateway.Counters
 		core.reportTraffic(report)
 		core.reportSizes(report)
 		core.reportConsumers(report)
 		core.reportBridges(report)
 	}
+	out <- counters.Commit
+	out <- counters.Delivery
+	reportCounters(report, counters)
+	reportIngested(report, counters, c.server.config.Bridges)
 }
 
 func reportCluster(report reporter, cluster protocol.Nodes) {
@@ -116,17 +125,31 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func (s *core) reportTraffic(report reporter) {
-	c := &s.gateway.Counters
-	report(gauge, "connections", float64(s.door.Census.Connections()), "Open WebSockets and event streams.")
-	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
-	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
-	report(counter, "fell_behind_total", float64(c.FellBehind.Load()), "Times that a subscription fell behind.")
-	report(counter, "resyncs_total", float64(c.Resyncs.Load()), "Gaps that could not be filled for a subscriber.")
-	const published = "Messages published, through any node."
+func reportCounters(report reporter, c *gateway.Counters) {
+	const published = "Messages published through this node."
 	report(counter, "published_total", float64(c.Standard.Load()), published, "qos", "standard")
 	report(counter, "published_total", float64(c.Guaranteed.Load()), published, "qos", "guaranteed")
 	report(counter, "delivered_total", float64(c.Delivered.Load()), "Message frames sent to this node's clients.")
+	report(counter, "fell_behind_total", float64(c.FellBehind.Load()), "Times that a subscription fell behind.")
+	report(counter, "resyncs_total", float64(c.Resyncs.Load()), "Gaps that could not be filled for a subscriber.")
+	report(counter, "consumer_dropped_total", float64(c.Dropped.Load()), "Messages lost because a consumer's own store was full.")
+}
+
+func reportIngested(report reporter, c *gateway.Counters, bridges []config.Bridge) {
+	for _, b := range bridges {
+		if len(b.Read) > 0 {
+			published, skipped := c.Ingested(b.Name)
+			report(counter, "bridge_published_total", float64(published), "Records that a source has published on this node.", "bridge", b.Name)
+			report(counter, "bridge_skipped_total", float64(skipped), "Records and gaps that a source has noted and passed on this node.", "bridge", b.Name)
+		}
+	}
+}
+
+func (s *core) reportTraffic(report reporter) {
+	c := s.gateway.Counters
+	report(gauge, "connections", float64(s.door.Census.Connections()), "Open WebSockets and event streams.")
+	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
+	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
 	writes, bytes := s.door.Outbound.Waiting()
 	report(gauge, "waiting_writes", float64(writes), "Connections with a write that waits for the peer.")
 	report(gauge, "outbound_bytes", float64(bytes), "Memory that those writes hold.")
@@ -150,7 +173,6 @@ func (s *core) reportConsumers(report reporter) {
 	report(gauge, "consumer_in_flight", float64(sum.InFlight), "Messages that wait for an acknowledgement, in all consumers.")
 	report(gauge, "consumer_dead_letters", float64(sum.DeadLetters), "Dead letters, in all consumers.")
 	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes in the consumers' own stores.")
-	report(counter, "consumer_dropped_total", float64(sum.Dropped), "Messages lost because a consumer's own store was full.")
 	for state, n := range s.sinks.Breakers() {
 		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
 	}
@@ -165,8 +187,6 @@ func (s *core) reportBridges(report reporter) {
 		if s.State == bridge.Standby {
 			continue
 		}
-		report(counter, "bridge_published_total", float64(s.Published), "Records that a source has published, on any node.", "bridge", s.Name)
-		report(counter, "bridge_skipped_total", float64(s.Skipped), "Records and gaps that a source has noted and passed, on any node.", "bridge", s.Name)
 		if s.Lag != bridge.UnknownLag {
 			report(gauge, "bridge_lag", float64(s.Lag), "Records that wait in the broker.", "bridge", s.Name)
 		}

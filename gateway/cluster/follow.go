@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 )
 
@@ -123,7 +124,11 @@ func (j *journal) applyMessage(data []byte, apply gateway.Apply) error {
 	if !fresh {
 		e.entries = nil
 	}
-	outcomes, err := apply(append(e.entries, j.place.encode()))
+	e.entries = append(e.entries, j.place.encode())
+	if e.sender != j.sender {
+		e.entries = append(e.entries, entry.FromPeer{})
+	}
+	outcomes, err := apply(e.entries)
 	if err != nil {
 		return err
 	}

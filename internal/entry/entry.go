@@ -36,6 +36,9 @@ type Barrier struct{}
 // it to a group, so that it is stored with that group's changes. It never travels.
 type Place []byte
 
+// FromPeer ends a group that another node has proposed, and so counts in its metrics. It never travels.
+type FromPeer struct{}
+
 // Publish adds messages, all of them or none.
 type Publish struct {
 	Time    int64
@@ -98,6 +101,9 @@ func (Barrier) Size() int64 { return smallSize }
 
 // Size implements [Entry].
 func (ResumeRetention) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (FromPeer) Size() int64 { return 0 }
 
 // Size implements [Entry].
 func (p Place) Size() int64 { return int64(len(p)) }

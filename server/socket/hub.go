@@ -58,7 +58,7 @@ func NewHub(cfg config.Config, node string, gw *gateway.Gateway, verifier *auth.
 		h.workers.Go(func() { h.parking.run(h.resume) })
 	}
 	for range runtime.GOMAXPROCS(0) {
-		s := newSweeper(&gw.Counters)
+		s := newSweeper(gw.Counters)
 		h.sweepers = append(h.sweepers, s)
 		h.workers.Go(func() { s.run(h.quit) })
 	}
