@@ -5,6 +5,8 @@ info:
   description: >-
     The HTTP API of a Tidegate server. Answers may gain fields; requests with unknown fields or options are refused.
     A subject or a pattern in a path is percent-decoded once, so its slashes may be sent as they are or as %2F.
+    The server also takes null or an empty value for what may be left out.
+    What a schema cannot say, such as a rule between two options, is in a description.
 servers: [{url: ..}]
 security: [{token: []}, {}]
 
@@ -14,20 +16,23 @@ paths:
       operationId: publish
       summary: Publish the body as one message
       parameters:
-        - &subject {name: subject, in: path, required: true, schema: {type: string}, example: stocks/IBM}
-        - &key {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256}}
+        - &subject {name: subject, in: path, required: true, schema: &subjectName {$ref: "#/components/schemas/Subject"}, example: stocks/IBM}
+        - &key {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256, pattern: '^[ -~]*$'}}
         - {name: qos, in: query, schema: &qos {type: string, enum: [guaranteed, standard]}}
         - {name: retained, in: query, schema: {type: boolean}}
-        - {name: expires_at, in: query, schema: &time {type: integer, format: int64, description: Milliseconds since 1970}}
-        - {name: reply_to, in: query, schema: {type: string}}
-        - {name: idempotency_key, in: query, schema: {type: string, maxLength: 256}}
-        - {name: idempotency_ttl_ms, in: query, schema: &count {type: integer, format: int64}}
+        - {name: expires_at, in: query, schema: &deadline {$ref: "#/components/schemas/Deadline"}}
+        - {name: reply_to, in: query, schema: *subjectName}
+        - {name: idempotency_key, in: query, description: In place of the header, schema: {type: string, maxLength: 256}}
+        - name: idempotency_ttl_ms
+          in: query
+          description: It needs a key, and may be no longer than the server's history.idempotency_window
+          schema: &positive {type: integer, format: int64, minimum: 1, maximum: 9007199254740991}
       requestBody:
         required: true
         content:
           application/json: {schema: &any {nullable: true}}
-          text/plain: {schema: {type: string}}
-          application/octet-stream: {schema: &file {type: string, format: binary}}
+          text/plain: {schema: {type: string, minLength: 1}}
+          application/octet-stream: {schema: {type: string, format: binary, minLength: 1}}
       responses:
         "200": &result {description: It is published, content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}}
         default: &error {$ref: "#/components/responses/Error"}
@@ -39,7 +44,7 @@ paths:
       parameters: [*key]
       requestBody:
         required: true
-        content: {application/json: {schema: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Draft"}}}}
+        content: {application/json: {schema: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/Draft"}}}}
       responses:
         "200":
           description: One result for each message, in order
@@ -49,13 +54,16 @@ paths:
         default: *error
   /v1/snapshot/{pattern}:
     parameters:
-      - &pattern {name: pattern, in: path, required: true, schema: {type: string}, example: stocks/**}
+      - &pattern {name: pattern, in: path, required: true, schema: &patternName {$ref: "#/components/schemas/Pattern"}, example: stocks/**}
     get:
       operationId: listSnapshots
       summary: List the latest value of each subject
       parameters:
         - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
-        - &page {name: page, in: query, description: The next_page of the answer before, schema: {type: string}}
+        - name: page
+          in: query
+          description: &pageText The next_page of the answer before
+          schema: {type: string, pattern: '^L[w-z0-9_-]([A-Za-z0-9_-]{4})*[A-Za-z0-9_-]{0,2}$'}
       responses:
         "200":
           description: A page. Subscribing from the first page's cursor misses nothing
@@ -72,7 +80,7 @@ paths:
     delete:
       operationId: deleteSnapshot
       summary: Remove the snapshot of one subject, which has no wildcard
-      parameters: [*key]
+      parameters: [{<<: *subject, name: pattern}, *key]
       responses: {"200": *result, default: *error}
   /v1/history/{pattern}:
     get:
@@ -82,8 +90,16 @@ paths:
         - *pattern
         - *limit
         - &cursor {name: cursor, in: query, schema: {type: string}}
-        - &last {name: last, in: query, schema: {type: integer, maximum: 10000}}
-        - {name: since, in: query, description: "Milliseconds since 1970, an RFC 3339 time, or an age such as 15m", schema: {type: string}}
+        - {name: last, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
+        - name: since
+          in: query
+          description: Milliseconds since 1970, an RFC 3339 time, or an age such as 15m
+          schema:
+            type: string
+            anyOf:
+              - {type: string, pattern: '^([0-9]{1,9}|[1-9][0-9]{10,13})$'}
+              - {type: string, format: date-time, pattern: '^[0-9-]{10}T[0-9:]{6}[0-5][0-9.:Z+-]+$'}
+              - {type: string, pattern: '^([1-9][0-9]{0,4}(\.[0-9]+)?(h|m|s|ms)){1,4}$'}
       responses:
         "200":
           description: A page. While more is true, ask again with its cursor
@@ -98,39 +114,50 @@ paths:
       parameters:
         - *pattern
         - *cursor
-        - *last
+        - {name: last, in: query, schema: {type: integer, minimum: 0, maximum: 10000}}
         - {name: snapshot, in: query, schema: {type: string, enum: [all, none]}}
-        - {name: conflate_ms, in: query, schema: *count}
+        - {name: conflate_ms, in: query, description: Not together with last, schema: {type: integer, minimum: 0, maximum: 3600000}}
         - {name: priority, in: query, schema: &priority {type: string, enum: [high, normal, low]}}
         - {name: ticket, in: query, description: "For EventSource, which cannot set a header. It needs the cookie that came with it", schema: {type: string}}
-        - {name: token, in: query, deprecated: true, description: "It shows in the logs of proxies; use ticket", schema: {type: string}}
+        - {name: token, in: query, deprecated: true, description: "It shows in the logs of proxies; use ticket in its place", schema: {type: string}}
         - {name: Last-Event-ID, in: header, schema: {type: string}}
+        - {name: lastEventId, in: query, description: "For polyfills, in place of that header", schema: {type: string}}
       responses:
-        "200": {description: Each event's data is a frame of the WebSocket protocol, content: {text/event-stream: {}}}
+        "200":
+          description: >-
+            Each event's data is a frame of the WebSocket protocol. With text/event-stream in its Accept header,
+            a request gets a stream of one error frame in place of a 429 or 503
+          content: {text/event-stream: {}}
         default: *error
   /v1/sse/ticket:
     post:
       operationId: createTicket
       summary: Exchange the token for a ticket and a cookie, with which a browser's EventSource can subscribe
-      security: [{token: []}]
+      security: &tokenOnly [{token: []}]
       responses:
         "200":
           description: The ticket lasts as long as the token. The answer sets a cookie unless the request had one
           content:
             application/json:
-              schema: {type: object, required: [ticket, expires_in_ms], properties: {ticket: {type: string}, expires_in_ms: *count}}
+              schema: {type: object, required: [ticket, expires_in_ms], properties: {ticket: {type: string}, expires_in_ms: &count {type: integer, format: int64}}}
         default: *error
   /v1/ws:
     get:
       operationId: openWebSocket
       summary: Open the WebSocket
+      parameters:
+        - {name: Connection, in: header, required: true, schema: {type: string, enum: [Upgrade]}}
+        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [websocket]}}
+        - {name: Sec-WebSocket-Version, in: header, required: true, schema: {type: string, enum: ["13"]}}
+        - {name: Sec-WebSocket-Key, in: header, required: true, schema: {type: string, pattern: '^[A-Za-z0-9+/]{22}==$'}}
       responses: {"101": {description: It is open}, default: *error}
 
   /v1/consumers:
     get:
       operationId: listConsumers
       summary: List the consumers by name
-      parameters: [*limit, *page]
+      security: *tokenOnly
+      parameters: [*limit, &page {name: page, in: query, description: *pageText, schema: {type: string}}]
       responses:
         "200":
           description: A page
@@ -143,10 +170,11 @@ paths:
         default: *error
   /v1/consumers/{name}:
     parameters:
-      - &name {name: name, in: path, required: true, schema: {type: string, maxLength: 256}}
+      - &name {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/ConsumerName"}}
     put:
       operationId: putConsumer
       summary: Create a consumer, or replace its settings
+      security: *tokenOnly
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
       responses:
         "200": &consumer {description: Its settings and counts, content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}}
@@ -154,10 +182,12 @@ paths:
     get:
       operationId: getConsumer
       summary: Show a consumer
+      security: *tokenOnly
       responses: {"200": *consumer, default: *error}
     delete:
       operationId: deleteConsumer
       summary: Delete a consumer, with its backlog and dead letters
+      security: *tokenOnly
       responses:
         "200": {description: It is gone, content: {application/json: {schema: {type: object, properties: {deleted: {type: boolean}}}}}}
         default: *error
@@ -166,7 +196,8 @@ paths:
     get:
       operationId: listDeadLetters
       summary: List a consumer's dead letters by seq
-      parameters: [*limit, *page]
+      security: *tokenOnly
+      parameters: [*limit, {<<: *page, schema: {type: string, pattern: '^[0-9]{1,18}$'}}]
       responses:
         "200":
           description: A page
@@ -180,6 +211,7 @@ paths:
     delete:
       operationId: purgeDeadLetters
       summary: Delete all dead letters, or those of a body such as that of a redrive
+      security: *tokenOnly
       responses:
         "200": {description: How many, content: {application/json: {schema: {type: object, properties: {purged: *count}}}}}
         default: *error
@@ -187,8 +219,9 @@ paths:
     post:
       operationId: redriveDeadLetters
       summary: Deliver all dead letters again, or some
+      security: *tokenOnly
       parameters: [*name]
-      requestBody: {content: {application/json: {schema: {type: object, properties: {seqs: {type: array, items: *count}}}}}}
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {seqs: {type: array, items: *positive}}}}}}
       responses:
         "200": {description: How many, content: {application/json: {schema: {type: object, properties: {redriven: *count}}}}}
         default: *error
@@ -197,6 +230,7 @@ paths:
     get:
       operationId: listNodes
       summary: List the members, and the other nodes that this one has heard from
+      security: *tokenOnly
       responses:
         "200":
           description: The nodes
@@ -214,6 +248,7 @@ paths:
     delete:
       operationId: removeNode
       summary: Remove a member that is gone for good
+      security: *tokenOnly
       parameters:
         - {name: node, in: path, required: true, description: The member's address or node, schema: {type: string, minLength: 1}}
         - {name: force, in: query, description: Even if the cluster then keeps less, schema: {type: boolean}}
@@ -228,6 +263,7 @@ paths:
     post:
       operationId: resumeRetention
       summary: Let retention remove what was restored from a backup
+      security: *tokenOnly
       responses:
         "200":
           description: Retention applies to everything
@@ -239,6 +275,7 @@ paths:
     get:
       operationId: getStats
       summary: This node's metrics as one object
+      security: *tokenOnly
       responses:
         "200": {description: Each metric by its name, content: {application/json: {schema: {type: object, additionalProperties: {type: number}}}}}
         default: *error
@@ -246,6 +283,7 @@ paths:
     get:
       operationId: listConnections
       summary: List this node's connections, oldest first
+      security: *tokenOnly
       parameters: [*limit, *page, {name: user, in: query, schema: {type: string}}]
       responses:
         "200":
@@ -261,7 +299,8 @@ paths:
     delete:
       operationId: closeConnection
       summary: Close one of this node's connections
-      parameters: [{name: connection, in: path, required: true, schema: {type: string}}]
+      security: *tokenOnly
+      parameters: [{name: connection, in: path, required: true, schema: {type: string, minLength: 1}}]
       responses:
         "200": {description: It is closing, content: {application/json: {schema: {type: object, properties: {closed: {type: boolean}}}}}}
         default: *error
@@ -269,6 +308,7 @@ paths:
     get:
       operationId: listRevocations
       summary: List the revocations in force
+      security: *tokenOnly
       responses:
         "200":
           description: All of them
@@ -279,18 +319,24 @@ paths:
     post:
       operationId: revoke
       summary: Void one token, or a user's tokens until now
-      requestBody: {required: true, content: &revocation {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}}
-      responses: {"200": {description: It is in force, content: *revocation}, default: *error}
+      security: *tokenOnly
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewRevocation"}}}}
+      responses:
+        "200": {description: It is in force, content: {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}}
+        default: *error
   /v1/admin/backup:
     get:
       operationId: backup
       summary: Download this node's store
+      security: *tokenOnly
       responses: {"200": {description: A file for tidegate restore, content: {application/gzip: {}}}, default: *error}
   /v1/admin/pprof/{profile}:
     get:
       operationId: profile
       summary: One of Go's profiles, if pprof is on
-      parameters: [{name: profile, in: path, required: true, schema: {type: string}, example: heap}]
+      security: *tokenOnly
+      parameters:
+        - {name: profile, in: path, required: true, schema: {type: string, enum: [allocs, block, goroutine, heap, mutex, profile, threadcreate, trace]}}
       responses: {"200": {description: The profile, content: {application/octet-stream: {}, text/plain: {}}}, default: *error}
 
   /healthz:
@@ -336,25 +382,63 @@ components:
                   index: {type: integer, description: The message that failed a batch}
                   max_ttl_ms: {<<: *count, description: "The longest idempotency_ttl_ms, if a longer one was refused"}
   schemas:
+    # Names are bounded in bytes, which a schema cannot count. So beyond ASCII it allows what is sure to fit.
+    Subject:
+      type: string
+      description: Up to 32 segments and 512 bytes of UTF-8, with the leading slash that may be left out
+      pattern: '^/?(\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*(/(\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*){0,31}$'
+      maxLength: 512
+      anyOf: &fewBytes
+        - {type: string, maxLength: 127}
+        - {type: string, pattern: '^/?[ -.0-~][ -~]{0,510}$'}
+    Pattern:
+      type: string
+      description: A subject in which a segment may be *, and the last may be **
+      pattern: '^/?(((\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*|\*)/){0,31}((\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*|\*\*?)$'
+      maxLength: 512
+      anyOf: *fewBytes
+    ConsumerName:
+      type: string
+      description: Up to 256 bytes of UTF-8
+      pattern: '^(\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*$'
+      maxLength: 256
+      anyOf: [{type: string, maxLength: 64}, &ascii {type: string, pattern: '^[ -~]*$'}]
+    Deadline:
+      type: integer
+      format: int64
+      description: Milliseconds since 1970, in the future
+      minimum: 1000000000000
+      maximum: 253402300799999
     Draft:
       type: object
-      description: It has data or data_base64
       required: [subject]
+      additionalProperties: false
+      oneOf: [{required: [data]}, {required: [data_base64]}]
+      anyOf: [{not: {required: [idempotency_ttl_ms]}}, {required: [idempotency_key], properties: {idempotency_key: {minLength: 1}}}]
       properties:
-        <<: &content
-          subject: {type: string}
-          data: *any
-          data_base64: {type: string, format: byte}
-          qos: *qos
-          retained: {type: boolean}
-          expires_at: *time
-          reply_to: {type: string}
+        subject: *subjectName
+        data: *any
+        data_base64: {type: string, format: byte, pattern: '^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$'}
+        qos: *qos
+        retained: {type: boolean}
+        expires_at: *deadline
+        reply_to: *subjectName
         idempotency_key: {type: string, maxLength: 256}
-        idempotency_ttl_ms: *count
+        idempotency_ttl_ms: {<<: *positive, description: No longer than the server's history.idempotency_window}
     Message:
       type: object
       required: [subject, qos, time]
-      properties: {<<: *content, seq: *count, time: *time, deleted: {type: boolean}}
+      properties:
+        subject: {type: string}
+        data: *any
+        data_base64: {type: string, format: byte}
+        qos: *qos
+        retained: {type: boolean}
+        time: &time {type: integer, format: int64, description: Milliseconds since 1970}
+        expires_at: *time
+        reply_to: {type: string}
+        seq: *count
+        deleted: {type: boolean}
     Result:
       type: object
       required: [subject, qos, duplicate]
@@ -362,25 +446,46 @@ components:
     Settings:
       type: object
       required: [subject]
+      additionalProperties: false
+      not:
+        anyOf:
+          - {required: [webhook, bridge]}
+          - {required: [exclusive], properties: {exclusive: {enum: [true]}}, anyOf: [{required: [webhook]}, {required: [bridge]}]}
       properties: &settings
-        name: {type: string}
-        subject: {type: string}
+        name: {type: string, readOnly: true}
+        subject: *patternName
         start: {type: string, enum: [new, oldest], default: new}
-        ack_timeout_ms: {type: integer, minimum: 1, default: 30000}
-        max_attempts: {type: integer, minimum: 1, default: 5}
-        backoff: {type: object, properties: {initial_ms: *count, max_ms: *count}}
+        ack_timeout_ms: {type: integer, minimum: 1, maximum: 604800000, default: 30000}
+        max_attempts: {type: integer, minimum: 1, maximum: 1000000, default: 5}
+        backoff:
+          type: object
+          description: initial_ms may be no more than max_ms
+          additionalProperties: false
+          properties: {initial_ms: &wait {type: integer, minimum: 0, maximum: 604800000}, max_ms: *wait}
         max_in_flight: {type: integer, minimum: 1, maximum: 10000, default: 100}
         ordered: {type: boolean, default: false}
         exclusive: {type: boolean, default: false}
         priority: *priority
-        max_bytes: *count
-        webhook: {type: object, required: [url], properties: {url: {type: string}, secret: {type: string}}}
-        bridge: {type: object, required: [name], properties: {name: {type: string}, topic: {type: string}, exchange: {type: string}}}
+        max_bytes: *positive
+        webhook:
+          type: object
+          required: [url]
+          additionalProperties: false
+          properties:
+            url: {type: string, format: uri, pattern: '^https?://[^ #]+$', description: The server's webhooks.allowed_urls must cover it}
+            secret: {type: string, pattern: '^whsec_([A-Za-z0-9+/]{4}){8,20}([A-Za-z0-9+/]{3}=|([A-Za-z0-9+/]{4})?([A-Za-z0-9+/]{2}==)?)$'}
+        bridge:
+          type: object
+          description: One of the server's bridges, and a place that its kind of broker can have
+          required: [name]
+          additionalProperties: false
+          properties: {name: {type: string, minLength: 1}, topic: {type: string}, exchange: {type: string}}
     Consumer:
       type: object
       required: [name, subject, pending, in_flight, dead_letters, acked, dropped, bytes]
       properties:
         <<: *settings
+        subject: {type: string}
         pending: *count
         in_flight: *count
         dead_letters: *count
@@ -426,11 +531,20 @@ components:
         address: {type: string}
         since: *time
         subscriptions: *count
+    NewRevocation:
+      type: object
+      description: Without expires_at it never ends
+      additionalProperties: false
+      oneOf: [{required: [token_id]}, {required: [user]}]
+      properties:
+        token_id: &revoked {type: string, minLength: 1, maxLength: 4096, anyOf: [{type: string, maxLength: 1024}, *ascii]}
+        user: *revoked
+        expires_at: *deadline
     Revocation:
       type: object
       description: It has token_id or user
       properties:
         token_id: {type: string}
         user: {type: string}
-        time: {<<: *time, readOnly: true}
-        expires_at: {<<: *time, nullable: true, description: "When it ends, in milliseconds since 1970. Without one, or with null, it never does"}
+        time: *time
+        expires_at: {<<: *time, nullable: true, description: "When it ends, in milliseconds since 1970. With null it never does"}

@@ -74,13 +74,14 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 			untried[operation] = true
 		}
 	}
+	delete(untried, document.Paths.Value("/v1/ws").Get) // it has no answer to read
 	for _, c := range []struct {
 		status                    int
 		method, route, fill, body string
 	}{
 		{200, "POST", "/v1/publish/{subject}", "b?retained=false&expires_at=7258118400000&reply_to=/$inbox/root/1&idempotency_key=k&idempotency_ttl_ms=9&qos=guaranteed", `null`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/c","data_base64":"AA==","qos":"standard"},{"subject":"/d","data":{"a":[]}}]`},
-		{400, "POST", "/v1/publish", "", `[{"subject":"/*","data":1}]`},
+		{403, "POST", "/v1/publish", "", `[{"subject":"/$a","data":1}]`},
 		{200, "DELETE", "/v1/snapshot/{pattern}", "d", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**?limit=1", ""},
@@ -88,7 +89,6 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{410, "GET", "/v1/history/{pattern}", "**?cursor=x", ""},
 		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
 		{200, "POST", "/v1/sse/ticket", "", ""},
-		{400, "GET", "/v1/ws", "", ""},
 		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
 		{200, "GET", "/v1/consumers", "", ""},
 		{200, "GET", "/v1/consumers/{name}", "d", ""},
@@ -121,7 +121,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		}
 		path, values := c.route, map[string]string{}
 		if found := regexp.MustCompile(`\{(\w+)\}`).FindStringSubmatch(c.route); found != nil {
-			path, values[found[1]] = strings.Replace(c.route, found[0], c.fill, 1), "any"
+			path, values[found[1]] = strings.Replace(c.route, found[0], c.fill, 1), strings.Split(c.fill, "?")[0]
 		}
 
 		request, _ := http.NewRequest(c.method, n.URL+path, strings.NewReader(c.body))

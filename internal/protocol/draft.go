@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -15,7 +16,7 @@ import (
 // Bounds of a publish that are not settings.
 const (
 	MaxBatchMessages = 10_000
-	maxKeyBytes      = 256
+	maxKeyLength     = 256       // in characters, which a schema can count
 	maxInteger       = 1<<53 - 1 // what JavaScript can count to
 )
 
@@ -88,8 +89,9 @@ func (d *Draft) setData(data []byte, binary bool) error {
 
 // CheckKey returns an error unless key can be an idempotency key.
 func CheckKey(key string) error {
-	if len(key) > maxKeyBytes {
-		return Errorf(BadRequest, "the idempotency key is %d bytes long; the limit is %d", len(key), maxKeyBytes)
+	length := utf8.RuneCountInString(key)
+	if length > maxKeyLength {
+		return Errorf(BadRequest, "the idempotency key is %d characters long; the limit is %d", length, maxKeyLength)
 	}
 	return nil
 }

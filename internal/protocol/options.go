@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"net/url"
@@ -168,7 +169,11 @@ func (f field) boolean() (bool, error) {
 }
 
 func (f field) integer(least, most int64) (int64, error) {
-	n, err := strconv.ParseInt(string(f.value), 10, 64)
+	digits, fraction, _ := bytes.Cut(f.value, []byte("."))
+	if len(bytes.Trim(fraction, "0")) > 0 { // some encoders write 5 as 5.0
+		digits = nil
+	}
+	n, err := strconv.ParseInt(string(digits), 10, 64)
 	if err != nil || n < least || n > most {
 		return 0, f.invalid("an integer from " + strconv.FormatInt(least, 10) + " to " + strconv.FormatInt(most, 10))
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"time"
@@ -170,10 +171,8 @@ var snapshotOptions = setters[SnapshotQuery]{
 	"limit": func(q *SnapshotQuery, f field) error { return f.count(&q.Limit, 1) },
 	"page": func(q *SnapshotQuery, f field) error {
 		name, err := base64.RawURLEncoding.DecodeString(string(f.value))
-		if err == nil {
-			q.After, err = subject.Parse(string(name))
-		}
-		if err != nil || string(q.After) != string(name) {
+		q.After = subject.Subject(name) // only a place in their order, so it need not be valid
+		if err != nil || !bytes.HasPrefix(name, []byte("/")) {
 			return f.invalid(`the "next_page" of an earlier answer`)
 		}
 		return nil
