@@ -86,10 +86,10 @@ func TestDeviceOfTheDocsCarriesOutEachCommandOnce(t *testing.T) {
 // deviceBlock returns the first block of code in a language on the device's page.
 func deviceBlock(t *testing.T, language string) string {
 	t.Helper()
-	page, err := os.ReadFile("docs/device.md")
+	page, err := os.ReadFile("docs/guides/device.md")
 	match := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(page)
 	if match == nil {
-		t.Fatalf("no %s block in docs/device.md: %v", language, err)
+		t.Fatalf("no %s block in docs/guides/device.md: %v", language, err)
 	}
 	return string(match[1])
 }

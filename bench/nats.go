@@ -72,7 +72,7 @@ func startReplicas(ctx context.Context, s *site) ([]*process, error) {
 	return all, nil
 }
 
-// startNATS starts a server with the settings that docs/cluster.md prescribes.
+// startNATS starts a server with the settings that docs/guides/cluster.md prescribes.
 func startNATS(s *site, name, addr, monitor string, further map[string]any, cores ...int) (*process, error) {
 	settings := map[string]any{
 		"server_name": name,

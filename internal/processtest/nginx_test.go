@@ -31,7 +31,7 @@ func startNginx(c *cluster, n *node) (nginx *rig.Broker, address string) {
 	need(t, "nginx", err)
 	nginx, err = c.rig.AddBroker("nginx")
 	must(t, err)
-	page, err := os.ReadFile(filepath.Join(moduleRoot, "docs", "operations.md"))
+	page, err := os.ReadFile(filepath.Join(moduleRoot, "docs", "guides", "deploy.md"))
 	must(t, err)
 
 	shown := regexp.MustCompile("(?s)```nginx\n(.*?)```").FindSubmatch(page)[1]

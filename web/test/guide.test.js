@@ -1,4 +1,4 @@
-// Runs the code of docs/dashboard.md and the README's snippet as written, with only the server's port changed.
+// Runs the code of docs/guides/dashboard.md and the README's snippet as written, with only the server's port changed.
 
 import assert from "node:assert/strict";
 import { exec } from "node:child_process";
@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { becomes, browserTest, eventually, openPage } from "./support/browser.js";
 import { mintToken, tidegate, website } from "./support/servers.js";
 
-const guide = readFileSync(new URL("../../docs/dashboard.md", import.meta.url), "utf8");
+const guide = readFileSync(new URL("../../docs/guides/dashboard.md", import.meta.url), "utf8");
 
 function codeFor(server) {
   const blocks = [...guide.replaceAll("http://127.0.0.1:8080", server.url).matchAll(/^```\w+\n(.*?)^```/gms)].map(([, code]) => code);
