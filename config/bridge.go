@@ -33,10 +33,11 @@ type Bridge struct {
 	CertFile     string `koanf:"cert_file"`
 	KeyFile      string `koanf:"key_file"`
 
-	Start    string `koanf:"start"`     // Kafka
-	SASL     string `koanf:"sasl"`      // Kafka
-	ClientID string `koanf:"client_id"` // MQTT
-	VHost    string `koanf:"vhost"`     // AMQP
+	Start       string `koanf:"start"`       // Kafka
+	SASL        string `koanf:"sasl"`        // Kafka
+	Compression string `koanf:"compression"` // Kafka
+	ClientID    string `koanf:"client_id"`   // MQTT
+	VHost       string `koanf:"vhost"`       // AMQP
 }
 
 // Bridge returns the bridge with the given name.
@@ -99,6 +100,7 @@ func (f *faults) addBrokerKeys(prefix string, b Bridge) {
 	}{
 		{"start", b.Start, Kafka, []string{"new", "oldest"}},
 		{"sasl", b.SASL, Kafka, []string{"plain", "scram-sha-256", "scram-sha-512"}},
+		{"compression", b.Compression, Kafka, []string{"none", "gzip", "snappy", "lz4", "zstd"}},
 		{"client_id", b.ClientID, MQTT, nil},
 		{"vhost", b.VHost, AMQP, nil},
 	} {

@@ -50,6 +50,8 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 			outcomes[i].Err = group.define(e)
 		case entry.Remove:
 			outcomes[i].Err = group.remove(e)
+		case entry.Hold:
+			outcomes[i].Err = group.hold(e)
 		case entry.Join:
 			outcomes[i].Err = group.join(e)
 		case entry.Leave:

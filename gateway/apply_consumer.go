@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -39,6 +41,7 @@ func (g *group) change(id uint64, f func(*consumer.Consumer)) error {
 		return errConsumerGone
 	}
 	g.touch(id)
+	c.ExcusesSilence = c.Settings.HasSink() && g.batch.State().Level >= member.Shared
 	f(c)
 	g.storeMessages(c)
 	return nil
@@ -103,6 +106,26 @@ func (g *group) remove(e entry.Remove) error {
 	g.touch(c.ID)
 	g.batch.RemoveConsumer(c.ID)
 	return nil
+}
+
+func (g *group) hold(e entry.Hold) error {
+	return g.change(e.Consumer, func(c *consumer.Consumer) {
+		s := &c.Settings
+		if s.HasSink() && s.Webhook.URL == e.URL && (e.Until == 0 || e.Until > s.Hold.Until) {
+			s.Hold = e.Hold
+			g.batch.Put(c.ID, history.Settings, 0, consumer.Settings(*s))
+		}
+	})
+}
+
+// orderSinks gives the sinks of the first level today's default. Their settings do not say whether false was chosen.
+func (g *group) orderSinks() {
+	for _, id := range slices.Sorted(maps.Keys(g.roster.byID)) {
+		if s := g.roster.byID[id].Settings; s.HasSink() && !s.Ordered {
+			s.Ordered = true
+			_ = g.define(entry.Define{Settings: s}) // fails only for another subject
+		}
+	}
 }
 
 // join writes nothing for a consumer that is not exclusive, so a storm of workers costs no sync.

@@ -49,6 +49,18 @@ func (g *Gateway) Define(ctx context.Context, settings protocol.Settings) (c pro
 	return c, err
 }
 
+// Resume lifts the hold on a consumer's sink, if there is one.
+func (g *Gateway) Resume(ctx context.Context, name string) (protocol.Consumer, error) {
+	id, c, err := g.readConsumer(ctx, name)
+	if err != nil || c.Hold == (protocol.Hold{}) {
+		return c, err
+	}
+	if _, err = g.commit(ctx, entry.Hold{Consumer: id, URL: c.Webhook.URL}); err == nil {
+		_, c, err = g.findConsumer(ctx, name)
+	}
+	return c, err
+}
+
 // Remove deletes a consumer with its backlog and its dead letters.
 func (g *Gateway) Remove(ctx context.Context, name string) error {
 	_, err := g.commit(ctx, entry.Remove{Name: name})

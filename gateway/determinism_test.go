@@ -161,12 +161,15 @@ func (g generator) forConsumer() entry.Entry {
 			Name: name, Subject: []subject.Pattern{"/**", "/s/*", "/s/1"}[which], Start: []string{"new", "oldest"}[g.IntN(2)],
 			AckTimeoutMS: 1 + g.Int64N(80), MaxAttempts: 1 + g.Uint64N(4), Backoff: protocol.Backoff{InitialMS: g.Int64N(10), MaxMS: 30},
 			MaxInFlight: 1 + g.IntN(12), Ordered: g.IntN(2) == 0, Exclusive: g.IntN(5) == 0, MaxBytes: 500 << g.IntN(10),
+			Sink: protocol.Sink{Webhook: protocol.Webhook{URL: []string{"", "", "https://a.example"}[g.IntN(3)]}},
 		}}
 	}
 	worker := func() uint64 { return 1 + g.Uint64N(3) }
 	switch n := g.IntN(200); {
 	case n == 0:
 		return entry.Remove{Name: name}
+	case n < 3:
+		return entry.Hold{Consumer: c.ID, URL: c.Settings.Webhook.URL, Hold: protocol.Hold{Until: g.Int64N(2) * g.now}}
 	case n < 8:
 		return entry.Join{Consumer: c.ID, Time: g.now, Worker: worker()}
 	case n < 16:

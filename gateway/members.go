@@ -33,6 +33,7 @@ func (g *group) raise(e entry.Raise) error {
 	if before == member.First {
 		g.makeRevocationsLast()
 		g.pauseForPeer()
+		g.orderSinks()
 	}
 	return nil
 }

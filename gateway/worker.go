@@ -174,6 +174,11 @@ func (w *Worker) Answer(ctx context.Context, a protocol.Answer) error {
 	return w.dispatcher.journal.Append(ctx, entry.Settle{Time: clock.Millis(), Answer: a}, func(entry.Outcome) {})
 }
 
+// Hold asks every node to keep from sending to the worker's sink. Like Answer, it does not wait for the outcome.
+func (w *Worker) Hold(ctx context.Context, h protocol.Hold) error {
+	return w.dispatcher.journal.Append(ctx, entry.Hold{Consumer: w.desk.id, URL: w.Settings.Webhook.URL, Hold: h}, func(entry.Outcome) {})
+}
+
 // Allows returns an error unless the caller's grant covers w.
 func (w *Worker) Allows(caller *grant.Caller) error {
 	return caller.MayConsume(w.Settings.Name)

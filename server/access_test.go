@@ -30,6 +30,7 @@ var routeAccess = map[string]string{
 	"PUT /v1/consumers/:name": `/v1/consumers/c {"subject":"/a"}`,
 	"GET /v1/consumers/:name": "/v1/consumers/c",
 
+	"POST /v1/consumers/:name/resume":               "/v1/consumers/c/resume",
 	"DELETE /v1/consumers/:name":                    "/v1/consumers/c",
 	"GET /v1/consumers/:name/dead-letters":          "/v1/consumers/c/dead-letters",
 	"DELETE /v1/consumers/:name/dead-letters":       "/v1/consumers/c/dead-letters",

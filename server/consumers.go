@@ -15,6 +15,7 @@ func (s *Server) routeConsumers(e *echo.Echo) {
 	e.PUT("/v1/consumers/:name", s.forAdmins((*core).putConsumer))
 	e.GET("/v1/consumers/:name", s.forAdmins((*core).getConsumer))
 	e.DELETE("/v1/consumers/:name", s.forAdmins((*core).deleteConsumer))
+	e.POST("/v1/consumers/:name/resume", s.forAdmins((*core).resumeConsumer))
 	e.GET("/v1/consumers/:name/dead-letters", s.forAdmins((*core).listDeadLetters))
 	e.DELETE("/v1/consumers/:name/dead-letters", s.forAdmins((*core).purge))
 	e.POST("/v1/consumers/:name/dead-letters/redrive", s.forAdmins((*core).redrive))
@@ -40,8 +41,9 @@ func (s *core) putConsumer(c echo.Context) (any, error) {
 		return nil, err
 	}
 	defined, err := s.gateway.Define(c.Request().Context(), settings)
-	defined.Breaker = s.sinks.Breaker(defined.Settings)
-	return defined, err // the one answer that shows a secret
+	answer := s.shown(defined)
+	answer.Sink = defined.Sink // the one answer that shows a secret
+	return answer, err
 }
 
 func (s *core) getConsumer(c echo.Context) (any, error) {
@@ -49,6 +51,14 @@ func (s *core) getConsumer(c echo.Context) (any, error) {
 		return nil, err
 	}
 	found, err := s.gateway.Consumer(c.Request().Context(), consumerName(c))
+	return s.shown(found), err
+}
+
+func (s *core) resumeConsumer(c echo.Context) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	found, err := s.gateway.Resume(c.Request().Context(), consumerName(c))
 	return s.shown(found), err
 }
 
@@ -67,7 +77,7 @@ func (s *core) listConsumers(c echo.Context) (any, error) {
 // shown returns a consumer with this node's breaker, and without secrets.
 func (s *core) shown(c protocol.Consumer) protocol.Consumer {
 	c.Breaker = s.sinks.Breaker(c.Settings)
-	c.Sink = c.WithoutSecrets()
+	c.Sink, c.Hold = c.WithoutSecrets(), protocol.Hold{}
 	return c
 }
 

@@ -191,6 +191,12 @@ paths:
       responses:
         "200": {description: It is gone, content: {application/json: {schema: {type: object, properties: {deleted: {type: boolean}}}}}}
         default: *error
+  /v1/consumers/{name}/resume:
+    post:
+      operationId: resumeConsumer
+      summary: Start a webhook again that its endpoint has stopped or paused
+      parameters: [*name]
+      responses: {"200": *consumer, default: *error}
   /v1/consumers/{name}/dead-letters:
     parameters: [*name]
     get:
@@ -463,7 +469,7 @@ components:
           additionalProperties: false
           properties: {initial_ms: &wait {type: integer, minimum: 0, maximum: 604800000}, max_ms: *wait}
         max_in_flight: {type: integer, minimum: 1, maximum: 10000, default: 100}
-        ordered: {type: boolean, default: false}
+        ordered: {type: boolean, description: "By default true with a webhook or a bridge, and otherwise false"}
         exclusive: {type: boolean, default: false}
         priority: *priority
         max_bytes: *positive
@@ -495,7 +501,7 @@ components:
         breaker:
           type: object
           required: [state]
-          properties: {state: {type: string, enum: [closed, open, half_open, blocked]}, last_error: {type: string}}
+          properties: {state: {type: string, enum: [closed, open, half_open, stopped, blocked]}, last_error: {type: string}}
     DeadLetter:
       type: object
       required: [message, message_id, attempts, reason, error, time]

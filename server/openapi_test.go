@@ -92,6 +92,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
 		{200, "GET", "/v1/consumers", "", ""},
 		{200, "GET", "/v1/consumers/{name}", "d", ""},
+		{200, "POST", "/v1/consumers/{name}/resume", "d", ""},
 		{200, "DELETE", "/v1/consumers/{name}", "d", ""},
 		{200, "GET", "/v1/consumers/{name}/dead-letters", "c", ""},
 		{200, "POST", "/v1/consumers/{name}/dead-letters/redrive", "c", `{"seqs":[1]}`},

@@ -102,6 +102,12 @@ func (n *node) publishHookBacklog(count int) {
 	n.Batch(batch...)
 }
 
+// publishBadAndGood publishes on /orders/bad and on /orders/good at once.
+func (n *node) publishBadAndGood() {
+	n.t.Helper()
+	n.Batch(obj{"subject": "/orders/bad", "data": 1}, obj{"subject": "/orders/good", "data": 1})
+}
+
 func TestWebhookIsSignedAndKeepsItsIDOverAttempts(t *testing.T) {
 	n, r := startHook(t, func(w http.ResponseWriter, c call) {
 		w.WriteHeader(map[int]int{1: http.StatusInternalServerError, 2: http.StatusNoContent}[c.Attempt])
@@ -131,6 +137,9 @@ func TestWebhookIsSignedAndKeepsItsIDOverAttempts(t *testing.T) {
 
 func TestWebhookSecretsAreKeptAndNotShown(t *testing.T) {
 	n, r := startHook(t, func(w http.ResponseWriter, c call) {
+		if c.Subject == "/orders/good" {
+			return
+		}
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\n\r\n", c.request.RequestURI)
 		conn.Close()
@@ -145,8 +154,8 @@ func TestWebhookSecretsAreKeptAndNotShown(t *testing.T) {
 		t.Errorf("the secret is %q, want %q", got, own)
 	}
 
-	n.publishHookBacklog(1)
-	n.AwaitCounts("hook", testkit.Counts{DeadLetters: 1})
+	n.publishBadAndGood()
+	n.AwaitCounts("hook", testkit.Counts{Acked: 1, DeadLetters: 1})
 	n.publishHookBacklog(1)
 	told := n.awaitBreaker("open").Breaker.LastError + n.DeadLetters("hook")[0].Error + n.log.String()
 	if all := told + n.Get("/v1/consumers").Raw + n.Get("/v1/consumers/hook").Raw; strings.Contains(told, "hidden") || strings.Contains(all, "whsec_") {
@@ -201,11 +210,15 @@ func TestWebhookFailuresOfOneMessageEndInADeadLetter(t *testing.T) {
 			}
 		},
 	} {
-		n, r := startHook(t, handle)
+		n, r := startHook(t, func(w http.ResponseWriter, c call) {
+			if c.Subject == "/orders/bad" {
+				handle(w, c)
+			}
+		})
 		n.defineHook(r.URL+"/hooks", obj{"max_attempts": 12})
-		n.publishHookBacklog(1)
-		n.AwaitCounts("hook", testkit.Counts{DeadLetters: 1})
-		if letter := n.DeadLetters("hook")[0]; len(r.calls()) != 12 || !strings.Contains(letter.Error, want) || strings.Contains(n.log.String(), "breaker=") {
+		n.publishBadAndGood()
+		n.AwaitCounts("hook", testkit.Counts{Acked: 1, DeadLetters: 1})
+		if letter := n.DeadLetters("hook")[0]; letter.Attempts != 12 || !strings.Contains(letter.Error, want) {
 			t.Errorf("after %d calls: %+v\n%s", len(r.calls()), letter, n.log.String())
 		}
 	}
@@ -255,25 +268,95 @@ func TestWebhookProbesGetPastPoisonMessages(t *testing.T) {
 	n.AwaitCounts("hook", testkit.Counts{Acked: 1, DeadLetters: 3})
 }
 
-func TestWebhookHonoursRetryAfter(t *testing.T) {
+func TestWebhookRetryAfterPausesEveryMessage(t *testing.T) {
 	t.Parallel()
-	date := time.Now().Add(2 * time.Second).Truncate(time.Second)
-	n, r := startHook(t, func(w http.ResponseWriter, c call) {
-		if c.Attempt == 1 {
-			w.Header().Set("Retry-After", map[uint64]string{1: "1", 2: date.UTC().Format(http.TimeFormat)}[c.Seq])
-			w.WriteHeader(http.StatusTooManyRequests)
+	for _, asDate := range []bool{false, true} {
+		var due atomic.Pointer[time.Time]
+		n, r := startHook(t, func(w http.ResponseWriter, c call) {
+			until, header := c.at.Add(time.Second), "1"
+			if asDate {
+				until = c.at.Add(2 * time.Second).Truncate(time.Second)
+				header = until.UTC().Format(http.TimeFormat)
+			}
+			if due.CompareAndSwap(nil, &until) {
+				w.Header().Set("Retry-After", header)
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		n.defineHook(r.URL+"/hooks", obj{"max_attempts": 1, "max_in_flight": 1})
+		n.publishHookBacklog(5)
+		n.AwaitCounts("hook", testkit.Counts{Acked: 5})
+		for _, c := range r.calls()[1:] {
+			if early := due.Load().Sub(c.at); early > 5*time.Millisecond {
+				t.Errorf("message %d came %s early", c.Seq, early)
+			}
+		}
+	}
+}
+
+func TestWebhookTroubleKillsNoMessageThatGoesAlone(t *testing.T) {
+	t.Parallel()
+	var status atomic.Int64
+	n, r := startHook(t, func(w http.ResponseWriter, _ call) { w.WriteHeader(int(status.Load())) })
+	n.defineHook(r.URL+"/hooks", obj{"max_attempts": 1})
+	for i, trouble := range []int64{500, 502, 503, 401, 403, 404, 429} {
+		status.Store(trouble)
+		before := len(r.calls())
+		n.Batch(obj{"subject": "/orders/1", "data": 1}, obj{"subject": "/orders/1", "data": 2})
+		r.await(t, before+3)
+		n.awaitBreaker("open")
+		status.Store(http.StatusOK)
+		n.AwaitCounts("hook", testkit.Counts{Acked: 2 * (i + 1)})
+	}
+}
+
+func TestWebhookThatIsGoneStopsUntilItIsResumed(t *testing.T) {
+	var back atomic.Bool
+	n, r := startHook(t, func(w http.ResponseWriter, _ call) {
+		if !back.Load() {
+			w.WriteHeader(http.StatusGone)
 		}
 	})
-	n.defineHook(r.URL+"/hooks", nil)
-	n.publishHookBacklog(2)
-	n.AwaitCounts("hook", testkit.Counts{Acked: 2})
-	due := map[uint64]time.Time{2: date}
-	for _, c := range r.calls() {
-		if c.Attempt == 1 && c.Seq == 1 {
-			due[1] = c.at.Add(time.Second)
-		}
-		if early := due[c.Seq].Sub(c.at); c.Attempt == 2 && early > time.Millisecond {
-			t.Errorf("message %d came %s early", c.Seq, early)
+	n.defineHook(r.URL+"/hooks", obj{"max_attempts": 1, "max_in_flight": 1})
+	n.publishHookBacklog(3)
+	n.awaitBreaker("stopped")
+	n.restart()
+	if got := n.awaitBreaker("stopped").Breaker.LastError; !strings.Contains(got, "410") {
+		t.Errorf("the last error is %q", got)
+	}
+	testkit.Eventually(t, "the stop is logged and counted", func() bool {
+		return strings.Contains(n.log.String(), "breaker=stopped") && strings.Contains(n.Do(http.MethodGet, "/metrics", nil).Raw, `tidegate_sinks{breaker="stopped"} 1`)
+	})
+	n.AwaitCounts("hook", testkit.Counts{Pending: 3})
+	if got := len(r.calls()); got != 1 {
+		t.Errorf("the endpoint got %d calls", got)
+	}
+
+	back.Store(true)
+	n.OK(http.MethodPost, "/v1/consumers/hook/resume", nil)
+	n.AwaitCounts("hook", testkit.Counts{Acked: 3})
+
+	back.Store(false)
+	n.publishHookBacklog(1)
+	n.awaitBreaker("stopped")
+	back.Store(true)
+	n.defineHook(r.URL+"/hooks/new", nil)
+	n.AwaitCounts("hook", testkit.Counts{Acked: 4})
+}
+
+func TestWebhookKeepsASubjectsOrderUnlessToldNotTo(t *testing.T) {
+	for _, settings := range []obj{nil, {"ordered": false}} {
+		n, r := startHook(t, func(w http.ResponseWriter, c call) {
+			if c.Seq == 1 && c.Attempt == 1 {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		n.defineHook(r.URL+"/hooks", settings)
+		n.Batch(slices.Repeat([]obj{{"subject": "/orders/1", "data": 1}}, 5)...)
+		n.AwaitCounts("hook", testkit.Counts{Acked: 5})
+		sorted := slices.IsSortedFunc(r.calls(), func(a, b call) int { return int(a.Seq) - int(b.Seq) })
+		if shown := n.Get("/v1/consumers/hook").Raw; settings == nil && !sorted || strings.Contains(shown, `"ordered":true`) != (settings == nil) {
+			t.Errorf("with %v: in order %v, and shown as %s", settings, sorted, shown)
 		}
 	}
 }

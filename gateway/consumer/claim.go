@@ -107,7 +107,7 @@ func (c *Consumer) advance(now int64) (done bool) {
 		case !ok || m.alarm > now:
 			return true
 		case m.Worker != 0:
-			c.fail(m, now, "no answer came within the acknowledgement timeout", c.backoff(m))
+			c.lose(m, now, "no answer came within the acknowledgement timeout")
 		case !c.giveUp(m, now):
 			c.update(m, func() { m.Until = 0 })
 		}

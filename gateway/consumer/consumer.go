@@ -31,6 +31,10 @@ type Consumer struct {
 	Settings protocol.Settings
 	Progress
 
+	// ExcusesSilence makes a delivery that is never answered cost no attempt. That suits a sink,
+	// whose worker always answers unless its node fails. The owner sets it before each change.
+	ExcusesSilence bool
+
 	open    map[uint64]*Message
 	changed map[uint64]struct{}
 	ended   []Ending

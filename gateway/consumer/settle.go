@@ -65,7 +65,7 @@ func (c *Consumer) Leave(now int64, worker uint64) {
 		return
 	}
 	for _, m := range c.inFlightWith(func(holder uint64) bool { return worker == 0 || holder == worker }) {
-		c.fail(m, now, "the worker went away", c.backoff(m))
+		c.lose(m, now, "the worker went away")
 	}
 }
 
@@ -81,6 +81,15 @@ func (c *Consumer) inFlightWith(wanted func(worker uint64) bool) (found []*Messa
 	})
 	slices.SortFunc(found, func(a, b *Message) int { return cmp.Compare(a.Seq, b.Seq) })
 	return found
+}
+
+// lose ends a delivery that was never answered.
+func (c *Consumer) lose(m *Message, now int64, cause string) {
+	delay := c.backoff(m)
+	if c.ExcusesSilence {
+		c.update(m, func() { m.Attempts-- })
+	}
+	c.fail(m, now, cause, delay)
 }
 
 // fail ends an attempt. The message is ready again after the delay. If it may not be

@@ -37,6 +37,7 @@ const (
 	kindRaise
 	kindResumeRetention
 	kindForgetRequests
+	kindHold
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -66,6 +67,8 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendField(record.AppendUints(dst, kindDefine), protocol.Marshal(e.Settings))
 	case Remove:
 		return record.AppendField(record.AppendUints(dst, kindRemove), e.Name)
+	case Hold:
+		return record.AppendField(record.AppendField(record.AppendUints(dst, kindHold, e.Consumer, uint64(e.Until)), e.Cause), e.URL)
 	case Join:
 		return record.AppendUints(dst, kindJoin, e.Consumer, uint64(e.Time), e.Worker)
 	case Leave:
@@ -148,6 +151,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = Define{Settings: ReadSettings(r)}
 	case kindRemove:
 		e = Remove{Name: string(r.Field())}
+	case kindHold:
+		e = Hold{Consumer: r.Uint(), Hold: protocol.Hold{Until: r.Int(), Cause: string(r.Field())}, URL: string(r.Field())}
 	case kindJoin:
 		e = Join{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
 	case kindLeave:

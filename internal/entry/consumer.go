@@ -15,6 +15,13 @@ type Remove struct {
 	Name string
 }
 
+// Hold lengthens the hold on a consumer's sink or, if it is zero, lifts it.
+type Hold struct {
+	Consumer uint64
+	URL      string // of the webhook that asked; a consumer that has another by now is not held
+	protocol.Hold
+}
+
 // Join announces a worker, which takes an exclusive consumer from all others.
 type Join struct {
 	Consumer uint64
@@ -64,6 +71,9 @@ func (d Define) Size() int64 { return smallSize + int64(len(protocol.Marshal(d.S
 
 // Size implements [Entry].
 func (r Remove) Size() int64 { return smallSize + int64(len(r.Name)) }
+
+// Size implements [Entry].
+func (h Hold) Size() int64 { return smallSize + int64(len(h.URL)+len(h.Cause)) }
 
 // Size implements [Entry].
 func (Join) Size() int64 { return smallSize }

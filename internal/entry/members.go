@@ -28,7 +28,7 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 // LevelOf returns the feature level from which a journal may hold e.
 func LevelOf(e Entry) member.Level {
 	switch e.(type) {
-	case ResumeRetention, ForgetRequests:
+	case ResumeRetention, ForgetRequests, Hold:
 		return member.Shared
 	default:
 		return member.First

@@ -37,7 +37,7 @@ func (r *rabbit) startStreams(c *cluster, in, out string) (*node, *amqpRelay) {
 	relay.Freeze(true)
 	n := c.alone(r.bridge(obj{"read": []string{in}, "servers": []string{relay.Addr()}}))
 	start(n)
-	n.Define("out", "/out", obj{"backoff": obj{"initial_ms": 50, "max_ms": 500}, "bridge": obj{"name": "rabbit", "exchange": out}})
+	n.Define("out", "/out", obj{"ordered": false, "backoff": obj{"initial_ms": 50, "max_ms": 500}, "bridge": obj{"name": "rabbit", "exchange": out}})
 	for part := range slices.Chunk(make([]obj, amqpStream), 500) {
 		for i := range part {
 			part[i] = obj{"subject": "/out", "data": 1}
@@ -145,7 +145,7 @@ func (r *rabbit) blockingBrokerCostsNoAttempt(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
 	app.declare("blocked")
 	n := r.node(c)
-	settings := obj{"max_attempts": 1, "ack_timeout_ms": 2000, "backoff": obj{"initial_ms": 50}, "bridge": obj{"name": "rabbit", "exchange": "blocked"}}
+	settings := obj{"ordered": false, "max_attempts": 1, "ack_timeout_ms": 2000, "backoff": obj{"initial_ms": 50}, "bridge": obj{"name": "rabbit", "exchange": "blocked"}}
 	n.Define("out", "/out", settings)
 
 	r.call(t, "vm_memory_monitor set_vm_memory_high_watermark [0]")

@@ -37,6 +37,7 @@ func TestAMQP(t *testing.T) {
 			"a killed node loses nothing":            r.killedNodeLosesNothing,
 			"another node takes over":                r.anotherNodeTakesOver,
 		},
+		{"a refused sink keeps its backlog": r.refusedSinkKeepsItsBacklog},
 		{"a blocking broker costs no attempt": r.blockingBrokerCostsNoAttempt},
 		{"a long outage spends no timeouts": r.longOutageSpendsNoTimeouts},
 		{"a killed broker loses nothing": r.killedBrokerLosesNothing},

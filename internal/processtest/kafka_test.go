@@ -35,12 +35,15 @@ func TestKafka(t *testing.T) {
 		"SASL over TLS":                    kafkaSASLOverTLS,
 		"messages become records":          kafkaMessagesBecomeRecords,
 		"a sink refuses only bad records":  kafkaSinkRefusesOnlyBadRecords,
+		"a sink compresses as told":        kafkaSinkCompressesAsTold,
+		"a sink keeps to a quota":          kafkaSinkKeepsToAQuota,
 		"a source and a sink do not loop":  kafkaDoesNotLoop,
 		"silent broker":                    kafkaSilenceIsAFailure,
 		"killed node":                      kafkaSurvivesKilledNode,
 		"another node takes a source over": kafkaSourceIsTakenOver,
 	})
 	together("down", map[string]func(*testing.T, *kafkaServer){"killed broker": kafkaSurvivesKilledBroker})
+	together("guarded", map[string]func(*testing.T, *kafkaServer){"a sink that is refused keeps its backlog": kafkaRefusalKeepsTheBacklog})
 }
 
 // caughtUp waits until the bridge k has read everything, and checks its totals.

@@ -113,7 +113,7 @@ func kafkaSurvivesKilledBroker(t *testing.T, k *kafkaServer) {
 	u.create("copy", 3)
 	u.create("torn", 1)
 	start(n, watcher)
-	n.Define("copy", "/outage/*", obj{"start": "oldest", "max_attempts": 1, "backoff": obj{"initial_ms": 100, "max_ms": 500}, "bridge": obj{"name": "k", "topic": "copy"}})
+	n.Define("copy", "/outage/*", obj{"start": "oldest", "ordered": false, "max_attempts": 1, "backoff": obj{"initial_ms": 100, "max_ms": 500}, "bridge": obj{"name": "k", "topic": "copy"}})
 
 	segment := filepath.Join(k.DataDir(), "torn-0", "00000000000000000000.log")
 	u.send("torn", 0, "1")

@@ -125,7 +125,7 @@ func TestMQTTSinkLosesNothingWhenTheNodeIsKilled(t *testing.T) {
 	d, relay := m.device("n"), testkit.NewRelay(t, m.Addr)
 	n := c.alone(plant(relay.Addr()))
 	start(n)
-	n.Define("out", "/plant/**", obj{"bridge": obj{"name": "plant"}})
+	n.Define("out", "/plant/**", obj{"bridge": obj{"name": "plant"}, "ordered": false})
 	relay.Throttle(16 << 10)
 	batch := make([]obj, total)
 	for i := range batch {

@@ -27,6 +27,7 @@ type Settings struct {
 	Priority     message.Priority `json:"priority,omitzero"`
 	MaxBytes     int64            `json:"max_bytes"` // of its own store
 	Sink         `json:",inline"`
+	Hold         Hold `json:"hold,omitzero"` // only the server sets it, and admins see it as the breaker
 }
 
 // The values of Settings.Start.
@@ -137,7 +138,12 @@ func ParseSettings(name string, text []byte) (Settings, error) {
 		Name: name, Start: StartNew, AckTimeoutMS: 30_000, MaxAttempts: 5,
 		Backoff: Backoff{InitialMS: 1000, MaxMS: 60_000}, MaxInFlight: 100, MaxBytes: 1 << 30,
 	}
-	err := cmp.Or(CheckConsumerName(name), settingsFields.applyObject(&s, text, `{"subject":"/orders/**"}`))
+	const example = `{"subject":"/orders/**"}`
+	err := cmp.Or(CheckConsumerName(name), settingsFields.applyObject(&s, text, example))
+	if err == nil && s.HasSink() { // which has another default
+		s.Ordered = true
+		err = settingsFields.applyObject(&s, text, example)
+	}
 	switch {
 	case err != nil:
 		return s, err

@@ -30,6 +30,17 @@ func (s Sink) WithoutSecrets() Sink {
 	return s
 }
 
+// A Hold keeps every node from sending to a sink, at its endpoint's request.
+type Hold struct {
+	Until int64  `json:"until"` // or [Never]
+	Cause string `json:"cause"`
+}
+
+// Stopped reports whether only an admin can end the hold.
+func (h Hold) Stopped() bool {
+	return h.Until == Never
+}
+
 // A Breaker is how one node's deliveries to a sink are going.
 type Breaker struct {
 	State     BreakerState `json:"state"`
@@ -44,6 +55,7 @@ const (
 	BreakerClosed   BreakerState = "closed"
 	BreakerOpen     BreakerState = "open"
 	BreakerHalfOpen BreakerState = "half_open" // one message may go, as a probe
+	BreakerStopped  BreakerState = "stopped"   // the endpoint is gone, and no node sends until an admin says so
 	BreakerBlocked  BreakerState = "blocked"   // the node cannot use the sink at all
 )
 

@@ -13,46 +13,43 @@ const (
 	shortestPause  = 50 * time.Millisecond
 	longestPause   = 10 * time.Second
 	longestAsked   = time.Hour // bounds a pause that the endpoint asks for
-	mostSuspects   = 10_000
 )
 
 // A breaker decides which deliveries are sent, and whether a failure costs an attempt.
-// It has to tell a failing endpoint from a failing message, so it counts messages as well
-// as failures. It does no I/O, and time comes in as an argument.
+// A message loses its last attempt only if the endpoint refuses it or the evidence convicts it.
+// It does no I/O, and time comes in as an argument.
 type breaker struct {
 	state     protocol.BreakerState
 	lastError string
 	era       int // counts the changes of state
 	sending   int // sends of this era that are under way
 
-	streak    streak
-	successes uint64
-	suspects  map[uint64]uint64 // by seq, the count of successes when the message last failed
-	undecided []protocol.Answer // failed last attempts, until the sends beside them show who is at fault
+	evidence evidence
+	failing  map[uint64]bool // by seq, the messages that have failed since the endpoint last worked
 
-	unreachable bool // it opened because no connection could be made
-	opened      time.Time
-	pause       time.Duration
-	probeAt     time.Time
-}
-
-// A streak is the failures since the endpoint last worked.
-type streak struct {
-	failures int
-	first    uint64 // a seq
-	several  bool   // another message than the first has failed
-	fatal    bool   // one of them was a last attempt
+	opened  time.Time
+	pause   time.Duration
+	probeAt time.Time
 }
 
 // A result is how a send ended.
 type result struct {
 	*protocol.Delivery
-	era int // in which it began
-	err error
+	era   int // in which it began
+	began moment
+	err   error
+}
+
+// failure returns what the sink said of an error.
+func (r result) failure() *Failure {
+	if f, ok := errors.AsType[*Failure](r.err); ok {
+		return f
+	}
+	return &Failure{Err: r.err}
 }
 
 func newBreaker() *breaker {
-	return &breaker{state: protocol.BreakerClosed, suspects: map[uint64]uint64{}}
+	return &breaker{state: protocol.BreakerClosed}
 }
 
 // limit returns how many messages the worker may hold.
@@ -67,115 +64,154 @@ func (b *breaker) limit() int {
 	}
 }
 
-// admit reports whether a delivery may be sent. If so, its result must go to judge.
-func (b *breaker) admit() bool {
+// admit reports whether a delivery may be sent. If so, the result must go to judge, with the send's error.
+func (b *breaker) admit(d *protocol.Delivery) (result, bool) {
 	if b.state != protocol.BreakerClosed && b.sending >= b.limit() {
-		return false
+		return result{}, false
 	}
 	b.sending++
-	return true
+	return result{Delivery: d, era: b.era, began: b.evidence.begin()}, true
 }
 
 func (b *breaker) enter(state protocol.BreakerState) {
-	b.state, b.sending, b.streak = state, 0, streak{}
+	b.state, b.sending = state, 0
 	b.era++
 }
 
-// judge returns the verdicts that are due after a result: usually its own, and perhaps earlier ones.
-func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) []protocol.Answer {
-	a, failure := protocol.Answer{Verdict: protocol.Ack, Receipt: r.Receipt}, &Failure{}
-	if r.err != nil {
-		errors.As(r.err, &failure)
-		b.lastError = protocol.ShortError(r.err.Error())
-		a.Verdict, a.Error = protocol.Nack, b.lastError
-		a.DelayMS = milliseconds(failure.Wait)
+// close notes that the endpoint works.
+func (b *breaker) close() {
+	b.failing = nil
+	if b.state != protocol.BreakerClosed {
+		b.enter(protocol.BreakerClosed)
 	}
-	works := r.err == nil || failure.Refused
-	if works {
-		delete(b.suspects, r.Seq)
-	}
-	if r.era != b.era { // it says nothing about the endpoint as it is now
-		if !works {
-			a = b.excuse(a, now)
-		}
-		return []protocol.Answer{a}
-	}
+}
 
-	b.sending--
-	if works {
-		b.successes++
-		if b.streak = (streak{}); b.state != protocol.BreakerClosed {
-			b.enter(protocol.BreakerClosed)
-		}
-		return append(b.release(), a)
-	}
-
-	if b.state == protocol.BreakerHalfOpen && b.unreachable && !failure.Down {
-		b.enter(protocol.BreakerClosed) // the endpoint is back, and what it says counts again
-	}
-	last, guilty := r.Attempt >= s.MaxAttempts, b.suspect(r.Seq)
+// obey follows a change of the consumer's hold, which any node may have caused.
+func (b *breaker) obey(h protocol.Hold, left time.Duration, now time.Time) {
 	switch {
-	case b.state == protocol.BreakerHalfOpen, failure.Down, !guilty && b.streak.add(r.Seq, last):
-		b.unreachable = failure.Down
-		b.open(s.Backoff, failure.Wait, now)
-		answers := append(b.release(), a)
-		for i := range answers {
-			answers[i] = b.excuse(answers[i], now)
+	case h == protocol.Hold{}:
+		b.lastError = ""
+		b.close()
+	case h.Stopped():
+		b.lastError = h.Cause
+		b.enter(protocol.BreakerStopped)
+	case left > 0:
+		b.lastError = h.Cause
+		if b.state != protocol.BreakerOpen {
+			b.open(protocol.Backoff{}, now)
 		}
-		return answers
-	case b.sending == 0:
-		return append(b.release(), a)
-	case last && !guilty:
-		b.undecided = append(b.undecided, a)
-		return nil
+		b.postpone(left, now)
+	case b.state == protocol.BreakerStopped:
+		b.close()
 	}
-	return []protocol.Answer{a}
 }
 
-// suspect notes a failure, and reports whether the message failed before and the endpoint
-// has worked since. Without this, two poison messages could excuse each other for ever.
-func (b *breaker) suspect(seq uint64) (guilty bool) {
-	then, known := b.suspects[seq]
-	if !known && len(b.suspects) >= mostSuspects {
-		clear(b.suspects) // most are dead, or were settled on another node
+// judge returns the verdict on a result.
+func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) protocol.Answer {
+	current := r.era == b.era // or else it says nothing about the endpoint as it is now
+	if current {
+		b.sending--
 	}
-	b.suspects[seq] = b.successes
-	return known && then != b.successes
-}
-
-// add counts a failure, and reports whether the endpoint is now to blame.
-func (s *streak) add(seq uint64, last bool) bool {
-	if s.failures++; s.failures == 1 {
-		s.first = seq
+	a := protocol.Answer{Verdict: protocol.Ack, Receipt: r.Receipt}
+	switch {
+	case errors.Is(r.err, ErrEcho):
+		return a
+	case errors.Is(r.err, ErrThrottled):
+		a.Verdict = protocol.Return
+		return a
+	case r.err == nil:
+		b.evidence.succeed(r)
+		if current {
+			b.close()
+		}
+		return a
 	}
-	s.several, s.fatal = s.several || seq != s.first, s.fatal || last
-	return s.several && (s.fatal || s.failures >= failuresToOpen)
+
+	failure := r.failure()
+	b.lastError = protocol.ShortError(r.err.Error())
+	a.Error, a.DelayMS = b.lastError, milliseconds(min(failure.Wait, longestAsked))
+	if failure.Fault == Refused {
+		b.evidence.forget(r.Seq)
+		if current {
+			b.close()
+		}
+		a.Verdict = protocol.Nack
+		return a
+	}
+
+	found := b.evidence.fail(r, failure.Fault)
+	if current && b.weigh(r, found, s, now) {
+		a.Verdict = protocol.Nack
+		return a
+	}
+	switch {
+	case failure.Fault == Busy && found.repeated:
+		a.DelayMS += 2 * shortestPause.Milliseconds() // the limit may be this message's alone, so another gets the next probe
+	case failure.Fault == Busy, failure.Fault == Gone:
+		a.DelayMS = 0 // the endpoint as a whole waits, and an admin may end that
+	}
+	if b.state == protocol.BreakerOpen {
+		b.postpone(failure.Wait, now)
+		if failure.Fault == Gone {
+			b.postpone(longestPause, now) // the hold that stops it is on its way
+		}
+	}
+	a.Verdict, a.DelayMS = protocol.Return, max(a.DelayMS, b.delay(found, s.Backoff, now))
+	return a
 }
 
-func (b *breaker) release() (answers []protocol.Answer) {
-	answers, b.undecided = b.undecided, nil
-	return answers
+// weigh opens the breaker if a failure shows the endpoint to be in trouble, and reports whether it costs an attempt.
+func (b *breaker) weigh(r result, f finding, s *protocol.Settings, now time.Time) (costs bool) {
+	fault, probe := r.failure().Fault, b.state == protocol.BreakerHalfOpen
+	switch {
+	case probe && f.singled: // a slow success has shown that the breaker opened for one message
+		b.close()
+		return true
+	case !probe && f.convicts(fault):
+		return true
+	}
+	if b.failing == nil || len(b.failing) >= mostSuspects {
+		b.failing = map[uint64]bool{}
+	}
+	b.failing[r.Seq] = true
+	if probe || fault.pausesAtOnce() || !f.overtaken && (f.repeated || len(b.failing) >= failuresToOpen) {
+		b.open(s.Backoff, now)
+		return false
+	}
+	return fault == Unclear && r.Attempt < s.MaxAttempts
 }
 
-func (b *breaker) open(backoff protocol.Backoff, asked time.Duration, now time.Time) {
+func (b *breaker) open(backoff protocol.Backoff, now time.Time) {
 	if b.state == protocol.BreakerClosed {
 		b.opened, b.pause = now, time.Duration(backoff.InitialMS)*time.Millisecond
 	} else {
 		b.pause = min(2*b.pause, time.Duration(backoff.MaxMS)*time.Millisecond)
 	}
 	b.pause = min(max(b.pause, shortestPause), longestPause)
-	b.probeAt = now.Add(max(b.pause, min(asked, longestAsked)))
+	b.probeAt = now.Add(b.pause)
 	b.enter(protocol.BreakerOpen)
 }
 
-// excuse makes a failure cost no attempt, and keeps its message out of the next probe.
-// The delay grows with the outage, so that probes get past any number of poison messages.
-func (b *breaker) excuse(a protocol.Answer, now time.Time) protocol.Answer {
-	a.Verdict = protocol.Return
-	if b.state != protocol.BreakerClosed {
-		a.DelayMS = max(a.DelayMS, milliseconds(max(b.probeAt.Sub(now), 0)+b.pause+now.Sub(b.opened)/10))
+// postpone keeps an open breaker so for as long as the endpoint has asked.
+func (b *breaker) postpone(asked time.Duration, now time.Time) {
+	if at := now.Add(min(asked, longestAsked)); at.After(b.probeAt) {
+		b.probeAt = at
 	}
-	return a
+}
+
+// delay returns how long a message waits after a failure that cost it no attempt. During an
+// outage that keeps it out of the next probes, so that they get past any number of poison messages.
+func (b *breaker) delay(f finding, backoff protocol.Backoff, now time.Time) int64 {
+	const mostDoublings = 30 // takes a millisecond past any bound
+	own := min(backoff.InitialMS<<min(f.doublings, mostDoublings), backoff.MaxMS)
+	switch b.state {
+	case protocol.BreakerClosed:
+		return own
+	case protocol.BreakerStopped:
+		return 0
+	}
+	others := min(time.Duration(max(len(b.failing)-1, 0))*b.pause, now.Sub(b.opened)/10)
+	return max(own, milliseconds(2*b.pause+others))
 }
 
 // milliseconds rounds up, to a delay that a consumer can have.

@@ -2,23 +2,68 @@ package bridge
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-func TestUnreachableEndpointCostsNoAttemptAndExcusesNoPoisonAfterwards(t *testing.T) {
-	b, settings := newBreaker(), &protocol.Settings{MaxAttempts: 1}
-	try := func(down bool) protocol.Verdict {
-		if b.state == protocol.BreakerOpen {
-			b.enter(protocol.BreakerHalfOpen)
+// play runs steps such as "a" (the send of the message a begins), "a+" (it succeeds), "a-" (it fails with
+// the given fault), "a!" (the endpoint is down) and "a=" (it is an echo). It returns the messages that die.
+func play(script string, fault Fault) (dead string) {
+	b, settings, sent := newBreaker(), &protocol.Settings{MaxAttempts: 1}, map[byte]result{}
+	for step := range strings.FieldsSeq(script) {
+		r, begun := sent[step[0]]
+		if !begun {
+			if b.state == protocol.BreakerOpen {
+				b.enter(protocol.BreakerHalfOpen)
+			}
+			d := &protocol.Delivery{Attempt: 1}
+			d.Seq = uint64(step[0])
+			r, _ = b.admit(d)
+			sent[step[0]] = r
 		}
-		b.admit()
-		failed := result{Delivery: &protocol.Delivery{Attempt: 1}, era: b.era, err: &Failure{Err: errors.New("failed"), Down: down}}
-		return b.judge(failed, settings, time.Now())[0].Verdict
+		if len(step) == 1 {
+			continue
+		}
+		delete(sent, step[0])
+		failed := errors.New("failed")
+		r.err = map[byte]error{'-': &Failure{Err: failed, Fault: fault}, '!': &Failure{Err: failed, Fault: Down}, '=': ErrEcho}[step[1]]
+		if b.judge(r, settings, time.Now()).Verdict == protocol.Nack {
+			dead += step[:1]
+		}
 	}
-	if first, probe, answered := try(true), try(true), try(false); first != protocol.Return || probe != protocol.Return || answered != protocol.Nack {
-		t.Errorf("the verdicts were %v, %v and %v", first, probe, answered)
+	return dead
+}
+
+func TestOnlyAMessageThatFailsWhileOthersSucceedDies(t *testing.T) {
+	for _, c := range []struct{ name, script, unclear, unable string }{
+		{"an outage with one message", "x+ a- a- a- a- a- a- a-", "", ""},
+		{"an outage that begins among sends", "a b x a- b- x+ b- a- b- a-", "", ""},
+		{"an endpoint that comes back broken", "a! a! a- a- a-", "", ""},
+		{"an echo during an outage", "a- x= a- y= a-", "", ""},
+		{"two outages", "a- b- a- a+ b! b- b-", "", ""},
+		{"a later message gets through", "a- x+ a-", "a", "a"},
+		{"a probe gets through", "a- a- a- x+ a-", "a", "a"},
+		{"one beside it gets through", "x a a- x+ a-", "a", ""},
+		{"one beside it gets through slowly", "x a a- a- x+ a-", "a", ""},
+		{"some fail and some do not", "a- b- x+ a- b-", "ab", ""},
+	} {
+		if unclear, unable := play(c.script, Unclear), play(c.script, Unable); unclear != c.unclear || unable != c.unable {
+			t.Errorf("%s: %q and %q die, want %q and %q", c.name, unclear, unable, c.unclear, c.unable)
+		}
+	}
+}
+
+func TestLongOutageDoesNotHoldItsOnlySubjectBackAfterwards(t *testing.T) {
+	b, settings := newBreaker(), &protocol.Settings{Backoff: protocol.Backoff{InitialMS: 1000, MaxMS: 60_000}}
+	for now, probes := time.Now(), 0; probes < 10_000; now, probes = b.probeAt, probes+1 {
+		r, _ := b.admit(&protocol.Delivery{Attempt: 1})
+		r.err = &Failure{Err: errors.New("failed"), Fault: Down}
+		if a := b.judge(r, settings, now); a.Verdict != protocol.Return || a.DelayMS > 2*longestPause.Milliseconds() {
+			t.Fatalf("after %d probes the verdict is %+v", probes, a)
+		}
+		b.enter(protocol.BreakerHalfOpen)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -70,26 +71,42 @@ func (c *courier) deliver(ctx context.Context, w *gateway.Worker, sink Sink) {
 	defer sends.Wait()
 
 	b, results, underWay := newBreaker(), make(chan result), 0
-	answer := func(answers ...protocol.Answer) {
-		for _, a := range answers {
-			_ = w.Answer(answering, a) // fails only as the gateway stops, and then the message comes again
-		}
+	var obeyed, asked protocol.Hold
+	answer := func(a protocol.Answer) {
+		_ = w.Answer(answering, a) // fails only as the gateway stops, and then the message comes again
 	}
-	judge := func(r result) []protocol.Answer {
-		if underWay--; r.err != nil && sending.Err() != nil { // the stop cut it off
-			return []protocol.Answer{{Verdict: protocol.Return, Receipt: r.Receipt}}
+	settle := func(r result) {
+		underWay--
+		if r.err != nil && sending.Err() != nil { // the stop cut it off
+			answer(protocol.Answer{Verdict: protocol.Return, Receipt: r.Receipt})
+			return
 		}
-		return b.judge(r, c.settings.Load(), time.Now())
+		a := b.judge(r, c.settings.Load(), time.Now())
+		if ctx.Err() == nil {
+			w.SetLimit(b.limit()) // first, or the room that the verdict makes would be filled
+		}
+		if h := holdFor(r); h.Until > asked.Until {
+			// Until all nodes of a cluster know holds, this fails, and each pauses on its own.
+			if w.Hold(answering, h) == nil {
+				asked = h
+			}
+		}
+		answer(a)
 	}
 
 	for ctx.Err() == nil {
+		if h := c.settings.Load().Hold; h != obeyed {
+			obeyed, asked = h, h
+			b.obey(h, clock.Until(time.UnixMilli(h.Until)), time.Now())
+			w.SetLimit(b.limit())
+		}
 		c.show(b.state, b.lastError)
 		d, err := w.Take()
 		if err != nil {
 			break
 		}
 		if d != nil {
-			if r := (result{Delivery: d, era: b.era}); b.admit() {
+			if r, ok := b.admit(d); ok {
 				underWay++
 				sends.Go(func() {
 					r.err = c.send(sending, sink, d)
@@ -101,32 +118,40 @@ func (c *courier) deliver(ctx context.Context, w *gateway.Worker, sink Sink) {
 			continue
 		}
 
-		var answers []protocol.Answer
 		var probe <-chan time.Time
 		if b.state == protocol.BreakerOpen {
 			probe = time.After(time.Until(b.probeAt))
 		}
 		select {
 		case r := <-results:
-			answers = judge(r)
+			settle(r)
 		case <-probe:
 			b.enter(protocol.BreakerHalfOpen)
+			asked = obeyed
+			w.SetLimit(b.limit())
 		case <-c.woken:
-			continue
 		case <-ctx.Done():
-			continue
 		}
-		w.SetLimit(b.limit()) // first, or the room that a verdict makes would be filled
-		answer(answers...)
 	}
 
 	w.SetLimit(0)
 	for underWay > 0 {
-		answer(judge(<-results)...)
+		settle(<-results)
 	}
-	for _, a := range b.release() {
-		answer(b.excuse(a, time.Now()))
+}
+
+// holdFor returns what a result asks of every node, or zero.
+func holdFor(r result) protocol.Hold {
+	if r.err == nil {
+		return protocol.Hold{}
 	}
+	switch f := r.failure(); {
+	case f.Fault == Gone:
+		return protocol.Hold{Until: protocol.Never, Cause: protocol.ShortError(f.Error())}
+	case f.Fault == Busy && f.Wait > 0:
+		return protocol.Hold{Until: clock.Millis() + milliseconds(min(f.Wait, longestAsked)), Cause: protocol.ShortError(f.Error())}
+	}
+	return protocol.Hold{}
 }
 
 // send leaves a part of the acknowledgement timeout for the verdict to reach the journal.
@@ -153,6 +178,8 @@ func (c *courier) show(state protocol.BreakerState, lastError string) {
 	case before.State:
 	case protocol.BreakerBlocked:
 		c.log.Error("this node delivers nothing to a consumer's sink", "breaker", state, "error", lastError)
+	case protocol.BreakerStopped:
+		c.log.Error("a consumer's endpoint is gone, so deliveries have stopped; give it another, or run `tidegate consumer resume`", "breaker", state, "error", lastError)
 	case protocol.BreakerOpen:
 		c.log.Warn("a consumer's sink is failing, so deliveries pause", "breaker", state, "error", lastError)
 	case protocol.BreakerHalfOpen:

@@ -52,6 +52,7 @@ func (r *Runner) follow(ctx context.Context, sinks []protocol.Settings, running 
 			c = r.start(ctx, s, running)
 		} else if *c.settings.Load() != s {
 			c.settings.Store(new(s))
+			c.Wake()
 		}
 		after[s.Name] = c
 	}
@@ -79,17 +80,24 @@ func (r *Runner) Breaker(s protocol.Settings) protocol.Breaker {
 	if !s.HasSink() {
 		return protocol.Breaker{}
 	}
+	if s.Hold.Stopped() {
+		return protocol.Breaker{State: protocol.BreakerStopped, LastError: s.Hold.Cause}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c := r.couriers[s.Name]; c != nil && c.settings.Load().Sink == s.Sink {
-		return *c.status.Load()
+		if status := *c.status.Load(); status.State != protocol.BreakerStopped {
+			return status
+		}
 	}
 	return protocol.Breaker{State: protocol.BreakerClosed} // as it is about to start
 }
 
 // Breakers returns how many of this node's sinks are in each state.
 func (r *Runner) Breakers() map[protocol.BreakerState]int {
-	counts := map[protocol.BreakerState]int{protocol.BreakerClosed: 0, protocol.BreakerOpen: 0, protocol.BreakerHalfOpen: 0, protocol.BreakerBlocked: 0}
+	counts := map[protocol.BreakerState]int{
+		protocol.BreakerClosed: 0, protocol.BreakerOpen: 0, protocol.BreakerHalfOpen: 0, protocol.BreakerStopped: 0, protocol.BreakerBlocked: 0,
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.couriers {

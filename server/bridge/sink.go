@@ -6,6 +6,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -26,12 +27,37 @@ type Sink interface {
 // an error means that this node will deliver nothing until the sink is changed.
 type Open func(protocol.Settings) (Sink, error)
 
+// These errors of [Sink.Send] are no failures, and say nothing about whether the endpoint works.
+var (
+	// ErrEcho settles a message that is not sent, because it came from where it would go.
+	ErrEcho = errors.New("the message came from there")
+
+	// ErrThrottled puts back a message whose time ran out while the sink kept to a quota.
+	ErrThrottled = errors.New("a quota held the message back")
+)
+
 // A Failure is an error of [Sink.Send] with what the endpoint said about it.
 type Failure struct {
-	Err     error
-	Wait    time.Duration // the least time until the next try
-	Refused bool          // the endpoint works, and this message is at fault
-	Down    bool          // the endpoint could not be reached, whatever the message
+	Err   error
+	Fault Fault
+	Wait  time.Duration // the least time until the next try
+}
+
+// A Fault is what a failure says about its cause.
+type Fault int
+
+// The faults.
+const (
+	Unclear Fault = iota // it may be the message or the endpoint
+	Refused              // the message can never be taken
+	Unable               // the endpoint blames itself, or the sender's permissions
+	Down                 // the endpoint could not be reached, whatever the message
+	Busy                 // the endpoint asks for a pause
+	Gone                 // the endpoint wants no more messages
+)
+
+func (f Fault) pausesAtOnce() bool {
+	return f == Down || f == Busy || f == Gone
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }

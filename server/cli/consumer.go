@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/grant"
@@ -23,7 +25,7 @@ server's data directory.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newConsumerPut(), newConsumerList(), newConsumerShow(), newConsumerDelete(), newDeadLetters(), newRedrive(), newPurge())
+	cmd.AddCommand(newConsumerPut(), newConsumerList(), newConsumerShow(), newConsumerResume(), newConsumerDelete(), newDeadLetters(), newRedrive(), newPurge())
 	return cmd
 }
 
@@ -74,6 +76,7 @@ func newConsumerList() *cobra.Command {
 			server.Notify(`there are no consumers; "tidegate consumer put" creates one`)
 			return nil
 		}
+		defer noteStopped(server, consumers...)
 		return out.Consumers(consumers)
 	})
 }
@@ -90,7 +93,33 @@ func newConsumerShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer noteStopped(server, consumer)
 		return out.Consumer(consumer)
+	})
+}
+
+// noteStopped names the consumers that wait for an admin.
+func noteStopped(server *client.Client, consumers ...client.Consumer) {
+	for _, c := range consumers {
+		if c.Breaker.State == protocol.BreakerStopped {
+			server.Notify(fmt.Sprintf(`%q has stopped, since its endpoint is gone; "tidegate consumer resume" starts it again`, c.Name))
+		}
+	}
+}
+
+func newConsumerResume() *cobra.Command {
+	return asAdmin(&cobra.Command{
+		Use:   "resume NAME",
+		Short: "Start a webhook again that has stopped",
+		Long: `Start the deliveries to a webhook again, after its endpoint has answered 410 Gone or has
+asked for a pause with Retry-After. The backlog has been kept.`,
+		Example: "  tidegate consumer resume billing",
+		Args:    nameAlone,
+	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
+		if err := server.ResumeConsumer(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return out.Outcome("resumed "+args[0], "resumed", true)
 	})
 }
 

@@ -22,7 +22,7 @@ type consumerSettings struct {
 		MaxMS     *int64 `json:"max_ms,omitzero"`
 	} `json:"backoff,omitzero"`
 	MaxInFlight int              `json:"max_in_flight,omitzero"`
-	Ordered     bool             `json:"ordered,omitzero"`
+	Ordered     *bool            `json:"ordered,omitzero"`
 	Exclusive   bool             `json:"exclusive,omitzero"`
 	Priority    message.Priority `json:"priority,omitzero"`
 	MaxBytes    int64            `json:"max_bytes,omitzero"`
@@ -43,7 +43,7 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 		Example: `  tidegate consumer put billing '/orders/**' --start oldest --ack-timeout 2m
   tidegate consumer put van-07 /vans/07/commands --ordered --exclusive --priority high
   tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate
-  tidegate consumer put valves '/valves/*/set' --bridge plant --ordered`,
+  tidegate consumer put valves '/valves/*/set' --bridge plant`,
 		Args: s.check,
 	}, s.put)
 	flags := cmd.Flags()
@@ -53,7 +53,7 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 	flags.Var(waitFlag(&s.Backoff.InitialMS, true), "backoff", "the wait after the first failure, which then doubles; may be 0 (default 1s)")
 	flags.Var(waitFlag(&s.Backoff.MaxMS, true), "max-backoff", "the longest such wait (default 1m)")
 	flags.Var(countFlag(&s.MaxInFlight), "max-in-flight", "unanswered messages, over all workers (default 100)")
-	flags.BoolVar(&s.Ordered, "ordered", false, "hold a subject's next message until the one before it is settled")
+	s.Ordered = flags.Bool("ordered", false, "hold a subject's next message until the one before it is settled (default: on for a webhook or a bridge; --ordered=false turns it off)")
 	flags.BoolVar(&s.Exclusive, "exclusive", false, "let a new worker replace the old one")
 	flags.Var(priorityFlag(&s.Priority), "priority", "its lane on a worker's connection (default: as the server's rules say)")
 	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for dead letters, and for a backlog older than history (default 1GiB)")
@@ -90,6 +90,9 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 
 func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
 	s.Subject = args[1]
+	if !cmd.Flags().Changed("ordered") {
+		s.Ordered = nil
+	}
 	consumer, err := server.PutConsumer(cmd.Context(), args[0], protocol.Marshal(s))
 	if err != nil {
 		return err

@@ -12,9 +12,8 @@ import (
 type Broker struct {
 	Process
 	Addr string
-	// Command and Env are for the next start. The program must not leave children behind when it is killed.
+	// Command is for the next start. The program must not leave children behind when it is killed.
 	Command []string
-	Env     []string
 }
 
 // AddBroker returns a broker with a folder and a free loopback address, and no command yet.

@@ -23,8 +23,9 @@ const configFile, logFile, dataDir = "config", "log", "data"
 // A Process is a server that can be started again and again, on the same folder and ports.
 // One goroutine at a time may start, stop or signal it.
 type Process struct {
-	Name string // such as node1 or nats3
-	Dir  string // holds its configuration, its log and its data
+	Name string   // such as node1 or nats3
+	Dir  string   // holds its configuration, its log and its data
+	Env  []string // added to its environment from the next start
 
 	ready func() bool
 	links []*link
@@ -63,7 +64,7 @@ func (p *Process) configure(settings map[string]any) error {
 func (p *Process) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, slices.Concat(args, []string{"--config", p.ConfigFile()})...)
 	cmd.Dir, cmd.SysProcAttr = p.Dir, childAttributes()
-	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, p.Env...)
 	return cmd
 }
 

@@ -36,21 +36,21 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, m amqp091
 	defer stop()
 	l, err := p.take()
 	if err != nil {
-		return &bridge.Failure{Down: true, Err: cmp.Or(p.conn.blockage(), err)}
+		return &bridge.Failure{Fault: bridge.Down, Err: cmp.Or(p.conn.blockage(), err)}
 	}
 	defer p.release(l)
 
 	const mandatory = true
 	confirmation, err := l.PublishWithDeferredConfirm(exchange, key, mandatory, false, m)
 	if err != nil { // the write failed, which the library notices only a little later
-		return p.blame(ctx, &bridge.Failure{Down: true, Err: err})
+		return p.blame(ctx, &bridge.Failure{Fault: bridge.Down, Err: err})
 	}
 	acked := confirmation.Wait()
 	select {
 	case returned, ok := <-l.returns: // it precedes the confirmation
 		if ok {
 			err = fmt.Errorf("no queue takes the routing key %q from the exchange %q: %s", key, exchange, returned.ReplyText)
-			return &bridge.Failure{Refused: true, Err: err}
+			return &bridge.Failure{Fault: bridge.Unclear, Err: err} // a queue that is missing looks the same as an odd key
 		}
 	default:
 	}
@@ -63,25 +63,25 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, m amqp091
 // blame puts the cause of a cut in place of the error that the cut made.
 func (p *publisher) blame(ctx context.Context, f *bridge.Failure) error {
 	if err := p.conn.blockage(); err != nil {
-		return &bridge.Failure{Down: true, Err: err}
+		return &bridge.Failure{Fault: bridge.Down, Err: err}
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("wait for the broker's confirmation: %w", ctx.Err())
+		return &bridge.Failure{Fault: bridge.Unable, Err: fmt.Errorf("wait for the broker's confirmation: %w", ctx.Err())}
 	}
 	return f
 }
 
-// failureOf leaves it to the breaker where either the broker or the message may be at fault:
+// failureOf does not call a broker down that refuses a message, since it may take others:
 // one queue of several may be full, and a permission may be for some routing keys only.
 func failureOf(err error) *bridge.Failure {
-	f := &bridge.Failure{Err: err}
+	f := &bridge.Failure{Fault: bridge.Unable, Err: err}
 	if closed, ok := errors.AsType[*amqp091.Error](err); ok {
 		switch closed.Code {
 		case amqp091.PreconditionFailed, amqp091.ContentTooLarge:
-			f.Refused = true
+			f.Fault = bridge.Refused
 		case amqp091.AccessRefused:
 		default: // the connection is lost, or the exchange is missing
-			f.Down = true
+			f.Fault = bridge.Down
 		}
 	}
 	return f

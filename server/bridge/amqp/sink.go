@@ -47,14 +47,14 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	}
 	to := origin(s.to.Exchange, key)
 	if bridge.CameFrom(d, s.bridge, to) {
-		return nil
+		return bridge.ErrEcho
 	}
 	if len(key) > longestName {
-		return &bridge.Failure{Refused: true, Err: fmt.Errorf("the routing key has %d bytes, and AMQP allows %d", len(key), longestName)}
+		return &bridge.Failure{Fault: bridge.Refused, Err: fmt.Errorf("the routing key has %d bytes, and AMQP allows %d", len(key), longestName)}
 	}
 	p, err := s.connected(ctx)
 	if err != nil {
-		return &bridge.Failure{Down: true, Err: err}
+		return &bridge.Failure{Fault: bridge.Down, Err: err}
 	}
 	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, clock.Now()))
 }

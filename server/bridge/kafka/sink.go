@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,14 @@ const (
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
 type sink struct {
 	bridge config.Bridge
 	topic  string // empty if the subject gives it
+	quota  producerQuota
 
 	turns  *semaphore.Weighted // a send holds one, or all to be alone
 	client *kgo.Client         // replaced only by the holder of all turns
@@ -39,16 +45,19 @@ func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 			return nil, err
 		}
 	}
-	client, err := newProducer(b)
+	s := &sink{bridge: b, topic: to.Topic, turns: semaphore.NewWeighted(allTurns)}
+	client, err := s.newProducer()
 	if err != nil {
 		return nil, err
 	}
-	return &sink{bridge: b, topic: to.Topic, turns: semaphore.NewWeighted(allTurns), client: client}, nil
+	s.client = client
+	return s, nil
 }
 
 // newProducer returns an idempotent producer, which is franz-go's default.
-func newProducer(b config.Bridge) (*kgo.Client, error) {
-	return newClient(b, kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0), kgo.AllowIdempotentProduceCancellation())
+func (s *sink) newProducer() (*kgo.Client, error) {
+	return newClient(s.bridge, kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0), kgo.AllowIdempotentProduceCancellation(),
+		kgo.ProducerBatchCompression(codecs[cmp.Or(s.bridge.Compression, "snappy")], kgo.NoCompression()), kgo.WithHooks(&s.quota))
 }
 
 func checkTopic(topic string) error {
@@ -63,42 +72,60 @@ func (s *sink) Close() { s.client.Close() }
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	r := s.record(d)
 	if bridge.CameFrom(d, s.bridge, r.Topic) {
-		return nil
+		return bridge.ErrEcho
 	}
 	if err := checkTopic(r.Topic); err != nil {
-		return &bridge.Failure{Err: err, Refused: true}
+		return &bridge.Failure{Err: err, Fault: bridge.Refused}
+	}
+
+	if deadline, ok := ctx.Deadline(); ok && s.quota.holds(deadline) {
+		<-ctx.Done() // a record that is given up might still be written, and then again
+		return bridge.ErrThrottled
 	}
 
 	var used *kgo.Client
 	err := s.holding(ctx, 1, func() error {
 		used = s.client
-		return produce(ctx, used, r)
+		return s.produce(ctx, used, r)
 	})
 	// Kafka refuses whole batches, so only a record that is refused alone is at fault.
 	// And a producer never writes to a topic that was re-created, so that takes a new one.
 	if recreated := errors.Is(err, kerr.UnknownTopicID); recreated || badRecord(err) {
 		err = s.holding(ctx, allTurns, func() error {
 			if recreated && s.client == used {
-				fresh, err := newProducer(s.bridge)
+				fresh, err := s.newProducer()
 				if err != nil {
 					return err
 				}
 				used.Close()
 				s.client = fresh
 			}
-			return produce(ctx, s.client, r)
+			return s.produce(ctx, s.client, r)
 		})
 	}
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-
 	_, answered := errors.AsType[*kerr.Error](err)
-	badTopic := isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidTopicException, kerr.TopicAuthorizationFailed)
-	return &bridge.Failure{
-		Err:     fmt.Errorf("produce to %s: %w", r.Topic, err),
-		Refused: badRecord(err) || badTopic && s.topic == "",
-		Down:    !answered || isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism),
+	switch {
+	case err == nil:
+		return nil
+	case !answered && s.quota.holds(time.Now()):
+		return bridge.ErrThrottled
+	case ctx.Err() != nil:
+		return &bridge.Failure{Err: err, Fault: bridge.Unable}
+	}
+	return &bridge.Failure{Err: fmt.Errorf("produce to %s: %w", r.Topic, err), Fault: s.faultOf(err)}
+}
+
+func (s *sink) faultOf(err error) bridge.Fault {
+	_, answered := errors.AsType[*kerr.Error](err)
+	switch {
+	case badRecord(err):
+		return bridge.Refused
+	case !answered, isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism):
+		return bridge.Down
+	case s.topic == "" && isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidTopicException):
+		return bridge.Unclear // a topic that is missing looks the same as an odd subject
+	default:
+		return bridge.Unable
 	}
 }
 
@@ -127,8 +154,8 @@ func (s *sink) holding(ctx context.Context, turns int64, work func() error) erro
 	return work()
 }
 
-// produce waits for the record's acknowledgement as long as some broker answers.
-func produce(ctx context.Context, client *kgo.Client, r kgo.Record) error {
+// produce waits for the record's acknowledgement as long as some broker answers, or has said that it will not for now.
+func (s *sink) produce(ctx context.Context, client *kgo.Client, r kgo.Record) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error, 1)
@@ -140,7 +167,7 @@ func produce(ctx context.Context, client *kgo.Client, r kgo.Record) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(pingAfter):
-			if err := within(ctx, askTimeout, client.Ping); err != nil && len(done) == 0 {
+			if err := within(ctx, askTimeout, client.Ping); err != nil && len(done) == 0 && !s.quota.holds(time.Now()) {
 				return err
 			}
 		}

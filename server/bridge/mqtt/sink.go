@@ -52,18 +52,18 @@ func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	topic := cmp.Or(s.topic, strings.Join(bridge.Parts(s.bridge, d.Subject), "/"))
 	if bridge.CameFrom(d, s.bridge, topic) {
-		return nil
+		return bridge.ErrEcho
 	}
 	if err := checkTopic(topic); err != nil {
-		return &bridge.Failure{Err: err, Refused: true}
+		return &bridge.Failure{Err: err, Fault: bridge.Refused}
 	}
 	p, err := s.publisher(ctx)
 	if err != nil {
-		return &bridge.Failure{Err: err, Down: true}
+		return &bridge.Failure{Err: err, Fault: bridge.Down}
 	}
 	m := publication(d, topic, clock.Now())
 	if err := p.check(m); err != nil {
-		return &bridge.Failure{Err: err, Refused: true}
+		return &bridge.Failure{Err: err, Fault: bridge.Refused}
 	}
 
 	stop := context.AfterFunc(ctx, p.close) // nothing else ends a write to a broker that does not read
@@ -74,17 +74,31 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		return nil
 	case answer != nil:
 		err = fmt.Errorf("the broker refused a message for %.80q: %s", topic, reason(answer.ReasonCode))
-		return &bridge.Failure{Err: err, Refused: answer.ReasonCode != packets.PubackQuotaExceeded}
+		return &bridge.Failure{Err: err, Fault: faultOf(answer.ReasonCode)}
 	}
 	p.close()
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return &bridge.Failure{Err: ctx.Err(), Fault: bridge.Unable}
 	}
 	// A broker may hang up because of a message, so it is down only if it cannot be reached again.
 	if _, err := s.publisher(ctx); err != nil {
-		return &bridge.Failure{Err: err, Down: true}
+		return &bridge.Failure{Err: err, Fault: bridge.Down}
 	}
 	return errors.New("the connection ended before the broker acknowledged the message")
+}
+
+// faultOf reads the reason code of a refused publish.
+func faultOf(code byte) bridge.Fault {
+	switch code {
+	case packets.PubackTopicNameInvalid, packets.PubackPayloadFormatInvalid, packets.DisconnectPacketTooLarge:
+		return bridge.Refused
+	case packets.PubackNotAuthorized:
+		return bridge.Unable
+	case packets.PubackQuotaExceeded:
+		return bridge.Busy
+	default:
+		return bridge.Unclear
+	}
 }
 
 func publication(d *protocol.Delivery, topic string, now time.Time) *paho.Publish {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/config"
@@ -31,7 +32,7 @@ type sink struct {
 	consumer  string
 	target    *url.URL
 	key       []byte
-	transport *http.Transport // used without a client, so no redirect is followed
+	transport atomic.Pointer[http.Transport] // used without a client, so no redirect is followed
 }
 
 // Open returns the sink of a consumer's webhook, unless the configuration forbids it or its secret is malformed.
@@ -44,11 +45,20 @@ func Open(allowed config.Webhooks, consumer string, w protocol.Webhook) (bridge.
 	if err != nil {
 		return nil, err
 	}
-	return &sink{consumer: consumer, target: target, key: key, transport: newTransport()}, nil
+	s := &sink{consumer: consumer, target: target, key: key}
+	s.transport.Store(newTransport())
+	return s, nil
 }
 
 func (s *sink) Close() {
-	s.transport.CloseIdleConnections()
+	s.transport.Load().CloseIdleConnections()
+}
+
+// abandon has later requests dial anew. What silenced one connection has often silenced
+// the others too, and each would cost a request its whole time. Those under way go on.
+func (s *sink) abandon(t *http.Transport) {
+	s.transport.CompareAndSwap(t, newTransport())
+	t.CloseIdleConnections()
 }
 
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
@@ -69,14 +79,21 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	}
 	sign(request.Header, s.key, d.MessageID(), clock.Now(), body)
 
-	response, err := s.transport.RoundTrip(request)
+	transport := s.transport.Load()
+	response, err := transport.RoundTrip(request)
 	if err != nil {
+		if ctx.Err() != nil {
+			s.abandon(transport)
+		}
 		text := err.Error() // quotes a malformed answer, which may echo the request
 		if s.target.RawQuery != "" {
 			text = strings.ReplaceAll(text, "?"+s.target.RawQuery, "")
 		}
-		dial, _ := errors.AsType[*net.OpError](err)
-		return &bridge.Failure{Err: errors.New(text), Down: held.socket == nil || dial != nil && dial.Op == "dial"}
+		failure := &bridge.Failure{Err: errors.New(text)}
+		if dial, ok := errors.AsType[*net.OpError](err); held.socket == nil || ok && dial.Op == "dial" {
+			failure.Fault = bridge.Down
+		}
+		return failure
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
@@ -105,11 +122,28 @@ func outcome(status int, header http.Header, now time.Time) error {
 	case 3:
 		text += ", and redirects are not followed"
 	}
-	return &bridge.Failure{
-		Err:     errors.New(text),
-		Wait:    retryAfter(header.Get("Retry-After"), now),
-		Refused: status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity,
+	wait := retryAfter(header.Get("Retry-After"), now)
+	return &bridge.Failure{Err: errors.New(text), Fault: faultOf(status, wait), Wait: wait}
+}
+
+func faultOf(status int, wait time.Duration) bridge.Fault {
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return bridge.Refused
+	case http.StatusGone:
+		return bridge.Gone
+	case http.StatusTooManyRequests:
+		return bridge.Busy
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
+		return bridge.Unable
 	}
+	switch {
+	case status == http.StatusServiceUnavailable && wait > 0:
+		return bridge.Busy
+	case status > http.StatusInternalServerError: // a 500 is also how a handler fails over one message
+		return bridge.Unable
+	}
+	return bridge.Unclear
 }
 
 // retryAfter reads seconds or a date, and takes anything else for zero.

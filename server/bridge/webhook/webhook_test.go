@@ -49,7 +49,7 @@ func TestWantOfSocketsIsNotBlamedOnTheMessage(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	err = s.Send(ctx, &protocol.Delivery{Encoded: protocol.Encode(&message.Message{Subject: "/a", Data: []byte("1")}, protocol.Cursor{})})
-	if failure, ok := errors.AsType[*bridge.Failure](err); !ok || !failure.Down || !strings.Contains(err.Error(), "open files") {
+	if failure, ok := errors.AsType[*bridge.Failure](err); !ok || failure.Fault != bridge.Down || !strings.Contains(err.Error(), "open files") {
 		t.Errorf("got %#v", err)
 	}
 }

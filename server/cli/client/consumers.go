@@ -15,6 +15,7 @@ type Consumer struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
 	protocol.Counts
+	Breaker protocol.Breaker `json:"breaker"`
 
 	// JSON is the whole object as it came.
 	JSON []byte `json:"-"`
@@ -75,6 +76,11 @@ func (c *Client) PutConsumer(ctx context.Context, name string, settings []byte) 
 func (c *Client) Consumer(ctx context.Context, name string) (answer Consumer, err error) {
 	err = c.call(ctx, http.MethodGet, consumerPath(name), nil, nil, &answer)
 	return answer, err
+}
+
+// ResumeConsumer starts the deliveries to a consumer's sink again.
+func (c *Client) ResumeConsumer(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPost, consumerPath(name)+"/resume", nil, nil, new(struct{}))
 }
 
 // DeleteConsumer deletes a consumer with its backlog and its dead letters.

@@ -1,0 +1,140 @@
+//go:build unix
+
+package processtest
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+// wantBacklogKept publishes under a prefix while the broker refuses the consumer out, and wants all delivered after relent.
+func (n *node) wantBacklogKept(prefix string, target obj, cause string, relent func()) {
+	n.t.Helper()
+	const total = 200
+	n.Define("out", prefix+"/*", obj{"bridge": target, "max_attempts": 1, "backoff": obj{"initial_ms": 10, "max_ms": 50}})
+	batch := make([]obj, total)
+	for i := range batch {
+		batch[i] = obj{"subject": fmt.Sprint(prefix, "/", i%50), "data": i}
+	}
+	n.Batch(batch...)
+	eventually(n.t, "probes have been refused", func() bool {
+		if dead := n.DeadLetters("out"); len(dead) > 0 {
+			n.t.Fatalf("%d are dead, the first of %q", len(dead), dead[0].Error)
+		}
+		return n.logged("(?s)(sink is failing[^\n]*" + cause + ".*){3}")
+	})
+	relent()
+	n.awaitOut(testkit.Counts{Acked: total})
+}
+
+func TestMQTTSinkThatIsNotAuthorizedKeepsItsBacklog(t *testing.T) {
+	c := newRig(t, nil)
+	acl := writeFile(t, []byte("topic read #\n"))
+	m := newMosquitto(c, "acl_file "+acl).start()
+	n := c.alone(plant(m.Addr))
+	start(n)
+	n.wantBacklogKept("/plant", obj{"name": "plant"}, "not authorized", func() {
+		must(t, os.WriteFile(acl, []byte("topic readwrite #\n"), 0o600))
+		m.save()
+	})
+}
+
+func (r *rabbit) refusedSinkKeepsItsBacklog(t *testing.T) {
+	c, app := newRig(t, nil), r.client(t)
+	app.declare("guarded")
+	allowWrites := func(pattern string) {
+		r.call(t, fmt.Sprintf(`rabbit_auth_backend_internal set_permissions [%s, %s, %s, %s, %[3]s, %[1]s]`,
+			erlangBinary(rabbitUser), erlangBinary(rabbitVHost), erlangBinary(".*"), erlangBinary(pattern)))
+	}
+	allowWrites("^$")
+	defer allowWrites(".*")
+	r.node(c).wantBacklogKept("/out", obj{"name": "rabbit", "exchange": "guarded"}, "ACCESS_REFUSED", func() { allowWrites(".*") })
+
+	r.node(c).wantBacklogKept("/out", obj{"name": "rabbit", "topic": "late"}, "NO_ROUTE", func() { app.declare("late") })
+}
+
+// erlangBinary writes text as erl_call reads a binary.
+func erlangBinary(text string) string {
+	return "#Bin<" + strings.ReplaceAll(strings.Trim(fmt.Sprint([]byte(text)), "[]"), " ", ",") + ">"
+}
+
+func kafkaRefusalKeepsTheBacklog(t *testing.T, k *kafkaServer) {
+	c := newRig(t, nil)
+	must(t, k.Stop(patiently(t)))
+	k.Command = append(k.Command, "--override", "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"--override", "allow.everyone.if.no.acl.found=true")
+	must(t, k.Start())
+	must(t, k.AwaitReady(patiently(t)))
+
+	u := k.user(t)
+	u.create("guarded", 1)
+	allow := func(operation kmsg.ACLOperation) {
+		request := kmsg.NewPtrCreateACLsRequest()
+		request.Creations = []kmsg.CreateACLsRequestCreation{{
+			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: "guarded", ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+			Principal: "User:*", Host: "*", Operation: operation, PermissionType: kmsg.ACLPermissionTypeAllow,
+		}}
+		response, err := request.RequestWith(patiently(t), u)
+		must(t, err)
+		must(t, kerr.ErrorForCode(response.Results[0].ErrorCode))
+	}
+	allow(kmsg.ACLOperationRead) // and so nothing else
+	eventually(t, "writes are refused", func() bool { return u.ProduceSync(patiently(t), &kgo.Record{Topic: "guarded"}).FirstErr() != nil })
+	n := c.alone(k.bridge(nil))
+	start(n)
+	n.wantBacklogKept("/guarded", obj{"name": "k"}, "TOPIC_AUTHORIZATION_FAILED", func() { allow(kmsg.ACLOperationWrite) })
+}
+
+func kafkaSinkCompressesAsTold(t *testing.T, k *kafkaServer) {
+	c, u := newRig(t, nil), k.user(t)
+	codecs := []string{"none", "gzip", "snappy", "lz4", "zstd"} // by Kafka's numbers
+	var bridges []obj
+	for _, codec := range codecs {
+		u.create("as-"+codec, 1)
+		bridges = append(bridges, k.bridge(obj{"name": codec, "compression": codec}))
+	}
+	n := c.alone(bridges...)
+	start(n)
+	for _, codec := range codecs {
+		n.Define(codec, "/a", obj{"bridge": obj{"name": codec, "topic": "as-" + codec}})
+	}
+	n.Publish("/a", strings.Repeat("x", 10_000))
+	for number, codec := range codecs {
+		r := k.records(t, "as-"+codec, func(records []*kgo.Record) bool { return len(records) > 0 })[0]
+		if got := r.Attrs.CompressionType(); int(got) != number {
+			t.Errorf("%s gave the compression %d", codec, got)
+		}
+	}
+}
+
+func kafkaSinkKeepsToAQuota(t *testing.T, k *kafkaServer) {
+	c, u := newRig(t, nil), k.user(t)
+	u.create("rationed", 1)
+	request := kmsg.NewPtrAlterClientQuotasRequest()
+	request.Entries = []kmsg.AlterClientQuotasRequestEntry{{
+		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id", Name: new("tidegate-rationed")}},
+		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 2000}},
+	}}
+	response, err := request.RequestWith(patiently(t), u)
+	must(t, err)
+	must(t, kerr.ErrorForCode(response.Entries[0].ErrorCode))
+
+	n := c.alone(k.bridge(obj{"name": "rationed", "compression": "none"}))
+	start(n)
+	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}, "max_attempts": 1, "ack_timeout_ms": 4000})
+	// The quota's window takes 20,000 bytes, so the first costs a wait of about five seconds.
+	n.Batch(obj{"subject": "/rationed", "data": strings.Repeat(rand.Text(), 1150)}, obj{"subject": "/rationed", "data": 1})
+	n.awaitOut(testkit.Counts{Acked: 2})
+	if shown := n.Get(testkit.ConsumerPath("out")).Raw; strings.Contains(shown, "last_error") || n.logged("sink is failing") {
+		t.Errorf("the throttling shows as a failure: %s", shown)
+	}
+}

@@ -1,0 +1,31 @@
+package kafka
+
+import (
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A producerQuota knows how long the brokers have told a producer to wait. The client does the waiting.
+type producerQuota struct {
+	mu    sync.Mutex
+	until time.Time
+}
+
+// OnBrokerThrottle makes it a [kgo.HookBrokerThrottle].
+func (q *producerQuota) OnBrokerThrottle(_ kgo.BrokerMetadata, wait time.Duration, _ bool) {
+	const catchUp = 100 * time.Millisecond // for what has waited to be answered
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if until := time.Now().Add(wait + catchUp); until.After(q.until) {
+		q.until = until
+	}
+}
+
+// holds reports whether a broker's silence at the given time is explained.
+func (q *producerQuota) holds(at time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return at.Before(q.until)
+}
