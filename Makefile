@@ -8,7 +8,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|FileIsHarmed|EndsEveryCursor
 
-.PHONY: build test test-go test-js test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
+.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
 
 build:
 	go build -o tidegate .
@@ -24,6 +24,10 @@ test-go: node_modules
 
 test-js: node_modules
 	npm test
+
+# The browser tests again, in Firefox. For some of them: make test-firefox FILES='fleet guide'
+test-firefox: node_modules
+	cd web && TEST_BROWSER=firefox node --test --test-concurrency=1 $(patsubst %,test/%.test.js,$(or $(FILES),*))
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:

@@ -1,4 +1,4 @@
-// Real Chromium, one for each test file, and pages that are watched for errors and stray requests.
+// A real browser, the one that TEST_BROWSER names, and pages that are watched for errors and stray requests.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
@@ -6,24 +6,31 @@ import { basename, delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { chromium } from "playwright-core";
+import * as chromium from "./chromium.js";
+import * as firefox from "./firefox.js";
 
 const patienceMs = 30_000;
-const missing = "Chromium was not found: put chromium on PATH, or set CHROMIUM to the program";
 
-const executablePath = findChromium();
-let launched;
+const browserName = process.env.TEST_BROWSER || "chromium";
+const driver = { chromium, firefox }[browserName];
+if (!driver) throw new Error(`TEST_BROWSER is "${browserName}": set it to chromium or firefox`);
+
+const variable = browserName.toUpperCase();
+const executablePath = process.env[variable] || findOnPath(driver.programs);
+const missing = `The browser was not found: put ${browserName} on PATH, or set ${variable} to the program`;
+
+/** A browser for each colour scheme, since Firefox takes that only at its start. Each has a new, empty profile. */
+const launched = {};
 
 if (!executablePath) console.warn(`\n!!! NOT TESTED: the browser tests of ${basename(process.argv[1])}. ${missing}.\n`);
-after(async () => (await launched)?.close());
+after(() => Promise.all(Object.values(launched).map(async (browser) => (await browser).close())));
 
-function findChromium() {
-  if (process.env.CHROMIUM) return process.env.CHROMIUM;
+function findOnPath(names) {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  return ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
 }
 
-/** Declares a test that needs Chromium. Without one it is skipped, or fails under CI=true. */
+/** Declares a test that needs a browser. Without one it is skipped, or fails under CI=true. */
 export function browserTest(name, run) {
   if (executablePath) test(name, { timeout: 4 * patienceMs }, run);
   else if (process.env.CI === "true") test(name, () => assert.fail(missing));
@@ -34,16 +41,15 @@ export function browserTest(name, run) {
  * Opens `url` in a fresh profile. `page.logged` collects the errors in the browser's log, and `page.requested`
  * every address asked for. The test fails if the page throws, or asks an origin other than its own and `alsoAsks`.
  */
-export async function openPage(t, url, { alsoAsks, ...options } = {}) {
-  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
-  const browser = await (launched ??= chromium.launch({ executablePath, args }));
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+export async function openPage(t, url, { alsoAsks, colorScheme = "light", ...options } = {}) {
+  const browser = await (launched[colorScheme] ??= driver.launch(executablePath, colorScheme));
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, colorScheme, ...options });
   context.setDefaultTimeout(patienceMs);
 
   const page = Object.assign(await context.newPage(), { logged: [], requested: [] });
   const thrown = [];
-  page.on("pageerror", (error) => thrown.push(error));
-  page.on("console", (entry) => entry.type() === "error" && page.logged.push(entry.text()));
+  await driver.adapt?.(page);
+  driver.watchErrors(page, { logged: page.logged, thrown });
   page.on("request", (request) => page.requested.push(request.url()));
   page.on("websocket", (socket) => page.requested.push(socket.url().replace(/^ws/, "http")));
   t.after(async () => {
