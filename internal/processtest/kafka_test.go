@@ -32,6 +32,8 @@ func TestKafka(t *testing.T) {
 		"a full store loses no record":     kafkaFullStoreLosesNoRecord,
 		"gaps are noted":                   kafkaGapsAreNoted,
 		"a bad topic holds up no other":    kafkaBadTopicHoldsUpNoOther,
+		"topic ids come and go":            kafkaTopicIDsRepublishNothing,
+		"a quota is no failure":            kafkaQuotaIsNoFailure,
 		"SASL over TLS":                    kafkaSASLOverTLS,
 		"messages become records":          kafkaMessagesBecomeRecords,
 		"a sink refuses only bad records":  kafkaSinkRefusesOnlyBadRecords,

@@ -72,11 +72,22 @@ func (f *fetch) add(p *partition, from bridge.Mark) {
 	}
 }
 
-func (f *fetch) send(ctx context.Context, client *kgo.Client) {
-	f.err = within(ctx, fetchTimeout, func(ctx context.Context) (err error) {
-		if f.response, err = f.request.RequestWith(ctx, client.Broker(int(f.leader))); err != nil {
+// A fetchByName is a request in the last version that names topics, for those whose id is not known.
+type fetchByName struct{ *kmsg.FetchRequest }
+
+func (fetchByName) MaxVersion() int16 { return 12 }
+
+func (f *fetch) send(ctx context.Context, client *kgo.Client, quota *throttle) {
+	var request kmsg.Request = f.request
+	if slices.ContainsFunc(f.request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.TopicID == [16]byte{} }) {
+		request = fetchByName{f.request}
+	}
+	f.err = quota.within(ctx, fetchTimeout, func(ctx context.Context) error {
+		response, err := client.Broker(int(f.leader)).Request(ctx, request)
+		if err != nil {
 			return err
 		}
+		f.response = response.(*kmsg.FetchResponse)
 		return kerr.ErrorForCode(f.response.ErrorCode)
 	})
 }
@@ -110,6 +121,8 @@ func (s *source) take(ctx context.Context, f *fetch) (records []bridge.Record, f
 		err := cmp.Or(f.err, errLeftOut)
 		if answer := f.answerFor(p); answer != nil {
 			got, err = s.interpret(ctx, p, from, answer, unpack)
+		} else if f.err == nil && f.response.ThrottleMillis > 0 { // a client over its quota gets an empty answer
+			continue
 		}
 		if err != nil {
 			s.fail(p, err)

@@ -26,6 +26,7 @@ type source struct {
 	bridge       config.Bridge
 	in           bridge.Intake
 	client       *kgo.Client
+	throttle     *throttle
 	decompressor kgo.Decompressor
 
 	// marks include those of the records being stored. Beside one for each partition, there is
@@ -45,13 +46,14 @@ type trouble struct {
 }
 
 func read(ctx context.Context, b config.Bridge, in bridge.Intake) error {
-	client, err := newClient(b, kgo.MaxDecompressBatchBytes(mostBatchBytes))
+	quota := &throttle{}
+	client, err := newClient(b, kgo.WithHooks(quota), kgo.MaxDecompressBatchBytes(mostBatchBytes))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	s := &source{
-		bridge: b, in: in, client: client, decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		bridge: b, in: in, client: client, throttle: quota, decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
 		marks: map[string]bridge.Mark{}, troubles: map[string]trouble{}, busy: map[int32]bool{},
 	}
 	maps.Copy(s.marks, in.Marks())
@@ -88,7 +90,7 @@ func (s *source) run(ctx context.Context) error {
 		for _, f := range s.plan() { // before storing, so that the two overlap
 			s.busy[f.leader] = true
 			fetches.Go(func() {
-				f.send(ctx, s.client)
+				f.send(ctx, s.client, s.throttle)
 				select {
 				case answers <- f:
 				case <-ctx.Done():

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,21 +25,25 @@ const (
 
 // A partition is one of a topic as it exists now. That of a re-created topic is another.
 type partition struct {
-	name    string // topic/index, under which its mark is stored
-	topic   string
-	index   int32
-	topicID [16]byte
-	stream  string // the id as Kafka's tools print it
+	name   string // topic/index, under which its mark is stored
+	topic  string
+	index  int32
+	stream string // the topic's id, as last told
 
+	topicID             [16]byte // zero if the last survey did not tell it
 	leader, leaderEpoch int32
 	end                 int64 // the high watermark, or -1
 	resting             bool  // until the next survey
 }
 
+func partitionName(topic string, index int32) string {
+	return fmt.Sprint(topic, "/", index)
+}
+
 // markOf returns where to fetch from. A partition that appeared after the bridge began is
 // read from zero, so that anything which has expired in it is noticed.
 func (s *source) markOf(p *partition) bridge.Mark {
-	if mark := s.marks[p.name]; mark.Stream == p.stream {
+	if mark := s.marks[p.name]; mark.Stream == p.stream || p.stream == unidentified && mark.Stream != "" {
 		return mark
 	}
 	return bridge.Mark{Stream: p.stream, Term: noEpoch}
@@ -53,7 +56,7 @@ func (s *source) survey(ctx context.Context) (records []bridge.Record, err error
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
 	var response *kmsg.MetadataResponse
-	err = within(ctx, askTimeout, func(ctx context.Context) (err error) {
+	err = s.throttle.within(ctx, askTimeout, func(ctx context.Context) (err error) {
 		response, err = request.RequestWith(ctx, s.client)
 		return err
 	})
@@ -77,7 +80,9 @@ func (s *source) survey(ctx context.Context) (records []bridge.Record, err error
 			s.note(topic, err)
 			continue
 		default:
-			stream = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
+			var renamed []bridge.Record
+			stream, renamed = s.identify(ctx, t)
+			records = append(records, renamed...)
 			partitions = s.adopt(t, stream, before)
 		}
 		if _, begun := s.marks[topic]; !begun {
@@ -91,12 +96,13 @@ func (s *source) survey(ctx context.Context) (records []bridge.Record, err error
 // adopt enters a topic's partitions. Those that were known before stay the same objects.
 func (s *source) adopt(t kmsg.MetadataResponseTopic, stream string, before map[string]*partition) (partitions []*partition) {
 	for _, found := range t.Partitions {
-		name := fmt.Sprint(*t.Topic, "/", found.Partition)
+		name := partitionName(*t.Topic, found.Partition)
 		p := before[name]
 		if p == nil || p.stream != stream {
-			p = &partition{name: name, topic: *t.Topic, index: found.Partition, topicID: t.TopicID, stream: stream, end: -1}
+			p = &partition{name: name, topic: *t.Topic, index: found.Partition, stream: stream, end: -1}
 		}
-		if p.leader, p.leaderEpoch, p.resting = found.Leader, found.LeaderEpoch, false; p.leader < 0 {
+		p.topicID, p.leader, p.leaderEpoch, p.resting = t.TopicID, found.Leader, found.LeaderEpoch, false
+		if p.leader < 0 {
 			s.fail(p, errors.New("it has no leader"))
 		}
 		s.partitions[name], partitions = p, append(partitions, p)
@@ -139,7 +145,7 @@ func (s *source) offsets(ctx context.Context, edge int64, partitions ...*partiti
 	request.IsolationLevel, request.Topics = readCommitted, []kmsg.ListOffsetsRequestTopic{topic}
 
 	offsets := map[int32]int64{}
-	err := within(ctx, askTimeout, func(ctx context.Context) error {
+	err := s.throttle.within(ctx, askTimeout, func(ctx context.Context) error {
 		response, err := request.RequestWith(ctx, s.client)
 		if response == nil {
 			return err
