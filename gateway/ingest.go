@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -65,6 +66,11 @@ func (g *Gateway) IngestPastLimits(ctx context.Context, e entry.Ingest, items []
 func (g *Gateway) Issued(messageID string) bool {
 	c, state := protocol.ParseCursor(messageID), g.currentState()
 	return state.Knows(c.Epoch, c.Seq)
+}
+
+// Upgraded reports whether no node of release 1 can read a source any more.
+func (g *Gateway) Upgraded() bool {
+	return g.currentState().Level >= member.Shared
 }
 
 func (g *group) lease(e entry.Lease) entry.Outcome {

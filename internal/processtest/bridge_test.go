@@ -8,7 +8,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
@@ -52,6 +54,14 @@ func (n *node) awaitBridge(name, what string, wanted func(bridgeState) bool) (st
 		return len(found) == 1 && json.Unmarshal(found[0].Data, &state) == nil && wanted(state)
 	})
 	return state
+}
+
+// wantExpiry wants a message to expire after its life, which began between sent and now. Brokers round to seconds.
+func wantExpiry(t *testing.T, f testkit.Frame, sent time.Time, life time.Duration) {
+	t.Helper()
+	if began := time.UnixMilli(f.ExpiresAt).Add(-life); began.Before(sent.Add(-2*time.Second)) || time.Until(began) > 2*time.Second {
+		t.Errorf("%s expires at %d, want %s after %d", f.Subject, f.ExpiresAt, life, sent.UnixMilli())
+	}
 }
 
 func connected(s bridgeState) bool { return s.State == "connected" }

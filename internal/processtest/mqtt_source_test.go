@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func TestMQTTSourceTakesAnyTopicAndPayload(t *testing.T) {
 	d.publish("/load/50%", "warm")
 	d.publish("a/*/../é /", "\x00\xff")
 	d.publish("empty", "")
-	d.publish("large", strings.Repeat("x", 17<<20)) // more than the source lets wait
+	d.publish("large", strings.Repeat("x", 17<<20))
 	d.send(paho.Publish{Topic: "zero", Payload: []byte("0")})
 	d.send(paho.Publish{Topic: "two", QoS: 2, Payload: []byte("2")})
 	n.wantPlant(`/json {"a":1}`, `/%/load/50%25 "warm"`, "/a/%2A/%2E%2E/é /% bytes 00ff", `/empty ""`, "/two 2")
@@ -44,19 +45,25 @@ func TestMQTTSourceTakesAnyTopicAndPayload(t *testing.T) {
 	}
 
 	n.awaitBridge("plant", "has counted", func(s bridgeState) bool { return s.Published == 6 && s.Skipped == 1 })
-	request, err := http.NewRequestWithContext(patiently(t), http.MethodGet, n.Node.URL+"/metrics", nil)
-	must(t, err)
-	request.Header.Set("Authorization", "Bearer "+n.Token)
-	answer, err := testkit.HTTP.Do(request)
-	must(t, err)
-	defer answer.Body.Close()
-	metrics, err := io.ReadAll(answer.Body)
-	must(t, err)
+	metrics := n.metrics()
 	for _, line := range []string{`state{bridge="plant",state="connected"} 1`, `published_total{bridge="plant"} 6`, `skipped_total{bridge="plant"} 1`} {
-		if !strings.Contains(string(metrics), "\ntidegate_bridge_"+line+"\n") {
+		if !strings.Contains(metrics, "\ntidegate_bridge_"+line+"\n") {
 			t.Errorf("the metrics lack %s", line)
 		}
 	}
+}
+
+func (n *node) metrics() string {
+	n.t.Helper()
+	request, err := http.NewRequestWithContext(patiently(n.t), http.MethodGet, n.Node.URL+"/metrics", nil)
+	must(n.t, err)
+	request.Header.Set("Authorization", "Bearer "+n.Token)
+	answer, err := testkit.HTTP.Do(request)
+	must(n.t, err)
+	defer answer.Body.Close()
+	metrics, err := io.ReadAll(answer.Body)
+	must(n.t, err)
+	return string(metrics)
 }
 
 func TestMQTTSourceLosesNothingToAKill(t *testing.T) {
@@ -189,7 +196,7 @@ func TestMQTTSessionFollowsTheFiltersAndSeedsOnce(t *testing.T) {
 	if found := n.Snapshots("/plant/a/x/t"); len(found) > 0 {
 		t.Errorf("the snapshot is still there: %v", found)
 	}
-	if !strings.Contains(m.Log(), "tidegate-plant old") {
+	if !regexp.MustCompile(`tidegate-plant\S* old`).MatchString(m.Log()) {
 		t.Errorf("the session still has the old filter:\n%s", m.Log())
 	}
 	n.wantPlantNotes()

@@ -16,14 +16,21 @@ import (
 
 var release1 = sync.OnceValues(func() (string, error) { return rig.BuildRelease(context.Background(), scratch, rig.Release1) })
 
-// threeOfRelease1 starts them, and returns the program to upgrade them to as well.
-func (c *cluster) threeOfRelease1() (nodes []*node, current string) {
+// programOfRelease1 skips the test if it cannot be built here.
+func (c *cluster) programOfRelease1() string {
 	c.t.Helper()
 	old, err := release1()
 	if errors.Is(err, rig.ErrNoCommit) {
 		c.t.Skip("needs a clone with its history: ", err)
 	}
 	must(c.t, err)
+	return old
+}
+
+// threeOfRelease1 starts them, and returns the program to upgrade them to as well.
+func (c *cluster) threeOfRelease1() (nodes []*node, current string) {
+	c.t.Helper()
+	old := c.programOfRelease1()
 	for range 3 {
 		n := c.add()
 		current, n.Program = n.Program, old

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -33,6 +34,8 @@ type note struct {
 	Start     []byte `json:"start_base64,omitempty"` // of its payload
 }
 
+const expired = "the message expired before it could be stored"
+
 // A load is the records of one entry.
 type load struct {
 	records []Record
@@ -52,6 +55,14 @@ func (l *load) countBefore(index *int) int {
 
 func (in *intake) Marks() map[string]Mark {
 	return maps.Clone(in.initial)
+}
+
+func (in *intake) Upgraded() bool {
+	return in.gateway.Upgraded()
+}
+
+func (in *intake) MessageBytes() int {
+	return int(in.limits.MessageBytes)
 }
 
 func (in *intake) Report(lag int64) {
@@ -109,6 +120,11 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 	d := protocol.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
 	if !r.Deleted {
 		d.Data, d.Binary = dataOf(r.Payload)
+		d.ExpiresAt = r.Expires
+	}
+	if message.Expired(d.ExpiresAt, clock.Millis()) {
+		item, skipped = in.skip(r, expired)
+		return item, skipped, true
 	}
 	item, err := in.gateway.Admit(in.bridge.Name, &d)
 	if err != nil {
@@ -124,7 +140,7 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), mostText)], "\uFFFD") }
 	n := &note{
 		Origin: short(r.Origin), Partition: short(r.Partition), Key: short(r.Key), Reason: short(reason),
-		Size: len(r.Payload), Start: r.Payload[:min(len(r.Payload), int(in.limits.MessageBytes/8))],
+		Size: len(r.Payload) + r.Omitted, Start: r.Payload[:min(len(r.Payload), int(in.limits.MessageBytes/8))],
 	}
 	if r.Path != "" {
 		n.Subject = short(in.bridge.Prefix + r.Path)
@@ -158,7 +174,11 @@ func (in *intake) commit(ctx context.Context, l *load, ingest ingest) error {
 			return fmt.Errorf("store records: %w", err)
 		}
 		// Only apply can tell of some faults, as when a key was used for other content.
-		item, n := in.skip(&l.records[l.sources[*cause.Index]], protocol.WithoutIndex(err).Error())
+		reason := protocol.WithoutIndex(err).Error()
+		if cause.Code == protocol.Expired {
+			reason = expired
+		}
+		item, n := in.skip(&l.records[l.sources[*cause.Index]], reason)
 		l.items[*cause.Index], l.notes = item, append(l.notes, *n)
 	}
 }

@@ -2,8 +2,10 @@ package bridge
 
 import (
 	"context"
+	"time"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -27,6 +29,12 @@ type Intake interface {
 
 	// Marks returns how far each partition had been stored when the call began.
 	Marks() map[string]Mark
+
+	// Upgraded reports whether no node of release 1 can take the source over any more.
+	Upgraded() bool
+
+	// MessageBytes returns the size of the largest message that can be published.
+	MessageBytes() int
 
 	// Store returns once the records, in order, are durable, or noted as skipped. It waits
 	// for room, is the back-pressure, and may not be called concurrently. After an error, Read must return.
@@ -64,6 +72,12 @@ type Rationer interface {
 // UnknownLag is the lag of a broker that does not tell.
 const UnknownLag = -1
 
+// Expiry returns the [Record.Expires] of a message that had so long to live when the broker sent it.
+// It gets at least a second, since to a broker no time at all means "only if it can be delivered at once".
+func Expiry(sent time.Time, life time.Duration) int64 {
+	return clock.Now().Add(max(life, time.Second) - time.Since(sent)).UnixMilli()
+}
+
 // A Mark is how far a partition has been read.
 type Mark = entry.Mark
 
@@ -73,7 +87,9 @@ type Record struct {
 	Origin  string // where in the broker it was published; see [CameFrom]
 	Path    string // its subject without the prefix; see [Path]
 	Payload []byte
+	Omitted int // how many more bytes the payload had, with a Problem
 	Deleted bool
+	Expires int64       // in milliseconds since 1970, or zero; see [Expiry]
 	QoS     message.QoS // empty for the subject's default
 	Key     string      // an idempotency key
 	Echo    string      // its [EchoHeader]

@@ -19,11 +19,12 @@ import (
 	"github.com/tidegate/tidegate/config"
 )
 
-// A link stops reading while this much waits to be stored. The window is also its Receive
-// Maximum, but that alone is no bound: it leaves out QoS 0, and Mosquitto 2.0.11 exceeds it.
+// A link stops reading while this much waits to be stored, and that is its only back-pressure. It lets the broker have as
+// many messages in flight as MQTT allows, since a broker drops those that fit neither there nor in its queue, retained ones included.
 const (
-	window      = 512
 	windowBytes = 16 << 20
+	packetBytes = 1 << 10 // what any packet takes in memory, beside its own bytes
+	batchSize   = 512
 )
 
 // A link is the connection of a source. It uses paho's packets without paho's client, which
@@ -31,10 +32,12 @@ const (
 type link struct {
 	conn    net.Conn
 	reader  *bufio.Reader // receive only
+	largest int           // the size of a packet that is read whole
+	pings   pings
 	resumed bool          // the broker had the session
 	silence time.Duration // after which either side may hang up
 
-	inbox chan *packets.ControlPacket // closed once err is set
+	inbox chan *packet // closed once err is set
 	err   error
 	room  *semaphore.Weighted // for the bytes in inbox and in the batch being stored
 	taken int64               // of room, by the latest batch; next only
@@ -44,12 +47,12 @@ type link struct {
 	running sync.WaitGroup
 }
 
-// openLink resumes or begins the bridge's session, which never expires. The link works until ctx ends, and must be closed.
-func openLink(ctx context.Context, b config.Bridge) (*link, error) {
-	l := &link{inbox: make(chan *packets.ControlPacket, window), room: semaphore.NewWeighted(windowBytes)}
+// openLink resumes or begins a session, which never expires. The link works until ctx ends, and must be closed.
+func openLink(ctx context.Context, b config.Bridge, id string, largest int) (*link, error) {
+	l := &link{largest: largest, inbox: make(chan *packet, windowBytes/packetBytes), room: semaphore.NewWeighted(windowBytes)}
 	err := connect(ctx, b, func(_ context.Context, conn net.Conn, hello *paho.Connect) error {
-		hello.ClientID = clientID(b)
-		hello.Properties.SessionExpiryInterval, hello.Properties.ReceiveMaximum = new(uint32(math.MaxUint32)), new(uint16(window))
+		hello.ClientID = id
+		hello.Properties.SessionExpiryInterval, hello.Properties.ReceiveMaximum = new(uint32(math.MaxUint32)), new(uint16(math.MaxUint16))
 		return l.greet(conn, hello.Packet())
 	})
 	if err != nil {
@@ -74,11 +77,11 @@ func (l *link) greet(conn net.Conn, hello *packets.Connect) error {
 	if err := l.send(hello); err != nil {
 		return err
 	}
-	p, err := packets.ReadPacket(l.reader)
+	p, err := readPacket(l.reader, l.largest)
 	if err != nil {
 		return fmt.Errorf("no MQTT 5 answer: %w", err)
 	}
-	answer, ok := p.Content.(*packets.Connack)
+	answer, ok := p.content.(*packets.Connack)
 	if !ok {
 		return errors.New("no MQTT 5 answer")
 	}
@@ -130,6 +133,7 @@ func (l *link) ping(ctx context.Context) {
 	for ticks := time.Tick(l.silence / 2); ; {
 		select {
 		case <-ticks:
+			l.pings.sent(time.Now())
 			_ = l.send(&packets.Pingreq{}) // receive notices a broken connection
 		case <-ctx.Done():
 			return
@@ -139,53 +143,57 @@ func (l *link) ping(ctx context.Context) {
 
 func (l *link) receive(ctx context.Context) error {
 	for {
-		p, err := packets.ReadPacket(l.reader)
+		p, err := readPacket(l.reader, l.largest)
 		if err != nil {
 			return lost(err)
 		}
-		switch content := p.Content.(type) {
+		switch content := p.content.(type) {
 		case *packets.Pingresp:
+			l.pings.answered(l.reader.Buffered() == 0)
 			continue
 		case *packets.Disconnect:
 			return fmt.Errorf("the broker ended the connection: %s", reason(content.ReasonCode))
 		}
-		if err := l.room.Acquire(ctx, weight(p)); err != nil {
+		p.sent = l.pings.date(time.Now())
+		if err := l.room.Acquire(ctx, p.weight()); err != nil {
 			return err
 		}
 		select {
-		case l.inbox <- p:
+		case l.inbox <- &p:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func weight(p *packets.ControlPacket) int64 {
-	m, ok := p.Content.(*packets.Publish)
-	if !ok {
-		return 0
-	}
-	size := len(m.Topic) + len(m.Payload)
-	for _, property := range m.Properties.User {
-		size += len(property.Key) + len(property.Value)
-	}
-	return int64(min(size, windowBytes))
-}
-
-// next waits for a packet, and returns all that have arrived. The caller is done with the batch before.
-func (l *link) next() ([]*packets.ControlPacket, error) {
+// next returns the packets that have arrived, up to the first answer, or none if the link stays [quiet].
+// The caller is done with the batch before.
+func (l *link) next() (batch []*packet, _ error) {
 	l.room.Release(l.taken)
 	l.taken = 0
-	first, ok := <-l.inbox
-	if !ok {
-		return nil, l.err
+	select {
+	case first, ok := <-l.inbox:
+		if !ok {
+			return nil, l.err
+		}
+		batch = append(batch, first)
+	case <-time.After(quiet):
 	}
-	batch := []*packets.ControlPacket{first}
-	for range len(l.inbox) {
+	for len(l.inbox) > 0 && len(batch) < batchSize && (batch == nil || !batch[len(batch)-1].isAnswer()) {
 		batch = append(batch, <-l.inbox)
 	}
 	for _, p := range batch {
-		l.taken += weight(p)
+		l.taken += p.weight()
 	}
 	return batch, nil
+}
+
+// leave closes the link once the broker has read all acknowledgements. It may give the session another life, in seconds.
+func (l *link) leave(sessionLife *uint32) {
+	defer l.close()
+	defer time.AfterFunc(connectTimeout, l.stop).Stop()
+	err := l.send(&packets.Disconnect{Properties: &packets.Properties{SessionExpiryInterval: sessionLife}})
+	for err == nil {
+		_, err = l.next()
+	}
 }

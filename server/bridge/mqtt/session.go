@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
@@ -33,14 +34,20 @@ const (
 // requestID serves every request, since each is answered before the next.
 const requestID = 1
 
-// settleSession leaves the session with just the subscriptions that the filters need. It stores what arrives meanwhile.
-func (s *source) settleSession(ctx context.Context) error {
-	stages, wanted := map[string]uint64{}, subscriptions(s.filters)
-	for partition, mark := range s.intake.Marks() {
+// stagesOf returns the stage of each subscription that the session may have.
+func stagesOf(marks map[string]bridge.Mark) map[string]uint64 {
+	stages := map[string]uint64{}
+	for partition, mark := range marks {
 		if name, ok := strings.CutPrefix(partition, markPrefix); ok && mark.Next != absent {
 			stages[name] = mark.Next
 		}
 	}
+	return stages
+}
+
+// settleSession leaves the session with just the subscriptions that the filters need. It stores what arrives meanwhile.
+func (s *source) settleSession(ctx context.Context) error {
+	stages, wanted := stagesOf(s.intake.Marks()), subscriptions(s.filters)
 	if err := s.intake.Store(ctx, s.reconcile(stages, wanted)); err != nil {
 		return err
 	}
@@ -57,7 +64,7 @@ func (s *source) settleSession(ctx context.Context) error {
 		if !slices.Contains(wanted, name) {
 			done, err = append(done, markOf(name, absent)), s.unsubscribe(ctx, name)
 		} else if stages[name] == asked {
-			done, err = append(done, markOf(name, seeded)), s.subscribe(ctx, name, sendRetained)
+			done, err = append(done, markOf(name, seeded)), s.seed(ctx, name)
 		}
 		if err != nil {
 			return err
@@ -109,15 +116,43 @@ func (s *source) subscribe(ctx context.Context, name string, retained byte) erro
 	return nil
 }
 
+// seed stores the retained messages of a subscription. It waits for them, so that those of the next one have the broker's whole window.
+func (s *source) seed(ctx context.Context, name string) error {
+	if err := s.subscribe(ctx, name, sendRetained); err != nil {
+		return err
+	}
+	_, err := s.flush(ctx)
+	return err
+}
+
+// flush stores what the broker has sent so far, and returns how many messages that was.
+// It waits for the answer to a request that changes nothing.
+func (s *source) flush(ctx context.Context) (int, error) {
+	before := s.stored
+	err := s.unsubscribe(ctx, "tidegate/never-subscribed")
+	return s.stored - before, err
+}
+
 // unsubscribe bears a refusal, since what no filter matches is dropped anyway.
 func (s *source) unsubscribe(ctx context.Context, name string) error {
 	_, err := s.ask(ctx, &packets.Unsubscribe{PacketID: requestID, Properties: &packets.Properties{}, Topics: []string{name}})
 	return err
 }
 
+// ask stores messages until the request is answered. It asks again on each new connection,
+// which it also makes if the broker has long gone on without answering.
 func (s *source) ask(ctx context.Context, request packets.Packet) (answer packets.Packet, err error) {
-	for err = s.link.send(request); err == nil && answer == nil; {
-		answer, err = s.storeNext(ctx)
+	var askedOn *link
+	var askedAt time.Time
+	for err == nil && answer == nil {
+		switch {
+		case s.link != askedOn:
+			askedOn, askedAt, err = s.link, time.Now(), s.link.send(request)
+		case s.heard.Sub(askedAt) > keepAlive*time.Second:
+			err = s.reconnect(ctx)
+		default:
+			answer, err = s.storeNext(ctx)
+		}
 	}
 	return answer, err
 }

@@ -2,9 +2,11 @@ package mqtt
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
@@ -13,25 +15,29 @@ import (
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
-// A source stores what arrives on one link. One goroutine uses it.
+// A source stores what arrives in one session. One goroutine uses it.
 type source struct {
-	link    *link
+	bridge  config.Bridge
 	intake  bridge.Intake
 	filters []filter
 	id      string // the client's
+	link    *link
+	flow    flow      // of link
+	heard   time.Time // when the broker sent the latest packet
+	stored  int       // how many messages
 }
 
 func read(ctx context.Context, b config.Bridge, in bridge.Intake) (err error) {
-	s := &source{intake: in, id: clientID(b), filters: make([]filter, len(b.Read))}
+	s := &source{bridge: b, intake: in, filters: make([]filter, len(b.Read))}
 	for i, text := range b.Read {
 		if s.filters[i], err = parseFilter(text); err != nil {
 			return err
 		}
 	}
-	if s.link, err = openLink(ctx, b); err != nil {
+	defer s.close()
+	if err := s.enterSession(ctx); err != nil {
 		return err
 	}
-	defer s.link.close()
 
 	for err = s.settleSession(ctx); err == nil; _, err = s.storeNext(ctx) {
 		in.Report(bridge.UnknownLag)
@@ -39,18 +45,59 @@ func read(ctx context.Context, b config.Bridge, in bridge.Intake) (err error) {
 	return err
 }
 
-// storeNext stores the messages that have arrived, and only then acknowledges them.
+// open connects under a client id.
+func (s *source) open(ctx context.Context, id string) error {
+	// A packet may be larger than its message, by its properties and by white space in its JSON.
+	largest := 2*s.intake.MessageBytes() + 1<<20
+	l, err := openLink(ctx, s.bridge, id, largest)
+	if err == nil {
+		s.id, s.link, s.flow = id, l, flow{}
+	}
+	return err
+}
+
+func (s *source) close() {
+	if s.link != nil {
+		s.link.close()
+	}
+}
+
+// storeNext stores the messages that have arrived, and reconnects if the broker may hold some back.
 // It returns the broker's answer to a request, if that was among them.
 func (s *source) storeNext(ctx context.Context) (answer packets.Packet, err error) {
 	batch, err := s.link.next()
 	if err != nil {
 		return nil, err
 	}
+	if len(batch) == 0 {
+		if s.flow.inBurst() {
+			return nil, s.reconnect(ctx)
+		}
+		s.flow.unpaused = 0
+		return nil, nil
+	}
+	s.heard = batch[len(batch)-1].sent
+
+	gap := slices.IndexFunc(batch, func(p *packet) bool {
+		m, ok := p.content.(*packets.Publish)
+		return ok && !s.flow.follows(m)
+	})
+	if gap < 0 {
+		return s.store(ctx, batch)
+	}
+	if _, err := s.store(ctx, batch[:gap]); err != nil {
+		return nil, err
+	}
+	return nil, s.reconnect(ctx)
+}
+
+// store stores the messages of a batch, and only then acknowledges them.
+func (s *source) store(ctx context.Context, batch []*packet) (answer packets.Packet, _ error) {
 	records, acks := make([]bridge.Record, 0, len(batch)), make([]io.WriterTo, 0, len(batch))
-	for _, p := range batch {
-		switch p := p.Content.(type) {
+	for _, arrived := range batch {
+		switch p := arrived.content.(type) {
 		case *packets.Publish:
-			if r, wanted := s.record(p); wanted {
+			if r, wanted := s.record(p, arrived); wanted {
 				records = append(records, r)
 			}
 			switch p.QoS {
@@ -68,12 +115,13 @@ func (s *source) storeNext(ctx context.Context) (answer packets.Packet, err erro
 	if err := s.intake.Store(ctx, records); err != nil {
 		return nil, err
 	}
+	s.stored += len(records)
 	return answer, s.link.send(acks...)
 }
 
 // record converts a message. One that no filter matches is not wanted: it was queued
 // for a filter that has been removed, or comes from a subscription that joins several.
-func (s *source) record(p *packets.Publish) (r bridge.Record, wanted bool) {
+func (s *source) record(p *packets.Publish, arrived *packet) (r bridge.Record, wanted bool) {
 	topic := filter{levels: strings.Split(p.Topic, "/")}
 	if !slices.ContainsFunc(s.filters, topic.overlaps) {
 		return r, false
@@ -84,6 +132,13 @@ func (s *source) record(p *packets.Publish) (r bridge.Record, wanted bool) {
 	}
 	if p.QoS == 0 {
 		r.QoS = message.Standard
+	}
+	if seconds := p.Properties.MessageExpiry; seconds != nil {
+		r.Expires = bridge.Expiry(arrived.sent, time.Duration(*seconds)*time.Second)
+	}
+	if arrived.oversized {
+		r.Omitted = arrived.omitted
+		r.Problem = fmt.Sprintf("the packet is too large for a message of at most %d bytes (limits.message_bytes)", s.intake.MessageBytes())
 	}
 	for _, property := range p.Properties.User {
 		if property.Key == bridge.EchoHeader {
