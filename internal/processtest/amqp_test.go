@@ -25,6 +25,8 @@ func TestAMQP(t *testing.T) {
 			"routing keys become subjects":           r.routingKeysBecomeSubjects,
 			"bad messages block nothing":             r.badMessagesBlockNothing,
 			"a missing queue is named and retried":   r.missingQueueIsNamedAndRetried,
+			"a stream is refused by name":            r.streamIsRefusedByName,
+			"an expiration is kept":                  r.expirationIsKept,
 			"a full store leaves messages in queues": r.fullStoreLeavesMessagesInQueues,
 			"a full store spends no deliveries":      r.fullStoreSpendsNoDeliveries,
 			"room in parts spends no deliveries":     r.roomThatComesInPartsSpendsNoDeliveries,
@@ -153,6 +155,40 @@ func (r *rabbit) missingQueueIsNamedAndRetried(t *testing.T) {
 		n.awaitBridge("rabbit", "is connected", connected)
 		_, err := app.QueueDelete("fickle", false, false, false)
 		must(t, err)
+	}
+}
+
+func (r *rabbit) streamIsRefusedByName(t *testing.T) {
+	c, app := newRig(t, nil), r.client(t)
+	app.declare("beside")
+	_, err := app.QueueDeclare("log", true, false, false, false, amqp091.Table{"x-queue-type": "stream"})
+	must(t, err)
+	app.send("beside", "k", amqpMessage("", "1"))
+	n := c.alone(r.bridge(obj{"read": []string{"beside", "log"}}))
+	start(n)
+	n.awaitBridge("rabbit", "names the stream", func(s bridgeState) bool {
+		return s.State == "failing" && strings.Contains(s.Error, `"log": it is a RabbitMQ stream`)
+	})
+	n.stop()
+	if n.logged("a bridge reads its source") {
+		t.Error("the bridge has shown as connected")
+	}
+	if left := app.drain("beside"); len(left) != 1 || left[0].Redelivered {
+		t.Errorf("the other queue has %+v", left)
+	}
+}
+
+func (r *rabbit) expirationIsKept(t *testing.T) {
+	c, app := newRig(t, nil), r.client(t)
+	app.declare("mortal")
+	n := r.node(c, "mortal")
+	sent := time.Now()
+	app.send("mortal", "k", amqp091.Publishing{Body: []byte("1"), Expiration: "3600000"}, amqpMessage("", "2"))
+	awaitAMQPHistory(n, "/k", 2)
+	history := n.History("/k")
+	wantExpiry(t, history[0], sent, time.Hour)
+	if history[1].ExpiresAt != 0 {
+		t.Errorf("a message without an expiration expires at %d", history[1].ExpiresAt)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,8 +41,15 @@ type source struct {
 	conn    *connection
 	intake  bridge.Intake
 	queues  []string
-	arrived chan amqp091.Delivery // has room for all that the broker may send
-	storing atomic.Int64          // the size of the batch in hand
+	arrived chan arrival // has room for all that the broker may send
+	storing atomic.Int64 // the size of the batch in hand
+}
+
+// An arrival is a message that waits to be stored, and what acknowledges it.
+type arrival struct {
+	record  bridge.Record
+	channel amqp091.Acknowledger
+	tag     uint64
 }
 
 func read(ctx context.Context, b config.Bridge, in bridge.Intake) error {
@@ -49,7 +58,7 @@ func read(ctx context.Context, b config.Bridge, in bridge.Intake) error {
 		return err
 	}
 	queues := slices.Compact(slices.Sorted(slices.Values(b.Read)))
-	s := &source{conn: conn, intake: in, queues: queues, arrived: make(chan amqp091.Delivery, prefetch*len(queues))}
+	s := &source{conn: conn, intake: in, queues: queues, arrived: make(chan arrival, prefetch*len(queues))}
 
 	group, ctx := errgroup.WithContext(ctx)
 	lastBatch, finish := context.WithCancel(context.WithoutCancel(ctx))
@@ -79,13 +88,18 @@ func (s *source) run(ctx, lastBatch context.Context, group *errgroup.Group) erro
 	if err != nil {
 		return err
 	}
+	for _, queue := range s.queues {
+		if err := s.conn.refuseStream(queue); err != nil {
+			return queueError(queue, err)
+		}
+	}
 	group.Go(func() error { return s.reportLag(ctx, gauge, lag) })
 
 	for err == nil {
 		if s.intake.Recovering() {
 			err = s.fetchSingly(ctx, lastBatch)
 		} else {
-			err = s.stream(ctx, lastBatch, group)
+			err = s.consume(ctx, lastBatch, group)
 		}
 	}
 	return err
@@ -103,8 +117,8 @@ func (s *source) reportLag(ctx context.Context, gauge channel, lag int64) (err e
 	return err
 }
 
-// stream subscribes to the queues and stores batches. When one is refused, it hands back all that it holds.
-func (s *source) stream(ctx, lastBatch context.Context, group *errgroup.Group) error {
+// consume subscribes to the queues and stores batches. When one is refused, it hands back all that it holds.
+func (s *source) consume(ctx, lastBatch context.Context, group *errgroup.Group) error {
 	var subscriptions sync.WaitGroup
 	handBack := make(chan struct{})
 	for _, queue := range s.queues {
@@ -147,7 +161,7 @@ func (s *source) receive(queue string, handBack <-chan struct{}) error {
 				return queueError(queue, ch.explain(errors.New("the broker ended the subscription, as it does when a queue is deleted")))
 			}
 			select {
-			case s.arrived <- d:
+			case s.arrived <- arrival{recordOf(&d), d.Acknowledger, d.DeliveryTag}:
 			case <-handBack:
 			}
 		case <-handBack:
@@ -208,7 +222,8 @@ func (s *source) subscribe(queue string) (channel, <-chan amqp091.Delivery, erro
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return ch, nil, err
 	}
-	deliveries, err := ch.Consume(queue, "tidegate", autoAck, false, false, false, nil)
+	// This is the default priority. Naming it makes a stream refuse, should one get past refuseStream.
+	deliveries, err := ch.Consume(queue, "tidegate", autoAck, false, false, false, amqp091.Table{"x-priority": int32(0)})
 	return ch, deliveries, err
 }
 
@@ -229,26 +244,22 @@ func queueError(queue string, err error) error {
 }
 
 // storeBatch stores what has arrived, and acknowledges as much as there was room for.
-func (s *source) storeBatch(ctx context.Context, d amqp091.Delivery) error {
-	type receipt struct {
-		channel amqp091.Acknowledger
-		tag     uint64
-	}
+func (s *source) storeBatch(ctx context.Context, next arrival) error {
 	size := min(1+len(s.arrived), batchSize)
 	s.storing.Store(int64(size))
 	defer s.storing.Store(0)
-	records, receipts := make([]bridge.Record, size), make([]receipt, size)
+	records, batch := make([]bridge.Record, size), make([]arrival, size)
 	for i := range records {
 		if i > 0 {
-			d = <-s.arrived
+			next = <-s.arrived
 		}
-		records[i], receipts[i] = recordOf(&d), receipt{d.Acknowledger, d.DeliveryTag}
+		records[i], batch[i] = next.record, next
 	}
 	stored, err := s.intake.Offer(ctx, records)
 
 	last := map[amqp091.Acknowledger]uint64{}
-	for _, r := range receipts[:stored] {
-		last[r.channel] = r.tag
+	for _, a := range batch[:stored] {
+		last[a.channel] = a.tag
 	}
 	for ch, tag := range last {
 		_ = ch.Ack(tag, true) // if the channel is closed, its subscription says why
@@ -256,10 +267,22 @@ func (s *source) storeBatch(ctx context.Context, d amqp091.Delivery) error {
 	return err
 }
 
+// recordOf converts a message that has just arrived.
 func recordOf(d *amqp091.Delivery) bridge.Record {
 	echo, _ := d.Headers[bridge.EchoHeader].(string)
 	return bridge.Record{
 		Origin: origin(d.Exchange, d.RoutingKey), Path: bridge.Path(strings.Split(d.RoutingKey, ".")...),
-		Payload: d.Body, QoS: message.Guaranteed, Key: d.MessageId, Echo: echo,
+		Payload: d.Body, QoS: message.Guaranteed, Key: d.MessageId, Echo: echo, Expires: expiryOf(d),
 	}
+}
+
+// expiryOf counts a message's expiration from now. The broker does not tell how much of it
+// was spent in the queue, and the timestamp property means whatever its publisher likes.
+func expiryOf(d *amqp091.Delivery) int64 {
+	const longest = math.MaxInt64 / uint64(time.Millisecond)
+	millis, err := strconv.ParseUint(d.Expiration, 10, 64)
+	if err != nil || millis > longest {
+		return 0
+	}
+	return bridge.Expiry(time.Now(), time.Duration(millis)*time.Millisecond)
 }
