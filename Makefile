@@ -25,9 +25,11 @@ test-go: node_modules
 test-js: node_modules
 	npm test
 
-# The browser tests again, in Firefox. For some of them: make test-firefox FILES='fleet guide'
+# The browser tests again, in Firefox. For some of them: make test-firefox FILES='fleet guide' EXCEPT='theme|phone'
+# Node.js runs a test whose parent matches, so the pattern also leaves out the parent of all, <root>.
 test-firefox: node_modules
-	cd web && TEST_BROWSER=firefox node --test --test-concurrency=1 $(patsubst %,test/%.test.js,$(or $(FILES),*))
+	cd web && TEST_BROWSER=firefox node --test --test-concurrency=1 $(if $(EXCEPT),--test-name-pattern='^(?!<root>|.*($(EXCEPT))).') \
+		$(patsubst %,test/%.test.js,$(or $(FILES),*))
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
