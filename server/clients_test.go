@@ -45,10 +45,10 @@ func (n *node) connectWith(path, token string, headers ...string) testkit.Frame 
 	return s.Next()
 }
 
-func wantUser(t *testing.T, f testkit.Frame, user string) {
+func wantRoot(t *testing.T, f testkit.Frame) {
 	t.Helper()
-	if f.Op != "connected" || !strings.Contains(f.Raw, `"user":"`+user+`"`) {
-		t.Errorf("got %s, want to be connected as %q", f, user)
+	if f.Op != "connected" || !strings.Contains(f.Raw, `"user":"root"`) {
+		t.Errorf("got %s, want to be connected as root", f)
 	}
 }
 
@@ -83,9 +83,9 @@ func TestDeviceOrAppHasItsTokenAndNothingElse(t *testing.T) {
 	nobody, bearer := n.As(""), "Bearer "+n.Token
 	ticket, cookie := getTicket(n.API)
 	for _, origin := range []string{"file://", "file:///", "capacitor://localhost", "app://.", "chrome-extension://abc", "esp32", "https://example.net/a/library"} {
-		wantUser(t, n.connectWith("/v1/ws", n.Token, "Origin", origin), "root")
-		wantUser(t, n.connectWith("/v1/ws", "", "Origin", origin, "Authorization", bearer), "root")
-		wantUser(t, n.connectWith("/v1/ws", n.Token, "Origin", origin, "User-Agent", "Mozilla/5.0"), "root")
+		wantRoot(t, n.connectWith("/v1/ws", n.Token, "Origin", origin))
+		wantRoot(t, n.connectWith("/v1/ws", "", "Origin", origin, "Authorization", bearer))
+		wantRoot(t, n.connectWith("/v1/ws", n.Token, "Origin", origin, "User-Agent", "Mozilla/5.0"))
 		h := n.Do(http.MethodGet, "/v1/history/a", nil, "Origin", origin, "User-Agent", "Mozilla/5.0")
 		if h.Status != http.StatusOK || h.Header.Get("Access-Control-Allow-Origin") != origin || h.Header.Get("Access-Control-Allow-Credentials") != "" {
 			t.Errorf("%s got %d %v", origin, h.Status, h.Header)
@@ -109,8 +109,8 @@ func TestDeviceOrAppHasItsTokenAndNothingElse(t *testing.T) {
 func TestCredentialsOfOtherSchemesAreIgnored(t *testing.T) {
 	n := startNode(t, withAnonymous("/public"))
 	for _, foreign := range []string{"Basic YTpi", "Negotiate", `Digest username="a.b", realm="c"`, "AWS4-HMAC-SHA256 Credential=a/b, Signature=c"} {
-		wantUser(t, n.connectWith("/v1/ws", n.Token, "Authorization", foreign), "root")
-		wantUser(t, n.connectWith("/v1/ws", "", "Authorization", foreign, "Authorization", "bearer  "+n.Token), "root")
+		wantRoot(t, n.connectWith("/v1/ws", n.Token, "Authorization", foreign))
+		wantRoot(t, n.connectWith("/v1/ws", "", "Authorization", foreign, "Authorization", "bearer  "+n.Token))
 		n.OK(http.MethodGet, "/v1/history/a", nil, "Authorization", foreign+", Bearer "+n.Token)
 		n.OK(http.MethodGet, "/v1/history/public", nil, "Authorization", foreign)
 		wantRoutesRefuse(t, n.API, dataRoutes, 401, "unauthorized", "Authorization", foreign)
@@ -120,7 +120,7 @@ func TestCredentialsOfOtherSchemesAreIgnored(t *testing.T) {
 func TestSpareSlashesReachEveryRoute(t *testing.T) {
 	n := startNode(t, func(c *config.Config) { c.Pprof = true })
 	for _, path := range []string{"//v1/ws", "/v1//ws", "///v1///ws", "/v1/ws/"} {
-		wantUser(t, n.connectWith(path, n.Token), "root")
+		wantRoot(t, n.connectWith(path, n.Token))
 	}
 	for route, request := range routeAccess {
 		method, path, _ := strings.Cut(route, " ")
@@ -182,7 +182,7 @@ func TestCacheBustersAreIgnoredAndMisspeltOptionsAreNot(t *testing.T) {
 		n.Get("/v1/history/a?" + query)
 		n.Get("/v1/admin/stats?" + query)
 		n.OK(http.MethodPost, "/v1/publish/a?"+query, "1")
-		wantUser(t, n.connectWith("/v1/ws?"+query, n.Token), "root")
+		wantRoot(t, n.connectWith("/v1/ws?"+query, n.Token))
 	}
 	for _, name := range []string{"cursr", "Cursor", "_cursor", "lst", "conflateMs", "lastEvntId", "since", "filter"} {
 		wantRefusal(t, n.Do(http.MethodGet, "/v1/sse/a?_=1&"+name+"=1", nil, "Accept", "text/event-stream"), 400, "bad_request", name)
