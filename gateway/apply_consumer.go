@@ -58,7 +58,7 @@ func (g *group) storeMessages(c *consumer.Consumer) {
 			g.batch.Copy(c.ID, e.Seq)
 			fallthrough
 		case e.Reason != "":
-			g.batch.Put(c.ID, history.DeadLetters, e.Seq, e)
+			g.putDeadLetter(c, e)
 		}
 	}
 	c.Changes(ended, func(m *consumer.Message) { g.batch.Put(c.ID, history.Unsettled, m.Seq, m) })

@@ -67,9 +67,12 @@ func (g *Gateway) Remove(ctx context.Context, name string) error {
 	return err
 }
 
-// Consumer returns the settings and counts of a consumer.
+// Consumer returns the settings and counts of a consumer, and the mark of its dead letters if it has any.
 func (g *Gateway) Consumer(ctx context.Context, name string) (protocol.Consumer, error) {
-	_, c, err := g.readConsumer(ctx, name)
+	c, mark, err := g.readMarked(ctx, name)
+	if c.DeadLetters > 0 && mark.Next > 0 {
+		c.Mark = mark
+	}
 	return c, err
 }
 

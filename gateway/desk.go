@@ -69,6 +69,7 @@ func (d *dispatcher) update(c *consumer.Consumer) {
 		d.unlogged[c.Settings.Name] += dropped
 	}
 	k.Settings, k.Counts, k.offers, k.owner = c.Settings, c.Counts(), c.Offers(), c.Owner
+	k.Deaths = c.Deaths
 
 	due := c.Due()
 	for _, w := range k.workers {

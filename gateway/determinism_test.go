@@ -175,7 +175,7 @@ func (g generator) forConsumer() entry.Entry {
 	case n < 16:
 		return entry.Leave{Consumer: c.ID, Time: g.now, Worker: worker() - 1}
 	case n < 26:
-		e := entry.Revisit{Consumer: c.ID, Time: g.now, Redrive: g.IntN(3) > 0}
+		e := entry.Revisit{Consumer: c.ID, Time: g.now, Redrive: g.IntN(3) > 0, Before: c.Deaths * g.Uint64N(2)}
 		for range 30 {
 			e.Seqs = append(e.Seqs, g.Uint64N(1+g.replica.Seq()))
 		}

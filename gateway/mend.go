@@ -86,6 +86,7 @@ func (m *mending) inHistory(seq uint64) (found bool) {
 
 func (m *mending) mendDeadLetter(seq uint64, r *record.Reader) {
 	letter := consumer.ReadEnding(r, seq)
+	m.Deaths = max(m.Deaths, letter.Number)
 	switch {
 	case seq > m.Cursor || m.Open(seq) != nil: // it will be delivered again
 		m.batch.Remove(m.ID, history.DeadLetters, seq)

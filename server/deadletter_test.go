@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -87,6 +88,55 @@ func TestRedriveAndPurgeTouchOnlyWhatTheyName(t *testing.T) {
 	if got := n.Get("/v1/consumers/other").Raw; !strings.Contains(got, `"dead_letters":0,"acked":0,"dropped":0,"bytes":0`) {
 		t.Errorf("after the purge: %s", got)
 	}
+}
+
+func TestMarkLeavesLettersThatDiedAfterIt(t *testing.T) {
+	const path = "/v1/consumers/c/dead-letters"
+	n := startNode(t)
+	mark := func() string {
+		var shown struct{ Mark string }
+		if err := json.Unmarshal([]byte(n.Get("/v1/consumers/c").Raw), &shown); err != nil {
+			t.Fatal(err)
+		}
+		return shown.Mark
+	}
+	want := func(method, path string, body obj, answer string) {
+		t.Helper()
+		if got := n.Do(method, path, body).Raw; !strings.Contains(got, answer) {
+			t.Fatalf("%s %v got %s, want %s", method, body, got, answer)
+		}
+	}
+	n.Define("c", "/a", nil)
+	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2}, obj{"subject": "/a", "data": 3})
+	worker := n.Worker("c", obj{"max_in_flight": 3})
+	first := consumed(t, worker, 1, 1)
+	second, third := consumed(t, worker, 2, 1), consumed(t, worker, 3, 1)
+	worker.Send(verdict("reject", second, nil))
+	worker.Send(verdict("reject", third, nil))
+	n.AwaitCounts("c", counts{InFlight: 1, DeadLetters: 2})
+	counted := mark()
+
+	worker.Send(verdict("reject", first, obj{"error": "a lower seq"}))
+	want(http.MethodPost, path+"/redrive", obj{"seqs": []int{2}, "mark": counted}, `{"redriven":1}`)
+	worker.Send(verdict("reject", consumed(t, worker, 2, 1), obj{"error": "once more"}))
+	n.AwaitCounts("c", counts{DeadLetters: 3})
+	want(http.MethodDelete, path, obj{"mark": nil}, `{"purged":0}`)
+	want(http.MethodDelete, path, obj{"mark": counted, "seqs": nil}, `{"purged":0}`)
+	want(http.MethodDelete, path, obj{"mark": ""}, "is not a mark")
+	want(http.MethodDelete, path, obj{"mark": counted + "x"}, "is not a mark")
+	want(http.MethodDelete, path, obj{"mark": counted, "seqs": []int{1, 2}}, `{"purged":0}`)
+	want(http.MethodDelete, path, obj{"mark": counted}, `{"purged":1}`)
+	want(http.MethodPost, path+"/redrive", obj{"mark": counted}, `{"redriven":0}`)
+	n.wantDeadLetters("c", "1 rejected after 1: a lower seq", "2 rejected after 1: once more")
+
+	n.restart()
+	want(http.MethodDelete, path, obj{"mark": counted}, `"conflict"`)
+	counted = mark()
+	want(http.MethodDelete, path, obj{"mark": counted}, `{"purged":2}`)
+
+	n.OK(http.MethodDelete, "/v1/consumers/c", nil)
+	n.Define("c", "/a", nil)
+	want(http.MethodDelete, path, obj{"mark": counted}, `"conflict"`)
 }
 
 func TestLateAckTakesBackADeadLetter(t *testing.T) {

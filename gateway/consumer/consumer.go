@@ -60,6 +60,8 @@ type Progress struct {
 	DeadLetters uint64
 	Dropped     uint64
 	Bytes       int64 // of its copies
+
+	Deaths uint64 // the Number of its latest dead letter
 }
 
 // A Message is an open one: in flight if it has a worker, and otherwise pending.
@@ -87,6 +89,7 @@ type Ending struct {
 	Message
 	Reason protocol.Reason
 	Time   int64
+	Number uint64 // of a dead letter, in the order of dying; zero if it died at the first feature level
 }
 
 // New returns a consumer that has nothing open.

@@ -17,15 +17,16 @@ func (s Settings) AppendTo(dst []byte) []byte {
 
 // AppendTo appends the stored form.
 func (p *Progress) AppendTo(dst []byte) []byte {
-	return record.AppendUints(dst, p.Cursor, p.Unread, uint64(p.FirstExpiry), p.LastExpiring,
+	dst = record.AppendUints(dst, p.Cursor, p.Unread, uint64(p.FirstExpiry), p.LastExpiring,
 		p.Deliveries, p.Owner, p.Acked, p.DeadLetters, p.Dropped, uint64(p.Bytes))
+	return appendOptional(dst, p.Deaths)
 }
 
 // ReadProgress undoes [Progress.AppendTo].
 func ReadProgress(r *record.Reader) Progress {
 	return Progress{
 		Cursor: r.Uint(), Unread: r.Uint(), FirstExpiry: r.Int(), LastExpiring: r.Uint(), Deliveries: r.Uint(), Owner: r.Uint(),
-		Acked: r.Uint(), DeadLetters: r.Uint(), Dropped: r.Uint(), Bytes: r.Int(),
+		Acked: r.Uint(), DeadLetters: r.Uint(), Dropped: r.Uint(), Bytes: r.Int(), Deaths: readOptional(r),
 	}
 }
 
@@ -48,10 +49,26 @@ func ReadMessage(r *record.Reader, seq uint64) Message {
 
 // AppendTo appends the stored form of a dead letter.
 func (e *Ending) AppendTo(dst []byte) []byte {
-	return record.AppendUints(record.AppendField(e.Message.AppendTo(dst), e.Reason), uint64(e.Time))
+	dst = record.AppendUints(record.AppendField(e.Message.AppendTo(dst), e.Reason), uint64(e.Time))
+	return appendOptional(dst, e.Number)
 }
 
 // ReadEnding undoes [Ending.AppendTo].
 func ReadEnding(r *record.Reader, seq uint64) Ending {
-	return Ending{Message: ReadMessage(r, seq), Reason: protocol.Reason(r.Field()), Time: r.Int()}
+	return Ending{Message: ReadMessage(r, seq), Reason: protocol.Reason(r.Field()), Time: r.Int(), Number: readOptional(r)}
+}
+
+// appendOptional ends a record with a number that the first feature level does not have. Zero is left out.
+func appendOptional(dst []byte, n uint64) []byte {
+	if n == 0 {
+		return dst
+	}
+	return record.AppendUints(dst, n)
+}
+
+func readOptional(r *record.Reader) uint64 {
+	if len(r.Rest) == 0 {
+		return 0
+	}
+	return r.Uint()
 }

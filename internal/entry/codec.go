@@ -84,7 +84,10 @@ func Append(dst []byte, e Entry) []byte {
 		dst = record.AppendUints(dst, kindSettle, uint64(e.Time), uint64(e.Verdict), r.Consumer, r.Epoch, r.Seq, r.Number, uint64(e.DelayMS))
 		return appendPublish(record.AppendField(dst, e.Error), e.Publish)
 	case Revisit:
-		dst = record.AppendUints(dst, kindRevisit, e.Consumer, uint64(e.Time), record.Flags(e.Redrive), uint64(len(e.Seqs)))
+		dst = record.AppendUints(dst, kindRevisit, e.Consumer, uint64(e.Time), record.Flags(e.Redrive, e.Before > 0), uint64(len(e.Seqs)))
+		if e.Before > 0 {
+			return record.AppendUints(record.AppendUints(dst, e.Seqs...), e.Before)
+		}
 		return record.AppendUints(dst, e.Seqs...)
 	case Lease:
 		return record.AppendUints(record.AppendField(record.AppendUints(dst, kindLease), e.Bridge), e.Holder, uint64(e.Time), uint64(e.Until), record.Flags(e.Alone))
@@ -163,8 +166,12 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = readSettle(r)
 	case kindRevisit:
 		v := Revisit{Consumer: r.Uint(), Time: r.Int()}
-		r.Flags(&v.Redrive)
+		var bounded bool
+		r.Flags(&v.Redrive, &bounded)
 		v.Seqs = record.List(r, r.Uint)
+		if bounded {
+			v.Before = r.Uint()
+		}
 		e = v
 	case kindLease:
 		l := Lease{Bridge: string(r.Field()), Holder: r.Uint(), Time: r.Int(), Until: r.Int()}

@@ -64,6 +64,7 @@ type Revisit struct {
 	Time     int64
 	Redrive  bool
 	Seqs     []uint64
+	Before   uint64 // unless it is zero, a letter with this number or a higher one is left alone
 }
 
 // Size implements [Entry].

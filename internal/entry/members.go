@@ -27,6 +27,9 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 
 // LevelOf returns the feature level from which a journal may hold e.
 func LevelOf(e Entry) member.Level {
+	if revisit, ok := e.(Revisit); ok && revisit.Before > 0 {
+		return member.Shared
+	}
 	switch e.(type) {
 	case ResumeRetention, ForgetRequests, Hold:
 		return member.Shared

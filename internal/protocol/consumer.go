@@ -172,6 +172,9 @@ type Consumer struct {
 	Settings `json:",inline"`
 	Counts   `json:",inline"`
 	Breaker  Breaker `json:"breaker,omitzero"` // if it has a sink
+
+	Deaths uint64         `json:"-"`             // how many dead letters it has ever numbered
+	Mark   DeadLetterMark `json:"mark,omitzero"` // of the dead letters that are counted
 }
 
 // A PageQuery selects a page of a list.

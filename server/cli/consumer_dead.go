@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -35,7 +36,8 @@ In a pipe each is a line of JSON.`,
 
 func newRedrive() *cobra.Command {
 	var seqs []uint64
-	return asAdmin(&cobra.Command{
+	var mark protocol.DeadLetterMark
+	cmd := asAdmin(&cobra.Command{
 		Use:   "redrive NAME [SEQ...]",
 		Short: "Deliver dead letters again",
 		Long: `Make the dead letters with these seqs pending again, or all if none is named. Their attempts
@@ -44,7 +46,7 @@ start over. One that has expired stays dead.`,
   tidegate consumer redrive billing`,
 		Args: nameAndSeqs(&seqs),
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		n, err := server.Redrive(cmd.Context(), args[0], seqs)
+		n, err := server.Redrive(cmd.Context(), args[0], seqs, mark)
 		if err != nil {
 			return err
 		}
@@ -53,17 +55,21 @@ start over. One that has expired stays dead.`,
 		}
 		return out.Outcome("redrove "+messages(n), "redriven", n)
 	})
+	addMarkFlag(cmd, &mark)
+	return cmd
 }
 
 func newPurge() *cobra.Command {
 	var seqs []uint64
+	var mark protocol.DeadLetterMark
 	var all bool
 	cmd := asAdmin(&cobra.Command{
 		Use:   "purge NAME [SEQ...]",
 		Short: "Delete dead letters",
 		Long:  "Delete the dead letters with these seqs for good, or all with --all. Pending messages stay.",
 		Example: `  tidegate consumer purge billing 41 42
-  tidegate consumer purge billing --all`,
+  tidegate consumer purge billing --all
+  tidegate consumer purge billing --all --mark "$mark"`,
 		Args: cobra.MatchAll(nameAndSeqs(&seqs), func(*cobra.Command, []string) error {
 			if all == (len(seqs) > 0) {
 				return usagef("give either the seqs of the dead letters to delete, or --all")
@@ -71,7 +77,7 @@ func newPurge() *cobra.Command {
 			return nil
 		}),
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		n, err := server.Purge(cmd.Context(), args[0], seqs)
+		n, err := server.Purge(cmd.Context(), args[0], seqs, mark)
 		if err != nil {
 			return err
 		}
@@ -81,7 +87,13 @@ func newPurge() *cobra.Command {
 		return out.Outcome("purged "+messages(n), "purged", n)
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "delete every dead letter")
+	addMarkFlag(cmd, &mark)
 	return cmd
+}
+
+func addMarkFlag(cmd *cobra.Command, mark *protocol.DeadLetterMark) {
+	usage := "leave those that have died since \"tidegate consumer show\" gave this `MARK`"
+	cmd.Flags().Func("mark", usage, func(text string) error { return mark.UnmarshalText([]byte(text)) })
 }
 
 // nameAndSeqs accepts a consumer's name and any number of seqs, which it stores without repeats.

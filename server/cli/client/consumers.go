@@ -129,23 +129,23 @@ func (c *Client) pages(ctx context.Context, path string, take func(page) error) 
 	}
 }
 
-// Redrive makes dead letters pending again, and returns how many. No seqs means all.
-func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
+// Redrive makes dead letters pending again, and returns how many. No seqs means all, and no mark means as of now.
+func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64, mark protocol.DeadLetterMark) (int, error) {
 	var answer struct{ Redriven int }
-	err := c.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs), &answer)
+	err := c.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs, mark), &answer)
 	return answer.Redriven, err
 }
 
-// Purge deletes dead letters, and returns how many. No seqs means all.
-func (c *Client) Purge(ctx context.Context, name string, seqs []uint64) (int, error) {
+// Purge deletes dead letters, and returns how many. It selects as Redrive does.
+func (c *Client) Purge(ctx context.Context, name string, seqs []uint64, mark protocol.DeadLetterMark) (int, error) {
 	var answer struct{ Purged int }
-	err := c.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs), &answer)
+	err := c.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs, mark), &answer)
 	return answer.Purged, err
 }
 
-func selection(seqs []uint64) []byte {
-	if len(seqs) == 0 {
-		return []byte("{}")
-	}
-	return protocol.Marshal(map[string][]uint64{"seqs": seqs})
+func selection(seqs []uint64, mark protocol.DeadLetterMark) []byte {
+	return protocol.Marshal(struct {
+		Seqs []uint64                `json:"seqs,omitempty"`
+		Mark protocol.DeadLetterMark `json:"mark,omitzero"`
+	}{seqs, mark})
 }
