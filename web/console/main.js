@@ -1,10 +1,12 @@
 // The shell: it fills the bar, and keeps open the page that the address names.
 
 import { pages } from "./pages.js";
+import { whenAllowed } from "./recovery.js";
 import { connect } from "./sdk.js";
-import { showConnection } from "./status.js";
+import { isOffline, showConnection } from "./status.js";
 import { themeButton } from "./theme.js";
 import { askForToken, token } from "./token.js";
+import { guardClicks } from "./ui/aim.js";
 import { h, setAttribute } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { state } from "./ui/state.js";
@@ -18,15 +20,30 @@ const tokenButton = h("button", { class: "button", onclick: changeToken }, icon(
 
 /** @type {{ page: Page, opened: OpenPage, lifetime: AbortController } | undefined} */
 let current;
+/** @type {Page[]} */
+let offered = [];
 
 nav.after(pill, themeButton(), tokenButton);
 main.replaceChildren(state("loading", "Connecting", ""));
+guardClicks();
 
-const available = await Promise.all(pages.map((page) => page.available?.() ?? true));
-const offered = pages.filter((_, i) => available[i]);
-nav.append(...offered.map(({ name, title }) => h("a", { href: `#/${name}` }, title)));
+await offer();
 addEventListener("hashchange", route);
 route();
+
+/** Lists the pages that this server has a use for. One that is listed stays. */
+async function offer() {
+  const available = await Promise.all(pages.map((page) => offered.includes(page) || (page.available?.() ?? true)));
+  const next = pages.filter((page, i) => available[i] || offered.includes(page));
+  if (next.length === offered.length) return;
+  offered = next;
+  nav.replaceChildren(...offered.map(({ name, title }) => h("a", { href: `#/${name}` }, title)));
+  markCurrent();
+}
+
+function markCurrent() {
+  offered.forEach((page, i) => setAttribute(nav.children[i], "aria-current", page === current?.page ? "page" : undefined));
+}
 
 function route() {
   const [, name, query] = /^#\/([^?]*)(.*)/.exec(location.hash) ?? [];
@@ -39,9 +56,27 @@ function route() {
 function open(page) {
   current?.lifetime.abort();
   const lifetime = new AbortController();
-  const client = connect(page.anonymous ? undefined : token.get());
-  const unwatch = client.watch((status) => showConnection(pill, status));
-  lifetime.signal.addEventListener("abort", () => {
+  const { signal } = lifetime;
+  const credentials = page.anonymous ? undefined : token.get();
+  const client = connect(credentials);
+
+  /** @type {Set<string | undefined>} */
+  const refused = new Set();
+  /** @param {string} [pattern] */
+  function retry(pattern) {
+    if (refused.has(pattern) || (pattern && client.status.state === "closed")) return; // the connection comes first
+    refused.add(pattern);
+    whenAllowed({ token: credentials, pattern, signal }, () => offer().then(() => signal.aborted || reopen()));
+  }
+
+  let wasOffline = false;
+  const unwatch = client.watch((status) => {
+    showConnection(pill, status);
+    if (status.state === "closed" && status.error?.code !== "token_expired") retry();
+    if (status.state === "open" && wasOffline) offer(); // it may have come back with the demo
+    wasOffline = isOffline(status) || (wasOffline && status.state === "connecting");
+  });
+  signal.addEventListener("abort", () => {
     unwatch();
     client.close();
   });
@@ -49,16 +84,18 @@ function open(page) {
 
   /** @param {Record<string, string>} params */
   const go = (params) => (location.hash = `#/${page.name}?${String(new URLSearchParams(params)).replaceAll("%2F", "/")}`);
-  current = { page, lifetime, opened: page.open({ client, signal: lifetime.signal, go, askForToken: changeToken }) };
+  current = { page, lifetime, opened: page.open({ client, signal, go, retry, askForToken: changeToken }) };
   main.replaceChildren(...current.opened.content);
   document.title = `${page.title} · Tidegate`;
-  offered.forEach((other, i) => setAttribute(nav.children[i], "aria-current", other === page ? "page" : undefined));
+  markCurrent();
+}
+
+function reopen() {
+  if (!current) return;
+  open(current.page);
+  route();
 }
 
 function changeToken() {
-  askForToken(() => {
-    if (!current) return;
-    open(current.page);
-    route();
-  });
+  askForToken(reopen);
 }

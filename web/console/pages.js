@@ -14,6 +14,7 @@
  * @property {Tidegate} client The page's own. It is closed when the page is left.
  * @property {AbortSignal} signal Aborts when the page is left.
  * @property {(params: Record<string, string>) => void} go Changes the parameters in the address.
+ * @property {(pattern: string) => void} retry Opens the page afresh once the server allows a pattern that it has denied.
  * @property {() => void} askForToken A new token opens the page afresh.
  */
 

@@ -34,14 +34,16 @@ function describe(status) {
 }
 
 /**
- * Returns the state to show in place of a subscription's content, if it has ended.
+ * Returns the state to show in place of a subscription's content, if it has ended. A denial is tried again.
  * @param {SubscriptionStatus} status
+ * @param {string} pattern
  * @param {PageContext} context
  */
-export function ended(status, { askForToken }) {
+export function ended(status, pattern, { askForToken, retry }) {
   if (status.state === "closed") return state("failed", "The subscription has ended", status.error ? explain(status.error) : "");
   if (status.state !== "denied") return undefined;
 
+  retry(pattern);
   const remedy = tokenRemedy(askForToken);
   if (status.error.code === "forbidden") return state("denied", "Not allowed", explain(status.error), remedy);
   if (!token.get()) return state("denied", "This server needs a token", "It shows nothing to callers without one.", remedy);

@@ -44,6 +44,7 @@ browserTest("dead letters are listed as published, paged, redriven, and purged o
   await press(page.getByRole("dialog"), "Purge");
   await counts("1", "50");
   await press(page, "Redrive all");
+  await press(page.getByRole("dialog", { name: "Redrive 50 dead letters?" }), "Redrive");
   await heading(page, "No dead letters");
   await counts("51", "0");
 

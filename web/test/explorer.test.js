@@ -33,7 +33,7 @@ browserTest("what is published shows exactly, and markup stays text", async (t) 
   assert.deepEqual(page.logged, []);
 
   const assign = () => (document.querySelector("main").innerHTML = "<b>markup</b>");
-  await assert.rejects(page.evaluate(assign), /TrustedHTML/, "the policy backs this up");
+  await assert.rejects(page.evaluate(assign), /TrustedHTML|Sink type mismatch/, "the policy backs this up");
 });
 
 browserTest("bad input is explained, and nothing is published", async (t) => {
@@ -73,6 +73,26 @@ browserTest("a subject's history is listed and plotted, and goes on live", async
   assert.deepEqual(await range(), ["5", "-1,500"]);
   await table(page, "History").getByText("150", { exact: true }).click();
   await eventually(async () => assert.equal(JSON.parse(await payload(page)).heat, 150));
+});
+
+browserTest("the plot gives every message of a batch its own place, and uses time where that hides none", async (t) => {
+  const { server, page } = await openExplorer(t);
+  const wave = Array.from({ length: 3000 }, (_, i) => Math.sin(i / 100));
+  for (let i = 0; i < wave.length; i += 1000) await server.api("POST", "/v1/publish", wave.slice(i, i + 1000).map((data) => ({ subject: "/wave", data })));
+  await table(page).getByText("/wave").click();
+  await page.getByLabel("Length of history").selectOption("10000");
+  const line = async () => (await page.locator(".plot .stroke").getAttribute("d")).slice(1, -2).split(" ").map((point) => point.split(",").map(Number));
+  await becomes(async () => (await line()).length, 3000);
+  for (const [i, [x, y]] of (await line()).entries()) assert.ok(Math.hypot(x - i / 29.99, y - 50 + 50 * wave[i]) < 0.1, `point ${i} is at ${x}, ${y}`);
+  await page.getByText("3,000 messages, in order").waitFor();
+
+  await server.publish("/far", -1e308);
+  const [{ time }] = (await server.api("GET", "/v1/history/far")).messages;
+  await becomes(() => Date.now() > time, true);
+  await server.publish("/far", 1e308);
+  await table(page).getByText("/far").click();
+  await becomes(line, [[0, 100], [100, 0]]);
+  await page.getByText("by time").waitFor();
 });
 
 browserTest("10,000 changing subjects need only the rows in sight", async (t) => {

@@ -27,3 +27,12 @@ browserTest("the overview charts a node's figures for an admin, and outlives a r
   await server.start();
   await becomes(() => value("Published"), "0");
 });
+
+browserTest("a chart has a gap where nothing was measured", async (t) => {
+  const page = await openPage(t, `${(await tidegate(t, open)).url}/#/overview`);
+  const times = [0, 1000, 60_000];
+  await page.route(/\/v1\/admin\/stats/, (route) => route.fulfill({ json: { time: times.length > 1 ? times.shift() : times[0], connections: 1 } }));
+  await giveToken(page, adminToken());
+  const line = page.getByRole("figure", { name: "Connections", exact: true }).locator(".stroke");
+  await eventually(async () => assert.match(await line.getAttribute("d"), /^M\S+ \S+h0M100,\S+h0$/));
+});

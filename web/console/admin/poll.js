@@ -3,6 +3,9 @@
 /** From one answer to the next request, so that a slow server is not asked more often. */
 const pauseMs = 1000;
 
+/** A server that comes back with other keys or settings may accept what it has denied. */
+const deniedPauseMs = 5000;
+
 /** A long answer, as of 10,000 consumers, is asked for less often. */
 const charactersPerMs = 500;
 
@@ -26,8 +29,9 @@ export function poll(request, show, signal) {
     const answer = await request();
     if (signal.aborted || mine !== round) return;
     show(answer);
-    // Only another token ends a denial, and that opens the page afresh.
-    if (answer.kind !== "denied") timer = setTimeout(runWhenSeen, Math.max(pauseMs, answer.kind === "answered" ? answer.text.length / charactersPerMs : 0));
+    if (answer.kind === "answered") timer = setTimeout(runWhenSeen, Math.max(pauseMs, answer.text.length / charactersPerMs));
+    else if (answer.kind !== "denied") timer = setTimeout(runWhenSeen, pauseMs);
+    else if (answer.code !== "token_expired") timer = setTimeout(runWhenSeen, deniedPauseMs);
   }
 
   function runWhenSeen() {

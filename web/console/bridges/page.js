@@ -13,6 +13,7 @@ import { bridgeOf, sourceCard } from "./source.js";
 /** @type {Page} */
 export const page = { name: "bridges", title: "Bridges", open };
 
+const states = "/$bridges/*/state";
 const example = "bridges:\n  - name: stocks\n    type: kafka\n    servers: [127.0.0.1:9092]\n    read: [stocks]";
 
 /** @param {PageContext} context */
@@ -22,7 +23,7 @@ function open(context) {
   if (!token.get()) return { content: [title, h("section", { class: "card whole" }, needsAdmin(askForToken))] };
 
   /** @type {View<SourceState>} A state expires unless its node renews it, so a bridge that nobody reads leaves the page. */
-  const view = client.view("/$bridges/*/state");
+  const view = client.view(states);
   /** @type {Map<string, ReturnType<typeof sourceCard>>} */
   const cards = new Map();
   const notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
@@ -33,10 +34,11 @@ function open(context) {
 
   function instead() {
     const { status, messages } = view;
+    const end = ended(status, states, context);
     if (status.state === "denied") return failureState({ kind: "denied", code: status.error.code, message: status.error.message }, "bridges", askForToken);
     const explanation = "Bridges that only deliver are on the Consumers page. To read from a broker, add this to the configuration:";
     const none = () => state("empty", "No bridge is reading", explanation, h("pre", { class: "code" }, example));
-    return ended(status, context) ?? (messages.size ? undefined : (pending(status, context) ?? none()));
+    return end ?? (messages.size ? undefined : (pending(status, context) ?? none()));
   }
 
   function showCards() {

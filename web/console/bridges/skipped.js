@@ -49,6 +49,10 @@ export class Skipped {
     if (![...this.#choice.options].some(({ value }) => value === name)) this.#choice.append(h("option", { value: name }, name));
   }
 
+  get #pattern() {
+    return `/$bridges/${this.#choice.value}/skipped`;
+  }
+
   #subscribe() {
     this.#subscription?.close();
     this.#fresh = [];
@@ -59,7 +63,7 @@ export class Skipped {
       if (this.#fresh.push(message) > mostNotes) this.#fresh.shift();
       this.#repaint();
     };
-    this.#subscription = this.#context.client.subscribe(`/$bridges/${this.#choice.value}/skipped`, add, { last: mostNotes, snapshot: "none", onStatus: this.#repaint });
+    this.#subscription = this.#context.client.subscribe(this.#pattern, add, { last: mostNotes, snapshot: "none", onStatus: this.#repaint });
     this.#repaint();
   }
 
@@ -73,7 +77,7 @@ export class Skipped {
 
     const { status } = this.#subscription;
     const none = () => state("empty", "No skipped records", "A record that cannot be published leaves a note here, for as long as history keeps it.");
-    this.#slot.show(ended(status, this.#context) ?? (this.#list.childElementCount ? undefined : (pending(status, this.#context) ?? none())));
+    this.#slot.show(ended(status, this.#pattern, this.#context) ?? (this.#list.childElementCount ? undefined : (pending(status, this.#context) ?? none())));
   }
 }
 

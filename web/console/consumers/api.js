@@ -12,6 +12,7 @@ import { ask } from "../admin/ask.js";
  * @property {number} acked
  * @property {number} dropped
  * @property {number} dead_letters
+ * @property {string} [mark] Stands for the dead letters that are counted. A cluster that is being upgraded has none.
  * @property {{ name: string }} [bridge]
  * @property {{ state: string, last_error?: string }} [breaker] Set if it has a sink.
  */
@@ -27,8 +28,10 @@ import { ask } from "../admin/ask.js";
  */
 
 /** @typedef {{ consumer: Consumer, letters: DeadLetter[], next: string | null }} Inspection */
+/** @typedef {"redrive" | "purge"} Action */
+/** @typedef {{ seqs?: number[], mark?: string }} Selection Without seqs, it is all that the mark stands for. */
 
-const lettersPerPage = 50;
+export const lettersPerPage = 50;
 
 /** @param {string} name */
 const pathOf = (name) => `v1/consumers/${encodeURIComponent(name)}`;
@@ -60,12 +63,12 @@ export async function listConsumers(signal) {
  * @returns {Promise<Answer<Inspection>>}
  */
 export async function inspect(name, page, signal) {
-  /** @type {Answer<Consumer>} */
-  const consumer = await ask(pathOf(name), { expects: "pending", signal });
-  if (consumer.kind !== "answered") return consumer;
   /** @type {Answer<{ dead_letters: DeadLetter[], next_page: string | null }>} */
   const answer = await ask(`${pathOf(name)}/dead-letters?${new URLSearchParams({ page, limit: String(lettersPerPage) })}`, { expects: "dead_letters", signal });
   if (answer.kind !== "answered") return answer;
+  /** @type {Answer<Consumer>} Second, so that its mark covers the letters. */
+  const consumer = await ask(pathOf(name), { expects: "pending", signal });
+  if (consumer.kind !== "answered") return consumer;
 
   const { dead_letters: letters, next_page: next } = answer.body;
   const texts = dataTexts(answer.text);
@@ -94,16 +97,18 @@ function* dataTexts(json) {
 }
 
 /**
- * Redrives or purges dead letters, and returns how many. Leaving the page does not cut it short.
+ * Redrives or purges dead letters, and returns how many.
  * @param {string} name
- * @param {"redrive" | "purge"} action
- * @param {number | undefined} seq That of one, or nothing for all.
+ * @param {Action} action
+ * @param {Selection} selection
+ * @param {AbortSignal} [signal]
  * @throws An error to show.
  */
-export async function revisit(name, action, seq) {
+export async function revisit(name, action, selection, signal) {
   const [method, path, expects] = action === "redrive" ? ["POST", "dead-letters/redrive", "redriven"] : ["DELETE", "dead-letters", "purged"];
   /** @type {Answer<Record<string, number>>} */
-  const answer = await ask(`${pathOf(name)}/${path}`, { method, body: seq === undefined ? undefined : { seqs: [seq] }, expects, patienceMs: 60_000 });
+  const answer = await ask(`${pathOf(name)}/${path}`, { method, body: selection, expects, signal, patienceMs: 60_000 });
   if (answer.kind === "answered") return answer.body[expects];
+  if (signal?.aborted) throw new Error(`the ${action} was cancelled on its way, so some or all of it may have happened`);
   throw new Error(answer.kind === "offline" ? `the server gave no answer, so the ${action} may or may not have happened` : answer.message);
 }

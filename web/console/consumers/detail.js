@@ -4,6 +4,7 @@ import { openDialog } from "../ui/dialog.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
 import { count, integer } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { Receipt } from "../ui/receipt.js";
 import { explain, state, StateSlot } from "../ui/state.js";
 import { tile } from "../ui/tile.js";
 import { inspect, revisit } from "./api.js";
@@ -12,7 +13,12 @@ import { Letters } from "./letters.js";
 
 /** @import { Answer } from "../admin/ask.js" */
 /** @import { PageContext } from "../pages.js" */
-/** @import { Consumer, DeadLetter, Inspection } from "./api.js" */
+/** @import { Action, Consumer, DeadLetter, Inspection, Selection } from "./api.js" */
+
+const words = {
+  redrive: { verb: "Redrive", past: "Redrove", fate: "Redriven", excuse: "A message that has expired stays dead, and one that has gone or died again meanwhile is left alone." },
+  purge: { verb: "Purge", past: "Purged", fate: "Purged", excuse: "A message that has gone or died again meanwhile is left alone." },
+};
 
 /** One consumer: its figures, its breaker, and its dead letters to redrive or purge. */
 export class ConsumerDetail {
@@ -25,22 +31,28 @@ export class ConsumerDetail {
   /** @type {string | null} */
   #next = null;
   #seenAt = 0;
+  /** @type {Consumer | undefined} */
+  #consumer;
+  /** The page whose letters are listed. */
+  #listed = "";
+  /** @type {Set<number>} The seqs whose redrive has no answer yet. */
+  #redriving = new Set();
 
   #heading = h("h2", { class: "mono", tabindex: -1 });
   #notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
-  #receipt = h("p", { class: "notice", role: "status" });
+  #receipt = new Receipt();
   #slot = new StateSlot();
   #about = h("p", { class: "muted about" });
   #breaker = h("p", { class: "notice" });
   #values = figures.map(() => h("strong"));
-  #letters = new Letters((action, letter) => this.#act(action, letter));
+  #letters = new Letters((action, letter) => (action === "redrive" ? this.#redrive(letter) : this.#askToPurge(letter)));
   #none = state("empty", "No dead letters", "A message ends here if it is rejected, expires, or fails every attempt.");
   #tools = h(
     "div",
     { class: "line tools" },
     h("h3", {}, "Dead letters"),
-    h("button", { class: "button small", onclick: () => this.#act("redrive") }, "Redrive all"),
-    h("button", { class: "button small", onclick: () => this.#act("purge") }, "Purge all"),
+    h("button", { class: "button small", onclick: () => this.#askForAll("redrive") }, "Redrive all"),
+    h("button", { class: "button small", onclick: () => this.#askForAll("purge") }, "Purge all"),
   );
   #earlier = h("button", { class: "button small", onclick: () => this.#turn(this.#pages.slice(0, -1)) }, "Previous");
   #later = h("button", { class: "button small", onclick: () => this.#next && this.#turn([...this.#pages, this.#next]) }, "Next");
@@ -53,7 +65,6 @@ export class ConsumerDetail {
     h("div", { class: "tiles" }, ...figures.map(({ title }, i) => tile(title, this.#values[i]))),
     this.#breaker,
     this.#tools,
-    this.#receipt,
     this.#letters.element,
     this.#none,
     this.#pager,
@@ -70,7 +81,7 @@ export class ConsumerDetail {
     this.name = this.#heading.textContent = name;
     const dismiss = () => context.go({});
     const header = h("header", {}, this.#heading, h("button", { class: "button bare", "aria-label": "Close", onclick: dismiss }, icon("close")));
-    this.element = h("aside", { class: "card detail consumer", "aria-label": "Consumer" }, header, this.#notice, this.#slot.element, this.#content);
+    this.element = h("aside", { class: "card detail consumer", "aria-label": "Consumer" }, header, this.#notice, this.#slot.element, this.#content, this.#receipt.element);
     this.element.addEventListener("keydown", ({ key }) => key === "Escape" && dismiss());
     this.#slot.show(state("loading", "Loading", ""));
 
@@ -99,6 +110,7 @@ export class ConsumerDetail {
     if (answer.kind !== "answered") return this.#slot.show(failureState(answer, "dead letters", this.#context.askForToken));
     this.#slot.show(undefined);
     this.#seenAt = Date.now();
+    this.#consumer = answer.body.consumer;
     this.#showFigures(answer.body.consumer);
     this.#showLetters(answer.body);
   }
@@ -123,6 +135,9 @@ export class ConsumerDetail {
     if (!letters.length && length > 1) return this.#turn(this.#pages.slice(0, -1));
     const focused = this.element.contains(document.activeElement);
     this.#next = next;
+    const turned = this.#listed !== this.#pages[length - 1];
+    this.#listed = this.#pages[length - 1];
+    if (turned || !letters.length) this.#letters.clear();
     this.#letters.show(letters);
     this.#none.hidden = letters.length > 0;
     this.#tools.hidden = this.#letters.element.hidden = !letters.length;
@@ -130,50 +145,77 @@ export class ConsumerDetail {
     this.#earlier.disabled = length === 1;
     this.#later.disabled = !next;
     setText(this.#place, `Page ${integer(length)}, oldest first`);
-    if (focused && !this.element.querySelector(":focus:not(:disabled)")?.checkVisibility()) this.focus();
+    if (focused && !this.element.querySelector(":focus:not(:disabled)")?.checkVisibility()) this.#heading.focus({ preventScroll: true });
+    if (turned) this.#letters.element.scrollTop = 0;
+    if (turned) this.#tools.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {string[]} pages */
   #turn(pages) {
     this.#pages = pages.length ? pages : [""];
     this.#next = null;
-    this.#letters.element.scrollTop = 0;
     this.#refresh();
   }
 
-  /**
-   * @param {"redrive" | "purge"} action
-   * @param {DeadLetter} [letter] Without one, it is for all.
-   */
-  #act(action, letter) {
-    const seq = letter?.message.seq;
-    const submit = () => this.#revisit(action, seq);
-    if (action === "redrive") return void submit().catch((error) => this.#tell("danger", explain(error)));
+  /** @param {DeadLetter} letter */
+  async #redrive({ message: { seq } }) {
+    if (this.#redriving.has(seq)) return;
+    this.#redriving.add(seq);
+    try {
+      await this.#revisit("redrive", { seqs: [seq], mark: this.#consumer?.mark }, 1);
+    } catch (error) {
+      this.#receipt.tell("danger", explain(error));
+    } finally {
+      this.#redriving.delete(seq);
+    }
+  }
 
-    const which = letter ? `Seq ${seq}, on ${letter.message.subject},` : "Every dead letter, on every page,";
-    const title = letter ? "Purge this dead letter?" : "Purge all dead letters?";
-    openDialog({ title, action: "Purge", submit, dangerous: true }, h("p", {}, `${which} will never be delivered to ${this.name}. This cannot be undone.`));
+  /** @param {DeadLetter} letter */
+  #askToPurge({ message: { seq, subject } }) {
+    const text = `Seq ${seq}, on ${subject}, will never be delivered to ${this.name}. This cannot be undone.`;
+    this.#confirm("purge", "Purge this dead letter?", text, { seqs: [seq], mark: this.#consumer?.mark }, 1);
+  }
+
+  /** @param {Action} action */
+  #askForAll(action) {
+    const { mark, dead_letters: total = 0 } = this.#consumer ?? {};
+    if (!total) return;
+    if (!mark) return this.#receipt.tell("warning", `This needs every node of the cluster to be upgraded. Until then, use tidegate consumer ${action}.`);
+    const fate = action === "purge" ? `will never be delivered to ${this.name}. This cannot be undone.` : `will be delivered to ${this.name} again.`;
+    const text = `${count(total, "dead letter")}, counting every page, ${fate} Any that die from now on are left alone.`;
+    this.#confirm(action, `${words[action].verb} ${count(total, "dead letter")}?`, text, { mark }, total);
   }
 
   /**
-   * @param {"redrive" | "purge"} action
-   * @param {number | undefined} seq
+   * @param {Action} action
+   * @param {string} title
+   * @param {string} text
+   * @param {Selection} selection
+   * @param {number} total How many it selects.
    */
-  async #revisit(action, seq) {
-    const n = await revisit(this.name, action, seq);
-    if (action === "purge") this.#tell("good", `Purged ${count(n, "dead letter")}.`);
-    else if (n) this.#tell("good", `Redrove ${count(n, "dead letter")}.`);
-    else this.#tell("warning", "Nothing was redriven. A message that has expired stays dead.");
+  #confirm(action, title, text, selection, total) {
+    /** @param {AbortSignal} signal */
+    const submit = (signal) =>
+      this.#revisit(action, selection, total, signal).catch((error) => {
+        if (!signal.aborted) throw error;
+        this.#receipt.tell("warning", explain(error));
+      });
+    openDialog({ title, action: words[action].verb, submit, dangerous: action === "purge" }, h("p", {}, text));
+  }
+
+  /**
+   * @param {Action} action
+   * @param {Selection} selection
+   * @param {number} total
+   * @param {AbortSignal} [signal]
+   */
+  async #revisit(action, selection, total, signal) {
+    const { past, fate, excuse } = words[action];
+    const n = await revisit(this.name, action, selection, signal);
+    if (n === total) this.#receipt.tell("good", `${past} ${count(n, "dead letter")}.`);
+    else this.#receipt.tell("warning", `${n ? `${past} ${integer(n)} of ${count(total, "dead letter")}` : `Nothing was ${fate.toLowerCase()}`}. ${excuse}`);
+    if (n && selection.seqs) this.#letters.strike(selection.seqs[0], fate);
     this.#refresh();
     this.#onChange();
-  }
-
-  /**
-   * @param {string} tone
-   * @param {string} text
-   */
-  #tell(tone, text) {
-    setAttribute(this.#receipt, "data-tone", tone);
-    setText(this.#receipt, text);
   }
 }

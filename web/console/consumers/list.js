@@ -2,7 +2,7 @@ import { poll } from "../admin/poll.js";
 import { failureState, staleNotice } from "../admin/states.js";
 import { verbatim } from "../ui/dialog.js";
 import { h, oncePerFrame, setText } from "../ui/dom.js";
-import { count, integer } from "../ui/format.js";
+import { count, integer, showSpaces, trim } from "../ui/format.js";
 import { state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
 import { listConsumers } from "./api.js";
@@ -53,7 +53,7 @@ export class ConsumerList {
       open: (/** @type {string} */ name) => context.go({ name }),
       columns: [
         { title: "Consumer", class: "mono", text: (name) => name, tone: tone((consumer) => (inTrouble(consumer) ? "danger" : undefined)) },
-        { title: "Pattern", class: "mono muted", text: cell(({ subject }) => subject) },
+        { title: "Pattern", class: "mono muted", text: cell(({ subject }) => showSpaces(subject)) },
         ...figures.map(({ title, field, alarm }) => ({
           title,
           class: "end",
@@ -70,7 +70,7 @@ export class ConsumerList {
 
   /** @param {string | undefined} name */
   select(name) {
-    if (this.#selected && !name) this.#table.element.focus();
+    if (this.#selected && !name) this.#table.element.focus({ preventScroll: true });
     this.#selected = name;
     this.#repaint();
   }
@@ -92,7 +92,7 @@ export class ConsumerList {
 
   #paint() {
     const { size } = this.#consumers;
-    const wanted = this.#filter.value.trim().toLowerCase();
+    const wanted = trim(this.#filter.value).toLowerCase();
     const found = [...this.#consumers.values()].filter(({ name, subject }) => `${name}\n${subject}`.toLowerCase().includes(wanted));
     const stale = this.#failure?.kind === "offline" && size > 0;
     const instead = stale ? undefined : this.#instead();

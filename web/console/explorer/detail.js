@@ -1,7 +1,7 @@
 import { parseSubject } from "../sdk.js";
 import { ended, pending } from "../status.js";
 import { h, oncePerFrame, setText } from "../ui/dom.js";
-import { clock, integer } from "../ui/format.js";
+import { clock, integer, showSpaces } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
@@ -63,7 +63,7 @@ export class Detail {
   constructor(context, subject, dismiss) {
     this.#context = context;
     this.subject = subject;
-    this.#heading.textContent = parseSubject(subject);
+    this.#heading.textContent = showSpaces(parseSubject(subject));
     this.#subscription = this.#subscribe();
     this.#unwatch = context.client.watch(this.#repaint);
     this.#depth.addEventListener("change", () => {
@@ -111,7 +111,7 @@ export class Detail {
   #paint() {
     const { status } = this.#subscription;
     const shown = this.#opened ?? this.#rows.at(0);
-    const end = ended(status, this.#context);
+    const end = ended(status, this.subject, this.#context);
     // Content that is being loaded again stays in place, and so does the focus in it.
     if (!shown && !end && status.state !== "live" && this.#payload.textContent) return;
 
@@ -125,7 +125,7 @@ export class Detail {
     setText(this.#note, this.#caveat());
     this.#note.hidden = !this.#note.textContent;
     this.#plot.show(this.#rows);
-    this.#table.show(this.#rows, this.#opened);
+    this.#table.show([...this.#rows], this.#opened);
   }
 
   #caveat() {

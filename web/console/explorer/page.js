@@ -3,7 +3,9 @@ import { TidegateError } from "../sdk.js";
 import { token } from "../token.js";
 import { verbatim } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
+import { trim } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { Receipt } from "../ui/receipt.js";
 import { explain, state } from "../ui/state.js";
 import { Detail } from "./detail.js";
 import { askToPublish, exampleSubject } from "./publish.js";
@@ -22,7 +24,7 @@ class Explorer {
   /** @type {Detail | undefined} */
   #detail;
   #input = h("input", { id: "pattern", required: "", placeholder: "/stocks/**", ...verbatim });
-  #receipt = h("p", { class: "notice", role: "status", "data-tone": "good" });
+  #receipt = new Receipt();
   #panes = h("div", { class: "explorer" });
 
   /** @param {PageContext} context */
@@ -30,6 +32,7 @@ class Explorer {
     this.#context = context;
     const onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
+      this.#input.value = trim(this.#input.value);
       context.go({ pattern: this.#input.value });
     };
     const toolbar = h(
@@ -38,14 +41,13 @@ class Explorer {
       h("form", { onsubmit }, h("label", { for: "pattern" }, "Pattern"), this.#input, h("button", { class: "button primary" }, "Watch")),
       h("button", { class: "button", onclick: () => this.#publish() }, icon("send"), "Publish"),
     );
-    this.content = [h("h1", { class: "unseen" }, "Explorer"), toolbar, this.#receipt, this.#panes];
+    this.content = [h("h1", { class: "unseen" }, "Explorer"), toolbar, this.#panes, this.#receipt.element];
   }
 
   /** @param {URLSearchParams} params */
-  async follow(params) {
-    const pattern = params.get("pattern") || (!token.get() && (await demoIsRunning()) ? "/demo/**" : "/**");
+  follow(params) {
+    const pattern = trim(params.get("pattern") ?? "") || (!token.get() && demoIsRunning ? "/demo/**" : "/**");
     this.#input.value = pattern;
-    this.#receipt.textContent = "";
     try {
       this.#watch(pattern);
       this.#inspect(pattern, params.get("subject") || undefined);
@@ -86,9 +88,7 @@ class Explorer {
   }
 
   #publish() {
-    const suggested = this.#detail?.subject ?? exampleSubject(this.#input.value);
-    askToPublish(this.#context.client, suggested, ({ subject, seq }) => {
-      this.#receipt.textContent = `Published to ${subject} ${seq ? `with seq ${seq}` : "as standard"}.`;
-    });
+    const suggested = this.#detail?.subject ?? exampleSubject(trim(this.#input.value));
+    askToPublish(suggested, this.#receipt);
   }
 }

@@ -1,11 +1,11 @@
 import { Chart } from "../ui/chart.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
-import { clock, rounded } from "../ui/format.js";
+import { clock, count, rounded } from "../ui/format.js";
 
 /** @import { Point, Range } from "../ui/chart.js" */
 /** @typedef {{ time: number, fields: Map<string, number> }} Sample */
 
-/** Plots one numeric field over time, and offers the others. */
+/** Plots one numeric field, and offers the others. */
 export class Plot {
   /** @type {Sample[]} */
   #samples = [];
@@ -14,7 +14,7 @@ export class Plot {
   #chosen = "";
   #chart = new Chart();
   #buttons = h("div", { class: "fields", role: "group", "aria-label": "Field to plot" });
-  #labels = { high: h("span"), low: h("span"), from: h("span"), to: h("span") };
+  #labels = { high: h("span"), low: h("span"), from: h("span"), scale: h("span"), to: h("span") };
 
   element = h(
     "figure",
@@ -22,7 +22,7 @@ export class Plot {
     this.#buttons,
     h("div", { class: "range" }, this.#labels.high, this.#labels.low),
     this.#chart.element,
-    h("div", { class: "span" }, this.#labels.from, this.#labels.to),
+    h("div", { class: "span" }, this.#labels.from, this.#labels.scale, this.#labels.to),
   );
 
   /** @param {Sample[]} samples Newest first. The newest with any numbers decides which fields are offered. */
@@ -46,12 +46,11 @@ export class Plot {
   #draw(name) {
     for (const button of this.#buttons.children) setAttribute(button, "aria-pressed", button.textContent === name);
 
-    const samples = this.#samples.filter(({ fields }) => fields.has(name));
-    const times = extent(samples.map(({ time }) => time));
-    // The messages of one batch share a time, and would all fall on one vertical line.
-    const batch = times[0] === times[1];
+    const samples = this.#samples.filter(({ fields }) => fields.has(name)).reverse();
+    const times = samples.map(({ time }) => time);
+    const byTime = spreadOut(times);
     /** @type {Point[]} */
-    const points = samples.map(({ time, fields }, i) => [batch ? -i : time, fields.get(name)]);
+    const points = samples.map(({ time, fields }, i) => [byTime ? time : i, fields.get(name)]);
     const [low, high] = extent(points.map(([, value]) => value ?? 0));
     /** @type {Range} */
     const y = low < high ? [low, high] : [low - 1, high + 1];
@@ -60,8 +59,18 @@ export class Plot {
     setText(this.#labels.low, rounded(y[0]));
     setText(this.#labels.high, rounded(y[1]));
     setText(this.#labels.from, clock(times[0]));
-    setText(this.#labels.to, clock(times[1]));
+    setText(this.#labels.scale, byTime ? "by time" : `${count(times.length, "message")}, in order`);
+    setText(this.#labels.to, clock(times[times.length - 1]));
   }
+}
+
+/**
+ * Reports whether an axis of time gives each message room. Those of a batch or a burst would hide each other on it.
+ * @param {number[]} times Oldest first.
+ */
+function spreadOut(times) {
+  const meanGap = (times[times.length - 1] - times[0]) / (times.length - 1);
+  return meanGap > 0 && times.every((time, i) => i === 0 || time - times[i - 1] >= meanGap / 10);
 }
 
 /**

@@ -1,7 +1,7 @@
 import { serverURL } from "../sdk.js";
 import { ended, isOffline, pending } from "../status.js";
 import { h, oncePerFrame, setText } from "../ui/dom.js";
-import { clock, count } from "../ui/format.js";
+import { clock, count, showSpaces } from "../ui/format.js";
 import { state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
 import { SortedNames } from "./names.js";
@@ -48,7 +48,7 @@ export class Subjects {
       label: "Latest values",
       open,
       columns: [
-        { title: "Subject", class: "mono", text: (subject) => subject },
+        { title: "Subject", class: "mono", text: showSpaces },
         { title: "Value", class: "mono muted", text: cell(oneLine) },
         { title: "QoS", text: qos, tone: qos },
         { title: "Published", class: "muted end", text: cell((value) => clock(value.time)) },
@@ -66,7 +66,7 @@ export class Subjects {
   }
 
   focus() {
-    this.#table.element.focus();
+    this.#table.element.focus({ preventScroll: true });
   }
 
   close() {
@@ -82,7 +82,7 @@ export class Subjects {
 
   #paint() {
     const { status, messages } = this.#view;
-    const instead = ended(status, this.#context) ?? (messages.size > 0 ? undefined : (pending(status, this.#context) ?? this.#empty()));
+    const instead = ended(status, this.pattern, this.#context) ?? (messages.size > 0 ? undefined : (pending(status, this.#context) ?? this.#empty()));
     const stale = !instead && isOffline(this.#context.client.status);
 
     this.#slot.show(instead);

@@ -4,14 +4,16 @@ import { positions } from "./reports.js";
 /** Snapshots older than this were left in the store by an earlier run. */
 const freshMs = 10_000;
 
-/** @type {Promise<boolean> | undefined} */
-let answer;
+/** What the server said when it was last asked. */
+export let demoIsRunning = false;
 
-/** Reports whether the demo's fleet is driving. It asks over a WebSocket, where a refusal is no error in the browser's log. */
-export function demoIsRunning() {
-  return (answer ??= ask());
+/** Finds out whether the demo's fleet is driving. It asks over a WebSocket, where a refusal is no error in the browser's log. */
+export async function detectDemo() {
+  demoIsRunning = await ask();
+  return demoIsRunning;
 }
 
+/** @returns {Promise<boolean>} */
 async function ask() {
   const client = connect();
   let serverTime = 0;

@@ -1,12 +1,12 @@
 import { h } from "../ui/dom.js";
 import { clock, count, integer } from "../ui/format.js";
-import { explain } from "../ui/state.js";
 import { Tile } from "../ui/tile.js";
 import { Lane } from "./lane.js";
 import { events, readEvent, vanOf } from "./reports.js";
 import { keptSeconds, Timeline } from "./timeline.js";
 
-/** @import { Message, SubscriptionStatus, Tidegate } from "../sdk.js" */
+/** @import { PageContext } from "../pages.js" */
+/** @import { Message, SubscriptionStatus } from "../sdk.js" */
 /** @import { Range } from "../ui/chart.js" */
 
 const mostRows = 200;
@@ -19,11 +19,13 @@ export class EventsLane {
   #lane = new Lane({ title: "Events", qos: "guaranteed", pattern: events, stage: this.#feed, tiles: [this.#all.tile, this.#deliveries.tile] });
   /** @type {{ replayed: number, resync?: string } | undefined} Set from the start of a break until it is over. */
   #break;
+  #retry;
 
   element = this.#lane.element;
 
-  /** @param {Tidegate} client */
-  constructor(client) {
+  /** @param {PageContext} context */
+  constructor({ client, retry }) {
+    this.#retry = retry;
     this.#lane.say("Every one matters", "After a break, all that you missed is replayed, in order.", "promise");
     client.subscribe(events, (message) => this.#receive(message), { last: mostRows, snapshot: "none", onStatus: (status) => this.#follow(status) });
   }
@@ -59,7 +61,8 @@ export class EventsLane {
       this.#conclude(this.#break);
       this.#break = undefined;
     } else if ("error" in status && status.error) {
-      this.#lane.say("No more events", explain(status.error), "warning");
+      this.#lane.say("No more events", "The server is not running the demo. This page goes on by itself once it does.", "warning");
+      if (status.state === "denied") this.#retry(events);
     }
   }
 

@@ -1,5 +1,5 @@
 import { h, setAttribute, setText } from "../ui/dom.js";
-import { demoIsRunning } from "./detect.js";
+import { detectDemo } from "./detect.js";
 import { EventsLane } from "./events.js";
 import { PositionsLane } from "./positions.js";
 import { recent } from "./timeline.js";
@@ -8,12 +8,13 @@ import { recent } from "./timeline.js";
 /** @import { Range } from "../ui/chart.js" */
 
 /** @type {Page} */
-export const page = { name: "fleet", title: "Fleet demo", anonymous: true, available: demoIsRunning, open };
+export const page = { name: "fleet", title: "Fleet demo", anonymous: true, available: detectDemo, open };
 
 /** @param {PageContext} context */
-function open({ client, signal }) {
-  const positions = new PositionsLane(client);
-  const events = new EventsLane(client);
+function open(context) {
+  const { client, signal } = context;
+  const positions = new PositionsLane(context);
+  const events = new EventsLane(context);
   const lanes = h("div", { class: "lanes" }, positions.element, events.element);
 
   const [action, hint] = [h("strong"), h("span")];

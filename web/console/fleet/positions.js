@@ -1,12 +1,12 @@
 import { count, integer } from "../ui/format.js";
-import { explain } from "../ui/state.js";
 import { Tile } from "../ui/tile.js";
 import { Lane } from "./lane.js";
 import { FleetMap } from "./map.js";
 import { positions, readPosition, vanOf } from "./reports.js";
 import { Timeline } from "./timeline.js";
 
-/** @import { Message, SubscriptionStatus, Tidegate } from "../sdk.js" */
+/** @import { PageContext } from "../pages.js" */
+/** @import { Message, SubscriptionStatus } from "../sdk.js" */
 /** @import { Point, Range } from "../ui/chart.js" */
 
 /** The standard half of the demo: a map that jumps to the snapshots after a break. */
@@ -18,11 +18,13 @@ export class PositionsLane {
   #lane = new Lane({ title: "Positions", qos: "standard", pattern: positions, stage: this.#map.element, tiles: Object.values(this.#tiles) });
   /** @type {number | undefined} Counts from the start of a break until it is over. */
   #jumped;
+  #retry;
 
   element = this.#lane.element;
 
-  /** @param {Tidegate} client */
-  constructor(client) {
+  /** @param {PageContext} context */
+  constructor({ client, retry }) {
+    this.#retry = retry;
     this.#lane.say("Only the latest matters", "After a break, each van jumps straight to where it is now.", "promise");
     client.subscribe(positions, (message) => this.#receive(message), { onStatus: (status) => this.#follow(status) });
   }
@@ -49,7 +51,8 @@ export class PositionsLane {
       this.#lane.say(`${count(this.#jumped, "position")} jumped to the snapshot`, "The stale updates in between were skipped.", "result");
       this.#jumped = undefined;
     } else if ("error" in status && status.error) {
-      this.#lane.say("No more positions", explain(status.error), "warning");
+      this.#lane.say("No more positions", "The server is not running the demo. This page goes on by itself once it does.", "warning");
+      if (status.state === "denied") this.#retry(positions);
     }
   }
 

@@ -13,6 +13,24 @@ export const page = { name: "overview", title: "Overview", open };
 /** The charts widen with the samples, from the first to the second. */
 const [shortestMs, longestMs] = [15_000, 180_000];
 
+/** Between samples that are further apart, the server was away or the tab hidden. */
+const longestGapMs = 5000;
+
+/**
+ * Returns a figure's line, which is broken where nothing was measured.
+ * @param {Figure} figure
+ * @param {Stats[]} samples
+ * @returns {Point[]}
+ */
+function pointsOf(figure, samples) {
+  return samples.flatMap((sample, i) => {
+    const before = i > 0 && sample.time - samples[i - 1].time <= longestGapMs ? samples[i - 1] : undefined;
+    /** @type {Point} */
+    const point = [sample.time, figure.read(sample, before)];
+    return before ? [point] : [[sample.time, undefined], point];
+  });
+}
+
 /** @param {PageContext} context */
 function open(context) {
   const figures = h("div", { class: "figures" });
@@ -36,7 +54,7 @@ function open(context) {
     samples = [...samples.filter(({ time }) => time >= now.time - longestMs && time < now.time), now];
     const from = Math.min(samples[0].time, now.time - shortestMs);
     for (const [figure, tile] of tiles) {
-      const points = samples.map((sample, i) => /** @type {Point} */ ([sample.time, figure.read(sample, samples[i - 1])]));
+      const points = pointsOf(figure, samples);
       const latest = points[points.length - 1][1];
       const [text, unit] = latest === undefined ? ["–", ""] : figure.show(latest);
       tile.show(text, points, { x: [from, now.time] }, unit);

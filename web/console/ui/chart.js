@@ -44,6 +44,6 @@ export class Chart {
  * @param {Range} range
  */
 function place(value, [from, to]) {
-  const share = (value - from) / (to - from);
-  return Number.isNaN(share) ? size / 2 : Math.round(Math.max(0, Math.min(share, 1)) * size * 10) / 10;
+  const share = (value / 2 - from / 2) / (to / 2 - from / 2); // halves, whose difference cannot overflow
+  return Number.isNaN(share) ? size / 2 : Math.round(Math.max(0, Math.min(share, 1)) * size * 100) / 100;
 }

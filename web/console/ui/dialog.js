@@ -5,15 +5,24 @@ import { explain } from "./state.js";
 
 /**
  * Opens a form over the page. It closes once `submit` succeeds; a failure is shown, and what was typed stays.
- * @param {{ title: string, action: string, submit: () => void | Promise<void>, dangerous?: boolean }} options
+ * Cancel, Escape and going to another address abort the signal, and `submit` must then stop and tell what is left undone.
+ * @param {{ title: string, action: string, submit: (signal: AbortSignal) => void | Promise<void>, dangerous?: boolean }} options
  * @param {...Child} fields
  */
 export function openDialog({ title, action, submit, dangerous }, ...fields) {
+  const lifetime = new AbortController();
   const problem = h("p", { class: "notice", role: "alert", "data-tone": "danger" });
   const confirm = h("button", { class: `button primary ${dangerous ? "danger" : ""}` }, action);
-  const cancel = h("button", { class: "button", type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h("form", { onsubmit }, h("h2", {}, title), ...fields, problem, h("div", { class: "actions" }, cancel, confirm));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const cancel = h("button", { class: "button", type: "button", onclick: close }, "Cancel");
+  // The problem comes last, where it moves no button.
+  const form = h("form", { onsubmit }, h("h2", {}, title), ...fields, h("div", { class: "actions" }, cancel, confirm), problem);
+  const dialog = h("dialog", { "aria-label": title, oncancel: close, onclose: close }, form);
+
+  function close() {
+    lifetime.abort();
+    dialog.close();
+    dialog.remove();
+  }
 
   /** @param {Event} event */
   async function onsubmit(event) {
@@ -22,21 +31,19 @@ export function openDialog({ title, action, submit, dangerous }, ...fields) {
     confirm.ariaDisabled = "true"; // unlike `disabled`, this keeps the focus
     problem.textContent = "";
     try {
-      await submit();
-      dialog.close();
+      await submit(lifetime.signal);
+      close();
     } catch (error) {
       problem.textContent = explain(error);
-      if (!dialog.open) show(); // it was dismissed while waiting
+      problem.scrollIntoView({ block: "nearest" });
     } finally {
       confirm.ariaDisabled = null;
     }
   }
 
-  function show() {
-    document.body.append(dialog);
-    dialog.showModal();
-  }
-  show();
+  addEventListener("hashchange", close, { signal: lifetime.signal });
+  document.body.append(dialog);
+  dialog.showModal();
 }
 
 /**

@@ -34,6 +34,20 @@ export const clock = (time) => (new Date(time).toDateString() === new Date().toD
  */
 export const shorten = (text, length) => (text.length > length ? `${text.slice(0, length)}… and ${count(text.length - length, "more character")}` : text);
 
+const blankEnds = /^[\s\u200b\u2060]+|[\s\u200b\u2060]+$/g;
+
+/**
+ * Removes what cannot be seen around a name that was typed or pasted.
+ * @param {string} name
+ */
+export const trim = (name) => name.replace(blankEnds, "");
+
+/**
+ * Makes the blanks around a name visible, for one that really has them.
+ * @param {string} name
+ */
+export const showSpaces = (name) => name.replace(blankEnds, (blanks) => "␣".repeat(blanks.length));
+
 const jsonToken = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\],:]/g;
 const deepestIndent = 20;
 

@@ -1,3 +1,4 @@
+import { standFor } from "./aim.js";
 import { h, oncePerFrame, setAttribute, setText } from "./dom.js";
 
 /**
@@ -12,6 +13,9 @@ import { h, oncePerFrame, setAttribute, setText } from "./dom.js";
 const rowHeight = matchMedia("(pointer: coarse)").matches ? 46 : 36;
 const spareRows = 8; // on each side, since scrolling runs ahead of painting
 
+/** How long the rows keep their order after a pointer has moved or pressed on them. */
+const holdMs = 1000;
+
 let tables = 0;
 
 /**
@@ -22,6 +26,10 @@ let tables = 0;
 export class Table {
   /** @type {readonly Item[]} */
   #items = [];
+  /** @type {readonly Item[]} What is shown once the rows are no longer held. */
+  #latest = [];
+  /** @type {ReturnType<typeof setTimeout> | undefined} Set while they are. */
+  #hold;
   /** @type {Item | undefined} */
   #selected;
   /** @type {Item | undefined} Where the keyboard is. An item, since its index moves as others come and go. */
@@ -46,17 +54,45 @@ export class Table {
     new ResizeObserver(repaint).observe(this.element);
     this.element.addEventListener("scroll", repaint);
     this.element.addEventListener("keydown", (event) => this.#press(event));
+    for (const type of ["pointermove", "pointerdown"]) this.#body.addEventListener(type, () => this.#holdStill());
+    this.element.addEventListener("mouseleave", () => this.#release());
   }
 
   /**
-   * Paints at once, so call it no more than once a frame. Items are told apart by identity.
+   * Paints at once, so call it no more than once a frame. Items are told apart by identity, and the list must not change later.
    * @param {readonly Item[]} items
    * @param {Item} [selected]
    */
   show(items, selected) {
-    this.#items = items;
+    this.#latest = items;
     this.#selected = selected;
+    if (this.#hold) this.#paint();
+    else this.#release();
+  }
+
+  #holdStill() {
+    clearTimeout(this.#hold);
+    this.#hold = setTimeout(() => this.#release(), holdMs);
+  }
+
+  #release() {
+    clearTimeout(this.#hold);
+    this.#hold = undefined;
+    const { scrollTop } = this.element;
+    const shift = scrollTop > 0 ? this.#shiftAt(Math.ceil(scrollTop / rowHeight)) : 0;
+    this.#items = this.#latest;
+    this.#body.style.height = `${this.#items.length * rowHeight}px`;
+    if (shift) this.element.scrollTop = scrollTop + shift * rowHeight;
     this.#paint();
+  }
+
+  /**
+   * Returns how far the latest list moves the reader's place. An item that moves without its neighbour is not followed.
+   * @param {number} index
+   */
+  #shiftAt(index) {
+    const next = this.#latest.indexOf(this.#items[index]);
+    return next >= 0 && this.#latest[next + 1] === this.#items[index + 1] ? next - index : 0;
   }
 
   #paint() {
@@ -71,7 +107,6 @@ export class Table {
     while (rows.length < inSight.length) this.#body.append(this.#newRow());
     inSight.forEach((item, i) => this.#paintRow(/** @type {HTMLElement} */ (rows[i]), item, first + i));
 
-    this.#body.style.height = `${this.#items.length * rowHeight}px`;
     setAttribute(this.element, "aria-rowcount", this.#items.length + 1);
     setAttribute(this.element, "aria-activedescendant", this.#body.querySelector(".active")?.id);
   }
@@ -105,6 +140,7 @@ export class Table {
    * @param {number} index
    */
   #paintRow(row, item, index) {
+    standFor(row, item);
     row.style.top = `${index * rowHeight}px`;
     row.classList.toggle("active", item === this.#active);
     setAttribute(row, "id", `${this.#id}-${index}`);
