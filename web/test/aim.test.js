@@ -133,6 +133,22 @@ browserTest("a dialog's button that opens under a click does not get the next", 
   await becomes(seqs, [1]);
 });
 
+browserTest("a double tap that closes a dialog does not reach the button behind it", async (t) => {
+  const { page, seqs } = await openLetters(t, 12, Array.from({ length: 12 }, (_, i) => i + 1), devices.phone.options);
+  await button(page, "Purge seq 1").click();
+  const spot = await middleOf(button(page, "Cancel"));
+  await button(page, "Redrive seq 6").evaluate((element, { y }) => {
+    const { top, height } = element.getBoundingClientRect();
+    scrollBy(0, top + height / 2 - y);
+  }, spot);
+  const behind = await button(page, "Redrive seq 6").boundingBox();
+  await letTimePass(page);
+  for (const _ of [1, 2]) await page.touchscreen.tap(Math.max(spot.x, behind.x + 2), spot.y);
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await button(page, "Redrive seq 12").press("Enter");
+  await becomes(seqs, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
+});
+
 for (const [verb, past] of [["Redrive", "Redrove"], ["Purge", "Purged"]]) {
   browserTest(`${verb} all says how many, and leaves what dies after it has asked`, async (t) => {
     const { server, page, seqs, reject } = await openLetters(t, 5, [2, 3, 4]);

@@ -1,6 +1,6 @@
 import { Chart } from "../ui/chart.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
-import { clock, count, rounded } from "../ui/format.js";
+import { clock, rounded } from "../ui/format.js";
 
 /** @import { Point, Range } from "../ui/chart.js" */
 /** @typedef {{ time: number, fields: Map<string, number> }} Sample */
@@ -59,7 +59,7 @@ export class Plot {
     setText(this.#labels.low, rounded(y[0]));
     setText(this.#labels.high, rounded(y[1]));
     setText(this.#labels.from, clock(times[0]));
-    setText(this.#labels.scale, byTime ? "by time" : `${count(times.length, "message")}, in order`);
+    setText(this.#labels.scale, byTime ? "by time" : "in order");
     setText(this.#labels.to, clock(times[times.length - 1]));
   }
 }

@@ -1,11 +1,11 @@
 // Keeps a click from acting on a control that it was not aimed at. It covers every button, link and row of every page.
 
 /** @typedef {{ x: number, y: number }} Spot */
-/** @typedef {Map<unknown, { box: Box, inDialog: boolean }>} Layout Where each control is, by what it stands for. */
+/** @typedef {Map<unknown, { box: Box, floats: boolean }>} Layout Where each control within reach is, by what it stands for. */
 /** @typedef {{ left: number, right: number, top: number, bottom: number }} Box */
 /** @typedef {{ time: number, before: Layout, pointer: Spot | undefined, moved: boolean }} Moment A click, or a move of some control. */
 
-const controls = "button, a, .body > [role=row]";
+const controls = "button, a, .body > [role=row], .receipt";
 
 /** How long it takes to see a change and hold back a click. It is also the usual limit of a double click. */
 const reactionMs = 500;
@@ -77,21 +77,22 @@ export function guardClicks() {
  * @param {boolean} hovers A finger does not, so it may have been aimed anywhere.
  */
 function misleads({ before, pointer, moved }, control, spot, hovers) {
-  const was = before.get(meaningOf(control));
-  if (was && covers(was.box, spot)) return false;
+  const there = [...before].filter(([, { box }]) => covers(box, spot));
+  const onTop = there.some(([, { floats }]) => floats) ? there.filter(([, { floats }]) => floats) : there;
+  if (onTop.some(([meaning]) => meaning === meaningOf(control))) return false;
   if (pointer && Math.hypot(pointer.x - spot.x, pointer.y - spot.y) <= strayPx) return true;
-  const inDialog = !!control.closest("dialog");
-  return moved && !hovers && [...before.values()].some((other) => (other.inDialog || !inDialog) && covers(other.box, spot));
+  // A dialog opens only when it is asked for, so what it covers was not the aim.
+  return moved && !hovers && onTop.some(([, { floats }]) => floats || !control.closest("dialog"));
 }
 
 function measure() {
   /** @type {Layout} */
   const layout = new Map();
-  for (const control of document.querySelectorAll(controls)) {
+  for (const control of (document.querySelector("dialog[open]") ?? document).querySelectorAll(controls)) {
     const { left, right, top, bottom } = control.getBoundingClientRect();
     const list = control.closest(".table, .letters")?.getBoundingClientRect() ?? { top, bottom };
     const box = { left, right, top: Math.max(top, list.top), bottom: Math.min(bottom, list.bottom) };
-    if (box.top < box.bottom) layout.set(meaningOf(control), { box, inDialog: !!control.closest("dialog") });
+    if (box.top < box.bottom) layout.set(meaningOf(control), { box, floats: !!control.closest("dialog, .receipt") });
   }
   return layout;
 }
