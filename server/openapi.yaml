@@ -227,7 +227,7 @@ paths:
       summary: Deliver all dead letters again, or some
       security: *tokenOnly
       parameters: [*name]
-      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {seqs: {type: array, items: *positive}}}}}}
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {seqs: {type: array, items: *positive}, mark: &mark {type: string, pattern: '^[1-9a-f][0-9a-f]{0,15}(-[1-9][0-9]{0,17}){2}$', description: Stands for the dead letters that a consumer had when it was shown}}}}}}
       responses:
         "200": {description: How many, content: {application/json: {schema: {type: object, properties: {redriven: *count}}}}}
         default: *error
@@ -495,6 +495,7 @@ components:
         pending: *count
         in_flight: *count
         dead_letters: *count
+        mark: *mark
         acked: *count
         dropped: *count
         bytes: *count

@@ -3,6 +3,7 @@
 package processtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"testing"
@@ -39,7 +40,11 @@ func TestConsumersAreTheSameOnAllNodes(t *testing.T) {
 		t.Fatalf("the counts are %+v", got)
 	}
 	onY.Cut()
-	x.OK(http.MethodPost, "/v1/consumers/shared/dead-letters/redrive", nil)
+	var shown struct{ Mark string } // a mark is good on any node too
+	testkit.Eventually(t, "the consumer has a mark", func() bool {
+		return json.Unmarshal([]byte(y.Get("/v1/consumers/shared").Raw), &shown) == nil && shown.Mark != ""
+	})
+	x.OK(http.MethodPost, "/v1/consumers/shared/dead-letters/redrive", obj{"mark": shown.Mark})
 	if again := onZ.Expect("message"); again.MessageID != second.MessageID {
 		t.Errorf("the redrive brought %s in place of %s", again, second)
 	}

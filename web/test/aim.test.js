@@ -143,7 +143,7 @@ browserTest("a double tap that closes a dialog does not reach the button behind 
   }, spot);
   const behind = await button(page, "Redrive seq 6").boundingBox();
   await letTimePass(page);
-  for (const _ of [1, 2]) await page.touchscreen.tap(Math.max(spot.x, behind.x + 2), spot.y);
+  for (let taps = 0; taps < 2; taps++) await page.touchscreen.tap(Math.max(spot.x, behind.x + 2), spot.y);
   await page.getByRole("dialog").waitFor({ state: "detached" });
   await button(page, "Redrive seq 12").press("Enter");
   await becomes(seqs, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);

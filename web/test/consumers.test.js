@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 
 import { realClient } from "../../js-client/test/support/real.js";
 import { becomes, browserTest, openPage } from "./support/browser.js";
@@ -57,6 +59,24 @@ browserTest("dead letters are listed as published, paged, redriven, and purged o
 
   await server.api("DELETE", path);
   await heading(page, "No such consumer");
+});
+
+browserTest("a webhook that a 410 has stopped says so, and can be resumed", async (t) => {
+  let status = 410;
+  const endpoint = createServer((_, response) => response.writeHead(status).end());
+  await once(endpoint.listen(0, "127.0.0.1"), "listening");
+  t.after(() => endpoint.close().closeAllConnections());
+  const url = `http://127.0.0.1:${endpoint.address().port}/`;
+  const server = await tidegate(t, { webhooks: { allowed_urls: [url] } });
+  await server.api("PUT", "/v1/consumers/hook", { subject: "/a", webhook: { url } });
+  await server.publish("/a", 1);
+
+  const page = await openPage(t, `${server.url}/#/consumers?name=hook`);
+  await giveToken(page, adminToken());
+  await page.getByText(/Deliveries have stopped on every node.*410/).waitFor();
+  status = 200;
+  await page.getByRole("button", { name: "Resume" }).press("Enter");
+  await becomes(async () => (await server.api("GET", "/v1/consumers/hook")).acked, 1);
 });
 
 browserTest("denied, empty and offline each have their state", async (t) => {

@@ -26,7 +26,7 @@ import { failureState, needsAdmin, staleNotice } from "./states.js";
  * @param {CardOptions<Body>} options
  * @param {...HTMLElement} content
  */
-export function liveCard({ signal, askForToken }, { kind, heading, path, expects, things, draw }, ...content) {
+export function liveCard({ client, signal, askForToken }, { kind, heading, path, expects, things, draw }, ...content) {
   const header = h("header", {}, heading, h("span", { class: "muted" }, "Updated every second"));
   const notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
   const slot = new StateSlot();
@@ -47,7 +47,7 @@ export function liveCard({ signal, askForToken }, { kind, heading, path, expects
 
   if (token.get()) {
     slot.show(state("loading", "Loading", ""));
-    poll(() => ask(path, { expects, signal }), show, signal);
+    poll(() => ask(path, { expects, signal }), show, { client, signal });
   } else {
     slot.show(needsAdmin(askForToken));
   }

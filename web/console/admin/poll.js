@@ -1,10 +1,10 @@
+import { isOffline } from "../status.js";
+
+/** @import { PageContext } from "../pages.js" */
 /** @import { Answer } from "./ask.js" */
 
 /** From one answer to the next request, so that a slow server is not asked more often. */
 const pauseMs = 1000;
-
-/** A server that comes back with other keys or settings may accept what it has denied. */
-const deniedPauseMs = 5000;
 
 /** A long answer, as of 10,000 consumers, is asked for less often. */
 const charactersPerMs = 500;
@@ -14,10 +14,10 @@ const charactersPerMs = 500;
  * @template Body
  * @param {() => Promise<Answer<Body>>} request
  * @param {(answer: Answer<Body>) => void} show
- * @param {AbortSignal} signal
+ * @param {Pick<PageContext, "client" | "signal">} context
  * @returns {() => void} Asks now, and discards an answer that is on its way.
  */
-export function poll(request, show, signal) {
+export function poll(request, show, { client, signal }) {
   let round = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
@@ -29,15 +29,23 @@ export function poll(request, show, signal) {
     const answer = await request();
     if (signal.aborted || mine !== round) return;
     show(answer);
-    if (answer.kind === "answered") timer = setTimeout(runWhenSeen, Math.max(pauseMs, answer.text.length / charactersPerMs));
-    else if (answer.kind !== "denied") timer = setTimeout(runWhenSeen, pauseMs);
-    else if (answer.code !== "token_expired") timer = setTimeout(runWhenSeen, deniedPauseMs);
+    // A denial stands until another token opens the page afresh, or the server has been away.
+    if (answer.kind !== "denied") timer = setTimeout(runWhenSeen, Math.max(pauseMs, answer.kind === "answered" ? answer.text.length / charactersPerMs : 0));
   }
 
   function runWhenSeen() {
     if (document.hidden) document.addEventListener("visibilitychange", run, { once: true, signal });
     else run();
   }
+
+  let wasOffline = false;
+  const unwatch = client.watch((status) => {
+    wasOffline ||= isOffline(status);
+    if (status.state !== "open" || !wasOffline) return;
+    wasOffline = false;
+    run();
+  });
+  signal.addEventListener("abort", unwatch);
 
   run();
   return run;

@@ -112,3 +112,13 @@ export async function revisit(name, action, selection, signal) {
   if (signal?.aborted) throw new Error(`the ${action} was cancelled on its way, so some or all of it may have happened`);
   throw new Error(answer.kind === "offline" ? `the server gave no answer, so the ${action} may or may not have happened` : answer.message);
 }
+
+/**
+ * Lets a webhook that has been stopped deliver again.
+ * @param {string} name
+ * @throws An error to show.
+ */
+export async function resume(name) {
+  const answer = await ask(`${pathOf(name)}/resume`, { method: "POST", expects: "pending" });
+  if (answer.kind !== "answered") throw new Error(answer.kind === "offline" ? "the server gave no answer; try again when it is back" : answer.message);
+}

@@ -7,7 +7,7 @@ import { icon } from "../ui/icons.js";
 import { Receipt } from "../ui/receipt.js";
 import { explain, state, StateSlot } from "../ui/state.js";
 import { tile } from "../ui/tile.js";
-import { inspect, revisit } from "./api.js";
+import { inspect, resume, revisit } from "./api.js";
 import { breakerText, breakerTone, figures } from "./figures.js";
 import { Letters } from "./letters.js";
 
@@ -44,6 +44,7 @@ export class ConsumerDetail {
   #slot = new StateSlot();
   #about = h("p", { class: "muted about" });
   #breaker = h("p", { class: "notice" });
+  #resume = h("div", { class: "line tools" }, h("span", { class: "muted" }, "Its backlog is kept."), h("button", { class: "button small", onclick: () => this.#resumeDeliveries() }, "Resume"));
   #values = figures.map(() => h("strong"));
   #letters = new Letters((action, letter) => (action === "redrive" ? this.#redrive(letter) : this.#askToPurge(letter)));
   #none = state("empty", "No dead letters", "A message ends here if it is rejected, expires, or fails every attempt.");
@@ -64,6 +65,7 @@ export class ConsumerDetail {
     this.#about,
     h("div", { class: "tiles" }, ...figures.map(({ title }, i) => tile(title, this.#values[i]))),
     this.#breaker,
+    this.#resume,
     this.#tools,
     this.#letters.element,
     this.#none,
@@ -86,7 +88,7 @@ export class ConsumerDetail {
     this.#slot.show(state("loading", "Loading", ""));
 
     const signal = AbortSignal.any([context.signal, this.#lifetime.signal]);
-    this.#refresh = poll(() => inspect(name, this.#pages.at(-1) ?? "", signal), (answer) => this.#show(answer), signal);
+    this.#refresh = poll(() => inspect(name, this.#pages.at(-1) ?? "", signal), (answer) => this.#show(answer), { ...context, signal });
   }
 
   focus() {
@@ -125,7 +127,10 @@ export class ConsumerDetail {
       setAttribute(this.#values[i], "data-tone", consumer[field] ? alarm : undefined);
     });
     const cause = breaker?.last_error ? ` Last error: ${breaker.last_error}` : "";
-    setText(this.#breaker, breaker ? `This node's breaker is ${breakerText(consumer)}.${cause}` : "");
+    const stopped = breaker?.state === "stopped";
+    const condition = stopped ? "Deliveries have stopped on every node." : `This node's breaker is ${breakerText(consumer)}.`;
+    setText(this.#breaker, breaker ? condition + cause : "");
+    this.#resume.hidden = !stopped;
     setAttribute(this.#breaker, "data-tone", breakerTone(consumer));
   }
 
@@ -155,6 +160,17 @@ export class ConsumerDetail {
     this.#pages = pages.length ? pages : [""];
     this.#next = null;
     this.#refresh();
+  }
+
+  async #resumeDeliveries() {
+    try {
+      await resume(this.name);
+      this.#receipt.tell("good", "Deliveries have resumed.");
+    } catch (error) {
+      this.#receipt.tell("danger", explain(error));
+    }
+    this.#refresh();
+    this.#onChange();
   }
 
   /** @param {DeadLetter} letter */

@@ -12,7 +12,7 @@ export const figures = [
 ];
 
 /** @type {Record<string, string | undefined>} */
-const tones = { closed: "good", half_open: "warning", open: "danger", blocked: "danger" };
+const tones = { closed: "good", half_open: "warning", open: "danger", blocked: "danger", stopped: "danger" };
 
 /** @param {Consumer} consumer */
 export const breakerText = ({ breaker }) => breaker?.state.replace("_", " ") ?? "";

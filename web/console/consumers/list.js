@@ -65,7 +65,7 @@ export class ConsumerList {
     });
     this.element = h("section", { class: "card consumers" }, this.#header, this.#notice, this.#slot.element, this.#table.element);
     this.#paint();
-    this.refresh = poll(() => listConsumers(context.signal), (answer) => this.#take(answer), context.signal);
+    this.refresh = poll(() => listConsumers(context.signal), (answer) => this.#take(answer), context);
   }
 
   /** @param {string | undefined} name */
