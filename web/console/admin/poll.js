@@ -1,3 +1,6 @@
+import { isOffline } from "../status.js";
+
+/** @import { PageContext } from "../pages.js" */
 /** @import { Answer } from "./ask.js" */
 
 /** From one answer to the next request, so that a slow server is not asked more often. */
@@ -11,10 +14,10 @@ const charactersPerMs = 500;
  * @template Body
  * @param {() => Promise<Answer<Body>>} request
  * @param {(answer: Answer<Body>) => void} show
- * @param {AbortSignal} signal
+ * @param {Pick<PageContext, "client" | "signal">} context
  * @returns {() => void} Asks now, and discards an answer that is on its way.
  */
-export function poll(request, show, signal) {
+export function poll(request, show, { client, signal }) {
   let round = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
@@ -26,7 +29,7 @@ export function poll(request, show, signal) {
     const answer = await request();
     if (signal.aborted || mine !== round) return;
     show(answer);
-    // Only another token ends a denial, and that opens the page afresh.
+    // A denial stands until another token opens the page afresh, or the server has been away.
     if (answer.kind !== "denied") timer = setTimeout(runWhenSeen, Math.max(pauseMs, answer.kind === "answered" ? answer.text.length / charactersPerMs : 0));
   }
 
@@ -34,6 +37,15 @@ export function poll(request, show, signal) {
     if (document.hidden) document.addEventListener("visibilitychange", run, { once: true, signal });
     else run();
   }
+
+  let wasOffline = false;
+  const unwatch = client.watch((status) => {
+    wasOffline ||= isOffline(status);
+    if (status.state !== "open" || !wasOffline) return;
+    wasOffline = false;
+    run();
+  });
+  signal.addEventListener("abort", unwatch);
 
   run();
   return run;
