@@ -82,7 +82,8 @@ func readBackup(backup io.Reader, visit func(name string, content io.Reader) err
 	archive := tar.NewReader(checked)
 	for err == nil {
 		var file *tar.Header
-		switch file, err = archive.Next(); {
+		file, err = archive.Next()
+		switch {
 		case err != nil:
 		case file.Typeflag != tar.TypeReg || !filepath.IsLocal(file.Name) || filepath.Base(file.Name) != file.Name:
 			err = fmt.Errorf("%.80q is no file of a store", file.Name)
@@ -105,14 +106,14 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return state, fmt.Errorf("%s exists; restore into another data directory, or move that store aside", dir)
 	}
-	incoming := dir + ".incoming"
-	if err := errors.Join(os.RemoveAll(incoming), os.MkdirAll(incoming, 0o700)); err != nil {
+	incoming, err := Stage(dir)
+	if err != nil {
 		return state, err
 	}
-	defer os.RemoveAll(incoming)
+	defer incoming.Discard()
 
 	err = readBackup(backup, func(name string, content io.Reader) error {
-		file, err := os.OpenFile(filepath.Join(incoming, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		file, err := os.OpenFile(filepath.Join(incoming.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
@@ -122,10 +123,10 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if err != nil {
 		return state, err
 	}
-	if found, err := pebble.Peek(incoming, vfs.Default); err != nil || !found.Exists {
+	if found, err := pebble.Peek(incoming.Dir, vfs.Default); err != nil || !found.Exists {
 		return state, errors.New("the backup holds no store; use another")
 	}
-	store, err := OpenCopy(vfs.Default, incoming, log)
+	store, err := OpenCopy(vfs.Default, incoming.Dir, log)
 	if err != nil {
 		return state, fmt.Errorf("check the backup: %w", err)
 	}
@@ -133,7 +134,7 @@ func Restore(backup io.Reader, dir string, log *slog.Logger) (state State, err e
 	if err := errors.Join(store.markRestored(), store.Close()); err != nil {
 		return state, err
 	}
-	if err := os.Rename(incoming, dir); err != nil {
+	if err := os.Rename(incoming.Dir, dir); err != nil {
 		return state, err
 	}
 	return state, durable.SyncDir(vfs.Default, filepath.Dir(dir))

@@ -20,8 +20,11 @@ type Key struct {
 	Content entry.Digest
 }
 
+// A keyBatch is the part of a [Batch] that keeps the idempotency keys, their order of expiry and their count.
+type keyBatch struct{ *changes }
+
 // Key returns the stored key with the given id, expired or not.
-func (b *Batch) Key(id entry.Digest) (k Key, found bool) {
+func (b *keyBatch) Key(id entry.Digest) (k Key, found bool) {
 	found = b.get(idKey(id), func(r *record.Reader) {
 		k = Key{Expires: r.Int(), Seq: r.Uint()}
 		copy(k.Content[:], r.Bytes(uint64(len(k.Content))))
@@ -30,7 +33,7 @@ func (b *Batch) Key(id entry.Digest) (k Key, found bool) {
 }
 
 // AddKey stores a key under an id that has none.
-func (b *Batch) AddKey(id entry.Digest, k Key) {
+func (b *keyBatch) AddKey(id entry.Digest, k Key) {
 	b.durable = true
 	if b.state.Keys == 0 || k.Expires < b.state.keysFrom {
 		b.state.keysFrom = k.Expires
@@ -41,7 +44,7 @@ func (b *Batch) AddKey(id entry.Digest, k Key) {
 }
 
 // RemoveKey removes the key with the given id and expiry.
-func (b *Batch) RemoveKey(id entry.Digest, expires int64) {
+func (b *keyBatch) RemoveKey(id entry.Digest, expires int64) {
 	b.durable = true
 	b.state.Keys--
 	b.delete(idKey(id))
@@ -49,7 +52,7 @@ func (b *Batch) RemoveKey(id entry.Digest, expires int64) {
 }
 
 // ForgetKeys removes up to limit keys that have expired by now, oldest first.
-func (b *Batch) ForgetKeys(now int64, limit int) {
+func (b *keyBatch) ForgetKeys(now int64, limit int) {
 	b.iterate(expiryKey(b.state.keysFrom, entry.Digest{}), expiryKey(math.MaxInt64, entry.Digest{}), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
 			expires, id := int64(binary.BigEndian.Uint64(it.Key()[1:])), entry.Digest(it.Key()[9:])

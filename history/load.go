@@ -40,7 +40,7 @@ func (s *Store) load() error {
 	return err
 }
 
-func (s *Store) loadIndex(it *pebble.Iterator) error {
+func (x *subjectIndex) loadIndex(it *pebble.Iterator) error {
 	const suffix = 9 // the zero byte and the seq
 
 	boundTable(it, tableIndex)
@@ -57,19 +57,19 @@ func (s *Store) loadIndex(it *pebble.Iterator) error {
 		if err != nil {
 			return err
 		}
-		st := s.subject(name)
+		st := x.subject(name)
 		st.last, st.ordinal, st.count = last.seq, last.ordinal, last.ordinal-first.ordinal+1
 	}
 	return it.Error()
 }
 
-func (s *Store) loadMarks(it *pebble.Iterator) error {
+func (x *subjectIndex) loadMarks(it *pebble.Iterator) error {
 	boundTable(it, tableMarks)
 	for it.First(); it.Valid(); it.Next() {
 		r := recordAt(it)
-		st := s.subject(subject.Subject(it.Key()[1:]))
+		st := x.subject(subject.Subject(it.Key()[1:]))
 		st.mark = mark{seq: r.Uint(), time: r.Int(), trims: r.Uint()}
-		s.marked.Set(st.mark.seq, st)
+		x.marked.Set(st.mark.seq, st)
 		if err := check(&r, it.Key()); err != nil {
 			return err
 		}
@@ -77,18 +77,8 @@ func (s *Store) loadMarks(it *pebble.Iterator) error {
 	return it.Error()
 }
 
-// subject returns the state of a subject, new if need be. The caller holds mu or is alone.
-func (s *Store) subject(name subject.Subject) *subjectState {
-	st, ok := s.subjects.Get(name)
-	if !ok {
-		st = &subjectState{name: name}
-		s.subjects.Set(name, st)
-	}
-	return st
-}
-
 // Snapshots visits every stored snapshot. A message is valid only during its visit.
-func (s *Store) Snapshots(visit func(*message.Message)) error {
+func (s recordReader) Snapshots(visit func(*message.Message)) error {
 	return s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
 		if m := r.Message(r.Uint()); !r.Damaged {
 			visit(&m)

@@ -70,11 +70,15 @@ func explain(dir string, err error) error {
 
 // open reads up to tableBytes of the tables to check them.
 func open(dir directory, tableBytes int64, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{dir: dir, log: log, volume: volume{fs: dir.fs, dir: dir.parent().path}, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	d := &database{dir: dir, log: log, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	s := &Store{
+		database: d, messageReader: messageReader{d, new(subjectIndex)}, recordReader: recordReader{d},
+		volume: volume{fs: dir.fs, path: dir.parent().path},
+	}
 	for range cap(s.slots) {
 		s.slots <- struct{}{}
 	}
-	s.volume.tend(math.MaxInt64) // releases the reserve of a full volume, and makes none
+	s.Free(math.MaxInt64) // releases the reserve of a full volume, and makes none
 	if err := dir.create(); err != nil {
 		return nil, err
 	}
@@ -98,16 +102,16 @@ func open(dir directory, tableBytes int64, log *slog.Logger) (_ *Store, err erro
 }
 
 // check returns an error unless the store may be opened to write, which changes its files.
-func (s *Store) check(tableBytes int64) (*inspection, error) {
-	found, err := inspect(s.dir, s.lock, tableBytes, s.log)
+func (d *database) check(tableBytes int64) (*inspection, error) {
+	found, err := inspect(d.dir, d.lock, tableBytes, d.log)
 	if err != nil {
 		return nil, err
 	}
 	if len(found.damage) > 0 {
-		return nil, &DamagedError{Dir: s.dir.path, Damage: found.damage}
+		return nil, &DamagedError{Dir: d.dir.path, Damage: found.damage}
 	}
 	if !found.listed && !found.blank() {
-		s.log.Info("the store has no inventory of its files, so it could be checked only in part; it gets one now", "dir", s.dir.path)
+		d.log.Info("the store has no inventory of its files, so it could be checked only in part; it gets one now", "dir", d.dir.path)
 	}
 	return found, nil
 }
@@ -143,13 +147,13 @@ func (s *Store) start(created bool) error {
 }
 
 // options are those of a store that is open to write.
-func (s *Store) options() *pebble.Options {
-	failures := &failures{log: s.log}
-	options := pebbleOptions(trackedFS{FS: waitingFS{s.dir.fs, failures}, tracker: s.tracker, damaged: s.meet}, s.log)
-	options.Lock = s.lock
+func (d *database) options() *pebble.Options {
+	failures := &failures{log: d.log}
+	options := pebbleOptions(trackedFS{FS: waitingFS{d.dir.fs, failures}, tracker: d.tracker, damaged: d.meet}, d.log)
+	options.Lock = d.lock
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: failures.pause,
-		DataCorruption:  func(info pebble.DataCorruptionInfo) { s.meet(damageOf(s.dir, info)) },
+		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.meet(damageOf(d.dir, info)) },
 	}
 	return options
 }

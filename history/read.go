@@ -11,6 +11,12 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
+// A messageReader finds messages in history. Any goroutine may use it.
+type messageReader struct {
+	*database
+	*subjectIndex
+}
+
 // A Range is the messages of some subjects whose seq is past After and at most Through.
 type Range struct {
 	Patterns subject.Set
@@ -29,28 +35,13 @@ const (
 // returns the seq that it got to, from which the next page goes on; a page may be
 // empty. A message is valid only during its visit. Read skips what has been trimmed:
 // see [Store.Gap].
-func (s *Store) Read(r Range, visit func(*message.Message) bool) (reached uint64, err error) {
+func (s messageReader) Read(r Range, visit func(*message.Message) bool) (reached uint64, err error) {
 	return s.readPage(s.read, r, visit)
 }
 
-// Read is [Store.Read] for the store as this batch has left it. It goes on, page after
-// page, until visit returns false, and visit must not read from the batch.
-func (b *Batch) Read(r Range, visit func(*message.Message) bool) {
-	lend := func(f func(*pebble.Iterator) error) error {
-		b.iterate(nil, nil, f)
-		return b.err
-	}
-	for wanted := true; wanted && r.After < r.Through && b.err == nil; {
-		r.After, _ = b.store.readPage(lend, r, func(m *message.Message) bool { // the batch keeps the error
-			wanted = visit(m)
-			return wanted
-		})
-	}
-}
-
-func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range, visit func(*message.Message) bool) (reached uint64, err error) {
+func (x *subjectIndex) readPage(lend func(func(*pebble.Iterator) error) error, r Range, visit func(*message.Message) bool) (reached uint64, err error) {
 	through := r.Through
-	if s.dearToPlan(r) { // and a scan may well find the messages close together
+	if x.dearToPlan(r) { // and a scan may well find the messages close together
 		sparse := false
 		err = lend(func(it *pebble.Iterator) (err error) {
 			r.After, sparse, err = scanDense(it, r, visit)
@@ -60,7 +51,7 @@ func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range,
 			return r.After, err
 		}
 	}
-	names, merged := s.plan(&r, pageMessages)
+	names, merged := x.plan(&r, pageMessages)
 	if merged && len(names) == 0 {
 		return through, nil
 	}
@@ -82,17 +73,8 @@ func (s *Store) readPage(lend func(func(*pebble.Iterator) error) error, r Range,
 	return reached, nil
 }
 
-// Count returns how many messages of the selected subjects there are.
-func (b *Batch) Count(patterns subject.Set) (n uint64) {
-	b.store.subjects.Walk(patterns, "", math.MaxInt, func(_ subject.Subject, st *subjectState) bool {
-		n += st.count
-		return true
-	})
-	return n
-}
-
 // Scan is [Store.Read] for all subjects.
-func (s *Store) Scan(after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {
+func (s messageReader) Scan(after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {
 	err = s.read(func(it *pebble.Iterator) (err error) {
 		reached, err = scan(it, after, through, visit)
 		return err
@@ -102,39 +84,40 @@ func (s *Store) Scan(after, through uint64, visit func(*message.Message) bool) (
 
 // plan narrows r to where its messages can be, and chooses how to find n of them:
 // by a scan, or by merging the indexes of the subjects that it returns.
-func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
+func (x *subjectIndex) plan(r *Range, n int) (names []subject.Subject, merged bool) {
 	// Costs, in messages passed by a scan.
 	const (
 		seekCost = 12
 		lookCost = 0.25 // of a subject in memory
 	)
-	s.mu.RLock()
-	floor := s.floor
-	s.mu.RUnlock()
-	if r.After = max(r.After, floor); r.After >= r.Through {
+	x.mu.RLock()
+	floor := x.floor
+	x.mu.RUnlock()
+	r.After = max(r.After, floor)
+	if r.After >= r.Through {
 		return nil, true
 	}
 
 	// With c subjects changed, a merge makes c seeks and a scan passes about n·distance/c
 	// messages at worst. Give up on the merge as soon as that, or the looking, costs more.
 	distance := float64(r.Through - r.After)
-	most := int(math.Sqrt(float64(n) * distance / seekCost))
+	maxNames := int(math.Sqrt(float64(n) * distance / seekCost))
 	effort := int(min(distance/lookCost, 1<<30)) + len(r.Patterns)
 
 	var after subject.Subject
 	var kept, newest uint64
 	for done := false; !done; effort -= lockEffort {
-		if effort <= 0 || len(names) > most {
+		if effort <= 0 || len(names) > maxNames {
 			return nil, false
 		}
-		s.mu.RLock()
-		after, done = s.subjects.Walk(r.Patterns, after, min(effort, lockEffort), func(name subject.Subject, st *subjectState) bool {
+		x.mu.RLock()
+		after, done = x.subjects.Walk(r.Patterns, after, min(effort, lockEffort), func(name subject.Subject, st *subjectState) bool {
 			if st.last > r.After {
 				names, kept, newest = append(names, name), kept+st.count, max(newest, st.last)
 			}
-			return len(names) <= most
+			return len(names) <= maxNames
 		})
-		s.mu.RUnlock()
+		x.mu.RUnlock()
 	}
 
 	// Where these subjects fill much of history, a scan is far better than its worst.
@@ -144,15 +127,15 @@ func (s *Store) plan(r *Range, n int) (names []subject.Subject, merged bool) {
 }
 
 // dearToPlan reports whether r selects more subjects than one look takes in, or hundreds with messages in it.
-func (s *Store) dearToPlan(r Range) bool {
+func (x *subjectIndex) dearToPlan(r Range) bool {
 	const many = lockEffort / 2
 	if r.After+many >= r.Through {
 		return false
 	}
 	changed := 0
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	_, done := s.subjects.Walk(r.Patterns, "", lockEffort, func(_ subject.Subject, st *subjectState) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	_, done := x.subjects.Walk(r.Patterns, "", lockEffort, func(_ subject.Subject, st *subjectState) bool {
 		if st.last > r.After {
 			changed++
 		}
@@ -188,7 +171,8 @@ func scan(it *pebble.Iterator, after, through uint64, visit func(*message.Messag
 		if m, err = messageAt(it); err != nil {
 			return 0, err
 		}
-		if scanned += m.Size(); !visit(&m) || scanned >= pageScanBytes {
+		scanned += m.Size()
+		if !visit(&m) || scanned >= pageScanBytes {
 			return m.Seq, nil
 		}
 	}

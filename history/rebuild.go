@@ -49,7 +49,7 @@ func (r *rebuild) add(key, value []byte) error {
 	case tableRevocations:
 		r.state.Revocations = max(r.state.Revocations, 1)
 	case tableConsumers:
-		if !r.keepShelved(key) {
+		if !r.keepConsumerRecord(key) {
 			return nil
 		}
 	case tableBridges:
@@ -99,8 +99,8 @@ func (r *rebuild) addKey(key, value []byte) error {
 	return errors.Join(r.set(key, value), r.set(expiryKey(expires, entry.Digest(key[1:])), nil))
 }
 
-// keepShelved reports false for the records of a consumer whose settings are lost.
-func (r *rebuild) keepShelved(key []byte) bool {
+// keepConsumerRecord reports false for the records of a consumer whose settings are lost.
+func (r *rebuild) keepConsumerRecord(key []byte) bool {
 	consumer := binary.BigEndian.Uint64(key[1:])
 	r.state.Consumers, r.state.Head = max(r.state.Consumers, consumer), max(r.state.Head, seqOf(key))
 	if Shelf(key[9]) == Settings {

@@ -11,7 +11,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -140,19 +139,4 @@ func (r Repair) renew(dir directory, report *Report) error {
 		err = r.Mend(s)
 	}
 	return errors.Join(err, s.Close())
-}
-
-// Shelved visits all records of one of a consumer's shelves, in order. It is for [Repair.Mend].
-func (s *Store) Shelved(consumer uint64, shelf Shelf, visit func(seq uint64, r *record.Reader)) error {
-	return s.read(func(it *pebble.Iterator) error {
-		it.SetBounds(shelfKey(consumer, shelf, 0), shelfKey(consumer, shelf+1, 0))
-		for it.First(); it.Valid(); it.Next() {
-			r := recordAt(it)
-			visit(seqOf(it.Key()), &r)
-			if err := check(&r, it.Key()); err != nil {
-				return err
-			}
-		}
-		return it.Error()
-	})
 }

@@ -28,12 +28,12 @@ func requestAt(it *pebble.Iterator) (entry.Request, error) {
 }
 
 // AddRequest notes a message that has a reply_to, in place of any earlier one with that and the same subject.
-func (b *Batch) AddRequest(m *message.Message) {
+func (b *recordBatch) AddRequest(m *message.Message) {
 	b.fail(b.batch.Set(requestKey(m.ReplyTo, m.Subject), record.AppendUints(b.scratch[:0], m.Seq, uint64(m.Time)), nil))
 }
 
 // ForgetRequest removes a request, unless a later one has taken its place.
-func (b *Batch) ForgetRequest(request entry.Request) {
+func (b *recordBatch) ForgetRequest(request entry.Request) {
 	key, same := requestKey(request.ReplyTo, request.Subject), false
 	b.get(key, func(r *record.Reader) { same = r.Uint() == request.Seq && r.Int() == request.Time })
 	if same {
@@ -42,7 +42,7 @@ func (b *Batch) ForgetRequest(request entry.Request) {
 }
 
 // Asked reports whether a request with the given reply_to was published to a subject that the patterns select.
-func (s *Store) Asked(replyTo subject.Subject, patterns []subject.Pattern) (asked bool, err error) {
+func (s recordReader) Asked(replyTo subject.Subject, patterns []subject.Pattern) (asked bool, err error) {
 	err = s.read(func(it *pebble.Iterator) error {
 		start := len(requestKey(replyTo, ""))
 		for _, p := range patterns {
@@ -66,7 +66,7 @@ func (s *Store) Asked(replyTo subject.Subject, patterns []subject.Pattern) (aske
 }
 
 // Requests returns up to limit requests, in the order of their keys, that follow the given one.
-func (s *Store) Requests(after entry.Request, limit int) (requests []entry.Request, err error) {
+func (s recordReader) Requests(after entry.Request, limit int) (requests []entry.Request, err error) {
 	err = s.read(func(it *pebble.Iterator) error {
 		boundTable(it, tableRequests)
 		for it.SeekGE(append(requestKey(after.ReplyTo, after.Subject), 0)); it.Valid() && len(requests) < limit; it.Next() {
@@ -79,15 +79,6 @@ func (s *Store) Requests(after entry.Request, limit int) (requests []entry.Reque
 		return it.Error()
 	})
 	return requests, err
-}
-
-// HasCopy reports whether a consumer has a copy of a message.
-func (s *Store) HasCopy(consumer, seq uint64) (found bool, err error) {
-	err = s.read(func(it *pebble.Iterator) error {
-		found = it.SeekPrefixGE(shelfKey(consumer, Copies, seq))
-		return it.Error()
-	})
-	return found, err
 }
 
 // indexRequests notes those among the consumers' copies, the snapshots and history.

@@ -12,7 +12,7 @@ import (
 
 // Last returns the seq after which the last n messages of the range begin. Its cost does
 // not grow with the messages of other subjects that have come since.
-func (s *Store) Last(r Range, n int) (after uint64, err error) {
+func (s messageReader) Last(r Range, n int) (after uint64, err error) {
 	after = r.Through
 	names, merged := s.plan(&r, n)
 	if !merged {
@@ -21,7 +21,8 @@ func (s *Store) Last(r Range, n int) (after uint64, err error) {
 			found, err = scanBack(it, r, n, &after)
 			return err
 		})
-		if names = nil; !found && err == nil {
+		names = nil
+		if !found && err == nil {
 			names = s.newestSubjects(r, n)
 		}
 	}
@@ -46,7 +47,9 @@ func scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ 
 	scanned, compared := int64(0), 0
 	for it.Last(); it.Valid() && n > 0; it.Prev() {
 		m, err := messageAt(it)
-		if scanned, compared = scanned+m.Size(), compared+len(r.Patterns); err != nil || scanned > pageScanBytes || compared > pageCompared {
+		scanned += m.Size()
+		compared += len(r.Patterns)
+		if err != nil || scanned > pageScanBytes || compared > pageCompared {
 			return false, err
 		}
 		if r.Patterns.Match(m.Subject) {
@@ -59,7 +62,7 @@ func scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ 
 
 // newestSubjects returns subjects among which the last n messages of the range must lie:
 // the n that were published to last, and any that have been since the range's end.
-func (s *Store) newestSubjects(r Range, n int) (names []subject.Subject) {
+func (x *subjectIndex) newestSubjects(r Range, n int) (names []subject.Subject) {
 	var newest []subjectState
 	prune := func() {
 		slices.SortFunc(newest, func(a, b subjectState) int { return cmp.Compare(b.last, a.last) })
@@ -69,8 +72,8 @@ func (s *Store) newestSubjects(r Range, n int) (names []subject.Subject) {
 	}
 	var after subject.Subject
 	for done := false; !done; {
-		s.mu.RLock()
-		after, done = s.subjects.Walk(r.Patterns, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
+		x.mu.RLock()
+		after, done = x.subjects.Walk(r.Patterns, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
 			if st.last > r.Through {
 				names = append(names, name)
 			} else if st.last > r.After {
@@ -78,7 +81,7 @@ func (s *Store) newestSubjects(r Range, n int) (names []subject.Subject) {
 			}
 			return true
 		})
-		s.mu.RUnlock()
+		x.mu.RUnlock()
 		if done || len(newest) >= 2*n {
 			prune()
 		}
@@ -90,7 +93,7 @@ func (s *Store) newestSubjects(r Range, n int) (names []subject.Subject) {
 }
 
 // Since returns the seq after which the messages of the range are no older than the given time.
-func (s *Store) Since(r Range, time int64) (after uint64, err error) {
+func (s messageReader) Since(r Range, time int64) (after uint64, err error) {
 	err = s.read(func(it *pebble.Iterator) error {
 		// All through r.After are too old, and none past r.Through is.
 		for r.After < r.Through {
@@ -116,4 +119,36 @@ func (s *Store) Since(r Range, time int64) (after uint64, err error) {
 		return 0, fmt.Errorf("find the messages since %d: %w", time, err)
 	}
 	return r.After, nil
+}
+
+// OverCount reports whether any subject has more messages through a seq than its limit, of which zero is none.
+func (s messageReader) OverCount(through uint64, limit func(subject.Subject) uint64) (over bool, err error) {
+	var after subject.Subject
+	for done := false; !done && !over && err == nil; {
+		var candidates []subject.Subject
+		s.mu.RLock()
+		after, done = s.subjects.Walk(subject.Set{"/**", "/$inbox/**"}, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
+			if keep := limit(name); keep != 0 && st.count > keep {
+				candidates = append(candidates, name)
+			}
+			return true
+		})
+		s.mu.RUnlock()
+
+		err = s.read(func(it *pebble.Iterator) error {
+			for _, name := range candidates {
+				keep, n := limit(name), uint64(0)
+				it.SetBounds(indexKey(name, 0), indexKey(name, through+1))
+				for it.First(); it.Valid() && n <= keep; it.Next() {
+					n++
+				}
+				over = n > keep
+				if over || it.Error() != nil {
+					break
+				}
+			}
+			return it.Error()
+		})
+	}
+	return over, err
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -18,20 +17,22 @@ const (
 // A volume is where a store lies.
 type volume struct {
 	fs       vfs.FS
-	dir      string // the store's parent
+	path     string // of the store's parent
 	reserved bool
 }
 
 // free returns the bytes that can still be written, if the system tells.
 func (v *volume) free() (bytes int64, known bool) {
-	usage, err := v.fs.GetDiskUsage(v.dir)
+	usage, err := v.fs.GetDiskUsage(v.path)
 	return int64(usage.AvailBytes), err == nil
 }
 
-// tend makes or releases the reserve, and returns the free bytes after that.
-func (v *volume) tend(wanted int64) (free int64, known bool) {
-	path := v.fs.PathJoin(v.dir, reserveFile)
-	switch free, known = v.free(); {
+// Free returns the free bytes of the volume, if the system tells. It makes the reserve if
+// that leaves more than wanted, and releases it in need. One goroutine at a time may call it.
+func (v *volume) Free(wanted int64) (free int64, known bool) {
+	path := v.fs.PathJoin(v.path, reserveFile)
+	free, known = v.free()
+	switch {
 	case !known:
 	case free < reserveBytes/2:
 		if err := v.fs.Remove(path); !errors.Is(err, fs.ErrNotExist) {
@@ -44,19 +45,4 @@ func (v *volume) tend(wanted int64) (free int64, known bool) {
 		}
 	}
 	return free, known
-}
-
-// Free returns the free bytes of the store's volume, if the system tells. It makes the
-// reserve if that leaves more than wanted, and releases it in need. One goroutine at a time may call it.
-func (s *Store) Free(wanted int64) (bytes int64, known bool) {
-	return s.volume.tend(wanted)
-}
-
-// DiskBytes returns the size of the store's files.
-func (s *Store) DiskBytes() (bytes int64) {
-	_ = s.read(func(*pebble.Iterator) error { // a closed store has none
-		bytes = int64(s.db.Metrics().DiskSpaceUsage())
-		return nil
-	})
-	return bytes
 }

@@ -8,74 +8,33 @@ package history
 
 import (
 	"errors"
-	"log/slog"
-	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/tidwall/btree"
 
-	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
-// A Store is an open history.
+// A Store is an open history. Its own methods are for the writer, and for whoever opens,
+// syncs or copies it. The reads come from its parts.
 type Store struct {
-	dir     directory
-	log     *slog.Logger
-	lock    *pebble.Lock
-	tracker *tracker
-	damage  atomic.Pointer[DamagedError] // the first that was met
+	*database
+	messageReader
+	recordReader
+	volume
 
-	db       *pebble.DB
-	slots    chan struct{} // one is held by each read; closed with the store
-	unsynced atomic.Bool
+	state    State // writer only
 	unsaved  unsaved
-
-	state  State // writer only
-	volume volume
-
-	// What follows changes as a batch is built, so it is ahead of Pebble: a reader that
-	// finds a message missing also finds the floor or the mark that says so.
-	mu       sync.RWMutex
-	floor    uint64
-	subjects subject.Table[*subjectState]
-	marked   btree.Map[uint64, *subjectState] // by mark
+	unsynced atomic.Bool
 }
 
-// subjectState is kept for as long as a subject has a message or a mark above the floor.
-type subjectState struct {
-	name    subject.Subject
-	last    uint64 // seq of its newest message
-	ordinal uint64 // of that message, among the subject's own
-	count   uint64 // messages kept
-	mark    mark
-}
-
-// A mark records the newest message that was trimmed from a single subject.
-type mark struct {
-	seq   uint64
-	time  int64  // of that message
-	trims uint64 // State.Trims once it was gone
-}
+// A recordReader reads the tables other than history, of which memory holds nothing. Any goroutine may use it.
+type recordReader struct{ *database }
 
 // State returns the totals as of the last batch. Only the writer may call it.
 func (s *Store) State() State {
 	return s.state
-}
-
-// Subjects returns how many the store keeps something in memory for.
-func (s *Store) Subjects() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.subjects.Len()
-}
-
-// Has reports whether a subject is among them.
-func (s *Store) Has(name subject.Subject) bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	_, ok := s.subjects.Get(name)
-	return ok
 }
 
 // Sync makes durable whatever was committed without waiting, and the inventory. It fails
@@ -103,36 +62,37 @@ func (s *Store) Close() error {
 	return errors.Join(s.syncLog(), s.db.Close(), s.tracker.close(), s.lock.Close())
 }
 
-// meet makes every read and write fail from now on, those under way included. An iterator
-// forgets its error when it is moved again, so that alone would allow a short answer.
-func (s *Store) meet(damage Damage) {
-	damaged := &DamagedError{Dir: s.dir.path, Damage: []Damage{damage}}
-	if s.damage.CompareAndSwap(nil, damaged) {
-		s.log.Error("the store has met damage, stopping", "error", errors.Join(damaged, s.tracker.suspect(damage.File)))
+// BeginEpoch ends the current epoch at the head and begins another, at the given place of
+// a cluster's journal or at none. A change of the delivery mode ends the lineage.
+func (s *Store) BeginEpoch(id uint64, delivery message.QoS, place []byte) error {
+	b := s.Begin()
+	b.SetPlace(place)
+	b.durable, b.replicated = true, false
+	b.state.Lineage = b.state.Lineage.next(id, b.state.Head, delivery)
+	b.set(lineageKey, b.state.Lineage.appendTo(nil))
+	b.state.Digest = 0
+	b.setDiverged("")
+	switch {
+	case b.state.Blank(): // any blank store may begin a cluster's epoch, so they must all be alike
+		b.SetMembers(member.First, member.Table{})
+	case place == nil:
+		b.SetMembers(b.state.Level, member.Table{})
 	}
-}
-
-// orDamage returns the damage that has been met, or else err.
-func (s *Store) orDamage(err error) error {
-	if damaged := s.damage.Load(); damaged != nil {
-		return damaged
-	}
+	_, err := b.Commit()
 	return err
 }
 
-var errClosed = errors.New("the store is closed")
+// MarkDiverged records, for as long as this epoch lasts, why the store is not to be served.
+func (s *Store) MarkDiverged(reason string) error {
+	b := s.Begin()
+	b.setDiverged(reason)
+	_, err := b.Commit()
+	return err
+}
 
-// read lends f an iterator over one moment of the store. Few reads run at once, so
-// that a storm of them cannot take every core and pin every memtable.
-func (s *Store) read(f func(it *pebble.Iterator) error) error {
-	if _, open := <-s.slots; !open {
-		return errClosed
-	}
-	defer func() { s.slots <- struct{}{} }()
-
-	it, err := s.db.NewIter(nil)
-	if err != nil {
-		return err
-	}
-	return s.orDamage(errors.Join(f(it), it.Close()))
+func (s *Store) markRestored() error {
+	b := s.Begin()
+	b.SetPause(s.state.PauseAll())
+	_, err := b.Commit()
+	return err
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// mostUnsaved bounds the bytes of the snapshots that wait.
-const mostUnsaved = 4 << 20
+// maxUnsaved bounds the bytes of the snapshots that wait.
+const maxUnsaved = 4 << 20
 
 // unsaved is what batches of standard messages have changed since the last write. It goes
 // into the next batch that has more to say, or into the next [Store.Sync]. Pebble is so kept
@@ -43,7 +43,8 @@ func (u *unsaved) add(snapshots []*message.Message, state *State) {
 func (u *unsaved) commit(batch *pebble.Batch, sync bool) (err error) {
 	slices.SortFunc(u.snapshots, func(a, b version) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.order-b.order) })
 	for i, m := range u.snapshots {
-		switch u.key = appendSubjectKey(u.key[:0], tableSnapshots, m.Subject); {
+		u.key = appendSubjectKey(u.key[:0], tableSnapshots, m.Subject)
+		switch {
 		case i+1 < len(u.snapshots) && u.snapshots[i+1].Subject == m.Subject:
 		case m.Deleted:
 			err = cmp.Or(err, batch.Delete(u.key, nil))

@@ -3,8 +3,6 @@ package history
 import (
 	"encoding/binary"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -14,24 +12,24 @@ func revocationKey(r entry.Revoke) []byte {
 }
 
 // SetRevocation stores a revocation, in place of any of the same token or user.
-func (b *Batch) SetRevocation(r entry.Revoke) {
+func (b *recordBatch) SetRevocation(r entry.Revoke) {
 	b.durable = true
 	b.state.Revocations++
 	b.set(revocationKey(r), r.AppendTo(b.scratch[:0]))
 }
 
 // RemoveRevocation forgets one.
-func (b *Batch) RemoveRevocation(r entry.Revoke) {
+func (b *recordBatch) RemoveRevocation(r entry.Revoke) {
 	b.delete(revocationKey(r))
 }
 
 // Revocations visits all that are stored.
-func (s *Store) Revocations(visit func(entry.Revoke)) error {
+func (s recordReader) Revocations(visit func(entry.Revoke)) error {
 	return s.table(tableRevocations, func(_ []byte, r *record.Reader) { visit(entry.ReadRevoke(r)) })
 }
 
 // SetPresence stores a user's connections to a node or, with no user, until when the node counts. Zero removes it.
-func (b *Batch) SetPresence(node uint64, user string, value int64) {
+func (b *recordBatch) SetPresence(node uint64, user string, value int64) {
 	key := append(binary.BigEndian.AppendUint64([]byte{tablePresence}, node), user...)
 	if value == 0 {
 		b.delete(key)
@@ -41,21 +39,6 @@ func (b *Batch) SetPresence(node uint64, user string, value int64) {
 }
 
 // Presences visits what [Batch.SetPresence] has stored.
-func (s *Store) Presences(visit func(node uint64, user string, value int64)) error {
+func (s recordReader) Presences(visit func(node uint64, user string, value int64)) error {
 	return s.table(tablePresence, func(key []byte, r *record.Reader) { visit(binary.BigEndian.Uint64(key), string(key[8:]), r.Int()) })
-}
-
-// table visits each record of a table, with its key less the table's byte.
-func (s *Store) table(table byte, visit func(key []byte, r *record.Reader)) error {
-	return s.read(func(it *pebble.Iterator) error {
-		boundTable(it, table)
-		for it.First(); it.Valid(); it.Next() {
-			r := recordAt(it)
-			visit(it.Key()[1:], &r)
-			if err := check(&r, it.Key()); err != nil {
-				return err
-			}
-		}
-		return it.Error()
-	})
 }

@@ -14,7 +14,7 @@ import (
 // A Shelf is one kind of a consumer's records, filed by seq. This package reads only the copies.
 type Shelf byte
 
-// The shelves, in the order in which they are stored.
+// The kinds, in the order in which they are stored.
 const (
 	Settings    Shelf = 1 + iota // one record, at seq 0
 	Progress                     // one record, at seq 0
@@ -23,9 +23,9 @@ const (
 	Copies                       // the dead letters' messages, and the unsettled ones that history has lost
 )
 
-func shelfKey(consumer uint64, shelf Shelf, seq uint64) []byte {
+func consumerKey(consumer uint64, kind Shelf, seq uint64) []byte {
 	key := binary.BigEndian.AppendUint64(append(make([]byte, 0, 18), tableConsumers), consumer)
-	return binary.BigEndian.AppendUint64(append(key, byte(shelf)), seq)
+	return binary.BigEndian.AppendUint64(append(key, byte(kind)), seq)
 }
 
 // A Record can append its stored form.
@@ -33,46 +33,40 @@ type Record interface {
 	AppendTo(dst []byte) []byte
 }
 
+// A consumerBatch is the part of a [Batch] that reads and writes consumers' records.
+type consumerBatch struct {
+	*changes
+	copied int64 // bytes, by Copy
+}
+
 // Put stores a consumer's record.
-func (b *Batch) Put(consumer uint64, shelf Shelf, seq uint64, r Record) {
+func (b *consumerBatch) Put(consumer uint64, kind Shelf, seq uint64, r Record) {
 	b.durable = true
-	b.set(shelfKey(consumer, shelf, seq), r.AppendTo(b.scratch[:0]))
+	b.set(consumerKey(consumer, kind, seq), r.AppendTo(b.scratch[:0]))
 }
 
 // Remove removes a consumer's record, if it has one.
-func (b *Batch) Remove(consumer uint64, shelf Shelf, seq uint64) {
+func (b *consumerBatch) Remove(consumer uint64, kind Shelf, seq uint64) {
 	b.durable = true
-	b.delete(shelfKey(consumer, shelf, seq))
+	b.delete(consumerKey(consumer, kind, seq))
 }
 
-// RemoveConsumer empties all shelves of a consumer.
-func (b *Batch) RemoveConsumer(consumer uint64) {
+// RemoveConsumer removes all records of a consumer.
+func (b *consumerBatch) RemoveConsumer(consumer uint64) {
 	b.durable = true
-	b.deleteRange(shelfKey(consumer, 0, 0), shelfKey(consumer+1, 0, 0))
+	b.deleteRange(consumerKey(consumer, 0, 0), consumerKey(consumer+1, 0, 0))
 }
 
 // Get reads a consumer's record, and reports whether there is one.
-func (b *Batch) Get(consumer uint64, shelf Shelf, seq uint64, read func(*record.Reader)) bool {
-	return b.get(shelfKey(consumer, shelf, seq), read)
-}
-
-func (b *Batch) get(key []byte, read func(*record.Reader)) (found bool) {
-	b.iterate(nil, nil, func(it *pebble.Iterator) error {
-		if found = it.SeekPrefixGE(key); !found {
-			return nil
-		}
-		r := recordAt(it)
-		read(&r)
-		return check(&r, key)
-	})
-	return found
+func (b *consumerBatch) Get(consumer uint64, kind Shelf, seq uint64, read func(*record.Reader)) bool {
+	return b.get(consumerKey(consumer, kind, seq), read)
 }
 
 // Message visits a message that must exist: the consumer's copy if copied, or else history's.
-func (b *Batch) Message(consumer, seq uint64, copied bool, visit func(*message.Message)) {
+func (b *consumerBatch) Message(consumer, seq uint64, copied bool, visit func(*message.Message)) {
 	key := messageKey(seq)
 	if copied {
-		key = shelfKey(consumer, Copies, seq)
+		key = consumerKey(consumer, Copies, seq)
 	}
 	found := b.get(key, func(r *record.Reader) {
 		if m := r.Message(seq); !r.Damaged {
@@ -85,17 +79,17 @@ func (b *Batch) Message(consumer, seq uint64, copied bool, visit func(*message.M
 }
 
 // Consumers visits the settings, the progress and the open messages of each consumer, in that order.
-func (s *Store) Consumers(visit func(consumer uint64, shelf Shelf, seq uint64, r *record.Reader)) error {
+func (s recordReader) Consumers(visit func(consumer uint64, kind Shelf, seq uint64, r *record.Reader)) error {
 	return s.read(func(it *pebble.Iterator) error {
 		boundTable(it, tableConsumers)
 		for it.First(); it.Valid(); {
-			consumer, shelf := binary.BigEndian.Uint64(it.Key()[1:]), Shelf(it.Key()[9])
-			if shelf > Unsettled {
-				it.SeekGE(shelfKey(consumer+1, 0, 0))
+			consumer, kind := binary.BigEndian.Uint64(it.Key()[1:]), Shelf(it.Key()[9])
+			if kind > Unsettled {
+				it.SeekGE(consumerKey(consumer+1, 0, 0))
 				continue
 			}
 			r := recordAt(it)
-			visit(consumer, shelf, seqOf(it.Key()), &r)
+			visit(consumer, kind, seqOf(it.Key()), &r)
 			if err := check(&r, it.Key()); err != nil {
 				return err
 			}
@@ -107,7 +101,7 @@ func (s *Store) Consumers(visit func(consumer uint64, shelf Shelf, seq uint64, r
 
 // DeadLetters visits a consumer's dead letters past one seq and through another, each
 // with its message, until visit returns false. Both are valid only during the visit.
-func (s *Store) DeadLetters(consumer, after, through uint64, visit func(letter *record.Reader, m *message.Message) bool) error {
+func (s recordReader) DeadLetters(consumer, after, through uint64, visit func(letter *record.Reader, m *message.Message) bool) error {
 	if after >= through {
 		return nil
 	}
@@ -117,10 +111,10 @@ func (s *Store) DeadLetters(consumer, after, through uint64, visit func(letter *
 			return err
 		}
 		defer copies.Close()
-		letters.SetBounds(shelfKey(consumer, DeadLetters, after+1), shelfKey(consumer, DeadLetters, through+1))
+		letters.SetBounds(consumerKey(consumer, DeadLetters, after+1), consumerKey(consumer, DeadLetters, through+1))
 		for letters.First(); letters.Valid(); letters.Next() {
 			seq := seqOf(letters.Key())
-			if !copies.SeekPrefixGE(shelfKey(consumer, Copies, seq)) {
+			if !copies.SeekPrefixGE(consumerKey(consumer, Copies, seq)) {
 				return errors.Join(fmt.Errorf("dead letter %d of consumer %d has no message", seq, consumer), copies.Error())
 			}
 			m, err := messageAt(copies)
@@ -131,4 +125,18 @@ func (s *Store) DeadLetters(consumer, after, through uint64, visit func(letter *
 		}
 		return letters.Error()
 	})
+}
+
+// HasCopy reports whether a consumer has a copy of a message.
+func (s recordReader) HasCopy(consumer, seq uint64) (found bool, err error) {
+	err = s.read(func(it *pebble.Iterator) error {
+		found = it.SeekPrefixGE(consumerKey(consumer, Copies, seq))
+		return it.Error()
+	})
+	return found, err
+}
+
+// Shelved visits all of a consumer's records of one kind, in order. It is for [Repair.Mend].
+func (s recordReader) Shelved(consumer uint64, kind Shelf, visit func(seq uint64, r *record.Reader)) error {
+	return s.each(consumerKey(consumer, kind, 0), consumerKey(consumer, kind+1, 0), func(key []byte, r *record.Reader) { visit(seqOf(key), r) })
 }

@@ -1,0 +1,78 @@
+package history
+
+import (
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A messageBatch is the part of a [Batch] that adds messages to history and trims them.
+// It keeps the subject index in step.
+type messageBatch struct {
+	// Rescue, if set, is asked before a message is trimmed, and may Copy it. If it
+	// reports false, the trim stops short of that message. It must leave the batch's iterator alone.
+	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
+
+	*changes
+	index *subjectIndex
+}
+
+// Stamp returns the time for messages that were accepted at the given one. Times do
+// not step back, so that history is in order of time too, unless a clock has plainly been reset.
+func (b *messageBatch) Stamp(accepted int64) int64 {
+	const reset = 10 * 60 * 1000
+	if accepted > b.state.Time || accepted < b.state.Time-reset {
+		b.state.Time = accepted
+	}
+	return b.state.Time
+}
+
+// Append gives m the next seq and adds it to history. If keep is not zero, the
+// subject's older messages are trimmed until it has no more than that, but at most one
+// and as many more as spare allows. It returns what is left of spare.
+func (b *messageBatch) Append(m *message.Message, keep, spare uint64) uint64 {
+	b.durable = true
+	b.state.Head++
+	b.state.Bytes += m.Size()
+	m.Seq = b.state.Head
+
+	st := b.index.add(m.Subject, m.Seq)
+
+	b.key = appendMessageKey(b.key[:0], m.Seq)
+	b.set(b.key, record.AppendMessage(b.scratch[:0], m))
+	b.postings = append(b.postings, filed{m.Subject, posting{seq: m.Seq, ordinal: st.ordinal, size: m.Size(), time: m.Time}})
+	if keep > 0 && st.count > keep {
+		extra := min(st.count-keep-1, spare)
+		b.trimSubject(st, m.Seq, st.count-1-extra)
+		spare -= extra
+	}
+	return spare
+}
+
+// Read is [Store.Read] for the store as this batch has left it. It goes on, page after
+// page, until visit returns false, and visit must not read from the batch.
+func (b *messageBatch) Read(r Range, visit func(*message.Message) bool) {
+	lend := func(f func(*pebble.Iterator) error) error {
+		b.iterate(nil, nil, f)
+		return b.err
+	}
+	for wanted := true; wanted && r.After < r.Through && b.err == nil; {
+		r.After, _ = b.index.readPage(lend, r, func(m *message.Message) bool { // the batch keeps the error
+			wanted = visit(m)
+			return wanted
+		})
+	}
+}
+
+// Count returns how many messages of the selected subjects there are.
+func (b *messageBatch) Count(patterns subject.Set) (n uint64) {
+	b.index.subjects.Walk(patterns, "", math.MaxInt, func(_ subject.Subject, st *subjectState) bool {
+		n += st.count
+		return true
+	})
+	return n
+}
