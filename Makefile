@@ -18,7 +18,7 @@ test: test-go test-js
 # The process tests run from their own folder, where go test prints what they skip. Vet is left to lint.
 test-go: node_modules
 	$(WITH_RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
-	go test -vet=off -run '$(BULKY)' ./gateway ./history ./server
+	go test -vet=off -run '$(BULKY)' ./gateway/... ./history ./server
 	cd internal/processtest && $(WITH_RACE)
 	cd bench && go test -vet=off ./...
 
@@ -33,7 +33,7 @@ test-firefox: node_modules
 
 # The seeded tests with many more seeds. SEED=n repeats one.
 test-long:
-	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained|ShareFrames|FileIsHarmed|OtherCheck' ./server ./history ./gateway
+	SEEDS=100 go test -count=1 -timeout 60m -run 'RandomUse|Transfer|PowerLoss|PlainList|OnlyOnTheEntries|BeDrained|ShareFrames|FileIsHarmed|OtherCheck' ./server ./history ./gateway/...
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules

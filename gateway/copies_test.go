@@ -36,7 +36,7 @@ func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 		}
 		for round, before := 0, int64(0); before < consumers*messages*size; round++ {
 			r.follow(group...)
-			_, sum := r.ConsumerTotals()
+			_, sum := r.Consumers.Totals()
 			if grown := sum.Bytes - before; grown < size || grown > 18<<20 {
 				t.Fatalf("%s: round %d copied %d bytes", name, round, grown)
 			}
@@ -44,9 +44,9 @@ func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 				r.follow(entry.Claim{Consumer: 1, Time: 2, Workers: []entry.Worker{{ID: 1, Limit: messages}}}, entry.Leave{Consumer: 1, Time: 2})
 			}
 		}
-		for id := range r.roster.byID {
-			if drain(r, id); r.roster.byID[id].Bytes != 0 || r.roster.byID[id].Dropped != 0 {
-				t.Errorf("%s: consumer %d ends with %+v", name, id, r.roster.byID[id].Counts())
+		for id := range r.machine.Consumers() {
+			if drain(r, id); r.machine.Consumers()[id].Bytes != 0 || r.machine.Consumers()[id].Dropped != 0 {
+				t.Errorf("%s: consumer %d ends with %+v", name, id, r.machine.Consumers()[id].Counts())
 			}
 		}
 		must(0, r.store.Close())

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
@@ -32,7 +34,7 @@ type replica struct {
 const testEpoch = 7
 
 func newReplica(cfg config.Config) *replica {
-	r := &replica{Gateway: &Gateway{config: cfg}, disk: vfs.NewMem()}
+	r := &replica{Gateway: &Gateway{parts: &parts{config: cfg}}, disk: vfs.NewMem()}
 	r.open()
 	must(0, r.store.BeginEpoch(testEpoch, message.Guaranteed, nil))
 	return r
@@ -40,8 +42,10 @@ func newReplica(cfg config.Config) *replica {
 
 func (r *replica) open() {
 	log := slog.New(slog.DiscardHandler)
-	r.Gateway = must(Open(r.config, must(history.Open(r.disk, "store", log)), localJournal{NewQueue()}, log))
-	r.dispatcher.close()
+	r.Gateway = must(Open(r.config, must(history.Open(r.disk, "store", log)), journal.Local(), log))
+	stopped, stop := context.WithCancel(context.Background())
+	stop()
+	r.dispatcher.Run(stopped) // so that it sets no timers
 }
 
 func (r *replica) follow(entries ...entry.Entry) {
@@ -103,7 +107,7 @@ func (g generator) entry() entry.Entry {
 	case 10:
 		partition := string(g.name())
 		e := entry.Ingest{Bridge: "b", Holder: 1 + g.Uint64N(2), Publish: g.publish(), Skipped: g.Uint64N(2)}
-		if r := g.replica.readings["b"]; r != nil && g.IntN(5) > 0 {
+		if r := must(g.replica.store.Readings())["b"]; r != nil && g.IntN(5) > 0 {
 			e.From = map[string]entry.Mark{partition: r.Marks[partition]}
 		}
 		e.To = map[string]entry.Mark{partition: {Stream: "s", Next: uint64(g.now), Term: -1}}
@@ -117,7 +121,7 @@ func (g generator) entry() entry.Entry {
 func (g generator) forCluster() entry.Entry {
 	switch g.IntN(8) {
 	case 0:
-		return entry.Raise{Level: member.Shared, Table: g.replica.currentState().Members}
+		return entry.Raise{Level: member.Shared, Table: g.replica.hub.State().Members}
 	case 1:
 		return entry.ResumeRetention{}
 	case 2, 3:
@@ -155,7 +159,8 @@ func (g generator) publish() entry.Publish {
 func (g generator) forConsumer() entry.Entry {
 	which := g.IntN(3)
 	name := fmt.Sprint("c", which)
-	c := g.replica.roster.byName[name]
+	id, _ := g.replica.dispatcher.Find(name)
+	c := g.replica.machine.Consumers()[id]
 	if c == nil || g.IntN(25) == 0 {
 		return entry.Define{Settings: protocol.Settings{
 			Name: name, Subject: []subject.Pattern{"/**", "/s/*", "/s/1"}[which], Start: []string{"new", "oldest"}[g.IntN(2)],
@@ -300,17 +305,17 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 		for g.now = 10; g.now < 1000; g.now++ {
 			r.follow(g.entry())
 		}
-		for id, c := range r.roster.byID {
+		for id, c := range r.machine.Consumers() {
 			before := c.Counts()
 			purged := drain(r, id)
-			after := r.roster.byID[id].Counts()
+			after := r.machine.Consumers()[id].Counts()
 			total := func(c protocol.Counts) uint64 { return c.Pending + c.InFlight + c.DeadLetters + c.Acked + c.Dropped }
 			if total(after)+purged != total(before) || after.DeadLetters != 0 || after.Bytes != 0 {
 				t.Errorf("SEED=%d: consumer %d had %+v, and was drained to %+v", seed, id, before, after)
 			}
 		}
 		records := slices.DeleteFunc(r.finish(), func(line string) bool { return line[:2] != `"c` })
-		if len(records) != 2*len(r.roster.byID) {
+		if len(records) != 2*len(r.machine.Consumers()) {
 			t.Errorf("SEED=%d: more than settings and progress is left: %q", seed, records)
 		}
 	}
@@ -318,7 +323,7 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 
 // drain acknowledges each message that it can get, and purges the dead letters.
 func drain(r *replica, id uint64) (purged uint64) {
-	c := r.roster.byID[id]
+	c := r.machine.Consumers()[id]
 	all := make([]uint64, r.Seq())
 	for i := range all {
 		all[i] = uint64(i + 1)

@@ -1,80 +1,58 @@
-// Package gateway is the state machine of a node. It checks publishes, applies the
-// entries that a journal has put in order, and tells each subscription what it is owed.
-// It knows no HTTP and no socket.
+// Package gateway is a node as its listeners see it. It checks what callers ask for, proposes
+// the entries to a journal, and passes each commit of the state machine on to subscriptions
+// and workers. It knows no HTTP and no socket.
 package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
-	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/gateway/presence"
+	"github.com/tidegate/tidegate/gateway/retention"
+	"github.com/tidegate/tidegate/gateway/revocation"
+	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
-	"github.com/tidegate/tidegate/snapshot"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Gateway serves publishers and subscribers from one store.
 type Gateway struct {
-	Counters *Counters
+	Publisher   *Publisher
+	Reader      *Reader
+	Consumers   *Consumers
+	Sources     *Sources
+	Revocations *revocation.Table
+	Counters    *Counters
 
-	config  config.Config
-	store   *history.Store
-	journal Journal
-	log     *slog.Logger
-	policy  atomic.Pointer[policy.InForce]
-
-	*tables
-	dispatcher *dispatcher
-	reporter   *reporter
-	pages      pages
-	woken      []Waker // scratch space of deliver
-
-	countsPaused  atomic.Bool // a count limit would remove messages that retention must leave alone
-	diskFull      atomic.Bool
-	freeDisk      atomic.Int64
-	snapshotBytes atomic.Int64
-
-	// mu guards what readers see, all of which is durable if it needs to be.
-	// It is never held across I/O.
-	mu        sync.RWMutex
-	state     history.State
-	snapshots snapshot.Store
-	tail      tail
-	feeds     feeds
+	*parts
+	machine  *state.Machine
+	presence *presence.Reporter
 }
 
-// tables are the parts of the stored state that apply keeps in memory. Except for the
-// revocations, no other goroutine looks at them.
-type tables struct {
-	roster      *roster
-	readings    map[string]*entry.Reading // by bridge
-	attendance  attendance
-	revocations *revocations
-}
-
-func loadTables(store *history.Store) (t *tables, err error) {
-	t = &tables{attendance: attendance{}, revocations: newRevocations()}
-	if t.roster, err = loadRoster(store); err != nil {
-		return nil, fmt.Errorf("load consumers: %w", err)
-	}
-	if t.readings, err = store.Readings(); err != nil {
-		return nil, fmt.Errorf("load bridges: %w", err)
-	}
-	if err := errors.Join(store.Presences(t.attendance.restore), store.Revocations(t.revocations.add)); err != nil {
-		return nil, fmt.Errorf("load presence and revocations: %w", err)
-	}
-	return t, nil
+// parts are what the types of this package share.
+type parts struct {
+	config     config.Config
+	log        *slog.Logger
+	store      *history.Store
+	journal    journal.Journal
+	hub        *fanout.Hub
+	dispatcher *dispatch.Dispatcher
+	policy     *policy.Live
+	capacity   *capacity
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -82,16 +60,16 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 	if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
 		return nil, fmt.Errorf("begin an epoch: %w", err)
 	}
-	g, err := Open(cfg, store, localJournal{NewQueue()}, log)
+	g, err := Open(cfg, store, journal.Local(), log)
 	if err != nil {
 		return nil, err
 	}
 	var first []entry.Entry
-	if g.state.Level < member.Newest {
+	if store.State().Level < member.Newest {
 		first = append(first, entry.Raise{Level: member.Newest})
 	}
 	// No worker has outlived the last run, so nothing need wait for its timeout.
-	for id, c := range g.roster.byID {
+	for id, c := range g.machine.Consumers() {
 		if c.Counts().InFlight > 0 {
 			first = append(first, entry.Leave{Consumer: id, Time: clock.Millis()})
 		}
@@ -102,29 +80,30 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 	return g, err
 }
 
-// Open loads what is kept in memory of a store that journal continues. Nothing that is published
+// Open loads what is kept in memory of a store that j continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
-func Open(cfg config.Config, store *history.Store, journal Journal, log *slog.Logger) (*Gateway, error) {
-	g := &Gateway{
-		config: cfg, store: store, journal: journal, log: log, dispatcher: newDispatcher(journal),
-		state: store.State(), tail: newTail(int64(cfg.Limits.TailBytes)),
-	}
-	err := store.Snapshots(func(m *message.Message) {
-		g.snapshots.Restore(protocol.Encode(m, protocol.Cursor{}))
-	})
-	if err != nil {
+func Open(cfg config.Config, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
+	stored := store.State()
+	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(cfg), stored.Members)}
+	g := &Gateway{parts: p, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
+
+	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
+	if err := store.Snapshots(p.hub.Restore); err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
-	if g.tables, err = loadTables(store); err != nil {
+	local := func(e entry.Claim) bool { return p.dispatcher.Local(e) }
+	if g.machine, err = state.Load(store, state.Node{Latest: p.hub, Revocations: g.Revocations, Local: local}); err != nil {
 		return nil, err
 	}
-	g.adoptPolicy(g.state.Members)
-	g.countsPaused.Store(g.state.HistoryPaused())
-	g.Counters = NewCounters()
-	g.snapshotBytes.Store(g.subjectMemory())
-	g.reporter = &reporter{gateway: g, connections: map[string]int{}, changed: map[string]struct{}{}, others: len(g.attendance) > 0}
-	_, _ = g.watchDisk(context.Background(), 0) // its chore acts on the same again
-	g.dispatcher.showAll(g.roster)
+	p.dispatcher = dispatch.New(j, g.machine.Consumers())
+	p.capacity = newCapacity(&p.config, store, p.hub, log)
+
+	g.Publisher = &Publisher{parts: p}
+	g.Publisher.countsPaused.Store(stored.HistoryPaused())
+	g.Reader = &Reader{parts: p}
+	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
+	g.Sources = &Sources{parts: p, publisher: g.Publisher}
+	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: g.machine.HasPresence()})
 	return g, nil
 }
 
@@ -136,13 +115,45 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group.Go(func() error { return g.journal.Run(applying, g.apply) })
 	group.Go(func() error {
 		defer stopApplying()
-		g.dispatcher.run(ctx)
+		g.dispatcher.Run(ctx)
 		return nil
 	})
-	for _, c := range g.chores() {
-		group.Go(func() error { return c.repeat(ctx) })
+	for _, t := range g.tasks() {
+		group.Go(func() error { return t.Repeat(ctx) })
 	}
 	return group.Wait()
+}
+
+// apply is the gateway's [journal.Apply]. The machine makes the entries durable, and only
+// then does any reader, worker or publisher learn of them.
+func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
+	began := time.Now()
+	commit, err := g.machine.Apply(entries)
+	if err != nil {
+		return nil, err
+	}
+	g.Counters.count(commit, time.Since(began))
+	g.Publisher.countsPaused.Store(commit.State.HistoryPaused())
+	if commit.MembersChanged {
+		g.policy.Adopt(commit.State.Members)
+	}
+	g.hub.Deliver(commit)
+	g.capacity.measureSubjects()
+	g.dispatcher.Show(commit)
+	return commit.Outcomes, nil
+}
+
+func (g *Gateway) tasks() []task.Task {
+	sweeps := &retention.Node{
+		Journal: g.journal, Store: g.store, Hub: g.hub, Dispatcher: g.dispatcher, Policy: g.policy, Log: g.log,
+		Deletion: func(name subject.Subject) entry.Item { return g.Publisher.item(name, &protocol.Draft{Deleted: true}) },
+	}
+	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
+	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),
+		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
+		task.Task{Name: "log losses", Interval: time.Second, Step: g.Consumers.logDropped},
+		task.Task{Name: "watch the disk", Interval: diskInterval, Step: g.capacity.watchDisk},
+	)
 }
 
 // Sync returns once this node has applied all that any node had acknowledged before the call.
@@ -150,51 +161,29 @@ func (g *Gateway) Sync(ctx context.Context) error {
 	return g.journal.Sync(ctx)
 }
 
+// Users is what a node's connections ask and tell about their users.
+type Users struct {
+	*revocation.Table
+	*presence.Reporter
+}
+
+// Users returns those of g.
+func (g *Gateway) Users() Users {
+	return Users{g.Revocations, g.presence}
+}
+
 // Seq returns the seq of the newest guaranteed message.
 func (g *Gateway) Seq() uint64 {
-	return g.currentState().Head
+	return g.hub.State().Head
 }
 
-// commit passes e through the journal and waits for its outcome. If ctx ends first, e may still take effect.
-func (g *Gateway) commit(ctx context.Context, e entry.Entry) (entry.Outcome, error) {
-	done := make(chan entry.Outcome, 1)
-	if err := g.journal.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
-		return entry.Outcome{}, err
-	}
-	select {
-	case outcome := <-done:
-		return outcome, outcome.Err
-	case <-ctx.Done():
-		return entry.Outcome{}, ctx.Err()
-	}
+// ResumeRetention ends a pause. It checks no grant.
+func (g *Gateway) ResumeRetention(ctx context.Context) error {
+	_, err := journal.Commit(ctx, g.journal, entry.ResumeRetention{})
+	return err
 }
 
-// head returns the cursor of a reader that is owed nothing. The caller holds mu.
-func (g *Gateway) head() protocol.Cursor {
-	return protocol.Cursor{Epoch: g.state.Epoch(), Seq: g.state.Head}
-}
-
-func (g *Gateway) currentState() history.State {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.state
-}
-
-// judge returns why a client's cursor is no place in this history, or nothing if it is one.
-func judge(state *history.State, c protocol.Cursor) protocol.Code {
-	switch {
-	case state.Lineage.Delivery == message.Standard:
-		return protocol.NoHistory
-	case !state.Knows(c.Epoch, c.Seq) || c.Trims > state.Trims:
-		return protocol.UnknownCursor
-	default:
-		return ""
-	}
-}
-
-var errStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")
-
-// stopped reports whether err only says that the gateway is stopping.
-func stopped(err error) bool {
-	return errors.Is(err, errStopped) || errors.Is(err, context.Canceled)
+// RetentionPaused reports whether retention leaves some data alone.
+func (g *Gateway) RetentionPaused() bool {
+	return g.hub.State().Pause != history.Pause{}
 }

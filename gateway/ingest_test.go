@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -34,14 +35,14 @@ func TestOnlyTheHolderOfALeaseMovesAMarkAndOnlyFromWhereItIs(t *testing.T) {
 		{ingest(2, 1, 2), true},
 		{lease(1, 111), false},
 	} {
-		if err := must(r.apply([]entry.Entry{step.Entry}))[0].Err; errors.Is(err, ErrNotTheReader) == step.counts {
+		if err := must(r.apply([]entry.Entry{step.Entry}))[0].Err; errors.Is(err, state.ErrNotTheReader) == step.counts {
 			t.Fatalf("step %d, %+v, came to %v", i, step, err)
 		}
 		must(0, r.store.Close())
 		r.open()
 	}
 	defer r.store.Close()
-	if got := r.readings["b"]; r.Seq() != 2 || got.Published != 2 || got.Marks["p"].Next != 2 {
+	if got := must(r.store.Readings())["b"]; r.Seq() != 2 || got.Published != 2 || got.Marks["p"].Next != 2 {
 		t.Errorf("%d messages, and %+v", r.Seq(), got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
@@ -31,20 +32,20 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 			if !strings.HasSuffix(name, ".log") && (!strings.HasSuffix(name, ".sst") || harm != testkit.Remove) {
 				return
 			}
-			must(history.Repair{FS: disk, Dir: "store", Log: slog.New(slog.DiscardHandler), Mend: MendConsumers, AcceptLoss: true}.Run())
-			repaired := &replica{Gateway: &Gateway{config: r.config}, disk: disk}
+			must(history.Repair{FS: disk, Dir: "store", Log: slog.New(slog.DiscardHandler), Mend: state.MendConsumers, AcceptLoss: true}.Run())
+			repaired := &replica{Gateway: &Gateway{parts: r.parts}, disk: disk}
 			repaired.open()
 			for g.replica, g.now = repaired, 600; g.now < 650; g.now++ {
 				repaired.follow(g.entry())
 			}
-			for id := range repaired.roster.byID {
+			for id := range repaired.machine.Consumers() {
 				drain(repaired, id)
-				if left := repaired.roster.byID[id].Counts(); left.DeadLetters != 0 || left.Bytes != 0 {
+				if left := repaired.machine.Consumers()[id].Counts(); left.DeadLetters != 0 || left.Bytes != 0 {
 					t.Errorf("consumer %d was drained to %+v", id, left)
 				}
 			}
 			records := slices.DeleteFunc(repaired.finish(), func(line string) bool { return line[:2] != `"c` })
-			if len(records) != 2*len(repaired.roster.byID) {
+			if len(records) != 2*len(repaired.machine.Consumers()) {
 				t.Errorf("more than settings and progress is left: %q", records)
 			}
 		})

@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -17,54 +19,60 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
+// A Publisher checks drafts, and proposes them with the time and the policy written in.
+type Publisher struct {
+	*parts
+	countsPaused atomic.Bool // a count limit would remove messages that retention must leave alone
+}
+
 // Publish publishes all of the drafts or none, and returns once they are as durable as
 // their QoS asks. An error that one draft caused has its index.
-func (g *Gateway) Publish(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
-	e, err := g.check(ctx, caller, drafts)
+func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
+	e, err := p.check(ctx, caller, drafts)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := g.commit(ctx, e)
+	outcome, err := journal.Commit(ctx, p.journal, e)
 	return outcome.Results, err
 }
 
-// PublishAsync is [Gateway.Publish] for a caller that goes on meanwhile. Unless it
+// PublishAsync is [Publisher.Publish] for a caller that goes on meanwhile. Unless it
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
-func (g *Gateway) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft, done func(entry.Outcome)) error {
-	e, err := g.check(ctx, caller, drafts)
+func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft, done func(entry.Outcome)) error {
+	e, err := p.check(ctx, caller, drafts)
 	if err != nil {
 		return err
 	}
-	return g.journal.Append(ctx, e, done)
+	return p.journal.Append(ctx, e, done)
 }
 
 // KeyWindow returns the longest that an idempotency key is kept.
-func (g *Gateway) KeyWindow() time.Duration {
-	return g.policy.Load().KeyWindow
+func (p *Publisher) KeyWindow() time.Duration {
+	return p.policy.Load().KeyWindow
 }
 
-func (g *Gateway) newPublish(items []entry.Item) entry.Publish {
-	return entry.Publish{Time: clock.Millis(), Items: items, MaxKeys: uint64(g.policy.Load().KeyBytes / history.KeyBytes)}
+func (p *Publisher) newPublish(items []entry.Item) entry.Publish {
+	return entry.Publish{Time: clock.Millis(), Items: items, MaxKeys: uint64(p.policy.Load().KeyBytes / history.KeyBytes)}
 }
 
 // check turns drafts into an entry, with the time and the policy written in.
-func (g *Gateway) check(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
-	e := g.newPublish(make([]entry.Item, len(drafts)))
+func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
+	e := p.newPublish(make([]entry.Item, len(drafts)))
 	for i := range drafts {
 		var err error
-		if e.Items[i], err = g.checkDraft(ctx, caller, &drafts[i]); err != nil {
+		if e.Items[i], err = p.checkDraft(ctx, caller, &drafts[i]); err != nil {
 			return e, protocol.AtIndex(i, err)
 		}
 	}
-	return e, cmp.Or(g.checkDisk(), g.checkSubjects(e.Items))
+	return e, cmp.Or(p.capacity.checkDisk(), p.capacity.checkSubjects(e.Items))
 }
 
-func (g *Gateway) checkDraft(ctx context.Context, caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
+func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
 	name, err := subject.Parse(d.Subject)
 	if err != nil {
 		return entry.Item{}, protocol.Errorf(protocol.BadSubject, "%v", err)
 	}
-	if err := g.mayPublish(ctx, caller, name); err != nil {
+	if err := p.mayPublish(ctx, caller, name); err != nil {
 		return entry.Item{}, err
 	}
 	if name.Reserved() && (!grant.InInbox(name) || d.Deleted) {
@@ -72,23 +80,23 @@ func (g *Gateway) checkDraft(ctx context.Context, caller *grant.Caller, d *proto
 			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
 	}
 
-	item := g.item(name, d)
+	item := p.item(name, d)
 	if d.ReplyTo != "" {
 		if item.Message.ReplyTo, err = caller.ParseReplyTo(d.ReplyTo); err != nil {
 			return entry.Item{}, err
 		}
 	}
-	if size, limit := protocol.FrameSize(&item.Message), int(g.config.Limits.MessageBytes); size > limit {
+	if size, limit := protocol.FrameSize(&item.Message), int(p.config.Limits.MessageBytes); size > limit {
 		return entry.Item{}, protocol.Errorf(protocol.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
 	}
-	if depth := g.config.Limits.JSONDepth; depth < protocol.MaxDepth && !d.Binary {
+	if depth := p.config.Limits.JSONDepth; depth < protocol.MaxDepth && !d.Binary {
 		if err := protocol.CheckDepth(d.Data, depth); err != nil {
 			return entry.Item{}, err
 		}
 	}
 	if d.Key != "" {
-		ttl, err := d.KeyLife(g.KeyWindow())
+		ttl, err := d.KeyLife(p.KeyWindow())
 		if err != nil {
 			return entry.Item{}, err
 		}
@@ -104,8 +112,8 @@ func (g *Gateway) checkDraft(ctx context.Context, caller *grant.Caller, d *proto
 }
 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
-func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
-	rule := g.policy.Load().For(name)
+func (p *Publisher) item(name subject.Subject, d *protocol.Draft) entry.Item {
+	rule := p.policy.Load().For(name)
 	guaranteed, retained := !rule.Standard, !rule.Unretained
 	if d.QoS != "" {
 		guaranteed = d.QoS == message.Guaranteed
@@ -116,7 +124,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 	if d.Deleted {
 		guaranteed, retained = true, true
 	}
-	if g.countsPaused.Load() {
+	if p.countsPaused.Load() {
 		rule.MaxMessages = 0
 	}
 	return entry.Item{
@@ -124,7 +132,7 @@ func (g *Gateway) item(name subject.Subject, d *protocol.Draft) entry.Item {
 			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
 			Retained: retained && !grant.InInbox(name),
 		},
-		Guaranteed:  guaranteed && g.config.Delivery == message.Guaranteed,
+		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
 	}
 }

@@ -28,7 +28,7 @@ func TestRevocationStaysListedWhileItIsRenewed(t *testing.T) {
 		done <- struct{}{}
 	})
 	for len(done) == 0 {
-		if listed := must(g.Revocations(t.Context())); len(listed) != 1 {
+		if listed := must(g.Revocations.List(t.Context())); len(listed) != 1 {
 			t.Fatalf("the list is %+v", listed)
 		}
 	}
@@ -42,7 +42,7 @@ func TestRevocationWithTheYearOfRelease1NeverLapses(t *testing.T) {
 	must(0, r.store.Close())
 	r.open()
 	defer r.store.Close()
-	if r.Revoked(&grant.Caller{User: "default"}) == nil || r.Revoked(&grant.Caller{User: "chosen"}) != nil {
-		t.Errorf("the revocations are %+v", r.revocations.byTarget)
+	if r.Revocations.Revoked(&grant.Caller{User: "default"}) == nil || r.Revocations.Revoked(&grant.Caller{User: "chosen"}) != nil {
+		t.Errorf("the revocations are %+v", must(r.Revocations.List(t.Context())))
 	}
 }

@@ -3,19 +3,22 @@ package gateway
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/state"
 )
 
 // Counters are what has happened on a node since its gateway opened. The transports add to them too.
 // What all nodes apply is counted by the one that proposed it, so that the counters add up over a cluster.
 type Counters struct {
+	fanout.Counters
+
 	Standard, Guaranteed atomic.Uint64 // messages published
 	Dropped              atomic.Uint64 // by consumers
 	Delivered            atomic.Uint64
-	FellBehind, Resyncs  atomic.Uint64
-	Subscriptions        atomic.Int64
-	Behind               atomic.Int64 // subscriptions that are now catching up after falling behind
 
 	Commit, Delivery prometheus.Histogram
 
@@ -24,7 +27,6 @@ type Counters struct {
 }
 
 type ingested struct {
-	bridge             string
 	published, skipped uint64
 }
 
@@ -35,22 +37,26 @@ func (c *Counters) Ingested(bridge string) (published, skipped uint64) {
 	return c.ingested[bridge].published, c.ingested[bridge].skipped
 }
 
-func (c *Counters) countApplied(g *group) {
+func (c *Counters) count(commit *state.Commit, took time.Duration) {
+	c.Commit.Observe(took.Seconds())
+	if commit.FromPeer {
+		return
+	}
 	var standard, guaranteed uint64
-	for _, it := range g.items {
-		if it.Seq != 0 {
+	for i := range commit.Messages {
+		if m := &commit.Messages[i]; m.Seq != 0 {
 			guaranteed++
-		} else if !it.quiet {
+		} else if !m.Quiet {
 			standard++
 		}
 	}
 	c.Standard.Add(standard)
 	c.Guaranteed.Add(guaranteed)
-	c.Dropped.Add(g.dropped)
-	for _, more := range g.ingested {
+	c.Dropped.Add(commit.Dropped)
+	for _, more := range commit.Ingested {
 		c.mu.Lock()
-		sum := c.ingested[more.bridge]
-		c.ingested[more.bridge] = ingested{more.bridge, sum.published + more.published, sum.skipped + more.skipped}
+		sum := c.ingested[more.Bridge]
+		c.ingested[more.Bridge] = ingested{sum.published + more.Published, sum.skipped + more.Skipped}
 		c.mu.Unlock()
 	}
 }
@@ -76,11 +82,10 @@ type Sizes struct {
 
 // Sizes returns them as they are now.
 func (g *Gateway) Sizes() Sizes {
-	disk := g.store.DiskBytes()
-	g.mu.RLock()
-	defer g.mu.RUnlock()
+	current := g.hub.State()
+	snapshots, _ := g.hub.SnapshotSizes()
 	return Sizes{
-		Seq: g.state.Head, Snapshots: g.snapshots.Len(), SnapshotBytes: g.subjectMemory(), HistoryBytes: g.state.Bytes,
-		DiskBytes: disk, FreeDiskBytes: g.freeDisk.Load(),
+		Seq: current.Head, Snapshots: snapshots, SnapshotBytes: g.capacity.subjectBytes.Load(), HistoryBytes: current.Bytes,
+		DiskBytes: g.store.DiskBytes(), FreeDiskBytes: g.capacity.freeDisk.Load(),
 	}
 }

@@ -75,7 +75,7 @@ func (s *core) listRevocations(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	all, err := s.gateway.Revocations(c.Request().Context())
+	all, err := s.gateway.Revocations.List(c.Request().Context())
 	return map[string]any{"revocations": all}, err
 }
 
@@ -89,7 +89,7 @@ func (s *core) revoke(c echo.Context) (any, error) {
 		return nil, err
 	}
 	s.log.Info("revoking", "user", r.User, "token_id", r.TokenID)
-	return s.gateway.Revoke(c.Request().Context(), r)
+	return s.gateway.Revocations.Revoke(c.Request().Context(), r)
 }
 
 func (s *core) resumeRetention(c echo.Context) (any, error) {

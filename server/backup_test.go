@@ -180,8 +180,8 @@ func fillStore(n *node) {
 	testkit.Eventually(n.t, "the worker is present", func() bool { return len(n.Snapshots("/$presence/*")) == 1 })
 
 	g := n.server.core.Load().gateway
-	_, leaseErr := g.Lease(context.Background(), entry.Lease{Bridge: "b", Holder: 1})
-	if _, err := g.Ingest(context.Background(), entry.Ingest{Bridge: "b", Holder: 1, To: map[string]entry.Mark{"p": storedMark}}, nil); err != nil {
+	_, leaseErr := g.Sources.Lease(context.Background(), entry.Lease{Bridge: "b", Holder: 1})
+	if _, err := g.Sources.Ingest(context.Background(), entry.Ingest{Bridge: "b", Holder: 1, To: map[string]entry.Mark{"p": storedMark}}, nil); err != nil {
 		n.t.Fatal(leaseErr, err)
 	}
 }
@@ -213,7 +213,7 @@ func checkStore(t *testing.T, n *node) {
 	if listed := n.Get("/v1/admin/revocations").Raw; !strings.Contains(listed, `"user":"gone"`) {
 		t.Errorf("the revocations are %s", listed)
 	}
-	if r, err := n.server.core.Load().gateway.Lease(t.Context(), entry.Lease{Bridge: "b", Holder: 2}); err != nil || r.Marks["p"] != storedMark {
+	if r, err := n.server.core.Load().gateway.Sources.Lease(t.Context(), entry.Lease{Bridge: "b", Holder: 2}); err != nil || r.Marks["p"] != storedMark {
 		t.Errorf("the bridge has %+v: %v", r, err)
 	}
 }

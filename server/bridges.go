@@ -50,7 +50,7 @@ func (s *core) prepareSink(ctx context.Context, settings *protocol.Settings) err
 		return nil
 	}
 	if settings.Webhook.URL != "" && settings.Webhook.Secret == "" {
-		existing, err := s.gateway.Consumer(ctx, settings.Name)
+		existing, err := s.gateway.Consumers.Get(ctx, settings.Name)
 		if err != nil && protocol.Public(err).Code != protocol.NotFound {
 			return err
 		}

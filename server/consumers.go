@@ -40,7 +40,7 @@ func (s *core) putConsumer(c echo.Context) (any, error) {
 	if err := s.prepareSink(c.Request().Context(), &settings); err != nil {
 		return nil, err
 	}
-	defined, err := s.gateway.Define(c.Request().Context(), settings)
+	defined, err := s.gateway.Consumers.Define(c.Request().Context(), settings)
 	answer := s.shown(defined)
 	answer.Sink = defined.Sink // the one answer that shows a secret
 	return answer, err
@@ -50,7 +50,7 @@ func (s *core) getConsumer(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	found, err := s.gateway.Consumer(c.Request().Context(), consumerName(c))
+	found, err := s.gateway.Consumers.Get(c.Request().Context(), consumerName(c))
 	return s.shown(found), err
 }
 
@@ -58,7 +58,7 @@ func (s *core) resumeConsumer(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	found, err := s.gateway.Resume(c.Request().Context(), consumerName(c))
+	found, err := s.gateway.Consumers.Resume(c.Request().Context(), consumerName(c))
 	return s.shown(found), err
 }
 
@@ -67,7 +67,7 @@ func (s *core) listConsumers(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.gateway.Consumers(c.Request().Context(), q)
+	page, err := s.gateway.Consumers.List(c.Request().Context(), q)
 	for i, found := range page.Consumers {
 		page.Consumers[i] = s.shown(found)
 	}
@@ -85,7 +85,7 @@ func (s *core) deleteConsumer(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	return map[string]bool{"deleted": true}, s.gateway.Remove(c.Request().Context(), consumerName(c))
+	return map[string]bool{"deleted": true}, s.gateway.Consumers.Remove(c.Request().Context(), consumerName(c))
 }
 
 func (s *core) listDeadLetters(c echo.Context) (any, error) {
@@ -93,7 +93,7 @@ func (s *core) listDeadLetters(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.gateway.DeadLetters(c.Request().Context(), consumerName(c), q)
+	return s.gateway.Consumers.DeadLetters(c.Request().Context(), consumerName(c), q)
 }
 
 func (s *core) redrive(c echo.Context) (any, error) {
@@ -112,5 +112,5 @@ func (s *core) revisit(c echo.Context, redrive bool) (int, error) {
 	if err := cmp.Or(readErr, err); err != nil {
 		return 0, err
 	}
-	return s.gateway.Revisit(c.Request().Context(), consumerName(c), which, redrive)
+	return s.gateway.Consumers.Revisit(c.Request().Context(), consumerName(c), which, redrive)
 }

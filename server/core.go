@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
@@ -55,7 +56,7 @@ type core struct {
 }
 
 // newCore takes over store. A nil journal is that of a single node.
-func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core, err error) {
+func (s *Server) newCore(store *history.Store, journal journal.Journal) (_ *core, err error) {
 	c := &core{server: s, config: s.config, log: s.log, store: store, ended: make(chan struct{})}
 	if journal == nil {
 		c.gateway, err = gateway.OpenAlone(s.config, store, s.log)
@@ -63,7 +64,7 @@ func (s *Server) newCore(store *history.Store, journal gateway.Journal) (_ *core
 		c.gateway, err = gateway.Open(s.config, store, journal, s.log)
 	}
 	if err == nil {
-		c.door = admit.NewDoor(s.config.Limits, c.gateway)
+		c.door = admit.NewDoor(s.config.Limits, c.gateway.Users())
 		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, c.door, s.log)
 	}
 	if err != nil {
@@ -103,9 +104,9 @@ func (s *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	}
 	for serving.Err() == nil {
 		select {
-		case <-s.gateway.RevocationAdded():
+		case <-s.gateway.Revocations.Added():
 			s.door.Census.DismissRevoked()
-			if err := s.gateway.RevokeEarlyTokens(serving); err != nil && serving.Err() == nil {
+			if err := s.gateway.Revocations.RevokeEarlyTokens(serving); err != nil && serving.Err() == nil {
 				s.log.Warn("cannot revoke the tokens that are dated just after their user's revocation; repeat it", "error", err)
 			}
 		case <-s.server.verifier.KeyWithdrawn():

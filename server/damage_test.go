@@ -12,7 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
@@ -91,7 +91,7 @@ func TestRepairedStoreServesWhatIsLeftAndResyncsEveryCursor(t *testing.T) {
 	if _, err := open(n.config, quiet, n.disk); !errors.As(err, new(*history.DamagedError)) {
 		t.Fatalf("the start came to %v", err)
 	}
-	if _, err := (history.Repair{FS: n.disk, Dir: n.config.StoreDir(), Log: quiet, Mend: gateway.MendConsumers, AcceptLoss: true}).Run(); err != nil {
+	if _, err := (history.Repair{FS: n.disk, Dir: n.config.StoreDir(), Log: quiet, Mend: state.MendConsumers, AcceptLoss: true}).Run(); err != nil {
 		t.Fatal(err)
 	}
 	n.start()

@@ -22,7 +22,7 @@ func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
 	}
 	caller, err := s.verifier.Verify(token)
 	if c := s.core.Load(); c != nil && err == nil {
-		err = c.gateway.Revoked(caller)
+		err = c.gateway.Revocations.Revoked(caller)
 	}
 	return caller, err
 }

@@ -167,7 +167,7 @@ func (s *core) reportSizes(report reporter) {
 }
 
 func (s *core) reportConsumers(report reporter) {
-	n, sum := s.gateway.ConsumerTotals()
+	n, sum := s.gateway.Consumers.Totals()
 	report(gauge, "consumers", float64(n), "Consumers defined.")
 	report(gauge, "consumer_pending", float64(sum.Pending), "Messages that wait for a worker, in all consumers.")
 	report(gauge, "consumer_in_flight", float64(sum.InFlight), "Messages that wait for an acknowledgement, in all consumers.")

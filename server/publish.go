@@ -92,7 +92,7 @@ func (s *core) publish(c echo.Context, caller *grant.Caller, drafts []protocol.D
 	if err := s.door.Publishes.Allow(caller, s.server.clientAddress(c.Request()), len(drafts)); err != nil {
 		return nil, err
 	}
-	return s.gateway.Publish(c.Request().Context(), caller, drafts)
+	return s.gateway.Publisher.Publish(c.Request().Context(), caller, drafts)
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

@@ -11,11 +11,11 @@ import (
 )
 
 func (s *core) getSnapshots(c echo.Context, caller *grant.Caller) error {
-	return query(s, c, caller, protocol.ParseSnapshotQuery, s.gateway.Snapshots)
+	return query(s, c, caller, protocol.ParseSnapshotQuery, s.gateway.Reader.Snapshots)
 }
 
 func (s *core) getHistory(c echo.Context, caller *grant.Caller) error {
-	return query(s, c, caller, protocol.ParseHistoryQuery, s.gateway.History)
+	return query(s, c, caller, protocol.ParseHistoryQuery, s.gateway.Reader.History)
 }
 
 // query serves a route that reads a pattern and options, and answers with one page.

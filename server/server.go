@@ -134,7 +134,7 @@ var self = &grant.Caller{User: "tidegate", Grant: grant.Grant{Admin: true}}
 func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
 	c, err := s.readyCore()
 	if err == nil {
-		_, err = c.gateway.Publish(ctx, self, drafts)
+		_, err = c.gateway.Publisher.Publish(ctx, self, drafts)
 	}
 	return err
 }

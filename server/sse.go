@@ -10,7 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
@@ -22,7 +22,7 @@ type eventStream struct {
 	httpClient
 	core         *core
 	caller       *grant.Caller
-	subscription *gateway.Subscription
+	subscription *fanout.Subscription
 	out          protocol.Buffer
 	woken        chan struct{}
 }
@@ -53,7 +53,7 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 		return err
 	}
 	defer s.door.Census.Leave(&seat)
-	if e.subscription, err = s.gateway.Subscribe(c.Request().Context(), caller, streamID, want, e, &e.out); err != nil {
+	if e.subscription, err = s.gateway.Reader.Subscribe(c.Request().Context(), caller, streamID, want, e, &e.out); err != nil {
 		return err
 	}
 	defer e.subscription.Close()
@@ -99,7 +99,7 @@ func (events) AppendFrame(dst, head, body, cursor []byte) []byte {
 	return append(dst, "\n\n"...)
 }
 
-// Wake implements [gateway.Waker].
+// Wake implements [fanout.Waker].
 func (e *eventStream) Wake() {
 	select {
 	case e.woken <- struct{}{}:
@@ -134,7 +134,7 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 			return cause
 		}
 		status := e.subscription.Drain(&e.out)
-		if status == gateway.NeedsDisk {
+		if status == fanout.NeedsDisk {
 			if err := e.subscription.Fetch(&e.out); err != nil {
 				return err
 			}
@@ -142,7 +142,7 @@ func (e *eventStream) run(gone <-chan struct{}) error {
 		if !e.flush() {
 			return nil
 		}
-		if status != gateway.Idle {
+		if status != fanout.Idle {
 			e.Wake()
 		}
 

@@ -92,7 +92,7 @@ func hasNode(peers []announcement, node string) bool {
 }
 
 // stayEnrolled makes this node a member, closes j.enrolled, and then follows up each change of the members until ctx ends.
-func (j *journal) stayEnrolled(ctx context.Context) error {
+func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 	m := j.member
 	node, own, file := m.self.Describe(), policy.Of(m.config), filepath.Join(m.config.DataDir, memberFile)
 	previous, _ := os.ReadFile(file) // a new data directory has none

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 )
@@ -18,7 +18,7 @@ type interruption struct{ error }
 
 // follow applies the stream. It does not use JetStream's ordered consumer, which moves past
 // a gap, and on into a re-created stream, without a word.
-func (j *journal) follow(ctx context.Context, apply gateway.Apply) error {
+func (j *streamJournal) follow(ctx context.Context, apply journal.Apply) error {
 	timeout := j.member.config.Cluster.Timeout
 	for heard := time.Now(); ; {
 		err := j.consume(ctx, apply, &heard)
@@ -38,7 +38,7 @@ func (j *journal) follow(ctx context.Context, apply gateway.Apply) error {
 
 // consume applies what one consumer delivers, and notes when it last got somewhere.
 // A consumer ends with its stream, so all that it delivers is from the stream that subscribe checked.
-func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.Time) error {
+func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard *time.Time) error {
 	messages, err := j.subscribe(ctx)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (j *journal) consume(ctx context.Context, apply gateway.Apply, heard *time.
 }
 
 // subscribe starts a consumer on the last message applied, so that it can be compared.
-func (j *journal) subscribe(ctx context.Context) (jetstream.MessagesContext, error) {
+func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContext, error) {
 	m := j.member
 	consumer, err := m.js.CreateConsumer(ctx, m.config.Cluster.Name, jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
@@ -115,7 +115,7 @@ func (j *journal) subscribe(ctx context.Context) (jetstream.MessagesContext, err
 }
 
 // applyMessage applies the next stream message in one batch with the place after it.
-func (j *journal) applyMessage(data []byte, apply gateway.Apply) error {
+func (j *streamJournal) applyMessage(data []byte, apply journal.Apply) error {
 	e, err := decodeEnvelope(data)
 	if err != nil {
 		return fmt.Errorf("%w; if a newer Tidegate wrote it, upgrade this node", err)
@@ -151,7 +151,7 @@ func (j *journal) applyMessage(data []byte, apply gateway.Apply) error {
 }
 
 // noteApplied shows the state of the store to the node's other goroutines.
-func (j *journal) noteApplied() {
+func (j *streamJournal) noteApplied() {
 	state := j.store.State()
 	j.member.state.Store(&state)
 	if state.Level >= member.Shared {

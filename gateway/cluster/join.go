@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -18,7 +18,7 @@ import (
 // Join returns a store that the stream continues, and the journal that does so. On the
 // way it may create the stream, or replace the store with a peer's checkpoint. It waits
 // for as long as waiting can help, and logs why. The caller closes the store.
-func (m *Member) Join(ctx context.Context) (*history.Store, gateway.Journal, error) {
+func (m *Member) Join(ctx context.Context) (*history.Store, journal.Journal, error) {
 	if m.config.Cluster.Replicas == 1 {
 		m.log.Warn("with cluster.replicas: 1, the one NATS server is a single point of failure")
 	}
@@ -73,7 +73,7 @@ func (j *joiner) close() error {
 }
 
 // try takes one step towards joining. With neither a journal nor an error, the next step can follow at once.
-func (j *joiner) try(ctx context.Context) (*journal, error) {
+func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	if err := j.checkServer(); err != nil {
 		return nil, err
 	}

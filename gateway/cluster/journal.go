@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 )
@@ -29,10 +29,10 @@ func transferTime(data []byte) time.Duration {
 	return time.Duration(len(data)) * time.Second / (1 << 20)
 }
 
-// A journal is a [gateway.Journal] for one unbroken stay in the cluster. It ends with an
+// A streamJournal is a [journal.Journal] for one unbroken stay in the cluster. It ends with an
 // error when the node loses the majority or cannot follow the stream.
-type journal struct {
-	*gateway.Queue
+type streamJournal struct {
+	*journal.Queue
 	member  *Member
 	epoch   uint64
 	sender  uint64
@@ -56,7 +56,7 @@ type journal struct {
 // sent is a group whose envelope is on its way through the stream.
 type sent struct {
 	counter uint64
-	group   gateway.Group
+	group   journal.Group
 	bytes   int64
 }
 
@@ -66,9 +66,9 @@ type rejected struct {
 	mayBeStored bool // by an earlier attempt, which went unanswered
 }
 
-func (m *Member) newJournal(s stream, store *history.Store, at place) *journal {
-	j := &journal{
-		Queue: gateway.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), store: store, place: at,
+func (m *Member) newJournal(s stream, store *history.Store, at place) *streamJournal {
+	j := &streamJournal{
+		Queue: journal.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), store: store, place: at,
 		enrolled: make(chan struct{}),
 	}
 	j.known.Store(s.State.LastSeq)
@@ -76,7 +76,7 @@ func (m *Member) newJournal(s stream, store *history.Store, at place) *journal {
 	return j
 }
 
-func (j *journal) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
+func (j *streamJournal) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
 	if err := checkLevel(j.member.state.Load(), e); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (j *journal) Append(ctx context.Context, e entry.Entry, done func(entry.Out
 }
 
 // Sync also waits until the node is a member, so that its policy counts before it serves anyone.
-func (j *journal) Sync(ctx context.Context) error {
+func (j *streamJournal) Sync(ctx context.Context) error {
 	select {
 	case <-j.enrolled:
 		return j.commit(ctx, entry.Barrier{})
@@ -94,20 +94,12 @@ func (j *journal) Sync(ctx context.Context) error {
 }
 
 // commit waits until this node has applied e.
-func (j *journal) commit(ctx context.Context, e entry.Entry) error {
-	done := make(chan error, 1)
-	if err := j.Append(ctx, e, func(o entry.Outcome) { done <- o.Err }); err != nil {
-		return err
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+func (j *streamJournal) commit(ctx context.Context, e entry.Entry) error {
+	_, err := journal.Commit(ctx, j, e)
+	return err
 }
 
-func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
+func (j *streamJournal) Run(ctx context.Context, apply journal.Apply) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	parts, running := errgroup.WithContext(running)
@@ -138,7 +130,7 @@ func (j *journal) Run(ctx context.Context, apply gateway.Apply) error {
 }
 
 // send puts the waiting entries into the stream, one envelope at a time so that none overtakes another.
-func (j *journal) send(ctx context.Context) error {
+func (j *streamJournal) send(ctx context.Context) error {
 	for {
 		err := j.sendGroup(ctx, j.next(ctx))
 		if ctx.Err() != nil {
@@ -153,7 +145,7 @@ func (j *journal) send(ctx context.Context) error {
 // sendGroup sends a group as one envelope. If NATS will not have that, it sends each half, so that an
 // entry is rejected only for its own size. One half of a single entry is a probe: if that is rejected too,
 // the node cannot go on.
-func (j *journal) sendGroup(ctx context.Context, group gateway.Group) error {
+func (j *streamJournal) sendGroup(ctx context.Context, group journal.Group) error {
 	err := j.sendEnvelope(ctx, group)
 	r, ok := errors.AsType[rejected](err)
 	if !ok {
@@ -163,7 +155,7 @@ func (j *journal) sendGroup(ctx context.Context, group gateway.Group) error {
 	case group.Empty():
 		return fmt.Errorf("NATS is running, but takes no writes: %w", r.error)
 	case r.mayBeStored: // a probe's return settles it, as it does any envelope that went missing
-		return j.sendGroup(ctx, gateway.Group{})
+		return j.sendGroup(ctx, journal.Group{})
 	}
 	j.withdraw()
 	first, second := group.Halves()
@@ -177,7 +169,7 @@ func (j *journal) sendGroup(ctx context.Context, group gateway.Group) error {
 }
 
 // sendEnvelope returns once a majority has the group. Whatever the outcome, the group is left pending.
-func (j *journal) sendEnvelope(ctx context.Context, group gateway.Group) error {
+func (j *streamJournal) sendEnvelope(ctx context.Context, group journal.Group) error {
 	j.counter++
 	e := envelope{sender: j.sender, counter: j.counter, base: j.known.Load(), claim: *j.claim.Load(), entries: group.Entries()}
 	data := e.encode()
@@ -197,7 +189,7 @@ func (j *journal) sendEnvelope(ctx context.Context, group gateway.Group) error {
 }
 
 // withdraw takes back the newest pending group, of which the stream has no copy.
-func (j *journal) withdraw() {
+func (j *streamJournal) withdraw() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.pending = j.pending[:len(j.pending)-1]
@@ -205,7 +197,7 @@ func (j *journal) withdraw() {
 
 // outrunning reports whether the newest pending envelope could push an earlier one out of the stream unread.
 // A probe always goes, since only its return settles an envelope that went missing.
-func (j *journal) outrunning() bool {
+func (j *streamJournal) outrunning() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	var bytes int64
@@ -216,7 +208,7 @@ func (j *journal) outrunning() bool {
 }
 
 // next waits for a group, and returns an empty one when a probe is due.
-func (j *journal) next(ctx context.Context) gateway.Group {
+func (j *streamJournal) next(ctx context.Context) journal.Group {
 	probe := time.NewTimer(min(probeInterval, j.member.config.Cluster.Timeout/4))
 	defer probe.Stop()
 	for {
@@ -234,7 +226,7 @@ func (j *journal) next(ctx context.Context) gateway.Group {
 }
 
 // publish repeats data until a majority has it or it is [rejected]. An attempt that failed may still have been stored.
-func (j *journal) publish(ctx context.Context, counter uint64, data []byte) (seq uint64, err error) {
+func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte) (seq uint64, err error) {
 	if err := j.member.checkSize(ctx, int64(len(data))); err != nil {
 		return 0, rejected{error: err}
 	}
@@ -272,7 +264,7 @@ func (j *journal) publish(ctx context.Context, counter uint64, data []byte) (seq
 }
 
 // echoed returns the seq of an envelope that has come back, which confirms it as well as NATS's answer would.
-func (j *journal) echoed(counter uint64) (seq uint64, ok bool) {
+func (j *streamJournal) echoed(counter uint64) (seq uint64, ok bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.echo.seq, j.echo.counter == counter
@@ -280,7 +272,7 @@ func (j *journal) echoed(counter uint64) (seq uint64, ok bool) {
 
 // answer hands outcomes to the group that this node sent with the given counter, or fails it
 // if there are none. A later copy of the envelope finds nobody waiting.
-func (j *journal) answer(counter uint64, outcomes []entry.Outcome) {
+func (j *streamJournal) answer(counter uint64, outcomes []entry.Outcome) {
 	j.mu.Lock()
 	if counter > j.echo.counter {
 		j.echo = sender{j.sender, counter, j.place.seq}

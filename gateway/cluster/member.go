@@ -56,7 +56,7 @@ type Member struct {
 	tasks sync.WaitGroup
 
 	state      atomic.Pointer[history.State] // of the store, as last opened or applied
-	journal    atomic.Pointer[journal]       // the latest; nil until the node has first joined
+	journal    atomic.Pointer[streamJournal] // the latest; nil until the node has first joined
 	clockWrong atomic.Bool
 	lag        atomic.Uint64
 	gap        atomic.Bool // the last journal ended at a gap in the stream

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -30,7 +31,7 @@ type courier struct {
 	status   atomic.Pointer[protocol.Breaker]
 }
 
-// Wake makes a courier a [gateway.Waker].
+// Wake makes a courier a [fanout.Waker].
 func (c *courier) Wake() {
 	select {
 	case c.woken <- struct{}{}:
@@ -50,7 +51,7 @@ func (c *courier) run(ctx context.Context, open Open) {
 	// A worker can end while the sink stays: the consumer may be deleted and defined again between two looks of the runner.
 	const rejoinAfter = 250 * time.Millisecond
 	for ; ctx.Err() == nil; sleep(ctx, rejoinAfter) {
-		w, err := c.gateway.ConsumeFor(ctx, s.Sink, protocol.Consume{Consumer: s.Name, MaxInFlight: concurrency}, c)
+		w, err := c.gateway.Consumers.ConsumeFor(ctx, s.Sink, protocol.Consume{Consumer: s.Name, MaxInFlight: concurrency}, c)
 		if err == nil {
 			c.deliver(ctx, w, sink)
 			w.Close()
@@ -62,7 +63,7 @@ func (c *courier) run(ctx context.Context, open Open) {
 }
 
 // deliver works until ctx ends or w is dismissed, and then until its sends are answered.
-func (c *courier) deliver(ctx context.Context, w *gateway.Worker, sink Sink) {
+func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 	sending, stopSending := outlast(ctx, sendsBy)
 	defer stopSending()
 	answering, stopAnswering := outlast(ctx, verdictsBy)

@@ -58,7 +58,7 @@ func (in *intake) Marks() map[string]Mark {
 }
 
 func (in *intake) Upgraded() bool {
-	return in.gateway.Upgraded()
+	return in.gateway.Sources.Upgraded()
 }
 
 func (in *intake) MessageBytes() int {
@@ -126,7 +126,7 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 		item, skipped = in.skip(r, expired)
 		return item, skipped, true
 	}
-	item, err := in.gateway.Admit(in.bridge.Name, &d)
+	item, err := in.gateway.Sources.Admit(in.bridge.Name, &d)
 	if err != nil {
 		item, skipped = in.skip(r, err.Error())
 		return item, skipped, true
@@ -148,7 +148,7 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 	if r.Path != "" && r.Partition != "" {
 		n.Offset = new(int64(r.Mark.Next) - 1)
 	}
-	return in.gateway.Own(in.subject("skipped"), &protocol.Draft{Data: protocol.Marshal(n), QoS: message.Guaranteed}), n
+	return in.gateway.Sources.Own(in.subject("skipped"), &protocol.Draft{Data: protocol.Marshal(n), QoS: message.Guaranteed}), n
 }
 
 // An ingest is one of the gateway's two ways to take a load.

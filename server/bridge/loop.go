@@ -33,7 +33,7 @@ func (in *intake) isEcho(r *Record) bool {
 		return false
 	}
 	messageID, sentHere := strings.CutSuffix(r.Echo, echoSuffix(r.Origin))
-	return sentHere && in.gateway.Issued(messageID)
+	return sentHere && in.gateway.Sources.Issued(messageID)
 }
 
 // CameFrom reports whether the bridge read d from a record with the given [Record.Origin].

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -119,7 +120,7 @@ func (r *Reader) Run(ctx context.Context) {
 
 		err = r.read(ctx, holder, reading)
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		if ctx.Err() == nil && !errors.Is(err, gateway.ErrNotTheReader) {
+		if ctx.Err() == nil && !errors.Is(err, state.ErrNotTheReader) {
 			r.update(func(s *Status) { s.State, s.Error = Failing, protocol.ShortError(err.Error()) })
 			r.announce(last, r.Status())
 		}
@@ -140,7 +141,7 @@ func (r *Reader) lease(ctx context.Context, holder uint64, term time.Duration) (
 	if term > 0 {
 		e.Until = now.Add(term).UnixMilli()
 	}
-	return r.gateway.Lease(ctx, e)
+	return r.gateway.Sources.Lease(ctx, e)
 }
 
 // read lasts for one lease, and returns why that ended.
@@ -188,5 +189,5 @@ func (r *Reader) keepAnnouncing(ctx context.Context) {
 
 func (r *Reader) announce(ctx context.Context, s Status) {
 	d := protocol.Draft{Data: protocol.Marshal(s), QoS: message.Standard, ExpiresAt: clock.Now().Add(statusTerm).UnixMilli()}
-	_ = r.gateway.Announce(ctx, r.gateway.Own(r.subject("state"), &d)) // fails only as the gateway stops
+	_ = r.gateway.Sources.Announce(ctx, r.gateway.Sources.Own(r.subject("state"), &d)) // fails only as the gateway stops
 }

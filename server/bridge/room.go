@@ -25,7 +25,7 @@ func (in *intake) setShortage(ctx context.Context, s gateway.Shortage) error {
 	if s == in.shortage() {
 		return nil
 	}
-	return in.commit(ctx, &load{to: map[string]Mark{shortageMark: {Next: uint64(s)}}}, in.gateway.IngestPastLimits)
+	return in.commit(ctx, &load{to: map[string]Mark{shortageMark: {Next: uint64(s)}}}, in.gateway.Sources.IngestPastLimits)
 }
 
 func (in *intake) block(cause error) {
@@ -49,7 +49,7 @@ func (in *intake) Recovered(ctx context.Context) error {
 
 func (in *intake) AwaitRoom(ctx context.Context) error {
 	for {
-		full := in.gateway.Lacks(in.shortage() | gateway.ShortOfDisk)
+		full := in.gateway.Sources.Lacks(in.shortage() | gateway.ShortOfDisk)
 		if full == nil {
 			return nil
 		}
@@ -83,7 +83,7 @@ func (in *intake) Offer(ctx context.Context, records []Record) (stored int, err 
 	var refusal *gateway.FullError
 	for stored < len(records) {
 		l := in.load(records[stored:])
-		switch err := in.commit(ctx, l, in.gateway.Ingest); {
+		switch err := in.commit(ctx, l, in.gateway.Sources.Ingest); {
 		case err == nil:
 			stored += len(l.records)
 		case errors.As(err, &refusal):
@@ -104,5 +104,5 @@ func (in *intake) Keep(ctx context.Context, r Record) error {
 	if stored, err := in.Offer(ctx, records); err != nil || stored == 1 {
 		return err
 	}
-	return in.commit(ctx, in.load(records), in.gateway.IngestPastLimits)
+	return in.commit(ctx, in.load(records), in.gateway.Sources.IngestPastLimits)
 }

@@ -32,7 +32,7 @@ func (r *Runner) Run(ctx context.Context) {
 	defer running.Wait()
 	for ctx.Err() == nil {
 		began := time.Now()
-		sinks, changed := r.gateway.Sinks()
+		sinks, changed := r.gateway.Consumers.Sinks()
 		r.follow(ctx, sinks, &running)
 
 		// A look costs time for each consumer, so a burst of definitions shares few of them.

@@ -9,13 +9,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
 )
 
 func newRepair() *cobra.Command {
 	var s settings
-	repair := history.Repair{FS: vfs.Default, Mend: gateway.MendConsumers}
+	repair := history.Repair{FS: vfs.Default, Mend: state.MendConsumers}
 	cmd := &cobra.Command{
 		Use:   "repair",
 		Short: "Check a stopped server's store, or keep what can be read of it",

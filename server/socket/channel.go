@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// A source is a [gateway.Subscription] or a [gateway.Worker].
+// A source is a [fanout.Subscription] or a [dispatch.Worker].
 type source interface {
-	Drain(*protocol.Buffer) gateway.Status
+	Drain(*protocol.Buffer) fanout.Status
 	Allows(*grant.Caller) error
 	Close()
 }
@@ -27,15 +28,15 @@ type channel struct {
 }
 
 func (c *conn) subscribe(caller *grant.Caller, id int64, want protocol.Subscribe) error {
-	return c.openChannel(caller, id, len(want.Patterns), func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
-		s, err := c.hub.gateway.Subscribe(context.Background(), caller, id, want, waker, out)
+	return c.openChannel(caller, id, len(want.Patterns), func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+		s, err := c.hub.gateway.Reader.Subscribe(context.Background(), caller, id, want, waker, out)
 		return s, cmp.Or(want.Priority, c.hub.config.Subjects.Priority(want.Patterns)), err
 	})
 }
 
 func (c *conn) consume(caller *grant.Caller, id int64, want protocol.Consume) error {
-	return c.openChannel(caller, id, 0, func(waker gateway.Waker, out *protocol.Buffer) (source, message.Priority, error) {
-		w, err := c.hub.gateway.Consume(context.Background(), caller, id, want, waker)
+	return c.openChannel(caller, id, 0, func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+		w, err := c.hub.gateway.Consumers.Consume(context.Background(), caller, id, want, waker)
 		if err != nil {
 			return nil, "", err
 		}
@@ -47,7 +48,7 @@ func (c *conn) consume(caller *grant.Caller, id int64, want protocol.Consume) er
 // pause answers after the last delivery, also if the worker has ended.
 func (c *conn) pause(id int64) {
 	if ch := c.channels[id]; ch != nil {
-		w, ok := ch.source.(*gateway.Worker)
+		w, ok := ch.source.(*dispatch.Worker)
 		if !ok {
 			c.send(protocol.Fail(protocol.Errorf(protocol.BadRequest, "only a worker can pause, and %d is a subscription; unsubscribe instead", id), nil, nil))
 			return
@@ -58,7 +59,7 @@ func (c *conn) pause(id int64) {
 }
 
 // openChannel adds the source that open returns, after the first frames that open has put in out.
-func (c *conn) openChannel(caller *grant.Caller, id int64, patterns int, open func(gateway.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
+func (c *conn) openChannel(caller *grant.Caller, id int64, patterns int, open func(fanout.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
 	if err := cmp.Or(c.makeRoom(id, patterns), c.hub.door.Subscribes.Allow(caller, c.seat.Address, 1)); err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (c *conn) makeRoom(id int64, patterns int) error {
 	limit := c.hub.config.Limits.Subscriptions
 	if c.channels[id] != nil || len(c.channels) >= limit {
 		for id, ch := range c.channels {
-			if w, ok := ch.source.(*gateway.Worker); ok && w.Dismissed() {
+			if w, ok := ch.source.(*dispatch.Worker); ok && w.Dismissed() {
 				c.dropChannel(id)
 			}
 		}

@@ -3,7 +3,7 @@ package socket
 import (
 	"sync"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
@@ -87,7 +87,7 @@ func (c *conn) nextTurn(out *protocol.Buffer, first bool) (ch *channel, full boo
 
 // gather adds to out one write of what the connection is owed, taking its channels in turn. It
 // returns what the connection needs next. Only if mayWait does it read the disk.
-func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
+func (c *conn) gather(out *protocol.Buffer, mayWait bool) fanout.Status {
 	const mostTurns = 64 // a turn is bounded, but may add nothing
 	start := len(out.Bytes)
 	if out.Limit = start + writeBytes; c.mixed.Load() {
@@ -99,14 +99,14 @@ func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 			break
 		}
 		if ch == nil {
-			return gateway.Idle
+			return fanout.Idle
 		}
 		before := len(out.Bytes)
 		status := ch.source.Drain(out)
-		if status != gateway.Idle {
+		if status != fanout.Idle {
 			ch.Wake()
 		}
-		if status == gateway.NeedsDisk {
+		if status == fanout.NeedsDisk {
 			if !mayWait {
 				return status
 			}
@@ -114,11 +114,11 @@ func (c *conn) gather(out *protocol.Buffer, mayWait bool) gateway.Status {
 		}
 		c.turns.charge(ch, len(out.Bytes)-before)
 	}
-	return gateway.Ready
+	return fanout.Ready
 }
 
 func (c *conn) fetch(ch *channel, out *protocol.Buffer) {
-	if err := ch.source.(*gateway.Subscription).Fetch(out); err != nil {
+	if err := ch.source.(*fanout.Subscription).Fetch(out); err != nil {
 		c.hub.log.Error("replay failed", "error", err)
 		c.close(protocol.CloseOverloaded, err)
 	}
@@ -139,14 +139,14 @@ func (c *conn) seal(out *protocol.Buffer, start int) int {
 
 // flushSlowly is the flusher of a connection that must wait, for its peer or for the disk.
 // It lasts until the connection has caught up.
-func (c *conn) flushSlowly(rest []byte, status gateway.Status) {
+func (c *conn) flushSlowly(rest []byte, status fanout.Status) {
 	defer c.endFlush()
-	if !c.write(rest, 0) || status == gateway.Idle {
+	if !c.write(rest, 0) || status == fanout.Idle {
 		return
 	}
 	out := borrowBuffer()
 	defer buffers.Put(out)
-	for status != gateway.Idle {
+	for status != fanout.Idle {
 		out.Bytes = out.Bytes[:0]
 		status = c.gather(out, true)
 		c.hub.gateway.Counters.Delivered.Add(out.Messages)

@@ -57,7 +57,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	verifier := must(auth.New(cfg.Auth, ""))
 	store := must(history.Open(vfs.Default, t.TempDir(), log))
 	gw := must(gateway.OpenAlone(cfg, store, log))
-	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, admit.NewDoor(cfg.Limits, gw), log)), t: t}
+	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, admit.NewDoor(cfg.Limits, gw.Users()), log)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := s.Accept(w, r, must(verifier.Verify("")), netip.Addr{}); err != nil {

@@ -28,7 +28,7 @@ func (c *conn) publish(caller *grant.Caller, r *protocol.Request) {
 		if err := c.hub.door.Publishes.Allow(caller, c.seat.Address, len(r.Drafts)); err != nil {
 			return err
 		}
-		return c.hub.gateway.PublishAsync(context.Background(), caller, r.Drafts, done)
+		return c.hub.gateway.Publisher.PublishAsync(context.Background(), caller, r.Drafts, done)
 	})
 }
 
@@ -51,7 +51,7 @@ func (c *conn) settle(caller *grant.Caller, r *protocol.Request) {
 				return err
 			}
 		}
-		return c.hub.gateway.Settle(context.Background(), caller, r.Answer, r.Drafts, done)
+		return c.hub.gateway.Consumers.Settle(context.Background(), caller, r.Answer, r.Drafts, done)
 	})
 }
 

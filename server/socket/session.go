@@ -82,7 +82,7 @@ func (c *conn) connect(caller *grant.Caller, token string) {
 		Time:        clock.Millis(),
 		HeartbeatMS: cfg.Heartbeat.Milliseconds(),
 		ExpiresInMS: expiresInMS(caller),
-		MaxTTLMS:    c.hub.gateway.KeyWindow().Milliseconds(),
+		MaxTTLMS:    c.hub.gateway.Publisher.KeyWindow().Milliseconds(),
 		Limits: protocol.Limits{
 			MessageBytes:  int64(cfg.Limits.MessageBytes),
 			BatchBytes:    int64(cfg.Limits.BatchBytes),

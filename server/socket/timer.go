@@ -3,7 +3,7 @@ package socket
 import (
 	"time"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
@@ -57,7 +57,7 @@ func (c *conn) tick() {
 		c.cut()
 	}
 	for _, ch := range beating {
-		if s, ok := ch.source.(*gateway.Subscription); ok {
+		if s, ok := ch.source.(*fanout.Subscription); ok {
 			s.Heartbeat()
 		}
 	}

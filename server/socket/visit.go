@@ -3,7 +3,7 @@ package socket
 import (
 	"bytes"
 
-	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/fanout"
 )
 
 // A visit is one write for one connection.
@@ -12,7 +12,7 @@ type visit struct {
 	fd         int
 	start, end int // of its frames in the sweeper's buffer
 	taken      int
-	status     gateway.Status
+	status     fanout.Status
 }
 
 // visitSome visits the first few connections and returns their number. It gathers for all of them
@@ -40,12 +40,12 @@ func (s *sweeper) visitSome(conns []*conn) int {
 }
 
 // finishVisit follows a sweeper's write, which left rest unwritten.
-func (c *conn) finishVisit(sweep uint64, status gateway.Status, taken int, rest []byte) {
+func (c *conn) finishVisit(sweep uint64, status fanout.Status, taken int, rest []byte) {
 	c.wrote(taken)
-	if c.lastSweep = 0; status == gateway.Idle {
+	if c.lastSweep = 0; status == fanout.Idle {
 		c.lastSweep = sweep
 	}
-	if len(rest) > 0 || status == gateway.NeedsDisk {
+	if len(rest) > 0 || status == fanout.NeedsDisk {
 		go c.flushSlowly(bytes.Clone(rest), status)
 		return
 	}

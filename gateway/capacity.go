@@ -1,0 +1,104 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// capacity refuses publishes before the node runs out of disk or of memory for snapshots. It does
+// so as they are accepted, since apply may not look at the machine that it runs on.
+type capacity struct {
+	config *config.Config
+	store  *history.Store
+	hub    *fanout.Hub
+	log    *slog.Logger
+
+	diskFull     atomic.Bool
+	freeDisk     atomic.Int64
+	subjectBytes atomic.Int64
+}
+
+func newCapacity(cfg *config.Config, store *history.Store, hub *fanout.Hub, log *slog.Logger) *capacity {
+	c := &capacity{config: cfg, store: store, hub: hub, log: log}
+	c.measureSubjects()
+	_, _ = c.watchDisk(context.Background(), 0) // its task acts on the same again
+	return c
+}
+
+const diskInterval = 100 * time.Millisecond
+
+var errDiskFull = errors.New("the disk is nearly full; free some space, and this node goes on")
+
+// watchDisk is the step of a task.
+func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
+	wanted := int64(c.config.Limits.FreeDiskBytes)
+	free, known := c.store.Free(wanted)
+	if !known {
+		return false, nil
+	}
+	c.freeDisk.Store(free)
+	switch full := free < wanted; {
+	case c.diskFull.Swap(full) == full:
+	case full:
+		c.log.Error("the disk is nearly full, so publishes are refused; free some space or lower history.max_bytes", "free_bytes", free)
+	default:
+		c.log.Info("the disk has room again, so publishes are taken", "free_bytes", free)
+	}
+	// A cluster's node must apply what the others accept, and would die at the first write that fails.
+	if c.config.Cluster.Enabled() && free < wanted/4 {
+		return false, errDiskFull
+	}
+	return false, nil
+}
+
+// checkDisk returns an error if nothing more may be published.
+func (c *capacity) checkDisk() error {
+	if c.diskFull.Load() {
+		return protocol.Errorf(protocol.StorageFull, "the server's disk is nearly full (limits.free_disk_bytes); retry when space has been freed")
+	}
+	return nil
+}
+
+// measureSubjects estimates what is kept for each subject: its snapshot, and its place in history.
+func (c *capacity) measureSubjects() {
+	const perSnapshot, perHistory = 300, 200
+	snapshots, bytes := c.hub.SnapshotSizes()
+	c.subjectBytes.Store(bytes + perSnapshot*int64(snapshots) + perHistory*int64(c.store.Subjects()))
+}
+
+// checkSubjects refuses a new subject once those that exist have used up their memory.
+// Their snapshots may still grow, by a quarter in all.
+func (c *capacity) checkSubjects(items []entry.Item) error {
+	limit := int64(c.config.Limits.SnapshotBytes)
+	used := c.subjectBytes.Load()
+	if used < limit {
+		return nil
+	}
+	for i := range items {
+		m := &items[i].Message
+		var grows bool
+		switch v, stays := c.hub.Snapshot(m.Subject), m.Retained && !m.Deleted; {
+		case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
+		case v == nil:
+			grows = stays || items[i].Guaranteed && !c.store.Has(m.Subject)
+		case stays && used-limit > limit/4:
+			data, _ := v.Data()
+			grows = len(m.Data) > len(data)
+		}
+		if grows {
+			return protocol.AtIndex(i, protocol.Errorf(protocol.StorageFull,
+				"the server's subjects have used up their memory (limits.snapshot_bytes), so %q must wait; delete some, or set a snapshot_ttl or a shorter history.max_age", m.Subject))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,199 @@
+// Package dispatch hands the messages of consumers to the workers on this node. It claims
+// messages for them through the journal, and gives back what they were never sent.
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/journal"
+	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A Dispatcher is this node's side of the consumers. It is shown each commit, and it
+// proposes the entries that its workers and its clock call for.
+type Dispatcher struct {
+	journal journal.Journal
+	arrived chan struct{}
+
+	mu       sync.Mutex // guards the views and their workers too; never held across I/O
+	byID     map[uint64]*consumerView
+	byName   btree.Map[string, *consumerView]
+	workers  map[uint64]*Worker
+	waiting  []*consumerView   // those that may have something to propose
+	defined  chan struct{}     // closed, and replaced, when a consumer is defined or removed
+	unlogged map[string]uint64 // dropped and not yet logged, by consumer
+	closed   bool
+}
+
+type proposal struct {
+	entry entry.Entry
+	done  func(entry.Outcome)
+}
+
+// New returns a dispatcher for the consumers that exist, which proposes to j while it runs.
+func New(j journal.Journal, consumers map[uint64]*consumer.Consumer) *Dispatcher {
+	d := &Dispatcher{
+		journal: j, arrived: make(chan struct{}, 1), defined: make(chan struct{}),
+		byID: map[uint64]*consumerView{}, workers: map[uint64]*Worker{}, unlogged: map[string]uint64{},
+	}
+	d.Show(&state.Commit{Consumers: consumers})
+	d.TakeDropped() // losses of an earlier run
+	return d
+}
+
+// Local reports whether the workers of a claim are on this node.
+func (d *Dispatcher) Local(e entry.Claim) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(e.Workers) > 0 && d.workers[e.Workers[0].ID] != nil
+}
+
+func (d *Dispatcher) setDue(v *consumerView, due int64) {
+	if due == v.due || d.closed {
+		return
+	}
+	v.due = due
+	if v.timer != nil {
+		v.timer.Stop()
+	}
+	if due != 0 {
+		d.arm(v)
+	}
+}
+
+// arm sets the timer. It checks when it rings, since the clock may have been set meanwhile.
+func (d *Dispatcher) arm(v *consumerView) {
+	const longest = time.Minute
+	due := v.due
+	v.timer = time.AfterFunc(min(clock.Until(time.UnixMilli(due)), longest), func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		switch {
+		case v.due != due || d.closed:
+		case v.overdue():
+			d.consider(v)
+		default:
+			v.timer.Stop()
+			d.arm(v)
+		}
+	})
+}
+
+func (v *consumerView) overdue() bool {
+	return v.due != 0 && v.due <= clock.Millis()
+}
+
+// consider has Run look at a consumerView, if it may have something to propose. The caller holds mu.
+func (d *Dispatcher) consider(v *consumerView) {
+	calls := func(w *Worker) bool { return w.ending != nil || v.offers && w.hungry() }
+	if v.queued || v.claiming || len(v.returns) == 0 && !slices.ContainsFunc(v.workers, calls) && !v.overdue() {
+		return
+	}
+	v.queued = true
+	d.waiting = append(d.waiting, v)
+	select {
+	case d.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// Run proposes entries until ctx ends, and last those for the workers that have gone by then.
+func (d *Dispatcher) Run(ctx context.Context) {
+	const lastWords = time.Second
+	for ctx.Err() == nil {
+		select {
+		case <-d.arrived:
+			d.propose(ctx, d.takeWaiting())
+		case <-ctx.Done():
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	d.propose(last, d.close())
+}
+
+func (d *Dispatcher) propose(ctx context.Context, proposals []proposal) {
+	for _, p := range proposals {
+		// This fails only as the gateway stops. A timeout then does what the entry would have.
+		_ = d.journal.Append(ctx, p.entry, p.done)
+	}
+}
+
+func (d *Dispatcher) takeWaiting() (proposals []proposal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := clock.Millis()
+	for _, v := range d.waiting {
+		v.queued = false
+		proposals = d.claim(d.giveBack(proposals, v, now), v, now)
+	}
+	d.waiting = nil
+	return proposals
+}
+
+func (d *Dispatcher) close() (proposals []proposal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, v := range d.byID {
+		d.setDue(v, 0)
+		proposals = d.giveBack(proposals, v, clock.Millis())
+	}
+	d.closed = true
+	return proposals
+}
+
+// giveBack returns what was claimed and never sent, and what departed workers held.
+func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) []proposal {
+	ignore := func(entry.Outcome) {}
+	var leaves []proposal
+	v.workers = slices.DeleteFunc(v.workers, func(w *Worker) bool {
+		for len(w.outbox) > 0 && (w.ending != nil || w.outbox[0].returnBy <= now) {
+			v.returns = append(v.returns, w.takeFirst().Receipt)
+		}
+		if w.ending == nil {
+			return false
+		}
+		delete(d.workers, w.id)
+		if w.held > 0 || v.claiming {
+			leaves = append(leaves, proposal{entry: entry.Leave{Consumer: v.id, Time: now, Worker: w.id}, done: ignore})
+		}
+		return true
+	})
+	for _, r := range v.returns {
+		proposals = append(proposals, proposal{entry: entry.Settle{Time: now, Answer: protocol.Answer{Verdict: protocol.Return, Receipt: r}}, done: ignore})
+	}
+	v.returns = nil
+	return append(proposals, leaves...)
+}
+
+func (d *Dispatcher) claim(proposals []proposal, v *consumerView, now int64) []proposal {
+	const mostWorkers = 256
+	e := entry.Claim{Consumer: v.id, Time: now}
+	for _, w := range v.workers {
+		if v.offers && w.hungry() && len(e.Workers) < mostWorkers {
+			e.Workers = append(e.Workers, entry.Worker{ID: w.id, Limit: w.limit})
+		}
+	}
+	if len(e.Workers) > 0 {
+		v.workers = append(v.workers[1:], v.workers[0]) // so that messages that come one at a time are shared too
+	} else if !v.overdue() {
+		return proposals
+	}
+
+	v.claiming = true
+	return append(proposals, proposal{entry: e, done: func(entry.Outcome) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		v.claiming = false
+		d.consider(v)
+	}})
+}

@@ -1,0 +1,204 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/journal"
+	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A Worker takes a consumer's messages on this node. Its transport pulls them with Drain
+// or Take, and no more are claimed for it until it has pulled all. It is safe for concurrent use.
+type Worker struct {
+	// Settings are the consumer's, as they were when the worker joined.
+	Settings protocol.Settings
+
+	dispatcher *Dispatcher
+	view       *consumerView
+	id         uint64
+	channel    int64 // the id on its frames
+	waker      fanout.Waker
+
+	// Guarded by the dispatcher's lock.
+	limit  int
+	held   int
+	outbox []*pendingDelivery
+	paused bool
+	idle   bool  // its transport found the outbox empty, and waits to be woken
+	ending error // why it gets no more
+	told   bool  // its transport knows that
+}
+
+var (
+	errReplaced = protocol.Errorf(protocol.Replaced, "a newer worker has taken over this exclusive consumer; consume again only to take it back")
+	errHasSink  = protocol.Errorf(protocol.Conflict, "the server itself delivers this consumer's messages; define another consumer for workers")
+	errNewSink  = protocol.Errorf(protocol.Conflict, "the consumer's sink has changed")
+	errLeft     = protocol.Errorf(protocol.Unavailable, "the worker has left")
+)
+
+// WorkerOptions say what kind of worker joins a consumer.
+type WorkerOptions struct {
+	Channel     int64         // the id on its frames
+	Sink        protocol.Sink // that it delivers to, for as long as the consumer has it; none for a client's worker
+	MaxInFlight int           // zero leaves it to the consumer
+	Waker       fanout.Waker
+}
+
+// Join adds a worker to the consumer that [Dispatcher.Find] has returned. It waits for the journal.
+func (d *Dispatcher) Join(ctx context.Context, id uint64, current protocol.Settings, options WorkerOptions) (*Worker, error) {
+	if current.Sink != options.Sink {
+		return nil, errHasSink
+	}
+	w := &Worker{
+		Settings: current, dispatcher: d, id: max(1, rand.Uint64()),
+		channel: options.Channel, waker: options.Waker, limit: cmp.Or(options.MaxInFlight, math.MaxInt32),
+	}
+	if _, err := journal.Commit(ctx, d.journal, entry.Join{Consumer: id, Time: clock.Millis(), Worker: w.id}); err != nil {
+		return nil, err
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	w.view = d.byID[id]
+	if w.view == nil {
+		return nil, state.ErrConsumerGone
+	}
+	d.workers[w.id], w.view.workers = w, append(w.view.workers, w)
+	w.review()
+	return w, nil
+}
+
+// review acts on what has changed at the worker's consumer. The caller holds the dispatcher's lock.
+func (w *Worker) review() {
+	switch v := w.view; {
+	case v.owner != 0 && v.owner != w.id:
+		w.dismiss(errReplaced)
+	case v.Sink != w.Settings.Sink && !w.Settings.HasSink():
+		w.dismiss(errHasSink)
+	case v.Sink != w.Settings.Sink:
+		w.dismiss(errNewSink)
+	case len(w.outbox) > 0 && w.idle:
+		w.idle = false
+		w.waker.Wake()
+	}
+}
+
+func (w *Worker) dismiss(cause error) {
+	if w.ending == nil {
+		w.ending = cause
+		w.waker.Wake()
+		w.dispatcher.consider(w.view)
+	}
+}
+
+func (w *Worker) hungry() bool {
+	return w.idle && w.ending == nil && !w.paused && w.held < w.limit
+}
+
+func (w *Worker) takeFirst() *pendingDelivery {
+	first := w.outbox[0]
+	w.outbox[0], w.outbox = nil, w.outbox[1:]
+	return first
+}
+
+// next returns the next delivery, or nil. The caller holds the dispatcher's lock.
+func (w *Worker) next() *protocol.Delivery {
+	for len(w.outbox) > 0 {
+		out := w.takeFirst()
+		if !out.Expired() && !w.paused {
+			return &out.Delivery
+		}
+		w.view.returns = append(w.view.returns, out.Receipt)
+	}
+	w.idle = true
+	w.dispatcher.consider(w.view)
+	return nil
+}
+
+// Drain adds the frames that w is owed to out, until out is full. If the dispatcher has
+// dismissed the worker, the last is an error.
+func (w *Worker) Drain(out *protocol.Buffer) fanout.Status {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	if w.ending != nil {
+		if !w.told {
+			w.told = true
+			out.Frame(protocol.Fail(w.ending, &w.channel, nil))
+		}
+		return fanout.Idle
+	}
+	for out.Room() > 0 {
+		delivery := w.next()
+		if delivery == nil {
+			return fanout.Idle
+		}
+		out.Delivery(w.channel, delivery)
+	}
+	return fanout.Ready
+}
+
+// Take returns the next delivery, or nil until the Waker is woken. After an error, none will come.
+func (w *Worker) Take() (*protocol.Delivery, error) {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	if w.ending != nil {
+		return nil, w.ending
+	}
+	return w.next(), nil
+}
+
+// SetLimit changes how many messages w may hold. With zero, only what is claimed already still comes.
+func (w *Worker) SetLimit(n int) {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	w.limit = n
+	w.dispatcher.consider(w.view)
+}
+
+// Pause lets w finish what it holds. It gets no more, and what is claimed and unsent goes back.
+func (w *Worker) Pause() {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	w.paused = true
+	w.next()
+}
+
+// Answer passes the verdict of a sink's worker to the journal, and does not wait for the outcome:
+// if the verdict is lost, the message comes again.
+func (w *Worker) Answer(ctx context.Context, a protocol.Answer) error {
+	a.Error = protocol.ShortError(a.Error)
+	return w.dispatcher.journal.Append(ctx, entry.Settle{Time: clock.Millis(), Answer: a}, func(entry.Outcome) {})
+}
+
+// Hold asks every node to keep from sending to the worker's sink. Like Answer, it does not wait for the outcome.
+func (w *Worker) Hold(ctx context.Context, h protocol.Hold) error {
+	return w.dispatcher.journal.Append(ctx, entry.Hold{Consumer: w.view.id, URL: w.Settings.Webhook.URL, Hold: h}, func(entry.Outcome) {})
+}
+
+// Allows returns an error unless the caller's grant covers w.
+func (w *Worker) Allows(caller *grant.Caller) error {
+	return caller.MayConsume(w.Settings.Name)
+}
+
+// Dismissed reports whether w has sent its last frame.
+func (w *Worker) Dismissed() bool {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	return w.told
+}
+
+// Close ends w, and what it holds comes back after the backoff. A Drain that starts afterwards adds nothing.
+func (w *Worker) Close() {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	w.ending, w.told = cmp.Or(w.ending, errLeft), true
+	w.dispatcher.consider(w.view)
+}

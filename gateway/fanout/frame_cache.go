@@ -1,0 +1,79 @@
+package fanout
+
+import (
+	"sync"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A frameSpan is message frames that were made for one subscription, and that others can copy whole.
+type frameSpan struct {
+	frames   []byte
+	messages uint64
+	room     int // what a buffer needs to take them
+}
+
+// addTo reports whether out had the room.
+func (span *frameSpan) addTo(out *protocol.Buffer) bool {
+	if span.room > out.Room() {
+		return false
+	}
+	out.Bytes = append(out.Bytes, span.frames...)
+	out.Messages += span.messages
+	return true
+}
+
+// An end is where a buffer stood at some moment.
+type end struct {
+	bytes    int
+	messages uint64
+}
+
+func endOf(out *protocol.Buffer) end {
+	return end{len(out.Bytes), out.Messages}
+}
+
+// through returns what has been added to out since, still in out's memory.
+func (e end) through(out *protocol.Buffer) frameSpan {
+	return frameSpan{frames: out.Bytes[e.bytes:], messages: out.Messages - e.messages, room: min(out.Limit, len(out.Bytes)) - e.bytes}
+}
+
+// A frameCache is the frames for some links of a feed. The subscribers of a busy feed are mostly
+// owed the same links and use the same id, so the first one frames them for the others.
+type frameCache struct {
+	frameSpan
+	id          int64
+	framing     protocol.Framing
+	first, last *link
+	seq         uint64 // the highest among them
+}
+
+// frameCaches holds the latest one of each processor.
+var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
+
+// sendShared sends what s is owed, up to a message that may expire, if others are likely to be owed it too.
+func (s *Subscription) sendShared(out *protocol.Buffer) {
+	if l := s.next; l == nil || l.next == nil || l.item == nil || s.feed.users == 1 {
+		return
+	}
+	r := frameCaches.Get().(*frameCache)
+	defer frameCaches.Put(r)
+	same := r.first == s.next && r.id == s.id && r.framing == out.Framing
+	if same && r.addTo(out) || r.frame(s, out) {
+		s.told = max(s.told, r.seq)
+		s.pass(r.last)
+	}
+}
+
+// frame makes r anew as it adds the frames to out, and reports whether there were any.
+func (r *frameCache) frame(s *Subscription, out *protocol.Buffer) bool {
+	from, memory := endOf(out), r.frames[:0]
+	*r = frameCache{id: s.id, framing: out.Framing}
+	for l := s.next; l != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
+		s.emit(out, protocol.Update, &l.item.Encoded)
+		r.first, r.last, r.seq = s.next, l, max(r.seq, l.item.Seq)
+	}
+	r.frameSpan = from.through(out)
+	r.frames = append(memory, r.frames...)
+	return r.first != nil
+}

@@ -1,0 +1,117 @@
+// Package fanout tells each subscription what it is owed. It keeps the recent messages and the
+// snapshots in memory, and brings new, returning and slow readers up to date by one catch-up.
+// It knows no transport, and leaves the form of frames to the buffer that it is given.
+package fanout
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/gateway/task"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
+)
+
+// History is the guaranteed messages on disk. [history.Store] says what the methods do.
+type History interface {
+	Read(r history.Range, visit func(*message.Message) bool) (reached uint64, err error)
+	Last(r history.Range, n int) (after uint64, err error)
+	Gap(set subject.Set, after, trims uint64) bool
+}
+
+// Counters are what has happened to the subscriptions of a hub.
+type Counters struct {
+	FellBehind, Resyncs atomic.Uint64
+	Subscriptions       atomic.Int64
+	Behind              atomic.Int64 // subscriptions that are now catching up after falling behind
+}
+
+// A Hub is what the readers of one node see, and their subscriptions. One goroutine, the
+// deliverer, shows it each commit; any may read and subscribe.
+type Hub struct {
+	history  History
+	counters *Counters
+	replays  replayCache
+
+	items []*item // scratch space of the deliverer
+	woken []Waker // likewise
+
+	// mu guards what readers see, all of which is durable if it needs to be.
+	// It is never held across I/O.
+	mu        sync.RWMutex
+	state     history.State
+	snapshots snapshot.Store
+	tail      tail
+	feeds     feeds
+}
+
+// NewHub returns a hub that continues from a state, and keeps tailBytes of recent messages.
+func NewHub(past History, from history.State, tailBytes int64, counters *Counters) *Hub {
+	return &Hub{history: past, counters: counters, state: from, tail: newTail(tailBytes)}
+}
+
+// Task returns the work that the node must repeat.
+func (h *Hub) Task() task.Task {
+	return task.Task{Name: "forget replays", Interval: replayCacheLife, Step: h.replays.forget}
+}
+
+// State returns the state as of the last commit.
+func (h *Hub) State() history.State {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.state
+}
+
+// head returns the cursor of a reader that is owed nothing. The caller holds mu.
+func (h *Hub) head() protocol.Cursor {
+	return protocol.Cursor{Epoch: h.state.Epoch(), Seq: h.state.Head}
+}
+
+// Deliver shows a commit to readers, and wakes the subscriptions that were waiting for it.
+func (h *Hub) Deliver(commit *state.Commit) {
+	epoch := protocol.Cursor{Epoch: commit.State.Epoch()}
+	for i := range commit.Messages {
+		m := &commit.Messages[i]
+		h.items = append(h.items, &item{Version: snapshot.Version{Encoded: protocol.Encode(&m.Message, epoch)}, retained: m.Retained, quiet: m.Quiet})
+	}
+	h.show(commit.State)
+	for _, w := range h.woken {
+		w.Wake()
+	}
+	clear(h.items)
+	clear(h.woken)
+	h.items, h.woken = h.items[:0], h.woken[:0]
+}
+
+// show moves the items into the tail, the feeds and the snapshots, and gathers whom to wake.
+func (h *Hub) show(after history.State) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	seq := h.state.Head
+	for _, it := range h.items {
+		if it.quiet {
+			it.Position = h.snapshots.Get(it.Subject).Position
+		} else {
+			h.tail.position++
+			it.Position = h.tail.position
+			h.woken = h.feeds.route(it, seq, h.woken)
+		}
+		seq = max(seq, it.Seq)
+
+		it.cost = int32(itemCost + it.Size() + linkCost*cap(it.links))
+		if it.retained {
+			it.cost += int32(h.snapshots.Put(&it.Version))
+		}
+		h.tail.push(it)
+	}
+	for h.tail.bytes > h.tail.budget {
+		if it := h.tail.evict(); it.retained {
+			h.snapshots.Settle(&it.Version)
+		}
+	}
+	h.state = after
+}

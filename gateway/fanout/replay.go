@@ -1,0 +1,162 @@
+package fanout
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
+)
+
+// mostCompared bounds the comparisons of a subject with a pattern under the read lock.
+const mostCompared = 16 << 10
+
+// gapIsCheap reports whether the store can tell, within that bound, if the replay has a gap.
+// For a wildcard it looks at the mark of every subject that was trimmed past the cursor.
+func (s *Subscription) gapIsCheap() bool {
+	return (s.catchUp.head.Seq-s.catchUp.at.Seq)*uint64(len(s.Patterns())) <= mostCompared || s.Patterns().Exact()
+}
+
+// replayTail replays from memory where that is possible and cheaper than the index on disk.
+func (s *Subscription) replayTail(out *protocol.Buffer) Status {
+	c := s.catchUp
+	items, ok := s.hub.tail.between(c.at.Seq, c.head.Seq)
+	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
+		return NeedsDisk
+	}
+	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
+	if !found && len(items)*len(s.Patterns()) > mostCompared {
+		return NeedsDisk
+	}
+	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
+	if c.at.Seq == c.from && s.hub.history.Gap(s.Patterns(), c.at.Seq, 0) {
+		s.resync(protocol.HistoryTrimmed, out)
+		return Ready
+	}
+	for _, v := range slices.Backward(missed) {
+		if out.Room() <= 0 {
+			return Ready
+		}
+		c.at.Seq = v.Seq
+		s.replay(&v.Encoded, out)
+	}
+	if found {
+		c.at.Seq = c.head.Seq
+		return Ready
+	}
+	for _, it := range items {
+		if out.Room() <= 0 {
+			break
+		}
+		c.at.Seq = it.Seq
+		if s.Patterns().Match(it.Subject) {
+			s.replay(&it.Encoded, out)
+		}
+	}
+	return Ready
+}
+
+// missedVersions appends what the replay has yet to send, newest first, at a cost that does not
+// grow with the messages of other subjects. It can if s names its subjects, and all their
+// messages in the tail are retained. It gives up after about effort steps.
+func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
+	const mostSteps = 4096 // under the read lock
+	h, c := s.hub, s.catchUp
+	effort = min(effort, mostSteps)
+	for _, p := range s.Patterns() {
+		name := subject.Subject(p)
+		if !p.Exact() || h.tail.unretained[name] != nil {
+			return nil, false
+		}
+		for v := range h.snapshots.Recent(name) {
+			if v.Seq != 0 && v.Seq <= c.at.Seq {
+				break
+			}
+			if effort--; effort < 0 {
+				return nil, false
+			}
+			if v.Seq != 0 && v.Seq <= c.head.Seq {
+				missed = append(missed, v)
+			}
+		}
+	}
+	if len(s.Patterns()) > 1 {
+		slices.SortFunc(missed, func(a, b *snapshot.Version) int { return cmp.Compare(b.Seq, a.Seq) })
+	}
+	return missed, true
+}
+
+// Fetch adds one page of a catch-up to out, waiting for the store. Call it when
+// [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
+func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
+	if c := s.catchUp; c.at.Seq == c.head.Seq {
+		s.fetchSnapshots(out)
+	} else if !s.replayKept(out) {
+		s.keepPage(out, func() { err = s.replayDisk(out) })
+	}
+	return err
+}
+
+func (s *Subscription) replayDisk(out *protocol.Buffer) error {
+	c, start := s.catchUp, len(out.Bytes)
+	reached, err := s.readPage(out)
+	switch {
+	case err != nil:
+		out.Bytes = out.Bytes[:start]
+	case s.hub.history.Gap(s.Patterns(), c.at.Seq, c.at.Trims):
+		out.Bytes = out.Bytes[:start]
+		s.resync(protocol.HistoryTrimmed, out)
+	default:
+		c.at.Seq = reached
+	}
+	return err
+}
+
+func (s *Subscription) readPage(out *protocol.Buffer) (reached uint64, err error) {
+	c := s.catchUp
+	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
+	return s.hub.history.Read(wanted, func(m *message.Message) bool {
+		encoded := protocol.Encode(m, c.at)
+		s.replay(&encoded, out)
+		return out.Room() > 0
+	})
+}
+
+func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
+	if m.ExpiresAt != 0 {
+		s.catchUp.private = true
+	}
+	if !m.Expired() {
+		s.emit(out, s.catchUp.as, m)
+		s.catchUp.noteSent(m)
+	}
+}
+
+// mostListed bounds the seqs that a replay remembers. It is the most that last can ask for.
+const mostListed = 10_000
+
+func (c *catchUp) noteSent(m *protocol.Encoded) {
+	c.sent.add(m.Subject)
+	if c.mayHaveHoles && len(c.sentSeqs) < mostListed {
+		c.sentSeqs = append(c.sentSeqs, m.Seq)
+	}
+}
+
+// replayed reports whether this catch-up has just sent v as a message.
+func (s *Subscription) replayed(v *snapshot.Version) bool {
+	c := s.catchUp
+	if v.Seq <= c.from || v.Seq > c.through {
+		return false
+	}
+	if !c.mayHaveHoles {
+		return true
+	}
+	i, found := slices.BinarySearch(c.sentSeqs, v.Seq)
+	if i < mostListed {
+		return found
+	}
+	return !s.hub.history.Gap(subject.Set{subject.Pattern(v.Subject)}, v.Seq-1, 0)
+}

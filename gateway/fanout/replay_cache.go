@@ -1,0 +1,93 @@
+package fanout
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Clients that lose their connections together come back together, with the same cursor.
+// So the pages of a replay are kept for a moment, as frames, and the others copy them.
+const (
+	replayCacheBytes = 32 << 20
+	replayCacheLife  = 5 * time.Second
+	pageCost         = 256 // beside its frames
+)
+
+// A page is the frames for all that a feed selects from one seq to another.
+type page struct {
+	frameSpan
+	reached uint64
+	sent    mentions
+}
+
+type pageKey struct {
+	feed    *feed
+	after   protocol.Cursor
+	id      int64
+	framing protocol.Framing
+}
+
+type replayCache struct {
+	mu    sync.Mutex
+	kept  map[pageKey]*page
+	bytes int
+}
+
+func (rc *replayCache) get(key pageKey) *page {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	return rc.kept[key]
+}
+
+func (rc *replayCache) put(key pageKey, p page) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	if rc.bytes >= replayCacheBytes || rc.kept[key] != nil {
+		return
+	}
+	if rc.kept == nil {
+		rc.kept = make(map[pageKey]*page)
+	}
+	p.frames = bytes.Clone(p.frames)
+	rc.kept[key], rc.bytes = &p, rc.bytes+pageCost+len(p.frames)
+}
+
+// forget is the step of a task.
+func (rc *replayCache) forget(context.Context, int64) (more bool, _ error) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	rc.kept, rc.bytes = nil, 0
+	return false, nil
+}
+
+func (s *Subscription) nextPage(out *protocol.Buffer) pageKey {
+	return pageKey{feed: s.feed, after: s.catchUp.at, id: s.id, framing: out.Framing}
+}
+
+// replayKept sends the next page, and reports true, if another subscription has left it.
+func (s *Subscription) replayKept(out *protocol.Buffer) bool {
+	c := s.catchUp
+	if c.private {
+		return false
+	}
+	p := s.hub.replays.get(s.nextPage(out))
+	if p == nil || p.reached > c.head.Seq || s.hub.history.Gap(s.Patterns(), c.at.Seq, 0) || !p.addTo(out) {
+		return false
+	}
+	c.at.Seq = p.reached
+	c.sent.merge(p.sent)
+	return true
+}
+
+// keepPage calls replay, and keeps what that adds to out for other subscriptions.
+func (s *Subscription) keepPage(out *protocol.Buffer, replay func()) {
+	key, c, from := s.nextPage(out), s.catchUp, endOf(out)
+	replay()
+	if !c.private && c.at.Seq > key.after.Seq {
+		s.hub.replays.put(key, page{frameSpan: from.through(out), reached: c.at.Seq, sent: c.sent})
+	}
+}

@@ -1,0 +1,80 @@
+package fanout
+
+import (
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Subscribe starts a subscription and adds its first frames to out, beginning with
+// subscribed. It may wait for the disk. The subscription is then [Ready].
+// After an error, out is unchanged.
+func (h *Hub) Subscribe(id int64, want protocol.Subscribe, waker Waker, out *protocol.Buffer) (*Subscription, error) {
+	s := &Subscription{hub: h, id: id, waker: waker, noSnapshots: want.NoSnapshots}
+	if want.Conflate > 0 {
+		s.conflate(want.Conflate)
+		want.Cursor = nil
+	}
+
+	h.mu.Lock()
+	s.feed = h.feeds.join(want.Patterns)
+	c := s.beginCatchUp()
+	state := h.state
+	h.mu.Unlock()
+	h.counters.Subscriptions.Add(1)
+	c.full = !want.NoSnapshots
+
+	switch {
+	case want.Cursor != nil:
+		s.resume(*want.Cursor, &state, out)
+	case want.Last > 0 && state.Lineage.Delivery == message.Guaranteed:
+		if err := s.rewind(want.Last, &state, out); err != nil {
+			s.Close()
+			return nil, err
+		}
+	default:
+		s.notify(out, protocol.Notice{Op: "subscribed", Cursor: c.head})
+	}
+	return s, nil
+}
+
+// resume answers with the client's own cursor, never the head: if the connection
+// breaks right after that frame, the client must still be owed what it missed.
+func (s *Subscription) resume(from protocol.Cursor, state *history.State, out *protocol.Buffer) {
+	s.notify(out, protocol.Notice{Op: "subscribed", Cursor: from})
+	if reason := Judge(state, from); reason != "" {
+		s.resync(reason, out)
+		return
+	}
+	s.catchUp.replayAfter(from.Seq, from.Trims, protocol.Recovered)
+}
+
+// rewind starts before the last n messages. It reads their first page at once and takes
+// it as it finds it, because until the client has a cursor no trim can leave a gap.
+func (s *Subscription) rewind(n int, state *history.State, out *protocol.Buffer) error {
+	c := s.catchUp
+	after, err := s.hub.history.Last(history.Range{Patterns: s.Patterns(), After: state.Lineage.Start, Through: c.head.Seq}, n)
+	if err != nil {
+		return err
+	}
+	c.replayAfter(after, state.Trims, protocol.Historical)
+
+	start := len(out.Bytes)
+	s.notify(out, protocol.Notice{Op: "subscribed", Cursor: c.at})
+	if c.at.Seq, err = s.readPage(out); err != nil {
+		out.Bytes = out.Bytes[:start]
+	}
+	return err
+}
+
+// Judge returns why a client's cursor is no place in this history, or nothing if it is one.
+func Judge(state *history.State, c protocol.Cursor) protocol.Code {
+	switch {
+	case state.Lineage.Delivery == message.Standard:
+		return protocol.NoHistory
+	case !state.Knows(c.Epoch, c.Seq) || c.Trims > state.Trims:
+		return protocol.UnknownCursor
+	default:
+		return ""
+	}
+}

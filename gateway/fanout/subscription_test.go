@@ -1,0 +1,89 @@
+package fanout
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+// A reader drains a subscription by hand, so that a test decides what happens in between.
+type reader struct {
+	*Subscription
+	out protocol.Buffer
+}
+
+// lines is a framing that puts each frame on a line, after itself.
+type lines string
+
+func (l lines) AppendFrame(dst, head, body, _ []byte) []byte {
+	return append(append(append(append(dst, l...), head...), body...), '\n')
+}
+
+func subscribe(n *node, want protocol.Subscribe) *reader {
+	r := &reader{out: protocol.Buffer{Limit: 1 << 20, Framing: lines("")}}
+	r.Subscription = must(n.Subscribe(1, want, noWaker{}, &r.out))
+	return r
+}
+
+func (r *reader) drainAll() (frames []testkit.Frame) {
+	for status := Ready; status != Idle; {
+		if status = r.Drain(&r.out); status == NeedsDisk {
+			must(0, r.Fetch(&r.out))
+		}
+	}
+	for line := range strings.Lines(string(r.out.Bytes)) {
+		frames = append(frames, must(testkit.ParseFrame([]byte(line))))
+	}
+	r.out.Bytes = nil
+	return frames
+}
+
+func publish(n *node, names ...subject.Subject) {
+	e := entry.Publish{Time: 1}
+	for _, name := range names {
+		e.Items = append(e.Items, entry.Item{Message: message.Message{Subject: name, Data: []byte("1")}, Guaranteed: true})
+	}
+	n.apply(e)
+}
+
+func TestProgressStopsShortOfWhatIsStillOwed(t *testing.T) {
+	n := newNode(config.Default())
+	defer n.store.Close()
+	r := subscribe(n, protocol.Subscribe{Patterns: subject.Set{"/a"}})
+	r.drainAll()
+
+	publish(n, "/other", "/a", "/other")
+	r.Heartbeat()
+	frames := r.drainAll()
+	testkit.WantOutline(t, frames, "progress", "update /a 1")
+	if seq := protocol.ParseCursor(frames[0].Cursor).Seq; seq != 1 {
+		t.Errorf("progress reported seq %d ahead of the message with seq 2", seq)
+	}
+}
+
+func TestReplayForManyPatternsIsNotMatchedUnderTheLock(t *testing.T) {
+	n := newNode(config.Default())
+	defer n.store.Close()
+	cursor := n.head()
+	var patterns subject.Set
+	for i := range 1000 {
+		patterns = append(patterns, subject.Pattern(fmt.Sprintf("/s/%d/*", i)))
+		publish(n, "/other")
+	}
+	publish(n, "/s/7/x")
+
+	for range 3 { // the last finds a page that was kept
+		r := subscribe(n, protocol.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
+		if status := r.Drain(&r.out); status != NeedsDisk {
+			t.Errorf("a million comparisons were made in Drain, which says %d", status)
+		}
+		testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/7/x 1", "synced full")
+	}
+}

@@ -1,0 +1,47 @@
+// Package journal puts entries in one order and tells whoever proposed each its outcome.
+// It has the interface, the queue that gathers entries into groups, and the journal of a single node.
+package journal
+
+import (
+	"context"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A Journal puts entries in one order. It is all that differs between a single node and a cluster.
+type Journal interface {
+	// Append accepts e, and waits only if too much is accepted already. Entries that one
+	// goroutine appends keep their order. Unless Append fails, done is called exactly once,
+	// when this node has applied e or never will; it must not block.
+	Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error
+
+	// Sync returns once this node has applied every entry that any node had answered before the call.
+	Sync(ctx context.Context) error
+
+	// Run passes the entries to apply, in order and a group at a time, until ctx ends and
+	// all that were accepted are answered, or until the journal or apply fails.
+	Run(ctx context.Context, apply Apply) error
+}
+
+// Apply changes the state by a group of entries and returns the outcome of each.
+// How entries are split into groups makes no difference to the state, until a group is
+// [history.Batch.Crowded] and puts work off. So a replicated journal gives all nodes the same groups.
+type Apply func(group []entry.Entry) ([]entry.Outcome, error)
+
+// Commit passes e through j and waits for its outcome. If ctx ends first, e may still take effect.
+func Commit(ctx context.Context, j Journal, e entry.Entry) (entry.Outcome, error) {
+	done := make(chan entry.Outcome, 1)
+	if err := j.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
+		return entry.Outcome{}, err
+	}
+	select {
+	case outcome := <-done:
+		return outcome, outcome.Err
+	case <-ctx.Done():
+		return entry.Outcome{}, ctx.Err()
+	}
+}
+
+// ErrStopped is the outcome of an entry that the journal has given up on.
+var ErrStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")

@@ -1,0 +1,148 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Reader serves subscriptions, snapshots and history to the callers who may read them.
+type Reader struct {
+	*parts
+}
+
+// Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal.
+func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want protocol.Subscribe, waker fanout.Waker, out *protocol.Buffer) (*fanout.Subscription, error) {
+	if err := caller.MayRead(want.Patterns); err != nil {
+		return nil, err
+	}
+	// A cursor that this node does not know may come from one that is further ahead.
+	if want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == protocol.UnknownCursor {
+		if err := r.journal.Sync(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return r.hub.Subscribe(id, want, waker, out)
+}
+
+// listingBytes ends an answer: no message is added once it is this large.
+const listingBytes = 4 << 20
+
+// A listing gathers the messages of one answer, up to a count and a size.
+type listing struct {
+	messages []*protocol.Encoded
+	limit    int
+	bytes    int
+	more     bool // it has turned a message away
+}
+
+func (l *listing) add(m *protocol.Encoded) bool {
+	if m.Expired() {
+		return true
+	}
+	l.more = len(l.messages) == l.limit || l.bytes >= listingBytes
+	if !l.more {
+		l.messages = append(l.messages, m)
+		l.bytes += m.Size()
+	}
+	return !l.more
+}
+
+// beginRead returns a state that has all that was acknowledged, on whichever node.
+func (r *Reader) beginRead(ctx context.Context, caller *grant.Caller, patterns subject.Set) (history.State, error) {
+	if err := caller.MayRead(patterns); err != nil {
+		return history.State{}, err
+	}
+	err := r.journal.Sync(ctx)
+	return r.hub.State(), err
+}
+
+// Snapshots returns a page of snapshots, none older than its cursor.
+func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q protocol.SnapshotQuery) (protocol.SnapshotPage, error) {
+	state, err := r.beginRead(ctx, caller, q.Patterns)
+	if err != nil {
+		return protocol.SnapshotPage{}, err
+	}
+	list := listing{limit: q.Limit}
+	r.hub.WalkSnapshots(q.Patterns, q.After, list.add)
+
+	page := protocol.SnapshotPage{Messages: list.messages, Cursor: protocol.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
+	if list.more {
+		page.NextPage = protocol.PageAfter(list.messages[len(list.messages)-1].Subject)
+	}
+	return page, nil
+}
+
+// History returns a page of guaranteed messages. It fails with the reason for a resync
+// where a subscriber with the same cursor would get one.
+func (r *Reader) History(ctx context.Context, caller *grant.Caller, q protocol.HistoryQuery) (protocol.HistoryPage, error) {
+	state, err := r.beginRead(ctx, caller, q.Patterns)
+	if err != nil {
+		return protocol.HistoryPage{}, err
+	}
+	at, err := r.historyStart(&state, q)
+	if err != nil {
+		return protocol.HistoryPage{}, err
+	}
+
+	list := listing{limit: q.Limit}
+	for at.Seq < state.Head && !list.more {
+		kept := len(list.messages)
+		wanted := history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}
+		reached, err := r.store.Read(wanted, func(m *message.Message) bool {
+			return list.add(new(protocol.Encode(m, protocol.Cursor{})))
+		})
+		if err != nil {
+			return protocol.HistoryPage{}, err
+		}
+		// Without a cursor, the listing starts wherever history does when it is read.
+		if (q.Cursor != nil || kept > 0) && r.store.Gap(q.Patterns, at.Seq, at.Trims) {
+			if kept == 0 {
+				return protocol.HistoryPage{}, goneError(protocol.HistoryTrimmed)
+			}
+			return protocol.HistoryPage{Messages: list.messages[:kept], Cursor: at, More: true}, nil
+		}
+		at.Seq = reached
+	}
+	if list.more {
+		at.Seq-- // the read stopped on the message that did not fit
+	} else {
+		at.Trims = 0
+	}
+	return protocol.HistoryPage{Messages: list.messages, Cursor: at, More: list.more}, nil
+}
+
+func (r *Reader) historyStart(state *history.State, q protocol.HistoryQuery) (at protocol.Cursor, err error) {
+	at = protocol.Cursor{Epoch: state.Epoch(), Seq: state.Floor, Trims: state.Trims}
+	if q.Cursor != nil {
+		if reason := fanout.Judge(state, *q.Cursor); reason != "" {
+			return at, goneError(reason)
+		}
+		at.Seq, at.Trims = q.Cursor.Seq, q.Cursor.Trims
+		return at, nil
+	}
+	if state.Lineage.Delivery == message.Standard {
+		return at.At(state.Head), nil
+	}
+	if q.Since > 0 {
+		at.Seq, err = r.store.Since(history.Range{After: at.Seq, Through: state.Head}, q.Since)
+	}
+	if q.Last > 0 && err == nil {
+		at.Seq, err = r.store.Last(history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}, q.Last)
+	}
+	return at, err
+}
+
+func goneError(reason protocol.Code) error {
+	cause := map[protocol.Code]string{
+		protocol.HistoryTrimmed: "retention has removed messages that follow the cursor",
+		protocol.UnknownCursor:  "the cursor is malformed or comes from another history",
+		protocol.NoHistory:      "this server keeps no history (delivery: standard)",
+	}[reason]
+	return protocol.Errorf(reason, "%s; read the snapshots, or ask again without a cursor", cause)
+}

@@ -1,0 +1,76 @@
+// Package retention removes what the policy no longer keeps. Nothing expires by itself: sweeps
+// look at the clock and the policy, and propose entries with explicit bounds, each small enough
+// not to hold up the publishes beside it.
+package retention
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/journal"
+	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/gateway/task"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+const (
+	sweepInterval = 200 * time.Millisecond
+	sweepStep     = 2048 // messages, subjects or keys in one entry
+)
+
+// A Node is what the sweeps look at and propose to.
+type Node struct {
+	Journal    journal.Journal
+	Store      *history.Store
+	Hub        *fanout.Hub
+	Dispatcher *dispatch.Dispatcher
+	Policy     *policy.Live
+	Log        *slog.Logger
+
+	// Deletion returns the item that deletes a subject's snapshot.
+	Deletion func(subject.Subject) entry.Item
+}
+
+// Tasks returns the work that the node must repeat.
+func (n *Node) Tasks() []task.Task {
+	expiredInterval := min(max(n.Policy.Own().MaxAge/4, sweepInterval), 10*time.Minute)
+	return []task.Task{
+		{Name: "enforce retention", Interval: sweepInterval, Step: n.whenCaughtUp((&enforcer{node: n}).step)},
+		{Name: "forget expired snapshots", Interval: expiredInterval, Step: n.whenCaughtUp((&expiredSweep{node: n}).step)},
+		{Name: "forget requests", Interval: time.Minute, Step: (&requestSweep{node: n}).step},
+		{Name: "forget idempotency keys", Interval: time.Second, Step: n.forgetKeys},
+		{Name: "reclaim disk space", Interval: time.Second, Step: (&reclaimer{node: n}).step},
+	}
+}
+
+// whenCaughtUp holds a step back until this node knows the members of today, and so their policy.
+func (n *Node) whenCaughtUp(step task.Step) task.Step {
+	caughtUp := false
+	return func(ctx context.Context, now int64) (more bool, err error) {
+		if caughtUp {
+			return step(ctx, now)
+		}
+		err = n.Journal.Sync(ctx)
+		caughtUp = err == nil
+		return caughtUp, err
+	}
+}
+
+func (n *Node) commit(ctx context.Context, e entry.Entry) (entry.Outcome, error) {
+	return journal.Commit(ctx, n.Journal, e)
+}
+
+func (n *Node) forgetKeys(ctx context.Context, now int64) (more bool, err error) {
+	before := n.Hub.State()
+	if !before.KeysDue(now) {
+		return false, nil
+	}
+	_, err = n.commit(ctx, entry.ForgetKeys{Time: now, Limit: sweepStep})
+	after := n.Hub.State()
+	return after.KeysDue(now), err
+}

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"context"
+	"math"
+
+	"github.com/tidegate/tidegate/gateway/journal"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Sources is what the readers of bridges publish through. It checks no grant.
+type Sources struct {
+	*parts
+	publisher *Publisher
+}
+
+// Lease takes, renews or gives up the reading of a source, and returns its state.
+func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.Reading, error) {
+	outcome, err := journal.Commit(ctx, s.journal, e)
+	return outcome.Reading, err
+}
+
+// Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
+func (s *Sources) Admit(bridge string, d *protocol.Draft) (entry.Item, error) {
+	return s.publisher.checkDraft(context.Background(), &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}, d)
+}
+
+// Own returns the item for a message of the server's own, on one of its subjects.
+func (s *Sources) Own(name subject.Subject, d *protocol.Draft) entry.Item {
+	return s.publisher.item(name, d)
+}
+
+// Announce publishes an item from [Sources.Own].
+func (s *Sources) Announce(ctx context.Context, item entry.Item) error {
+	_, err := journal.Commit(ctx, s.journal, s.publisher.newPublish([]entry.Item{item}))
+	return err
+}
+
+// Ingest publishes items with e, and returns the source's counts. An error that one item caused
+// has its index. If there is no room, the error is a [FullError].
+func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
+	if err := s.capacity.checkDisk(); err != nil {
+		return nil, &FullError{ShortOfDisk, err}
+	}
+	if err := s.capacity.checkSubjects(items); err != nil {
+		return nil, &FullError{ShortOfSubjects, err}
+	}
+	e.Publish = s.publisher.newPublish(items)
+	outcome, err := journal.Commit(ctx, s.journal, e)
+	if err != nil && protocol.Public(err).Code == protocol.StorageFull { // apply limits only the keys
+		return nil, &FullError{ShortOfKeys, err}
+	}
+	return outcome.Reading, err
+}
+
+// IngestPastLimits is [Sources.Ingest] for the little that a source must store although there is no room.
+func (s *Sources) IngestPastLimits(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
+	e.Publish = s.publisher.newPublish(items)
+	e.Publish.MaxKeys = math.MaxInt64
+	outcome, err := journal.Commit(ctx, s.journal, e)
+	return outcome.Reading, err
+}
+
+// Issued reports whether a message id is that of a message in this history.
+func (s *Sources) Issued(messageID string) bool {
+	c, state := protocol.ParseCursor(messageID), s.hub.State()
+	return state.Knows(c.Epoch, c.Seq)
+}
+
+// Upgraded reports whether no node of release 1 can read a source any more.
+func (s *Sources) Upgraded() bool {
+	return s.hub.State().Level >= member.Shared
+}

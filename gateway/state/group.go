@@ -1,0 +1,85 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A group is the entries of one batch, part way through.
+type group struct {
+	*Machine
+	batch  *history.Batch
+	commit Commit
+	spare  uint64 // how many more messages this entry may trim
+
+	retained map[subject.Subject]int // the index of each subject's last retained one, among commit.Messages[:looked]
+	looked   int
+}
+
+// apply adds one entry to the batch. An entry that is refused says so in its outcome;
+// an error means that this node cannot go on.
+func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
+	switch e := e.(type) {
+	case entry.Publish:
+		outcome = g.publish(e)
+	case entry.Barrier:
+	case entry.FromPeer:
+		g.commit.FromPeer = true
+	case entry.Place:
+		g.batch.SetPlace(e)
+	case entry.Trim:
+		g.batch.Trim(e.Through)
+	case entry.TrimSubjects:
+		for _, name := range slices.Sorted(maps.Keys(e.Through)) {
+			g.batch.TrimSubject(name, e.Through[name])
+		}
+		outcome.Unfinished = g.batch.Crowded()
+	case entry.ForgetKeys:
+		g.batch.ForgetKeys(e.Time, e.Limit)
+	case entry.ForgetSnapshots:
+		g.forgetSnapshots(e)
+	case entry.Define:
+		outcome.Err = g.define(e)
+	case entry.Remove:
+		outcome.Err = g.remove(e)
+	case entry.Hold:
+		outcome.Err = g.hold(e)
+	case entry.Join:
+		outcome.Err = g.join(e)
+	case entry.Leave:
+		outcome.Err = g.change(e.Consumer, func(c *consumer.Consumer) { c.Leave(e.Time, e.Worker) })
+	case entry.Claim:
+		outcome.Err = g.claim(e, g.Local(e))
+	case entry.Settle:
+		outcome = g.settle(e)
+	case entry.Revisit:
+		outcome = g.revisit(e)
+	case entry.Lease:
+		outcome = g.lease(e)
+	case entry.Ingest:
+		outcome = g.ingest(e)
+	case entry.Revoke:
+		g.revoke(e)
+	case entry.Presence:
+		outcome = g.presence(e)
+	case entry.ForgetRequests:
+		for _, r := range e.Requests {
+			g.batch.ForgetRequest(r)
+		}
+	case entry.ResumeRetention:
+		g.batch.SetPause(history.Pause{})
+	case entry.Enrol:
+		g.enrol(e)
+	case entry.Raise:
+		err = g.raise(e)
+	default:
+		err = fmt.Errorf("apply: unknown entry %T", e)
+	}
+	return outcome, err
+}

@@ -1,0 +1,109 @@
+// Package state is the state machine of a node. What [Machine.Apply] stores depends on the entries
+// and the state before, never on a clock, a random source or a setting, so that all nodes which
+// follow one journal agree. It takes no lock and knows no wire format.
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Machine applies entries to a store. It keeps the parts of the stored state that it needs
+// most in memory. One goroutine uses it.
+type Machine struct {
+	Node
+
+	store     *history.Store
+	consumers *consumerTable
+	sources   map[string]*entry.Reading // by bridge
+	nodes     presenceTable
+}
+
+// Node is what a machine shares with the rest of its node.
+type Node struct {
+	Latest      Latest
+	Revocations Revocations
+
+	// Local reports whether the workers of a claim are on this node. It decides only which
+	// deliveries a [Commit] has, so that the other nodes need not read their messages.
+	Local func(entry.Claim) bool
+}
+
+// Latest is the snapshots. Whoever calls [Machine.Apply] brings them up to date with each commit.
+type Latest interface {
+	// Times returns those of a subject's snapshot, if it has one.
+	Times(name subject.Subject) (time, expiresAt int64, ok bool)
+}
+
+// A Commit is what one group of entries has changed, all of it as durable as it needs to be.
+type Commit struct {
+	State    history.State
+	Outcomes []entry.Outcome // one for each entry
+	Messages []Message       // in order
+
+	// Consumers has those that changed, by id, and nil for one that has gone.
+	// They are the machine's own, and valid until it next applies.
+	Consumers  map[uint64]*consumer.Consumer
+	Deliveries []Delivery // to this node's workers
+
+	Ingested       []Ingested
+	Dropped        uint64 // messages that consumers had no room for
+	MembersChanged bool
+	FromPeer       bool // another node proposed the entries
+}
+
+// A Message is one that a commit has published.
+type Message struct {
+	message.Message
+	Quiet bool // it deletes an expired snapshot, which is no news to any reader
+}
+
+// Load returns a machine that continues from what a store holds.
+func Load(store *history.Store, node Node) (m *Machine, err error) {
+	m = &Machine{Node: node, store: store, nodes: presenceTable{}}
+	if m.consumers, err = loadConsumers(store); err != nil {
+		return nil, fmt.Errorf("load consumers: %w", err)
+	}
+	if m.sources, err = store.Readings(); err != nil {
+		return nil, fmt.Errorf("load bridges: %w", err)
+	}
+	if err := errors.Join(store.Presences(m.nodes.restore), store.Revocations(m.Revocations.Put)); err != nil {
+		return nil, fmt.Errorf("load presence and revocations: %w", err)
+	}
+	return m, nil
+}
+
+// Consumers returns them all, by id. They are the machine's own, and valid until it next applies.
+func (m *Machine) Consumers() map[uint64]*consumer.Consumer {
+	return m.consumers.byID
+}
+
+// HasPresence reports whether any node's report of its users has yet to run out.
+func (m *Machine) HasPresence() bool {
+	return len(m.nodes) > 0
+}
+
+// Apply writes one batch for the entries, and syncs it if it must. After an error, the machine is of no more use.
+func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
+	g := &group{Machine: m, batch: m.store.Begin()}
+	if len(m.consumers.byID) > 0 {
+		g.batch.Rescue = g.rescue
+	}
+	g.commit.Outcomes = make([]entry.Outcome, len(entries))
+	for i, e := range entries {
+		if g.commit.Outcomes[i], err = g.apply(e); err != nil {
+			return nil, err
+		}
+	}
+	g.storeProgress()
+	if g.commit.State, err = g.batch.Commit(); err != nil {
+		return nil, err
+	}
+	return &g.commit, nil
+}

@@ -1,0 +1,98 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// spareTrims bounds how far one entry works off a backlog after a count limit was lowered.
+// Like all else in apply, it must be the same on every node.
+const spareTrims = 2048
+
+// publish judges every item before it changes anything, so that a batch takes effect whole or not at all.
+func (g *group) publish(e entry.Publish) entry.Outcome {
+	keys, err := g.judgePublish(e)
+	if err != nil {
+		return entry.Outcome{Err: err}
+	}
+	return entry.Outcome{Results: g.publishJudged(e, keys)}
+}
+
+// judgePublish returns the use of each key in e, or the reason why e must fail. It changes nothing.
+func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) {
+	keys, err := g.lookUpKeys(e)
+	if err != nil {
+		return nil, err
+	}
+	return keys, refuseExpired(e, keys)
+}
+
+func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []protocol.Result {
+	now := g.batch.Stamp(e.Time)
+	g.spare = spareTrims
+	results := make([]protocol.Result, len(e.Items))
+	g.commit.Messages = slices.Grow(g.commit.Messages, len(e.Items))
+	for i := range e.Items {
+		it := &e.Items[i]
+		var seq uint64
+		var duplicate bool
+		switch {
+		case it.IfSnapshotBefore != 0 && !g.hasSnapshotBefore(it.Message.Subject, it.IfSnapshotBefore):
+		case it.Key == nil:
+			seq = g.add(it, now)
+		default:
+			key := keys[it.Key.ID]
+			duplicate = key.live
+			if !duplicate {
+				key.renew(g.batch, it.Key, g.add(it, now), e.Time)
+			}
+			seq = key.Seq
+		}
+		results[i] = protocol.Result{Subject: it.Message.Subject, QoS: message.QoSOf(seq), Seq: seq, Duplicate: duplicate}
+	}
+	return results
+}
+
+// add publishes one item and returns its seq.
+func (g *group) add(it *entry.Item, now int64) uint64 {
+	m := it.Message
+	m.Time = now
+	if it.Guaranteed {
+		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
+		g.offer(&m)
+	}
+	if m.Retained {
+		g.batch.SetSnapshot(&m)
+	}
+	if m.ReplyTo != "" {
+		g.batch.AddRequest(&m)
+	}
+	g.commit.Messages = append(g.commit.Messages, Message{Message: m})
+	return m.Seq
+}
+
+func (g *group) hasSnapshotBefore(name subject.Subject, bound int64) bool {
+	time, _, ok := g.snapshot(name)
+	return ok && time < bound
+}
+
+// snapshot returns the times of a subject's snapshot, as the group has left it so far.
+func (g *group) snapshot(name subject.Subject) (time, expiresAt int64, ok bool) {
+	if g.retained == nil {
+		g.retained = make(map[subject.Subject]int)
+	}
+	for ; g.looked < len(g.commit.Messages); g.looked++ {
+		if m := &g.commit.Messages[g.looked]; m.Retained {
+			g.retained[m.Subject] = g.looked
+		}
+	}
+	if i, ok := g.retained[name]; ok {
+		m := &g.commit.Messages[i]
+		return m.Time, m.ExpiresAt, !m.Deleted
+	}
+	return g.Latest.Times(name)
+}

@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Consume adds a client's worker to a consumer. It waits for the journal. The worker is then [fanout.Ready].
+func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64, want protocol.Consume, waker fanout.Waker) (*dispatch.Worker, error) {
+	if err := caller.MayConsume(want.Consumer); err != nil {
+		return nil, err
+	}
+	return cs.join(ctx, want.Consumer, dispatch.WorkerOptions{Channel: id, MaxInFlight: want.MaxInFlight, Waker: waker})
+}
+
+// ConsumeFor adds a worker that delivers to the sink of a consumer, for as long as it has that sink.
+func (cs *Consumers) ConsumeFor(ctx context.Context, sink protocol.Sink, want protocol.Consume, waker fanout.Waker) (*dispatch.Worker, error) {
+	return cs.join(ctx, want.Consumer, dispatch.WorkerOptions{Sink: sink, MaxInFlight: want.MaxInFlight, Waker: waker})
+}
+
+func (cs *Consumers) join(ctx context.Context, name string, options dispatch.WorkerOptions) (*dispatch.Worker, error) {
+	id, current, err := cs.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return cs.dispatcher.Join(ctx, id, current.Settings, options)
+}
+
+// Settle passes a worker's verdict to the journal, with the drafts to publish if it is
+// the first ack. Unless it fails at once, done is called with the outcome; it must not block.
+func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a protocol.Answer, drafts []protocol.Draft, done func(entry.Outcome)) (err error) {
+	if caller.Anonymous() {
+		return caller.MayConsume("")
+	}
+	name, ok := cs.dispatcher.NameOf(a.Receipt.Consumer)
+	if !ok {
+		if err := cs.journal.Sync(ctx); err != nil {
+			return err
+		}
+		name, ok = cs.dispatcher.NameOf(a.Receipt.Consumer)
+	}
+	// One answer for both, so that made-up receipts reveal nothing.
+	if !ok || caller.MayConsume(name) != nil {
+		return protocol.Errorf(protocol.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
+	}
+	e := entry.Settle{Time: clock.Millis(), Answer: a}
+	if len(drafts) > 0 {
+		if e.Publish, err = cs.publisher.check(ctx, caller, drafts); err != nil {
+			return err
+		}
+	}
+	return cs.journal.Append(ctx, e, done)
+}
