@@ -3,11 +3,11 @@
 package processtest
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -69,7 +69,7 @@ func erlangBinary(text string) string {
 
 func kafkaRefusalKeepsTheBacklog(t *testing.T, k *kafkaServer) {
 	c := newRig(t, nil)
-	must(t, k.Stop(patiently(t)))
+	_ = k.Stop(patiently(t)) // Java reports the signal as its exit code
 	k.Command = append(k.Command, "--override", "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"--override", "allow.everyone.if.no.acl.found=true")
 	must(t, k.Start())
@@ -130,10 +130,14 @@ func kafkaSinkKeepsToAQuota(t *testing.T, k *kafkaServer) {
 
 	n := c.alone(k.bridge(obj{"name": "rationed", "compression": "none"}))
 	start(n)
-	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}, "max_attempts": 1, "ack_timeout_ms": 4000})
-	// The quota's window takes 20,000 bytes, so the first costs a wait of about five seconds.
-	n.Batch(obj{"subject": "/rationed", "data": strings.Repeat(rand.Text(), 1150)}, obj{"subject": "/rationed", "data": 1})
-	n.awaitOut(testkit.Counts{Acked: 2})
+	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}})
+	n.Publish("/rationed", strings.Repeat("x", 400_000)) // costs a wait of three minutes
+	n.awaitOut(testkit.Counts{Acked: 1})
+
+	// The expiry shows that a send has run out of time, which leaves no other trace.
+	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}, "ack_timeout_ms": 1000})
+	n.Batch(obj{"subject": "/rationed", "data": 1, "expires_at": time.Now().Add(3 * time.Second).UnixMilli()})
+	n.awaitOut(testkit.Counts{Acked: 1, DeadLetters: 1})
 	if shown := n.Get(testkit.ConsumerPath("out")).Raw; strings.Contains(shown, "last_error") || n.logged("sink is failing") {
 		t.Errorf("the throttling shows as a failure: %s", shown)
 	}

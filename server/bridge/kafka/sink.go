@@ -83,6 +83,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		return bridge.ErrThrottled
 	}
 
+	began := time.Now()
 	var used *kgo.Client
 	err := s.holding(ctx, 1, func() error {
 		used = s.client
@@ -107,7 +108,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	switch {
 	case err == nil:
 		return nil
-	case !answered && s.quota.holds(time.Now()):
+	case !answered && s.quota.holds(began): // the wait took some of its time
 		return bridge.ErrThrottled
 	case ctx.Err() != nil:
 		return &bridge.Failure{Err: err, Fault: bridge.Unable}
@@ -167,7 +168,8 @@ func (s *sink) produce(ctx context.Context, client *kgo.Client, r kgo.Record) er
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(pingAfter):
-			if err := within(ctx, askTimeout, client.Ping); err != nil && len(done) == 0 && !s.quota.holds(time.Now()) {
+			asked := time.Now()
+			if err := within(ctx, askTimeout, client.Ping); err != nil && len(done) == 0 && !s.quota.holds(asked) {
 				return err
 			}
 		}

@@ -15,15 +15,15 @@ type producerQuota struct {
 
 // OnBrokerThrottle makes it a [kgo.HookBrokerThrottle].
 func (q *producerQuota) OnBrokerThrottle(_ kgo.BrokerMetadata, wait time.Duration, _ bool) {
-	const catchUp = 100 * time.Millisecond // for what has waited to be answered
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if until := time.Now().Add(wait + catchUp); until.After(q.until) {
+	until := time.Now().Add(wait)
+	if until.After(q.until) {
 		q.until = until
 	}
 }
 
-// holds reports whether a broker's silence at the given time is explained.
+// holds reports whether the wait lasts beyond the given time.
 func (q *producerQuota) holds(at time.Time) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
