@@ -5,6 +5,7 @@ package processtest
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -52,19 +53,18 @@ func (r *rabbit) refusedSinkKeepsItsBacklog(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
 	app.declare("guarded")
 	allowWrites := func(pattern string) {
-		r.call(t, fmt.Sprintf(`rabbit_auth_backend_internal set_permissions [%s, %s, %s, %s, %[3]s, %[1]s]`,
-			erlangBinary(rabbitUser), erlangBinary(rabbitVHost), erlangBinary(".*"), erlangBinary(pattern)))
+		erl := exec.CommandContext(patiently(t), "erl_call", "-address", r.erlangAddr, "-c", rabbitCookie, "-e") // -a takes no binaries
+		erl.Stdin = strings.NewReader(fmt.Sprintf(`rabbit_auth_backend_internal:set_permissions(<<%q>>, <<%q>>, <<".*">>, <<%q>>, <<".*">>, <<"test">>).`+"\n",
+			rabbitUser, rabbitVHost, pattern))
+		if out, err := erl.CombinedOutput(); err != nil || !strings.Contains(string(out), "{ok, ok}") {
+			t.Fatalf("set the permissions: %v\n%s", err, out)
+		}
 	}
 	allowWrites("^$")
 	defer allowWrites(".*")
 	r.node(c).wantBacklogKept("/out", obj{"name": "rabbit", "exchange": "guarded"}, "ACCESS_REFUSED", func() { allowWrites(".*") })
 
 	r.node(c).wantBacklogKept("/out", obj{"name": "rabbit", "topic": "late"}, "NO_ROUTE", func() { app.declare("late") })
-}
-
-// erlangBinary writes text as erl_call reads a binary.
-func erlangBinary(text string) string {
-	return "#Bin<" + strings.ReplaceAll(strings.Trim(fmt.Sprint([]byte(text)), "[]"), " ", ",") + ">"
 }
 
 func kafkaRefusalKeepsTheBacklog(t *testing.T, k *kafkaServer) {
