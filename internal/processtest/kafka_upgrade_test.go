@@ -51,7 +51,8 @@ func newKafkaRelay(t *testing.T, broker string) *kafkaRelay {
 				}
 				defer server.Close()
 				defer context.AfterFunc(ctx, func() { _ = client.Close() })()
-				for r.exchange(client, server) == nil {
+				for err == nil {
+					err = r.exchange(client, server)
 				}
 			})
 		}

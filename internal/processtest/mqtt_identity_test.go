@@ -100,7 +100,7 @@ func TestClusterKeepsTheMQTTSessionOfRelease1UntilAllNodesAreUpgraded(t *testing
 
 	y.Program = current
 	start(y)
-	awaitLevel(2, x, y)
+	eventually(t, "the level has risen", func() bool { return y.level() == 2 })
 	x.stop()
 	d.publish("n", "1")
 	y.wantCount(2)
