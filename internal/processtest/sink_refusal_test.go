@@ -3,11 +3,12 @@
 package processtest
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -52,8 +53,12 @@ func (r *rabbit) refusedSinkKeepsItsBacklog(t *testing.T) {
 	c, app := newRig(t, nil), r.client(t)
 	app.declare("guarded")
 	allowWrites := func(pattern string) {
-		r.call(t, fmt.Sprintf(`rabbit_auth_backend_internal set_permissions [%s, %s, %s, %s, %[3]s, %[1]s]`,
-			erlangBinary(rabbitUser), erlangBinary(rabbitVHost), erlangBinary(".*"), erlangBinary(pattern)))
+		erl := exec.CommandContext(patiently(t), "erl_call", "-address", r.erlangAddr, "-c", rabbitCookie, "-e") // -a takes no binaries
+		erl.Stdin = strings.NewReader(fmt.Sprintf(`rabbit_auth_backend_internal:set_permissions(<<%q>>, <<%q>>, <<".*">>, <<%q>>, <<".*">>, <<"test">>).`+"\n",
+			rabbitUser, rabbitVHost, pattern))
+		if out, err := erl.CombinedOutput(); err != nil || !strings.Contains(string(out), "{ok, ok}") {
+			t.Fatalf("set the permissions: %v\n%s", err, out)
+		}
 	}
 	allowWrites("^$")
 	defer allowWrites(".*")
@@ -62,14 +67,9 @@ func (r *rabbit) refusedSinkKeepsItsBacklog(t *testing.T) {
 	r.node(c).wantBacklogKept("/out", obj{"name": "rabbit", "topic": "late"}, "NO_ROUTE", func() { app.declare("late") })
 }
 
-// erlangBinary writes text as erl_call reads a binary.
-func erlangBinary(text string) string {
-	return "#Bin<" + strings.ReplaceAll(strings.Trim(fmt.Sprint([]byte(text)), "[]"), " ", ",") + ">"
-}
-
 func kafkaRefusalKeepsTheBacklog(t *testing.T, k *kafkaServer) {
 	c := newRig(t, nil)
-	must(t, k.Stop(patiently(t)))
+	_ = k.Stop(patiently(t)) // Java reports the signal as its exit code
 	k.Command = append(k.Command, "--override", "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"--override", "allow.everyone.if.no.acl.found=true")
 	must(t, k.Start())
@@ -130,10 +130,14 @@ func kafkaSinkKeepsToAQuota(t *testing.T, k *kafkaServer) {
 
 	n := c.alone(k.bridge(obj{"name": "rationed", "compression": "none"}))
 	start(n)
-	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}, "max_attempts": 1, "ack_timeout_ms": 4000})
-	// The quota's window takes 20,000 bytes, so the first costs a wait of about five seconds.
-	n.Batch(obj{"subject": "/rationed", "data": strings.Repeat(rand.Text(), 1150)}, obj{"subject": "/rationed", "data": 1})
-	n.awaitOut(testkit.Counts{Acked: 2})
+	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}})
+	n.Publish("/rationed", strings.Repeat("x", 400_000)) // costs a wait of three minutes
+	n.awaitOut(testkit.Counts{Acked: 1})
+
+	// The expiry shows that a send has run out of time, which leaves no other trace.
+	n.Define("out", "/rationed", obj{"bridge": obj{"name": "rationed"}, "ack_timeout_ms": 1000})
+	n.Batch(obj{"subject": "/rationed", "data": 1, "expires_at": time.Now().Add(3 * time.Second).UnixMilli()})
+	n.awaitOut(testkit.Counts{Acked: 1, DeadLetters: 1})
 	if shown := n.Get(testkit.ConsumerPath("out")).Raw; strings.Contains(shown, "last_error") || n.logged("sink is failing") {
 		t.Errorf("the throttling shows as a failure: %s", shown)
 	}
