@@ -16,6 +16,8 @@ var layers = []string{
 	"/server/demo",
 	"/server",
 	"/server/socket",
+	"/server/session",
+	"/server/netio",
 	"/server/bridge",
 	"/server/admit",
 	"/server/auth",

@@ -44,7 +44,7 @@ func (s *core) readObject(c echo.Context) ([]byte, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	share := s.door.Share(self)
+	share := s.host.Limits.Share(self)
 	defer share.Release()
 	body, err := readBody(c.Request(), &share, mostBytes, "fixed for this route")
 	if errors.Is(err, errEmptyBody) {
@@ -61,14 +61,14 @@ func (s *core) listConnections(c echo.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.door.Census.List(q), nil
+	return s.host.Limits.Registry.List(q), nil
 }
 
 func (s *core) closeConnection(c echo.Context) (any, error) {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	return map[string]bool{"closed": true}, s.door.Census.Dismiss(c.Param("connection"))
+	return map[string]bool{"closed": true}, s.host.Limits.Registry.Dismiss(c.Param("connection"))
 }
 
 func (s *core) listRevocations(c echo.Context) (any, error) {

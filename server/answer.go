@@ -20,7 +20,7 @@ func (s *core) answerPage(c echo.Context, body any) error {
 	text := protocol.Marshal(body)
 	client := &httpClient{response: c.Response()}
 	defer client.finish()
-	defer s.door.Outbound.Hold(client, cap(text))()
+	defer s.host.Limits.Outbound.Hold(client, cap(text))()
 	answerText(c, http.StatusOK, text)
 	return nil
 }

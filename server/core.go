@@ -15,7 +15,8 @@ import (
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/bridge"
-	"github.com/tidegate/tidegate/server/socket"
+	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 // The steps of a shutdown are over by these times after it begins.
@@ -26,11 +27,11 @@ const (
 )
 
 var (
-	restarting = socket.Ending{
+	restarting = session.Ending{
 		Status: protocol.CloseRestarting,
 		Cause:  protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly"),
 	}
-	outOfCluster = socket.Ending{
+	outOfCluster = session.Ending{
 		Status: protocol.CloseOverloaded,
 		Cause:  protocol.Errorf(protocol.Unavailable, "this node is out of touch with its cluster; retry shortly, or on another node"),
 	}
@@ -45,27 +46,25 @@ type core struct {
 	log     *slog.Logger
 	store   *history.Store
 	gateway *gateway.Gateway
-	door    *admit.Door
-	hub     *socket.Hub
+	host    *session.Host
+	conns   *netio.Group
 	sinks   *bridge.Runner
 	sources []*bridge.Reader
 
 	caughtUp atomic.Bool
-	ended    chan struct{}
-	ending   socket.Ending // set before ended is closed
 }
 
 // newCore takes over store. A nil journal is that of a single node.
 func (s *Server) newCore(store *history.Store, journal journal.Journal) (_ *core, err error) {
-	c := &core{server: s, config: s.config, log: s.log, store: store, ended: make(chan struct{})}
+	c := &core{server: s, config: s.config, log: s.log, store: store}
 	if journal == nil {
 		c.gateway, err = gateway.OpenAlone(s.config, store, s.log)
 	} else {
 		c.gateway, err = gateway.Open(s.config, store, journal, s.log)
 	}
 	if err == nil {
-		c.door = admit.NewDoor(s.config.Limits, c.gateway.Users())
-		c.hub, err = socket.NewHub(s.config, s.node, c.gateway, s.verifier, c.door, s.log)
+		c.host = &session.Host{Node: s.node, Config: &s.config, Gateway: c.gateway, Limits: admit.NewLimits(&s.config.Limits, c.gateway.Users()), Verifier: s.verifier, Log: s.log}
+		c.conns, err = netio.NewGroup(c.gateway.Counters, &c.host.Limits.Outbound)
 	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
@@ -105,25 +104,26 @@ func (s *core) run(ctx context.Context, finishRequests func(context.Context)) er
 	for serving.Err() == nil {
 		select {
 		case <-s.gateway.Revocations.Added():
-			s.door.Census.DismissRevoked()
+			s.host.Limits.Registry.DismissRevoked()
 			if err := s.gateway.Revocations.RevokeEarlyTokens(serving); err != nil && serving.Err() == nil {
 				s.log.Warn("cannot revoke the tokens that are dated just after their user's revocation; repeat it", "error", err)
 			}
 		case <-s.server.verifier.KeyWithdrawn():
-			s.door.Census.DismissRevoked()
+			s.host.Limits.Registry.DismissRevoked()
 		case <-serving.Done():
 		}
 	}
 
-	if s.ending = restarting; ctx.Err() == nil && s.config.Cluster.Enabled() {
-		s.ending = outOfCluster
+	ending := restarting
+	if ctx.Err() == nil && s.config.Cluster.Enabled() {
+		ending = outOfCluster
 	}
-	close(s.ended)
+	s.host.Drain(ending)
 	requests, cancel := context.WithTimeout(context.Background(), requestsBy)
 	defer cancel()
 	sockets, cancel := context.WithTimeout(requests, socketsBy)
 	defer cancel()
-	s.hub.Shutdown(sockets, s.ending)
+	s.conns.Shutdown(sockets)
 	if ctx.Err() != nil {
 		finishRequests(requests)
 	}

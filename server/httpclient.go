@@ -12,38 +12,31 @@ import (
 type httpClient struct {
 	response *echo.Response
 
-	mu       sync.Mutex
-	cause    error
-	finished bool // its handler has returned, and the response is another's
+	mu    sync.Mutex
+	final bool // the deadline is the last, or the handler has returned and the response is another's
 }
 
 // Dismiss implements [admit.Dismisser]. It leaves a moment for the last words.
-func (h *httpClient) Dismiss(_ uint16, cause error) {
-	h.setDeadline(2*time.Second, cause)
+func (h *httpClient) Dismiss(_ uint16, _ error) {
+	h.setDeadline(2*time.Second, true)
 }
 
 // allow gives the next write so long, unless the client has been dismissed.
 func (h *httpClient) allow(d time.Duration) {
-	h.setDeadline(d, nil)
+	h.setDeadline(d, false)
 }
 
-func (h *httpClient) setDeadline(d time.Duration, cause error) {
+func (h *httpClient) setDeadline(d time.Duration, final bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.cause == nil && !h.finished {
-		h.cause = cause
+	if !h.final {
+		h.final = final
 		_ = http.NewResponseController(h.response.Writer).SetWriteDeadline(time.Now().Add(d)) // fails only if the client has gone
 	}
-}
-
-func (h *httpClient) dismissal() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.cause
 }
 
 func (h *httpClient) finish() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.finished = true
+	h.final = true
 }

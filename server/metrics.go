@@ -147,10 +147,10 @@ func reportIngested(report reporter, c *gateway.Counters, bridges []config.Bridg
 
 func (s *core) reportTraffic(report reporter) {
 	c := s.gateway.Counters
-	report(gauge, "connections", float64(s.door.Census.Connections()), "Open WebSockets and event streams.")
+	report(gauge, "connections", float64(s.host.Limits.Registry.Connections()), "Open WebSockets and event streams.")
 	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
 	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
-	writes, bytes := s.door.Outbound.Waiting()
+	writes, bytes := s.host.Limits.Outbound.Waiting()
 	report(gauge, "waiting_writes", float64(writes), "Connections with a write that waits for the peer.")
 	report(gauge, "outbound_bytes", float64(bytes), "Memory that those writes hold.")
 }

@@ -80,7 +80,7 @@ func TestProfilesAreOffUntilAskedFor(t *testing.T) {
 	wantRefusal(t, n.Do(http.MethodGet, "/v1/admin/pprof/goroutine", nil), 404, "not_found", "pprof: true")
 	n.config.Pprof = true
 	n.restart()
-	if got := n.Get("/v1/admin/pprof/goroutine?debug=1").Raw; !strings.Contains(got, "sweeper") {
+	if got := n.Get("/v1/admin/pprof/goroutine?debug=1").Raw; !strings.Contains(got, "netio.(*writer)") {
 		t.Errorf("got %.200s", got)
 	}
 }

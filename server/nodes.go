@@ -47,7 +47,7 @@ func (s *Server) describe() protocol.Node {
 		Level: uint64(member.Newest), ClockAheadMS: clock.Offset().Milliseconds(),
 	}
 	if c := s.core.Load(); c != nil {
-		node.Connections, node.Seq = c.door.Census.Connections(), c.gateway.Seq()
+		node.Connections, node.Seq = c.host.Limits.Registry.Connections(), c.gateway.Seq()
 	}
 	if _, err := s.readyCore(); err == nil {
 		node.State = protocol.NodeReady

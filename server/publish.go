@@ -89,7 +89,7 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 }
 
 func (s *core) publish(c echo.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
-	if err := s.door.Publishes.Allow(caller, s.server.clientAddress(c.Request()), len(drafts)); err != nil {
+	if err := s.host.AllowPublish(caller, s.server.clientAddress(c.Request()), len(drafts)); err != nil {
 		return nil, err
 	}
 	return s.gateway.Publisher.Publish(c.Request().Context(), caller, drafts)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/socket"
 )
 
 func (s *Server) routes() *echo.Echo {
@@ -75,7 +76,7 @@ func (s *Server) guarded(next handler) echo.HandlerFunc {
 // paced counts a read against the caller's rate.
 func paced(next handler) handler {
 	return func(s *core, c echo.Context, caller *grant.Caller) error {
-		if err := s.door.Subscribes.Allow(caller, s.server.clientAddress(c.Request()), 1); err != nil {
+		if err := s.host.Limits.Subscribes.Allow(caller, s.server.clientAddress(c.Request()), 1); err != nil {
 			return err
 		}
 		return next(s, c, caller)
@@ -86,7 +87,7 @@ func paced(next handler) handler {
 func withShare(next func(*core, echo.Context, *grant.Caller, *admit.Share) error) handler {
 	const requestBytes = 16 << 10 // its goroutine and buffers
 	return func(s *core, c echo.Context, caller *grant.Caller) error {
-		share := s.door.Share(caller)
+		share := s.host.Limits.Share(caller)
 		defer share.Release()
 		if err := share.Take(min(requestBytes, int(s.config.Limits.BatchBytes))); err != nil {
 			return err
@@ -99,5 +100,5 @@ func (s *core) upgrade(c echo.Context, caller *grant.Caller) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
-	return s.hub.Accept(c.Response(), c.Request(), caller, s.server.clientAddress(c.Request()))
+	return socket.Accept(s.host, s.conns, c.Response(), c.Request(), caller, s.server.clientAddress(c.Request()))
 }

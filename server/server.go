@@ -30,7 +30,7 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/bridge"
-	"github.com/tidegate/tidegate/server/socket"
+	"github.com/tidegate/tidegate/server/netio"
 )
 
 // A Server is one node.
@@ -77,7 +77,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
-	if s.listener, err = socket.Listen(context.Background(), cfg.Listen); err != nil {
+	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.listener = s.sockets.Listener(s.listener, log)
@@ -115,12 +115,11 @@ func (s *Server) readyCore() (*core, error) {
 	if c == nil || !c.caughtUp.Load() {
 		return nil, outOfCluster.Cause
 	}
-	select {
-	case <-c.ended:
-		return nil, c.ending.Cause
-	default:
-		return c, nil
+	ending := c.host.Ending()
+	if ending != nil {
+		return nil, ending.Cause
 	}
+	return c, nil
 }
 
 // Addr returns the address that the server listens on.
@@ -164,7 +163,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	go func() {
 		defer fail()
 		if s.tls != nil {
-			served <- web.ServeTLS(socket.Spooled(s.listener), "", "")
+			served <- web.ServeTLS(netio.BeneathTLS(s.listener), "", "")
 		} else {
 			served <- web.Serve(s.listener)
 		}

@@ -6,25 +6,23 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
-	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
-	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/session"
 )
 
-// An eventStream is one subscription, sent as Server-Sent Events by the request's own goroutine.
+// An eventStream is the [session.Transport] of one subscription, which the request's own goroutine sends as Server-Sent Events.
 type eventStream struct {
 	httpClient
-	core         *core
-	caller       *grant.Caller
-	subscription *fanout.Subscription
-	out          protocol.Buffer
-	woken        chan struct{}
+	session session.Session
+	out     protocol.Buffer
+	woken   chan struct{}
+	timer   atomic.Pointer[time.Timer] // nil until the stream begins
 }
 
 const (
@@ -43,27 +41,20 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 		return err
 	}
 
-	e := &eventStream{
-		core: s, caller: caller, httpClient: httpClient{response: c.Response()}, woken: make(chan struct{}, 1),
-		out: protocol.Buffer{Bytes: []byte("retry: 1000\n\n"), Limit: streamWriteBytes, Framing: events{}},
-	}
+	e := &eventStream{httpClient: httpClient{response: c.Response()}, woken: make(chan struct{}, 1)}
 	defer e.finish()
-	seat := admit.Seat{Address: s.server.clientAddress(c.Request())}
-	if err := s.door.Census.Enter(&seat, e, caller); err != nil {
+	e.session.Init(s.host, &eventCodec, e, caller, s.server.clientAddress(c.Request()))
+	defer e.session.Release()
+	if err := e.session.Start(); err != nil {
 		return err
 	}
-	defer s.door.Census.Leave(&seat)
-	if e.subscription, err = s.gateway.Reader.Subscribe(c.Request().Context(), caller, streamID, want, e, &e.out); err != nil {
+	defer e.session.Channels.Close()
+	if err := e.session.Channels.Subscribe(c.Request().Context(), streamID, want); err != nil { // the route has counted it against the rate
 		return err
 	}
-	defer e.subscription.Close()
-
 	setStreamHeaders(e.response.Header())
-	if err = e.run(c.Request().Context().Done()); err != nil {
-		e.out.Frame(protocol.Fail(err, nil, nil))
-		e.flush()
-	}
-	return err
+	e.run(c.Request().Context().Done())
+	return nil
 }
 
 func setStreamHeaders(header http.Header) {
@@ -82,10 +73,8 @@ func fromEventSource(c echo.Context) bool {
 // after that, but gives up for good on any status but 200. Each waits up to twice as long, so that they return apart.
 func postponeStream(c echo.Context, refusal error, wait time.Duration) {
 	wait += rand.N(wait)
-	out := protocol.Buffer{Bytes: fmt.Appendf(nil, "retry: %d\n\n", wait.Milliseconds()), Framing: events{}}
-	out.Frame(protocol.Fail(refusal, nil, nil))
 	setStreamHeaders(c.Response().Header())
-	_, _ = c.Response().Write(out.Bytes) // fails only if the client has gone
+	_, _ = fmt.Fprintf(c.Response(), "retry: %d\n\n%s", wait.Milliseconds(), event(protocol.Fail(refusal, nil, nil))) // fails only if the client has gone
 }
 
 // events is the [protocol.Framing] of an event stream. Compact JSON has no line break.
@@ -99,7 +88,16 @@ func (events) AppendFrame(dst, head, body, cursor []byte) []byte {
 	return append(dst, "\n\n"...)
 }
 
-// Wake implements [fanout.Waker].
+func event(frame any) []byte {
+	return events{}.AppendFrame(nil, protocol.Marshal(frame), nil, nil)
+}
+
+var eventCodec = session.Codec{
+	Name: "sse", Framing: events{}, WriteBytes: streamWriteBytes,
+	Heartbeat: event(protocol.Signal{Op: "ping"}),
+	Farewell:  func(e session.Ending) []byte { return event(protocol.Fail(e.Cause, nil, nil)) },
+}
+
 func (e *eventStream) Wake() {
 	select {
 	case e.woken <- struct{}{}:
@@ -107,72 +105,60 @@ func (e *eventStream) Wake() {
 	}
 }
 
-// Dismiss implements [admit.Client].
-func (e *eventStream) Dismiss(status uint16, cause error) {
-	e.httpClient.Dismiss(status, cause)
+func (e *eventStream) SetTimer(after time.Duration) {
+	timer := e.timer.Load()
+	if timer != nil {
+		timer.Reset(after)
+	}
+}
+
+// Alive leaves it to the deadlines of the writes, since an event stream has no pongs.
+func (*eventStream) Alive(time.Time) bool { return true }
+
+func (e *eventStream) Cut() {
+	e.setDeadline(0, true)
 	e.Wake()
 }
 
-// Describe implements [admit.Client].
-func (e *eventStream) Describe(into *protocol.Connection) {
-	into.Transport, into.Subscriptions = "sse", 1
-}
+// run sends until the client goes or the session has ended.
+func (e *eventStream) run(gone <-chan struct{}) {
+	timer := time.AfterFunc(time.Hour, func() { e.session.Tick(time.Now()) })
+	e.timer.Store(timer)
+	defer timer.Stop()
+	defer e.session.Close(nil) // so that a tick under way starts no other heartbeat
+	e.session.Tick(time.Now())
 
-// run sends until the client goes, or returns why the server ends the stream.
-func (e *eventStream) run(gone <-chan struct{}) error {
-	heartbeat := time.NewTicker(e.core.config.Heartbeat)
-	defer heartbeat.Stop()
-	if !e.caller.Anonymous() {
-		defer time.AfterFunc(clock.Until(e.caller.Expires), e.Wake).Stop()
-	}
-
+	e.out.Bytes = []byte("retry: 1000\n\n")
 	for {
-		if err := e.caller.Expired(clock.Now()); err != nil {
-			return err
+		e.session.Gather(&e.out, true)
+		_, ended := e.session.Outbox.Closed()
+		if !e.flush() || ended {
+			return
 		}
-		if cause := e.dismissal(); cause != nil {
-			return cause
-		}
-		status := e.subscription.Drain(&e.out)
-		if status == fanout.NeedsDisk {
-			if err := e.subscription.Fetch(&e.out); err != nil {
-				return err
-			}
-		}
-		if !e.flush() {
-			return nil
-		}
-		if status != fanout.Idle {
-			e.Wake()
-		}
-
+		e.session.Flushed()
 		select {
 		case <-gone:
-			return nil
-		case <-e.core.ended:
-			return e.core.ending.Cause
-		case <-heartbeat.C:
-			e.out.Frame(protocol.Signal{Op: "ping"})
-			e.subscription.Heartbeat()
+			return
 		case <-e.woken:
 		}
 	}
 }
 
-// flush writes the buffer and reports whether the client took it. An event stream has
-// no pongs, so a client is given up when it takes nothing for two heartbeats.
+// flush writes the buffer and reports whether the client took it. A client is given up when it takes nothing for two heartbeats.
 func (e *eventStream) flush() bool {
-	e.core.gateway.Counters.Delivered.Add(e.out.Messages)
+	host := e.session.Host()
+	host.Gateway.Counters.Delivered.Add(e.out.Messages)
 	e.out.Messages = 0
-	defer e.core.door.Outbound.Hold(e, cap(e.out.Bytes))()
+	defer host.Limits.Outbound.Hold(&e.session, cap(e.out.Bytes))()
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
-		e.allow(2 * e.core.config.Heartbeat)
+		e.allow(2 * host.Config.Heartbeat)
 		if _, err := e.response.Write(part); err != nil || control.Flush() != nil {
 			return false
 		}
 	}
-	if e.out.Bytes = e.out.Bytes[:0]; cap(e.out.Bytes) > 2*streamWriteBytes {
+	e.out.Bytes = e.out.Bytes[:0]
+	if cap(e.out.Bytes) > 2*streamWriteBytes {
 		e.out.Bytes = nil
 	}
 	return true

@@ -6,48 +6,44 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
-
-// Inbound bounds the bytes of the requests that are being read or wait for the journal.
-type Inbound struct {
-	limit int64
-	used  atomic.Int64
-}
 
 // ErrInboundFull refuses a request before any of it has taken effect.
 var ErrInboundFull = protocol.Errorf(protocol.Overloaded, "this node has its limit of requests in flight (limits.inbound_bytes); retry shortly")
 
-// A Share is what one request has of the [Inbound] budget. It grows as the request is read,
-// so a sender that is slow holds only what it has sent.
+// A Share is what one request has of the budget for those that are being read or wait for
+// the journal. It grows as the request is read, so a sender that is slow holds only what it has sent.
 type Share struct {
-	of    *Inbound
+	used  *atomic.Int64 // by all shares of the budget
+	limit int64
 	bytes int64
 }
 
 // Take adds to the share, and reports an error if the budget is then overdrawn.
 func (s *Share) Take(bytes int) error {
 	s.bytes += int64(bytes)
-	if s.of.used.Add(int64(bytes)) > s.of.limit {
+	if s.used.Add(int64(bytes)) > s.limit {
 		return ErrInboundFull
 	}
 	return nil
 }
 
-// ReadAll reads up to most bytes. The first few need no room, so a ping or an ack always gets through.
-func (s *Share) ReadAll(r io.Reader, most int64) ([]byte, error) {
+// ReadAll reads up to maxBytes bytes. The first few need no room, so a ping or an ack always gets through.
+func (s *Share) ReadAll(r io.Reader, maxBytes int64) ([]byte, error) {
 	const first, free = 512, 8 << 10
-	content := make([]byte, 0, min(first, most))
+	content := make([]byte, 0, min(first, maxBytes))
 	for {
 		n, err := r.Read(content[len(content):cap(content)])
 		content = content[:len(content)+n]
 		switch size := int64(len(content)); {
-		case err == io.EOF || size == most:
+		case err == io.EOF || size == maxBytes:
 			return content, nil
 		case err != nil:
 			return content, err
 		case len(content) == cap(content):
-			grown := int(min(4*size, most))
+			grown := int(min(4*size, maxBytes))
 			if grown > free {
 				if err := s.Take(grown - len(content)); err != nil {
 					return content, err
@@ -61,14 +57,14 @@ func (s *Share) ReadAll(r io.Reader, most int64) ([]byte, error) {
 // Release gives the share back.
 func (s *Share) Release() {
 	if s.bytes != 0 {
-		s.of.used.Add(-s.bytes)
+		s.used.Add(-s.bytes)
 		s.bytes = 0
 	}
 }
 
 // Outbound bounds the bytes of the writes that wait for their peers. Past it, the one that has waited longest loses its connection.
 type Outbound struct {
-	limit int64
+	limit *config.Bytes
 
 	mu     sync.Mutex
 	used   int64
@@ -87,7 +83,7 @@ func (o *Outbound) Hold(client Dismisser, bytes int) (release func()) {
 	var losers []Dismisser
 	o.mu.Lock()
 	held := o.writes.PushBack(&write{client, int64(bytes)})
-	for o.used += int64(bytes); o.used > o.limit && o.writes.Front() != held; {
+	for o.used += int64(bytes); o.used > int64(*o.limit) && o.writes.Front() != held; {
 		losers = append(losers, o.drop(o.writes.Front()))
 	}
 	o.mu.Unlock()

@@ -13,9 +13,9 @@ import (
 
 // A Rate bounds how often each user does something. Callers without a token count by their address.
 type Rate struct {
-	perSecond int
-	refusal   error
-	buckets   *lru.Cache[actor, *rate.Limiter] // one that has been idle for a second is as good as new
+	perSecond     *int
+	what, setting string
+	buckets       *lru.Cache[actor, *rate.Limiter] // one that has been idle for a second is as good as new
 }
 
 type actor struct {
@@ -24,35 +24,33 @@ type actor struct {
 }
 
 // newRate returns a rate whose refusal names what is counted, and the setting.
-func newRate(perSecond int, what, setting string) *Rate {
-	const mostActors = 1 << 15
-	buckets, _ := lru.New[actor, *rate.Limiter](mostActors) // fails only for a size of zero
-	return &Rate{
-		perSecond: perSecond, buckets: buckets,
-		refusal: protocol.Errorf(protocol.RateLimited, "that is more than %d %s a second (%s); slow down, and retry", perSecond, what, setting),
-	}
+func newRate(perSecond *int, what, setting string) *Rate {
+	const maxActors = 1 << 15
+	buckets, _ := lru.New[actor, *rate.Limiter](maxActors) // fails only for a size of zero
+	return &Rate{perSecond: perSecond, what: what, setting: setting, buckets: buckets}
 }
 
 // Allow counts n more, or refuses them all. A batch of more than a second's worth is
 // taken from a caller who has been idle, and who then has to wait it off.
 func (r *Rate) Allow(caller *grant.Caller, address netip.Addr, n int) error {
+	perSecond := *r.perSecond
 	who := actor{user: caller.User}
 	if caller.Anonymous() {
 		who.network, _ = address.Prefix(min(address.BitLen(), 64)) // one IPv6 host has a whole /64
 	}
 	bucket, ok := r.buckets.Get(who)
 	if !ok {
-		bucket = rate.NewLimiter(rate.Limit(r.perSecond), r.perSecond)
+		bucket = rate.NewLimiter(rate.Limit(perSecond), perSecond)
 		if earlier, raced, _ := r.buckets.PeekOrAdd(who, bucket); raced {
 			bucket = earlier
 		}
 	}
 	now := time.Now()
-	if !bucket.AllowN(now, min(n, r.perSecond)) {
-		return r.refusal
+	if !bucket.AllowN(now, min(n, perSecond)) {
+		return protocol.Errorf(protocol.RateLimited, "that is more than %d %s a second (%s); slow down, and retry", perSecond, r.what, r.setting)
 	}
-	for n -= r.perSecond; n > 0; n -= r.perSecond {
-		bucket.ReserveN(now, min(n, r.perSecond))
+	for n -= perSecond; n > 0; n -= perSecond {
+		bucket.ReserveN(now, min(n, perSecond))
 	}
 	return nil
 }

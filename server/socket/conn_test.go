@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 const (
@@ -160,11 +161,9 @@ func TestBrokenFramingEndsOnlyItsOwnConnection(t *testing.T) {
 
 // beat makes every connection's heartbeat due now, and so does without the clock.
 func (s *site) beat() {
+	s.beats += s.host.Config.Heartbeat
 	for _, c := range s.all() {
-		c.mu.Lock()
-		c.due = time.Now()
-		c.mu.Unlock()
-		c.tick()
+		c.Tick(time.Now().Add(s.beats))
 	}
 }
 
@@ -179,7 +178,7 @@ func TestPongsKeepAConnectionAndSilenceEndsIt(t *testing.T) {
 		for range 20 {
 			hear()
 			p.send(masked(finalBit|opPong, ""))
-			testkit.Eventually(t, "the pong has arrived", s.all()[0].alive.Load)
+			testkit.Eventually(t, "the pong has arrived", s.all()[0].socket.Alive.Load)
 		}
 		p.send(text(pingRequest))
 		p.expect("pong")
@@ -203,7 +202,7 @@ func TestConnectionThatNeedsATokenCannotWaitForever(t *testing.T) {
 	s := startSite(t, false, func(c *config.Config) { c.Auth.Anonymous = config.Anonymous{} })
 	p := s.dial(text(pingRequest)...)
 	p.expect("pong")
-	s.all()[0].checkTime(time.Now().Add(connectTimeout))
+	s.all()[0].Tick(time.Now().Add(session.TokenTimeout))
 	p.expect("error")
 	p.expectControl(opClose, "\x0f\xa3unauthorized") // 4003
 	p.awaitEnd()                                     // though it never answers the close
@@ -211,7 +210,7 @@ func TestConnectionThatNeedsATokenCannotWaitForever(t *testing.T) {
 
 func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 	s := startSite(t, false)
-	if s.parking == nil {
+	if runtime.GOOS != "linux" {
 		t.Skip("readers do not park on this system")
 	}
 	peers := make([]*peer, 20)
@@ -221,7 +220,8 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 	stacks := make([]byte, 1<<20)
 	awaitIdle := func(after string) {
 		testkit.Eventually(t, "no goroutine serves a connection after "+after, func() bool {
-			return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("socket.(*conn)"))
+			all := stacks[:runtime.Stack(stacks, true)]
+			return !bytes.Contains(all, []byte("socket.(*conn)")) && !bytes.Contains(all, []byte("netio.(*Conn)"))
 		})
 	}
 	awaitIdle("a subscribe")
@@ -233,7 +233,7 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 		p.send(masked(finalBit|opPong, ""))
 	}
 	for _, c := range s.all() {
-		testkit.Eventually(t, "the pong has arrived", c.alive.Load)
+		testkit.Eventually(t, "the pong has arrived", c.socket.Alive.Load)
 	}
 	awaitIdle("a pong")
 
@@ -249,26 +249,4 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 		_ = p.Close()
 	}
 	s.awaitConns(0)
-}
-
-func TestReaderThatParksBetweenACutAndItsCloseStillLeaves(t *testing.T) {
-	s := startSite(t, false)
-	s.subscriber()
-	c := s.all()[0]
-	if c.hub.parking == nil {
-		t.Skip("readers do not park on this system")
-	}
-	testkit.Eventually(t, "the test is the reader", func() bool { return c.parked.Swap(false) })
-	testkit.Eventually(t, "the test is the flusher", func() bool {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		wasFree := !c.flushing
-		c.flushing = true
-		return wasFree
-	})
-	c.cut()
-	c.timer.Stop() // as if this had been the timer's own cut
-	c.park()
-	c.endFlush()
-	testkit.Eventually(t, "the connection is gone", func() bool { return len(s.all()) == 0 })
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 // The first byte of a frame, from RFC 6455, section 5.2.
@@ -34,12 +35,15 @@ func textFrame(frame any) []byte {
 	return textFrames{}.AppendFrame(nil, protocol.Marshal(frame), nil, nil)
 }
 
-// closeFrame gives an error code as the reason, which always fits the 123 bytes allowed.
-func closeFrame(status uint16, reason protocol.Code) []byte {
-	frame := binary.BigEndian.AppendUint16([]byte{finalBit | opClose, byte(2 + len(reason))}, status)
-	return append(frame, reason...)
+// farewell is an error, and a close frame whose reason is the error's code, which always fits the 123 bytes allowed.
+func farewell(ending session.Ending) []byte {
+	failure := protocol.Fail(ending.Cause, nil, nil)
+	frames := append(textFrame(failure), finalBit|opClose, byte(2+len(failure.Code)))
+	return append(binary.BigEndian.AppendUint16(frames, ending.Status), failure.Code...)
 }
 
-// heartbeatFrames are a ping for the peer's WebSocket library to answer, and one for its
-// application to see, since a browser hides the first kind.
-var heartbeatFrames = append([]byte{finalBit | opPing, 0}, textFrame(protocol.Signal{Op: "ping"})...)
+var codec = session.Codec{
+	Name: "websocket", Framing: textFrames{}, WriteBytes: 64 << 10, Farewell: farewell,
+	// A ping for the peer's WebSocket library to answer, and one for its application to see, since a browser hides the first kind.
+	Heartbeat: append([]byte{finalBit | opPing, 0}, textFrame(protocol.Signal{Op: "ping"})...),
+}

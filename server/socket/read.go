@@ -1,22 +1,20 @@
 package socket
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
+	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
-)
-
-// A client may send without waiting, so its reader stops reading at these backlogs.
-const (
-	mostAnswerBytes = 64 << 10
-	mostPublishing  = 4096
+	"github.com/tidegate/tidegate/server/session"
 )
 
 // What a frame may hold beyond a batch and, before there is a token, beyond the longest one.
@@ -25,96 +23,110 @@ const (
 	lockedSlack = 32 << 10
 )
 
-// read handles requests until the connection ends, or until nothing more has arrived and it can park.
-func (c *conn) read() {
-	for {
-		if err := c.readRequest(); err != nil && !errors.Is(err, errIdle) {
-			c.finishReading()
-			return
-		}
-		if c.park() {
-			return
-		}
-	}
+// errIdle gets the library out of its read loop at a frame boundary, where it loses nothing.
+var errIdle = errors.New("nothing more to read for now")
+
+// A reader turns frames into requests, and is the connection as the library sees it. The library never
+// touches the socket to write or to close, so it can neither block on a slow peer nor split one of our frames.
+type reader struct {
+	net.Conn
+	conn       *conn
+	ws         *websocket.Conn
+	frameBegan atomic.Int64 // when the frame that is being read did; zero between frames
+
+	// Only for the goroutine that is the reader.
+	buffered *bufio.Reader
+	early    []byte // what net/http had read past the handshake
+	atRest   bool   // a control frame was the last thing that had arrived
 }
 
-func (c *conn) readRequest() error {
-	c.mu.Lock()
-	for !c.closing && (len(c.answers) >= mostAnswerBytes || c.publishing >= mostPublishing) {
-		c.room.Wait()
-	}
-	limit, setting := int64(c.hub.config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
-	share := c.hub.door.Share(c.caller)
-	if c.caller.Locked() {
-		limit, setting = int64(c.hub.config.Auth.TokenBytes)+lockedSlack, "until a token is given"
-	}
-	c.mu.Unlock()
-
-	kind, reader, err := c.ws.Reader(context.Background())
+// next reads one frame. If that is no valid request, the one that it returns tells the client so.
+func (r *reader) next() (session.Request, error) {
+	kind, content, err := r.ws.Reader(context.Background())
 	if err != nil {
-		return err
+		return session.Request{}, err
 	}
-	defer share.Release()
-	c.frameBegan.Store(time.Now().UnixMilli())
-	frame, refusal := share.ReadAll(reader, limit)
-	if refusal != nil && !errors.Is(refusal, admit.ErrInboundFull) {
-		return refusal
+	host, caller := r.conn.Host(), r.conn.Caller()
+	limit, setting := int64(host.Config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
+	if caller.Locked() {
+		limit, setting = int64(host.Config.Auth.TokenBytes)+lockedSlack, "until a token is given"
 	}
-	if refusal != nil { // its start is enough to address the error
-		frame = bytes.Clone(frame[:min(len(frame), frameSlack)])
+
+	r.frameBegan.Store(time.Now().UnixMilli())
+	share := host.Limits.Share(caller)
+	frame, err := share.ReadAll(content, limit)
+	var refusal error
+	if errors.Is(err, admit.ErrInboundFull) { // its start is enough to address the error
+		frame, refusal, err = bytes.Clone(frame[:min(len(frame), frameSlack)]), err, nil
 		share.Release()
 	}
-	var excess int64
-	if int64(len(frame)) == limit || refusal != nil {
-		if excess, err = io.Copy(io.Discard, reader); err != nil {
-			return err
+	if err == nil && (int64(len(frame)) == limit || refusal != nil) {
+		var excess int64
+		excess, err = io.Copy(io.Discard, content)
+		if excess > 0 && refusal == nil {
+			refusal = protocol.Errorf(protocol.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
 		}
 	}
-
-	c.frameBegan.Store(0)
-
-	if kind != websocket.MessageText {
-		c.close(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest,
-			`binary frames are not understood; send JSON in text frames, with bytes as "data_base64"`))
-		return nil
+	if err != nil {
+		share.Release()
+		return session.Request{}, err
 	}
-	request, err := protocol.ParseRequest(frame)
+	r.frameBegan.Store(0)
+
+	parsed := &request{conn: r.conn, binary: kind != websocket.MessageText}
+	parsed.Request, parsed.invalid = protocol.ParseRequest(frame)
 	if refusal != nil {
-		err = refusal
-	} else if excess > 0 {
-		err = protocol.Errorf(protocol.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
+		parsed.invalid = refusal
 	}
-	c.handle(&request, err)
-	return nil
-}
-
-// backlogged reports whether the peer has stopped taking its answers.
-func (c *conn) backlogged() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.answers) >= 16*mostAnswerBytes
+	return session.Request{Kind: parsed.kind(), Bytes: len(frame), Share: share, Run: parsed.run}, nil
 }
 
 // sawControlFrame lets the reader park after a ping or a pong, instead of staying in the library.
-func (c *conn) sawControlFrame() {
-	c.atRest = c.frameBegan.Load() == 0 && c.mayPark()
+func (r *reader) sawControlFrame() {
+	r.atRest = r.frameBegan.Load() == 0 && r.mayPark()
 }
 
-func (c *conn) mayPark() bool {
-	return c.hub.parking != nil && c.control != nil && c.buffered.Buffered() == 0 && len(c.early) == 0
+func (r *reader) mayPark() bool {
+	return r.conn.socket.CanPark() && r.buffered.Buffered() == 0 && len(r.early) == 0
 }
 
-// park gives up the reader's role until more arrives, and reports whether it did.
-func (c *conn) park() bool {
-	if !c.mayPark() {
-		return false
+// park gives up the goroutine until more arrives, and reports whether it did.
+func (r *reader) park() bool {
+	return r.mayPark() && r.conn.socket.Park()
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	switch {
+	case r.atRest:
+		r.atRest = false
+		return 0, errIdle
+	case len(r.early) > 0:
+		n := copy(p, r.early)
+		r.early = r.early[n:]
+		if len(r.early) == 0 {
+			r.early = nil
+		}
+		return n, nil
 	}
-	c.parked.Store(true)
-	return c.hub.parking.watch(c.control, c.seat.ID) == nil || !c.parked.Swap(false)
+	n, err := r.Conn.Read(p)
+	r.conn.socket.Alive.Store(true)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // the library would take EOF for the end of an unfinished message
+	}
+	return n, err
 }
 
-func (c *conn) resumeReading() {
-	if c.parked.Swap(false) {
-		go c.read()
+// Write takes the library's answer to a control frame, whole.
+func (r *reader) Write(frame []byte) (int, error) {
+	if frame[0] == finalBit|opClose {
+		r.conn.Close(frame)
+	} else {
+		r.conn.Outbox.Reply(frame)
 	}
+	return len(frame), nil
+}
+
+// Close ends the reading. The socket closes once the last frame is out.
+func (r *reader) Close() error {
+	return r.SetReadDeadline(time.Unix(0, 1))
 }

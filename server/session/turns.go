@@ -1,8 +1,8 @@
-package socket
+package session
 
 import "github.com/tidegate/tidegate/internal/message"
 
-// The lanes of a connection, from the most urgent down.
+// The lanes of a session, from the most urgent down.
 const (
 	highLane = iota
 	normalLane
@@ -26,7 +26,7 @@ const (
 	turnBytes = 256      // the least that a turn counts for, since it may add nothing
 )
 
-// turns decides which of a connection's channels sends next: a higher lane before a
+// turns decides which of a session's channels sends next: a higher lane before a
 // lower one, and within a lane each in turn.
 type turns struct {
 	newest [laneCount]*channel // each lane is a ring, so this one's next is the oldest

@@ -7,13 +7,11 @@ import (
 	"encoding/binary"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
@@ -27,17 +25,21 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// A site is a hub behind an HTTP server, open to callers without a token.
+// A site is the listener behind an HTTP server, open to callers without a token.
 type site struct {
-	*Hub
-	t   *testing.T
-	web *httptest.Server
+	host  *session.Host
+	group *netio.Group
+	beats time.Duration
+	t     *testing.T
+	web   *httptest.Server
 }
 
 func must[T any](v T, err error) T {
@@ -48,6 +50,10 @@ func must[T any](v T, err error) T {
 }
 
 func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site {
+	return startSiteOn(t, gateway.OpenAlone, secure, tweaks...)
+}
+
+func startSiteOn(t *testing.T, open func(config.Config, *history.Store, *slog.Logger) (*gateway.Gateway, error), secure bool, tweaks ...func(*config.Config)) *site {
 	cfg, log := config.Default(), slog.New(slog.DiscardHandler)
 	cfg.Auth.Secret = "a secret for tests, 32 bytes or more"
 	cfg.Auth.Anonymous = config.Anonymous{Subscribe: []subject.Pattern{"/**"}, Publish: []subject.Pattern{"/**"}}
@@ -56,16 +62,17 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	}
 	verifier := must(auth.New(cfg.Auth, ""))
 	store := must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := must(gateway.OpenAlone(cfg, store, log))
-	s := &site{Hub: must(NewHub(cfg, "node", gw, verifier, admit.NewDoor(cfg.Limits, gw.Users()), log)), t: t}
+	gw := must(open(cfg, store, log))
+	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users()), Verifier: verifier, Log: log}
+	s := &site{host: host, group: must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.Accept(w, r, must(verifier.Verify("")), netip.Addr{}); err != nil {
+		if err := Accept(host, s.group, w, r, must(verifier.Verify("")), netip.Addr{}); err != nil {
 			t.Errorf("accept: %v", err)
 		}
 	}))
 	if secure {
-		s.web.Listener = Spooled(s.web.Listener)
+		s.web.Listener = netio.BeneathTLS(s.web.Listener)
 		s.web.StartTLS()
 	} else {
 		s.web.Start()
@@ -75,7 +82,8 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	go func() { ran <- gw.Run(ctx) }()
 	t.Cleanup(func() {
 		s.web.Close()
-		s.Shutdown(ctx, Ending{Status: 1012, Cause: context.Canceled})
+		host.Drain(session.Ending{Status: 1012, Cause: context.Canceled})
+		s.group.Shutdown(ctx)
 		stop()
 		if runErr, closeErr := <-ran, store.Close(); runErr != nil || closeErr != nil {
 			t.Errorf("stop: %v, %v", runErr, closeErr)
@@ -90,10 +98,11 @@ func onBothPaths(t *testing.T, test func(*testing.T, *site), tweaks ...func(*con
 	t.Run("tls", func(t *testing.T) { test(t, startSite(t, true, tweaks...)) })
 }
 
-func (s *site) all() []*conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.conns))
+func (s *site) all() (conns []*conn) {
+	for _, c := range s.group.Conns() {
+		conns = append(conns, c.Owner().(*conn))
+	}
+	return conns
 }
 
 func (s *site) awaitConns(count int) {

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package socket
+package netio
 
 import (
 	"net"

@@ -1,0 +1,226 @@
+// Package admit decides what a node takes on: how many connections, how fast, and how
+// many bytes at once. It refuses quickly, with the setting that would allow more.
+package admit
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// Users is who else must know of a node's users.
+type Users interface {
+	// Revoked returns an error if the caller's token has been revoked.
+	Revoked(*grant.Caller) error
+	// Present is told each change in the number of a user's connections. It must not block.
+	Present(user string, connections int)
+}
+
+// A Dismisser is a connection, or a request that is being answered.
+type Dismisser interface {
+	// Dismiss ends it shortly, and must not block.
+	Dismiss(status uint16, cause error)
+}
+
+// A Client is a connection of any listener.
+type Client interface {
+	Dismisser
+	// Describe fills in what only its session knows.
+	Describe(*protocol.Connection)
+}
+
+// A Registry knows every connection of a node.
+type Registry struct {
+	limits *config.Limits
+	users  Users
+	name   string // starts the name of each connection
+
+	mu      sync.Mutex
+	byID    btree.Map[uint64, *Registration]
+	lastID  uint64
+	byUser  map[string]int
+	waiting int // for a token
+}
+
+// A Registration is a connection's entry in the registry.
+type Registration struct {
+	ID      uint64
+	Address netip.Addr
+
+	client Client
+	since  int64
+	caller *grant.Caller // guarded by the registry
+}
+
+// newRegistry returns an empty registry, whose connections' names start with the given one.
+func newRegistry(limits *config.Limits, users Users, name string) *Registry {
+	return &Registry{limits: limits, users: users, name: name, byUser: map[string]int{}}
+}
+
+// Add registers a connection, unless a limit is reached or its token is revoked. [Registry.Remove] must follow.
+func (r *Registry) Add(reg *Registration, client Client, caller *grant.Caller) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byID.Len() >= r.limits.Connections {
+		return protocol.Errorf(protocol.Overloaded,
+			"this node has its limit of %d connections (limits.connections, or its limit of open files); retry later, or on another node", r.limits.Connections)
+	}
+	if err := r.check(caller); err != nil {
+		return err
+	}
+	r.lastID++
+	reg.ID, reg.client, reg.since, reg.caller = r.lastID, client, clock.Millis(), caller
+	r.byID.Set(reg.ID, reg)
+	r.count(caller, 1)
+	return nil
+}
+
+// SetCaller changes the caller of a connection, unless the new one may not have it.
+func (r *Registry) SetCaller(reg *Registration, caller *grant.Caller) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if caller.User == reg.caller.User {
+		if err := r.users.Revoked(caller); err != nil {
+			return err
+		}
+	} else {
+		if err := r.check(caller); err != nil {
+			return err
+		}
+		r.count(reg.caller, -1)
+		r.count(caller, 1)
+	}
+	reg.caller = caller
+	return nil
+}
+
+// Remove forgets a connection.
+func (r *Registry) Remove(reg *Registration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.byID.Delete(reg.ID)
+	r.count(reg.caller, -1)
+}
+
+// check looks for a revocation under the lock, so that each one is seen here or by [Registry.DismissRevoked].
+func (r *Registry) check(caller *grant.Caller) error {
+	switch {
+	case caller.Locked() && r.waiting >= r.limits.UnauthenticatedConnections:
+		return protocol.Errorf(protocol.Overloaded,
+			"%d connections have yet to send a token (limits.unauthenticated_connections); retry later, or send yours in the Authorization header", r.waiting)
+	case r.byUser[caller.User] >= r.limits.UserConnections:
+		return protocol.Errorf(protocol.RateLimited,
+			"this user has the limit of %d connections to this node (limits.user_connections); close one, or share one among subscriptions", r.limits.UserConnections)
+	}
+	return r.users.Revoked(caller)
+}
+
+func (r *Registry) count(caller *grant.Caller, change int) {
+	if caller.Locked() {
+		r.waiting += change
+	}
+	if user := caller.User; user != "" {
+		r.byUser[user] += change
+		r.users.Present(user, r.byUser[user])
+		if r.byUser[user] == 0 {
+			delete(r.byUser, user)
+		}
+	}
+}
+
+// Connections returns how many are open.
+func (r *Registry) Connections() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID.Len()
+}
+
+// Name returns the name by which a client and an admin know a connection.
+func (r *Registry) Name(reg *Registration) string {
+	return r.name + "-" + strconv.FormatUint(reg.ID, 10)
+}
+
+func (r *Registry) idOf(name string) uint64 {
+	number, ours := strings.CutPrefix(name, r.name+"-")
+	if id, err := strconv.ParseUint(number, 10, 63); ours && err == nil {
+		return id
+	}
+	return 0
+}
+
+// each visits copies of the registrations past an id, outside the lock, until visit returns false.
+func (r *Registry) each(after uint64, visit func(*Registration) bool) {
+	const page = 1024
+	for copies := make([]Registration, 0, page); ; copies = copies[:0] {
+		r.mu.Lock()
+		r.byID.Ascend(after+1, func(id uint64, reg *Registration) bool {
+			after, copies = id, append(copies, *reg)
+			return len(copies) < page
+		})
+		r.mu.Unlock()
+		for i := range copies {
+			if !visit(&copies[i]) {
+				return
+			}
+		}
+		if len(copies) < page {
+			return
+		}
+	}
+}
+
+// Each visits every connection, outside the lock.
+func (r *Registry) Each(visit func(Client)) {
+	r.each(0, func(reg *Registration) bool {
+		visit(reg.client)
+		return true
+	})
+}
+
+// DismissRevoked closes the connections whose tokens have been revoked.
+func (r *Registry) DismissRevoked() {
+	r.each(0, func(reg *Registration) bool {
+		if err := r.users.Revoked(reg.caller); err != nil {
+			reg.client.Dismiss(protocol.CloseTokenExpired, err)
+		}
+		return true
+	})
+}
+
+// Dismiss closes the connection with the given name. Its client may come back.
+func (r *Registry) Dismiss(name string) error {
+	r.mu.Lock()
+	reg, ok := r.byID.Get(r.idOf(name))
+	r.mu.Unlock()
+	if !ok {
+		return protocol.Errorf(protocol.NotFound, "this node has no connection %.60q; ask the node that listed it", name)
+	}
+	reg.client.Dismiss(protocol.CloseRestarting, protocol.Errorf(protocol.Unavailable, "an admin has closed this connection; reconnect if you need it"))
+	return nil
+}
+
+// List returns a page of connections, oldest first.
+func (r *Registry) List(q protocol.ConnectionQuery) (page protocol.ConnectionPage) {
+	r.each(r.idOf(q.After), func(reg *Registration) bool {
+		if q.User != "" && q.User != reg.caller.User {
+			return true
+		}
+		if len(page.Connections) == q.Limit {
+			page.NextPage = new(page.Connections[q.Limit-1].Connection)
+			return false
+		}
+		found := protocol.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.since}
+		reg.client.Describe(&found)
+		page.Connections = append(page.Connections, found)
+		return true
+	})
+	return page
+}

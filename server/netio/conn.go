@@ -1,0 +1,148 @@
+package netio
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
+)
+
+// An Owner is the protocol's side of a [Conn]. A session provides all but the last two methods.
+type Owner interface {
+	admit.Dismisser
+	// Gather adds one write to out. Only if mayWait does it read the disk.
+	Gather(out *protocol.Buffer, mayWait bool) fanout.Status
+	// Flushed follows the writes of one [Conn.Wake], and wakes the connection again if more is owed.
+	Flushed()
+	// Abort makes sure that the connection is never woken again, and then cuts it.
+	Abort()
+
+	// ReadLoop is the reader, from when a parked connection can be read until it parks again or ends.
+	ReadLoop()
+	// Released is called once, when the socket is closed and has neither a reader nor a flusher.
+	Released()
+}
+
+// What each role adds to [Conn.roles].
+const (
+	readerRole  = 1
+	flusherRole = 2
+)
+
+// A Conn is one socket, to be embedded by value. It has at most one reader and at most
+// one flusher; both are roles that pass from goroutine to goroutine.
+type Conn struct {
+	// What a delivery touches comes first, so that it takes few cache lines.
+	owner  Owner
+	writer *writer
+	roles  atomic.Int32 // the sum of those that are held; the last to be given up releases the connection
+	cut    atomic.Bool  // the socket closes as soon as it has no flusher
+
+	// Flusher only.
+	fd        int        // open while there is a flusher; negative if there is none
+	tls       *tlsBuffer // nil without TLS
+	lastSweep uint64     // the sweep that last left it with nothing to send
+	written   int        // since the last sign of life
+
+	// Alive is set at each sign of life, by the flusher and the reader. Whoever looks for one clears it.
+	Alive  atomic.Bool
+	parked atomic.Bool // the reader has left; whoever clears this starts the next
+
+	group   *Group
+	id      uint64
+	tcp     net.Conn        // beneath any TLS; closing it never waits
+	control syscall.RawConn // nil unless its reader can park
+}
+
+// Adopt finds the socket under raw, and its descriptor if it has one. [Group.Add] or [Conn.Refuse] must follow.
+func (c *Conn) Adopt(raw net.Conn, owner Owner) error {
+	pooled := admit.SocketOf(raw)
+	if pooled != nil {
+		pooled.Use() // for good: heartbeats judge its life, and only its flusher may close it under a write
+	}
+	c.owner, c.tcp, c.fd = owner, raw, -1
+	c.Alive.Store(true)
+	if secure, ok := raw.(*tls.Conn); ok {
+		if c.tls, ok = secure.NetConn().(*tlsBuffer); !ok {
+			return errors.New("the listener beneath TLS is not from netio.BeneathTLS")
+		}
+		c.tls.hold(secure)
+		c.tcp = c.tls.Conn
+	}
+	direct, ok := c.tcp.(syscall.Conn)
+	if !ok {
+		return nil
+	}
+	control, err := direct.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if c.tls == nil { // TLS may hold bytes that epoll does not know of
+		c.control = control
+	}
+	return control.Control(func(fd uintptr) { c.fd = int(fd) })
+}
+
+// Owner returns the one that c was given with its socket.
+func (c *Conn) Owner() Owner {
+	return c.owner
+}
+
+// Refuse writes a few bytes, for which a new socket has room, and closes it. c must never have been woken.
+func (c *Conn) Refuse(frames []byte) {
+	out := protocol.Buffer{Bytes: frames}
+	from := c.encrypt(&out, 0)
+	_, _ = c.tcp.Write(out.Bytes[from:])
+	_ = c.tcp.Close()
+}
+
+// Cut closes the socket without a word. The reader and the flusher then fail and leave.
+func (c *Conn) Cut() {
+	c.cut.Store(true)
+	if c.roles.Load() >= flusherRole { // the descriptor's number must not be reused under the flusher, which closes it as it leaves
+		_ = c.tcp.SetDeadline(time.Unix(0, 1))
+	} else {
+		_ = c.tcp.Close()
+	}
+	c.resumeReading()
+}
+
+// CanPark reports whether the system and the socket allow [Conn.Park].
+func (c *Conn) CanPark() bool {
+	return c.group.parking != nil && c.control != nil
+}
+
+// Park gives up the reader's goroutine until more arrives, and reports whether it did. [Conn.CanPark] must hold.
+func (c *Conn) Park() bool {
+	c.parked.Store(true)
+	return c.group.parking.watch(c.control, c.id) == nil || !c.parked.Swap(false)
+}
+
+func (c *Conn) resumeReading() {
+	if c.parked.Swap(false) {
+		go c.owner.ReadLoop()
+	}
+}
+
+// EndReading gives up the reader's role for good. The socket closes once the frames that wait are out.
+func (c *Conn) EndReading() {
+	c.leave(readerRole)
+}
+
+func (c *Conn) leave(role int32) {
+	left := c.roles.Add(-role)
+	switch {
+	case left == 0:
+		_ = c.tcp.Close()
+		c.owner.Released()
+		c.group.remove(c)
+	case left == readerRole && c.cut.Load():
+		c.Cut() // which now closes the socket, and finds a reader that has parked since
+	}
+}

@@ -1,0 +1,81 @@
+package netio
+
+import (
+	"sync"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// lifeBytes is how much a peer must take to count as alive, even if its pong is stuck behind more.
+const lifeBytes = 16 << 10
+
+var buffers = sync.Pool{New: func() any { return new(protocol.Buffer) }}
+
+// Wake has a writer gather and write. It must not be called again before [Owner.Flushed].
+func (c *Conn) Wake() {
+	c.roles.Add(flusherRole)
+	c.writer.add(c)
+}
+
+// endFlush gives up the flusher's role, or passes it to the writer if more is owed.
+func (c *Conn) endFlush() {
+	c.owner.Flushed()
+	c.leave(flusherRole)
+}
+
+// encrypt makes the frames in out, from start on, fit for the socket. It returns where those bytes start.
+func (c *Conn) encrypt(out *protocol.Buffer, start int) int {
+	end := len(out.Bytes)
+	if c.tls == nil || start == end {
+		return start
+	}
+	var err error
+	if out.Bytes, err = c.tls.encrypt(out.Bytes, out.Bytes[start:]); err != nil {
+		c.owner.Abort()
+	}
+	return end
+}
+
+// flushSlowly is the flusher of a connection that must wait, for its peer or for the disk.
+// It lasts until the connection has caught up.
+func (c *Conn) flushSlowly(rest []byte, status fanout.Status) {
+	defer c.endFlush()
+	if !c.write(rest, 0) || status == fanout.Idle {
+		return
+	}
+	out := buffers.Get().(*protocol.Buffer)
+	defer buffers.Put(out)
+	for status != fanout.Idle {
+		out.Bytes, out.Messages = out.Bytes[:0], 0
+		status = c.owner.Gather(out, true)
+		c.writer.counters.Delivered.Add(out.Messages)
+		from := c.encrypt(out, 0)
+		if !c.write(out.Bytes, from) {
+			return
+		}
+	}
+}
+
+// write waits until the socket has taken data[from:]. If it never will, write aborts the connection and reports false.
+func (c *Conn) write(data []byte, from int) bool {
+	defer c.group.outbound.Hold(c.owner, cap(data))()
+	for data = data[from:]; len(data) > 0; {
+		n, err := c.tcp.Write(data[:min(len(data), lifeBytes)])
+		if err != nil {
+			c.owner.Abort()
+			return false
+		}
+		c.wrote(n)
+		data = data[n:]
+	}
+	return true
+}
+
+func (c *Conn) wrote(n int) {
+	c.written += n
+	if c.written >= lifeBytes {
+		c.written = 0
+		c.Alive.Store(true)
+	}
+}

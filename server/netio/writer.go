@@ -1,0 +1,155 @@
+package netio
+
+import (
+	"math"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A write costs microseconds and a frame nanoseconds, so a busy node gains by letting frames
+// gather. Once a sweep has taken a while, connections that were written a moment ago are
+// served in rounds: a short time of writing, then a rest, which also lets publishes in. Every
+// other connection is written at once.
+const (
+	longSweep    = 500 * time.Microsecond
+	maxWriteTime = 2 * time.Millisecond
+	restShare    = 0.75 // of the time spent writing
+)
+
+// A writer writes for its share of the connections, and never waits for any of them.
+type writer struct {
+	arrived  chan struct{}
+	counters *gateway.Counters
+
+	mu      sync.Mutex
+	waiting line
+
+	// Its own goroutine only.
+	out       *protocol.Buffer
+	visits    []visit
+	sweep     uint64 // counts from 1
+	due       line   // to be written at once
+	round     line   // what is left of the round under way
+	next      line   // the round after it
+	busyFrom  uint64 // connections written by this sweep or a later one wait for a round; zero if none do
+	begun     uint64 // the first sweep of the round under way
+	restUntil time.Time
+}
+
+// A line is connections that have something to send.
+type line struct {
+	conns []*Conn
+	done  int       // how many of them have been visited
+	since time.Time // no later than the first of them came
+}
+
+func (l *line) add(c *Conn, since time.Time) {
+	if l.empty() {
+		l.since = since
+	}
+	l.conns = append(l.conns, c)
+}
+
+func (l *line) empty() bool {
+	return len(l.conns) == 0
+}
+
+func (l *line) reset() {
+	clear(l.conns)
+	l.conns, l.done = l.conns[:0], 0
+}
+
+func newWriter(counters *gateway.Counters) *writer {
+	return &writer{arrived: make(chan struct{}, 1), counters: counters, out: new(protocol.Buffer)}
+}
+
+// add makes the writer the flusher of c.
+func (w *writer) add(c *Conn) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting.conns = append(w.waiting.conns, c)
+	if len(w.waiting.conns) == 1 {
+		w.waiting.since = time.Now()
+		select {
+		case w.arrived <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *writer) run(quit <-chan struct{}) {
+	restOver := time.NewTimer(0)
+	defer restOver.Stop()
+	for timed := true; ; runtime.Gosched() {
+		select {
+		case <-quit:
+			return
+		case <-w.arrived:
+			if !w.roundsOwed() && time.Now().After(w.restUntil) {
+				w.busyFrom = 0
+			}
+			w.sortArrivals()
+			took := w.flush(&w.due, math.MaxInt64)
+			if took >= longSweep && w.busyFrom == 0 {
+				w.busyFrom, w.begun = w.sweep, w.sweep
+				w.rest(took)
+			}
+		case <-restOver.C:
+			timed = false
+			if w.round.empty() {
+				w.round, w.next = w.next, w.round
+				w.busyFrom, w.begun = w.begun, w.sweep+1
+			}
+			w.rest(w.flush(&w.round, maxWriteTime))
+		}
+		if !timed && w.roundsOwed() {
+			timed = true
+			restOver.Reset(time.Until(w.restUntil))
+		}
+	}
+}
+
+func (w *writer) roundsOwed() bool {
+	return !w.round.empty() || !w.next.empty()
+}
+
+func (w *writer) rest(worked time.Duration) {
+	w.restUntil = time.Now().Add(time.Duration(restShare * float64(min(worked, 2*maxWriteTime))))
+}
+
+// sortArrivals divides them into those to write now and those that wait for a round.
+func (w *writer) sortArrivals() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, c := range w.waiting.conns {
+		if w.busyFrom != 0 && c.lastSweep >= w.busyFrom {
+			w.next.add(c, w.waiting.since)
+		} else {
+			w.due.add(c, w.waiting.since)
+		}
+	}
+	w.waiting.reset()
+}
+
+// flush is one sweep: it visits the connections of a line until the time is up.
+func (w *writer) flush(l *line, limit time.Duration) (took time.Duration) {
+	w.sweep++
+	start := time.Now()
+	for l.done < len(l.conns) && took < limit {
+		l.done += w.visitSome(l.conns[l.done:])
+		took = time.Since(start)
+	}
+	if w.out.Messages > 0 {
+		w.counters.Delivered.Add(w.out.Messages)
+		w.counters.Delivery.Observe((start.Sub(l.since) + took).Seconds())
+		w.out.Messages = 0
+	}
+	if l.done == len(l.conns) {
+		l.reset()
+	}
+	return took
+}

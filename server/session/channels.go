@@ -1,0 +1,206 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A source is a [fanout.Subscription] or a [dispatch.Worker].
+type source interface {
+	Drain(*protocol.Buffer) fanout.Status
+	Allows(*grant.Caller) error
+	Close()
+}
+
+// A channel is a source of frames and its place in the outbox's turns.
+type channel struct {
+	outbox   *Outbox
+	source   source
+	next     *channel // guarded by the outbox; nil unless it waits for a turn
+	lane     uint8
+	patterns uint16
+	id       int64
+}
+
+// Wake gives the channel a turn.
+func (ch *channel) Wake() {
+	ch.outbox.mu.Lock()
+	defer ch.outbox.mu.Unlock()
+	ch.outbox.giveTurn(ch)
+}
+
+// Channels are a session's subscriptions and workers, by the ids that the client gave them.
+// Only the request that is running may call the exported methods.
+type Channels struct {
+	first    channel // the room for the first one
+	session  *Session
+	patterns int // of all the subscriptions
+
+	mu   sync.Mutex // held to change list, and to read it outside a request
+	list []*channel // sorted by id
+}
+
+// A Denial is a channel that was ended because the caller's new grant does not cover it.
+type Denial struct {
+	ID  int64
+	Err error
+}
+
+var buffers = sync.Pool{New: func() any { return new(protocol.Buffer) }}
+
+// Admit returns an error unless the session's limits and the caller's rate allow another channel.
+// It first removes the workers that the gateway has dismissed, if they are in the way.
+func (c *Channels) Admit(id int64, patterns int) error {
+	s := c.session
+	limits := &s.host.Config.Limits
+	if c.Has(id) || len(c.list) >= limits.Subscriptions {
+		for _, ch := range c.all() {
+			if w, ok := ch.source.(*dispatch.Worker); ok && w.Dismissed() {
+				c.Remove(ch.id)
+			}
+		}
+	}
+	rateErr := s.host.Limits.Subscribes.Allow(s.Caller(), s.registration.Address, 1)
+	switch {
+	case c.Has(id):
+		return protocol.Errorf(protocol.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
+	case len(c.list) >= limits.Subscriptions:
+		return protocol.Errorf(protocol.TooLarge,
+			`this connection has its limit of %d subscriptions (limits.subscriptions); end one, or combine them with "subjects"`, limits.Subscriptions)
+	case c.patterns+patterns > limits.Patterns:
+		return protocol.Errorf(protocol.TooLarge,
+			"that would give this connection more than %d patterns (limits.patterns); use wildcards", limits.Patterns)
+	}
+	return rateErr
+}
+
+// Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
+func (c *Channels) Subscribe(ctx context.Context, id int64, want protocol.Subscribe) error {
+	host := c.session.host
+	return c.add(id, len(want.Patterns), func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
+		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
+	})
+}
+
+// Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
+func (c *Channels) Consume(ctx context.Context, id int64, want protocol.Consume) error {
+	host := c.session.host
+	return c.add(id, 0, func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
+		if err != nil {
+			return nil, "", err
+		}
+		out.Notice(protocol.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS})
+		return w, cmp.Or(w.Settings.Priority, host.Config.Subjects.Priority(w.Settings.Patterns())), nil
+	})
+}
+
+// add adds the source that open returns, after the first frames that open has put in out.
+func (c *Channels) add(id int64, patterns int, open func(fanout.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
+	outbox := &c.session.Outbox
+	out := buffers.Get().(*protocol.Buffer)
+	defer buffers.Put(out)
+	out.Bytes, out.Framing, out.Limit, out.Messages = out.Bytes[:0], outbox.codec.Framing, outbox.codec.WriteBytes, 0
+	ch := &c.first
+	if ch.outbox != nil { // it is used once, since a flusher may still hold one that has ended
+		ch = new(channel)
+	}
+	ch.outbox, ch.id, ch.patterns = outbox, id, uint16(patterns)
+	source, priority, err := open(ch, out)
+	if err != nil {
+		return err
+	}
+	c.session.host.Gateway.Counters.Delivered.Add(out.Messages)
+
+	ch.lane = laneOf(priority)
+	if len(c.list) > 0 && c.list[0].lane != ch.lane { // if any two differ, mixed is set already
+		outbox.mixed.Store(true)
+	}
+	c.patterns += patterns
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, _ := c.search(id)
+	c.list = slices.Insert(c.list, i, ch)
+	outbox.open(ch, source, out.Bytes)
+	return nil
+}
+
+func (c *Channels) search(id int64) (index int, found bool) {
+	return slices.BinarySearchFunc(c.list, id, func(ch *channel, id int64) int { return cmp.Compare(ch.id, id) })
+}
+
+// Has reports whether a channel has the given id.
+func (c *Channels) Has(id int64) bool {
+	_, ok := c.search(id)
+	return ok
+}
+
+// Pause stops the deliveries to a worker, if there is one. A reply that follows comes after the last of them.
+func (c *Channels) Pause(id int64) error {
+	i, ok := c.search(id)
+	if !ok {
+		return nil
+	}
+	w, ok := c.list[i].source.(*dispatch.Worker)
+	if !ok {
+		return protocol.Errorf(protocol.BadRequest, "only a worker can pause, and %d is a subscription; unsubscribe instead", id)
+	}
+	w.Pause()
+	return nil
+}
+
+// Remove ends a channel, if there is one. A reply that follows comes after its last frame.
+func (c *Channels) Remove(id int64) {
+	i, ok := c.search(id)
+	if !ok {
+		return
+	}
+	ch := c.list[i]
+	ch.source.Close()
+	ch.outbox.remove(ch)
+	c.patterns -= int(ch.patterns)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.list = slices.Delete(c.list, i, i+1)
+}
+
+func (c *Channels) removeDenied(caller *grant.Caller) (denied []Denial) {
+	for _, ch := range c.all() {
+		if err := ch.source.Allows(caller); err != nil {
+			c.Remove(ch.id)
+			denied = append(denied, Denial{ch.id, err})
+		}
+	}
+	return denied
+}
+
+// Close ends every channel, once there will be no more requests.
+func (c *Channels) Close() {
+	for _, ch := range c.list {
+		ch.source.Close()
+	}
+}
+
+func (c *Channels) heartbeat() {
+	for _, ch := range c.all() {
+		if s, ok := ch.source.(*fanout.Subscription); ok {
+			s.Heartbeat()
+		}
+	}
+}
+
+// all returns a copy of the list.
+func (c *Channels) all() []*channel {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.list)
+}

@@ -1,0 +1,211 @@
+package session
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+// A client may send without waiting, so its reader stops reading at these backlogs.
+const (
+	maxReplyBytes = 64 << 10
+	maxUnanswered = 4096
+)
+
+// mixedBytes ends a write where an urgent frame may have to wait for it.
+const mixedBytes = 16 << 10
+
+// An Outbox decides what a client is sent next: replies first, and then its channels in turn.
+// One lock guards both, so that a channel's frames come after the reply that opens it and before the one that ends it.
+type Outbox struct {
+	mu         sync.Mutex  // never held across I/O, nor while calling the gateway
+	flushing   bool        // the transport has been woken, and has yet to say that it has flushed
+	closed     bool        // nothing more may be queued
+	mixed      atomic.Bool // it has had channels of different priorities
+	turns      turns       // of the channels with something to send
+	replies    []byte
+	unanswered int        // messages and verdicts that wait for the journal
+	room       *sync.Cond // nil until the reader has had to wait
+
+	transport Transport
+	codec     *Codec
+}
+
+// Reply queues frames, which go out before any channel's next.
+func (o *Outbox) Reply(frames []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue(frames)
+}
+
+// Stuck reports whether the client has stopped taking its replies.
+func (o *Outbox) Stuck() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.replies) >= 16*maxReplyBytes
+}
+
+// Closed reports whether the last frames have been queued, and whether they have been gathered too.
+func (o *Outbox) Closed() (closed, empty bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.closed, o.closed && len(o.replies) == 0
+}
+
+func (o *Outbox) heartbeat() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.replies) < maxReplyBytes {
+		o.queue(o.codec.Heartbeat)
+	}
+}
+
+func (o *Outbox) close(last []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue(last)
+	o.closed = true
+	o.signalRoom()
+}
+
+func (o *Outbox) discard() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.replies = nil
+}
+
+// expect changes the count of what waits for the journal, and queues a reply in the same step.
+func (o *Outbox) expect(change int, reply []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue(reply)
+	o.unanswered += change
+	o.signalRoom()
+}
+
+func (o *Outbox) answered() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unanswered == 0
+}
+
+func (o *Outbox) awaitRoom() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for !o.closed && (len(o.replies) >= maxReplyBytes || o.unanswered >= maxUnanswered) {
+		if o.room == nil {
+			o.room = sync.NewCond(&o.mu)
+		}
+		o.room.Wait()
+	}
+}
+
+// The callers of signalRoom, queue, giveTurn and wake hold mu.
+
+func (o *Outbox) signalRoom() {
+	if o.room != nil {
+		o.room.Signal()
+	}
+}
+
+func (o *Outbox) queue(frames []byte) {
+	if !o.closed && len(frames) > 0 {
+		o.replies = append(o.replies, frames...)
+		o.wake()
+	}
+}
+
+// giveTurn has ch wait for its turn. One that is still being opened gets it afterwards.
+func (o *Outbox) giveTurn(ch *channel) {
+	if ch.source != nil && !o.closed {
+		o.turns.add(ch)
+		o.wake()
+	}
+}
+
+func (o *Outbox) wake() {
+	if !o.flushing {
+		o.flushing = true
+		o.transport.Wake()
+	}
+}
+
+// open lets ch take turns with frames from source, after its first ones.
+func (o *Outbox) open(ch *channel, source source, first []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	ch.source = source
+	o.queue(first)
+	o.giveTurn(ch)
+}
+
+func (o *Outbox) remove(ch *channel) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.turns.remove(ch)
+}
+
+// nextTurn moves the replies to out and, if another turn is wanted, returns the channel whose turn it is.
+func (o *Outbox) nextTurn(out *protocol.Buffer, first bool) (ch *channel, full bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.replies) > 0 {
+		if first {
+			out.Limit += len(o.replies) // or a stream of replies would leave the channels no room
+		}
+		out.Bytes, o.replies = append(out.Bytes, o.replies...), nil
+		o.signalRoom()
+	}
+	if o.turns.empty() || o.closed {
+		return nil, false
+	}
+	if out.Room() <= 0 {
+		return nil, true
+	}
+	return o.turns.take(), false
+}
+
+// gather is [Session.Gather]. An error is that of a read from the disk.
+func (o *Outbox) gather(out *protocol.Buffer, mayWait bool) (fanout.Status, error) {
+	const maxTurns = 64 // a turn is bounded, but may add nothing
+	start := len(out.Bytes)
+	out.Framing, out.Limit = o.codec.Framing, start+o.codec.WriteBytes
+	if o.mixed.Load() {
+		out.Limit = start + mixedBytes
+	}
+	for range maxTurns {
+		ch, full := o.nextTurn(out, len(out.Bytes) == start)
+		if full {
+			break
+		}
+		if ch == nil {
+			return fanout.Idle, nil
+		}
+		before := len(out.Bytes)
+		status := ch.source.Drain(out)
+		if status != fanout.Idle {
+			ch.Wake()
+		}
+		if status == fanout.NeedsDisk {
+			if !mayWait {
+				return status, nil
+			}
+			if err := ch.source.(*fanout.Subscription).Fetch(out); err != nil {
+				return fanout.Ready, err
+			}
+		}
+		o.turns.charge(ch, len(out.Bytes)-before)
+	}
+	return fanout.Ready, nil
+}
+
+func (o *Outbox) flushed() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flushing = false
+	if len(o.replies) > 0 || !o.turns.empty() && !o.closed {
+		o.wake()
+	}
+}

@@ -1,0 +1,177 @@
+// Package session is the life of one client, whatever its protocol: its registration, its
+// caller and deadlines, its subscriptions and workers, and the order of its requests and replies.
+//
+// A session owns no socket, goroutine or timer. Its listener lends it those through a
+// [Transport], and gives it the protocol's few frames in a [Codec].
+package session
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/admit"
+)
+
+// A Transport is one connection of a listener. Its methods must not block or call the session.
+type Transport interface {
+	// Wake says that frames wait. The transport writes what [Session.Gather] gives
+	// it and then calls [Session.Flushed]; until then it is not woken again.
+	Wake()
+	// SetTimer asks for one call of [Session.Tick], in place of any that was asked for before.
+	SetTimer(after time.Duration)
+	// Alive is asked at each heartbeat, and a connection that is not is cut.
+	Alive(now time.Time) bool
+	// Cut closes the connection without a word.
+	Cut()
+}
+
+// A Codec is what a session must know of a protocol.
+type Codec struct {
+	Name       string // in the list of connections
+	Framing    protocol.Framing
+	WriteBytes int                 // a write ends at the first frame that reaches this
+	Heartbeat  []byte              // the frames of one
+	Farewell   func(Ending) []byte // the last frames, when the server ends the session
+}
+
+// A Session is one client. It is embedded by value, so that an idle connection stays cheap.
+type Session struct {
+	// What a delivery touches comes first, so that it takes few cache lines.
+	Outbox   Outbox
+	Channels Channels
+	Requests Requests
+
+	host         *Host
+	registration admit.Registration
+
+	mu        sync.Mutex // taken before the outbox's; never held across I/O, nor while calling the gateway
+	caller    *grant.Caller
+	deadlines deadlines
+	closing   bool // the last frames are on their way
+	dismissed bool // by the server, so requests that still wait are dropped
+}
+
+// Init prepares s, which must not be copied afterwards.
+func (s *Session) Init(host *Host, codec *Codec, transport Transport, caller *grant.Caller, from netip.Addr) {
+	s.host, s.caller, s.registration.Address = host, caller, from
+	s.Outbox.codec, s.Outbox.transport = codec, transport
+	s.Channels.session, s.Requests.session = s, s
+	now := instantOf(time.Now())
+	s.deadlines = deadlines{beat: now + host.Config.Heartbeat, token: now + TokenTimeout}
+}
+
+// Start registers s, unless a limit is reached or its token is revoked. Either way, [Session.Release] must follow.
+func (s *Session) Start() error {
+	if err := s.host.Limits.Registry.Add(&s.registration, s, s.caller); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.setTimer()
+	s.mu.Unlock()
+	s.closeIfDrained() // the drain may have passed already
+	return nil
+}
+
+// Release gives up the registration, once the connection is gone.
+func (s *Session) Release() {
+	if s.registration.ID != 0 {
+		s.host.Limits.Registry.Remove(&s.registration)
+	}
+}
+
+// Host returns the one that s was given.
+func (s *Session) Host() *Host {
+	return s.host
+}
+
+// Name returns the name by which the client and an admin know s.
+func (s *Session) Name() string {
+	return s.host.Limits.Registry.Name(&s.registration)
+}
+
+// Describe implements [admit.Client].
+func (s *Session) Describe(into *protocol.Connection) {
+	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(s.Channels.all())
+}
+
+// Caller returns who the client is at present.
+func (s *Session) Caller() *grant.Caller {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.caller
+}
+
+// SetCaller changes who the client is, unless a limit or a revocation forbids it.
+// It ends the channels that the new grant does not cover, and returns them.
+func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
+	if err := s.host.Limits.Registry.SetCaller(&s.registration, caller); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.caller = caller
+	s.setTimer()
+	s.mu.Unlock()
+	return s.Channels.removeDenied(caller), nil
+}
+
+// Gather adds one write of what the client is owed to out, and returns what is
+// needed next. Only if mayWait does it read the disk.
+func (s *Session) Gather(out *protocol.Buffer, mayWait bool) fanout.Status {
+	status, err := s.Outbox.gather(out, mayWait)
+	if err != nil {
+		s.host.Log.Error("replay failed", "error", err)
+		s.Dismiss(protocol.CloseOverloaded, err)
+	}
+	return status
+}
+
+// Flushed ends the writes of one [Transport.Wake], and wakes the transport again if more is owed.
+func (s *Session) Flushed() {
+	s.Outbox.flushed()
+}
+
+// Dismiss tells the client why its session ends, after whatever is already on its way.
+func (s *Session) Dismiss(status uint16, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dismiss(Ending{status, cause})
+}
+
+func (s *Session) dismiss(ending Ending) {
+	s.dismissed = true
+	s.close(s.Outbox.codec.Farewell(ending))
+}
+
+// Close makes the given frames the last, as in answer to a client's goodbye.
+func (s *Session) Close(last []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.close(last)
+}
+
+func (s *Session) close(last []byte) {
+	if !s.closing {
+		s.closing = true
+		s.Outbox.close(last)
+		s.deadlines.beat = instantOf(time.Now()) + closeGrace
+		s.setTimer()
+	}
+}
+
+// Abort drops what waits to be sent, and cuts the connection.
+func (s *Session) Abort() {
+	s.Close(nil)
+	s.Outbox.discard()
+	s.Outbox.transport.Cut()
+}
+
+func (s *Session) closeIfDrained() {
+	ending := s.host.Ending()
+	if ending != nil && s.Outbox.answered() {
+		s.Dismiss(ending.Status, ending.Cause)
+	}
+}
