@@ -13,16 +13,16 @@ import (
 
 // Auth says which tokens are believed, and what they and a caller without one may do.
 type Auth struct {
-	Secret           string    `koanf:"secret"`
-	PreviousSecret   string    `koanf:"previous_secret"`
-	PublicKeyFile    string    `koanf:"public_key_file"`
-	JWKSURL          string    `koanf:"jwks_url"`
-	Issuer           string    `koanf:"issuer"`
-	Audience         string    `koanf:"audience"`
-	PermissionsClaim string    `koanf:"permissions_claim"`
-	TokenBytes       Bytes     `koanf:"token_bytes"`
-	Anonymous        Anonymous `koanf:"anonymous"`
-	Grants           []Grant   `koanf:"grants"`
+	Secret           string    `config:"secret"`
+	PreviousSecret   string    `config:"previous_secret"`
+	PublicKeyFile    string    `config:"public_key_file"`
+	JWKSURL          string    `config:"jwks_url"`
+	Issuer           string    `config:"issuer"`
+	Audience         string    `config:"audience"`
+	PermissionsClaim string    `config:"permissions_claim"`
+	TokenBytes       Bytes     `config:"token_bytes"`
+	Anonymous        Anonymous `config:"anonymous"`
+	Grants           []Grant   `config:"grants"`
 }
 
 // MinSecretBytes is the length of the shortest secret that may sign tokens.
@@ -35,9 +35,9 @@ func (a Auth) HasKey() bool {
 
 // Anonymous is the grant of callers without a token.
 type Anonymous struct {
-	Subscribe []subject.Pattern `koanf:"subscribe"`
-	Publish   []subject.Pattern `koanf:"publish"`
-	Metrics   bool              `koanf:"metrics"`
+	Subscribe []subject.Pattern `config:"subscribe"`
+	Publish   []subject.Pattern `config:"publish"`
+	Metrics   bool              `config:"metrics"`
 }
 
 // UserPlaceholder stands for the token's user in a [Grant].
@@ -45,19 +45,20 @@ const UserPlaceholder = "{sub}"
 
 // A Grant is added to each token that meets all its conditions: Scope, Role and User, where they are set.
 type Grant struct {
-	Scope     string            `koanf:"scope"`
-	Role      string            `koanf:"role"`
-	User      string            `koanf:"user"`
-	Subscribe []subject.Pattern `koanf:"subscribe"`
-	Publish   []subject.Pattern `koanf:"publish"`
-	Consume   []string          `koanf:"consume"`
-	Metrics   bool              `koanf:"metrics"`
-	Admin     bool              `koanf:"admin"`
+	Scope     string            `config:"scope"`
+	Role      string            `config:"role"`
+	User      string            `config:"user"`
+	Subscribe []subject.Pattern `config:"subscribe"`
+	Publish   []subject.Pattern `config:"publish"`
+	Consume   []string          `config:"consume"`
+	Metrics   bool              `config:"metrics"`
+	Admin     bool              `config:"admin"`
 }
 
 func (f *faults) addAuth(a Auth) {
 	for _, s := range [][2]string{{"auth.secret", a.Secret}, {"auth.previous_secret", a.PreviousSecret}} {
-		if n := len(s[1]); n > 0 && n < MinSecretBytes {
+		n := len(s[1])
+		if n > 0 && n < MinSecretBytes {
 			f.add(s[0], fmt.Errorf("it is %d bytes long; use %d or more, as from `openssl rand -hex 32`", n, MinSecretBytes))
 		}
 	}
@@ -88,7 +89,8 @@ func checkJWKS(a Auth) error {
 		return err
 	}
 	u, _ := url.Parse(a.JWKSURL)
-	if host, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && !host.IsLoopback() && u.Hostname() != "localhost" {
+	host, _ := netip.ParseAddr(u.Hostname())
+	if u.Scheme == "http" && !host.IsLoopback() && u.Hostname() != "localhost" {
 		return errors.New("anyone on the way could swap the keys; use https")
 	}
 	if a.Issuer == "" || a.Audience == "" {

@@ -19,30 +19,31 @@ const (
 
 // A Bridge is a broker: how to reach it, and what to read from it. Consumers may deliver to it by its name.
 type Bridge struct {
-	Name    string   `koanf:"name"`
-	Type    string   `koanf:"type"`
-	Servers []string `koanf:"servers"`
-	Read    []string `koanf:"read"` // topics, topic filters or queues
-	Prefix  string   `koanf:"prefix"`
+	Name    string   `config:"name"`
+	Type    string   `config:"type"`
+	Servers []string `config:"servers"`
+	Read    []string `config:"read"` // topics, topic filters or queues
+	Prefix  string   `config:"prefix"`
 
-	User         string `koanf:"user"`
-	PasswordFile string `koanf:"password_file"`
-	PasswordEnv  string `koanf:"password_env"`
-	TLS          bool   `koanf:"tls"`
-	CAFile       string `koanf:"ca_file"`
-	CertFile     string `koanf:"cert_file"`
-	KeyFile      string `koanf:"key_file"`
+	User         string `config:"user"`
+	PasswordFile string `config:"password_file"`
+	PasswordEnv  string `config:"password_env"`
+	TLS          bool   `config:"tls"`
+	CAFile       string `config:"ca_file"`
+	CertFile     string `config:"cert_file"`
+	KeyFile      string `config:"key_file"`
 
-	Start       string `koanf:"start"`       // Kafka
-	SASL        string `koanf:"sasl"`        // Kafka
-	Compression string `koanf:"compression"` // Kafka
-	ClientID    string `koanf:"client_id"`   // MQTT
-	VHost       string `koanf:"vhost"`       // AMQP
+	Start       string `config:"start"`       // Kafka
+	SASL        string `config:"sasl"`        // Kafka
+	Compression string `config:"compression"` // Kafka
+	ClientID    string `config:"client_id"`   // MQTT
+	VHost       string `config:"vhost"`       // AMQP
 }
 
 // Bridge returns the bridge with the given name.
 func (c Config) Bridge(name string) (Bridge, bool) {
-	if i := slices.IndexFunc(c.Bridges, func(b Bridge) bool { return b.Name == name }); i >= 0 {
+	i := slices.IndexFunc(c.Bridges, func(b Bridge) bool { return b.Name == name })
+	if i >= 0 {
 		return c.Bridges[i], true
 	}
 	return Bridge{}, false

@@ -10,22 +10,22 @@ import (
 
 // Cluster says how a node reaches NATS, and what stream it expects there.
 type Cluster struct {
-	NATSURLs            []string `koanf:"nats_urls"`
-	NATSMonitorURLs     []string `koanf:"nats_monitor_urls"`
-	NATSSyncAlways      bool     `koanf:"nats_sync_always"` // the operator's word for what monitoring would show
-	NATSCredentialsFile string   `koanf:"nats_credentials_file"`
-	NATSUser            string   `koanf:"nats_user"`
-	NATSPassword        string   `koanf:"nats_password"`
-	NATSToken           string   `koanf:"nats_token"`
-	NATSCAFile          string   `koanf:"nats_ca_file"`
-	NATSCertFile        string   `koanf:"nats_cert_file"`
-	NATSKeyFile         string   `koanf:"nats_key_file"`
+	NATSURLs            []string `config:"nats_urls"`
+	NATSMonitorURLs     []string `config:"nats_monitor_urls"`
+	NATSSyncAlways      bool     `config:"nats_sync_always"` // the operator's word for what monitoring would show
+	NATSCredentialsFile string   `config:"nats_credentials_file"`
+	NATSUser            string   `config:"nats_user"`
+	NATSPassword        string   `config:"nats_password"`
+	NATSToken           string   `config:"nats_token"`
+	NATSCAFile          string   `config:"nats_ca_file"`
+	NATSCertFile        string   `config:"nats_cert_file"`
+	NATSKeyFile         string   `config:"nats_key_file"`
 
-	Name     string        `koanf:"name"`
-	Replicas int           `koanf:"replicas"`
-	MaxAge   time.Duration `koanf:"max_age"`
-	MaxBytes Bytes         `koanf:"max_bytes"`
-	Timeout  time.Duration `koanf:"timeout"`
+	Name     string        `config:"name"`
+	Replicas int           `config:"replicas"`
+	MaxAge   time.Duration `config:"max_age"`
+	MaxBytes Bytes         `config:"max_bytes"`
+	Timeout  time.Duration `config:"timeout"`
 }
 
 // Enabled reports whether the node is part of a cluster.
@@ -67,10 +67,11 @@ const (
 
 // addStream refuses a stream that could not store an entry, or keep it until the nodes have read it.
 func (f *faults) addStream(c Cluster, batch Bytes) {
+	least := streamBatches * batch
 	if batch > maxClusterBatch {
 		f.add("limits.batch_bytes", fmt.Errorf("%s is too large for a cluster, since JetStream stores at most 32MiB at once and a batch grows in the stream; give %s or less",
 			batch, maxClusterBatch))
-	} else if least := streamBatches * batch; c.MaxBytes < least {
+	} else if c.MaxBytes < least {
 		f.add("cluster.max_bytes", fmt.Errorf("%s is less than %d times limits.batch_bytes, so the stream could drop a batch that no node has read; give %s or more, or lower limits.batch_bytes",
 			c.MaxBytes, streamBatches, least))
 	}

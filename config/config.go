@@ -14,30 +14,30 @@ import (
 
 // Config is every setting of a server. docs/configuration.md explains each.
 type Config struct {
-	Listen         string        `koanf:"listen"`
-	DataDir        string        `koanf:"data_dir"`
-	Delivery       message.QoS   `koanf:"delivery"`
-	AllowedOrigins []string      `koanf:"allowed_origins"`
-	Heartbeat      time.Duration `koanf:"heartbeat"`
-	LogLevel       slog.Level    `koanf:"log_level"`
-	LogFormat      string        `koanf:"log_format"`
-	TrustedProxies []string      `koanf:"trusted_proxies"`
-	Presence       bool          `koanf:"presence"`
-	Pprof          bool          `koanf:"pprof"`
-	TLS            TLS           `koanf:"tls"`
-	Auth           Auth          `koanf:"auth"`
-	History        History       `koanf:"history"`
-	Subjects       Rules         `koanf:"subjects"`
-	Limits         Limits        `koanf:"limits"`
-	Webhooks       Webhooks      `koanf:"webhooks"`
-	Bridges        []Bridge      `koanf:"bridges"`
-	Cluster        Cluster       `koanf:"cluster"`
+	Listen         string        `config:"listen"`
+	DataDir        string        `config:"data_dir"`
+	Delivery       message.QoS   `config:"delivery"`
+	AllowedOrigins []string      `config:"allowed_origins"`
+	Heartbeat      time.Duration `config:"heartbeat"`
+	LogLevel       slog.Level    `config:"log_level"`
+	LogFormat      string        `config:"log_format"`
+	TrustedProxies []string      `config:"trusted_proxies"`
+	Presence       bool          `config:"presence"`
+	Pprof          bool          `config:"pprof"`
+	TLS            TLS           `config:"tls"`
+	Auth           Auth          `config:"auth"`
+	History        History       `config:"history"`
+	Subjects       Rules         `config:"subjects"`
+	Limits         Limits        `config:"limits"`
+	Webhooks       Webhooks      `config:"webhooks"`
+	Bridges        []Bridge      `config:"bridges"`
+	Cluster        Cluster       `config:"cluster"`
 }
 
 // TLS names the server's certificate chain and its key.
 type TLS struct {
-	CertFile string `koanf:"cert_file"`
-	KeyFile  string `koanf:"key_file"`
+	CertFile string `config:"cert_file"`
+	KeyFile  string `config:"key_file"`
 }
 
 // Enabled reports whether the server speaks HTTPS.
@@ -67,10 +67,10 @@ func parseNetwork(text string) (netip.Prefix, error) {
 
 // History bounds what the store keeps.
 type History struct {
-	MaxAge            time.Duration `koanf:"max_age"`
-	MaxBytes          Bytes         `koanf:"max_bytes"`
-	IdempotencyWindow time.Duration `koanf:"idempotency_window"`
-	IdempotencyBytes  Bytes         `koanf:"idempotency_bytes"`
+	MaxAge            time.Duration `config:"max_age"`
+	MaxBytes          Bytes         `config:"max_bytes"`
+	IdempotencyWindow time.Duration `config:"idempotency_window"`
+	IdempotencyBytes  Bytes         `config:"idempotency_bytes"`
 }
 
 // Default returns the settings of a server that was given none.

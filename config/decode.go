@@ -9,25 +9,28 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-viper/mapstructure/v2"
-	"github.com/knadh/koanf/v2"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// decode returns the defaults with the given settings in their place.
-func decode(given *koanf.Koanf) (Config, error) {
-	c := Default()
-	err := given.UnmarshalWithConf("", &c, koanf.UnmarshalConf{
-		DecoderConfig: &mapstructure.DecoderConfig{DecodeHook: convert},
-	})
-	if fault, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
-		return c, fmt.Errorf("%s: %w", fault.Name(), fault.Unwrap())
+// decode puts the value of one dotted key in its place. A list replaces the one before.
+func (c *Config) decode(key string, value any) error {
+	for _, name := range slices.Backward(strings.Split(key, ".")) {
+		value = map[string]any{name: value}
 	}
-	return c, err
+	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{Result: c, TagName: "config", ZeroFields: true, DecodeHook: convert})
+	if err == nil {
+		err = decoder.Decode(value)
+	}
+	if fault, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
+		return fmt.Errorf("%s: %w", fault.Name(), fault.Unwrap())
+	}
+	return err
 }
 
 // convert checks that value has the shape of its target, and parses it if it is a single

@@ -48,7 +48,7 @@ func TestBridgesPageListsEveryKey(t *testing.T) {
 func settingsOf(prefix string, section reflect.Value) map[string]reflect.Value {
 	all := map[string]reflect.Value{}
 	for field, value := range section.Fields() {
-		if key := prefix + field.Tag.Get("koanf"); value.Kind() == reflect.Struct {
+		if key := prefix + field.Tag.Get("config"); value.Kind() == reflect.Struct {
 			maps.Copy(all, settingsOf(key+".", value))
 		} else {
 			all[key] = value

@@ -24,7 +24,7 @@ type keySet map[string]reflect.Type
 func keysOf(section reflect.Type) keySet {
 	keys := keySet{}
 	for field := range section.Fields() {
-		name := field.Tag.Get("koanf")
+		name := field.Tag.Get("config")
 		if field.Type.Kind() != reflect.Struct {
 			keys[name] = field.Type
 			continue
@@ -44,7 +44,8 @@ func (keys keySet) names() []string {
 func (keys keySet) sections() []string {
 	var sections []string
 	for _, key := range keys.names() {
-		if dot := strings.LastIndexByte(key, '.'); dot >= 0 {
+		dot := strings.LastIndexByte(key, '.')
+		if dot >= 0 {
 			sections = append(sections, key[:dot])
 		}
 	}
@@ -54,7 +55,8 @@ func (keys keySet) sections() []string {
 // unknown returns the error for a key that is not in the set.
 func (keys keySet) unknown(key string) error {
 	// In {secret:abc} the missing space makes the value part of the key.
-	if end := strings.IndexAny(key, ":= "); end >= 0 {
+	end := strings.IndexAny(key, ":= ")
+	if end >= 0 {
 		return fmt.Errorf("unknown key that starts with %.80q; put a colon and a space between a key and its value", key[:end+1])
 	}
 	known := append(keys.names(), keys.sections()...)

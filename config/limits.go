@@ -9,26 +9,26 @@ import (
 
 // Limits bounds requests, connections, memory and disk.
 type Limits struct {
-	MessageBytes  Bytes `koanf:"message_bytes"`
-	BatchBytes    Bytes `koanf:"batch_bytes"`
-	TailBytes     Bytes `koanf:"tail_bytes"`
-	Subscriptions int   `koanf:"subscriptions"`
-	Patterns      int   `koanf:"patterns"`
-	JSONDepth     int   `koanf:"json_depth"`
+	MessageBytes  Bytes `config:"message_bytes"`
+	BatchBytes    Bytes `config:"batch_bytes"`
+	TailBytes     Bytes `config:"tail_bytes"`
+	Subscriptions int   `config:"subscriptions"`
+	Patterns      int   `config:"patterns"`
+	JSONDepth     int   `config:"json_depth"`
 
-	Connections                int `koanf:"connections"`
-	UserConnections            int `koanf:"user_connections"`
-	UnauthenticatedConnections int `koanf:"unauthenticated_connections"`
-	PublishRate                int `koanf:"publish_rate"`
-	SubscribeRate              int `koanf:"subscribe_rate"`
+	Connections                int `config:"connections"`
+	UserConnections            int `config:"user_connections"`
+	UnauthenticatedConnections int `config:"unauthenticated_connections"`
+	PublishRate                int `config:"publish_rate"`
+	SubscribeRate              int `config:"subscribe_rate"`
 
-	InboundBytes  Bytes `koanf:"inbound_bytes"`
-	OutboundBytes Bytes `koanf:"outbound_bytes"`
-	SnapshotBytes Bytes `koanf:"snapshot_bytes"`
-	FreeDiskBytes Bytes `koanf:"free_disk_bytes"`
+	InboundBytes  Bytes `config:"inbound_bytes"`
+	OutboundBytes Bytes `config:"outbound_bytes"`
+	SnapshotBytes Bytes `config:"snapshot_bytes"`
+	FreeDiskBytes Bytes `config:"free_disk_bytes"`
 
-	HeaderTimeout time.Duration `koanf:"header_timeout"`
-	BodyTimeout   time.Duration `koanf:"body_timeout"`
+	HeaderTimeout time.Duration `config:"header_timeout"`
+	BodyTimeout   time.Duration `config:"body_timeout"`
 }
 
 // maxBatch keeps a batch within the 4 GiB that Pebble commits at once: its text may triple

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/knadh/koanf/v2"
-
 	"github.com/tidegate/tidegate/internal/machine"
 )
 
@@ -24,7 +22,7 @@ func Load(file string, environ []string, flags map[string]any) (Config, error) {
 }
 
 func load(memory Bytes, file string, environ []string, flags map[string]any) (Config, error) {
-	l := loader{known: configKeys, given: koanf.New("."), config: Default(), files: map[string]string{}, filled: map[string]bool{}}
+	l := loader{known: configKeys, given: map[string]bool{}, config: Default(), files: map[string]string{}, filled: map[string]bool{}}
 	if file != "" {
 		if err := l.file(file); err != nil {
 			return Config{}, fmt.Errorf("configuration file %q: %w", file, err)
@@ -38,7 +36,7 @@ func load(memory Bytes, file string, environ []string, flags map[string]any) (Co
 			return Config{}, fmt.Errorf("command line: %w", err)
 		}
 	}
-	l.config.Limits.fit(memory, l.given.Exists)
+	l.config.Limits.fit(memory, func(key string) bool { return l.given[key] })
 	if err := l.config.Validate(); err != nil {
 		return Config{}, err
 	}
@@ -48,8 +46,8 @@ func load(memory Bytes, file string, environ []string, flags map[string]any) (Co
 // A loader lays settings over the defaults, one at a time.
 type loader struct {
 	known  keySet
-	given  *koanf.Koanf
-	config Config // the defaults with all that is given
+	given  map[string]bool // by any source
+	config Config          // the defaults with all that is given
 
 	// Of the source that is being read, by key.
 	files  map[string]string // the paths of values
@@ -57,7 +55,7 @@ type loader struct {
 }
 
 // set decodes after every setting, so that a fault is blamed on the source that has it.
-func (l *loader) set(key string, value any) (err error) {
+func (l *loader) set(key string, value any) error {
 	if l.noteFile(key, value) {
 		return nil
 	}
@@ -65,17 +63,15 @@ func (l *loader) set(key string, value any) (err error) {
 		return l.known.unknown(key)
 	}
 	l.filled[key] = value != ""
-	if err := l.given.Set(key, value); err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	l.config, err = decode(l.given)
-	return err
+	l.given[key] = true
+	return l.config.decode(key, value)
 }
 
 // setInline is set for variables and flags, where a list may come as one string.
 func (l *loader) setInline(key string, value any) (err error) {
 	text, isText := value.(string)
-	if t := l.known[key]; isText && t != nil && t.Kind() == reflect.Slice {
+	t := l.known[key]
+	if isText && t != nil && t.Kind() == reflect.Slice {
 		if value, err = parseList(text); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
@@ -89,7 +85,8 @@ func parseList(text string) (any, error) {
 	}
 	list := []any{}
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}
@@ -124,7 +121,8 @@ func (l *loader) section(prefix string, value any) (err error) {
 		return fmt.Errorf(`%s must hold lines of the form "key: value"`, where)
 	}
 	for _, name := range slices.Sorted(maps.Keys(section)) {
-		switch key := prefix + name; {
+		key := prefix + name
+		switch {
 		case strings.Contains(name, ".") && (l.known[key] != nil || slices.Contains(l.known.sections(), key)):
 			err = fmt.Errorf("%s is written with a dot; indent each part below the one before", key)
 		case slices.Contains(l.known.sections(), key):

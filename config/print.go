@@ -53,12 +53,13 @@ func isListItem(v reflect.Value) bool {
 
 func nodeOf(v reflect.Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Struct:
 		node.Kind = yaml.MappingNode
 		for field, value := range v.Fields() {
 			if !isListItem(v) || !value.IsZero() {
-				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("koanf"))), nodeOf(value))
+				node.Content = append(node.Content, nodeOf(reflect.ValueOf(field.Tag.Get("config"))), nodeOf(value))
 			}
 		}
 	case reflect.Slice:

@@ -69,7 +69,7 @@ func (f *faults) addRanges(key string, value reflect.Value) {
 		}
 		for field, inner := range value.Fields() {
 			if !inner.IsZero() || !isListItem(value) {
-				f.addRanges(key+field.Tag.Get("koanf"), inner)
+				f.addRanges(key+field.Tag.Get("config"), inner)
 			}
 		}
 	case reflect.Slice:
@@ -85,7 +85,8 @@ func (f *faults) addRanges(key string, value reflect.Value) {
 
 func (s span) check(value reflect.Value) error {
 	like := func(n int64) string { return format(reflect.ValueOf(n).Convert(value.Type()).Interface()) }
-	switch n := value.Convert(reflect.TypeFor[int64]()).Int(); {
+	n := value.Convert(reflect.TypeFor[int64]()).Int()
+	switch {
 	case n < s.least:
 		return fmt.Errorf("%s is too small; give %s or more", like(n), like(s.least))
 	case n > s.most:

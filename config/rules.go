@@ -13,13 +13,13 @@ import (
 // A Rule sets retention and defaults for the subjects that it matches.
 // A zero field sets nothing.
 type Rule struct {
-	Match       subject.Pattern  `koanf:"match"`
-	MaxMessages uint64           `koanf:"max_messages"`
-	MaxAge      time.Duration    `koanf:"max_age"`
-	SnapshotTTL time.Duration    `koanf:"snapshot_ttl"`
-	QoS         message.QoS      `koanf:"qos"`
-	Retained    *bool            `koanf:"retained"`
-	Priority    message.Priority `koanf:"priority"`
+	Match       subject.Pattern  `config:"match"`
+	MaxMessages uint64           `config:"max_messages"`
+	MaxAge      time.Duration    `config:"max_age"`
+	SnapshotTTL time.Duration    `config:"snapshot_ttl"`
+	QoS         message.QoS      `config:"qos"`
+	Retained    *bool            `config:"retained"`
+	Priority    message.Priority `config:"priority"`
 }
 
 // Rules are tried in order; only the first that matches a subject applies to it.

@@ -55,7 +55,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%d has no unit; add one of ms, s, m, h and d, as in %ds", n, n)
 	}
 	inHours := text
-	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
+	parts := leadingDays.FindStringSubmatch(text)
+	if parts != nil {
 		if days, err := strconv.ParseFloat(parts[1], 64); err == nil {
 			inHours = strconv.FormatFloat(days*24, 'f', -1, 64) + "h" + parts[2]
 		}

@@ -44,7 +44,8 @@ func (l *loader) noteFile(key string, value any) bool {
 	if !ok || l.known[key] != nil || l.known[setting] == nil {
 		return false
 	}
-	if path, _ := value.(string); path != "" {
+	path, _ := value.(string)
+	if path != "" {
 		l.files[setting] = path
 	}
 	return true

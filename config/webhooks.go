@@ -12,7 +12,7 @@ import (
 
 // Webhooks says where consumers may deliver by HTTP.
 type Webhooks struct {
-	AllowedURLs []string `koanf:"allowed_urls"`
+	AllowedURLs []string `config:"allowed_urls"`
 }
 
 // Check returns an error unless an entry of AllowedURLs covers target.
@@ -78,7 +78,8 @@ func checkAllowedURL(entry string) error {
 	if _, err := parseEndpoint(entry); err != nil {
 		return err
 	}
-	if u, _ := url.Parse(entry); u.User != nil || strings.Contains(entry, "?") || strings.Contains(u.Path, "*") {
+	u, _ := url.Parse(entry)
+	if u.User != nil || strings.Contains(entry, "?") || strings.Contains(u.Path, "*") {
 		return errors.New("it has a user, a query or a wildcard; give only a scheme, a host, a port and the start of a path")
 	}
 	return nil

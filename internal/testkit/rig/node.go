@@ -5,10 +5,10 @@ package rig
 import (
 	"context"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/knadh/koanf/v2"
 )
 
 // Settings are a node's configuration by dotted keys, such as "cluster.name".
@@ -79,13 +79,18 @@ func (n *Node) Run(ctx context.Context, args ...string) (string, error) {
 }
 
 func (n *Node) writeSettings() error {
-	tree := koanf.New(".")
+	tree := map[string]any{}
 	for key, value := range n.Settings {
-		if err := tree.Set(key, value); err != nil {
-			return err
+		section, names := tree, strings.Split(key, ".")
+		for _, name := range names[:len(names)-1] {
+			if section[name] == nil {
+				section[name] = map[string]any{}
+			}
+			section = section[name].(map[string]any)
 		}
+		section[names[len(names)-1]] = value
 	}
-	return n.configure(tree.Raw())
+	return n.configure(tree)
 }
 
 // Token returns a token that is good for a day on nodes whose auth.secret is the given one.
