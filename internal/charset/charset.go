@@ -3,14 +3,13 @@ package charset
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 )
 
@@ -30,19 +29,18 @@ func Decode(text []byte, declared string) ([]byte, error) {
 	if declared == "" {
 		return text, CheckUTF8(text)
 	}
-	encoding, err := htmlindex.Get(declared)
+	enc, err := htmlindex.Get(declared)
 	if err != nil {
 		return nil, fmt.Errorf("the charset %.40q is unknown; send UTF-8", declared)
 	}
-	switch name, _ := htmlindex.Name(encoding); name {
+	name, _ := htmlindex.Name(enc)
+	switch name {
 	case "utf-8":
 		return text, CheckUTF8(text)
-	case "utf-16le":
-		return decodeUTF16(text, binary.LittleEndian)
-	case "utf-16be":
-		return decodeUTF16(text, binary.BigEndian)
+	case "utf-16le", "utf-16be":
+		return decodeUTF16(text, enc)
 	}
-	decoded, err := encoding.NewDecoder().Bytes(text)
+	decoded, err := enc.NewDecoder().Bytes(text)
 	if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) || isASCII(declared) && len(decoded) != len(text) {
 		return nil, fmt.Errorf("the text is not valid %s; declare its real charset or send UTF-8", declared)
 	}
@@ -73,23 +71,18 @@ func CheckUTF8(text []byte) error {
 	}
 }
 
-func decodeUTF16(text []byte, order binary.ByteOrder) ([]byte, error) {
-	decoded := make([]byte, 0, len(text))
+// decodeUTF16 encodes its result again to find a fault, since the decoder puts U+FFFD
+// in place of one, and the text may have that character too.
+func decodeUTF16(text []byte, enc encoding.Encoding) ([]byte, error) {
+	decoded, _ := enc.NewDecoder().Bytes(text) // neither direction can fail
+	again, _ := enc.NewEncoder().Bytes(decoded)
 	for at := 0; at < len(text); at += 2 {
-		if at+2 > len(text) {
+		if at+1 == len(text) {
 			return nil, fmt.Errorf("the text is not valid UTF-16: it ends in half a character at offset %d; send all of it", at)
 		}
-		r := rune(order.Uint16(text[at:]))
-		if utf16.IsSurrogate(r) {
-			if at+4 <= len(text) {
-				r = utf16.DecodeRune(r, rune(order.Uint16(text[at+2:])))
-			}
-			if r <= 0xffff {
-				return nil, fmt.Errorf("the text is not valid UTF-16: unpaired surrogate at offset %d; send whole characters", at)
-			}
-			at += 2
+		if !bytes.HasPrefix(again[at:], text[at:at+2]) {
+			return nil, fmt.Errorf("the text is not valid UTF-16: unpaired surrogate at offset %d; send whole characters", at)
 		}
-		decoded = utf8.AppendRune(decoded, r)
 	}
 	return decoded, nil
 }

@@ -19,6 +19,7 @@ func TestTextBecomesUTF8(t *testing.T) {
 		{"only the first mark goes", "\ufeff\ufeffa", "", "\ufeffa"},
 		{"a mark beats the declaration", "\ufeffé", "iso-8859-1", "é"},
 		{"UTF-16 without a mark", "\x00a\x00\xe9", "utf-16be", "aé"},
+		{"a real replacement character in UTF-16", "\xff\xfe\xfd\xff", "", "\ufffd"},
 		{"Latin-1", "caf\xe9", "ISO-8859-1", "café"},
 		{"Windows-1252", "\x80", "windows-1252", "€"},
 		{"Shift JIS", "\x93\xfa\x96\x7b", "shift_jis", "日本"},
