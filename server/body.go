@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/media"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
 )
@@ -89,9 +89,8 @@ func (b body) text(forBytes string) ([]byte, error) {
 
 // data returns the content as the data of one message: JSON, or else bytes.
 func (b body) data() (data []byte, binary bool, err error) {
-	isJSON := b.mediaType == echo.MIMEApplicationJSON || strings.HasSuffix(b.mediaType, "+json")
-	unstated := b.mediaType == "" || b.mediaType == echo.MIMEApplicationForm // curl's default
-	if !isJSON && !unstated && !strings.HasPrefix(b.mediaType, "text/") {
+	kind := media.KindOf(b.mediaType)
+	if kind == media.Bytes {
 		return b.content, true, nil
 	}
 
@@ -99,12 +98,8 @@ func (b body) data() (data []byte, binary bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if isJSON || unstated {
-		start := bytes.TrimSpace(text)
-		meantAsJSON := isJSON || bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
-		if data, err = protocol.CompactJSON(text); err == nil || meantAsJSON {
-			return data, false, err
-		}
+	if data, err = kind.AsJSON(text, protocol.CompactJSON); data != nil || err != nil {
+		return data, false, err
 	}
 	data, err = jsontext.AppendQuote(nil, text)
 	return data, false, err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/media"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/cli/client"
@@ -83,7 +84,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) == 2:
 		data = []byte(args[1])
-	case c.file != "" || c.format.kind == binary: // bytes have no lines
+	case c.file != "" || c.format.kind == media.Bytes: // bytes have no lines
 		if data, err = readWhole(c.file, cmd.InOrStdin()); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -10,46 +9,30 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/media"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
 
 // A format reads pub's input as the server reads a body of the same Content-Type.
 type format struct {
-	kind    formatKind
+	kind    media.Kind
 	charset string
 }
-
-type formatKind int
-
-const (
-	jsonOrText formatKind = iota
-	jsonOnly
-	textOnly
-	binary
-)
 
 func parseFormat(contentType string) (format, error) {
 	if contentType == "" {
 		return format{}, nil
 	}
-	media, params, err := mime.ParseMediaType(contentType)
-	f := format{kind: binary, charset: params["charset"]}
-	switch {
-	case err != nil || !strings.Contains(media, "/"):
-		return f, fmt.Errorf("%q is not a content type; give one such as application/json, text/plain or application/octet-stream", contentType)
-	case media == "application/json" || strings.HasSuffix(media, "+json"):
-		f.kind = jsonOnly
-	case media == "application/x-www-form-urlencoded":
-		f.kind = jsonOrText
-	case strings.HasPrefix(media, "text/"):
-		f.kind = textOnly
+	mediaType, params, err := mime.ParseMediaType(contentType)
+	if err != nil || !strings.Contains(mediaType, "/") {
+		return format{}, fmt.Errorf("%q is not a content type; give one such as application/json, text/plain or application/octet-stream", contentType)
 	}
-	return f, nil
+	return format{kind: media.KindOf(mediaType), charset: params["charset"]}, nil
 }
 
 // decode returns text as UTF-8, and bytes as they are.
 func (f format) decode(input []byte) ([]byte, error) {
-	if f.kind == binary {
+	if f.kind == media.Bytes {
 		return input, nil
 	}
 	text, err := charset.Decode(input, f.charset)
@@ -64,17 +47,15 @@ func (f format) data(input []byte) (client.Object, error) {
 	if len(input) == 0 {
 		return nil, errors.New(`the data is empty; give some, such as null or '""'`)
 	}
-	if f.kind == binary {
+	if f.kind == media.Bytes {
 		return client.Object{client.Text("data_base64", base64.StdEncoding.EncodeToString(input))}, nil
 	}
-	if f.kind != textOnly {
-		err := checkJSON(input)
-		if err == nil {
-			return client.Object{{Name: "data", Value: input}}, nil
-		}
-		if f.kind == jsonOnly || bytes.IndexAny(bytes.TrimSpace(input), "{[") == 0 {
-			return nil, fmt.Errorf("%w; repair it, or publish text with --content-type text/plain", err)
-		}
+	data, err := f.kind.AsJSON(input, func(text []byte) ([]byte, error) { return text, checkJSON(text) })
+	if err != nil {
+		return nil, fmt.Errorf("%w; repair it, or publish text with --content-type text/plain", err)
+	}
+	if data != nil {
+		return client.Object{{Name: "data", Value: data}}, nil
 	}
 	return client.Object{client.Text("data", string(input))}, nil
 }
