@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
 // patience bounds every wait. It is long, since it only has to end a test that has failed.
@@ -30,11 +32,10 @@ func TestMain(m *testing.M) {
 
 // A process is a command whose output can be read while it runs.
 type process struct {
+	*rig.Child
 	t              *testing.T
-	cmd            *exec.Cmd
 	stdin          io.WriteCloser
 	stdout, stderr output
-	done           chan struct{}
 }
 
 type output struct {
@@ -61,23 +62,20 @@ func (o *output) lines() int {
 // start runs a line of shell in dir until it exits or the test ends.
 func start(t *testing.T, dir, line string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.CommandContext(t.Context(), "sh", "-c", "exec "+line), done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.stdout, &p.stderr
-	p.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
+	p, cmd := &process{t: t}, exec.CommandContext(t.Context(), "sh", "-c", "exec "+line)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &p.stdout, &p.stderr
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
 	var err error
-	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
+	if p.stdin, err = cmd.StdinPipe(); err != nil {
 		t.Fatal(err)
 	}
-	if err := p.cmd.Start(); err != nil {
+	if p.Child, err = rig.StartChild(cmd); err != nil {
 		t.Fatal(err)
 	}
-	go func() {
-		defer close(p.done)
-		_ = p.cmd.Wait() // the outcome is in ProcessState
-	}()
 	t.Cleanup(func() {
-		if <-p.done; t.Failed() {
-			t.Logf("%s: %v\n%s", line, p.cmd.ProcessState, &p.stderr)
+		<-p.Ended
+		if t.Failed() {
+			t.Logf("%s: %v\n%s", line, p.Cmd.ProcessState, &p.stderr)
 		}
 	})
 	return p
@@ -103,41 +101,33 @@ func (p *process) await(out *output, pattern string) (match string) {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
 	until(p.t, pattern, func() bool {
-		exited := p.exited()
-		if match = re.FindString(out.String()); match == "" && exited {
-			p.t.Fatalf("%s ended without %s:\n%s", p.cmd, pattern, out)
+		exited := p.Exited()
+		match = re.FindString(out.String())
+		if match == "" && exited {
+			p.t.Fatalf("%s ended without %s:\n%s", p.Cmd, pattern, out)
 		}
 		return match != ""
 	})
 	return match
 }
 
-func (p *process) exited() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
-
 func (p *process) signal(sig syscall.Signal) {
 	p.t.Helper()
-	if err := p.cmd.Process.Signal(sig); err != nil {
+	if err := p.Cmd.Process.Signal(sig); err != nil {
 		p.t.Fatal(err)
 	}
 }
 
 func (p *process) wait() *os.ProcessState {
 	p.t.Helper()
-	until(p.t, "the end of "+p.cmd.String(), p.exited)
-	return p.cmd.ProcessState
+	until(p.t, "the end of "+p.Cmd.String(), p.Exited)
+	return p.Cmd.ProcessState
 }
 
 func (p *process) succeed() {
 	p.t.Helper()
 	if state := p.wait(); !state.Success() {
-		p.t.Fatalf("%s: %v", p.cmd, state)
+		p.t.Fatalf("%s: %v", p.Cmd, state)
 	}
 }
 

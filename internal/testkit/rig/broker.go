@@ -33,6 +33,6 @@ func (r *Rig) AddBroker(kind string) (*Broker, error) {
 // Start starts the broker, and does not wait for it.
 func (b *Broker) Start() error {
 	cmd := exec.Command(b.Command[0], b.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = b.Dir, b.Env, childAttributes()
+	cmd.Dir, cmd.Env = b.Dir, b.Env
 	return b.launch(cmd)
 }

@@ -35,7 +35,8 @@ type NATSOptions struct {
 
 // StartNATS starts the servers and waits until they are ready.
 func (r *Rig) StartNATS(ctx context.Context, options NATSOptions) (servers NATS, err error) {
-	if servers = make(NATS, 3); options.Alone {
+	servers = make(NATS, 3)
+	if options.Alone {
 		servers = servers[:1]
 	}
 	for i := range servers {

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"syscall"
 )
@@ -27,16 +26,10 @@ type Process struct {
 	Dir  string   // holds its configuration, its log and its data
 	Env  []string // added to its environment from the next start
 
-	ready func() bool
-	links []*link
-	run   *run // the latest, or nil
-}
-
-// A run is one life of a process.
-type run struct {
-	cmd      *exec.Cmd
-	logStart int64
-	ended    chan struct{}
+	ready    func() bool
+	links    []*link
+	run      *Child // the latest, or nil
+	logStart int64  // where its part of the log begins
 }
 
 // ConfigFile returns the path of the configuration, which each start writes anew.
@@ -85,45 +78,28 @@ func (p *Process) launch(cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	r := &run{cmd: cmd, logStart: info.Size(), ended: make(chan struct{})}
-	r.cmd.Stdout, r.cmd.Stderr = log, log
-
-	started := make(chan error)
-	go func() {
-		defer close(r.ended)
-		runtime.LockOSThread() // Linux ties the child's life to the thread that started it
-		defer runtime.UnlockOSThread()
-		started <- r.cmd.Start()
-		_ = r.cmd.Wait() // the outcome is in ProcessState
-	}()
-	if err := <-started; err != nil {
+	cmd.Stdout, cmd.Stderr = log, log
+	child, err := StartChild(cmd)
+	if err != nil {
 		return fmt.Errorf("start %s: %w", p.Name, err)
 	}
-	p.run = r
+	p.run, p.logStart = child, info.Size()
 	return nil
 }
 
 // Running reports whether the process exists, paused or not.
 func (p *Process) Running() bool {
-	if p.run == nil {
-		return false
-	}
-	select {
-	case <-p.run.ended:
-		return false
-	default:
-		return true
-	}
+	return p.run != nil && !p.run.Exited()
 }
 
 // PID returns the id of the latest start.
 func (p *Process) PID() int {
-	return p.run.cmd.Process.Pid
+	return p.run.Cmd.Process.Pid
 }
 
 // Log returns what the process has written since its latest start.
 func (p *Process) Log() string {
-	return p.logFrom(p.run.logStart)
+	return p.logFrom(p.logStart)
 }
 
 func (p *Process) logFrom(offset int64) string {
@@ -164,8 +140,8 @@ func (p *Process) AwaitReady(ctx context.Context) error {
 // Wait waits until the process has ended, and returns its exit code, or -1 after a fatal signal.
 func (p *Process) Wait(ctx context.Context) (int, error) {
 	select {
-	case <-p.run.ended:
-		return p.run.cmd.ProcessState.ExitCode(), nil
+	case <-p.run.Ended:
+		return p.run.Cmd.ProcessState.ExitCode(), nil
 	case <-ctx.Done():
 		return 0, fmt.Errorf("wait until %s ends: %w", p.Name, context.Cause(ctx))
 	}
@@ -185,7 +161,7 @@ func (p *Process) Stop(ctx context.Context) error {
 func (p *Process) Kill() {
 	if p.Running() {
 		p.signal(syscall.SIGKILL)
-		<-p.run.ended
+		<-p.run.Ended
 	}
 }
 
@@ -202,5 +178,5 @@ func (p *Process) Wipe() error {
 }
 
 func (p *Process) signal(sig syscall.Signal) {
-	_ = p.run.cmd.Process.Signal(sig) // fails only if it has ended
+	_ = p.run.Cmd.Process.Signal(sig) // fails only if it has ended
 }

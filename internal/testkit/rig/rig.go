@@ -54,7 +54,8 @@ func (r *Rig) Logs(lines int) string {
 func (r *Rig) Races() string {
 	var all strings.Builder
 	for _, p := range r.processes {
-		if _, report, found := strings.Cut(p.logFrom(0), "WARNING: DATA RACE"); found {
+		_, report, found := strings.Cut(p.logFrom(0), "WARNING: DATA RACE")
+		if found {
 			report, _, _ = strings.Cut(report, "==================")
 			fmt.Fprintf(&all, "--- %s%s", p.Name, report)
 		}
