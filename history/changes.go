@@ -79,7 +79,8 @@ func (c *changes) makeReadable() {
 
 func (c *changes) get(key []byte, read func(*record.Reader)) (found bool) {
 	c.iterate(nil, nil, func(it *pebble.Iterator) error {
-		if found = it.SeekPrefixGE(key); !found {
+		found = it.SeekPrefixGE(key)
+		if !found {
 			return nil
 		}
 		r := recordAt(it)

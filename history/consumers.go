@@ -69,7 +69,8 @@ func (b *consumerBatch) Message(consumer, seq uint64, copied bool, visit func(*m
 		key = consumerKey(consumer, Copies, seq)
 	}
 	found := b.get(key, func(r *record.Reader) {
-		if m := r.Message(seq); !r.Damaged {
+		m := r.Message(seq)
+		if !r.Damaged {
 			visit(&m)
 		}
 	})

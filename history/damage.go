@@ -57,13 +57,13 @@ func (e *DamagedError) Error() string {
 
 // files lists the first few.
 func (e *DamagedError) files() string {
-	const most = 5
+	const maxListed = 5
 	var list []string
-	for _, d := range e.Damage[:min(most, len(e.Damage))] {
+	for _, d := range e.Damage[:min(maxListed, len(e.Damage))] {
 		list = append(list, d.Error())
 	}
-	if len(e.Damage) > most {
-		list = append(list, fmt.Sprintf("and %d more", len(e.Damage)-most))
+	if len(e.Damage) > maxListed {
+		list = append(list, fmt.Sprintf("and %d more", len(e.Damage)-maxListed))
 	}
 	return strings.Join(list, "; ")
 }

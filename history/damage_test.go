@@ -66,7 +66,8 @@ func served(t *testing.T, s *Store) (n int) {
 	t.Helper()
 	for after, head := uint64(0), s.State().Head; after < head; {
 		after = must(s.Scan(after, head, func(m *message.Message) bool {
-			if n++; !bytes.Equal(m.Data, dataOf(m.Seq)) {
+			n++
+			if !bytes.Equal(m.Data, dataOf(m.Seq)) {
 				t.Fatalf("message %d has the data %q", m.Seq, m.Data)
 			}
 			return true
@@ -334,7 +335,8 @@ func TestRepairKeepsWhatCanBeReadAndEndsEveryCursor(t *testing.T) {
 		if report.Messages != uint64(n) || state.Knows(old.Epoch(), 0) || state.Knows(old.EpochOf(1), 1) {
 			t.Errorf("the report is %+v for %d messages, or an old cursor still works", report, n)
 		}
-		if before["LOCK"] = ""; !maps.Equal(before, testkit.Files(t, disk, report.Original)) {
+		before["LOCK"] = ""
+		if !maps.Equal(before, testkit.Files(t, disk, report.Original)) {
 			t.Error("the original was changed")
 		}
 		if emptied := write(s, func(b *Batch) { b.Trim(state.Head) }); emptied.Bytes != 0 || s.Subjects() != 0 {

@@ -34,7 +34,8 @@ func (d *database) meet(damage Damage) {
 
 // orDamage returns the damage that has been met, or else err.
 func (d *database) orDamage(err error) error {
-	if damaged := d.damage.Load(); damaged != nil {
+	damaged := d.damage.Load()
+	if damaged != nil {
 		return damaged
 	}
 	return err

@@ -135,7 +135,8 @@ func (in *inspection) checkOptions() {
 // liveLogs returns the numbers of the logs that are not yet in the tables, in order.
 func (in *inspection) liveLogs() (numbers []uint64) {
 	for _, name := range in.names {
-		if number := logFile.number(name); number >= max(1, in.manifest.oldestLog) {
+		number := logFile.number(name)
+		if number >= max(1, in.manifest.oldestLog) {
 			numbers = append(numbers, number)
 		}
 	}

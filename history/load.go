@@ -80,7 +80,8 @@ func (x *subjectIndex) loadMarks(it *pebble.Iterator) error {
 // Snapshots visits every stored snapshot. A message is valid only during its visit.
 func (s recordReader) Snapshots(visit func(*message.Message)) error {
 	return s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
-		if m := r.Message(r.Uint()); !r.Damaged {
+		m := r.Message(r.Uint())
+		if !r.Damaged {
 			visit(&m)
 		}
 	})

@@ -36,7 +36,8 @@ func chunks(log []byte, number uint64) iter.Seq[chunk] {
 	tag := binary.LittleEndian.AppendUint32(nil, uint32(number))
 	return func(yield func(chunk) bool) {
 		for next, gap := 0, -1; next+logHeaderBytes <= len(log); {
-			if left := logBlockBytes - next%logBlockBytes; left < logHeaderBytes {
+			left := logBlockBytes - next%logBlockBytes
+			if left < logHeaderBytes {
 				next += left // padding
 				continue
 			}

@@ -117,7 +117,8 @@ func (d *database) check(tableBytes int64) (*inspection, error) {
 }
 
 func checkFormat(r *record.Reader) error {
-	if format := r.Uint(); format > formatVersion {
+	format := r.Uint()
+	if format > formatVersion {
 		return fmt.Errorf("it has format %d and this Tidegate reads up to %d; run the newer Tidegate that wrote it", format, formatVersion)
 	}
 	return nil

@@ -86,7 +86,8 @@ func (s *Store) indexRequests() error {
 	const batchBytes = 4 << 20
 	b := s.Begin()
 	note := func(r *record.Reader, seq uint64) {
-		if m := r.Message(seq); m.ReplyTo != "" && !r.Damaged {
+		m := r.Message(seq)
+		if m.ReplyTo != "" && !r.Damaged {
 			b.AddRequest(&m)
 		}
 		if b.batch.Len() >= batchBytes {

@@ -167,7 +167,8 @@ func (s *salvage) each(visit func(key, value []byte) error) error {
 		}
 		covering = slices.DeleteFunc(covering, func(d deletion) bool { return bytes.Compare(d.end, key) <= 0 })
 		deleted := slices.ContainsFunc(covering, func(d deletion) bool { return d.number > c.trailer().SeqNum() })
-		if kind := c.trailer().Kind(); !deleted && (kind == pebble.InternalKeyKindSet || kind == pebble.InternalKeyKindSetWithDelete) {
+		kind := c.trailer().Kind()
+		if !deleted && (kind == pebble.InternalKeyKindSet || kind == pebble.InternalKeyKindSetWithDelete) {
 			err = visit(key, c[8:])
 		}
 	}

@@ -128,7 +128,8 @@ func (s messageReader) OverCount(through uint64, limit func(subject.Subject) uin
 		var candidates []subject.Subject
 		s.mu.RLock()
 		after, done = s.subjects.Walk(subject.Set{"/**", "/$inbox/**"}, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
-			if keep := limit(name); keep != 0 && st.count > keep {
+			keep := limit(name)
+			if keep != 0 && st.count > keep {
 				candidates = append(candidates, name)
 			}
 			return true

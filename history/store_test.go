@@ -58,7 +58,8 @@ func TestLastSnapshotIsStoredWhicheverWriteTakesIt(t *testing.T) {
 		for _, dir := range []string{"store", "copy"} {
 			s, got := must(Open(disk, dir, quiet)), ""
 			must(0, s.Snapshots(func(m *message.Message) { got = string(m.Data) }))
-			if must(0, s.Close()); got != want {
+			must(0, s.Close())
+			if got != want {
 				t.Errorf("%s has the snapshot %q, want %q", dir, got, want)
 			}
 		}
@@ -71,7 +72,8 @@ func TestWaitingSnapshotLetsGoOfItsRequest(t *testing.T) {
 	request := new([1 << 20]byte)
 	held := weak.Make(request)
 	write(s, func(b *Batch) { b.SetSnapshot(&message.Message{Subject: "/a", Data: request[:1], Retained: true}) })
-	if runtime.GC(); held.Value() != nil {
+	runtime.GC()
+	if held.Value() != nil {
 		t.Error("one byte of data holds a megabyte")
 	}
 }

@@ -63,7 +63,8 @@ func (t trackedFS) Remove(path string) error {
 
 func (t trackedFS) Open(path string, options ...vfs.OpenOption) (vfs.File, error) {
 	file, err := t.FS.Open(path, options...)
-	if name := t.PathBase(path); err == nil && tableFile.matches(name) {
+	name := t.PathBase(path)
+	if err == nil && tableFile.matches(name) {
 		file = watchedTable{File: file, name: name, damaged: t.damaged}
 	}
 	return file, err

@@ -103,7 +103,8 @@ func (a API) Snapshots(pattern string) (all []Frame) {
 	for page := ""; ; {
 		answer := a.Get("/v1/snapshot/" + url.PathEscape(pattern) + "?page=" + page)
 		all = append(all, answer.Messages...)
-		if page = answer.NextPage; page == "" {
+		page = answer.NextPage
+		if page == "" {
 			return all
 		}
 	}

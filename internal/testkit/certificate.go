@@ -20,7 +20,8 @@ func Certify(certFile, keyFile, host string) error {
 		return err
 	}
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: host}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
-	if address := net.ParseIP(host); address != nil {
+	address := net.ParseIP(host)
+	if address != nil {
 		template.IPAddresses = []net.IP{address}
 	} else {
 		template.DNSNames = []string{host}

@@ -79,7 +79,8 @@ func (a API) DeadLetters(name string) (all []DeadLetter) {
 			NextPage    string       `json:"next_page"`
 		}
 		a.getInto(ConsumerPath(name)+"/dead-letters?page="+next, &page)
-		if all, next = append(all, page.DeadLetters...), page.NextPage; next == "" {
+		all, next = append(all, page.DeadLetters...), page.NextPage
+		if next == "" {
 			return all
 		}
 	}

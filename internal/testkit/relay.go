@@ -106,7 +106,8 @@ func (r *Relay) copy(to, from net.Conn) {
 			r.thawed.Wait()
 		}
 		r.mu.Unlock()
-		if rate := r.rate.Load(); rate > 0 {
+		rate := r.rate.Load()
+		if rate > 0 {
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
 		}
 		_, writeErr := to.Write(buffer[:n])

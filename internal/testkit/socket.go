@@ -128,7 +128,8 @@ func (s *Socket) Until(op string) (frames []Frame) {
 	s.t.Helper()
 	for {
 		f := s.Next()
-		if frames = append(frames, f); f.Op == op {
+		frames = append(frames, f)
+		if f.Op == op {
 			return frames
 		}
 		if f.Op == "error" {
@@ -187,7 +188,8 @@ func Outline(frames ...Frame) []string {
 // WantOutline fails the test unless the frames have exactly the given [Outline].
 func WantOutline(t testing.TB, frames []Frame, want ...string) {
 	t.Helper()
-	if got := Outline(frames...); !slices.Equal(got, want) {
+	got := Outline(frames...)
+	if !slices.Equal(got, want) {
 		t.Fatalf("frames:\n got %.2000q\nwant %.2000q", got, want)
 	}
 }

@@ -83,8 +83,8 @@ type Frame struct {
 }
 
 func (f Frame) String() string {
-	const most = 300
-	return f.Raw[:min(len(f.Raw), most)]
+	const maxBytes = 300
+	return f.Raw[:min(len(f.Raw), maxBytes)]
 }
 
 // ParseFrame reads one JSON object.

@@ -117,7 +117,8 @@ type progress struct {
 
 func (p *progress) Read(into []byte) (int, error) {
 	n, err := p.Reader.Read(into)
-	if p.done += int64(n); time.Since(p.told) >= time.Second {
+	p.done += int64(n)
+	if time.Since(p.told) >= time.Second {
 		status := megabytes(p.done)
 		if p.total > 0 {
 			status += " of " + megabytes(max(p.done, p.total))

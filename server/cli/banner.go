@@ -30,7 +30,8 @@ func (b banner) String() string {
 		where += " and every other address of this machine"
 	}
 	text := fmt.Sprintf("Tidegate is listening on %s, with its data in %s\n\n", where, shellQuote(b.cfg.DataDir))
-	switch anyone := b.cfg.Auth.Anonymous; {
+	anyone := b.cfg.Auth.Anonymous
+	switch {
 	case b.demo:
 		return text + b.demoCommands()
 	case len(anyone.Subscribe)+len(anyone.Publish) > 0:
@@ -43,7 +44,8 @@ func (b banner) String() string {
 
 func (b banner) demoCommands() string {
 	var at string
-	if usual := config.Default(); *b.url != *local.URL(usual.Listen, false) || b.cfg.DataDir != usual.DataDir || b.configFile != "" {
+	usual := config.Default()
+	if *b.url != *local.URL(usual.Listen, false) || b.cfg.DataDir != usual.DataDir || b.configFile != "" {
 		at = " --url " + shellQuote(b.url.String())
 	}
 	return fmt.Sprintf(`A made-up fleet is publishing under /demo/**, which anyone may use without a token.
@@ -88,7 +90,8 @@ func programName() string {
 	if err != nil {
 		return shellQuote(os.Args[0])
 	}
-	if source, _ := os.ReadFile("main.go"); goRunPath.MatchString(filepath.ToSlash(path)) && strings.Contains(string(source), "/server/cli\"") {
+	source, _ := os.ReadFile("main.go")
+	if goRunPath.MatchString(filepath.ToSlash(path)) && strings.Contains(string(source), "/server/cli\"") {
 		return "go run ."
 	}
 	for _, name := range []string{"tidegate", "." + string(filepath.Separator) + filepath.Base(path)} {

@@ -30,10 +30,12 @@ type thrift struct {
 // step returns the setting for the collector, and whether to hand free memory back to the system now.
 func (t *thrift) step(now heap) (percent int, release bool) {
 	perSecond := float64(now.allocated-t.last.allocated) / now.at.Sub(t.last.at).Seconds()
-	if t.last = now; perSecond > float64(now.live)/100 {
+	t.last = now
+	if perSecond > float64(now.live)/100 {
 		return busyPercent, false
 	}
-	if release = now.allocated-t.released.allocated >= max(now.live, leastRelease) && now.at.Sub(t.released.at) >= time.Minute; release {
+	release = now.allocated-t.released.allocated >= max(now.live, leastRelease) && now.at.Sub(t.released.at) >= time.Minute
+	if release {
 		t.released = now
 	}
 	return quietPercent, release

@@ -29,7 +29,8 @@ type stream struct {
 
 func (s *stream) publish(ctx context.Context, in io.Reader) error {
 	r := lines.NewReader(readerFunc(func(p []byte) (int, error) {
-		if s.flush(ctx); s.err != nil {
+		s.flush(ctx)
+		if s.err != nil {
 			return 0, s.err
 		}
 		return in.Read(p)
@@ -41,7 +42,8 @@ func (s *stream) publish(ctx context.Context, in io.Reader) error {
 			s.flush(ctx)
 		}
 	}
-	switch s.flush(ctx); {
+	s.flush(ctx)
+	switch {
 	case s.err != nil:
 		return s.err
 	case !errors.Is(err, io.EOF):

@@ -45,7 +45,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if anyone := &cfg.Auth.Anonymous; c.demo {
+	anyone := &cfg.Auth.Anonymous
+	if c.demo {
 		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects)
 		anyone.Publish = append(anyone.Publish, demo.Subjects)
 	}

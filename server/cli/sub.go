@@ -65,7 +65,8 @@ func (c *subCommand) run(cmd *cobra.Command, args []string) (err error) {
 		if err := out.Message(m); err != nil {
 			return err
 		}
-		if shown++; shown == c.count {
+		shown++
+		if shown == c.count {
 			return errCounted
 		}
 		return nil

@@ -25,7 +25,8 @@ func Check(t testing.TB, name, got string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if changes := diff.Diff(path, want, "now", []byte(got)); changes != nil {
+	changes := diff.Diff(path, want, "now", []byte(got))
+	if changes != nil {
 		t.Errorf("the bytes have changed; if that is meant, run this test with -update\n%s", changes)
 	}
 }

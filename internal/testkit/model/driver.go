@@ -39,7 +39,8 @@ type listing struct {
 }
 
 func (r *run) step() {
-	switch n := r.rng.IntN(100); {
+	n := r.rng.IntN(100)
+	switch {
 	case n < 42:
 		r.publish(1+r.rng.IntN(5), 100)
 	case n < 50:
@@ -72,20 +73,20 @@ func (r *run) restart() {
 }
 
 // draft makes a message with a new value.
-func (r *run) draft(mostPadding int) (testkit.JSON, event) {
+func (r *run) draft(maxPadding int) (testkit.JSON, event) {
 	r.ledger.lastValue++
 	e := event{subject: pick(r.rng, subjects), value: r.ledger.lastValue, retained: r.rng.IntN(8) > 0}
-	data, _ := json.Marshal(payload{Value: e.value, Padding: strings.Repeat("x", r.rng.IntN(mostPadding))})
+	data, _ := json.Marshal(payload{Value: e.value, Padding: strings.Repeat("x", r.rng.IntN(maxPadding))})
 	e.size = len(e.subject) + len(data) + 32
 	qos := pick(r.rng, []string{"guaranteed", "guaranteed", "standard"})
 	return testkit.JSON{"subject": e.subject, "data": json.RawMessage(data), "qos": qos, "retained": e.retained}, e
 }
 
-func (r *run) publish(count, mostPadding int) {
+func (r *run) publish(count, maxPadding int) {
 	keyed := r.rng.IntN(3) == 0
 	batch, events := make([]testkit.JSON, count), make([]event, count)
 	for i := range batch {
-		if batch[i], events[i] = r.draft(mostPadding); keyed {
+		if batch[i], events[i] = r.draft(maxPadding); keyed {
 			batch[i]["idempotency_key"] = fmt.Sprint(events[i].value)
 		}
 	}
@@ -95,7 +96,8 @@ func (r *run) publish(count, mostPadding int) {
 		r.t.Fatalf("a valid batch got %s", answer)
 	}
 	for i, e := range events {
-		if e.seq = answer.Results[i].Seq; (e.seq == 0) != (batch[i]["qos"] == "standard") {
+		e.seq = answer.Results[i].Seq
+		if (e.seq == 0) != (batch[i]["qos"] == "standard") {
 			r.t.Fatalf("%v got the result %+v", batch[i]["qos"], answer.Results[i])
 		}
 		r.ledger.add(e)

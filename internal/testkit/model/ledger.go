@@ -80,7 +80,8 @@ func (l *ledger) highestFloor(head uint64) (floor uint64) {
 	for _, e := range l.bySeq[:head] {
 		present[e.seq], kept[e.subject] = true, append(kept[e.subject], e.seq)
 		bytes += e.size
-		if own := kept[e.subject]; subject.Pattern(LimitedPattern).Match(e.subject) && len(own) > LimitedMessages {
+		own := kept[e.subject]
+		if subject.Pattern(LimitedPattern).Match(e.subject) && len(own) > LimitedMessages {
 			present[own[len(own)-LimitedMessages-1]] = false
 			bytes -= l.bySeq[own[len(own)-LimitedMessages-1]-1].size
 		}
@@ -114,7 +115,8 @@ func (l *ledger) confirm(f testkit.Frame) error {
 	if f.Seq == 0 || f.Seq > uint64(len(l.bySeq)) {
 		return fmt.Errorf("%s has a seq that was never acknowledged", f)
 	}
-	if e := l.bySeq[f.Seq-1]; f.Subject != string(e.subject) || valueOf(f) != e.value || e.retained != (f.Retained == nil) {
+	e := l.bySeq[f.Seq-1]
+	if f.Subject != string(e.subject) || valueOf(f) != e.value || e.retained != (f.Retained == nil) {
 		return fmt.Errorf("%s was acknowledged as %+v", f, e)
 	}
 	return nil

@@ -25,7 +25,8 @@ func (r *run) checkDurable(t *testing.T) {
 			if err := r.ledger.confirm(f); err != nil {
 				t.Fatalf("in history at %d: %v", l.at, err)
 			}
-			if listed[f.Seq] = true; r.ledger.trimmedAlone(f.Seq, head) {
+			listed[f.Seq] = true
+			if r.ledger.trimmedAlone(f.Seq, head) {
 				t.Fatalf("history at %d still has seq %d, beyond the count limit", l.at, f.Seq)
 			}
 		}
@@ -42,7 +43,8 @@ func (r *run) checkDurable(t *testing.T) {
 		}
 		found := viewOf(l.snapshots)
 		for _, s := range subjects {
-			if want := r.ledger.values(s, from, l.at); !slices.Contains(want, found[s]) {
+			want := r.ledger.values(s, from, l.at)
+			if !slices.Contains(want, found[s]) {
 				t.Fatalf("the snapshot of %s at %d is %d, want one of %v", s, l.at, found[s], want)
 			}
 		}
@@ -161,7 +163,8 @@ func (r *run) checkCurrent(t *testing.T) {
 		seq := protocol.ParseCursor(f.Cursor).Seq
 		from := max(f.from, 1+slices.IndexFunc(r.ledger.events, func(e event) bool { return e.seq == seq && seq != 0 }))
 		for _, name := range subjects {
-			if want := r.ledger.values(name, r.beforePowerLoss(from, f.through), f.through); s.patterns.Match(name) && !slices.Contains(want, f.view[name]) {
+			want := r.ledger.values(name, r.beforePowerLoss(from, f.through), f.through)
+			if s.patterns.Match(name) && !slices.Contains(want, f.view[name]) {
 				t.Fatalf("subscriber %d has %d for %s at %s, want one of %v", i, f.view[name], name, f, want)
 			}
 		}
@@ -185,7 +188,8 @@ func (r *run) checkOnce(t *testing.T) {
 			t.Fatalf("%s was repeated as %s", rep.first, rep.again)
 		}
 		for i, again := range rep.again.Results {
-			if first := rep.first.Results[i]; first.Duplicate || !again.Duplicate || again.Seq != first.Seq {
+			first := rep.first.Results[i]
+			if first.Duplicate || !again.Duplicate || again.Seq != first.Seq {
 				t.Fatalf("%s was repeated as %s", rep.first, rep.again)
 			}
 		}

@@ -106,7 +106,8 @@ func (s *Shift) work(ctx context.Context, url string, rng *rand.Rand) {
 	for err = socket.TrySend(testkit.JSON{"op": "consume", "id": 1, "consumer": s.job.Consumer, "max_in_flight": 50}); err == nil; {
 		var f testkit.Frame
 		f, err = socket.TryNext(ctx)
-		switch watchdog.Reset(silence); {
+		watchdog.Reset(silence)
+		switch {
 		case f.Op == "ok":
 			s.confirmed(f)
 		case f.Op == "error" && !f.Retry:
@@ -116,7 +117,8 @@ func (s *Shift) work(ctx context.Context, url string, rng *rand.Rand) {
 		case f.Op == "error":
 			return
 		case f.Op == "message":
-			if alive := s.handle(socket, f, rng); !alive {
+			alive := s.handle(socket, f, rng)
+			if !alive {
 				return
 			}
 		}
@@ -156,7 +158,8 @@ func (s *Shift) received(f testkit.Frame, acks bool) {
 	m := s.messages[f.Seq]
 	if m == nil {
 		m = &handled{first: f}
-		if before := s.newest[f.Subject]; s.job.Ordered && before != nil && (before.first.Seq > f.Seq || !before.ackSent) {
+		before := s.newest[f.Subject]
+		if s.job.Ordered && before != nil && (before.first.Seq > f.Seq || !before.ackSent) {
 			s.fault("%s came before %s was acknowledged, or out of order", f, before.first)
 		}
 		s.messages[f.Seq], s.newest[f.Subject] = m, m
@@ -172,8 +175,10 @@ func (s *Shift) received(f testkit.Frame, acks bool) {
 func (s *Shift) confirmed(ok testkit.Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m := s.messages[uint64(ok.Ref)]; !ok.Duplicate {
-		if m.firsts++; m.firsts > 1 {
+	m := s.messages[uint64(ok.Ref)]
+	if !ok.Duplicate {
+		m.firsts++
+		if m.firsts > 1 {
 			s.fault("two acks of %s were each the first", m.first)
 		}
 	}

@@ -93,7 +93,8 @@ func (s *subscriber) receive(f received) {
 	if f.Cursor != "" {
 		s.cursor = f.Cursor
 	}
-	switch name := subject.Subject(f.Subject); f.Op {
+	name := subject.Subject(f.Subject)
+	switch f.Op {
 	case "subscribed", "resync", "behind":
 		s.mentioned, s.live = map[subject.Subject]bool{}, false
 	case "message":

@@ -53,11 +53,13 @@ func Transfers(t *testing.T, target Target, seed uint64) {
 		booked[string(f.Data)]++
 	}
 	for i := range total {
-		if n := booked[strconv.Itoa(i)]; n != 1 {
+		n := booked[strconv.Itoa(i)]
+		if n != 1 {
 			t.Fatalf("transfer %d has %d outcomes", i, n)
 		}
 	}
-	if dead := admin().DeadLetters("books")[0]; string(dead.Message.Data) != strconv.Itoa(poison) || dead.Attempts != maxAttempts {
+	dead := admin().DeadLetters("books")[0]
+	if string(dead.Message.Data) != strconv.Itoa(poison) || dead.Attempts != maxAttempts {
 		t.Errorf("the dead letter is %+v", dead)
 	}
 }

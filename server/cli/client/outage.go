@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // An OutageError is a failure that the same request may not meet again.
@@ -55,15 +57,6 @@ func (b *backoff) next(least time.Duration) time.Duration {
 	return max(least, b.ceiling/2) + rand.N(b.ceiling/2)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 const forever = time.Duration(math.MaxInt64)
 
 // retry repeats attempt through an outage for c.RetryFor. An attempt that may
@@ -94,8 +87,8 @@ func (c *Client) retry(ctx context.Context, repeatFor time.Duration, attempt fun
 		if first {
 			c.Notify(fmt.Sprintf("%v; retrying for %v", err, c.RetryFor))
 		}
-		if err := sleep(ctx, min(pauses.next(outage.wait), left)); err != nil {
-			return unknown, err
+		if !wait.Sleep(ctx, min(pauses.next(outage.wait), left)) {
+			return unknown, ctx.Err()
 		}
 		if time.Since(deadline) > attemptTimeout || tooLate() {
 			return unknown, err

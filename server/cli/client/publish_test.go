@@ -119,7 +119,8 @@ func TestPublishingGivesUpInTimeAndSubscribingNever(t *testing.T) {
 		start, attempts, notices := time.Now(), 0, 0
 		refused := errors.New("refused")
 		c := &Client{RetryFor: 30 * time.Second, Notify: func(string) { notices++ }, Locate: func() (Endpoint, error) {
-			if attempts++; time.Since(start) > time.Hour {
+			attempts++
+			if time.Since(start) > time.Hour {
 				return Endpoint{}, refused
 			}
 			return Endpoint{}, &OutageError{Err: errors.New("away")}

@@ -74,7 +74,8 @@ func answerError(base *url.URL, resp *http.Response, body []byte) error {
 	if json.Unmarshal(body, &answer) == nil && answer.Error != nil && answer.Error.Code != "" {
 		return refusal(answer.Error, resp.StatusCode == http.StatusTooManyRequests)
 	}
-	switch status := resp.StatusCode; {
+	status := resp.StatusCode
+	switch {
 	case status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		return &OutageError{Err: fmt.Errorf("%s answered %s", base, resp.Status), unknown: true}
 	case status == http.StatusRequestEntityTooLarge:
@@ -86,7 +87,8 @@ func answerError(base *url.URL, resp *http.Response, body []byte) error {
 
 // refusal returns e, as an outage if the server or its code says that waiting may help.
 func refusal(e *protocol.Error, retry bool) error {
-	if wait := e.Code.RetryAfter(); retry || wait > 0 {
+	wait := e.Code.RetryAfter()
+	if retry || wait > 0 {
 		return &OutageError{Err: e, unknown: e.Code == protocol.Unavailable, wait: wait}
 	}
 	return e

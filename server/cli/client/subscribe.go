@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // A Subscription holds the options of a subscribe frame.
@@ -32,12 +33,13 @@ func (c *Client) Subscribe(ctx context.Context, sub Subscription, show func(Mess
 		if !ok {
 			return err
 		}
-		if status := err.Error() + "; reconnecting"; status != s.lastOutage {
+		status := err.Error() + "; reconnecting"
+		if status != s.lastOutage {
 			s.lastOutage = status
 			c.Notify(status)
 		}
-		if err := sleep(ctx, s.pauses.next(outage.wait)); err != nil {
-			return err
+		if !wait.Sleep(ctx, s.pauses.next(outage.wait)) {
+			return ctx.Err()
 		}
 	}
 }

@@ -52,7 +52,8 @@ func writeField(table io.Writer, name string, value []byte) {
 	text := string(value)
 	_ = json.Unmarshal(value, &text) // only a string changes it
 	var n int64
-	switch isNumber := json.Unmarshal(value, &n) == nil; {
+	isNumber := json.Unmarshal(value, &n) == nil
+	switch {
 	case isNumber && strings.HasSuffix(name, "_ms"):
 		name, text = strings.TrimSuffix(name, "_ms"), (time.Duration(n) * time.Millisecond).String()
 	case isNumber && name == "max_bytes":

@@ -30,7 +30,8 @@ type Output struct {
 func New(w io.Writer, forceJSON bool) *Output {
 	o := &Output{w: w, terminal: IsTerminal(w)}
 	o.json = forceJSON || !o.terminal
-	if o.color = o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"; o.color {
+	o.color = o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	if o.color {
 		o.w = colorable.NewColorable(w.(*os.File)) // for Windows consoles
 	}
 	return o
@@ -111,7 +112,8 @@ func (o *Output) Message(m client.Message) error {
 	stamp, kind := time.UnixMilli(m.Time).Format(timeLayout), ""
 	if m.Type != "" {
 		kind = o.paint(cmp.Or(typeColors[m.Type], yellow), fmt.Sprintf(" %-10s", m.Type))
-		if today := time.Now().Format(dateLayout); strings.HasPrefix(stamp, today) {
+		today := time.Now().Format(dateLayout)
+		if strings.HasPrefix(stamp, today) {
 			stamp = stamp[len(today):]
 		}
 	}
