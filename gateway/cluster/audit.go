@@ -62,7 +62,8 @@ func (a *audit) hear(c claim, from, self uint64, senders []sender, now time.Time
 			against = append(against, v.address)
 		}
 	}
-	if margin := 2*len(against) - len(a.votes); margin < 0 || margin == 0 && a.seniorAgrees(senders) {
+	margin := 2*len(against) - len(a.votes)
+	if margin < 0 || margin == 0 && a.seniorAgrees(senders) {
 		a.losingSince = time.Time{}
 		return nil
 	}

@@ -39,7 +39,8 @@ func (c *capacity) noteServers(reports []report) {
 // unreadBytes is how much a node may have in the stream that it has not yet read back. The stream makes room
 // by dropping its oldest messages, and one that goes before any node has read it is a gap that nobody can fill.
 func (c *capacity) unreadBytes() int64 {
-	if size := c.streamBytes.Load(); size > 0 {
+	size := c.streamBytes.Load()
+	if size > 0 {
 		return size / 2
 	}
 	return math.MaxInt64

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/durable"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // takeCheckpoint replaces the store with a copy of a peer's, provided that the copy has
@@ -22,22 +23,23 @@ import (
 func (j *joiner) takeCheckpoint(ctx context.Context, donors []announcement, s stream) error {
 	from := donors[rand.IntN(len(donors))]
 	dir := j.config.StoreDir()
-	incoming, outgoing := dir+".incoming", dir+".outgoing"
-	if err := errors.Join(os.RemoveAll(incoming), os.RemoveAll(outgoing), os.Mkdir(incoming, 0o700)); err != nil {
+	outgoing := dir + ".outgoing"
+	incoming, err := history.Stage(dir)
+	defer incoming.Discard()
+	if err := errors.Join(err, os.RemoveAll(outgoing)); err != nil {
 		return err
 	}
-	defer os.RemoveAll(incoming)
 
 	t := transfer{Member: j.Member, from: from}
-	if err := t.run(ctx, incoming); err != nil {
+	if err := t.run(ctx, incoming.Dir); err != nil {
 		return fmt.Errorf("take a checkpoint from %s: %w", from.Address, err)
 	}
-	if err := j.checkCopy(incoming, s); err != nil {
+	if err := j.checkCopy(incoming.Dir, s); err != nil {
 		return err
 	}
 
 	// A crash between the renames leaves no store, and the next start takes another checkpoint.
-	if err := errors.Join(j.close(), os.Rename(dir, outgoing), os.Rename(incoming, dir), durable.SyncDir(vfs.Default, j.config.DataDir)); err != nil {
+	if err := errors.Join(j.close(), os.Rename(dir, outgoing), incoming.Install()); err != nil {
 		return refuse("put the checkpoint in place: %w", err)
 	}
 	if err := errors.Join(j.open(), os.RemoveAll(outgoing)); err != nil {
@@ -116,7 +118,7 @@ func (t *transfer) fetch(ctx context.Context, index int, path string) (err error
 		}
 		var chunk []byte
 		for range 3 { // hours of transfer should not be lost to one reconnect
-			if chunk, err = t.ask(ctx, checkpointRequest{Offer: t.offer.ID, File: index, Offset: offset}, 2*requestTimeout); err == nil || !sleep(ctx, time.Second) {
+			if chunk, err = t.ask(ctx, checkpointRequest{Offer: t.offer.ID, File: index, Offset: offset}, 2*requestTimeout); err == nil || !wait.Sleep(ctx, time.Second) {
 				break
 			}
 		}
@@ -146,7 +148,8 @@ func (t *transfer) ask(ctx context.Context, request checkpointRequest, timeout t
 	if err != nil {
 		return nil, err
 	}
-	if failure := answer.Header.Get(errorHeader); failure != "" {
+	failure := answer.Header.Get(errorHeader)
+	if failure != "" {
 		return nil, errors.New(failure)
 	}
 	return answer.Data, nil

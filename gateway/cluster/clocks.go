@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // A cluster's time is the median of the clocks of its running nodes and of the NATS server that
@@ -30,7 +31,7 @@ func (m *Member) tellTime(msg *nats.Msg) {
 
 // keepTime compares the clocks until ctx ends. When it cannot, the last result runs on.
 func (m *Member) keepTime(ctx context.Context) {
-	for sleep(ctx, clockInterval) {
+	for wait.Sleep(ctx, clockInterval) {
 		if err := m.compareClocks(ctx); err != nil {
 			m.log.Debug("cannot compare the clocks", "error", err)
 		}
@@ -45,13 +46,15 @@ func (m *Member) compareClocks(ctx context.Context) error {
 	}
 	others := append(m.readPeerClocks(ctx), leader)
 	now := time.Now()
-	if apart := clock.Until(leader.At(now)).Abs(); len(others) == 1 && apart > maxDispute {
+	apart := clock.Until(leader.At(now)).Abs()
+	if len(others) == 1 && apart > maxDispute {
 		return fmt.Errorf("the clocks of this node and of NATS are %s apart; set the one that is wrong, or start another node to tell which that is", apart.Round(time.Second))
 	}
 
 	clock.Follow(new(median(now, others)))
 	offset := clock.Offset()
-	switch wrong := offset != 0; {
+	wrong := offset != 0
+	switch {
 	case m.clockWrong.Swap(wrong) == wrong:
 	case wrong:
 		m.log.Error("this machine's clock is wrong, so the node goes by the cluster's; set the clock", "ahead_by", offset.Round(time.Second))

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 const (
@@ -35,7 +36,8 @@ func (e *enrolment) next(level member.Level, table member.Table, peers []announc
 	if level == member.First {
 		changes = append(changes, e.firstLevelRecords(table, peers, now)...)
 		// A node that has just been upgraded knows nothing of the members, and some may not be running.
-		if all := table.Merge(level, changes).Records; !slices.Equal(all, e.shared) {
+		all := table.Merge(level, changes).Records
+		if !slices.Equal(all, e.shared) {
 			e.shared = all
 			return entry.Enrol{Records: all}
 		}
@@ -120,7 +122,7 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 			close(j.enrolled)
 			first = false
 		}
-		sleep(ctx, enrolInterval)
+		wait.Sleep(ctx, enrolInterval)
 	}
 	return nil
 }

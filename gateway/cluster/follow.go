@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // An interruption is trouble with NATS that a new consumer may not have.
@@ -32,7 +33,7 @@ func (j *streamJournal) follow(ctx context.Context, apply journal.Apply) error {
 			return fmt.Errorf("nothing has come from the stream for %s: %w", timeout, plain(err))
 		}
 		j.member.log.Debug("following the stream anew", "error", err)
-		sleep(ctx, retryPause)
+		wait.Sleep(ctx, retryPause)
 	}
 }
 
@@ -50,9 +51,9 @@ func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard 
 	// It can also mean a large message on its way, so each consumer in a row waits about twice as long as the last.
 	const silence = probeInterval * 3 / 2
 	stalled := time.Since(*heard)
-	wait := max(silence, min(stalled, j.member.config.Cluster.Timeout-stalled))
+	maxWait := max(silence, min(stalled, j.member.config.Cluster.Timeout-stalled))
 	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next(jetstream.NextMaxWait(wait))
+		msg, err := messages.Next(jetstream.NextMaxWait(maxWait))
 		if err != nil {
 			return interruption{err}
 		}
@@ -62,7 +63,8 @@ func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard 
 		}
 		j.member.lag.Store(meta.NumPending)
 
-		switch seq, want := meta.Sequence.Stream, j.place.seq+1; {
+		seq, want := meta.Sequence.Stream, j.position.seq+1
+		switch {
 		case meta.Sequence.Consumer != delivered:
 			return interruption{errors.New("a delivery was lost on its way")}
 		case seq == want:
@@ -70,12 +72,12 @@ func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard 
 				j.member.lag.Add(1) // the one in hand
 				return fmt.Errorf("stopped at message %d of the stream: %w", seq, err)
 			}
-			*heard, wait = time.Now(), silence+transferTime(msg.Data())
-		case seq == j.place.seq && checksum(msg.Data()) != j.place.checksum:
+			*heard, maxWait = time.Now(), silence+transferTime(msg.Data())
+		case seq == j.position.seq && checksum(msg.Data()) != j.position.checksum:
 			return fmt.Errorf("message %d of the stream is not the one that this node applied, so NATS has lost data; %s", seq, resetAdvice)
 		case seq > want:
 			return fmt.Errorf("%w: this node needs message %d and the next is %d", errGap, want, seq)
-		case seq < j.place.seq:
+		case seq < j.position.seq:
 			return interruption{fmt.Errorf("got message %d in place of %d", seq, want)}
 		}
 	}
@@ -86,7 +88,7 @@ func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContex
 	m := j.member
 	consumer, err := m.js.CreateConsumer(ctx, m.config.Cluster.Name, jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       max(j.place.seq, 1),
+		OptStartSeq:       max(j.position.seq, 1),
 		AckPolicy:         jetstream.AckNonePolicy,
 		Replicas:          1,
 		MemoryStorage:     true,
@@ -102,7 +104,7 @@ func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContex
 	case err != nil:
 		return nil, interruption{err}
 	}
-	if err := j.place.continuedBy(s); err != nil {
+	if err := j.position.continuedBy(s); err != nil {
 		return nil, err
 	}
 
@@ -114,17 +116,17 @@ func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContex
 	return messages, nil
 }
 
-// applyMessage applies the next stream message in one batch with the place after it.
+// applyMessage applies the next stream message in one batch with the position after it.
 func (j *streamJournal) applyMessage(data []byte, apply journal.Apply) error {
 	e, err := decodeEnvelope(data)
 	if err != nil {
 		return fmt.Errorf("%w; if a newer Tidegate wrote it, upgrade this node", err)
 	}
-	fresh := j.place.advance(&e, checksum(data))
+	fresh := j.position.advance(&e, checksum(data))
 	if !fresh {
 		e.entries = nil
 	}
-	e.entries = append(e.entries, j.place.encode())
+	e.entries = append(e.entries, j.position.encode())
 	if e.sender != j.sender {
 		e.entries = append(e.entries, entry.FromPeer{})
 	}
@@ -144,7 +146,7 @@ func (j *streamJournal) applyMessage(data []byte, apply journal.Apply) error {
 	if !j.live || e.claim == (claim{}) {
 		return nil
 	}
-	if err := j.audit.hear(e.claim, e.sender, j.sender, j.place.senders, time.Now()); err != nil {
+	if err := j.audit.hear(e.claim, e.sender, j.sender, j.position.senders, time.Now()); err != nil {
 		return errors.Join(divergence(err.Error()), j.store.MarkDiverged(err.Error()))
 	}
 	return nil
@@ -155,7 +157,7 @@ func (j *streamJournal) noteApplied() {
 	state := j.store.State()
 	j.member.state.Store(&state)
 	if state.Level >= member.Shared {
-		j.audit.applied(j.place.seq, state.Digest)
-		j.claim.Store(&claim{address: j.member.address, seq: j.place.seq, digest: state.Digest})
+		j.audit.applied(j.position.seq, state.Digest)
+		j.claim.Store(&claim{address: j.member.address, seq: j.position.seq, digest: state.Digest})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // Join returns a store that the stream continues, and the journal that does so. On the
@@ -44,7 +45,7 @@ func (m *Member) Join(ctx context.Context) (*history.Store, journal.Journal, err
 			m.log.Warn("waiting to join the cluster", "reason", err)
 			logged, loggedAt = err.Error(), time.Now()
 		}
-		sleep(ctx, 250*time.Millisecond)
+		wait.Sleep(ctx, 250*time.Millisecond)
 	}
 }
 
@@ -108,11 +109,12 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	if state.Diverged != "" {
 		return nil, divergence(state.Diverged)
 	}
-	at, err := decodePlace(state.Place)
+	at, err := decodePosition(state.Place)
 	if err == nil {
 		err = at.continuedBy(s)
 	}
-	switch gap := j.gap.Swap(false) || errors.Is(err, errGap); {
+	gap := j.gap.Swap(false) || errors.Is(err, errGap)
+	switch {
 	case gap && len(donors) > 0:
 		return nil, j.takeCheckpoint(ctx, donors, s)
 	case errors.Is(err, errGap):
@@ -132,7 +134,8 @@ func (j *joiner) foundCluster(ctx context.Context, state *history.State, peers [
 	if !state.Blank() && len(state.Place) > 0 {
 		return fmt.Errorf("the stream %q that this node followed is gone; %s", j.config.Cluster.Name, resetAdvice)
 	}
-	if i := slices.IndexFunc(peers, func(a announcement) bool { return a.HasData }); i >= 0 && state.Blank() {
+	i := slices.IndexFunc(peers, func(a announcement) bool { return a.HasData })
+	if i >= 0 && state.Blank() {
 		return fmt.Errorf("there is no stream %q, and it is for the node at %s to start it, which has data", j.config.Cluster.Name, peers[i].Address)
 	}
 	return j.createStream(ctx, state)
@@ -149,7 +152,7 @@ func (j *joiner) enterEpoch(ctx context.Context, state *history.State, s stream,
 	case state.Fingerprint() != o.fingerprint || s.State.FirstSeq > 1:
 		return errors.New("the stream cannot bring this node up to date, and no ready node can give a checkpoint; if none will, " + resetAdvice)
 	}
-	start := place{created: s.Created.UnixNano()}
+	start := streamPosition{created: s.Created.UnixNano()}
 	if err := j.store.BeginEpoch(o.epoch, o.delivery, start.encode()); err != nil {
 		return refusal{err}
 	}

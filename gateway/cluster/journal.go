@@ -15,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 const (
@@ -43,10 +44,10 @@ type streamJournal struct {
 	claim    atomic.Pointer[claim]
 
 	// Follower only.
-	store *history.Store
-	place place
-	live  bool // an envelope of its own has come back, so what follows that is from nodes that run now
-	audit audit
+	store    *history.Store
+	position streamPosition
+	live     bool // an envelope of its own has come back, so what follows that is from nodes that run now
+	audit    audit
 
 	mu      sync.Mutex
 	pending []sent // in the order of their counters
@@ -66,9 +67,9 @@ type rejected struct {
 	mayBeStored bool // by an earlier attempt, which went unanswered
 }
 
-func (m *Member) newJournal(s stream, store *history.Store, at place) *streamJournal {
+func (m *Member) newJournal(s stream, store *history.Store, at streamPosition) *streamJournal {
 	j := &streamJournal{
-		Queue: journal.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), store: store, place: at,
+		Queue: journal.NewQueue(), member: m, epoch: s.origin.epoch, sender: rand.Uint64(), store: store, position: at,
 		enrolled: make(chan struct{}),
 	}
 	j.known.Store(s.State.LastSeq)
@@ -214,7 +215,8 @@ func (j *streamJournal) next(ctx context.Context) journal.Group {
 	for {
 		select {
 		case <-j.Arrived():
-			if group := j.Take(); !group.Empty() {
+			group := j.Take()
+			if !group.Empty() {
 				return group
 			}
 			continue
@@ -231,7 +233,7 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 		return 0, rejected{error: err}
 	}
 	for j.outrunning() {
-		if !sleep(ctx, time.Millisecond) {
+		if !wait.Sleep(ctx, time.Millisecond) {
 			return 0, ctx.Err()
 		}
 	}
@@ -253,7 +255,7 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 		if j.member.conn.IsClosed() {
 			return 0, err
 		}
-		if !sleep(ctx, retryPause) {
+		if !wait.Sleep(ctx, retryPause) {
 			return 0, fmt.Errorf("no majority of NATS has taken a write for %s: %w", timeout, plain(err))
 		}
 		if seq, ok := j.echoed(counter); ok {
@@ -275,7 +277,7 @@ func (j *streamJournal) echoed(counter uint64) (seq uint64, ok bool) {
 func (j *streamJournal) answer(counter uint64, outcomes []entry.Outcome) {
 	j.mu.Lock()
 	if counter > j.echo.counter {
-		j.echo = sender{j.sender, counter, j.place.seq}
+		j.echo = sender{j.sender, counter, j.position.seq}
 	}
 	n := 0
 	for n < len(j.pending) && j.pending[n].counter <= counter {

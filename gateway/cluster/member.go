@@ -22,6 +22,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // requestTimeout is how long NATS has to answer before the request is made again.
@@ -78,7 +79,7 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	var ctx context.Context
 	ctx, m.quit = context.WithCancel(context.Background())
 	m.tasks.Go(func() {
-		for sleep(ctx, announceInterval) {
+		for wait.Sleep(ctx, announceInterval) {
 			m.announce()
 			m.donor.expire(time.Now().Add(-offerLife))
 		}
@@ -158,13 +159,4 @@ func refuse(format string, args ...any) error {
 
 func refused(err error) bool {
 	return errors.As(err, new(refusal))
-}
-
-// sleep waits, and reports whether ctx still lasts.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

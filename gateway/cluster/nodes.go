@@ -118,11 +118,13 @@ func (w *warnings) update(log *slog.Logger, state *history.State, own string) {
 		log.Info("the cluster has moved to a new feature level", "level", state.Level)
 	}
 	current := map[string]bool{}
-	if behind := state.Members.Below(member.Newest); len(behind) > 0 {
+	behind := state.Members.Below(member.Newest)
+	if len(behind) > 0 {
 		current[fmt.Sprintf("the cluster stays at feature level %d; %s", state.Level, upgradeAdvice(behind))] = true
 	}
 	for _, m := range state.Members.Members() {
-		if settings := policy.Differences(m.Policy, own); len(settings) > 0 {
+		settings := policy.Differences(m.Policy, own)
+		if len(settings) > 0 {
 			current[fmt.Sprintf("the settings of %s differ from this node's in %s; whatever either would keep is kept until they agree",
 				m.Address, strings.Join(settings, ", "))] = true
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // Nodes announce themselves, for operators to see, for a newcomer to find a donor, and so
@@ -101,7 +102,7 @@ func (p *peers) running() []announcement {
 func (m *Member) survey(ctx context.Context) []announcement {
 	asked := time.Now()
 	_ = m.conn.Publish(m.subject("nodes"), nil) // without NATS, nobody answers
-	sleep(ctx, announceInterval/2)
+	wait.Sleep(ctx, announceInterval/2)
 	return slices.DeleteFunc(m.peers.list(), func(a announcement) bool { return a.heard.Before(asked) })
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 const (
@@ -195,7 +197,7 @@ func (m *Member) Unverified() bool {
 
 // watchReplicas returns an error once a replica is seen not to sync, or has been unverified for too long.
 func (m *Member) watchReplicas(ctx context.Context) error {
-	for verifiedAt := time.Now(); sleep(ctx, watchInterval); {
+	for verifiedAt := time.Now(); wait.Sleep(ctx, watchInterval); {
 		s, err := m.inspect(ctx)
 		if err != nil && !refused(err) {
 			continue // trouble with the stream is for the sender and the follower to judge

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // Reset replaces the stream with one that goes on from this node's store, and returns that
@@ -37,7 +38,7 @@ func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger)
 		if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 			break
 		}
-		if refused(err) || time.Now().After(giveUp) || !sleep(ctx, retryPause) {
+		if refused(err) || time.Now().After(giveUp) || !wait.Sleep(ctx, retryPause) {
 			return 0, err
 		}
 	}

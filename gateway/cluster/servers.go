@@ -27,7 +27,8 @@ func (m *Member) checkServer() error {
 		return refuse("NATS is version %s, and older ones than 2.15 have lost acknowledged writes; upgrade it", version)
 	}
 	// A batch of many small messages grows in the stream, and a sweep's entry has a size of its own.
-	if need := m.config.Limits.BatchBytes + 2*config.MiB; payload < need {
+	need := m.config.Limits.BatchBytes + 2*config.MiB
+	if payload < need {
 		return refuse("NATS has max_payload %s, and a batch of limits.batch_bytes needs %s; raise max_payload on every NATS server", payload, need)
 	}
 	return nil

@@ -99,7 +99,8 @@ func (m *Member) inspect(ctx context.Context) (s stream, err error) {
 		return s, fmt.Errorf("the stream %q has no leader; a majority of its NATS servers must be running", name)
 	}
 
-	if unsafe := m.unsafeSettings(&s.Config); len(unsafe) > 0 {
+	unsafe := m.unsafeSettings(&s.Config)
+	if len(unsafe) > 0 {
 		return s, refuse("the stream %q could lose or change entries: %s", name, strings.Join(unsafe, "; "))
 	}
 	if s.origin, err = parseOrigin(s.Config.Metadata); err != nil || !slices.Equal(s.Config.Subjects, []string{m.journalSubject(s.origin.epoch)}) {

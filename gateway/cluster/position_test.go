@@ -61,7 +61,7 @@ func FuzzEnvelope(f *testing.F) {
 
 func TestCopyOfAnEnvelopeIsIgnoredHoweverLate(t *testing.T) {
 	for _, between := range []uint64{0, 1, memory - 2, memory - 1, memory, memory + 1} {
-		var p place
+		var p streamPosition
 		first := envelope{sender: 1, counter: 1}
 		if !p.advance(&first, 0) {
 			t.Fatal("the first copy was ignored")
@@ -72,7 +72,7 @@ func TestCopyOfAnEnvelopeIsIgnoredHoweverLate(t *testing.T) {
 			}
 		}
 
-		restarted, err := decodePlace(p.encode())
+		restarted, err := decodePosition(p.encode())
 		if err != nil || restarted.advance(&first, 0) {
 			t.Errorf("a copy %d messages later took effect (%v)", between, err)
 		}

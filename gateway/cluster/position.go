@@ -10,9 +10,9 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// A place is how far a store has followed a stream. It is a function of the stream alone,
+// A streamPosition is how far a store has followed a stream. It is a function of the stream alone,
 // so all nodes that stand at one seq have the same.
-type place struct {
+type streamPosition struct {
 	created  int64  // when the stream was made, in nanoseconds
 	seq      uint64 // of the last stream message applied
 	checksum uint32 // of that message
@@ -35,7 +35,7 @@ func checksum(data []byte) uint32 {
 }
 
 // advance moves past the next stream message, and reports whether its entries take effect.
-func (p *place) advance(e *envelope, sum uint32) (fresh bool) {
+func (p *streamPosition) advance(e *envelope, sum uint32) (fresh bool) {
 	p.seq++
 	p.checksum = sum
 	p.senders = slices.DeleteFunc(p.senders, func(s sender) bool { return s.seq+memory < p.seq })
@@ -52,7 +52,7 @@ func (p *place) advance(e *envelope, sum uint32) (fresh bool) {
 	return true
 }
 
-func (p *place) encode() entry.Place {
+func (p *streamPosition) encode() entry.Place {
 	data := record.AppendUints(nil, uint64(p.created), p.seq, uint64(p.checksum))
 	for _, s := range p.senders {
 		data = record.AppendUints(data, s.id, s.counter, s.seq)
@@ -60,9 +60,9 @@ func (p *place) encode() entry.Place {
 	return data
 }
 
-func decodePlace(data []byte) (place, error) {
+func decodePosition(data []byte) (streamPosition, error) {
 	r := record.Reader{Rest: data}
-	p := place{created: r.Int(), seq: r.Uint(), checksum: uint32(r.Uint())}
+	p := streamPosition{created: r.Int(), seq: r.Uint(), checksum: uint32(r.Uint())}
 	for r.More() {
 		p.senders = append(p.senders, sender{r.Uint(), r.Uint(), r.Uint()})
 	}
@@ -74,9 +74,9 @@ func decodePlace(data []byte) (place, error) {
 
 const resetAdvice = "run `tidegate cluster reset` on the node with the highest seq"
 
-// continuedBy returns an error unless s is still the stream that p is a place in. errGap
+// continuedBy returns an error unless s is still the stream that p is a position in. errGap
 // means that it is, but no longer has the next message.
-func (p *place) continuedBy(s stream) error {
+func (p *streamPosition) continuedBy(s stream) error {
 	switch {
 	case s.Created.UnixNano() != p.created:
 		return errors.New("the stream was deleted and re-created, or restored, so its seqs mean something else; " + resetAdvice)
