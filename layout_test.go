@@ -15,6 +15,7 @@ var layers = []string{
 	"/server/cli",
 	"/server/demo",
 	"/server",
+	"/server/httpapi",
 	"/server/socket",
 	"/server/session",
 	"/server/netio",

@@ -94,7 +94,7 @@ func TestNoRouteAndNoOpServesABadToken(t *testing.T) {
 	receipt := n.Worker("c", nil).Next().Receipt
 	tokens := badTokens(n)
 
-	for _, route := range n.server.routes().Routes() {
+	for _, route := range n.server.routes.Routes() {
 		if consoleFile.MatchString(route.Method + " " + route.Path) {
 			continue
 		}

@@ -95,7 +95,7 @@ func TestRestoredDataStaysUntilTheOperatorLetsItGo(t *testing.T) {
 
 	t.Run("retention goes on by itself if it takes nothing", func(t *testing.T) {
 		restored := startRestored(t, backup)
-		testkit.Eventually(t, "the pause is over", func() bool { return !restored.server.core.Load().gateway.RetentionPaused() })
+		testkit.Eventually(t, "the pause is over", func() bool { return !restored.server.instance.Load().Gateway.RetentionPaused() })
 	})
 	t.Run("new messages still count against the size", func(t *testing.T) {
 		restored := startRestored(t, backup, func(c *config.Config) { c.History.MaxBytes = 2000 })
@@ -179,7 +179,7 @@ func fillStore(n *node) {
 	n.OK(http.MethodPost, "/v1/admin/revocations", obj{"user": "gone", "expires_at": year2200})
 	testkit.Eventually(n.t, "the worker is present", func() bool { return len(n.Snapshots("/$presence/*")) == 1 })
 
-	g := n.server.core.Load().gateway
+	g := n.server.instance.Load().Gateway
 	_, leaseErr := g.Sources.Lease(context.Background(), entry.Lease{Bridge: "b", Holder: 1})
 	if _, err := g.Sources.Ingest(context.Background(), entry.Ingest{Bridge: "b", Holder: 1, To: map[string]entry.Mark{"p": storedMark}}, nil); err != nil {
 		n.t.Fatal(leaseErr, err)
@@ -213,7 +213,7 @@ func checkStore(t *testing.T, n *node) {
 	if listed := n.Get("/v1/admin/revocations").Raw; !strings.Contains(listed, `"user":"gone"`) {
 		t.Errorf("the revocations are %s", listed)
 	}
-	if r, err := n.server.core.Load().gateway.Sources.Lease(t.Context(), entry.Lease{Bridge: "b", Holder: 2}); err != nil || r.Marks["p"] != storedMark {
+	if r, err := n.server.instance.Load().Gateway.Sources.Lease(t.Context(), entry.Lease{Bridge: "b", Holder: 2}); err != nil || r.Marks["p"] != storedMark {
 		t.Errorf("the bridge has %+v: %v", r, err)
 	}
 }

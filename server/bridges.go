@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"sync"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/bridge/amqp"
@@ -20,17 +23,35 @@ var brokers = map[string]bridge.Broker{
 	config.AMQP:  amqp.Broker,
 }
 
-func (s *core) newSources(node string) (sources []*bridge.Reader) {
-	for _, b := range s.config.Bridges {
+// bridges are an instance's sinks, and its sources.
+type bridges struct {
+	*bridge.Runner // of the sinks
+	sources        []*bridge.Reader
+	config         *config.Config
+	gateway        *gateway.Gateway
+}
+
+func newBridges(cfg *config.Config, gw *gateway.Gateway, node string, log *slog.Logger) *bridges {
+	s := &bridges{config: cfg, gateway: gw}
+	s.Runner = bridge.NewRunner(gw, s.openSink, log)
+	for _, b := range cfg.Bridges {
 		if len(b.Read) > 0 {
-			sources = append(sources, bridge.NewReader(s.gateway, s.config, b, brokers[b.Type], node, s.log))
+			s.sources = append(s.sources, bridge.NewReader(gw, *cfg, b, brokers[b.Type], node, log))
 		}
 	}
-	return sources
+	return s
+}
+
+// start runs them all until ctx ends.
+func (s *bridges) start(ctx context.Context, running *sync.WaitGroup) {
+	running.Go(func() { s.Run(ctx) })
+	for _, source := range s.sources {
+		running.Go(func() { source.Run(ctx) })
+	}
 }
 
 // openSink is the [bridge.Open] for every kind of sink.
-func (s *core) openSink(settings protocol.Settings) (bridge.Sink, error) {
+func (s *bridges) openSink(settings protocol.Settings) (bridge.Sink, error) {
 	if settings.Bridge.Name == "" {
 		return webhook.Open(s.config.Webhooks, settings.Name, settings.Webhook)
 	}
@@ -44,8 +65,8 @@ func (s *core) openSink(settings protocol.Settings) (bridge.Sink, error) {
 	return brokers[b.Type].Open(b, settings.Bridge)
 }
 
-// prepareSink completes the sink of settings about to be defined, and refuses one that this node could not open.
-func (s *core) prepareSink(ctx context.Context, settings *protocol.Settings) error {
+// Prepare implements [httpapi.Sinks].
+func (s *bridges) Prepare(ctx context.Context, settings *protocol.Settings) error {
 	if !settings.HasSink() {
 		return nil
 	}
@@ -54,7 +75,8 @@ func (s *core) prepareSink(ctx context.Context, settings *protocol.Settings) err
 		if err != nil && protocol.Public(err).Code != protocol.NotFound {
 			return err
 		}
-		if settings.Webhook.Secret = existing.Webhook.Secret; settings.Webhook.Secret == "" {
+		settings.Webhook.Secret = existing.Webhook.Secret
+		if settings.Webhook.Secret == "" {
 			settings.Webhook.Secret = webhook.NewSecret()
 		}
 	}

@@ -115,7 +115,7 @@ func TestExpiredCommandBecomesADeadLetterWithOrWithoutAWorker(t *testing.T) {
 }
 
 func (n *node) storedSnapshots() (count int) {
-	if err := n.server.core.Load().store.Snapshots(func(*message.Message) { count++ }); err != nil {
+	if err := n.server.instance.Load().Store.Snapshots(func(*message.Message) { count++ }); err != nil {
 		n.t.Fatal(err)
 	}
 	return count

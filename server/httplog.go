@@ -20,7 +20,8 @@ func newHTTPLog(log *slog.Logger) httpLog {
 }
 
 func (h httpLog) Write(line []byte) (int, error) {
-	if text := strings.TrimSpace(string(line)); strings.Contains(text, "panic serving") || h.warnings.Allow() {
+	text := strings.TrimSpace(string(line))
+	if strings.Contains(text, "panic serving") || h.warnings.Allow() {
 		h.log.Warn(text)
 	} else {
 		h.log.Debug(text)

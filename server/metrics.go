@@ -1,13 +1,8 @@
 package server
 
 import (
-	"strings"
-	"time"
-
-	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
@@ -19,80 +14,40 @@ import (
 // the name of a consumer, which is often a device's.
 func (s *Server) registerMetrics() {
 	s.metrics = prometheus.NewRegistry()
-	s.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
-	for code := range statuses {
-		s.refusals.WithLabelValues(string(code))
-	}
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.refusals, coreCollector{s})
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), instanceCollector{s})
 }
 
-// getMetrics answers on a node that is not ready too, since that is what an alert must see.
-func (s *Server) getMetrics(c echo.Context) error {
-	caller, err := s.identify(c.Request())
-	if err != nil {
-		return err
-	}
-	if err := caller.MayReadMetrics(); err != nil {
-		return err
-	}
-	promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}).ServeHTTP(c.Response(), c.Request())
-	return nil
-}
-
-// getStats answers with this node's metrics as one JSON object: each name, less tidegate_,
-// with the sum over its labels. A histogram gives its _sum and its _count.
-func (s *core) getStats(c echo.Context) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
-		return nil, err
-	}
-	families, err := s.server.metrics.Gather()
-	stats := map[string]float64{"time": float64(time.Now().UnixMilli())}
-	for _, family := range families {
-		name, ours := strings.CutPrefix(family.GetName(), "tidegate_")
-		if !ours && !strings.HasPrefix(name, "process_") && name != "go_goroutines" {
-			continue
-		}
-		for _, m := range family.GetMetric() {
-			if h := m.GetHistogram(); h != nil {
-				stats[name+"_sum"], stats[name+"_count"] = h.GetSampleSum(), float64(h.GetSampleCount())
-			} else {
-				stats[name] += m.GetCounter().GetValue() + m.GetGauge().GetValue()
-			}
-		}
-	}
-	return stats, err
-}
-
-// A coreCollector reads the present core at each scrape. Its counters start over with the core.
-type coreCollector struct {
+// An instanceCollector reads the present instance at each scrape. Its counters start over with the instance.
+type instanceCollector struct {
 	server *Server
 }
 
 // Describe sends nothing, since what there is to collect depends on the node's state.
-func (coreCollector) Describe(chan<- *prometheus.Desc) {}
+func (instanceCollector) Describe(chan<- *prometheus.Desc) {}
 
 const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 
 // A reporter sends one metric. Its labels are their names, and then their values.
 type reporter func(kind prometheus.ValueType, name string, value float64, help string, labels ...string)
 
-func (c coreCollector) Collect(out chan<- prometheus.Metric) {
+func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 	report := func(kind prometheus.ValueType, name string, value float64, help string, labels ...string) {
 		names, values := labels[:len(labels)/2], labels[len(labels)/2:]
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidegate_"+name, help, names, nil), kind, value, values...)
 	}
-	_, unready := c.server.readyCore()
+	_, unready := c.server.Backend()
 	report(gauge, "ready", oneIf(unready == nil), "1 if the node takes requests.")
-	if m := c.server.member; m != nil {
-		reportCluster(report, m.Nodes())
+	if c.server.member != nil {
+		reportCluster(report, c.server.Nodes())
 	}
 	counters := gateway.NewCounters() // they exist, at zero, before the node has joined
-	if core := c.server.core.Load(); core != nil {
-		counters = core.gateway.Counters
-		core.reportTraffic(report)
-		core.reportSizes(report)
-		core.reportConsumers(report)
-		core.reportBridges(report)
+	in := c.server.instance.Load()
+	if in != nil {
+		counters = in.Gateway.Counters
+		reportTraffic(report, in)
+		reportSizes(report, in)
+		reportConsumers(report, in)
+		reportSources(report, in.bridges.sources)
 	}
 	out <- counters.Commit
 	out <- counters.Delivery
@@ -145,41 +100,41 @@ func reportIngested(report reporter, c *gateway.Counters, bridges []config.Bridg
 	}
 }
 
-func (s *core) reportTraffic(report reporter) {
-	c := s.gateway.Counters
-	report(gauge, "connections", float64(s.host.Limits.Registry.Connections()), "Open WebSockets and event streams.")
+func reportTraffic(report reporter, in *instance) {
+	c := in.Gateway.Counters
+	report(gauge, "connections", float64(in.Limits.Registry.Connections()), "Open WebSockets and event streams.")
 	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
 	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
-	writes, bytes := s.host.Limits.Outbound.Waiting()
+	writes, bytes := in.Limits.Outbound.Waiting()
 	report(gauge, "waiting_writes", float64(writes), "Connections with a write that waits for the peer.")
 	report(gauge, "outbound_bytes", float64(bytes), "Memory that those writes hold.")
 }
 
-func (s *core) reportSizes(report reporter) {
-	sizes := s.gateway.Sizes()
+func reportSizes(report reporter, in *instance) {
+	sizes := in.Gateway.Sizes()
 	report(gauge, "seq", float64(sizes.Seq), "The seq of the newest guaranteed message.")
 	report(gauge, "snapshots", float64(sizes.Snapshots), "Subjects with a snapshot.")
 	report(gauge, "snapshot_bytes", float64(sizes.SnapshotBytes), "Memory of the snapshots, as limits.snapshot_bytes counts it.")
 	report(gauge, "history_bytes", float64(sizes.HistoryBytes), "Size of history, as history.max_bytes counts it.")
-	report(gauge, "retention_paused", oneIf(s.gateway.RetentionPaused()), "1 while retention is paused, after a restore or an upgrade.")
+	report(gauge, "retention_paused", oneIf(in.Gateway.RetentionPaused()), "1 while retention is paused, after a restore or an upgrade.")
 	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
 	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")
 }
 
-func (s *core) reportConsumers(report reporter) {
-	n, sum := s.gateway.Consumers.Totals()
+func reportConsumers(report reporter, in *instance) {
+	n, sum := in.Gateway.Consumers.Totals()
 	report(gauge, "consumers", float64(n), "Consumers defined.")
 	report(gauge, "consumer_pending", float64(sum.Pending), "Messages that wait for a worker, in all consumers.")
 	report(gauge, "consumer_in_flight", float64(sum.InFlight), "Messages that wait for an acknowledgement, in all consumers.")
 	report(gauge, "consumer_dead_letters", float64(sum.DeadLetters), "Dead letters, in all consumers.")
 	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes in the consumers' own stores.")
-	for state, n := range s.sinks.Breakers() {
+	for state, n := range in.bridges.Breakers() {
 		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
 	}
 }
 
-func (s *core) reportBridges(report reporter) {
-	for _, source := range s.sources {
+func reportSources(report reporter, sources []*bridge.Reader) {
+	for _, source := range sources {
 		s := source.Status()
 		for _, state := range []bridge.State{bridge.Standby, bridge.Connecting, bridge.Connected, bridge.Failing} {
 			report(gauge, "bridge_state", oneIf(state == s.State), "1 for the state of a source on this node.", "bridge", "state", s.Name, string(state))

@@ -64,7 +64,7 @@ func TestMetricsNeedAPermissionThatAllowsNothingElse(t *testing.T) {
 	for _, path := range []string{"/v1/snapshot/a", "/v1/admin/stats", "/v1/admin/pprof/heap"} {
 		wantRefusal(t, scraper.Do(http.MethodGet, path, nil), 403, "forbidden", "permissions")
 	}
-	n.server.core.Load().caughtUp.Store(false)
+	n.server.instance.Load().caughtUp.Store(false)
 	if text := scraper.Get("/metrics").Raw; !strings.Contains(text, "\ntidegate_ready 0\n") {
 		t.Errorf("a node that is not ready answered %.200s", text)
 	}

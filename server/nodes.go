@@ -1,44 +1,30 @@
 package server
 
 import (
-	"cmp"
+	"context"
 	"net"
 	"os"
 	"strconv"
-	"strings"
-
-	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
-// getNodes answers on a node that is not ready too, since that is when an operator asks.
-func (s *Server) getNodes(c echo.Context) error {
-	caller, err := s.identify(c.Request())
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
-		return err
-	}
+// Nodes describes the cluster, or this node alone.
+func (s *Server) Nodes() protocol.Nodes {
 	if s.member == nil {
-		return answer(c, protocol.Nodes{Level: uint64(member.Newest), Nodes: []protocol.Node{s.describe()}})
+		return protocol.Nodes{Level: uint64(member.Newest), Nodes: []protocol.Node{s.describe()}}
 	}
-	return answer(c, s.member.Nodes())
+	return s.member.Nodes()
 }
 
-func (s *core) removeNode(c echo.Context) (any, error) {
-	force, err := protocol.ParseRemovalQuery(c.QueryString())
-	if err != nil {
-		return nil, err
+// RemoveNode takes a member out of the cluster.
+func (s *Server) RemoveNode(ctx context.Context, name string, force bool) error {
+	if s.member == nil {
+		return protocol.Errorf(protocol.NotFound, "this server runs alone, so it has no members; ask a node of the cluster")
 	}
-	if s.server.member == nil {
-		return nil, protocol.Errorf(protocol.NotFound, "this server runs alone, so it has no members; ask a node of the cluster")
-	}
-	name := strings.TrimPrefix(c.Request().URL.Path, "/v1/admin/nodes/") // Echo's parameter is decoded only sometimes
-	return map[string]bool{"removed": true}, s.server.member.Remove(c.Request().Context(), name, force)
+	return s.member.Remove(ctx, name, force)
 }
 
 func (s *Server) describe() protocol.Node {
@@ -46,10 +32,11 @@ func (s *Server) describe() protocol.Node {
 		Node: s.node, Address: s.address, State: protocol.NodeJoining, Self: true,
 		Level: uint64(member.Newest), ClockAheadMS: clock.Offset().Milliseconds(),
 	}
-	if c := s.core.Load(); c != nil {
-		node.Connections, node.Seq = c.host.Limits.Registry.Connections(), c.gateway.Seq()
+	backend, unready := s.Backend()
+	if backend != nil {
+		node.Connections, node.Seq = backend.Limits.Registry.Connections(), backend.Gateway.Seq()
 	}
-	if _, err := s.readyCore(); err == nil {
+	if unready == nil {
 		node.State = protocol.NodeReady
 	}
 	return node

@@ -35,7 +35,7 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 			documented = append(documented, method+" "+parameter.ReplaceAllString(path, "_"))
 		}
 	}
-	for _, route := range n.server.routes().Routes() {
+	for _, route := range n.server.routes.Routes() {
 		if name := route.Method + " " + route.Path; route.Method != http.MethodHead && !consoleFile.MatchString(name) {
 			routed = append(routed, parameter.ReplaceAllString(name, "_"))
 		}

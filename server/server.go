@@ -1,4 +1,4 @@
-// Package server wires a node together: the store, the gateway, the sockets and the HTTP routes.
+// Package server wires a node together: it starts and stops the store, the gateway and the listeners, and reports their metrics.
 package server
 
 import (
@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidegate/tidegate/config"
@@ -30,26 +30,24 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/bridge"
+	"github.com/tidegate/tidegate/server/httpapi"
 	"github.com/tidegate/tidegate/server/netio"
 )
 
 // A Server is one node.
 type Server struct {
-	config   config.Config
+	config   config.Config // the one copy, to which the routes, sessions and limits point
 	log      *slog.Logger
 	node     string
 	address  string // as its peers list it
 	listener net.Listener
 	sockets  *admit.Pool // those that the listener has accepted
 	tls      *tls.Config // nil for plain HTTP
-	proxies  []netip.Prefix
 	verifier *auth.Verifier
 	metrics  *prometheus.Registry
-	refusals *prometheus.CounterVec
-	member   *cluster.Member      // nil on a single node
-	core     atomic.Pointer[core] // nil until the node has first joined its cluster
-
-	backingUp sync.Mutex
+	routes   *echo.Echo
+	member   *cluster.Member          // nil on a single node
+	instance atomic.Pointer[instance] // nil until the node has first joined its cluster
 }
 
 // Open binds the address and, on a single node, opens the store. [Server.Serve] must follow, to release them.
@@ -66,7 +64,7 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
 	sockets, lasting := machine.AcceptedFiles(cfg.Dials())
 	cfg.Limits.Connections = min(cfg.Limits.Connections, lasting)
-	s := &Server{config: cfg, sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8]), proxies: cfg.Proxies()}
+	s := &Server{config: cfg, sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8])}
 	s.registerMetrics()
 	if s.tls, err = tlsConfig(cfg.TLS, log); err != nil {
 		return nil, err
@@ -77,6 +75,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
+	s.routes = httpapi.New(httpapi.Options{Node: s, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log})
 	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -98,28 +97,29 @@ func (s *Server) openAlone(disk vfs.FS) error {
 	if err != nil {
 		return err
 	}
-	c, err := s.newCore(store, nil)
+	in, err := s.newInstance(store, nil)
 	if err == nil {
-		c.caughtUp.Store(true)
-		s.core.Store(c)
+		in.caughtUp.Store(true)
+		s.instance.Store(in)
 	}
 	return err
 }
 
-// readyCore returns the core if it takes requests, and otherwise why not.
-func (s *Server) readyCore() (*core, error) {
-	if s.member != nil && s.member.Unverified() {
-		return nil, protocol.Errorf(protocol.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
+// Backend implements [httpapi.Node].
+func (s *Server) Backend() (backend *httpapi.Backend, unready error) {
+	in := s.instance.Load()
+	if in != nil {
+		backend = &in.Backend
 	}
-	c := s.core.Load()
-	if c == nil || !c.caughtUp.Load() {
-		return nil, outOfCluster.Cause
+	switch {
+	case s.member != nil && s.member.Unverified():
+		unready = protocol.Errorf(protocol.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
+	case in == nil || !in.caughtUp.Load():
+		unready = outOfCluster.Cause
+	case in.Ending() != nil:
+		unready = in.Ending().Cause
 	}
-	ending := c.host.Ending()
-	if ending != nil {
-		return nil, ending.Cause
-	}
-	return c, nil
+	return backend, unready
 }
 
 // Addr returns the address that the server listens on.
@@ -131,9 +131,9 @@ var self = &grant.Caller{User: "tidegate", Grant: grant.Grant{Admin: true}}
 
 // Publish publishes from inside the process, with every permission.
 func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
-	c, err := s.readyCore()
+	backend, err := s.Backend()
 	if err == nil {
-		_, err = c.gateway.Publisher.Publish(ctx, self, drafts)
+		_, err = backend.Gateway.Publisher.Publish(ctx, self, drafts)
 	}
 	return err
 }
@@ -142,7 +142,7 @@ func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
 // publishes that it has accepted, closes sockets with 1012, and returns within ten seconds.
 func (s *Server) Serve(ctx context.Context) error {
 	web := &http.Server{
-		Handler:           s.routes(),
+		Handler:           s.routes,
 		ReadHeaderTimeout: s.config.Limits.HeaderTimeout,
 		ReadTimeout:       s.config.Limits.BodyTimeout,
 		WriteTimeout:      2 * s.config.Limits.BodyTimeout, // an event stream renews it with each write
@@ -175,7 +175,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	go func() {
 		defer fail()
 		if s.member == nil {
-			ran <- s.core.Load().run(ctx, finishRequests)
+			ran <- s.instance.Load().run(ctx, finishRequests)
 		} else {
 			ran <- s.stayInCluster(ctx, finishRequests)
 		}
@@ -206,17 +206,17 @@ func (s *Server) stayInCluster(ctx context.Context, finishRequests func(context.
 		if err != nil {
 			return fmt.Errorf("cannot join the cluster: %w", err)
 		}
-		c, err := s.newCore(store, journal)
+		in, err := s.newInstance(store, journal)
 		if err != nil {
 			return err
 		}
 
-		s.core.Store(c)
-		if err = c.run(ctx, finishRequests); ctx.Err() != nil {
+		s.instance.Store(in)
+		if err = in.run(ctx, finishRequests); ctx.Err() != nil {
 			return err
 		}
 		s.log.Error("out of the cluster: clients are released, and requests fail until this node has rejoined", "reason", err)
-		if c.caughtUp.Load() {
+		if in.caughtUp.Load() {
 			continue
 		}
 		select {

@@ -37,7 +37,8 @@ func (s *Share) ReadAll(r io.Reader, maxBytes int64) ([]byte, error) {
 	for {
 		n, err := r.Read(content[len(content):cap(content)])
 		content = content[:len(content)+n]
-		switch size := int64(len(content)); {
+		size := int64(len(content))
+		switch {
 		case err == io.EOF || size == maxBytes:
 			return content, nil
 		case err != nil:

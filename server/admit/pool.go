@@ -78,7 +78,8 @@ func (p *Pool) closeUnused() bool {
 }
 
 func (u *unused) overdue() *Socket {
-	if first := u.sockets.Front(); first != nil && time.Since(first.Value.(*Socket).since) >= u.grace {
+	first := u.sockets.Front()
+	if first != nil && time.Since(first.Value.(*Socket).since) >= u.grace {
 		return first.Value.(*Socket)
 	}
 	return nil

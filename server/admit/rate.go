@@ -41,7 +41,8 @@ func (r *Rate) Allow(caller *grant.Caller, address netip.Addr, n int) error {
 	bucket, ok := r.buckets.Get(who)
 	if !ok {
 		bucket = rate.NewLimiter(rate.Limit(perSecond), perSecond)
-		if earlier, raced, _ := r.buckets.PeekOrAdd(who, bucket); raced {
+		earlier, raced, _ := r.buckets.PeekOrAdd(who, bucket)
+		if raced {
 			bucket = earlier
 		}
 	}

@@ -127,7 +127,8 @@ func (r *Registry) count(caller *grant.Caller, change int) {
 	if caller.Locked() {
 		r.waiting += change
 	}
-	if user := caller.User; user != "" {
+	user := caller.User
+	if user != "" {
 		r.byUser[user] += change
 		r.users.Present(user, r.byUser[user])
 		if r.byUser[user] == 0 {

@@ -32,7 +32,8 @@ type claims map[string]any
 // An empty issuer or audience accepts any.
 func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	issuer, audience := cfg.Issuer, cfg.Audience
-	if iss, _ := c["iss"].(string); issuer != "" && iss != issuer {
+	iss, _ := c["iss"].(string)
+	if issuer != "" && iss != issuer {
 		return nil, refuse(`the token's "iss" is %.200q; this server needs %q`, iss, issuer)
 	}
 	aud, _ := jwt.MapClaims(c).GetAudience()
@@ -68,7 +69,8 @@ var wholeNumber = regexp.MustCompile(`^(-?\d+)(?:\.0+)?$`)
 // Issuers that use a database's ids write them as numbers, whose digits are kept exactly.
 func identifier(value any) string {
 	if number, ok := value.(json.Number); ok {
-		if parts := wholeNumber.FindStringSubmatch(number.String()); parts != nil {
+		parts := wholeNumber.FindStringSubmatch(number.String())
+		if parts != nil {
 			return parts[1]
 		}
 	}
@@ -113,11 +115,13 @@ var permissionNames = []string{"subscribe", "publish", "consume", "metrics", "ad
 func (c claims) grant(claim string) (g grant.Grant, err error) {
 	given := lookUp(c, claim)
 	permissions, ok := given.(map[string]any)
-	if _, scopes := given.([]any); !ok && !scopes && given != nil {
+	_, scopes := given.([]any)
+	if !ok && !scopes && given != nil {
 		return g, refuse(`the token's %q is not an object; write it like {"subscribe":["/stocks/**"]}, or as a list of scopes`, claim)
 	}
 	for _, name := range slices.Sorted(maps.Keys(permissions)) {
-		switch value := permissions[name]; name {
+		value := permissions[name]
+		switch name {
 		case "subscribe":
 			g.Subscribe, err = patterns(name, value)
 		case "publish":

@@ -20,7 +20,8 @@ func lookUp(object map[string]any, name string) any {
 			continue
 		}
 		if inner, ok := object[name[:i]].(map[string]any); ok {
-			if value := lookUp(inner, name[i+1:]); value != nil {
+			value := lookUp(inner, name[i+1:])
+			if value != nil {
 				return value
 			}
 		}
@@ -38,7 +39,8 @@ func (c claims) words(split func(string) []string, names ...string) (words []str
 			words = append(words, identifier(value))
 		case []any:
 			for _, item := range value {
-				if word := identifier(item); word != "" {
+				word := identifier(item)
+				if word != "" {
 					words = append(words, word)
 				}
 			}

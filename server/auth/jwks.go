@@ -26,7 +26,7 @@ import (
 const (
 	refreshEvery = 10 * time.Minute
 	retryEvery   = 10 * time.Second
-	leastBetween = time.Second // junk tokens cannot make it ask the provider more often
+	minBetween   = time.Second // junk tokens cannot make it ask the provider more often
 	fetchTimeout = 5 * time.Second
 
 	// firstAnswerWait is how long a start waits for the provider before it believes the saved keys.
@@ -88,7 +88,8 @@ func (p *provider) find(alg, kid string, signed func(key any) bool) (*providedKe
 	<-p.started
 	signs := func(key *providedKey) bool { return signed(key.public) }
 	keys, _, next := p.lookUp(alg, kid)
-	if i := slices.IndexFunc(keys, signs); i >= 0 {
+	i := slices.IndexFunc(keys, signs)
+	if i >= 0 {
 		return keys[i], nil
 	}
 	signal(p.wanted)
@@ -96,11 +97,12 @@ func (p *provider) find(alg, kid string, signed func(key any) bool) (*providedKe
 	select {
 	case <-next.done:
 		answered = next.ok
-	case <-time.After(leastBetween + 2*fetchTimeout):
+	case <-time.After(minBetween + 2*fetchTimeout):
 	}
 
 	keys, known, _ := p.lookUp(alg, kid)
-	switch i := slices.IndexFunc(keys, signs); {
+	i = slices.IndexFunc(keys, signs)
+	switch {
 	case i >= 0:
 		return keys[i], nil
 	case len(keys) > 0:
@@ -148,13 +150,14 @@ func (p *provider) run(ctx context.Context, log *slog.Logger) {
 		start()
 		wait := refreshEvery
 		if err != nil {
-			if wait = retryEvery; !failing && ctx.Err() == nil {
+			wait = retryEvery
+			if !failing && ctx.Err() == nil {
 				log.Warn("cannot fetch auth.jwks_url; the keys fetched before, if any, stay in use", "error", err)
 			}
 		}
 		failing = err != nil
 
-		soonest := time.After(leastBetween)
+		soonest := time.After(minBetween)
 		select {
 		case <-p.wanted:
 		case <-time.After(wait):
@@ -202,7 +205,7 @@ func (p *provider) refresh(ctx context.Context, client *http.Client, log *slog.L
 
 // download returns the provider's answer. A key set that is gone for good has no keys.
 func (p *provider) download(ctx context.Context, client *http.Client) ([]byte, error) {
-	const mostBytes = 1 << 20
+	const maxBytes = 1 << 20
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
 	if err != nil {
 		return nil, errors.New("the URL makes no request")
@@ -218,7 +221,7 @@ func (p *provider) download(ctx context.Context, client *http.Client) ([]byte, e
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the provider answered %d", response.StatusCode)
 	}
-	return io.ReadAll(io.LimitReader(response.Body, mostBytes))
+	return io.ReadAll(io.LimitReader(response.Body, maxBytes))
 }
 
 // gone notes the status of an answer, and reports whether the key set has been removed.

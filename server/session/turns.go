@@ -53,7 +53,8 @@ func (t *turns) add(ch *channel) {
 		return
 	}
 	ch.next = ch
-	if newest := t.newest[ch.lane]; newest != nil {
+	newest := t.newest[ch.lane]
+	if newest != nil {
 		ch.next, newest.next = newest.next, ch
 	}
 	t.newest[ch.lane] = ch

@@ -20,7 +20,8 @@ const (
 type textFrames struct{}
 
 func (textFrames) AppendFrame(dst, head, body, _ []byte) []byte {
-	switch size := len(head) + len(body); {
+	size := len(head) + len(body)
+	switch {
 	case size < 126:
 		dst = append(dst, finalBit|opText, byte(size))
 	case size <= math.MaxUint16:

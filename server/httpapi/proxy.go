@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"net/http"
@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// A proxy's headers are believed only if it is among trusted_proxies.
+// proxies are those in trusted_proxies. No other's headers are believed.
+type proxies []netip.Prefix
 
-func (s *Server) trusts(address netip.Addr) bool {
-	return slices.ContainsFunc(s.proxies, func(p netip.Prefix) bool { return p.Contains(address) })
+func (p proxies) trusts(address netip.Addr) bool {
+	return slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(address) })
 }
 
 func parseAddress(text string) netip.Addr {
@@ -23,14 +24,14 @@ func parseAddress(text string) netip.Addr {
 }
 
 // clientAddress returns the nearest address on the request's way that is no trusted proxy.
-func (s *Server) clientAddress(r *http.Request) netip.Addr {
+func (p proxies) clientAddress(r *http.Request) netip.Addr {
 	address := parseAddress(r.RemoteAddr)
-	if !s.trusts(address) {
+	if !p.trusts(address) {
 		return address
 	}
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
 		before := parseAddress(hop)
-		if !before.IsValid() || !s.trusts(address) {
+		if !before.IsValid() || !p.trusts(address) {
 			break
 		}
 		address = before
@@ -39,8 +40,9 @@ func (s *Server) clientAddress(r *http.Request) netip.Addr {
 }
 
 // publicHost returns the host by which the client knows this server.
-func (s *Server) publicHost(r *http.Request) string {
-	if forwarded := r.Header.Get("X-Forwarded-Host"); forwarded != "" && s.trusts(parseAddress(r.RemoteAddr)) {
+func (p proxies) publicHost(r *http.Request) string {
+	forwarded := r.Header.Get("X-Forwarded-Host")
+	if forwarded != "" && p.trusts(parseAddress(r.RemoteAddr)) {
 		first, _, _ := strings.Cut(forwarded, ",")
 		return strings.TrimSpace(first)
 	}

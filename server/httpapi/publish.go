@@ -1,11 +1,10 @@
-package server
+package httpapi
 
 import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/admit"
 )
@@ -15,29 +14,29 @@ const (
 	resultBytes          = 96 // about the size of one in JSON
 )
 
-func (s *core) publishOne(c echo.Context, caller *grant.Caller, share *admit.Share) error {
+func publishOne(c *call, share *admit.Share) error {
 	draft, err := protocol.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c.Request(), share, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
 	if draft.Data, draft.Binary, err = body.data(); err != nil {
 		return err
 	}
-	return s.publishToPath(c, caller, draft)
+	return publishToPath(c, draft)
 }
 
-func (s *core) deleteSnapshot(c echo.Context, caller *grant.Caller) error {
+func deleteSnapshot(c *call) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
-	return s.publishToPath(c, caller, protocol.Draft{Deleted: true})
+	return publishToPath(c, protocol.Draft{Deleted: true})
 }
 
-func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protocol.Draft) error {
+func publishToPath(c *call, draft protocol.Draft) error {
 	key, err := idempotencyKey(c)
 	switch {
 	case err != nil:
@@ -48,7 +47,7 @@ func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protoco
 		draft.Key = key
 	}
 	draft.Subject = pathName(c)
-	results, err := s.publish(c, caller, []protocol.Draft{draft})
+	results, err := publish(c, []protocol.Draft{draft})
 	if err != nil {
 		return protocol.WithoutIndex(err)
 	}
@@ -56,7 +55,7 @@ func (s *core) publishToPath(c echo.Context, caller *grant.Caller, draft protoco
 	return nil
 }
 
-func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.Share) error {
+func publishBatch(c *call, share *admit.Share) error {
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(s.config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c.Request(), share, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
@@ -80,7 +79,7 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 		protocol.KeyBatch(drafts, key)
 	}
 
-	results, err := s.publish(c, caller, drafts)
+	results, err := publish(c, drafts)
 	if err != nil {
 		return err
 	}
@@ -88,11 +87,11 @@ func (s *core) publishBatch(c echo.Context, caller *grant.Caller, share *admit.S
 	return nil
 }
 
-func (s *core) publish(c echo.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
-	if err := s.host.AllowPublish(caller, s.server.clientAddress(c.Request()), len(drafts)); err != nil {
+func publish(c *call, drafts []protocol.Draft) ([]protocol.Result, error) {
+	if err := c.AllowPublish(c.caller, c.from(), len(drafts)); err != nil {
 		return nil, err
 	}
-	return s.gateway.Publisher.Publish(c.Request().Context(), caller, drafts)
+	return c.Gateway.Publisher.Publish(c.Request().Context(), c.caller, drafts)
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

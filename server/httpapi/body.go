@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"compress/gzip"
@@ -28,7 +28,8 @@ type body struct {
 var errEmptyBody = protocol.Errorf(protocol.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
 
 func readBody(r *http.Request, share *admit.Share, limit int64, setting string) (b body, err error) {
-	if b.mediaType = r.Header.Get(echo.HeaderContentType); b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
+	b.mediaType = r.Header.Get(echo.HeaderContentType)
+	if b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
 		var parameters map[string]string
 		if b.mediaType, parameters, err = mime.ParseMediaType(b.mediaType); err != nil {
 			return b, protocol.Errorf(protocol.BadRequest, "the Content-Type is malformed (%v); send one such as application/json", err)
@@ -50,13 +51,14 @@ func readBody(r *http.Request, share *admit.Share, limit int64, setting string) 
 	return b, nil
 }
 
-// readContent returns up to most bytes of the body, after decompression.
-func readContent(r *http.Request, share *admit.Share, most int64) (content []byte, err error) {
+// readContent returns up to maxBytes bytes of the body, after decompression.
+func readContent(r *http.Request, share *admit.Share, maxBytes int64) (content []byte, err error) {
 	var source io.Reader = r.Body
-	switch encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding)); encoding {
+	encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding))
+	switch encoding {
 	case "", "identity":
 		if r.ContentLength > 0 {
-			most = min(most, r.ContentLength)
+			maxBytes = min(maxBytes, r.ContentLength)
 		}
 	case "gzip", "x-gzip":
 		if source, err = gzip.NewReader(source); err != nil {
@@ -65,7 +67,7 @@ func readContent(r *http.Request, share *admit.Share, most int64) (content []byt
 	default:
 		return nil, protocol.Errorf(protocol.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
 	}
-	switch content, err = share.ReadAll(source, most); {
+	switch content, err = share.ReadAll(source, maxBytes); {
 	case err == nil, errors.Is(err, admit.ErrInboundFull):
 		return content, err
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"errors"
@@ -16,11 +16,11 @@ func answer(c echo.Context, body any) error {
 }
 
 // answerPage is answer for what may be large. It counts against the node's budget until the client has taken it.
-func (s *core) answerPage(c echo.Context, body any) error {
+func answerPage(c *call, body any) error {
 	text := protocol.Marshal(body)
 	client := &httpClient{response: c.Response()}
 	defer client.finish()
-	defer s.host.Limits.Outbound.Hold(client, cap(text))()
+	defer c.Limits.Outbound.Hold(client, cap(text))()
 	answerText(c, http.StatusOK, text)
 	return nil
 }
@@ -65,7 +65,7 @@ var statuses = map[protocol.Code]int{
 	protocol.Unavailable:         http.StatusServiceUnavailable,
 }
 
-func (s *Server) answerError(err error, c echo.Context) {
+func (a *api) answerError(err error, c echo.Context) {
 	r, header := c.Request(), c.Response().Header()
 	switch {
 	case errors.Is(err, echo.ErrNotFound):
@@ -74,15 +74,16 @@ func (s *Server) answerError(err error, c echo.Context) {
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		err = protocol.Errorf(protocol.MethodNotAllowed, "this route does not take %.20s; use %s", r.Method, header.Get(echo.HeaderAllow))
 	case protocol.Internal(err) && r.Context().Err() == nil:
-		s.log.Error("request failed", "route", c.Path(), "error", err)
+		a.Log.Error("request failed", "route", c.Path(), "error", err)
 	}
 	if c.Response().Committed {
 		return
 	}
 
 	e := protocol.Public(err)
-	s.refusals.WithLabelValues(string(e.Code)).Inc()
-	if wait := e.Code.RetryAfter(); wait > 0 {
+	a.refusals.WithLabelValues(string(e.Code)).Inc()
+	wait := e.Code.RetryAfter()
+	if wait > 0 {
 		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(wait.Seconds())))
 		if fromEventSource(c) {
 			postponeStream(c, e, wait)

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"net/http"
@@ -12,17 +12,18 @@ import (
 
 // identify returns the caller whose token the request bears. Without one that is the
 // anonymous caller or, from an origin that is not trusted, a caller who may do nothing.
-func (s *Server) identify(r *http.Request) (*grant.Caller, error) {
+func (a *api) identify(r *http.Request) (*grant.Caller, error) {
 	token, err := bearerToken(r)
 	if err != nil {
 		return nil, err
 	}
-	if token == "" && s.originKind(r) != trustedOrigin {
+	if token == "" && a.originKind(r) != trustedOrigin {
 		return &grant.Caller{}, nil
 	}
-	caller, err := s.verifier.Verify(token)
-	if c := s.core.Load(); c != nil && err == nil {
-		err = c.gateway.Revocations.Revoked(caller)
+	caller, err := a.Verifier.Verify(token)
+	backend, _ := a.Node.Backend()
+	if backend != nil && err == nil {
+		err = backend.Gateway.Revocations.Revoked(caller)
 	}
 	return caller, err
 }

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"net/http"
@@ -7,7 +7,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/auth"
 )
@@ -30,9 +29,9 @@ func needsCookie(r *http.Request) bool {
 	return r.URL.Path == ticketPath || strings.HasPrefix(r.URL.Path, "/v1/sse/") && r.URL.Query().Has("ticket")
 }
 
-func (s *core) issueTicket(c echo.Context, caller *grant.Caller) error {
+func issueTicket(c *call) error {
 	r := c.Request()
-	if caller.Anonymous() {
+	if c.caller.Anonymous() {
 		return protocol.Errorf(protocol.Unauthorized, "a ticket stands for a token; send Authorization: Bearer TOKEN")
 	}
 	if err := protocol.NoOptions(c.QueryString()); err != nil {
@@ -47,13 +46,14 @@ func (s *core) issueTicket(c echo.Context, caller *grant.Caller) error {
 		key = auth.NewTicketKey()
 		c.SetCookie(keyCookie(r, key))
 	}
-	return answer(c, ticketAnswer{key.Seal(token, r.Header.Get(echo.HeaderOrigin)), max(1, clock.Until(caller.Expires).Milliseconds())})
+	return answer(c, ticketAnswer{key.Seal(token, r.Header.Get(echo.HeaderOrigin)), max(1, clock.Until(c.caller.Expires).Milliseconds())})
 }
 
 // ticketKey returns a key that the browser already has.
 func ticketKey(r *http.Request) (auth.TicketKey, bool) {
 	for _, cookie := range r.Cookies() {
-		if key := auth.TicketKey(cookie.Value); cookie.Name == ticketCookie+key.ID() {
+		key := auth.TicketKey(cookie.Value)
+		if cookie.Name == ticketCookie+key.ID() {
 			return key, true
 		}
 	}

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"net/http"
@@ -19,9 +19,10 @@ const (
 	foreignOrigin                   // any other site's: it is refused
 )
 
-func (s *Server) originKind(r *http.Request) originKind {
-	switch origin := r.Header.Get(echo.HeaderOrigin); {
-	case origin == "", config.OriginHasHost(origin, s.publicHost(r)), s.config.AllowsOrigin(origin):
+func (a *api) originKind(r *http.Request) originKind {
+	origin := r.Header.Get(echo.HeaderOrigin)
+	switch {
+	case origin == "", config.OriginHasHost(origin, a.proxies.publicHost(r)), a.Config.AllowsOrigin(origin):
 		return trustedOrigin
 	case config.IsSiteOrigin(origin):
 		return foreignOrigin
@@ -32,7 +33,7 @@ func (s *Server) originKind(r *http.Request) originKind {
 
 // checkOrigin refuses the pages of foreign sites outright, and does not merely deny them the
 // answer, since a browser sends a simple POST and opens a WebSocket without asking first.
-func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
+func (a *api) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r, header := c.Request(), c.Response().Header()
 		origin := r.Header.Get(echo.HeaderOrigin)
@@ -41,9 +42,9 @@ func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 
 		header.Add(echo.HeaderVary, echo.HeaderOrigin)
-		kind := s.originKind(r)
+		kind := a.originKind(r)
 		if kind == foreignOrigin || kind == appOrigin && needsCookie(r) {
-			return s.refuseOrigin(kind, origin[:min(len(origin), 200)])
+			return a.refuseOrigin(kind, origin[:min(len(origin), 200)])
 		}
 		if kind == appOrigin && mayBeAmbient(r) {
 			r.Header.Del(echo.HeaderAuthorization)
@@ -60,7 +61,7 @@ func (s *Server) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (s *Server) refuseOrigin(kind originKind, origin string) error {
+func (a *api) refuseOrigin(kind originKind, origin string) error {
 	remedy := "add it to allowed_origins"
 	switch {
 	case kind == appOrigin:
@@ -68,7 +69,7 @@ func (s *Server) refuseOrigin(kind originKind, origin string) error {
 	case strings.EqualFold(origin, "null"):
 		remedy = "serve the page over HTTP, outside a sandbox, and add that origin to allowed_origins"
 	}
-	s.log.Warn("origin refused; "+remedy+" to let it in", "origin", origin)
+	a.Log.Warn("origin refused; "+remedy+" to let it in", "origin", origin)
 	return protocol.Errorf(protocol.Forbidden, "the origin %q is not allowed; %s", origin, remedy)
 }
 

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"fmt"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -31,7 +30,7 @@ const (
 	streamWriteBytes = 16 << 10
 )
 
-func (s *core) stream(c echo.Context, caller *grant.Caller) error {
+func stream(c *call) error {
 	pattern, err := pathPattern(c)
 	if err != nil {
 		return err
@@ -43,7 +42,7 @@ func (s *core) stream(c echo.Context, caller *grant.Caller) error {
 
 	e := &eventStream{httpClient: httpClient{response: c.Response()}, woken: make(chan struct{}, 1)}
 	defer e.finish()
-	e.session.Init(s.host, &eventCodec, e, caller, s.server.clientAddress(c.Request()))
+	e.session.Init(c.Host, &eventCodec, e, c.caller, c.from())
 	defer e.session.Release()
 	if err := e.session.Start(); err != nil {
 		return err

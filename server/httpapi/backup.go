@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"cmp"
@@ -9,32 +9,31 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // backup streams one. If it fails on the way, the backup lacks its end, which every reader checks.
-func (s *core) backup(c echo.Context, caller *grant.Caller) error {
-	if err := cmp.Or(caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
+func backup(c *call) error {
+	if err := cmp.Or(c.caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
 		return err
 	}
-	if !s.server.backingUp.TryLock() {
+	if !c.api.backingUp.TryLock() {
 		return protocol.Errorf(protocol.Overloaded, "this node is making a backup already; retry when that is done")
 	}
-	defer s.server.backingUp.Unlock()
-	if err := s.gateway.Sync(c.Request().Context()); err != nil {
+	defer c.api.backingUp.Unlock()
+	if err := c.Gateway.Sync(c.Request().Context()); err != nil {
 		return err
 	}
-	err := s.store.Backup(s.config.BackupDir(), func(bytes int64) io.Writer {
+	err := c.Store.Backup(c.Config.BackupDir(), func(bytes int64) io.Writer {
 		header := c.Response().Header()
 		header.Set(echo.HeaderContentType, "application/gzip")
 		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
 		header.Set("X-Accel-Buffering", "no")
 		header.Set(protocol.BackupBytesHeader, strconv.FormatInt(bytes, 10))
-		return patientWriter{&httpClient{response: c.Response()}, s.config.Limits.BodyTimeout}
+		return patientWriter{&httpClient{response: c.Response()}, c.Config.Limits.BodyTimeout}
 	})
 	if err != nil && c.Response().Committed {
-		s.server.answerError(err, c)
+		c.api.answerError(err, c)
 		panic(http.ErrAbortHandler) // so that even a client that only saves the answer sees it fail
 	}
 	return err

@@ -1,26 +1,24 @@
-package server
+package httpapi
 
 import (
 	"context"
-
-	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-func (s *core) getSnapshots(c echo.Context, caller *grant.Caller) error {
-	return query(s, c, caller, protocol.ParseSnapshotQuery, s.gateway.Reader.Snapshots)
+func getSnapshots(c *call) error {
+	return query(c, protocol.ParseSnapshotQuery, c.Gateway.Reader.Snapshots)
 }
 
-func (s *core) getHistory(c echo.Context, caller *grant.Caller) error {
-	return query(s, c, caller, protocol.ParseHistoryQuery, s.gateway.Reader.History)
+func getHistory(c *call) error {
+	return query(c, protocol.ParseHistoryQuery, c.Gateway.Reader.History)
 }
 
 // query serves a route that reads a pattern and options, and answers with one page.
 func query[Q, Page any](
-	s *core, c echo.Context, caller *grant.Caller,
+	c *call,
 	parse func(subject.Pattern, string) (Q, error), read func(context.Context, *grant.Caller, Q) (Page, error),
 ) error {
 	pattern, err := pathPattern(c)
@@ -31,9 +29,9 @@ func query[Q, Page any](
 	if err != nil {
 		return err
 	}
-	page, err := read(c.Request().Context(), caller, q)
+	page, err := read(c.Request().Context(), c.caller, q)
 	if err != nil {
 		return err
 	}
-	return s.answerPage(c, page)
+	return answerPage(c, page)
 }

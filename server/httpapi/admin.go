@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http/pprof"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/protocol"
+)
+
+func (a *api) routeAdmin(e *echo.Echo) {
+	e.GET("/v1/admin/nodes", a.getNodes)
+	e.DELETE("/v1/admin/nodes/:node", a.forAdmins(removeNode))
+	e.POST("/v1/admin/retention/resume", a.forAdmins(resumeRetention))
+	e.GET("/v1/admin/stats", a.forAdmins(getStats))
+	e.GET("/v1/admin/connections", a.forAdmins(listConnections))
+	e.DELETE("/v1/admin/connections/:connection", a.forAdmins(closeConnection))
+	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))
+	e.POST("/v1/admin/revocations", a.forAdmins(revoke))
+	e.GET("/v1/admin/backup", a.identified(backup))
+	e.GET("/v1/admin/pprof/:profile", a.identified(profile))
+}
+
+// forAdmins serves a route that needs admin, and answers with what next returns.
+func (a *api) forAdmins(next func(*call) (any, error)) echo.HandlerFunc {
+	return a.identified(func(c *call) error {
+		if err := c.caller.MayAdminister(); err != nil {
+			return err
+		}
+		body, err := next(c)
+		if err != nil {
+			return err
+		}
+		return answerPage(c, body)
+	})
+}
+
+// readObject returns the text of a body that is JSON. An empty one counts as {}.
+func readObject(c *call) ([]byte, error) {
+	const maxBytes = 1 << 20
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	share := c.Limits.Share(c.caller)
+	defer share.Release()
+	body, err := readBody(c.Request(), &share, maxBytes, "fixed for this route")
+	if errors.Is(err, errEmptyBody) {
+		return []byte("{}"), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return body.text("JSON in UTF-8")
+}
+
+func listConnections(c *call) (any, error) {
+	q, err := protocol.ParseConnectionQuery(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return c.Limits.Registry.List(q), nil
+}
+
+func closeConnection(c *call) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	return map[string]bool{"closed": true}, c.Limits.Registry.Dismiss(c.Param("connection"))
+}
+
+func listRevocations(c *call) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	all, err := c.Gateway.Revocations.List(c.Request().Context())
+	return map[string]any{"revocations": all}, err
+}
+
+func revoke(c *call) (any, error) {
+	text, err := readObject(c)
+	if err != nil {
+		return nil, err
+	}
+	r, err := protocol.ParseRevocation(text, clock.Millis())
+	if err != nil {
+		return nil, err
+	}
+	c.Log.Info("revoking", "user", r.User, "token_id", r.TokenID)
+	return c.Gateway.Revocations.Revoke(c.Request().Context(), r)
+}
+
+func resumeRetention(c *call) (any, error) {
+	if err := protocol.NoOptions(c.QueryString()); err != nil {
+		return nil, err
+	}
+	return map[string]bool{"resumed": true}, c.Gateway.ResumeRetention(c.Request().Context())
+}
+
+func profile(c *call) error {
+	if err := c.caller.MayAdminister(); err != nil {
+		return err
+	}
+	if !c.Config.Pprof {
+		return protocol.Errorf(protocol.NotFound, "profiles are off; set pprof: true")
+	}
+	serve := pprof.Handler(c.Param("profile")).ServeHTTP
+	switch c.Param("profile") {
+	case "profile":
+		serve = pprof.Profile
+	case "trace":
+		serve = pprof.Trace
+	}
+	serve(c.Response(), c.Request())
+	return nil
+}

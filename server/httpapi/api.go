@@ -1,0 +1,88 @@
+// Package httpapi is a node's HTTP routes, Server-Sent Events among them. It decides who
+// a request is from, and turns it into calls of the gateway and their results into an answer.
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/session"
+)
+
+// Options are what the routes need for as long as the server runs.
+type Options struct {
+	Node     Node
+	Config   *config.Config // the server's own, to be read at each use
+	Verifier *auth.Verifier
+	Metrics  *prometheus.Registry
+	OpenAPI  []byte // the document, as JSON
+	Log      *slog.Logger
+}
+
+// A Node is the server, as its routes see it.
+type Node interface {
+	// Backend returns the latest, or nil if there has been none, and an error unless it takes requests.
+	Backend() (*Backend, error)
+	// Nodes describes the cluster, or this node alone.
+	Nodes() protocol.Nodes
+	// RemoveNode takes a member out of the cluster.
+	RemoveNode(ctx context.Context, name string, force bool) error
+}
+
+// A Backend is what requests are served from. A cluster's node has a new one each time that it joins.
+type Backend struct {
+	*session.Host
+	Store *history.Store
+	Conns *netio.Group
+	Sinks Sinks
+}
+
+// Sinks are the webhooks and bridges to which this node delivers consumers' messages.
+type Sinks interface {
+	// Prepare completes the sink of settings about to be defined, and refuses one that this node could not open.
+	Prepare(context.Context, *protocol.Settings) error
+	// Breaker returns this node's breaker for a consumer.
+	Breaker(protocol.Settings) protocol.Breaker
+}
+
+// An api is what all requests share.
+type api struct {
+	Options
+	proxies   proxies
+	refusals  *prometheus.CounterVec
+	backingUp sync.Mutex
+}
+
+// A call is a request from a known caller, to a backend that is ready. The gateway checks the caller's grant.
+type call struct {
+	echo.Context
+	*Backend
+	caller *grant.Caller
+	api    *api
+}
+
+func (c *call) from() netip.Addr {
+	return c.api.proxies.clientAddress(c.Request())
+}
+
+// New returns the routes, and adds their count of errors to the metrics.
+func New(options Options) *echo.Echo {
+	a := &api{Options: options, proxies: options.Config.Proxies()}
+	a.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
+	for code := range statuses {
+		a.refusals.WithLabelValues(string(code))
+	}
+	a.Metrics.MustRegister(a.refusals)
+	return a.routes()
+}
