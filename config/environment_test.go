@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-func wantRefused(t *testing.T, text string, environ []string, want string) {
+func wantRefused(t *testing.T, environ []string, want string) {
 	t.Helper()
-	if _, err := load(ampleMemory, writeFile(t, text), environ, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), fileSecret) {
-		t.Errorf("%q and %q: %v, want an error with %q and without the secret", text, environ, err, want)
+	if _, err := load(ampleMemory, writeFile(t, ""), environ, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), fileSecret) {
+		t.Errorf("%q: %v, want an error with %q and without the secret", environ, err, want)
 	}
 }
 
@@ -23,9 +23,9 @@ func TestVariablesOfAServiceNamedTidegateAreIgnored(t *testing.T) {
 		}
 		wantEqual(t, mustLoad(t, "", environ...), Default())
 	}
-	wantRefused(t, "", []string{"TIDEGATE_PORT=9000"}, "TIDEGATE_LISTEN")
-	wantRefused(t, "", []string{"TIDEGATE_LISTN=:9000"}, "TIDEGATE_LISTEN")
-	wantRefused(t, "", []string{"TIDEGATE_AUTH_SECRT_FILE=/x"}, "TIDEGATE_AUTH_SECRET_FILE")
+	wantRefused(t, []string{"TIDEGATE_PORT=9000"}, "TIDEGATE_LISTEN")
+	wantRefused(t, []string{"TIDEGATE_LISTN=:9000"}, "TIDEGATE_LISTEN")
+	wantRefused(t, []string{"TIDEGATE_AUTH_SECRT_FILE=/x"}, "TIDEGATE_AUTH_SECRET_FILE")
 }
 
 const fileSecret = "0123456789abcdef0123456789abcdef"
@@ -47,16 +47,16 @@ func TestEverySecretCanComeFromAFile(t *testing.T) {
 	wantEqual(t, urls, []string{"nats://u:p@a:1", "nats://u:p@b:1"})
 
 	const variable = "TIDEGATE_AUTH_SECRET"
-	wantRefused(t, "", []string{variable + "_FILE=" + writeFile(t, "\n")}, "it is empty")
-	wantRefused(t, "", []string{variable + "_FILE=" + fileSecret}, "auth.secret_file: no such file")
-	wantRefused(t, "", []string{variable + "_FILE=" + writeFile(t, fileSecret), variable + "=" + fileSecret}, "both set")
-	wantRefused(t, "", []string{variable + "_FILE=" + writeFile(t, "${TIDEGATE_SIGNING_SECRET_FROM_VAULT}")}, "placeholder")
+	wantRefused(t, []string{variable + "_FILE=" + writeFile(t, "\n")}, "it is empty")
+	wantRefused(t, []string{variable + "_FILE=" + fileSecret}, "auth.secret_file: no such file")
+	wantRefused(t, []string{variable + "_FILE=" + writeFile(t, fileSecret), variable + "=" + fileSecret}, "both set")
+	wantRefused(t, []string{variable + "_FILE=" + writeFile(t, "${TIDEGATE_SIGNING_SECRET_FROM_VAULT}")}, "placeholder")
 }
 
 func TestSecretInStrayQuotesIsRefusedByName(t *testing.T) {
 	for key := range new(Config).secrets() {
 		for _, quotes := range [][2]string{{`"`, `"`}, {`'`, `'`}, {`“`, `”`}, {`"`, "\"\r"}, {`\"`, `\"`}} {
-			wantRefused(t, "", []string{variableFor(key) + "=" + quotes[0] + fileSecret + quotes[1]}, "quotes")
+			wantRefused(t, []string{variableFor(key) + "=" + quotes[0] + fileSecret + quotes[1]}, "quotes")
 		}
 	}
 	mustLoad(t, "", `TIDEGATE_AUTH_SECRET="`+fileSecret+`x`)
