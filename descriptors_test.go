@@ -171,7 +171,7 @@ func TestWebhooksKeepWithinTheirSocketsAndAllDeliver(t *testing.T) {
 	admin := strings.TrimSpace(run(t, dir, "tidegate token --admin"))
 	for i := range consumers {
 		mustCall(t, http.MethodPut, fmt.Sprintf("http://%s/v1/consumers/c%d", address, i), admin,
-			`{"subject":"/hooked","max_attempts":1,"ack_timeout_ms":600000,"webhook":{"url":"`+endpoint.URL+`"}}`)
+			`{"subject":"/hooked","max_attempts":1,"ordered":false,"ack_timeout_ms":600000,"webhook":{"url":"`+endpoint.URL+`"}}`)
 	}
 	for range messages {
 		mustCall(t, http.MethodPost, "http://"+address+"/v1/publish/hooked", "", "1")

@@ -268,6 +268,27 @@ func TestWebhookProbesGetPastPoisonMessages(t *testing.T) {
 	n.AwaitCounts("hook", testkit.Counts{Acked: 1, DeadLetters: 3})
 }
 
+func TestWebhookPoisonMessagesDoNotTakeEveryProbe(t *testing.T) {
+	t.Parallel()
+	const poison, good = 8, 3
+	n, r := startHook(t, func(w http.ResponseWriter, c call) {
+		if c.Subject != "/orders/good" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	n.defineHook(r.URL+"/hooks", obj{"max_attempts": 100, "backoff": obj{"initial_ms": 1000, "max_ms": 1000}})
+	n.publishHookBacklog(poison)
+	for i := range good {
+		n.awaitBreaker("open")
+		before := len(r.calls())
+		n.Publish("/orders/good", 1)
+		testkit.Eventually(t, "the good message is through", func() bool { return n.Counts("hook").Acked == i+1 })
+		if ahead := slices.IndexFunc(r.calls()[before:], func(c call) bool { return c.Subject == "/orders/good" }); ahead > 2*poison {
+			t.Errorf("%d failing requests went before it", ahead)
+		}
+	}
+}
+
 func TestWebhookRetryAfterPausesEveryMessage(t *testing.T) {
 	t.Parallel()
 	for _, asDate := range []bool{false, true} {

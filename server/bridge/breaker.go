@@ -12,6 +12,8 @@ const (
 	failuresToOpen = 5
 	shortestPause  = 50 * time.Millisecond
 	longestPause   = 10 * time.Second
+	shortestSearch = 200 * time.Millisecond // for a message to probe with
+	longestSearch  = 2 * time.Second
 	longestAsked   = time.Hour // bounds a pause that the endpoint asks for
 )
 
@@ -62,6 +64,16 @@ func (b *breaker) limit() int {
 	default:
 		return 0
 	}
+}
+
+// passOver returns how long a delivery must stand back, or zero. The oldest message is offered first, so a few
+// poison ones would get every probe. A probe therefore waits a moment for a message that has not failed.
+func (b *breaker) passOver(d *protocol.Delivery, now time.Time) time.Duration {
+	if b.state != protocol.BreakerHalfOpen || !b.evidence.mayBePoison(d.Seq) {
+		return 0
+	}
+	search := min(max(b.pause, shortestSearch), longestSearch)
+	return max(b.probeAt.Add(search).Sub(now), 0)
 }
 
 // admit reports whether a delivery may be sent. If so, the result must go to judge, with the send's error.

@@ -106,7 +106,9 @@ func (c *courier) deliver(ctx context.Context, w *gateway.Worker, sink Sink) {
 			break
 		}
 		if d != nil {
-			if r, ok := b.admit(d); ok {
+			if wait := b.passOver(d, time.Now()); wait > 0 {
+				answer(protocol.Answer{Verdict: protocol.Return, Receipt: d.Receipt, DelayMS: milliseconds(wait)})
+			} else if r, ok := b.admit(d); ok {
 				underWay++
 				sends.Go(func() {
 					r.err = c.send(sending, sink, d)

@@ -19,6 +19,7 @@ type moment struct {
 type suspect struct {
 	began     moment // its first send that failed
 	failed    moment // its latest failure
+	fault     Fault  // of that failure
 	alone     bool   // no other message has failed since the endpoint was seen to work
 	overtaken int    // how many of its failures were followed by the success of a later send
 }
@@ -44,6 +45,12 @@ func (e *evidence) succeed(r result) {
 	e.forget(r.Seq)
 }
 
+// mayBePoison reports whether a message has failed in a way that could be its own doing.
+func (e *evidence) mayBePoison(seq uint64) bool {
+	s := e.suspects[seq]
+	return s != nil && (s.fault == Unclear || s.fault == Unable)
+}
+
 func (e *evidence) forget(seq uint64) {
 	delete(e.suspects, seq)
 }
@@ -62,7 +69,7 @@ func (e *evidence) fail(r result, fault Fault) finding {
 		s.overtaken++
 	}
 	e.now.failures++
-	s.failed = e.now
+	s.failed, s.fault = e.now, fault
 	s.alone = fault == Unclear && f.quiet && (s.alone || f.overtaken)
 	f.singled = repeated && s.alone && e.now.successes > s.began.successes
 	f.doublings = s.overtaken

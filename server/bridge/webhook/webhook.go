@@ -151,6 +151,10 @@ func retryAfter(value string, now time.Time) time.Duration {
 	if date, err := http.ParseTime(value); err == nil {
 		return max(date.Sub(now), 0)
 	}
-	seconds, _ := strconv.ParseUint(value, 10, 32) // the largest, if it is too large
+	whole, fraction, _ := strings.Cut(value, ".")
+	seconds, _ := strconv.ParseUint(whole, 10, 32) // the largest, if it is too large
+	if strings.Trim(fraction, "0") != "" {
+		seconds++
+	}
 	return time.Duration(seconds) * time.Second
 }
