@@ -182,7 +182,7 @@ func (b *breaker) weigh(r result, f finding, s *protocol.Settings, now time.Time
 	case !probe && f.convicts(fault):
 		return true
 	}
-	if b.failing == nil || len(b.failing) >= mostSuspects {
+	if b.failing == nil || len(b.failing) >= maxSuspects {
 		b.failing = map[uint64]bool{}
 	}
 	b.failing[r.Seq] = true
@@ -206,7 +206,8 @@ func (b *breaker) open(backoff protocol.Backoff, now time.Time) {
 
 // postpone keeps an open breaker so for as long as the endpoint has asked.
 func (b *breaker) postpone(asked time.Duration, now time.Time) {
-	if at := now.Add(min(asked, longestAsked)); at.After(b.probeAt) {
+	at := now.Add(min(asked, longestAsked))
+	if at.After(b.probeAt) {
 		b.probeAt = at
 	}
 }
@@ -214,8 +215,8 @@ func (b *breaker) postpone(asked time.Duration, now time.Time) {
 // delay returns how long a message waits after a failure that cost it no attempt. During an
 // outage that keeps it out of the next probes, so that they get past any number of poison messages.
 func (b *breaker) delay(f finding, backoff protocol.Backoff, now time.Time) int64 {
-	const mostDoublings = 30 // takes a millisecond past any bound
-	own := min(backoff.InitialMS<<min(f.doublings, mostDoublings), backoff.MaxMS)
+	const maxDoublings = 30 // takes a millisecond past any bound
+	own := min(backoff.InitialMS<<min(f.doublings, maxDoublings), backoff.MaxMS)
 	switch b.state {
 	case protocol.BreakerClosed:
 		return own

@@ -1,6 +1,6 @@
 package bridge
 
-const mostSuspects = 10_000
+const maxSuspects = 10_000
 
 // evidence tells a failing message from a failing endpoint, by how other messages fare on this node.
 // One failure proves nothing, and neither does any number of them while no message gets through.
@@ -58,7 +58,7 @@ func (e *evidence) forget(seq uint64) {
 func (e *evidence) fail(r result, fault Fault) finding {
 	s, repeated := e.suspects[r.Seq]
 	if !repeated {
-		if e.suspects == nil || len(e.suspects) >= mostSuspects { // most are dead, or were settled on another node
+		if e.suspects == nil || len(e.suspects) >= maxSuspects { // most are dead, or were settled on another node
 			e.suspects = map[uint64]*suspect{}
 		}
 		s = &suspect{began: r.began, failed: r.began, alone: true}

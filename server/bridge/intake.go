@@ -136,8 +136,8 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 }
 
 func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
-	const mostText = 1 << 10
-	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), mostText)], "\uFFFD") }
+	const maxText = 1 << 10
+	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "\uFFFD") }
 	n := &note{
 		Origin: short(r.Origin), Partition: short(r.Partition), Key: short(r.Key), Reason: short(reason),
 		Size: len(r.Payload) + r.Omitted, Start: r.Payload[:min(len(r.Payload), int(in.limits.MessageBytes/8))],

@@ -20,6 +20,7 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // In a cluster, the node that has a source's lease reads it. The lease only saves wasted
@@ -114,7 +115,7 @@ func (r *Reader) Run(ctx context.Context) {
 		reading, err := r.lease(ctx, holder, leaseTerm)
 		if err != nil {
 			r.update(func(s *Status) { s.State, s.Lag = Standby, UnknownLag })
-			sleep(ctx, askEvery)
+			wait.Sleep(ctx, askEvery)
 			continue
 		}
 
@@ -130,7 +131,7 @@ func (r *Reader) Run(ctx context.Context) {
 		if time.Since(began) > lastRetry {
 			retry = firstRetry
 		}
-		sleep(ctx, retry/2+rand.N(retry/2))
+		wait.Sleep(ctx, retry/2+rand.N(retry/2))
 		retry = min(2*retry, lastRetry)
 	}
 }
@@ -166,7 +167,7 @@ func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.Reading
 		return nil
 	})
 	group.Go(func() error {
-		for !r.alone && sleep(ctx, renewEvery) {
+		for !r.alone && wait.Sleep(ctx, renewEvery) {
 			if _, err := r.lease(ctx, holder, leaseTerm); err != nil {
 				return err
 			}
@@ -179,8 +180,9 @@ func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.Reading
 func (r *Reader) keepAnnouncing(ctx context.Context) {
 	const lookEvery = 500 * time.Millisecond
 	var told Status
-	for at := time.Now(); ctx.Err() == nil; sleep(ctx, lookEvery) {
-		if s := r.Status(); s != told || time.Since(at) > statusTerm/3 {
+	for at := time.Now(); ctx.Err() == nil; wait.Sleep(ctx, lookEvery) {
+		s := r.Status()
+		if s != told || time.Since(at) > statusTerm/3 {
 			told, at = s, time.Now()
 			r.announce(ctx, s)
 		}

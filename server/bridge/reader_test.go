@@ -81,7 +81,8 @@ func TestSourceThatWaitsForRoomSaysSoAndCanBeStopped(t *testing.T) {
 		return in.Store(ctx, []Record{{Path: "/b"}})
 	})
 	testkit.Eventually(t, "it is failing", func() bool { return r.Status().State == Failing })
-	if stop(); r.Status().Skipped != 0 {
+	stop()
+	if r.Status().Skipped != 0 {
 		t.Errorf("the status is %+v", r.Status())
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // A source that was refused for lack of room takes nothing more until there is some. What it
@@ -57,7 +58,7 @@ func (in *intake) AwaitRoom(ctx context.Context) error {
 			return full // another node may have room
 		}
 		in.block(full)
-		if !sleep(ctx, roomEvery) {
+		if !wait.Sleep(ctx, roomEvery) {
 			return ctx.Err()
 		}
 	}

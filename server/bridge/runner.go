@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
 // A Runner delivers, on this node, for every consumer that has a sink.
@@ -16,8 +17,8 @@ type Runner struct {
 	open    Open
 	log     *slog.Logger
 
-	mu       sync.Mutex
-	couriers map[string]*courier // by consumer; only Run replaces the map, and none changes once it is here
+	mu      sync.Mutex
+	workers map[string]*sinkWorker // by consumer; only Run replaces the map, and none changes once it is here
 }
 
 // NewRunner returns a runner that does nothing until [Runner.Run].
@@ -36,7 +37,7 @@ func (r *Runner) Run(ctx context.Context) {
 		r.follow(ctx, sinks, &running)
 
 		// A look costs time for each consumer, so a burst of definitions shares few of them.
-		sleep(ctx, min(max(50*time.Since(began), 10*time.Millisecond), time.Second))
+		wait.Sleep(ctx, min(max(50*time.Since(began), 10*time.Millisecond), time.Second))
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -45,34 +46,34 @@ func (r *Runner) Run(ctx context.Context) {
 }
 
 func (r *Runner) follow(ctx context.Context, sinks []protocol.Settings, running *sync.WaitGroup) {
-	before, after := r.couriers, make(map[string]*courier, len(sinks))
+	before, after := r.workers, make(map[string]*sinkWorker, len(sinks))
 	for _, s := range sinks {
-		c := before[s.Name]
-		if c == nil || c.settings.Load().Sink != s.Sink {
-			c = r.start(ctx, s, running)
-		} else if *c.settings.Load() != s {
-			c.settings.Store(new(s))
-			c.Wake()
+		w := before[s.Name]
+		if w == nil || w.settings.Load().Sink != s.Sink {
+			w = r.start(ctx, s, running)
+		} else if *w.settings.Load() != s {
+			w.settings.Store(new(s))
+			w.Wake()
 		}
-		after[s.Name] = c
+		after[s.Name] = w
 	}
-	for name, c := range before {
-		if after[name] != c {
-			c.stop()
+	for name, w := range before {
+		if after[name] != w {
+			w.stop()
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.couriers = after
+	r.workers = after
 }
 
-func (r *Runner) start(ctx context.Context, s protocol.Settings, running *sync.WaitGroup) *courier {
-	c := &courier{gateway: r.gateway, log: r.log.With("consumer", s.Name), woken: make(chan struct{}, 1)}
-	c.settings.Store(&s)
-	c.status.Store(&protocol.Breaker{State: protocol.BreakerClosed})
-	ctx, c.stop = context.WithCancel(ctx)
-	running.Go(func() { c.run(ctx, r.open) })
-	return c
+func (r *Runner) start(ctx context.Context, s protocol.Settings, running *sync.WaitGroup) *sinkWorker {
+	w := &sinkWorker{gateway: r.gateway, log: r.log.With("consumer", s.Name), woken: make(chan struct{}, 1)}
+	w.settings.Store(&s)
+	w.status.Store(&protocol.Breaker{State: protocol.BreakerClosed})
+	ctx, w.stop = context.WithCancel(ctx)
+	running.Go(func() { w.run(ctx, r.open) })
+	return w
 }
 
 // Breaker returns how this node's deliveries for a consumer are going, or zero if it has no sink.
@@ -85,8 +86,10 @@ func (r *Runner) Breaker(s protocol.Settings) protocol.Breaker {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c := r.couriers[s.Name]; c != nil && c.settings.Load().Sink == s.Sink {
-		if status := *c.status.Load(); status.State != protocol.BreakerStopped {
+	w := r.workers[s.Name]
+	if w != nil && w.settings.Load().Sink == s.Sink {
+		status := *w.status.Load()
+		if status.State != protocol.BreakerStopped {
 			return status
 		}
 	}
@@ -100,8 +103,8 @@ func (r *Runner) Breakers() map[protocol.BreakerState]int {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range r.couriers {
-		counts[c.status.Load().State]++
+	for _, w := range r.workers {
+		counts[w.status.Load().State]++
 	}
 	return counts
 }

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,20 +34,14 @@ type connection struct {
 }
 
 // connect tries the servers in a random order, so that a silent one cannot use up the time of every try.
-func connect(ctx context.Context, b config.Bridge) (*connection, error) {
-	credentials, err := bridge.LoadCredentials(b)
-	if err != nil {
-		return nil, err
-	}
-	failures := make([]string, len(b.Servers))
-	for _, i := range rand.Perm(len(b.Servers)) {
-		c, err := connectTo(ctx, b.Servers[i], b, credentials)
-		if err == nil {
-			return c, nil
-		}
-		failures[i] = fmt.Sprintf("connect to %s: %v", b.Servers[i], err)
-	}
-	return nil, errors.New(strings.Join(failures, "; "))
+func connect(ctx context.Context, b config.Bridge) (c *connection, err error) {
+	order := slices.Clone(b.Servers)
+	rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+	err = bridge.TryServers(b, order, func(server string, credentials bridge.Credentials) (err error) {
+		c, err = connectTo(ctx, server, b, credentials)
+		return err
+	})
+	return c, err
 }
 
 func connectTo(ctx context.Context, address string, b config.Bridge, credentials bridge.Credentials) (*connection, error) {
@@ -110,7 +103,8 @@ func login(b config.Bridge, password string) amqp091.Authentication {
 
 // blockage returns an error while the broker takes no messages, as when it is short of memory or disk.
 func (c *connection) blockage() error {
-	if reason := c.blocked.Load(); reason != nil {
+	reason := c.blocked.Load()
+	if reason != nil {
 		return fmt.Errorf("the broker blocks publishers: %s", *reason)
 	}
 	return nil

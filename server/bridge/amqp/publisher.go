@@ -89,7 +89,8 @@ func failureOf(err error) *bridge.Failure {
 
 func (p *publisher) take() (*lane, error) {
 	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
+	last := len(p.idle) - 1
+	if last >= 0 {
 		l := p.idle[last]
 		p.idle = p.idle[:last]
 		p.mu.Unlock()
@@ -114,3 +115,6 @@ func (p *publisher) release(l *lane) {
 		p.idle = append(p.idle, l)
 	}
 }
+
+func (p *publisher) Broken() bool { return p.conn.IsClosed() }
+func (p *publisher) Close()       { p.conn.close() }

@@ -26,18 +26,17 @@ const (
 type sink struct {
 	bridge config.Bridge
 	to     protocol.Target
-
-	turn      chan struct{} // a lock that a context can give up on; guards the rest
-	publisher *publisher    // or nil
-	failure   error         // of the last try to connect
-	failedAt  time.Time
+	*bridge.Redialer[*publisher]
 }
 
 func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 	if len(to.Exchange) > longestName || len(to.Topic) > longestName {
 		return nil, fmt.Errorf(`AMQP allows %d bytes for "exchange" and for "topic"; choose a shorter name`, longestName)
 	}
-	return &sink{bridge: b, to: to, turn: make(chan struct{}, 1)}, nil
+	return &sink{bridge: b, to: to, Redialer: bridge.NewRedialer(func(ctx context.Context) (*publisher, error) {
+		conn, err := connect(ctx, b)
+		return &publisher{conn: conn}, err
+	})}, nil
 }
 
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
@@ -52,42 +51,14 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if len(key) > longestName {
 		return &bridge.Failure{Fault: bridge.Refused, Err: fmt.Errorf("the routing key has %d bytes, and AMQP allows %d", len(key), longestName)}
 	}
-	p, err := s.connected(ctx)
+	p, err := s.Get(ctx)
 	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			err = errors.New("still connecting to the broker")
+		}
 		return &bridge.Failure{Fault: bridge.Down, Err: err}
 	}
 	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, clock.Now()))
-}
-
-// connected returns a publisher that is not known to be broken. Those who waited for a try share its failure.
-func (s *sink) connected(ctx context.Context) (*publisher, error) {
-	asked := time.Now()
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return nil, errors.New("still connecting to the broker")
-	}
-	if s.publisher != nil && !s.publisher.conn.IsClosed() {
-		return s.publisher, nil
-	}
-	if s.Close(); s.failedAt.After(asked) {
-		return nil, s.failure
-	}
-	conn, err := connect(ctx, s.bridge)
-	if err != nil {
-		s.failure, s.failedAt = err, time.Now()
-		return nil, err
-	}
-	s.publisher = &publisher{conn: conn}
-	return s.publisher, nil
-}
-
-func (s *sink) Close() {
-	if s.publisher != nil {
-		s.publisher.conn.close()
-		s.publisher = nil
-	}
 }
 
 func publishingOf(d *protocol.Delivery, to string, now time.Time) amqp091.Publishing {
@@ -96,7 +67,8 @@ func publishingOf(d *protocol.Delivery, to string, now time.Time) amqp091.Publis
 		Headers: amqp091.Table{bridge.IDHeader: d.MessageID(), bridge.EchoHeader: bridge.Echo(d, to)},
 	}
 	m.Body, m.ContentType = bridge.Payload(d)
-	if left := d.ExpiresAt - now.UnixMilli(); d.ExpiresAt != 0 && left <= longestExpiration {
+	left := d.ExpiresAt - now.UnixMilli()
+	if d.ExpiresAt != 0 && left <= longestExpiration {
 		m.Expiration = strconv.FormatInt(max(left, 0), 10)
 	}
 	return m

@@ -14,8 +14,8 @@ import (
 
 // Compression makes the size of a fetch no bound on memory.
 const (
-	unpackedBytes  = 8 << 20  // past this, the rest of an answer is left for the next fetch
-	mostBatchBytes = 64 << 20 // a larger batch is skipped, with a note
+	unpackedBytes = 8 << 20  // past this, the rest of an answer is left for the next fetch
+	maxBatchBytes = 64 << 20 // a larger batch is skipped, with a note
 )
 
 var errSpent = errors.New("enough has been decompressed")
@@ -41,7 +41,7 @@ func decode(p *partition, from bridge.Mark, answer *kmsg.FetchResponseTopicParti
 	options := kgo.ProcessFetchPartitionOpts{Offset: int64(from.Next), IsolationLevel: kgo.ReadCommitted(), Topic: p.topic, Partition: p.index}
 	fetched, next := kgo.ProcessFetchPartition(options, answer, unpack, nil)
 	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); ok {
-		problem := fmt.Sprintf("offsets %d to %d are one batch of more than %d MiB", large.Offset, large.NextOffset-1, mostBatchBytes>>20)
+		problem := fmt.Sprintf("offsets %d to %d are one batch of more than %d MiB", large.Offset, large.NextOffset-1, maxBatchBytes>>20)
 		return gap(p, large.NextOffset, large.Epoch, problem), nil
 	}
 	if fetched.Err != nil && !errors.Is(fetched.Err, errSpent) {
@@ -83,7 +83,8 @@ func epochBefore(batches []byte, next int64) int32 {
 	const lengthAt, epochAt, magicAt = 8, 12, 16
 	epoch := int32(noEpoch)
 	for len(batches) > magicAt && int64(binary.BigEndian.Uint64(batches)) < next {
-		if epoch = noEpoch; batches[magicAt] >= 2 { // older formats have none
+		epoch = noEpoch
+		if batches[magicAt] >= 2 { // older formats have none
 			epoch = int32(binary.BigEndian.Uint32(batches[epochAt:]))
 		}
 		size := epochAt + int64(binary.BigEndian.Uint32(batches[lengthAt:]))

@@ -119,7 +119,8 @@ func (s *source) take(ctx context.Context, f *fetch) (records []bridge.Record, f
 		}
 		var got []bridge.Record
 		err := cmp.Or(f.err, errLeftOut)
-		if answer := f.answerFor(p); answer != nil {
+		answer := f.answerFor(p)
+		if answer != nil {
 			got, err = s.interpret(ctx, p, from, answer, unpack)
 		} else if f.err == nil && f.response.ThrottleMillis > 0 { // a client over its quota gets an empty answer
 			continue
@@ -130,7 +131,8 @@ func (s *source) take(ctx context.Context, f *fetch) (records []bridge.Record, f
 			continue
 		}
 		delete(s.troubles, p.name)
-		if records = append(records, s.confirm(p)...); len(got) > 0 {
+		records = append(records, s.confirm(p)...)
+		if len(got) > 0 {
 			s.marks[p.name] = got[len(got)-1].Mark
 		}
 		if len(records) == 0 {
@@ -175,7 +177,8 @@ func (s *source) relocate(ctx context.Context, p *partition, from bridge.Mark) (
 	if err != nil {
 		return nil, err
 	}
-	if first := offsets[p.index]; first > int64(from.Next) {
+	first := offsets[p.index]
+	if first > int64(from.Next) {
 		return gap(p, first, noEpoch, fmt.Sprintf("offsets %d to %d expired before they were read", from.Next, first-1)), nil
 	}
 	if offsets, err = s.offsets(ctx, newest, p); err != nil {

@@ -91,7 +91,8 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	})
 	// Kafka refuses whole batches, so only a record that is refused alone is at fault.
 	// And a producer never writes to a topic that was re-created, so that takes a new one.
-	if recreated := errors.Is(err, kerr.UnknownTopicID); recreated || badRecord(err) {
+	recreated := errors.Is(err, kerr.UnknownTopicID)
+	if recreated || badRecord(err) {
 		err = s.holding(ctx, allTurns, func() error {
 			if recreated && s.client == used {
 				fresh, err := s.newProducer()

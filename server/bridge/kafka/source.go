@@ -47,7 +47,7 @@ type trouble struct {
 
 func read(ctx context.Context, b config.Bridge, in bridge.Intake) error {
 	quota := &throttle{}
-	client, err := newClient(b, kgo.WithHooks(quota), kgo.MaxDecompressBatchBytes(mostBatchBytes))
+	client, err := newClient(b, kgo.WithHooks(quota), kgo.MaxDecompressBatchBytes(maxBatchBytes))
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,8 @@ func (s *source) report(now time.Time) {
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(s.troubles)) {
-		if t := s.troubles[name]; now.Sub(t.since) >= grace {
+		t := s.troubles[name]
+		if now.Sub(t.since) >= grace {
 			s.in.ReportPartly(bridge.Failing, lag, fmt.Sprintf("read %s: %v", name, t.err))
 			return
 		}

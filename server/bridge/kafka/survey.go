@@ -43,7 +43,8 @@ func partitionName(topic string, index int32) string {
 // markOf returns where to fetch from. A partition that appeared after the bridge began is
 // read from zero, so that anything which has expired in it is noticed.
 func (s *source) markOf(p *partition) bridge.Mark {
-	if mark := s.marks[p.name]; mark.Stream == p.stream || p.stream == unidentified && mark.Stream != "" {
+	mark := s.marks[p.name]
+	if mark.Stream == p.stream || p.stream == unidentified && mark.Stream != "" {
 		return mark
 	}
 	return bridge.Mark{Stream: p.stream, Term: noEpoch}

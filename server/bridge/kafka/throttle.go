@@ -19,7 +19,8 @@ type throttle struct {
 func (t *throttle) OnBrokerThrottle(_ kgo.BrokerMetadata, wait time.Duration, afterAnswer bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if until := time.Now().Add(wait); afterAnswer && until.After(t.until) {
+	until := time.Now().Add(wait)
+	if afterAnswer && until.After(t.until) {
 		t.until = until
 	}
 }

@@ -22,7 +22,8 @@ const (
 // enterSession connects to the session that the source is to read.
 func (s *source) enterSession(ctx context.Context) error {
 	identity, err := s.identify(ctx)
-	switch own := clientID(s.bridge) + "-" + identity.Stream; {
+	own := clientID(s.bridge) + "-" + identity.Stream
+	switch {
 	case err != nil:
 		return err
 	case s.bridge.ClientID != "":

@@ -88,7 +88,8 @@ func (l *link) greet(conn net.Conn, hello *packets.Connect) error {
 	if answer.ReasonCode != packets.ConnackSuccess {
 		return refusedConnection(answer.ReasonCode)
 	}
-	if asked := answer.Properties.ServerKeepAlive; asked != nil && *asked > 0 {
+	asked := answer.Properties.ServerKeepAlive
+	if asked != nil && *asked > 0 {
 		l.silence = min(l.silence, time.Duration(*asked)*time.Second)
 	}
 	l.resumed = answer.SessionPresent

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -36,24 +35,14 @@ type greeter func(ctx context.Context, conn net.Conn, hello *paho.Connect) error
 
 // connect tries the servers in order until greet succeeds with one. The connection is then greet's to close.
 func connect(ctx context.Context, b config.Bridge, greet greeter) error {
-	credentials, err := bridge.LoadCredentials(b)
-	if err != nil {
-		return err
-	}
-	var failures []string
-	for _, server := range b.Servers {
+	return bridge.TryServers(b, b.Servers, func(server string, credentials bridge.Credentials) error {
 		hello := &paho.Connect{
 			KeepAlive: keepAlive, Properties: &paho.ConnectProperties{RequestProblemInfo: true},
 			Username: b.User, UsernameFlag: b.User != "",
 			Password: []byte(credentials.Password), PasswordFlag: credentials.Password != "",
 		}
-		err := connectTo(ctx, server, credentials.TLS, hello, greet)
-		if err == nil {
-			return nil
-		}
-		failures = append(failures, fmt.Sprintf("connect to %s: %v", server, cause(err)))
-	}
-	return errors.New(strings.Join(failures, "; "))
+		return cause(connectTo(ctx, server, credentials.TLS, hello, greet))
+	})
 }
 
 func connectTo(ctx context.Context, server string, secure *tls.Config, hello *paho.Connect, greet greeter) error {

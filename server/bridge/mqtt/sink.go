@@ -25,16 +25,12 @@ import (
 type sink struct {
 	bridge config.Bridge
 	topic  string
-	id     string // the client's
-
-	turn     chan struct{} // whoever has filled it owns the fields below
-	current  *publisher
-	failure  error // of the latest try to connect
-	failedAt time.Time
+	*bridge.Redialer[*publisher]
 }
 
 // A publisher is one connection of a sink.
 type publisher struct {
+	id     string // the client's
 	client *paho.Client
 	conn   net.Conn
 	limits *paho.ConnackProperties
@@ -46,7 +42,11 @@ func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 			return nil, err
 		}
 	}
-	return &sink{bridge: b, topic: to.Topic, id: clientID(b) + "-" + rand.Text()[:10], turn: make(chan struct{}, 1)}, nil
+	id := clientID(b) + "-" + rand.Text()[:10]
+	return &sink{bridge: b, topic: to.Topic, Redialer: bridge.NewRedialer(func(ctx context.Context) (*publisher, error) {
+		p := &publisher{id: id}
+		return p, connect(ctx, b, p.greet)
+	})}, nil
 }
 
 func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
@@ -57,7 +57,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	if err := checkTopic(topic); err != nil {
 		return &bridge.Failure{Err: err, Fault: bridge.Refused}
 	}
-	p, err := s.publisher(ctx)
+	p, err := s.Get(ctx)
 	if err != nil {
 		return &bridge.Failure{Err: err, Fault: bridge.Down}
 	}
@@ -66,7 +66,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		return &bridge.Failure{Err: err, Fault: bridge.Refused}
 	}
 
-	stop := context.AfterFunc(ctx, p.close) // nothing else ends a write to a broker that does not read
+	stop := context.AfterFunc(ctx, p.cut) // nothing else ends a write to a broker that does not read
 	answer, err := p.client.Publish(ctx, m)
 	stop()
 	switch {
@@ -76,12 +76,12 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 		err = fmt.Errorf("the broker refused a message for %.80q: %s", topic, reason(answer.ReasonCode))
 		return &bridge.Failure{Err: err, Fault: faultOf(answer.ReasonCode)}
 	}
-	p.close()
+	p.cut()
 	if ctx.Err() != nil {
 		return &bridge.Failure{Err: ctx.Err(), Fault: bridge.Unable}
 	}
 	// A broker may hang up because of a message, so it is down only if it cannot be reached again.
-	if _, err := s.publisher(ctx); err != nil {
+	if _, err := s.Get(ctx); err != nil {
 		return &bridge.Failure{Err: err, Fault: bridge.Down}
 	}
 	return errors.New("the connection ended before the broker acknowledged the message")
@@ -113,61 +113,40 @@ func publication(d *protocol.Delivery, topic string, now time.Time) *paho.Publis
 	return &paho.Publish{Topic: topic, QoS: 1, Retain: d.Deleted, Payload: payload, Properties: properties}
 }
 
-// publisher returns a working connection. Those who wait for one try to connect share its outcome.
-func (s *sink) publisher(ctx context.Context) (*publisher, error) {
-	began := time.Now()
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if s.current != nil {
-		select {
-		case <-s.current.client.Done():
-			s.current = nil
-		default:
-			return s.current, nil
-		}
-	}
-	if s.failedAt.Before(began) {
-		if s.failure = connect(ctx, s.bridge, s.greet); s.failure != nil {
-			s.failedAt = time.Now()
-		}
-	}
-	if s.current == nil {
-		return nil, cmp.Or(s.failure, errors.New("the broker ended the connection"))
-	}
-	return s.current, nil
-}
-
-func (s *sink) greet(ctx context.Context, conn net.Conn, hello *paho.Connect) error {
-	hello.ClientID, hello.CleanStart = s.id, true
-	p := &publisher{conn: conn}
+func (p *publisher) greet(ctx context.Context, conn net.Conn, hello *paho.Connect) error {
+	hello.ClientID, hello.CleanStart = p.id, true
+	p.conn = conn
 	p.client = paho.NewClient(paho.ClientConfig{Conn: packets.NewThreadSafeConn(conn), PacketTimeout: math.MaxInt64}) // contexts bound the waits
 	answer, err := p.client.Connect(ctx, hello)
 	if answer != nil && answer.ReasonCode != packets.ConnackSuccess {
 		if err == nil {
-			p.close()
+			p.cut()
 		}
 		return refusedConnection(answer.ReasonCode)
 	}
 	if err != nil {
 		return fmt.Errorf("no MQTT 5 answer: %w", err)
 	}
-	if p.limits = answer.Properties; p.limits.MaximumQoS != nil && *p.limits.MaximumQoS == 0 {
-		p.close()
+	p.limits = answer.Properties
+	if p.limits.MaximumQoS != nil && *p.limits.MaximumQoS == 0 {
+		p.cut()
 		return errors.New("the broker offers only QoS 0, and a sink needs QoS 1")
 	}
-	s.current = p
 	return nil
 }
 
-func (s *sink) Close() {
-	if p := s.current; p != nil {
-		_ = p.conn.SetWriteDeadline(time.Now().Add(time.Second / 2))
-		_ = p.client.Disconnect(&paho.Disconnect{}) // it closes the client even if it fails
+func (p *publisher) Broken() bool {
+	select {
+	case <-p.client.Done():
+		return true
+	default:
+		return false
 	}
+}
+
+func (p *publisher) Close() {
+	_ = p.conn.SetWriteDeadline(time.Now().Add(time.Second / 2))
+	_ = p.client.Disconnect(&paho.Disconnect{}) // it closes the client even if it fails
 }
 
 // check refuses a message that the broker has said it would hang up for.
@@ -175,16 +154,18 @@ func (p *publisher) check(m *paho.Publish) error {
 	if m.Retain && !p.limits.RetainAvailable {
 		return errors.New("a deletion is an empty retained message, and the broker takes no retained messages")
 	}
-	if most := p.limits.MaximumPacketSize; most != nil {
-		if size, _ := m.Packet().WriteTo(io.Discard); size > int64(*most) {
-			return fmt.Errorf("the message is a packet of %d bytes, and the broker takes at most %d", size, *most)
+	maxBytes := p.limits.MaximumPacketSize
+	if maxBytes != nil {
+		size, _ := m.Packet().WriteTo(io.Discard)
+		if size > int64(*maxBytes) {
+			return fmt.Errorf("the message is a packet of %d bytes, and the broker takes at most %d", size, *maxBytes)
 		}
 	}
 	return nil
 }
 
-// close returns once the client's goroutines have ended.
-func (p *publisher) close() {
+// cut returns once the client's goroutines have ended.
+func (p *publisher) cut() {
 	_ = p.conn.Close()
 	<-p.client.Done()
 }

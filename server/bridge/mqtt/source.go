@@ -133,7 +133,8 @@ func (s *source) record(p *packets.Publish, arrived *packet) (r bridge.Record, w
 	if p.QoS == 0 {
 		r.QoS = message.Standard
 	}
-	if seconds := p.Properties.MessageExpiry; seconds != nil {
+	seconds := p.Properties.MessageExpiry
+	if seconds != nil {
 		r.Expires = bridge.Expiry(arrived.sent, time.Duration(*seconds)*time.Second)
 	}
 	if arrived.oversized {

@@ -19,7 +19,7 @@ func newTransport() *http.Transport {
 		MaxIdleConnsPerHost:    32,
 		IdleConnTimeout:        30 * time.Second,
 		TLSHandshakeTimeout:    10 * time.Second,
-		MaxResponseHeaderBytes: mostAnswerBytes,
+		MaxResponseHeaderBytes: maxAnswerBytes,
 
 		// All requests share one HTTP/2 connection, and nothing else shows in time that it is dead.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},

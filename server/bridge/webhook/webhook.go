@@ -25,8 +25,8 @@ import (
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
-// mostAnswerBytes bounds the header of an answer, and what is read of its body.
-const mostAnswerBytes = 64 << 10
+// maxAnswerBytes bounds the header of an answer, and what is read of its body.
+const maxAnswerBytes = 64 << 10
 
 type sink struct {
 	consumer  string
@@ -73,7 +73,8 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Tidegate")
 	request.Header["Idempotency-Key"] = nil // is not sent, and lets net/http retry when an idle connection turns out closed
-	if user := s.target.User; user != nil {
+	user := s.target.User
+	if user != nil {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
@@ -97,7 +98,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
-		_, _ = io.CopyN(io.Discard, response.Body, mostAnswerBytes) // only so that the connection can be used again
+		_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes) // only so that the connection can be used again
 	}
 	return outcome(response.StatusCode, response.Header, clock.Now())
 }

@@ -12,16 +12,17 @@ import (
 	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wait"
 )
 
-// After a courier is stopped, its sends and then its verdicts are over by these times.
+// After a sinkWorker is stopped, its sends and then its verdicts are over by these times.
 const (
 	sendsBy    = 2 * time.Second
 	verdictsBy = 3 * time.Second
 )
 
-// A courier delivers one consumer's messages to one sink.
-type courier struct {
+// A sinkWorker delivers one consumer's messages to one sink.
+type sinkWorker struct {
 	gateway *gateway.Gateway
 	log     *slog.Logger
 	stop    context.CancelFunc
@@ -31,39 +32,39 @@ type courier struct {
 	status   atomic.Pointer[protocol.Breaker]
 }
 
-// Wake makes a courier a [fanout.Waker].
-func (c *courier) Wake() {
+// Wake makes a sinkWorker a [fanout.Waker].
+func (sw *sinkWorker) Wake() {
 	select {
-	case c.woken <- struct{}{}:
+	case sw.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (c *courier) run(ctx context.Context, open Open) {
-	s := *c.settings.Load()
+func (sw *sinkWorker) run(ctx context.Context, open Open) {
+	s := *sw.settings.Load()
 	sink, err := open(s)
 	if err != nil {
-		c.show(protocol.BreakerBlocked, protocol.ShortError(err.Error()))
+		sw.show(protocol.BreakerBlocked, protocol.ShortError(err.Error()))
 		return
 	}
 	defer sink.Close()
 
 	// A worker can end while the sink stays: the consumer may be deleted and defined again between two looks of the runner.
 	const rejoinAfter = 250 * time.Millisecond
-	for ; ctx.Err() == nil; sleep(ctx, rejoinAfter) {
-		w, err := c.gateway.Consumers.ConsumeFor(ctx, s.Sink, protocol.Consume{Consumer: s.Name, MaxInFlight: concurrency}, c)
+	for ; ctx.Err() == nil; wait.Sleep(ctx, rejoinAfter) {
+		w, err := sw.gateway.Consumers.ConsumeFor(ctx, s.Sink, protocol.Consume{Consumer: s.Name, MaxInFlight: concurrency}, sw)
 		if err == nil {
-			c.deliver(ctx, w, sink)
+			sw.deliver(ctx, w, sink)
 			w.Close()
 		} else if protocol.Public(err).Code == protocol.BadRequest { // this node runs no consumers
-			c.show(protocol.BreakerBlocked, err.Error())
+			sw.show(protocol.BreakerBlocked, err.Error())
 			return
 		}
 	}
 }
 
 // deliver works until ctx ends or w is dismissed, and then until its sends are answered.
-func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
+func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 	sending, stopSending := outlast(ctx, sendsBy)
 	defer stopSending()
 	answering, stopAnswering := outlast(ctx, verdictsBy)
@@ -82,11 +83,12 @@ func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 			answer(protocol.Answer{Verdict: protocol.Return, Receipt: r.Receipt})
 			return
 		}
-		a := b.judge(r, c.settings.Load(), time.Now())
+		a := b.judge(r, sw.settings.Load(), time.Now())
 		if ctx.Err() == nil {
 			w.SetLimit(b.limit()) // first, or the room that the verdict makes would be filled
 		}
-		if h := holdFor(r); h.Until > asked.Until {
+		h := holdFor(r)
+		if h.Until > asked.Until {
 			// Until all nodes of a cluster know holds, this fails, and each pauses on its own.
 			if w.Hold(answering, h) == nil {
 				asked = h
@@ -96,12 +98,13 @@ func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 	}
 
 	for ctx.Err() == nil {
-		if h := c.settings.Load().Hold; h != obeyed {
+		h := sw.settings.Load().Hold
+		if h != obeyed {
 			obeyed, asked = h, h
 			b.obey(h, clock.Until(time.UnixMilli(h.Until)), time.Now())
 			w.SetLimit(b.limit())
 		}
-		c.show(b.state, b.lastError)
+		sw.show(b.state, b.lastError)
 		d, err := w.Take()
 		if err != nil {
 			break
@@ -112,7 +115,7 @@ func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 			} else if r, ok := b.admit(d); ok {
 				underWay++
 				sends.Go(func() {
-					r.err = c.send(sending, sink, d)
+					r.err = sw.send(sending, sink, d)
 					results <- r
 				})
 			} else {
@@ -132,7 +135,7 @@ func (c *courier) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
 			b.enter(protocol.BreakerHalfOpen)
 			asked = obeyed
 			w.SetLimit(b.limit())
-		case <-c.woken:
+		case <-sw.woken:
 		case <-ctx.Done():
 		}
 	}
@@ -148,7 +151,8 @@ func holdFor(r result) protocol.Hold {
 	if r.err == nil {
 		return protocol.Hold{}
 	}
-	switch f := r.failure(); {
+	f := r.failure()
+	switch {
 	case f.Fault == Gone:
 		return protocol.Hold{Until: protocol.Never, Cause: protocol.ShortError(f.Error())}
 	case f.Fault == Busy && f.Wait > 0:
@@ -158,8 +162,8 @@ func holdFor(r result) protocol.Hold {
 }
 
 // send leaves a part of the acknowledgement timeout for the verdict to reach the journal.
-func (c *courier) send(ctx context.Context, sink Sink, d *protocol.Delivery) error {
-	timeout := time.Duration(c.settings.Load().AckTimeoutMS) * time.Millisecond
+func (sw *sinkWorker) send(ctx context.Context, sink Sink, d *protocol.Delivery) error {
+	timeout := time.Duration(sw.settings.Load().AckTimeoutMS) * time.Millisecond
 	timeout -= min(timeout/4, 5*time.Second)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -171,23 +175,23 @@ func (c *courier) send(ctx context.Context, sink Sink, d *protocol.Delivery) err
 }
 
 // show publishes the breaker, and logs a change of its state.
-func (c *courier) show(state protocol.BreakerState, lastError string) {
-	before := c.status.Load()
+func (sw *sinkWorker) show(state protocol.BreakerState, lastError string) {
+	before := sw.status.Load()
 	if before.State == state && before.LastError == lastError {
 		return
 	}
-	defer c.status.Store(&protocol.Breaker{State: state, LastError: lastError})
+	defer sw.status.Store(&protocol.Breaker{State: state, LastError: lastError})
 	switch state {
 	case before.State:
 	case protocol.BreakerBlocked:
-		c.log.Error("this node delivers nothing to a consumer's sink", "breaker", state, "error", lastError)
+		sw.log.Error("this node delivers nothing to a consumer's sink", "breaker", state, "error", lastError)
 	case protocol.BreakerStopped:
-		c.log.Error("a consumer's endpoint is gone, so deliveries have stopped; give it another, or run `tidegate consumer resume`", "breaker", state, "error", lastError)
+		sw.log.Error("a consumer's endpoint is gone, so deliveries have stopped; give it another, or run `tidegate consumer resume`", "breaker", state, "error", lastError)
 	case protocol.BreakerOpen:
-		c.log.Warn("a consumer's sink is failing, so deliveries pause", "breaker", state, "error", lastError)
+		sw.log.Warn("a consumer's sink is failing, so deliveries pause", "breaker", state, "error", lastError)
 	case protocol.BreakerHalfOpen:
-		c.log.Info("probing a consumer's sink", "breaker", state, "error", lastError)
+		sw.log.Info("probing a consumer's sink", "breaker", state, "error", lastError)
 	case protocol.BreakerClosed:
-		c.log.Info("deliveries to a consumer's sink resume", "breaker", state)
+		sw.log.Info("deliveries to a consumer's sink resume", "breaker", state)
 	}
 }

@@ -3,16 +3,9 @@ package bridge
 import (
 	"context"
 	"time"
-)
 
-// sleep waits, and reports whether ctx still lasts.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
+	"github.com/tidegate/tidegate/internal/wait"
+)
 
 // outlast returns a context that ends a grace period after ctx does.
 func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
@@ -20,11 +13,12 @@ func outlast(ctx context.Context, grace time.Duration) (context.Context, context
 	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(done)
-		sleep(later, grace)
+		wait.Sleep(later, grace)
 		cancel()
 	})
 	return later, func() {
-		if cancel(); !stop() {
+		cancel()
+		if !stop() {
 			<-done
 		}
 	}
