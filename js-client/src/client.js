@@ -1,18 +1,20 @@
 /** @import { ConnectionOptions, ConnectionStatus } from "./connection.js" */
 /** @import { Draft, PublishOptions, WaitOptions } from "./draft.js" */
+/** @import { TidegateError } from "./error.js" */
 /** @import { PublishResult } from "./frames.js" */
-/** @import { Handler } from "./handling.js" */
+/** @import { Handler } from "./handler.js" */
 /** @import { Message, Value } from "./message.js" */
 /** @import { ServerOption } from "./servers.js" */
 /** @import { SubscribeOptions } from "./subscription.js" */
 /** @import { ViewOptions } from "./view.js" */
 /** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
+import { core } from "./core.js";
 import { within } from "./deadline.js";
-import { DEFAULT_TIMEOUT_MS, MESSAGE_OPTIONS, pack, randomName } from "./draft.js";
-import { callSafely, closedError, failed, TidegateError } from "./error.js";
+import { DEFAULT_TIMEOUT_MS, encodeBatch, MESSAGE_OPTIONS } from "./draft.js";
+import { callSafely, failed } from "./error.js";
 import { iterate } from "./iterate.js";
-import { checkOptions, demand } from "./options.js";
+import { assertOption, checkOptions } from "./options.js";
 import { Outbox } from "./outbox.js";
 import { Servers } from "./servers.js";
 import { Subscription } from "./subscription.js";
@@ -43,7 +45,7 @@ export class Tidegate {
     checkOptions(options, OPTIONS);
     const { url, urls, outboxBytes = 8 << 20, onStatus, onError = console.error } = options;
     const servers = url ? !urls && [url] : urls;
-    demand(Array.isArray(servers) && servers.length, 'give either "url" or a list of "urls"');
+    assertOption(Array.isArray(servers) && servers.length, 'give either "url" or a list of "urls"');
 
     this.#connection = new Connection(new Servers(servers), options, (error) => callSafely(onError, error, console.error));
     this.#outbox = new Outbox(this.#connection, outboxBytes);
@@ -88,7 +90,7 @@ export class Tidegate {
    */
   subscribe(patterns, handler, options = {}) {
     if (typeof handler === "function") return new Subscription(this.#connection, patterns, handler, options);
-    demand(!handler || arguments.length < 3, "the handler must be a function, and come before the options");
+    assertOption(!handler || arguments.length < 3, "the handler must be a function, and come before the options");
     return iterate(this.#connection, patterns, handler ?? options);
   }
 
@@ -123,8 +125,7 @@ export class Tidegate {
    * @returns {Promise<PublishResult>}
    */
   async publish(subject, data, options = {}) {
-    const [result] = await this.#outbox.publish(pack([toDraft(subject, data, options)], options.timeoutMs), options);
-    return result;
+    return (await this.#outbox.publish(encodeBatch([toDraft(subject, data, options)], options.timeoutMs), options))[0];
   }
 
   /**
@@ -135,8 +136,8 @@ export class Tidegate {
    */
   async publishBatch(messages, options = {}) {
     checkOptions(options, WAIT_OPTIONS);
-    demand(Array.isArray(messages), "a batch must be a list of messages");
-    return messages.length ? this.#outbox.publish(pack(messages, options.timeoutMs), options) : [];
+    assertOption(Array.isArray(messages), "a batch must be a list of messages");
+    return messages.length ? this.#outbox.publish(encodeBatch(messages, options.timeoutMs), options) : [];
   }
 
   /**
@@ -149,15 +150,16 @@ export class Tidegate {
    */
   async request(subject, data, options = {}) {
     const draft = toDraft(subject, data, options);
-    demand(!draft.reply_to, 'a request chooses its own "reply_to"');
+    assertOption(!draft.reply_to, 'a request chooses its own "reply_to"');
     const { timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options;
     // A request is no state: as a snapshot, every later responder would answer it again.
-    const question = pack([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
-    const core = { closedError, TidegateError, randomName, Subscription };
+    const question = encodeBatch([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
     const done = new AbortController();
     const answer = import("./request.js").then(
       ({ request }) => request(core, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
-      (cause) => Promise.reject(failed("load_failed", "the import", cause)),
+      (cause) => {
+        throw failed("load_failed", "the import", cause);
+      },
     );
     return /** @type {Promise<Value<T>>} */ (within(answer, "the request", timeoutMs, signal).finally(() => done.abort()));
   }

@@ -7,7 +7,7 @@ import { Credentials } from "./credentials.js";
 import { failed } from "./error.js";
 import { Link } from "./link.js";
 import { Listeners } from "./listeners.js";
-import { demand } from "./options.js";
+import { assertOption } from "./options.js";
 import { socketURL } from "./servers.js";
 
 /**
@@ -32,7 +32,7 @@ import { socketURL } from "./servers.js";
 const STABLE_MS = 5000;
 
 /** After any of these, the network may not be what it was. */
-const HINTS = ["online", "offline", "pagehide", "pageshow", "visibilitychange"];
+const NETWORK_EVENTS = ["online", "offline", "pagehide", "pageshow", "visibilitychange"];
 
 /** Keeps one link open, from the first use until it is closed. */
 export class Connection {
@@ -40,8 +40,6 @@ export class Connection {
   status = { state: "idle" };
   /** @type {Link | undefined} Set while the state is open. */
   link;
-  /** @type {Listeners<ConnectionStatus>} */
-  listeners;
 
   #options;
   #credentials;
@@ -62,6 +60,7 @@ export class Connection {
     this.servers = servers;
     this.#options = { WebSocket, timeoutMs, retryMs, maxRetryMs };
     this.#credentials = new Credentials(token, timeoutMs);
+    /** @type {Listeners<ConnectionStatus>} */
     this.listeners = new Listeners(report);
     this.report = report;
   }
@@ -125,8 +124,8 @@ export class Connection {
    */
   #dial(server, token, signal) {
     const { WebSocket = globalThis.WebSocket, timeoutMs } = this.#options;
-    demand(WebSocket, 'this runtime has none; pass the option "WebSocket", as from ws');
-    const url = socketURL(server.url, globalThis.location?.href);
+    assertOption(WebSocket, 'this runtime has none; pass the option "WebSocket", as from ws');
+    const url = socketURL(server.url);
     let openedAt = Infinity;
 
     const link = new Link(new WebSocket(url), {
@@ -156,11 +155,11 @@ export class Connection {
    */
   #recover(server, token, error, closeCode) {
     const misuse = closeCode === 4000;
-    const expired = closeCode === 4001;
     const refused = closeCode === 4003;
-    if (misuse || ((expired || refused) && !this.#credentials.renewable)) return this.close(error);
+    const badToken = refused || closeCode === 4001;
+    if (misuse || (badToken && !this.#credentials.renewable)) return this.close(error);
 
-    if (expired || refused) this.#credentials.discard();
+    if (badToken) this.#credentials.clear();
     else this.servers.rest(server);
     this.#refusal = refused ? { token, error } : undefined;
     this.#retry(error);
@@ -178,9 +177,10 @@ export class Connection {
 
   #beginPhase() {
     this.#endPhase();
-    const { signal } = (this.#phase = new AbortController());
+    this.#phase = new AbortController();
+    const { signal } = this.#phase;
     const check = () => (this.link ? this.link.probe() : this.resume());
-    for (const hint of HINTS) globalThis.addEventListener?.(hint, check, { signal });
+    for (const event of NETWORK_EVENTS) globalThis.addEventListener?.(event, check, { signal });
     return signal;
   }
 

@@ -1,6 +1,6 @@
 import { within } from "./deadline.js";
 import { failed } from "./error.js";
-import { demand } from "./options.js";
+import { assertOption } from "./options.js";
 
 /** @typedef {string | (() => string | PromiseLike<string>)} TokenOption */
 
@@ -25,7 +25,7 @@ export class Credentials {
    */
   constructor(source, timeoutMs) {
     this.renewable = typeof source === "function";
-    demand(this.renewable || typeof (source ?? "") === "string", '"token" must be a string or a function');
+    assertOption(this.renewable || typeof (source ?? "") === "string", '"token" must be a string or a function');
     this.#source = source;
     this.#timeoutMs = timeoutMs;
   }
@@ -43,8 +43,9 @@ export class Credentials {
     if (!this.due) return this.#token;
     try {
       const token = await within(this.#source(), "the call", this.#timeoutMs, signal);
-      demand(token && typeof token === "string", "it must return a token");
-      return (this.#token = token);
+      assertOption(token && typeof token === "string", "it must return a token");
+      this.#token = token;
+      return token;
     } catch (cause) {
       this.#schedule();
       throw failed("token_failed", "the token function", cause);
@@ -57,7 +58,7 @@ export class Credentials {
     this.#schedule();
   }
 
-  discard() {
+  clear() {
     this.#expiresAt = this.#renewAt = 0;
   }
 

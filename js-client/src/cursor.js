@@ -23,7 +23,6 @@ const held = new Set();
  */
 export class StoredCursor {
   #options;
-  #store;
   #connection;
   #wrap;
   /** @type {string[]} One for each server, so that the list of them can change. */
@@ -42,7 +41,6 @@ export class StoredCursor {
    */
   constructor(options, connection, wrap) {
     this.#options = options;
-    this.#store = /** @type {CursorStore} */ (options.cursorStore);
     this.#connection = connection;
     this.#wrap = wrap;
   }
@@ -77,7 +75,7 @@ export class StoredCursor {
   /** @param {string[]} keys */
   async #read(keys) {
     for (const key of keys) {
-      const cursor = await this.#store.getItem(key);
+      const cursor = await this.#options.cursorStore?.getItem(key);
       if (cursor) return cursor;
     }
   }
@@ -95,7 +93,7 @@ export class StoredCursor {
       const next = this.#unsaved;
       this.#unsaved = undefined;
       try {
-        await Promise.all(this.#keys.map((key) => this.#store.setItem(key, next)));
+        await Promise.all(this.#keys.map((key) => this.#options.cursorStore?.setItem(key, next)));
         inTab((storage) => storage.setItem(this.#tabKey, next));
         this.#failing = false;
       } catch (cause) {

@@ -10,19 +10,21 @@ import { TidegateError } from "./error.js";
  * @returns {Promise<T>}
  */
 export function within(work, what, timeoutMs, signal) {
-  let release = () => {};
+  /** @type {ReturnType<typeof setTimeout>} */
+  let timer;
+  /** @type {() => void} */
+  let abort;
   /** @type {Promise<never>} */
   const limit = new Promise((_, reject) => {
-    const abort = () => reject(signal?.reason);
-    const timer = setTimeout(() => reject(timedOut(what)), timeoutMs);
+    abort = () => reject(signal?.reason);
+    timer = setTimeout(() => reject(timedOut(what)), timeoutMs);
     signal?.addEventListener("abort", abort);
     if (signal?.aborted) abort();
-    release = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
-    };
   });
-  return Promise.race([limit, work]).finally(release);
+  return Promise.race([limit, work]).finally(() => {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  });
 }
 
 /** @param {string} what */

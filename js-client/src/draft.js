@@ -1,5 +1,5 @@
 import { failed } from "./error.js";
-import { checkOptions, demand } from "./options.js";
+import { assertOption, checkOptions } from "./options.js";
 import { parseSubject } from "./subject.js";
 
 /**
@@ -33,8 +33,8 @@ const KEY_MARGIN_MS = 60_000;
 
 /**
  * Messages that take effect together, ready for a frame.
- * @typedef {object} Parcel
- * @property {string} text The messages, joined by commas. It is not JSON before {@link fitKeys}.
+ * @typedef {object} Batch
+ * @property {string} text The messages, joined by commas. It is not JSON before {@link capKeyTTLs}.
  * @property {number} count
  * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
  * @property {number} ttl The shortest life that the application asked for its own keys.
@@ -44,22 +44,22 @@ const KEY_MARGIN_MS = 60_000;
  * Checks and encodes the drafts, so that later changes to their data have no effect.
  * @param {readonly Draft[]} drafts
  * @param {number} [timeoutMs] How long they may be retried.
- * @returns {Parcel}
+ * @returns {Batch}
  */
-export function pack(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
+export function encodeBatch(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
   const guaranteed = drafts.some((draft) => draft.qos !== "standard");
   const text = drafts.map((draft) => encodeDraft(draft, guaranteed && timeoutMs + KEY_MARGIN_MS)).join();
-  return { text, guaranteed, count: drafts.length, ttl: drafts.reduce((least, draft) => Math.min(least, draft.idempotency_ttl_ms ?? least), Infinity) };
+  return { text, guaranteed, count: drafts.length, ttl: drafts.reduce((least, draft) => Math.min(least, draft.idempotency_ttl_ms ?? Infinity), Infinity) };
 }
 
 /**
- * Returns a parcel's text for a server that keeps keys for at most `most`, and would refuse a longer
+ * Returns a batch's text for a server that keeps keys for at most `maxTTL`, and would refuse a longer
  * life. The life of each key that the SDK made is marked by a NUL, which JSON text never has.
- * @param {Parcel} parcel
- * @param {number} most
+ * @param {Batch} batch
+ * @param {number} maxTTL
  */
-export function fitKeys({ text }, most) {
-  return text.replace(/\0([^,]+)/g, (_, ttl) => JSON.stringify(Math.min(ttl, most)));
+export function capKeyTTLs({ text }, maxTTL) {
+  return text.replace(/\0([^,]+)/g, (_, ttl) => JSON.stringify(Math.min(ttl, maxTTL)));
 }
 
 /**
@@ -72,10 +72,10 @@ export function encodeDraft(draft, keyTTL) {
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
   // NaN and an invalid Date would go as null, which never expires.
-  demand(JSON.stringify(fields.expires_at) !== "null", '"expires_at" must be a time');
+  assertOption(JSON.stringify(fields.expires_at) !== "null", '"expires_at" must be a time');
   let life = "";
   if (keyTTL && !fields.idempotency_key) {
-    demand(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
+    assertOption(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
     fields.idempotency_key = randomName();
     delete fields.idempotency_ttl_ms;
     life = `"idempotency_ttl_ms":\0${Math.ceil(keyTTL)},`;
@@ -98,7 +98,7 @@ function encodeData(data, raw) {
     return `"data_base64":"${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}"`;
   }
   const text = raw ? data : JSON.stringify(data);
-  demand(typeof text === "string", "give a JSON value, bytes, or JSON text with raw");
+  assertOption(typeof text === "string", "give a JSON value, bytes, or JSON text with raw");
   if (raw) JSON.parse(text); // anything but one value would become part of the frame
   return `"data":${text}`;
 }

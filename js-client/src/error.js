@@ -45,12 +45,12 @@ export function failed(code, what, cause) {
  * @returns {Promise<unknown> | undefined}
  */
 export function callSafely(callback, value, report) {
-  const blame = (/** @type {unknown} */ cause) => report(failed("handler_failed", "a handler", cause));
+  const onFailure = (/** @type {unknown} */ cause) => report(failed("handler_failed", "a handler", cause));
   try {
     const result = /** @type {Partial<PromiseLike<unknown>> | undefined} */ (callback?.(value));
-    if (result?.then) return Promise.resolve(result).catch(blame);
+    if (result?.then) return Promise.resolve(result).catch(onFailure);
   } catch (cause) {
-    blame(cause);
+    onFailure(cause);
   }
 }
 
@@ -60,4 +60,13 @@ export function callSafely(callback, value, report) {
  */
 export function closedError({ error }) {
   return error ?? new TidegateError("closed", "the client is closed");
+}
+
+/**
+ * Returns the status of a subscription or a worker that has ended.
+ * @param {TidegateError} [error]
+ * @returns {{ state: "denied", error: TidegateError } | { state: "closed", error?: TidegateError }}
+ */
+export function finalStatus(error) {
+  return error && ["forbidden", "unauthorized", "token_expired"].includes(error.code) ? { state: "denied", error } : { state: "closed", error };
 }

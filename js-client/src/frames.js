@@ -38,16 +38,9 @@
  */
 
 /**
- * Returns nothing for what cannot have come from a Tidegate server.
- * @param {string} text
- * @returns {Frame | undefined}
+ * Returns how long to wait after an error that may pass. The jitter keeps clients from returning together.
+ * @param {ErrorFrame} frame
  */
-export function parseFrame(text) {
-  try {
-    /** @type {unknown} */
-    const frame = JSON.parse(text);
-    return frame && typeof frame === "object" && "op" in frame ? /** @type {Frame} */ (frame) : undefined;
-  } catch {
-    return undefined;
-  }
+export function retryDelay({ retry_after_ms: delayMs = 1000 }) {
+  return delayMs * (1 + Math.random());
 }

@@ -12,26 +12,26 @@ import { hasEnded, Subscription } from "./subscription.js";
  */
 export function iterate(connection, patterns, options) {
   /** @type {{ message: Message, done: (value?: unknown) => void } | undefined} */
-  let offer;
+  let pending;
   /** @type {(value?: unknown) => void} */
   let wake = () => {};
 
   const handler = (/** @type {Message} */ message) =>
     new Promise((done) => {
-      offer = { message, done };
+      pending = { message, done };
       wake();
     });
   const onStatus = (/** @type {SubscriptionStatus} */ status) => {
     wake();
     return options.onStatus?.(status);
   };
-  const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, { onFailure: () => wake() });
+  const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, { onError: () => wake() });
 
   async function* read() {
     while (!hasEnded(subscription.status)) {
-      if (offer) {
-        const { message, done } = offer;
-        offer = undefined;
+      if (pending) {
+        const { message, done } = pending;
+        pending = undefined;
         yield message;
         done();
       } else {
@@ -43,6 +43,12 @@ export function iterate(connection, patterns, options) {
 
   // A generator hears of `return` only at a yield, which on a quiet subject may never come.
   const messages = read();
-  const iterator = { next: () => messages.next(), return: () => (subscription.close(), messages.return()) };
+  const iterator = {
+    next: () => messages.next(),
+    return() {
+      subscription.close();
+      return messages.return();
+    },
+  };
   return Object.assign(subscription, { [Symbol.asyncIterator]: () => iterator });
 }

@@ -1,26 +1,27 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Consumed, Handling } from "./handling.js" */
+/** @import { Core } from "./core.js" */
+/** @import { Consumed } from "./handler.js" */
 /** @import { Verdict } from "./verdicts.js" */
-/** @import { Core } from "./worker.js" */
+/** @import { WorkerSettings } from "./worker-session.js" */
+import { HandlerRunner } from "./handler.js";
 import { confirm, sendOnce } from "./verdicts.js";
 
-/**
- * @typedef {object} Job
- * @property {Consumed} message Its latest delivery.
- * @property {ReturnType<typeof setInterval>} [extender]
- */
+/** @typedef {{ message: Consumed, extender?: ReturnType<typeof setInterval> }} Job The message is its latest delivery. */
 
 /** However long the timeout, which may be more than a timer can hold. */
-const LONGEST_EXTEND_MS = 60_000;
+const MAX_EXTEND_MS = 60_000;
+
+/** @type {Verdict} */
+const EXPIRED = { op: "nack", error: "it expired before the handler could start" };
 
 /** The messages that one worker holds, each from its delivery until its verdict is confirmed. */
 export class Jobs {
   #core;
   #connection;
-  #handling;
+  #runner;
   #onSettled;
   /** How many more handlers may run. */
-  #room;
+  #freeSlots;
   /** @type {Map<string, Job>} By message id. */
   #held = new Map();
   /** @type {Set<Job>} Those that have not started, oldest first. */
@@ -30,15 +31,14 @@ export class Jobs {
   /**
    * @param {Core} core
    * @param {Connection} connection
-   * @param {Handling} handling
-   * @param {number} concurrency
+   * @param {WorkerSettings} settings
    * @param {() => void} onSettled
    */
-  constructor(core, connection, handling, concurrency, onSettled) {
+  constructor(core, connection, { handler, processed, concurrency }, onSettled) {
     this.#core = core;
     this.#connection = connection;
-    this.#handling = handling;
-    this.#room = concurrency;
+    this.#runner = new HandlerRunner(core, handler, processed, connection.report);
+    this.#freeSlots = concurrency;
     this.#onSettled = onSettled;
   }
 
@@ -58,7 +58,7 @@ export class Jobs {
     job.message = message;
     clearInterval(job.extender);
     const extend = () => sendOnce(this.#connection.link, message.receipt, { op: "extend" });
-    job.extender = setInterval(extend, Math.min(ackTimeoutMs / 3, LONGEST_EXTEND_MS));
+    job.extender = setInterval(extend, Math.min(ackTimeoutMs / 3, MAX_EXTEND_MS));
     if (known) return;
     this.#held.set(message.message_id, job);
     this.#queue(job);
@@ -87,7 +87,7 @@ export class Jobs {
 
   #startWaiting() {
     for (const job of this.#waiting) {
-      if (this.#stopped || !this.#room) return;
+      if (this.#stopped || !this.#freeSlots) return;
       this.#waiting.delete(job);
       this.#run(job);
     }
@@ -95,9 +95,10 @@ export class Jobs {
 
   /** @param {Job} job */
   async #run(job) {
-    this.#room--;
-    const verdict = await this.#judge(job.message);
-    this.#room++;
+    this.#freeSlots--;
+    const expired = (job.message.expires_at ?? Infinity) <= this.#connection.now();
+    const verdict = await (expired ? EXPIRED : this.#runner.run({ ...job.message }));
+    this.#freeSlots++;
     const answered = job.message;
     const settling = this.#settle(answered, verdict);
     this.#startWaiting();
@@ -111,25 +112,16 @@ export class Jobs {
 
   /**
    * @param {Consumed} message
-   * @returns {Verdict | Promise<Verdict>}
-   */
-  #judge(message) {
-    const expired = (message.expires_at ?? Infinity) <= this.#connection.now();
-    return expired ? { op: "nack", error: "it expired before the handler could start" } : this.#handling.judge({ ...message });
-  }
-
-  /**
-   * @param {Consumed} message
    * @param {Verdict} verdict
    * @returns {Promise<boolean>} Whether the message is acknowledged.
    */
   async #settle(message, verdict) {
-    const answer = await confirm(this.#connection, message.receipt, verdict);
+    const answer = await confirm(this.#core, this.#connection, message.receipt, verdict);
     if (answer?.op === "error") {
       this.#connection.report(new this.#core.TidegateError(answer.code, answer.message, { index: answer.index }));
-      if (verdict.publish) await confirm(this.#connection, message.receipt, { op: "nack", error: answer.message });
+      if (verdict.publish) await confirm(this.#core, this.#connection, message.receipt, { op: "nack", error: answer.message });
     } else if (answer && verdict.publish) {
-      await this.#handling.remember(message.message_id);
+      await this.#runner.remember(message.message_id);
     }
     return answer?.op === "ok" && verdict.op === "ack";
   }

@@ -2,7 +2,6 @@
 /** @import { Report } from "./error.js" */
 /** @import { Frame, Session } from "./frames.js" */
 import { TidegateError } from "./error.js";
-import { parseFrame } from "./frames.js";
 
 /**
  * The part of a WebSocket that the SDK uses. Its events are left open, since each
@@ -25,24 +24,26 @@ import { parseFrame } from "./frames.js";
 const TICK_MS = 1000;
 
 /** How long a server waits for the token. */
-const SERVER_PATIENCE_MS = 10_000;
+const SERVER_HANDSHAKE_MS = 10_000;
 
 /**
  * One socket, from its handshake to its end. It judges life by the clock and by what it
  * has heard, never by counting ticks: those are rare in a hidden tab and stop during sleep.
  */
 export class Link {
+  /** It has no heartbeat, and nothing else, until the handshake is done. */
+  session = /** @type {Session} */ ({ heartbeat_ms: 0 });
+
   #socket;
   #options;
   /** @type {Map<number | undefined, Receiver>} By id or ref, which share one count. */
   #receivers = new Map();
   #count = 0;
-  #heartbeatMs = 0;
   #startedAt = Date.now();
   #deadline;
   #refreshing = false;
   /** @type {TidegateError | undefined} Why the server is about to close. */
-  #farewell;
+  #closeError;
 
   /**
    * @param {Socket} socket
@@ -90,27 +91,29 @@ export class Link {
   /** Asks for a sign of life. */
   probe() {
     this.#deadline = Math.min(this.#deadline, Date.now() + this.#options.timeoutMs);
-    if (this.#heartbeatMs) this.send({ op: "ping" });
-  }
-
-  get #patienceMs() {
-    return this.#heartbeatMs + this.#options.timeoutMs;
+    if (this.session.heartbeat_ms) this.send({ op: "ping" });
   }
 
   /** @param {string} text */
   #receive(text) {
-    const frame = parseFrame(text);
-    if (!frame) return this.#break("its answer is not a Tidegate frame");
-    if (frame.op === "connected") this.#heartbeatMs = frame.heartbeat_ms;
+    /** @type {Frame | undefined} */
+    let frame;
+    try {
+      frame = JSON.parse(text);
+    } catch {
+      // What is not JSON has no op either.
+    }
+    if (frame?.op === undefined) return this.#break("its answer is not a Tidegate frame");
+    if (frame.op === "connected") this.session = frame;
     // A server that tired of waiting for the token refuses it, which says nothing about the token.
-    if (!this.#heartbeatMs && Date.now() - this.#startedAt >= SERVER_PATIENCE_MS) return this.#break("it went silent");
-    this.#deadline = Date.now() + this.#patienceMs;
+    if (!this.session.heartbeat_ms && Date.now() - this.#startedAt >= SERVER_HANDSHAKE_MS) return this.#break("it went silent");
+    this.#deadline = Date.now() + this.session.heartbeat_ms + this.#options.timeoutMs;
 
     const address = frame.id ?? frame.ref;
     if (address !== undefined) {
       this.#receivers.get(address)?.(frame, text);
     } else if (frame.op === "error") {
-      this.#farewell = new TidegateError(frame.code, frame.message);
+      this.#closeError = new TidegateError(frame.code, frame.message);
     } else if (frame.op === "connected" || frame.op === "refreshed") {
       this.#refreshing = false;
       this.#options.credentials.accept(frame.expires_in_ms ?? Infinity);
@@ -121,8 +124,8 @@ export class Link {
   #tick() {
     const left = this.#deadline - Date.now();
     if (left <= 0) return this.#break("it went silent");
-    if (left > this.#patienceMs) this.probe(); // the clock was set back
-    if (this.#heartbeatMs && !this.#refreshing && this.#options.credentials.due) this.#refresh();
+    if (left > this.session.heartbeat_ms + this.#options.timeoutMs) this.probe(); // the clock was set back
+    if (this.session.heartbeat_ms && !this.#refreshing && this.#options.credentials.due) this.#refresh();
   }
 
   async #refresh() {
@@ -142,6 +145,6 @@ export class Link {
    * @param {number} [closeCode]
    */
   #break(reason, closeCode) {
-    this.#options.onBreak(this.#farewell ?? new TidegateError("disconnected", `no connection to the server: ${reason}`), closeCode);
+    this.#options.onBreak(this.#closeError ?? new TidegateError("disconnected", `no connection to the server: ${reason}`), closeCode);
   }
 }

@@ -3,7 +3,7 @@ import { callSafely } from "./error.js";
 
 /** @template T */
 export class Listeners {
-  /** @type {Set<{ listener: (value: T) => void }>} */
+  /** @type {Set<(value: T) => void>} */
   #entries = new Set();
   #report;
 
@@ -17,7 +17,7 @@ export class Listeners {
    * @returns {() => void} Removes it.
    */
   add(listener) {
-    const entry = { listener };
+    const entry = (/** @type {T} */ value) => listener(value); // its own, so that one listener can be added twice
     this.#entries.add(entry);
     return () => void this.#entries.delete(entry);
   }
@@ -25,7 +25,7 @@ export class Listeners {
   /** @param {() => T} current Asked for each listener, since one before it may have changed the value. */
   notify(current) {
     for (const entry of [...this.#entries]) {
-      if (this.#entries.has(entry)) callSafely(entry.listener, current(), this.#report);
+      if (this.#entries.has(entry)) callSafely(entry, current(), this.#report);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { TidegateError } from "./error.js";
 
 /** The longest delay that a timer can hold. */
-const MOST = 2 ** 31 - 1;
+const MAX_OPTION = 2 ** 31 - 1;
 
 /**
  * Throws unless every option is known, and every duration, size and weight is in range.
@@ -10,11 +10,11 @@ const MOST = 2 ** 31 - 1;
  * @param {string[]} known
  */
 export function checkOptions(options, known) {
-  demand(typeof options === "object" && options, "the options must be an object");
+  assertOption(typeof options === "object" && options, "the options must be an object");
   for (const [name, value] of Object.entries(options)) {
-    demand(known.includes(name), `unknown option "${name}"; use ${known.join(", ")}`);
+    assertOption(known.includes(name), `unknown option "${name}"; use ${known.join(", ")}`);
     if (value !== undefined && /Ms$|Bytes$|^weight$/.test(name)) {
-      demand(typeof value === "number" && value > 0 && value <= MOST, `"${name}" must be a number above 0, up to ${MOST}`);
+      assertOption(typeof value === "number" && value > 0 && value <= MAX_OPTION, `"${name}" must be a number above 0, up to ${MAX_OPTION}`);
     }
   }
 }
@@ -24,6 +24,6 @@ export function checkOptions(options, known) {
  * @param {string} message
  * @returns {asserts condition}
  */
-export function demand(condition, message) {
+export function assertOption(condition, message) {
   if (!condition) throw new TidegateError("bad_option", message);
 }

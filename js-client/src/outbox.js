@@ -1,23 +1,20 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Parcel, WaitOptions } from "./draft.js" */
+/** @import { Batch, WaitOptions } from "./draft.js" */
+/** @import { Report } from "./error.js" */
 /** @import { ErrorFrame, Limits, PublishResult } from "./frames.js" */
 import { timedOut, within } from "./deadline.js";
-import { DEFAULT_TIMEOUT_MS, fitKeys } from "./draft.js";
+import { capKeyTTLs, DEFAULT_TIMEOUT_MS } from "./draft.js";
 import { closedError, TidegateError } from "./error.js";
+import { retryDelay } from "./frames.js";
 import { byteLength } from "./subject.js";
 
 /**
- * @typedef {object} Wait
- * @property {number} bytes
- * @property {number} deadline
- * @property {(results: PublishResult[]) => void} resolve
- * @property {(error: TidegateError) => void} reject
+ * One call of publish.
+ * @typedef {Batch & { bytes: number, deadline: number, resolve: (results: PublishResult[]) => void, reject: Report }} Entry
  */
 
-/** @typedef {Parcel & Wait} Entry One call of publish. */
-
 /** The server refuses a batch whose answer could pass 1 MiB, and reckons an answer at under twice its message. */
-const MOST_FRAME_BYTES = 1 << 19;
+const MAX_FRAME_BYTES = 1 << 19;
 
 /**
  * The publishes that have no answer yet. One frame is in flight at a time, and whatever
@@ -26,7 +23,7 @@ const MOST_FRAME_BYTES = 1 << 19;
  */
 export class Outbox {
   #connection;
-  #room;
+  #freeBytes;
   /** @type {Set<Entry>} Oldest first. */
   #entries = new Set();
   /**
@@ -41,31 +38,31 @@ export class Outbox {
 
   /**
    * @param {Connection} connection
-   * @param {number} mostBytes
+   * @param {number} maxBytes
    */
-  constructor(connection, mostBytes) {
+  constructor(connection, maxBytes) {
     this.#connection = connection;
-    this.#room = mostBytes;
+    this.#freeBytes = maxBytes;
     connection.listeners.add(() => this.#follow());
   }
 
   /**
-   * @param {Parcel} parcel
+   * @param {Batch} batch
    * @param {WaitOptions} options
    * @returns {Promise<PublishResult[]>}
    */
-  async publish(parcel, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
+  async publish(batch, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
     signal?.throwIfAborted();
-    const bytes = byteLength(parcel.text) + 1;
-    const obstacle = this.#obstacle(parcel);
-    if (obstacle) throw obstacle;
-    if (bytes > this.#room) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
+    const bytes = byteLength(batch.text) + 1;
+    const waitError = this.#waitError(batch);
+    if (waitError) throw waitError;
+    if (bytes > this.#freeBytes) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
 
-    const entry = /** @type {Entry} */ ({ ...parcel, bytes, deadline: Date.now() + timeoutMs });
+    const entry = /** @type {Entry} */ ({ ...batch, bytes, deadline: Date.now() + timeoutMs });
     /** @type {Promise<PublishResult[]>} */
     const answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
     this.#entries.add(entry);
-    this.#room -= bytes;
+    this.#freeBytes -= bytes;
     this.#connection.use();
     this.#flushSoon();
     return within(answer, "the publish, which may yet take effect,", timeoutMs, signal).finally(() => this.#remove(entry));
@@ -73,9 +70,9 @@ export class Outbox {
 
   /**
    * Returns why a publish cannot wait in the connection's present state, if it cannot.
-   * @param {Parcel} parcel
+   * @param {Batch} batch
    */
-  #obstacle({ guaranteed }) {
+  #waitError({ guaranteed }) {
     const { status } = this.#connection;
     if (status.state === "closed") return closedError(status);
     if (!guaranteed && (status.state === "waiting" || status.state === "paused")) {
@@ -88,8 +85,8 @@ export class Outbox {
     this.#busy = false;
     clearTimeout(this.#retryTimer);
     for (const entry of this.#entries) {
-      const obstacle = this.#obstacle(entry);
-      if (obstacle) this.#reject(entry, obstacle);
+      const waitError = this.#waitError(entry);
+      if (waitError) this.#reject(entry, waitError);
     }
   }
 
@@ -99,9 +96,9 @@ export class Outbox {
   }
 
   #flush() {
-    const { link, status } = this.#connection;
-    if (!link || this.#busy || status.state !== "open") return;
-    const sent = this.#take(status.session.limits);
+    const { link } = this.#connection;
+    if (!link || this.#busy) return;
+    const sent = this.#take(link.session.limits);
     if (!sent.length) return;
 
     const ref = link.route((frame) => {
@@ -111,10 +108,10 @@ export class Outbox {
       link.release(ref);
     });
     this.#busy = true;
-    const most = status.session.max_ttl_ms ?? Infinity;
+    const maxTTL = link.session.max_ttl_ms ?? Infinity;
     // A repeat must arrive while the server still has the keys.
-    for (const entry of sent) entry.deadline = Math.min(entry.deadline, Date.now() + Math.min(entry.ttl, most) / 2);
-    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => fitKeys(entry, most))}]}`);
+    for (const entry of sent) entry.deadline = Math.min(entry.deadline, Date.now() + Math.min(entry.ttl, maxTTL) / 2);
+    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => capKeyTTLs(entry, maxTTL))}]}`);
   }
 
   /**
@@ -123,7 +120,7 @@ export class Outbox {
    */
   #take({ batch_bytes: bytes, batch_messages: count }) {
     const taken = [];
-    bytes = Math.min(bytes, MOST_FRAME_BYTES);
+    bytes = Math.min(bytes, MAX_FRAME_BYTES);
     for (const entry of this.#entries) {
       // Timers stop during sleep, and the server may have forgotten the key since.
       if (Date.now() >= entry.deadline) {
@@ -143,10 +140,9 @@ export class Outbox {
    * @param {PublishResult[]} results
    */
   #published(sent, results) {
-    let next = 0;
     for (const entry of sent) {
       this.#remove(entry);
-      entry.resolve(results.slice(next, (next += entry.count)));
+      entry.resolve(results.splice(0, entry.count));
     }
     this.#window *= 2;
     this.#proceed();
@@ -156,18 +152,19 @@ export class Outbox {
    * @param {Entry[]} sent
    * @param {ErrorFrame} frame
    */
-  #refused(sent, { code, message, index, retry, retry_after_ms: delayMs = 1000 }) {
+  #refused(sent, frame) {
+    const { index, retry } = frame;
     // The server counts within the frame, which callers know nothing of.
-    const reason = message.replace(/^message at index \d+: /, "");
+    const reason = frame.message.replace(/^message at index \d+: /, "");
     let first = 0;
     for (const entry of sent) {
       const own = index === undefined ? undefined : index - first;
-      const blamed = own === undefined ? sent.length === 1 : own >= 0 && own < entry.count;
-      if (retry ? !entry.guaranteed : blamed) this.#reject(entry, new TidegateError(code, reason, { index: blamed ? own : undefined }));
+      const atFault = own === undefined ? sent.length === 1 : own >= 0 && own < entry.count;
+      if (retry ? !entry.guaranteed : atFault) this.#reject(entry, new TidegateError(frame.code, reason, { index: atFault ? own : undefined }));
       first += entry.count;
     }
     if (retry) {
-      this.#retryTimer = setTimeout(() => this.#proceed(), delayMs * (1 + Math.random()));
+      this.#retryTimer = setTimeout(() => this.#proceed(), retryDelay(frame));
     } else {
       this.#window = sent.length / 2;
       this.#proceed();
@@ -190,6 +187,6 @@ export class Outbox {
 
   /** @param {Entry} entry */
   #remove(entry) {
-    if (this.#entries.delete(entry)) this.#room += entry.bytes;
+    if (this.#entries.delete(entry)) this.#freeBytes += entry.bytes;
   }
 }

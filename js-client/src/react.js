@@ -25,7 +25,7 @@ import { initialMessages } from "./view.js";
 export function useView(client, patterns, options = {}) {
   checkOptions(options, ["initial", "conflate_ms"]);
   const store = useMemo(() => createStore(client, patterns, options), [client, JSON.stringify(patterns), options.conflate_ms]);
-  return /** @type {ViewState<T>} */ (useSyncExternalStore(store.subscribe, store.current, store.first));
+  return /** @type {ViewState<T>} */ (useSyncExternalStore(store.subscribe, store.current, store.initial));
 }
 
 /**
@@ -40,7 +40,7 @@ function createStore(client, patterns, { initial, conflate_ms }) {
   let state = first;
 
   return {
-    first: () => first,
+    initial: () => first,
     current: () => state,
     subscribe(/** @type {() => void} */ render) {
       const view = client.view(patterns, { initial: [...state.messages.values()], conflate_ms });

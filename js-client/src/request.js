@@ -1,25 +1,18 @@
+// Loaded by the first request. It imports only types; see `Core`.
+
 /** @import { Connection, ConnectionStatus } from "./connection.js" */
-/** @import { Parcel, randomName, WaitOptions } from "./draft.js" */
-/** @import { closedError, TidegateError } from "./error.js" */
+/** @import { Core } from "./core.js" */
+/** @import { Batch, WaitOptions } from "./draft.js" */
 /** @import { Message } from "./message.js" */
 /** @import { Outbox } from "./outbox.js" */
-/** @import { Subscription, SubscriptionStatus } from "./subscription.js" */
-
-/**
- * This module loads with the first request. Like a worker's, it is handed what it needs of the others.
- * @typedef {object} Core
- * @property {typeof closedError} closedError
- * @property {typeof TidegateError} TidegateError
- * @property {typeof randomName} randomName
- * @property {typeof Subscription} Subscription
- */
+/** @import { SubscriptionStatus } from "./subscription.js" */
 
 /**
  * Publishes a message and returns the first answer to it.
  * @param {Core} core
  * @param {Connection} connection
  * @param {Outbox} outbox
- * @param {Parcel} question
+ * @param {Batch} question
  * @param {WaitOptions & { signal: AbortSignal }} options The signal must be aborted once the answer is no longer awaited.
  * @returns {Promise<Message>}
  */
@@ -42,7 +35,7 @@ export function request({ closedError, TidegateError, randomName, Subscription }
       if (status.state !== "open" || replyTo) return;
       if (!status.session.inbox) return reject(new TidegateError("forbidden", "a request needs a token, for its inbox"));
       replyTo = `${status.session.inbox}/${randomName()}`;
-      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal }, { onFailure: reject });
+      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal }, { onError: reject });
     };
     signal.addEventListener("abort", connection.listeners.add(follow));
     connection.use();

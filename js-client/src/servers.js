@@ -1,12 +1,12 @@
-import { checkOptions, demand } from "./options.js";
+import { assertOption, checkOptions } from "./options.js";
 
 /**
  * @typedef {string | URL | { url: string | URL, weight?: number }} ServerOption
- * @typedef {{ url: string | URL, weight: number, failures: number, restsUntil: number }} Server
+ * @typedef {{ url: string | URL, weight: number, failures: number, retryAt: number }} Server
  */
 
 const FIRST_REST_MS = 5000;
-const LONGEST_REST_MS = 60_000;
+const MAX_REST_MS = 60_000;
 
 /**
  * The servers to choose from, with a circuit breaker for each: one that fails is rested,
@@ -23,41 +23,45 @@ export class Servers {
       const server = typeof option === "string" || option instanceof URL ? { url: option } : option;
       checkOptions(server, ["url", "weight"]);
       socketURL(server.url, "http://page"); // a relative one is fine here, even while there is no page
-      return { url: server.url, weight: server.weight ?? 1, failures: 0, restsUntil: 0 };
+      return { url: server.url, weight: server.weight ?? 1, failures: 0, retryAt: 0 };
     });
   }
 
   urls() {
-    return this.#servers.map(({ url }) => socketURL(url, globalThis.location?.href));
+    return this.#servers.map((server) => socketURL(server.url));
   }
 
   /** Draws by weight among those that do not rest. If all do, they take turns. */
   choose() {
-    const ready = this.#servers.filter((server) => server.restsUntil <= Date.now());
-    let ticket = Math.random() * ready.reduce((sum, server) => sum + server.weight, 0);
-    return ready.find((server) => (ticket -= server.weight) < 0) ?? this.#servers[this.#turn++ % this.#servers.length];
+    const ready = this.#servers.filter((server) => Date.now() >= server.retryAt);
+    let point = Math.random() * ready.reduce((sum, server) => sum + server.weight, 0);
+    for (const server of ready) {
+      point -= server.weight;
+      if (point < 0) return server;
+    }
+    return this.#servers[this.#turn++ % this.#servers.length];
   }
 
   /** @param {Server} server */
   rest(server) {
-    server.restsUntil = Date.now() + Math.min(FIRST_REST_MS * 2 ** server.failures++, LONGEST_REST_MS);
+    server.retryAt = Date.now() + Math.min(FIRST_REST_MS * 2 ** server.failures++, MAX_REST_MS);
   }
 }
 
 /**
  * Returns the address of the WebSocket of the server at `url`.
  * @param {string | URL} url
- * @param {string | undefined} page What a relative URL is relative to.
+ * @param {string} [page] What a relative URL is relative to.
  */
-export function socketURL(url, page) {
+export function socketURL(url, page = globalThis.location?.href) {
   const advice = `the url "${url}" must start with https://, http://, wss:// or ws://, or be relative to a page`;
   let address;
   try {
     address = new URL(url, page);
   } catch {
-    demand(false, advice);
+    assertOption(false, advice);
   }
-  demand(url && /^(http|ws)s?:$/.test(address.protocol), advice);
+  assertOption(url && /^(http|ws)s?:$/.test(address.protocol), advice);
   address.pathname = address.pathname.replace(/(\/v1\/ws)?\/?$/, "/v1/ws");
   address.hash = "";
   return address.href.replace(/^http/, "ws");

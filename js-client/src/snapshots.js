@@ -7,13 +7,14 @@
 export class Snapshots {
   /** @type {Set<string> | undefined} The subjects of the catch-up under way. */
   #mentioned;
+  #latest;
 
   /** @param {Map<string, Value>} [latest] */
   constructor(latest = new Map()) {
-    this.latest = latest;
+    this.#latest = latest;
   }
 
-  beginCatchUp() {
+  begin() {
     this.#mentioned = new Set();
   }
 
@@ -21,12 +22,12 @@ export class Snapshots {
    * Records a message, and reports whether the subscriber should see it.
    * @param {Message} message
    */
-  admit(message) {
+  add(message) {
     if (message.retained === false) return true;
     this.#mentioned?.add(message.subject);
-    if (message.type === "snapshot" && isKnown(message, this.latest.get(message.subject))) return false;
-    if (message.deleted) this.latest.delete(message.subject);
-    else this.latest.set(message.subject, message);
+    if (message.type === "snapshot" && isKnown(message, this.#latest.get(message.subject))) return false;
+    if (message.deleted) this.#latest.delete(message.subject);
+    else this.#latest.set(message.subject, message);
     return true;
   }
 
@@ -35,10 +36,10 @@ export class Snapshots {
    * @param {boolean} full
    * @returns {Deletion[]}
    */
-  endCatchUp(full) {
-    const gone = full ? [...this.latest.keys()].filter((subject) => !this.#mentioned?.has(subject)) : [];
+  end(full) {
+    const gone = full ? [...this.#latest.keys()].filter((subject) => !this.#mentioned?.has(subject)) : [];
     this.#mentioned = undefined;
-    for (const subject of gone) this.latest.delete(subject);
+    for (const subject of gone) this.#latest.delete(subject);
     return gone.map((subject) => ({ type: "snapshot", subject, qos: "standard", time: Date.now(), deleted: true }));
   }
 }

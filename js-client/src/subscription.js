@@ -1,13 +1,14 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { CursorStore, StoredCursor } from "./cursor.js" */
-/** @import { Report } from "./error.js" */
-/** @import { ErrorFrame, Frame, ResyncReason } from "./frames.js" */
-/** @import { Link } from "./link.js" */
+/** @import { Report, TidegateError } from "./error.js" */
+/** @import { ResyncReason } from "./frames.js" */
+/** @import { Receiver } from "./link.js" */
 /** @import { Message, Value } from "./message.js" */
 import { Backlog } from "./backlog.js";
-import { callSafely, closedError, failed, TidegateError } from "./error.js";
+import { createChannel } from "./channel.js";
+import { callSafely, closedError, failed, finalStatus } from "./error.js";
 import { toMessage } from "./message.js";
-import { checkOptions, demand } from "./options.js";
+import { assertOption, checkOptions } from "./options.js";
 import { Snapshots } from "./snapshots.js";
 import { parsePattern } from "./subject.js";
 
@@ -37,17 +38,16 @@ import { parsePattern } from "./subject.js";
  * What the SDK's own users of a subscription may add.
  * @typedef {object} Extras
  * @property {Map<string, Value>} [view] Kept current in place, from snapshots and without a replay.
- * @property {Report} [onFailure] Hears of the error that ends the subscription, in place of the client.
+ * @property {Report} [onError] Hears of the error that ends the subscription, in place of the client.
  */
 
 const OPTIONS = ["cursor", "last", "snapshot", "conflate_ms", "priority", "cursorStore", "cursorKey", "onStatus", "signal"];
-const DENIALS = ["forbidden", "unauthorized", "token_expired"];
 
 /** How much frame text may wait for a slow handler. */
-const MOST_BACKLOG = 4 << 20;
+const MAX_BACKLOG = 4 << 20;
 
 /**
- * A subscription that outlives its connections. It stands in two places: where the server
+ * A subscription that outlives its connections. It has two positions: where the server
  * resumes, which moves as frames arrive, and `cursor`, which moves as they are handled.
  */
 export class Subscription {
@@ -68,14 +68,7 @@ export class Subscription {
   /** @type {string | null} The user whose stored cursor it has. */
   #user = null;
   #backlog = new Backlog();
-  /** @type {{ link: Link, id: number } | undefined} */
   #channel;
-  /** While set, it stays away from the server, even if there is a connection. */
-  #held = false;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #retryTimer;
-  /** @type {(() => void) | undefined} Set while it follows the connection. */
-  #unwatch;
   #unbindSignal;
 
   /**
@@ -88,23 +81,32 @@ export class Subscription {
   constructor(connection, patterns, handler, options, extras = {}) {
     checkOptions(options, OPTIONS);
     const { cursorStore, cursorKey: _cursorKey, onStatus: _onStatus, signal, ...request } = options;
-    const replays = request.last || request.cursor || cursorStore;
-    demand(!(request.conflate_ms && replays), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
-    const subjects = [patterns].flat().map(parsePattern).sort();
+    assertOption(!(request.conflate_ms && (request.last || request.cursor || cursorStore)), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
 
     this.cursor = request.cursor;
     this.#connection = connection;
     this.#handler = handler;
     this.#options = options;
     this.#extras = extras;
-    this.#request = { ...request, subjects };
+    this.#request = { ...request, subjects: [patterns].flat().map(parsePattern).sort() };
     this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots(extras.view);
+    this.#channel = createChannel(
+      connection,
+      "subscribe",
+      (link) => this.#prepare(link.session.user),
+      (frame, text) => this.#receive(frame, text),
+      () => this.#announce({ state: "waiting" }),
+      (error) => (error ? this.#fail(error) : this.close()),
+    );
 
+    const { status } = connection;
     const close = () => this.close();
     signal?.addEventListener("abort", close);
     this.#unbindSignal = () => signal?.removeEventListener("abort", close);
     if (signal?.aborted) this.status = { state: "closed" };
-    else this.#start();
+    // Even a failure is told only once the caller has its subscription.
+    else if (status.state === "closed") queueMicrotask(() => this.#fail(closedError(status)));
+    else this.#channel.open();
   }
 
   /** Ends the subscription at once: its handler is not called again. */
@@ -114,24 +116,23 @@ export class Subscription {
 
   /** @param {SubscriptionStatus} status */
   #end(status) {
-    this.#stop();
+    this.#channel.close();
     this.#backlog.clear();
     this.#setStatus(status);
   }
 
-  async #start() {
-    const connection = this.#connection;
-    this.#unwatch = connection.listeners.add(() => this.#follow());
-    // Even a failure is told only once the caller has its subscription.
-    if (connection.status.state === "closed") return this.#fail(await closedError(connection.status));
-    connection.use();
-    this.#follow();
-  }
-
   /**
-   * A stored cursor belongs to a user, and only a connection tells who that is.
+   * Returns the fields to join with, unless a stored cursor must be read first. That belongs
+   * to a user, and only a connection tells who that is.
    * @param {string} user
    */
+  #prepare(user) {
+    if (!this.#options.cursorStore || user === this.#user) return this.#request;
+    this.#channel.pause();
+    this.#enqueue(() => this.#loadCursor(user));
+  }
+
+  /** @param {string} user */
   async #loadCursor(user) {
     try {
       const { StoredCursor } = await import("./cursor.js");
@@ -140,35 +141,13 @@ export class Subscription {
       this.#stored = new StoredCursor(this.#options, this.#connection, failed);
       this.cursor = this.#request.cursor = await this.#stored.load(user, this.#request.subjects);
       this.#user = user;
-      this.#release();
+      this.#channel.resume();
     } catch (cause) {
       this.#fail(failed("cursor_store_failed", "reading the cursor", cause));
     }
   }
 
-  /** Brings the subscription in line with the connection. */
-  #follow() {
-    const { link, status } = this.#connection;
-    if (!this.#unwatch) return;
-    if (status.state === "closed") return status.error ? this.#fail(status.error) : this.close();
-    if (this.#channel && this.#channel.link !== link) {
-      this.#channel = undefined;
-      this.#announce({ state: "waiting" });
-    } else if (link && !this.#channel && !this.#held) {
-      if (this.#options.cursorStore && status.state === "open" && status.session.user !== this.#user) {
-        this.#held = true;
-        return this.#enqueue(() => this.#loadCursor(status.session.user));
-      }
-      const id = link.route((frame, text) => this.#receive(frame, text));
-      this.#channel = { link, id };
-      link.send({ op: "subscribe", id, ...this.#request });
-    }
-  }
-
-  /**
-   * @param {Frame} frame
-   * @param {string} text
-   */
+  /** @type {Receiver} */
   #receive(frame, text) {
     const { cursor } = frame;
     if (cursor && !this.#extras.view) this.#request.cursor = cursor;
@@ -178,19 +157,16 @@ export class Subscription {
         return this.#admit(toMessage(frame, text), cursor, text.length);
       case "subscribed":
       case "behind":
-        this.#snapshots?.beginCatchUp();
+        this.#snapshots?.begin();
         this.#announce({ state: "catching_up", behind: frame.op === "behind" });
         break;
       case "resync":
-        this.#snapshots?.beginCatchUp();
+        this.#snapshots?.begin();
         this.#announce({ state: "resynced", reason: frame.reason });
         break;
       case "synced":
-        for (const deletion of this.#snapshots?.endCatchUp(frame.full) ?? []) this.#deliver(deletion);
+        for (const deletion of this.#snapshots?.end(frame.full) ?? []) this.#deliver(deletion);
         this.#announce({ state: "live" });
-        break;
-      case "error":
-        return this.#refused(frame);
     }
     if (cursor) this.#enqueue(() => this.#advance(cursor));
   }
@@ -203,11 +179,11 @@ export class Subscription {
    * @param {number} size
    */
   #admit(message, cursor, size) {
-    if (this.#snapshots?.admit(message) ?? true) this.#deliver(message, cursor, size);
-    if (this.#backlog.size > MOST_BACKLOG + size && message.type !== "snapshot") {
-      this.#leave();
+    if (this.#snapshots?.add(message) ?? true) this.#deliver(message, cursor, size);
+    if (this.#backlog.size > MAX_BACKLOG + size && message.type !== "snapshot") {
+      this.#channel.pause();
       this.#announce({ state: "catching_up", behind: true });
-      this.#enqueue(() => this.#release());
+      this.#enqueue(() => this.#channel.resume());
     }
   }
 
@@ -221,7 +197,7 @@ export class Subscription {
     this.#enqueue(() => {
       const pending = callSafely(this.#handler, message, (error) => {
         cursor = undefined;
-        this.#end({ state: "closed", error });
+        this.#end(finalStatus(error));
         this.#connection.report(error);
       });
       return pending ? pending.then(() => this.#advance(cursor)) : this.#advance(cursor);
@@ -235,48 +211,19 @@ export class Subscription {
     this.#stored?.save(cursor);
   }
 
-  /** @param {ErrorFrame} frame */
-  #refused({ code, message, retry, retry_after_ms: delayMs = 1000 }) {
-    if (!retry) return this.#fail(new TidegateError(code, message));
-    this.#leave();
-    this.#retryTimer = setTimeout(() => this.#release(), delayMs * (1 + Math.random()));
-    this.#announce({ state: "waiting" });
-  }
-
   /**
    * Ends the subscription after the messages that have arrived.
    * @param {TidegateError} error
    */
   #fail(error) {
     const { report, status } = this.#connection;
-    const reported = status.state === "closed" && status.error === error;
-    this.#stop();
+    const reported = /** @type {{ error?: TidegateError }} */ (status).error === error;
+    this.#channel.close();
     this.#enqueue(() => {
-      this.#setStatus({ state: DENIALS.includes(error.code) ? "denied" : "closed", error });
-      if (this.#extras.onFailure) this.#extras.onFailure(error);
+      this.#setStatus(finalStatus(error));
+      if (this.#extras.onError) this.#extras.onError(error);
       else if (!reported) report(error);
     });
-  }
-
-  #leave() {
-    this.#held = true;
-    if (!this.#channel) return;
-    const { link, id } = this.#channel;
-    this.#channel = undefined;
-    link.release(id);
-    if (link === this.#connection.link) link.send({ op: "unsubscribe", id });
-  }
-
-  #release() {
-    this.#held = false;
-    this.#follow();
-  }
-
-  #stop() {
-    this.#leave();
-    clearTimeout(this.#retryTimer);
-    this.#unwatch?.();
-    this.#unwatch = undefined;
   }
 
   /**

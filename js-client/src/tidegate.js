@@ -1,6 +1,6 @@
-export { Tidegate } from "./client.js";
 export { TidegateError } from "./error.js";
 export { matches, parsePattern, parseSubject } from "./subject.js";
+export { Tidegate } from "./client.js";
 
 /** @typedef {import("./client.js").ClientOptions} ClientOptions */
 /** @typedef {import("./connection.js").ConnectionStatus} ConnectionStatus */
@@ -9,8 +9,8 @@ export { matches, parsePattern, parseSubject } from "./subject.js";
 /** @typedef {import("./draft.js").PublishOptions} PublishOptions */
 /** @typedef {import("./error.js").ErrorCode} ErrorCode */
 /** @typedef {import("./frames.js").PublishResult} PublishResult */
-/** @typedef {import("./handling.js").Outcomes} Outcomes */
-/** @typedef {import("./handling.js").ProcessedStore} ProcessedStore */
+/** @typedef {import("./handler.js").Outcomes} Outcomes */
+/** @typedef {import("./handler.js").ProcessedStore} ProcessedStore */
 /** @typedef {import("./message.js").Deletion} Deletion */
 /** @typedef {import("./message.js").WireMessage} WireMessage */
 /** @typedef {import("./subscription.js").SubscribeOptions} SubscribeOptions */
@@ -23,7 +23,7 @@ export { matches, parsePattern, parseSubject } from "./subject.js";
 
 /**
  * @template [T=unknown]
- * @typedef {import("./handling.js").Consumed<T>} Consumed
+ * @typedef {import("./handler.js").Consumed<T>} Consumed
  */
 
 /**

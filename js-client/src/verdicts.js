@@ -1,22 +1,19 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { ErrorFrame, Frame } from "./frames.js" */
+/** @import { Core } from "./core.js" */
+/** @import { Frame } from "./frames.js" */
 /** @import { Link } from "./link.js" */
 
-/**
- * @typedef {object} Verdict
- * @property {"ack" | "nack" | "reject" | "extend"} op
- * @property {string} [error]
- * @property {string} [publish] Encoded messages, joined by commas.
- */
+/** @typedef {{ op: "ack" | "nack" | "reject" | "extend", error?: string, publish?: string }} Verdict `publish` is encoded messages, joined by commas. */
 
 /**
  * Sends a verdict until the server confirms it or refuses it for good, on as many connections as that takes.
+ * @param {Core} core
  * @param {Connection} connection
  * @param {string} receipt
  * @param {Verdict} verdict
  * @returns {Promise<Frame | undefined>} The answer, or nothing if the client was closed first.
  */
-export function confirm(connection, receipt, verdict) {
+export function confirm({ retryDelay }, connection, receipt, verdict) {
   return new Promise((resolve) => {
     /** @type {Link | undefined} */
     let used;
@@ -60,9 +57,4 @@ export function sendOnce(link, receipt, { op, error, publish }, onAnswer) {
   });
   const text = JSON.stringify({ op, ref, receipt, error });
   link.send(publish ? `${text.slice(0, -1)},"publish":[${publish}]}` : text);
-}
-
-/** @param {ErrorFrame} frame */
-export function retryDelay({ retry_after_ms: delayMs = 1000 }) {
-  return delayMs * (1 + Math.random());
 }

@@ -1,9 +1,9 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Value, WireMessage } from "./message.js" */
+/** @import { Message, Value, WireMessage } from "./message.js" */
 /** @import { SubscriptionStatus } from "./subscription.js" */
 import { Listeners } from "./listeners.js";
 import { toMessage } from "./message.js";
-import { checkOptions, demand } from "./options.js";
+import { assertOption, checkOptions } from "./options.js";
 import { matches } from "./subject.js";
 import { hasEnded, Subscription } from "./subscription.js";
 
@@ -16,10 +16,10 @@ import { hasEnded, Subscription } from "./subscription.js";
  */
 
 /** Changes gather for about one frame of a screen before listeners hear of them. */
-const GATHER_MS = 16;
+const NOTIFY_DELAY_MS = 16;
 
 /** Timers stop during sleep and cannot hold a distant time, so a long wait is taken in steps. */
-const LONGEST_WAIT_MS = 10_000;
+const MAX_WAIT_MS = 10_000;
 
 /**
  * The latest value of every subject that matches.
@@ -52,18 +52,17 @@ export class View {
     this.messages = /** @type {Map<string, Value<T>>} */ (view);
     this.#connection = connection;
     this.#listeners = new Listeners(connection.report);
-    this.#subscription = new Subscription(
-      connection,
-      patterns,
-      ({ subject, retained, expires_at: expiry = Infinity }) => {
-        if (retained === false) return;
-        this.#gather().add(subject);
-        if (expiry < this.#nextExpiry) this.#sweepAt(expiry);
-      },
-      { ...rest, onStatus: () => (this.#gather(), this.#sweep()) },
-      { view },
-    );
-    this.#sweep();
+    const onStatus = () => {
+      this.#pendingChanges();
+      this.#removeExpired();
+    };
+    const onMessage = (/** @type {Message} */ { subject, retained, expires_at: expiry = Infinity }) => {
+      if (retained === false) return;
+      this.#pendingChanges().add(subject);
+      if (expiry < this.#nextExpiry) this.#scheduleExpiry(expiry);
+    };
+    this.#subscription = new Subscription(connection, patterns, onMessage, { ...rest, onStatus }, { view });
+    this.#removeExpired();
   }
 
   /** @returns {SubscriptionStatus} */
@@ -78,12 +77,12 @@ export class View {
    * @returns {() => void} Stops that.
    */
   watch(listener) {
-    let owed = new Set();
+    let unhandled = new Set();
     return this.#listeners.add(async (changed) => {
-      const subjects = new Set([...owed, ...changed]);
-      owed = subjects;
+      const subjects = new Set([...unhandled, ...changed]);
+      unhandled = subjects;
       await listener(subjects);
-      if (owed === subjects) owed = new Set();
+      if (unhandled === subjects) unhandled = new Set();
     });
   }
 
@@ -92,8 +91,8 @@ export class View {
   }
 
   /** Drops the values that have expired, of which the server says nothing. */
-  #sweep() {
-    if (hasEnded(this.status)) return this.#sweepAt(Infinity);
+  #removeExpired() {
+    if (hasEnded(this.status)) return this.#scheduleExpiry(Infinity);
     const now = this.#connection.now();
     let next = Infinity;
     for (const [subject, { expires_at: expiry = Infinity }] of this.messages) {
@@ -101,26 +100,28 @@ export class View {
         next = Math.min(next, expiry);
       } else {
         /** @type {Map<string, Value<T>>} */ (this.messages).delete(subject);
-        this.#gather().add(subject);
+        this.#pendingChanges().add(subject);
       }
     }
-    this.#sweepAt(next);
+    this.#scheduleExpiry(next);
   }
 
   /** @param {number} time */
-  #sweepAt(time) {
+  #scheduleExpiry(time) {
     this.#nextExpiry = time;
     clearTimeout(this.#expiryTimer);
-    if (time < Infinity) this.#expiryTimer = setTimeout(() => this.#sweep(), Math.min(Math.max(time - this.#connection.now(), GATHER_MS), LONGEST_WAIT_MS));
+    if (time < Infinity) this.#expiryTimer = setTimeout(() => this.#removeExpired(), Math.min(Math.max(time - this.#connection.now(), NOTIFY_DELAY_MS), MAX_WAIT_MS));
   }
 
-  #gather() {
+  /** Returns the subjects of the next notification, and schedules it if none is due. */
+  #pendingChanges() {
     if (this.#changed) return this.#changed;
-    const changed = (this.#changed = new Set());
+    const changed = new Set();
+    this.#changed = changed;
     setTimeout(() => {
       this.#changed = undefined;
       this.#listeners.notify(() => changed);
-    }, GATHER_MS);
+    }, NOTIFY_DELAY_MS);
     return changed;
   }
 }
@@ -131,7 +132,7 @@ export class View {
  * @param {readonly WireMessage[]} [initial]
  */
 export function initialMessages(patterns, initial = []) {
-  demand(Array.isArray(initial), '"initial" must be a list of messages');
+  assertOption(Array.isArray(initial), '"initial" must be a list of messages');
   /** @type {Map<string, Value>} */
   const messages = new Map();
   for (const fields of initial) {

@@ -1,9 +1,9 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Handler, ProcessedStore } from "./handling.js" */
-import { encodeDraft } from "./draft.js";
-import { callSafely, closedError, failed, TidegateError } from "./error.js";
-import { toMessage } from "./message.js";
-import { checkOptions, demand } from "./options.js";
+/** @import { TidegateError } from "./error.js" */
+/** @import { Handler, ProcessedStore } from "./handler.js" */
+import { core } from "./core.js";
+import { callSafely, failed, finalStatus } from "./error.js";
+import { assertOption, checkOptions } from "./options.js";
 
 /**
  * @typedef {{ state: "waiting" | "live" | "draining" }
@@ -18,14 +18,6 @@ import { checkOptions, demand } from "./options.js";
  * @property {(status: WorkerStatus) => void} [onStatus]
  * @property {AbortSignal} [signal] Does what `close` does.
  */
-
-/**
- * What the modules that load later need of those that are here. Were they to import it, a
- * bundler would split it off as a third file, which every page would have to fetch.
- */
-const core = { encodeDraft, closedError, toMessage, TidegateError };
-
-/** @typedef {typeof core} Core */
 
 /** A worker as the application holds it. The code that does the work loads when the first is made. */
 export class Worker {
@@ -44,17 +36,20 @@ export class Worker {
   constructor(connection, name, handler, options) {
     checkOptions(options, ["concurrency", "processed", "onStatus", "signal"]);
     const { concurrency = 1, processed, onStatus, signal } = options;
-    demand(typeof handler === "function", "the handler must be a function, and come before the options");
-    demand(Number.isInteger(concurrency) && concurrency > 0, '"concurrency" must be a whole number above 0');
-    demand(!processed || (!!processed.has && !!processed.add), '"processed" must be like a Set');
+    assertOption(typeof handler === "function", "the handler must be a function, and come before the options");
+    assertOption(Number.isInteger(concurrency) && concurrency > 0, '"concurrency" must be a whole number above 0');
+    assertOption(!processed || (!!processed.has && !!processed.add), '"processed" must be like a Set');
 
-    const tell = (/** @type {WorkerStatus} */ status) => void callSafely(onStatus, (this.status = status), connection.report);
-    const terms = { name, handler, concurrency, processed, tell, signals: [signal, this.#closing.signal], status: connection.status };
-    this.#done = import("./shift.js").then(
-      ({ Shift }) => new Shift(core, connection, terms).done,
+    const announce = (/** @type {WorkerStatus} */ status) => {
+      this.status = status;
+      callSafely(onStatus, status, connection.report);
+    };
+    const settings = { concurrency, processed, onStatus: announce, name, handler, status: connection.status };
+    this.#done = import("./worker-session.js").then(
+      ({ WorkerSession }) => new WorkerSession(core, connection, settings, [signal, this.#closing.signal]).done,
       (cause) => {
         const error = failed("load_failed", "the import", cause);
-        tell({ state: "closed", error });
+        announce(finalStatus(error));
         connection.report(error);
       },
     );

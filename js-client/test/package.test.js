@@ -57,7 +57,7 @@ test("it is at most 8 KB minified and gzipped, with the React hook, and workers 
   const options = { bundle: true, splitting: true, minify: true, format: "esm", external: ["react"], outdir: project, write: false };
   const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, ...options });
   // Another file would be code that they share, which every page loads too.
-  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "cursor", "shift", "request"]);
+  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "cursor", "worker", "request"]);
   const [entry, cursors, workers, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
   t.diagnostic(`${entry} bytes, and ${workers} for workers`);
   assert.ok(entry <= 8192, `${entry} bytes`);

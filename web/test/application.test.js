@@ -45,7 +45,7 @@ browserTest("a page fetches the worker's code only when it consumes", async (t) 
   await server.api("PUT", "/v1/consumers/jobs", { subject: "/n" });
   await count(server, 1, 2);
   await becomes(seen, ["ready"]);
-  assert.ok(!page.requested.some((address) => address.endsWith("/shift.js")));
+  assert.ok(!page.requested.some((address) => address.endsWith("/worker-session.js")));
   await page.evaluate(() => void globalThis.client.consume("jobs", ({ data }) => globalThis.seen.push(data)));
   await becomes(async () => (await server.api("GET", "/v1/consumers/jobs")).acked, 2);
   assert.deepEqual(await seen(), ["ready", 1, 2]);

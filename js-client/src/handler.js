@@ -1,8 +1,8 @@
+/** @import { Core } from "./core.js" */
 /** @import { Draft } from "./draft.js" */
 /** @import { Report } from "./error.js" */
 /** @import { Message } from "./message.js" */
 /** @import { Verdict } from "./verdicts.js" */
-/** @import { Core } from "./worker.js" */
 
 /**
  * A message of a consumer. `message_id` is the same on every attempt.
@@ -30,10 +30,10 @@
  */
 
 /** The server keeps no more of an error. */
-const MOST_ERROR_LENGTH = 512;
+const MAX_ERROR_LENGTH = 512;
 
 /** Runs the application's code for a message, and says what to answer. Nothing here rejects. */
-export class Handling {
+export class HandlerRunner {
   #core;
   #handler;
   #processed;
@@ -58,14 +58,14 @@ export class Handling {
    * @param {Consumed} message
    * @returns {Promise<Verdict>}
    */
-  async judge(message) {
+  async run(message) {
     const id = message.message_id;
     try {
       if (await this.#processed?.has(id)) return { op: "ack" };
     } catch (cause) {
-      return this.#blame("processed_store_failed", "reading the processed messages", cause);
+      return this.#nack("processed_store_failed", "reading the processed messages", cause);
     }
-    const verdict = await this.#run(message);
+    const verdict = await this.#callHandler(message);
     if (verdict.op === "ack" && !verdict.publish) await this.remember(id);
     return verdict;
   }
@@ -78,7 +78,7 @@ export class Handling {
     try {
       await this.#processed?.add(id);
     } catch (cause) {
-      this.#blame("processed_store_failed", "saving a processed message", cause);
+      this.#nack("processed_store_failed", "saving a processed message", cause);
     }
   }
 
@@ -86,11 +86,11 @@ export class Handling {
    * @param {Consumed} message
    * @returns {Promise<Verdict>}
    */
-  async #run(message) {
+  async #callHandler(message) {
     /** @type {Verdict | undefined} It stands even if the handler catches what `reject` throws. */
     let rejection;
     /** @type {Map<unknown, string>} By the identity of what `ackWith` returned, which no data can imitate. */
-    const offers = new Map();
+    const acks = new Map();
     /** @type {Outcomes} */
     const outcomes = {
       reject: (reason) => {
@@ -99,19 +99,19 @@ export class Handling {
       },
       ackWith: (messages) => {
         if (!Array.isArray(messages)) throw new this.#core.TidegateError("bad_option", "ackWith takes a list of messages");
-        const offer = {};
-        offers.set(offer, messages.map((draft) => this.#core.encodeDraft(draft)).join());
-        return offer;
+        const ack = {};
+        acks.set(ack, messages.map((draft) => this.#core.encodeDraft(draft)).join());
+        return ack;
       },
     };
 
     const handler = this.#handler; // so that its `this` is not ours
     try {
       const result = await handler(message, outcomes);
-      if (offers.size && !offers.has(result)) throw new Error("the handler must return the result of ackWith");
-      return rejection ?? { op: "ack", publish: offers.get(result) };
+      if (acks.size && !acks.has(result)) throw new Error("the handler must return the result of ackWith");
+      return rejection ?? { op: "ack", publish: acks.get(result) };
     } catch (cause) {
-      return rejection ?? this.#blame("handler_failed", "a handler", cause);
+      return rejection ?? this.#nack("handler_failed", "a handler", cause);
     }
   }
 
@@ -121,7 +121,7 @@ export class Handling {
    * @param {unknown} cause
    * @returns {Verdict}
    */
-  #blame(code, what, cause) {
+  #nack(code, what, cause) {
     const error = describe(cause);
     this.#report(new this.#core.TidegateError(code, `${what} failed: ${error}`, { cause }));
     return { op: "nack", error };
@@ -131,7 +131,7 @@ export class Handling {
 /** @param {unknown} cause Whatever was thrown, which may refuse to become a string. */
 function describe(cause) {
   try {
-    return String(/** @type {Partial<Error> | undefined} */ (cause)?.message || cause).slice(0, MOST_ERROR_LENGTH);
+    return String(/** @type {Partial<Error> | undefined} */ (cause)?.message || cause).slice(0, MAX_ERROR_LENGTH);
   } catch {
     return "an error without text";
   }
