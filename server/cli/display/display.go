@@ -112,10 +112,7 @@ func (o *Output) Message(m client.Message) error {
 	stamp, kind := time.UnixMilli(m.Time).Format(timeLayout), ""
 	if m.Type != "" {
 		kind = o.paint(cmp.Or(typeColors[m.Type], yellow), fmt.Sprintf(" %-10s", m.Type))
-		today := time.Now().Format(dateLayout)
-		if strings.HasPrefix(stamp, today) {
-			stamp = stamp[len(today):]
-		}
+		stamp = strings.TrimPrefix(stamp, time.Now().Format(dateLayout))
 	}
 	_, err := fmt.Fprintf(o.w, "%s%s %s\n", o.paint(faint, stamp), kind, o.describe(m))
 	return err
