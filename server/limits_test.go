@@ -50,7 +50,7 @@ func TestConnectionsAreLimitedAndPublishingGoesOn(t *testing.T) {
 	waiting.Send(obj{"op": "connect", "token": alice.Token})
 	wantTurnedAway(t, waiting, "limits.user_connections")
 	first.Cut()
-	testkit.Eventually(t, "their seats are free", func() bool { return len(n.connections("")) == 1 })
+	testkit.Eventually(t, "their registrations are gone", func() bool { return len(n.connections("")) == 1 })
 	visitor(alice)
 }
 

@@ -37,7 +37,7 @@ func (n *node) user(name string) testkit.API {
 	return n.As(token(n.t, name, grant.Grant{Subscribe: subject.Set{"/**"}, Publish: subject.Set{"/**"}}, time.Hour))
 }
 
-// visitor returns a socket that is known to be in the census.
+// visitor returns a socket that is known to be in the registry.
 func visitor(api testkit.API) *testkit.Socket {
 	api.T.Helper()
 	s := api.Dial()
