@@ -110,7 +110,8 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 			break
 		}
 		if d != nil {
-			if wait := b.passOver(d, time.Now()); wait > 0 {
+			wait := b.passOver(d, time.Now())
+			if wait > 0 {
 				answer(protocol.Answer{Verdict: protocol.Return, Receipt: d.Receipt, DelayMS: milliseconds(wait)})
 			} else if r, ok := b.admit(d); ok {
 				underWay++
