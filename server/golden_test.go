@@ -309,6 +309,9 @@ func (r *transcript) httpAs(token, request, body string, headers ...string) test
 	method, path, _ := strings.Cut(request, " ")
 	answer := r.As(token).Do(method, path, body, headers...)
 	r.printf("> %s %q %#.200q\n< %d\n", request, headers, body, answer.Status)
+	if marks.MatchString(answer.Raw) {
+		answer.Header.Del("Content-Length") // a mark's epoch has no leading zeros
+	}
 	r.headers(answer.Header)
 	r.printf("%s\n\n", answer.Raw)
 	return answer.Frame
@@ -397,6 +400,7 @@ func (s recordedStream) closed() {
 
 var (
 	epochs   = regexp.MustCompile(`\b[0-9a-f]{16}-`)
+	marks    = regexp.MustCompile(`"mark":"[0-9a-f]+-`)
 	receipts = regexp.MustCompile(`"receipt":"[\w-]+"`)
 	masks    = map[*regexp.Regexp]string{
 		regexp.MustCompile(`"(time|since)":\d{13}\b`):             `"$1":TIME`,
@@ -410,6 +414,7 @@ var (
 
 // mask replaces what is random or a time. Epochs are numbered, and a receipt keeps all but its epoch.
 func mask(text string) string {
+	text = marks.ReplaceAllString(text, `"mark":"EPOCH-`)
 	var seen []string
 	text = epochs.ReplaceAllStringFunc(text, func(epoch string) string {
 		if !slices.Contains(seen, epoch) {
