@@ -45,7 +45,7 @@ soak:
 
 # Each fuzzer for FUZZTIME. Their seeds run with the other tests.
 fuzz:
-	for package in ./internal/subject ./internal/protocol ./internal/entry; do \
+	for package in ./internal/subject ./internal/wire ./internal/entry; do \
 		for fuzzer in $$(go test -list ^Fuzz $$package | grep ^Fuzz); do \
 			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
 		done; \

@@ -42,6 +42,17 @@ var layers = []string{
 	"/internal",
 }
 
+// unknown lists what some packages must not import, although it is below them.
+var unknown = map[string][]string{
+	"/gateway":          {"net", "net/http"},
+	"/gateway/dispatch": {"net", "net/http", "/internal/wire"},
+	"/gateway/fanout":   {"net", "net/http", "/internal/wire", "/config"},
+	"/gateway/state":    impure,
+	"/gateway/consumer": impure,
+}
+
+var impure = []string{"time", "sync", "sync/atomic", "math/rand/v2", "/internal/clock", "/config", "/internal/push", "/internal/wire"}
+
 // layerOf returns the index of the most specific layer that holds a package, or -1.
 func layerOf(pkg string) int {
 	for path := strings.TrimPrefix(pkg, module); ; {
@@ -69,8 +80,8 @@ func TestImportsRunDownwards(t *testing.T) {
 			if strings.HasPrefix(imported, module+"/") && layerOf(imported) < layer {
 				t.Errorf("%s imports %s, which is above it", pkg, imported)
 			}
-			if pkg == module+"/gateway" && (imported == "net" || imported == "net/http") {
-				t.Errorf("the gateway imports %s", imported)
+			if slices.Contains(unknown[strings.TrimPrefix(pkg, module)], strings.TrimPrefix(imported, module)) {
+				t.Errorf("%s imports %s, which it must know nothing of", pkg, imported)
 			}
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Limits bounds requests, connections, memory and disk.
@@ -38,7 +38,7 @@ const maxBatch = 512 * MiB
 // defaultLimits returns those of a machine with memory to spare.
 func defaultLimits() Limits {
 	return Limits{
-		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: protocol.MaxDepth,
+		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: wire.MaxDepth,
 		Connections: 1_000_000, UserConnections: 100_000, UnauthenticatedConnections: 20_000, PublishRate: 2_000_000, SubscribeRate: 200_000,
 		InboundBytes: 256 * MiB, OutboundBytes: GiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
 		HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute,

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // The range of any duration. Times are stored in milliseconds, and a century can be
@@ -36,7 +36,7 @@ var spans = map[string]span{
 	"history.idempotency_bytes": between[Bytes](100, maxSize), // one key
 	"limits.message_bytes":      between(KiB, maxBatch),
 	"limits.batch_bytes":        between(KiB, maxBatch),
-	"limits.json_depth":         {1, protocol.MaxDepth},
+	"limits.json_depth":         {1, wire.MaxDepth},
 	"limits.header_timeout":     between(100*time.Millisecond, day),
 	"limits.body_timeout":       between(100*time.Millisecond, day),
 	"cluster.max_age":           between(30*time.Second, MaxDuration), // entries must outlast NATS's elections

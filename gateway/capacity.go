@@ -11,8 +11,8 @@ import (
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // capacity refuses publishes before the node runs out of disk or of memory for snapshots. It does
@@ -64,7 +64,7 @@ func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
 // checkDisk returns an error if nothing more may be published.
 func (c *capacity) checkDisk() error {
 	if c.diskFull.Load() {
-		return protocol.Errorf(protocol.StorageFull, "the server's disk is nearly full (limits.free_disk_bytes); retry when space has been freed")
+		return fault.Errorf(fault.StorageFull, "the server's disk is nearly full (limits.free_disk_bytes); retry when space has been freed")
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (c *capacity) checkSubjects(items []entry.Item) error {
 			grows = len(m.Data) > len(data)
 		}
 		if grows {
-			return protocol.AtIndex(i, protocol.Errorf(protocol.StorageFull,
+			return fault.AtIndex(i, fault.Errorf(fault.StorageFull,
 				"the server's subjects have used up their memory (limits.snapshot_bytes), so %q must wait; delete some, or set a snapshot_ttl or a shorter history.max_age", m.Subject))
 		}
 	}

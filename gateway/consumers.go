@@ -5,9 +5,11 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Consumers defines consumers, and serves their workers and dead letters.
@@ -17,10 +19,10 @@ type Consumers struct {
 	publisher *Publisher
 }
 
-var errNoConsumers = protocol.Errorf(protocol.BadRequest, "this server keeps no history, so it has no consumers; they need delivery: guaranteed")
+var errNoConsumers = fault.Errorf(fault.BadRequest, "this server keeps no history, so it has no consumers; they need delivery: guaranteed")
 
 // find asks the journal only about a name that this node does not know.
-func (cs *Consumers) find(ctx context.Context, name string) (id uint64, c protocol.Consumer, err error) {
+func (cs *Consumers) find(ctx context.Context, name string) (id uint64, c consume.Consumer, err error) {
 	if cs.config.Delivery == message.Standard {
 		return 0, c, errNoConsumers
 	}
@@ -36,7 +38,7 @@ func (cs *Consumers) find(ctx context.Context, name string) (id uint64, c protoc
 }
 
 // read is find with all that was acknowledged, on whichever node.
-func (cs *Consumers) read(ctx context.Context, name string) (id uint64, c protocol.Consumer, err error) {
+func (cs *Consumers) read(ctx context.Context, name string) (id uint64, c consume.Consumer, err error) {
 	if err := cs.journal.Sync(ctx); err != nil {
 		return 0, c, err
 	}
@@ -44,7 +46,7 @@ func (cs *Consumers) read(ctx context.Context, name string) (id uint64, c protoc
 }
 
 // Define creates a consumer, or changes the settings of one.
-func (cs *Consumers) Define(ctx context.Context, settings protocol.Settings) (c protocol.Consumer, err error) {
+func (cs *Consumers) Define(ctx context.Context, settings consume.Settings) (c consume.Consumer, err error) {
 	if cs.config.Delivery == message.Standard {
 		return c, errNoConsumers
 	}
@@ -55,9 +57,9 @@ func (cs *Consumers) Define(ctx context.Context, settings protocol.Settings) (c 
 }
 
 // Resume lifts the hold on a consumer's sink, if there is one.
-func (cs *Consumers) Resume(ctx context.Context, name string) (protocol.Consumer, error) {
+func (cs *Consumers) Resume(ctx context.Context, name string) (consume.Consumer, error) {
 	id, c, err := cs.read(ctx, name)
-	if err != nil || c.Hold == (protocol.Hold{}) {
+	if err != nil || c.Hold == (consume.Hold{}) {
 		return c, err
 	}
 	if _, err = journal.Commit(ctx, cs.journal, entry.Hold{Consumer: id, URL: c.Webhook.URL}); err == nil {
@@ -73,7 +75,7 @@ func (cs *Consumers) Remove(ctx context.Context, name string) error {
 }
 
 // Get returns the settings and counts of a consumer, and the mark of its dead letters if it has any.
-func (cs *Consumers) Get(ctx context.Context, name string) (protocol.Consumer, error) {
+func (cs *Consumers) Get(ctx context.Context, name string) (consume.Consumer, error) {
 	c, mark, err := cs.readMarked(ctx, name)
 	if c.DeadLetters > 0 && mark.Next > 0 {
 		c.Mark = mark
@@ -82,18 +84,23 @@ func (cs *Consumers) Get(ctx context.Context, name string) (protocol.Consumer, e
 }
 
 // List returns a page of consumers.
-func (cs *Consumers) List(ctx context.Context, q protocol.PageQuery) (protocol.ConsumerPage, error) {
+func (cs *Consumers) List(ctx context.Context, q wire.PageQuery) (wire.ConsumerPage, error) {
 	err := cs.journal.Sync(ctx)
-	return cs.dispatcher.List(q), err
+	consumers, more := cs.dispatcher.List(q.After, q.Limit)
+	page := wire.ConsumerPage{Consumers: consumers}
+	if more {
+		page.NextPage = new(consumers[len(consumers)-1].Name)
+	}
+	return page, err
 }
 
 // Sinks is [dispatch.Dispatcher.Sinks].
-func (cs *Consumers) Sinks() (sinks []protocol.Settings, changed <-chan struct{}) {
+func (cs *Consumers) Sinks() (sinks []consume.Settings, changed <-chan struct{}) {
 	return cs.dispatcher.Sinks()
 }
 
 // Totals is [dispatch.Dispatcher.Totals].
-func (cs *Consumers) Totals() (n int, sum protocol.Counts) {
+func (cs *Consumers) Totals() (n int, sum consume.Counts) {
 	return cs.dispatcher.Totals()
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
@@ -29,7 +29,7 @@ func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 	} {
 		r := newReplica(config.Default())
 		for i := range consumers {
-			r.follow(entry.Define{Settings: must(protocol.ParseSettings(fmt.Sprint(i), []byte(`{"subject":"/a"}`)))})
+			r.follow(entry.Define{Settings: must(wire.ParseSettings(fmt.Sprint(i), []byte(`{"subject":"/a"}`)))})
 		}
 		for range messages {
 			r.follow(publish(0, size))

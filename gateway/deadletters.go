@@ -8,25 +8,28 @@ import (
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // deadLetterStep bounds the dead letters that one entry redrives or purges.
 const deadLetterStep = 2048
 
 // DeadLetters returns a page of a consumer's dead letters, oldest first.
-func (cs *Consumers) DeadLetters(ctx context.Context, name string, q protocol.PageQuery) (page protocol.DeadLetterPage, err error) {
+func (cs *Consumers) DeadLetters(ctx context.Context, name string, q wire.PageQuery) (page wire.DeadLetterPage, err error) {
 	id, _, err := cs.read(ctx, name)
 	if err != nil {
 		return page, err
 	}
 	after, err := strconv.ParseUint("0"+q.After, 10, 63)
 	if err != nil {
-		return page, protocol.Errorf(protocol.BadRequest, `"page" is %.60q; it must be the "next_page" of an earlier answer`, q.After)
+		return page, fault.Errorf(fault.BadRequest, `"page" is %.60q; it must be the "next_page" of an earlier answer`, q.After)
 	}
 	bytes := 0
 	err = cs.store.DeadLetters(id, after, cs.hub.State().Head, func(stored *record.Reader, m *message.Message) bool {
@@ -34,9 +37,9 @@ func (cs *Consumers) DeadLetters(ctx context.Context, name string, q protocol.Pa
 			page.NextPage = new(strconv.FormatUint(after, 10))
 			return false
 		}
-		letter, encoded := consumer.ReadEnding(stored, m.Seq), protocol.Encode(m, protocol.Cursor{})
-		page.DeadLetters = append(page.DeadLetters, protocol.DeadLetter{
-			Message: &encoded, MessageID: protocol.MessageID(letter.Epoch, m.Seq),
+		letter, encoded := consumer.ReadEnding(stored, m.Seq), push.Encode(m, message.Cursor{})
+		page.DeadLetters = append(page.DeadLetters, wire.DeadLetter{
+			Message: &encoded, MessageID: message.ID(letter.Epoch, m.Seq),
 			Attempts: letter.Attempts, Reason: letter.Reason, Error: letter.Error, Time: letter.Time,
 		})
 		after, bytes = m.Seq, bytes+encoded.Size()
@@ -45,15 +48,15 @@ func (cs *Consumers) DeadLetters(ctx context.Context, name string, q protocol.Pa
 	return page, err
 }
 
-var errStaleMark = protocol.Errorf(protocol.Conflict,
+var errStaleMark = fault.Errorf(fault.Conflict,
 	"the mark is of another consumer, or the server has restarted since it was given; look at the dead letters again, and use the new mark")
 
 // readMarked is read with the mark of the dead letters that it counts.
 // While deaths are not numbered, the mark's Next is zero, which is no bound.
-func (cs *Consumers) readMarked(ctx context.Context, name string) (protocol.Consumer, protocol.DeadLetterMark, error) {
+func (cs *Consumers) readMarked(ctx context.Context, name string) (consume.Consumer, consume.DeadLetterMark, error) {
 	state := cs.hub.State() // first, so that no death after the count goes without a number
 	id, c, err := cs.read(ctx, name)
-	mark := protocol.DeadLetterMark{Epoch: state.Epoch(), Consumer: id}
+	mark := consume.DeadLetterMark{Epoch: state.Epoch(), Consumer: id}
 	if state.Level >= member.Shared {
 		mark.Next = c.Deaths + 1
 	}
@@ -62,7 +65,7 @@ func (cs *Consumers) readMarked(ctx context.Context, name string) (protocol.Cons
 
 // Revisit redrives or purges dead letters, in steps, and returns how many.
 // It leaves those that have died since the selection's mark or, without one, since it began.
-func (cs *Consumers) Revisit(ctx context.Context, name string, which protocol.Selection, redrive bool) (n int, err error) {
+func (cs *Consumers) Revisit(ctx context.Context, name string, which wire.Selection, redrive bool) (n int, err error) {
 	_, mark, err := cs.readMarked(ctx, name)
 	if err != nil {
 		return 0, err

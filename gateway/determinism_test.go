@@ -15,10 +15,10 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -162,11 +162,11 @@ func (g generator) forConsumer() entry.Entry {
 	id, _ := g.replica.dispatcher.Find(name)
 	c := g.replica.machine.Consumers()[id]
 	if c == nil || g.IntN(25) == 0 {
-		return entry.Define{Settings: protocol.Settings{
+		return entry.Define{Settings: consume.Settings{
 			Name: name, Subject: []subject.Pattern{"/**", "/s/*", "/s/1"}[which], Start: []string{"new", "oldest"}[g.IntN(2)],
-			AckTimeoutMS: 1 + g.Int64N(80), MaxAttempts: 1 + g.Uint64N(4), Backoff: protocol.Backoff{InitialMS: g.Int64N(10), MaxMS: 30},
+			AckTimeoutMS: 1 + g.Int64N(80), MaxAttempts: 1 + g.Uint64N(4), Backoff: consume.Backoff{InitialMS: g.Int64N(10), MaxMS: 30},
 			MaxInFlight: 1 + g.IntN(12), Ordered: g.IntN(2) == 0, Exclusive: g.IntN(5) == 0, MaxBytes: 500 << g.IntN(10),
-			Sink: protocol.Sink{Webhook: protocol.Webhook{URL: []string{"", "", "https://a.example"}[g.IntN(3)]}},
+			Sink: consume.Sink{Webhook: consume.Webhook{URL: []string{"", "", "https://a.example"}[g.IntN(3)]}},
 		}}
 	}
 	worker := func() uint64 { return 1 + g.Uint64N(3) }
@@ -174,7 +174,7 @@ func (g generator) forConsumer() entry.Entry {
 	case n == 0:
 		return entry.Remove{Name: name}
 	case n < 3:
-		return entry.Hold{Consumer: c.ID, URL: c.Settings.Webhook.URL, Hold: protocol.Hold{Until: g.Int64N(2) * g.now}}
+		return entry.Hold{Consumer: c.ID, URL: c.Settings.Webhook.URL, Hold: consume.Hold{Until: g.Int64N(2) * g.now}}
 	case n < 8:
 		return entry.Join{Consumer: c.ID, Time: g.now, Worker: worker()}
 	case n < 16:
@@ -189,15 +189,15 @@ func (g generator) forConsumer() entry.Entry {
 		return entry.Claim{Consumer: c.ID, Time: g.now, Workers: []entry.Worker{{ID: worker(), Limit: 3}, {ID: 4, Limit: 9}}[:g.IntN(3)]}
 	}
 
-	e := entry.Settle{Time: g.now, Answer: protocol.Answer{Verdict: protocol.Verdict(1 + g.IntN(8)%5), Error: fmt.Sprint(g.now)}}
+	e := entry.Settle{Time: g.now, Answer: consume.Answer{Verdict: consume.Verdict(1 + g.IntN(8)%5), Error: fmt.Sprint(g.now)}}
 	for range 200 { // mostly a delivery in flight
-		e.Receipt = protocol.Receipt{Consumer: c.ID, Epoch: testEpoch, Seq: g.Uint64N(1 + g.replica.Seq())}
+		e.Receipt = consume.Receipt{Consumer: c.ID, Epoch: testEpoch, Seq: g.Uint64N(1 + g.replica.Seq())}
 		if m := c.Open(e.Receipt.Seq); m != nil && m.Worker != 0 {
 			e.Receipt.Number = m.Receipt - g.Uint64N(6)/5
 			break
 		}
 	}
-	if e.Verdict == protocol.Ack && g.IntN(2) == 0 {
+	if e.Verdict == consume.Ack && g.IntN(2) == 0 {
 		e.Publish = g.publish()
 	}
 	return e
@@ -309,7 +309,7 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 			before := c.Counts()
 			purged := drain(r, id)
 			after := r.machine.Consumers()[id].Counts()
-			total := func(c protocol.Counts) uint64 { return c.Pending + c.InFlight + c.DeadLetters + c.Acked + c.Dropped }
+			total := func(c consume.Counts) uint64 { return c.Pending + c.InFlight + c.DeadLetters + c.Acked + c.Dropped }
 			if total(after)+purged != total(before) || after.DeadLetters != 0 || after.Bytes != 0 {
 				t.Errorf("SEED=%d: consumer %d had %+v, and was drained to %+v", seed, id, before, after)
 			}
@@ -332,7 +332,7 @@ func drain(r *replica, id uint64) (purged uint64) {
 		entries := []entry.Entry{entry.Join{Consumer: id, Time: now, Worker: 1}}
 		for _, seq := range all {
 			if m := c.Open(seq); m != nil && m.Worker != 0 {
-				entries = append(entries, entry.Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Receipt: protocol.Receipt{Consumer: id, Epoch: m.Epoch, Seq: seq}}})
+				entries = append(entries, entry.Settle{Answer: consume.Answer{Verdict: consume.Ack, Receipt: consume.Receipt{Consumer: id, Epoch: m.Epoch, Seq: seq}}})
 			}
 		}
 		r.follow(append(entries, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})...)

@@ -25,7 +25,7 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -146,7 +146,7 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 func (g *Gateway) tasks() []task.Task {
 	sweeps := &retention.Node{
 		Journal: g.journal, Store: g.store, Hub: g.hub, Dispatcher: g.dispatcher, Policy: g.policy, Log: g.log,
-		Deletion: func(name subject.Subject) entry.Item { return g.Publisher.item(name, &protocol.Draft{Deleted: true}) },
+		Deletion: func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
 	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),

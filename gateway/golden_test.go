@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit/golden"
 )
@@ -82,20 +82,20 @@ func messageEntries() []entry.Entry {
 
 // consumerEntries publish the seqs 9 to 13.
 func consumerEntries() []entry.Entry {
-	settings := protocol.Settings{
+	settings := consume.Settings{
 		Name: "c", Subject: "/jobs/*", Start: "new", AckTimeoutMS: 100, MaxAttempts: 2,
-		Backoff: protocol.Backoff{InitialMS: 10, MaxMS: 20}, MaxInFlight: 10, MaxBytes: 1 << 20,
+		Backoff: consume.Backoff{InitialMS: 10, MaxMS: 20}, MaxInFlight: 10, MaxBytes: 1 << 20,
 	}
 	hook, bridged := settings, settings
 	hook.Name, hook.Subject, hook.Start, hook.Ordered, hook.Priority = "hook", "/b/*", "oldest", true, message.High
-	hook.Webhook = protocol.Webhook{URL: "https://app.example/hook?a=1&b=2", Secret: "whsec_AAAA"}
+	hook.Webhook = consume.Webhook{URL: "https://app.example/hook?a=1&b=2", Secret: "whsec_AAAA"}
 	bridged.Name, bridged.Subject, bridged.Exclusive = "bridged", "/none", true
-	bridged.Bridge = protocol.Target{Name: "b", Topic: "t", Exchange: "x"}
-	settle := func(now int64, verdict protocol.Verdict, seq uint64) entry.Settle {
-		receipt := protocol.Receipt{Consumer: 1, Epoch: testEpoch, Seq: seq, Number: seq - 8}
-		return entry.Settle{Time: now, Answer: protocol.Answer{Verdict: verdict, Receipt: receipt, Error: "why"}}
+	bridged.Bridge = consume.Target{Name: "b", Topic: "t", Exchange: "x"}
+	settle := func(now int64, verdict consume.Verdict, seq uint64) entry.Settle {
+		receipt := consume.Receipt{Consumer: 1, Epoch: testEpoch, Seq: seq, Number: seq - 8}
+		return entry.Settle{Time: now, Answer: consume.Answer{Verdict: verdict, Receipt: receipt, Error: "why"}}
 	}
-	ack := settle(3004, protocol.Ack, 9)
+	ack := settle(3004, consume.Ack, 9)
 	ack.Publish = publishAt(3004, retainedItem("/done", "1"))
 	return []entry.Entry{
 		entry.Define{Settings: settings},
@@ -106,9 +106,9 @@ func consumerEntries() []entry.Entry {
 		entry.Claim{Consumer: 1, Time: 3002, Workers: []entry.Worker{{ID: 5, Limit: 4}}},
 		entry.Claim{Consumer: 2, Time: 3003, Workers: []entry.Worker{{ID: 7, Limit: 1}}},
 		ack,
-		settle(3005, protocol.Nack, 10),
-		settle(3006, protocol.Reject, 11),
-		settle(3007, protocol.Extend, 12),
+		settle(3005, consume.Nack, 10),
+		settle(3006, consume.Reject, 11),
+		settle(3007, consume.Extend, 12),
 		entry.Trim{Through: 12},
 		entry.Leave{Consumer: 1, Time: 3008, Worker: 5},
 		entry.Claim{Consumer: 1, Time: 3100, Workers: []entry.Worker{{ID: 8, Limit: 1}, {ID: 9, Limit: 1}}},

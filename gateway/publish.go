@@ -12,11 +12,13 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A Publisher checks drafts, and proposes them with the time and the policy written in.
@@ -27,7 +29,7 @@ type Publisher struct {
 
 // Publish publishes all of the drafts or none, and returns once they are as durable as
 // their QoS asks. An error that one draft caused has its index.
-func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) ([]protocol.Result, error) {
+func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft) ([]message.Result, error) {
 	e, err := p.check(ctx, caller, drafts)
 	if err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []
 
 // PublishAsync is [Publisher.Publish] for a caller that goes on meanwhile. Unless it
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
-func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft, done func(entry.Outcome)) error {
+func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
 	if err != nil {
 		return err
@@ -56,27 +58,27 @@ func (p *Publisher) newPublish(items []entry.Item) entry.Publish {
 }
 
 // check turns drafts into an entry, with the time and the policy written in.
-func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []protocol.Draft) (entry.Publish, error) {
+func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []message.Draft) (entry.Publish, error) {
 	e := p.newPublish(make([]entry.Item, len(drafts)))
 	for i := range drafts {
 		var err error
 		if e.Items[i], err = p.checkDraft(ctx, caller, &drafts[i]); err != nil {
-			return e, protocol.AtIndex(i, err)
+			return e, fault.AtIndex(i, err)
 		}
 	}
 	return e, cmp.Or(p.capacity.checkDisk(), p.capacity.checkSubjects(e.Items))
 }
 
-func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *protocol.Draft) (entry.Item, error) {
+func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *message.Draft) (entry.Item, error) {
 	name, err := subject.Parse(d.Subject)
 	if err != nil {
-		return entry.Item{}, protocol.Errorf(protocol.BadSubject, "%v", err)
+		return entry.Item{}, fault.Errorf(fault.BadSubject, "%v", err)
 	}
 	if err := p.mayPublish(ctx, caller, name); err != nil {
 		return entry.Item{}, err
 	}
 	if name.Reserved() && (!grant.InInbox(name) || d.Deleted) {
-		return entry.Item{}, protocol.Errorf(protocol.Forbidden,
+		return entry.Item{}, fault.Errorf(fault.Forbidden,
 			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
 	}
 
@@ -86,12 +88,12 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *pro
 			return entry.Item{}, err
 		}
 	}
-	if size, limit := protocol.FrameSize(&item.Message), int(p.config.Limits.MessageBytes); size > limit {
-		return entry.Item{}, protocol.Errorf(protocol.TooLarge,
+	if size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes); size > limit {
+		return entry.Item{}, fault.Errorf(fault.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
 	}
-	if depth := p.config.Limits.JSONDepth; depth < protocol.MaxDepth && !d.Binary {
-		if err := protocol.CheckDepth(d.Data, depth); err != nil {
+	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !d.Binary {
+		if err := wire.CheckDepth(d.Data, depth); err != nil {
 			return entry.Item{}, err
 		}
 	}
@@ -106,13 +108,13 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *pro
 			TTL:     ttl,
 		}
 	} else if d.KeyTTL != 0 {
-		return entry.Item{}, protocol.Errorf(protocol.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
+		return entry.Item{}, fault.Errorf(fault.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
 	}
 	return item, nil
 }
 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
-func (p *Publisher) item(name subject.Subject, d *protocol.Draft) entry.Item {
+func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	rule := p.policy.Load().For(name)
 	guaranteed, retained := !rule.Standard, !rule.Unretained
 	if d.QoS != "" {

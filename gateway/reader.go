@@ -5,10 +5,12 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
@@ -17,12 +19,12 @@ type Reader struct {
 }
 
 // Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal.
-func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want protocol.Subscribe, waker fanout.Waker, out *protocol.Buffer) (*fanout.Subscription, error) {
+func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*fanout.Subscription, error) {
 	if err := caller.MayRead(want.Patterns); err != nil {
 		return nil, err
 	}
 	// A cursor that this node does not know may come from one that is further ahead.
-	if want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == protocol.UnknownCursor {
+	if want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == fault.UnknownCursor {
 		if err := r.journal.Sync(ctx); err != nil {
 			return nil, err
 		}
@@ -35,13 +37,13 @@ const listingBytes = 4 << 20
 
 // A listing gathers the messages of one answer, up to a count and a size.
 type listing struct {
-	messages []*protocol.Encoded
+	messages []*push.Encoded
 	limit    int
 	bytes    int
 	more     bool // it has turned a message away
 }
 
-func (l *listing) add(m *protocol.Encoded) bool {
+func (l *listing) add(m *push.Encoded) bool {
 	if m.Expired() {
 		return true
 	}
@@ -63,31 +65,31 @@ func (r *Reader) beginRead(ctx context.Context, caller *grant.Caller, patterns s
 }
 
 // Snapshots returns a page of snapshots, none older than its cursor.
-func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q protocol.SnapshotQuery) (protocol.SnapshotPage, error) {
+func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.SnapshotQuery) (wire.SnapshotPage, error) {
 	state, err := r.beginRead(ctx, caller, q.Patterns)
 	if err != nil {
-		return protocol.SnapshotPage{}, err
+		return wire.SnapshotPage{}, err
 	}
 	list := listing{limit: q.Limit}
 	r.hub.WalkSnapshots(q.Patterns, q.After, list.add)
 
-	page := protocol.SnapshotPage{Messages: list.messages, Cursor: protocol.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
+	page := wire.SnapshotPage{Messages: list.messages, Cursor: message.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
 	if list.more {
-		page.NextPage = protocol.PageAfter(list.messages[len(list.messages)-1].Subject)
+		page.NextPage = wire.PageAfter(list.messages[len(list.messages)-1].Subject)
 	}
 	return page, nil
 }
 
 // History returns a page of guaranteed messages. It fails with the reason for a resync
 // where a subscriber with the same cursor would get one.
-func (r *Reader) History(ctx context.Context, caller *grant.Caller, q protocol.HistoryQuery) (protocol.HistoryPage, error) {
+func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.HistoryQuery) (wire.HistoryPage, error) {
 	state, err := r.beginRead(ctx, caller, q.Patterns)
 	if err != nil {
-		return protocol.HistoryPage{}, err
+		return wire.HistoryPage{}, err
 	}
 	at, err := r.historyStart(&state, q)
 	if err != nil {
-		return protocol.HistoryPage{}, err
+		return wire.HistoryPage{}, err
 	}
 
 	list := listing{limit: q.Limit}
@@ -95,17 +97,17 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q protocol.H
 		kept := len(list.messages)
 		wanted := history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}
 		reached, err := r.store.Read(wanted, func(m *message.Message) bool {
-			return list.add(new(protocol.Encode(m, protocol.Cursor{})))
+			return list.add(new(push.Encode(m, message.Cursor{})))
 		})
 		if err != nil {
-			return protocol.HistoryPage{}, err
+			return wire.HistoryPage{}, err
 		}
 		// Without a cursor, the listing starts wherever history does when it is read.
 		if (q.Cursor != nil || kept > 0) && r.store.Gap(q.Patterns, at.Seq, at.Trims) {
 			if kept == 0 {
-				return protocol.HistoryPage{}, goneError(protocol.HistoryTrimmed)
+				return wire.HistoryPage{}, goneError(fault.HistoryTrimmed)
 			}
-			return protocol.HistoryPage{Messages: list.messages[:kept], Cursor: at, More: true}, nil
+			return wire.HistoryPage{Messages: list.messages[:kept], Cursor: at, More: true}, nil
 		}
 		at.Seq = reached
 	}
@@ -114,11 +116,11 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q protocol.H
 	} else {
 		at.Trims = 0
 	}
-	return protocol.HistoryPage{Messages: list.messages, Cursor: at, More: list.more}, nil
+	return wire.HistoryPage{Messages: list.messages, Cursor: at, More: list.more}, nil
 }
 
-func (r *Reader) historyStart(state *history.State, q protocol.HistoryQuery) (at protocol.Cursor, err error) {
-	at = protocol.Cursor{Epoch: state.Epoch(), Seq: state.Floor, Trims: state.Trims}
+func (r *Reader) historyStart(state *history.State, q wire.HistoryQuery) (at message.Cursor, err error) {
+	at = message.Cursor{Epoch: state.Epoch(), Seq: state.Floor, Trims: state.Trims}
 	if q.Cursor != nil {
 		if reason := fanout.Judge(state, *q.Cursor); reason != "" {
 			return at, goneError(reason)
@@ -138,11 +140,11 @@ func (r *Reader) historyStart(state *history.State, q protocol.HistoryQuery) (at
 	return at, err
 }
 
-func goneError(reason protocol.Code) error {
-	cause := map[protocol.Code]string{
-		protocol.HistoryTrimmed: "retention has removed messages that follow the cursor",
-		protocol.UnknownCursor:  "the cursor is malformed or comes from another history",
-		protocol.NoHistory:      "this server keeps no history (delivery: standard)",
+func goneError(reason fault.Code) error {
+	cause := map[fault.Code]string{
+		fault.HistoryTrimmed: "retention has removed messages that follow the cursor",
+		fault.UnknownCursor:  "the cursor is malformed or comes from another history",
+		fault.NoHistory:      "this server keeps no history (delivery: standard)",
 	}[reason]
-	return protocol.Errorf(reason, "%s; read the snapshots, or ask again without a cursor", cause)
+	return fault.Errorf(reason, "%s; read the snapshots, or ask again without a cursor", cause)
 }

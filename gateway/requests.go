@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -26,7 +26,7 @@ func (p *Publisher) mayPublish(ctx context.Context, caller *grant.Caller, name s
 	if asked, err := p.store.Asked(name, p.receivable(caller)); asked || err != nil {
 		return err
 	}
-	return protocol.Errorf(protocol.Forbidden,
+	return fault.Errorf(fault.Forbidden,
 		"%q is not the reply_to of a request that this token may subscribe to or consume; answer such a request, or cover the inbox in permissions.publish", name)
 }
 

@@ -1,6 +1,6 @@
 package gateway
 
-import "github.com/tidegate/tidegate/internal/protocol"
+import "github.com/tidegate/tidegate/internal/fault"
 
 // A Shortage is a set of the things that a node can run out of. Sources store these numbers.
 type Shortage uint64
@@ -12,7 +12,7 @@ const (
 	ShortOfKeys
 )
 
-// A FullError is a [protocol.StorageFull] that says what has run out.
+// A FullError is a [fault.StorageFull] that says what has run out.
 type FullError struct {
 	Shortage Shortage
 	cause    error
@@ -27,11 +27,11 @@ func (s *Sources) Lacks(among Shortage) *FullError {
 		return &FullError{ShortOfDisk, err}
 	}
 	if among&ShortOfSubjects != 0 && s.capacity.subjectBytes.Load() >= int64(s.config.Limits.SnapshotBytes) {
-		return &FullError{ShortOfSubjects, protocol.Errorf(protocol.StorageFull,
+		return &FullError{ShortOfSubjects, fault.Errorf(fault.StorageFull,
 			"the server's subjects have used up their memory (limits.snapshot_bytes); delete some, or set a snapshot_ttl or a shorter history.max_age")}
 	}
 	if most := s.publisher.newPublish(nil).MaxKeys; among&ShortOfKeys != 0 && s.hub.State().Keys >= most {
-		return &FullError{ShortOfKeys, protocol.Errorf(protocol.StorageFull,
+		return &FullError{ShortOfKeys, fault.Errorf(fault.StorageFull,
 			"the server holds its limit of %d idempotency keys; wait until some have expired, or raise history.idempotency_bytes", most)}
 	}
 	return nil

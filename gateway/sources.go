@@ -6,9 +6,10 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -25,12 +26,12 @@ func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.Reading, err
 }
 
 // Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
-func (s *Sources) Admit(bridge string, d *protocol.Draft) (entry.Item, error) {
+func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
 	return s.publisher.checkDraft(context.Background(), &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}, d)
 }
 
 // Own returns the item for a message of the server's own, on one of its subjects.
-func (s *Sources) Own(name subject.Subject, d *protocol.Draft) entry.Item {
+func (s *Sources) Own(name subject.Subject, d *message.Draft) entry.Item {
 	return s.publisher.item(name, d)
 }
 
@@ -51,7 +52,7 @@ func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item
 	}
 	e.Publish = s.publisher.newPublish(items)
 	outcome, err := journal.Commit(ctx, s.journal, e)
-	if err != nil && protocol.Public(err).Code == protocol.StorageFull { // apply limits only the keys
+	if err != nil && fault.Public(err).Code == fault.StorageFull { // apply limits only the keys
 		return nil, &FullError{ShortOfKeys, err}
 	}
 	return outcome.Reading, err
@@ -67,7 +68,7 @@ func (s *Sources) IngestPastLimits(ctx context.Context, e entry.Ingest, items []
 
 // Issued reports whether a message id is that of a message in this history.
 func (s *Sources) Issued(messageID string) bool {
-	c, state := protocol.ParseCursor(messageID), s.hub.State()
+	c, state := message.ParseCursor(messageID), s.hub.State()
 	return state.Knows(c.Epoch, c.Seq)
 }
 

@@ -4,15 +4,18 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/gateway/dispatch"
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
-// Consume adds a client's worker to a consumer. It waits for the journal. The worker is then [fanout.Ready].
-func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64, want protocol.Consume, waker fanout.Waker) (*dispatch.Worker, error) {
+// Consume adds a client's worker to a consumer. It waits for the journal. The worker is then [push.Ready].
+func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64, want wire.Consume, waker push.Waker) (*dispatch.Worker, error) {
 	if err := caller.MayConsume(want.Consumer); err != nil {
 		return nil, err
 	}
@@ -20,7 +23,7 @@ func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64
 }
 
 // ConsumeFor adds a worker that delivers to the sink of a consumer, for as long as it has that sink.
-func (cs *Consumers) ConsumeFor(ctx context.Context, sink protocol.Sink, want protocol.Consume, waker fanout.Waker) (*dispatch.Worker, error) {
+func (cs *Consumers) ConsumeFor(ctx context.Context, sink consume.Sink, want wire.Consume, waker push.Waker) (*dispatch.Worker, error) {
 	return cs.join(ctx, want.Consumer, dispatch.WorkerOptions{Sink: sink, MaxInFlight: want.MaxInFlight, Waker: waker})
 }
 
@@ -34,7 +37,7 @@ func (cs *Consumers) join(ctx context.Context, name string, options dispatch.Wor
 
 // Settle passes a worker's verdict to the journal, with the drafts to publish if it is
 // the first ack. Unless it fails at once, done is called with the outcome; it must not block.
-func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a protocol.Answer, drafts []protocol.Draft, done func(entry.Outcome)) (err error) {
+func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume.Answer, drafts []message.Draft, done func(entry.Outcome)) (err error) {
 	if caller.Anonymous() {
 		return caller.MayConsume("")
 	}
@@ -47,7 +50,7 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a protoco
 	}
 	// One answer for both, so that made-up receipts reveal nothing.
 	if !ok || caller.MayConsume(name) != nil {
-		return protocol.Errorf(protocol.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
+		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
 	e := entry.Settle{Time: clock.Millis(), Answer: a}
 	if len(drafts) > 0 {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/bridge/amqp"
 	"github.com/tidegate/tidegate/server/bridge/kafka"
@@ -51,7 +52,7 @@ func (s *bridges) start(ctx context.Context, running *sync.WaitGroup) {
 }
 
 // openSink is the [bridge.Open] for every kind of sink.
-func (s *bridges) openSink(settings protocol.Settings) (bridge.Sink, error) {
+func (s *bridges) openSink(settings consume.Settings) (bridge.Sink, error) {
 	if settings.Bridge.Name == "" {
 		return webhook.Open(s.config.Webhooks, settings.Name, settings.Webhook)
 	}
@@ -66,13 +67,13 @@ func (s *bridges) openSink(settings protocol.Settings) (bridge.Sink, error) {
 }
 
 // Prepare implements [httpapi.Sinks].
-func (s *bridges) Prepare(ctx context.Context, settings *protocol.Settings) error {
+func (s *bridges) Prepare(ctx context.Context, settings *consume.Settings) error {
 	if !settings.HasSink() {
 		return nil
 	}
 	if settings.Webhook.URL != "" && settings.Webhook.Secret == "" {
 		existing, err := s.gateway.Consumers.Get(ctx, settings.Name)
-		if err != nil && protocol.Public(err).Code != protocol.NotFound {
+		if err != nil && fault.Public(err).Code != fault.NotFound {
 			return err
 		}
 		settings.Webhook.Secret = existing.Webhook.Secret
@@ -82,7 +83,7 @@ func (s *bridges) Prepare(ctx context.Context, settings *protocol.Settings) erro
 	}
 	sink, err := s.openSink(*settings)
 	if err != nil {
-		return protocol.Errorf(protocol.BadRequest, "%v", err)
+		return fault.Errorf(fault.BadRequest, "%v", err)
 	}
 	sink.Close()
 	return nil

@@ -10,7 +10,8 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/httpapi"
 	"github.com/tidegate/tidegate/server/netio"
@@ -26,12 +27,12 @@ const (
 
 var (
 	restarting = session.Ending{
-		Status: protocol.CloseRestarting,
-		Cause:  protocol.Errorf(protocol.Unavailable, "the server is stopping; retry shortly"),
+		Status: wire.CloseRestarting,
+		Cause:  fault.Errorf(fault.Unavailable, "the server is stopping; retry shortly"),
 	}
 	outOfCluster = session.Ending{
-		Status: protocol.CloseOverloaded,
-		Cause:  protocol.Errorf(protocol.Unavailable, "this node is out of touch with its cluster; retry shortly, or on another node"),
+		Status: wire.CloseOverloaded,
+		Cause:  fault.Errorf(fault.Unavailable, "this node is out of touch with its cluster; retry shortly, or on another node"),
 	}
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
@@ -55,21 +55,21 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 	reportIngested(report, counters, c.server.config.Bridges)
 }
 
-func reportCluster(report reporter, cluster protocol.Nodes) {
-	var self protocol.Node
+func reportCluster(report reporter, cluster wire.Nodes) {
+	var self wire.Node
 	var ready, differing float64
 	for _, n := range cluster.Nodes {
 		if n.Self {
 			self = n
 		}
-		ready += oneIf(n.State == protocol.NodeReady)
+		ready += oneIf(n.State == wire.NodeReady)
 		differing += oneIf(len(n.Differs) > 0)
 	}
 	report(gauge, "cluster_lag", float64(self.Lag), "Stream messages that this node has yet to apply.")
 	report(gauge, "cluster_nodes", ready, "Nodes that this one knows to be ready.")
 	report(gauge, "cluster_nodes_differing", differing, "Members whose settings are not the cluster's.")
 	report(gauge, "cluster_level", float64(cluster.Level), "The feature level in force.")
-	report(gauge, "cluster_diverged", oneIf(self.State == protocol.NodeDiverged), "1 if this node's store differs from the others'.")
+	report(gauge, "cluster_diverged", oneIf(self.State == wire.NodeDiverged), "1 if this node's store differs from the others'.")
 	report(gauge, "clock_ahead_seconds", float64(self.ClockAheadMS)/1000, "How far this machine's clock is ahead of the cluster's, if it is wrong.")
 }
 

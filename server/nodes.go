@@ -7,14 +7,15 @@ import (
 	"strconv"
 
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Nodes describes the cluster, or this node alone.
-func (s *Server) Nodes() protocol.Nodes {
+func (s *Server) Nodes() wire.Nodes {
 	if s.member == nil {
-		return protocol.Nodes{Level: uint64(member.Newest), Nodes: []protocol.Node{s.describe()}}
+		return wire.Nodes{Level: uint64(member.Newest), Nodes: []wire.Node{s.describe()}}
 	}
 	return s.member.Nodes()
 }
@@ -22,14 +23,14 @@ func (s *Server) Nodes() protocol.Nodes {
 // RemoveNode takes a member out of the cluster.
 func (s *Server) RemoveNode(ctx context.Context, name string, force bool) error {
 	if s.member == nil {
-		return protocol.Errorf(protocol.NotFound, "this server runs alone, so it has no members; ask a node of the cluster")
+		return fault.Errorf(fault.NotFound, "this server runs alone, so it has no members; ask a node of the cluster")
 	}
 	return s.member.Remove(ctx, name, force)
 }
 
-func (s *Server) describe() protocol.Node {
-	node := protocol.Node{
-		Node: s.node, Address: s.address, State: protocol.NodeJoining, Self: true,
+func (s *Server) describe() wire.Node {
+	node := wire.Node{
+		Node: s.node, Address: s.address, State: wire.NodeJoining, Self: true,
 		Level: uint64(member.Newest), ClockAheadMS: clock.Offset().Milliseconds(),
 	}
 	backend, unready := s.Backend()
@@ -37,7 +38,7 @@ func (s *Server) describe() protocol.Node {
 		node.Connections, node.Seq = backend.Limits.Registry.Connections(), backend.Gateway.Seq()
 	}
 	if unready == nil {
-		node.State = protocol.NodeReady
+		node.State = wire.NodeReady
 	}
 	return node
 }

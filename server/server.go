@@ -24,9 +24,10 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/cluster"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/machine"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/bridge"
@@ -113,7 +114,7 @@ func (s *Server) Backend() (backend *httpapi.Backend, unready error) {
 	}
 	switch {
 	case s.member != nil && s.member.Unverified():
-		unready = protocol.Errorf(protocol.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
+		unready = fault.Errorf(fault.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
 	case in == nil || !in.caughtUp.Load():
 		unready = outOfCluster.Cause
 	case in.Ending() != nil:
@@ -130,7 +131,7 @@ func (s *Server) Addr() net.Addr {
 var self = &grant.Caller{User: "tidegate", Grant: grant.Grant{Admin: true}}
 
 // Publish publishes from inside the process, with every permission.
-func (s *Server) Publish(ctx context.Context, drafts ...protocol.Draft) error {
+func (s *Server) Publish(ctx context.Context, drafts ...message.Draft) error {
 	backend, err := s.Backend()
 	if err == nil {
 		_, err = backend.Gateway.Publisher.Publish(ctx, self, drafts)

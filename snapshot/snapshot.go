@@ -11,7 +11,7 @@ package snapshot
 import (
 	"iter"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // A Version is one retained message. A deleted message is a version that says "none".
 type Version struct {
-	protocol.Encoded
+	push.Encoded
 	Position   uint64
 	Superseded uint64 // the position of the version that replaced it while it was recent, or zero
 	LastSeq    uint64 // no version of the subject up to this one has a higher seq
@@ -47,7 +47,7 @@ type Store struct {
 }
 
 // Restore adds a snapshot that is older than every position.
-func (s *Store) Restore(m protocol.Encoded) {
+func (s *Store) Restore(m push.Encoded) {
 	v := &Version{Encoded: m}
 	s.Put(v)
 	s.Settle(v)

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // largestMessage is what JetStream's file store takes, less room for the subject and the record's header.
@@ -67,7 +67,7 @@ func (c *capacity) check(size, connectedPayload int64) error {
 		{connectedPayload, "max_payload of a NATS server"},
 	} {
 		if limit.bytes > 0 && size > limit.bytes {
-			return protocol.Errorf(protocol.TooLarge, "this takes %d bytes in the cluster's stream, and the limit is %d, %s; send less at a time", size, limit.bytes, limit.name)
+			return fault.Errorf(fault.TooLarge, "this takes %d bytes in the cluster's stream, and the limit is %d, %s; send less at a time", size, limit.bytes, limit.name)
 		}
 	}
 	return nil
@@ -89,11 +89,11 @@ func (m *Member) rejection(err error) error {
 	}
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload), code == jetstream.JSErrCodeStreamMessageExceedsMaximum:
-		return protocol.Errorf(protocol.TooLarge, "this is more than NATS takes in one message (max_payload, or the stream's max_msg_size); send less at a time")
+		return fault.Errorf(fault.TooLarge, "this is more than NATS takes in one message (max_payload, or the stream's max_msg_size); send less at a time")
 	case code == codeAccountFull, code == codeAccountBarred:
-		return protocol.Errorf(protocol.StorageFull, "the cluster's NATS account has reached its storage limit; retry when that has been raised, or cluster.max_bytes lowered")
+		return fault.Errorf(fault.StorageFull, "the cluster's NATS account has reached its storage limit; retry when that has been raised, or cluster.max_bytes lowered")
 	case code == codeServerFull && m.config.Cluster.Replicas == 1: // among replicas, a full leader makes way for another
-		return protocol.Errorf(protocol.StorageFull, "the cluster's NATS server has reached its max_file_store; retry when that has been raised, or cluster.max_bytes lowered")
+		return fault.Errorf(fault.StorageFull, "the cluster's NATS server has reached its max_file_store; retry when that has been raised, or cluster.max_bytes lowered")
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 func TestEnvelopeOverAnyLimitOfNATSIsTooLarge(t *testing.T) {
@@ -24,7 +24,7 @@ func TestEnvelopeOverAnyLimitOfNATSIsTooLarge(t *testing.T) {
 		if err := c.check(test.most, test.connected); err != nil {
 			t.Errorf("%+v: %v", test, err)
 		}
-		if err := c.check(test.most+1, test.connected); protocol.Public(err).Code != protocol.TooLarge || !strings.Contains(err.Error(), test.limit) {
+		if err := c.check(test.most+1, test.connected); fault.Public(err).Code != fault.TooLarge || !strings.Contains(err.Error(), test.limit) {
 			t.Errorf("%+v: one more byte gets %v", test, err)
 		}
 	}

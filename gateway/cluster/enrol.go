@@ -10,9 +10,10 @@ import (
 	"github.com/tidegate/tidegate/gateway/policy"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 const (
@@ -48,7 +49,7 @@ func (e *enrolment) next(level member.Level, table member.Table, peers []announc
 
 	unheard := func(a announcement) bool {
 		_, known := table.Find(a.Node.Node)
-		return a.level() < member.Newest || a.State == protocol.NodeReady && !known
+		return a.level() < member.Newest || a.State == wire.NodeReady && !known
 	}
 	if level == member.Newest || len(table.Below(member.Newest)) > 0 || slices.ContainsFunc(peers, unheard) {
 		return nil
@@ -104,7 +105,7 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 
 	for next, first := entry.Entry(entry.Barrier{}), true; ctx.Err() == nil; {
 		if next != nil {
-			if err := j.commit(ctx, next); err != nil && protocol.Public(err).Code != protocol.Unavailable {
+			if err := j.commit(ctx, next); err != nil && fault.Public(err).Code != fault.Unavailable {
 				return err
 			} else if err != nil {
 				continue

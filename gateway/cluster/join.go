@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Join returns a store that the stream continues, and the journal that does so. On the
@@ -102,7 +102,7 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 		return nil, j.foundCluster(ctx, &state, peers)
 	}
 
-	donors := slices.DeleteFunc(peers, func(a announcement) bool { return a.State != protocol.NodeReady })
+	donors := slices.DeleteFunc(peers, func(a announcement) bool { return a.State != wire.NodeReady })
 	if state.Epoch() != s.origin.epoch {
 		return nil, j.enterEpoch(ctx, &state, s, donors)
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // requestTimeout is how long NATS has to answer before the request is made again.
@@ -30,8 +30,8 @@ const requestTimeout = 2 * time.Second
 
 // Self is what a member needs to know of the node that it runs in.
 type Self struct {
-	Describe func() protocol.Node // the member adds the seq, the lag and whether it has diverged
-	Keys     []string             // fingerprints of its auth keys
+	Describe func() wire.Node // the member adds the seq, the lag and whether it has diverged
+	Keys     []string         // fingerprints of its auth keys
 }
 
 // A Member is a node's tie to its cluster, for as long as the process runs.

@@ -14,16 +14,17 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Nodes returns this node, the members and the nodes that it has heard from lately, by address.
-func (m *Member) Nodes() protocol.Nodes {
+func (m *Member) Nodes() wire.Nodes {
 	state, self := m.state.Load(), m.describe().Node
-	nodes := []protocol.Node{self}
+	nodes := []wire.Node{self}
 	listed := func(node, address string) bool {
-		return slices.ContainsFunc(nodes, func(n protocol.Node) bool { return n.Node == node || n.Address == address })
+		return slices.ContainsFunc(nodes, func(n wire.Node) bool { return n.Node == node || n.Address == address })
 	}
 	for _, a := range m.peers.list() {
 		record, enrolled := state.Members.Find(a.Node.Node)
@@ -34,13 +35,13 @@ func (m *Member) Nodes() protocol.Nodes {
 		case time.Since(a.heard) <= silentAfter:
 			nodes = append(nodes, n)
 		case enrolled && !record.Removed && !listed(n.Node, n.Address):
-			n.State = protocol.NodeUnreachable
+			n.State = wire.NodeUnreachable
 			nodes = append(nodes, n)
 		}
 	}
 	for _, record := range state.Members.Members() {
 		if !listed(record.Node, record.Address) {
-			nodes = append(nodes, protocol.Node{Node: record.Node, Address: record.Address, State: protocol.NodeUnreachable, Level: uint64(record.Level)})
+			nodes = append(nodes, wire.Node{Node: record.Node, Address: record.Address, State: wire.NodeUnreachable, Level: uint64(record.Level)})
 		}
 	}
 
@@ -49,8 +50,8 @@ func (m *Member) Nodes() protocol.Nodes {
 		record, _ := state.Members.Find(nodes[i].Node)
 		nodes[i].Differs = policy.Differences(record.Policy, standard)
 	}
-	slices.SortFunc(nodes, func(a, b protocol.Node) int { return cmp.Compare(a.Address, b.Address) })
-	return protocol.Nodes{Cluster: m.config.Cluster.Name, Level: uint64(state.Level), Nodes: nodes}
+	slices.SortFunc(nodes, func(a, b wire.Node) int { return cmp.Compare(a.Address, b.Address) })
+	return wire.Nodes{Cluster: m.config.Cluster.Name, Level: uint64(state.Level), Nodes: nodes}
 }
 
 // Remove takes a member that is gone for good out of the table, by its address or its node.
@@ -74,13 +75,13 @@ func (m *Member) Remove(ctx context.Context, name string, force bool) error {
 	}
 	switch {
 	case !named:
-		return protocol.Errorf(protocol.NotFound, "no member is named %.80q; give its address as `tidegate cluster status` shows it", name)
+		return fault.Errorf(fault.NotFound, "no member is named %.80q; give its address as `tidegate cluster status` shows it", name)
 	case len(removals) == 0:
-		return protocol.Errorf(protocol.Conflict, "the node %.80q is running; stop it first", name)
+		return fault.Errorf(fault.Conflict, "the node %.80q is running; stop it first", name)
 	}
 	own := policy.Of(m.config)
 	if !force && policy.Combine(own, state.Members).KeepsMoreThan(policy.Combine(own, state.Members.Merge(state.Level, removals))) {
-		return protocol.Errorf(protocol.Conflict,
+		return fault.Errorf(fault.Conflict,
 			"the settings of %.80q may keep more than the others', and that would go at once; give another node those settings, or force the removal", name)
 	}
 	m.log.Info("removing a member", "member", name)
@@ -95,9 +96,9 @@ func checkLevel(state *history.State, e entry.Entry) error {
 	}
 	behind := state.Members.Below(level)
 	if len(behind) == 0 {
-		return protocol.Errorf(protocol.Overloaded, "this needs feature level %d, which the cluster is about to reach; retry shortly", level)
+		return fault.Errorf(fault.Overloaded, "this needs feature level %d, which the cluster is about to reach; retry shortly", level)
 	}
-	return protocol.Errorf(protocol.Conflict, "this needs feature level %d, and the cluster is at %d; %s", level, state.Level, upgradeAdvice(behind))
+	return fault.Errorf(fault.Conflict, "this needs feature level %d, and the cluster is at %d; %s", level, state.Level, upgradeAdvice(behind))
 }
 
 func upgradeAdvice(addresses []string) string {

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Nodes announce themselves, for operators to see, for a newcomer to find a donor, and so
@@ -24,7 +24,7 @@ const (
 )
 
 type announcement struct {
-	protocol.Node
+	wire.Node
 	Started time.Time `json:"started"`
 	Keys    []string  `json:"keys"`
 	HasData bool      `json:"has_data"`
@@ -49,7 +49,7 @@ func (m *Member) describe() announcement {
 	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !state.Blank(), Resetting: m.resetting}
 	a.Seq, a.Lag = state.Head, m.lag.Load()
 	if state.Diverged != "" {
-		a.State = protocol.NodeDiverged
+		a.State = wire.NodeDiverged
 	}
 	return a
 }
@@ -111,7 +111,7 @@ func (m *Member) survey(ctx context.Context) []announcement {
 func (m *Member) checkKeys(peers []announcement) error {
 	for _, a := range peers {
 		shared := slices.ContainsFunc(a.Keys, func(key string) bool { return slices.Contains(m.self.Keys, key) })
-		if !shared && (a.State == protocol.NodeReady || a.Started.Before(m.started)) {
+		if !shared && (a.State == wire.NodeReady || a.Started.Before(m.started)) {
 			return refuse("this node shares no auth key with the node at %s; give all nodes the same auth.secret or auth.public_key_file", a.Address)
 		}
 	}

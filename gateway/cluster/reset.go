@@ -10,15 +10,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Reset replaces the stream with one that goes on from this node's store, and returns that
 // store's seq. Unless forced, it refuses whenever that could lose something: if there is a
 // stream, or a running node that is further ahead. The node itself must be stopped.
 func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger) (seq uint64, err error) {
-	self := Self{Describe: func() protocol.Node { return protocol.Node{Address: "cluster reset"} }}
+	self := Self{Describe: func() wire.Node { return wire.Node{Address: "cluster reset"} }}
 	m := &Member{config: cfg, self: self, log: log, resetting: true}
 	if err := m.dial(); err != nil {
 		return 0, err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -28,7 +28,7 @@ const (
 // A Consumer is the state of one consumer. It is not safe for concurrent use.
 type Consumer struct {
 	ID       uint64
-	Settings protocol.Settings
+	Settings consume.Settings
 	Progress
 
 	// ExcusesSilence makes a delivery that is never answered cost no attempt. That suits a sink,
@@ -87,13 +87,13 @@ type Message struct {
 // An Ending is a message that is no longer open. With a Reason it is a dead letter.
 type Ending struct {
 	Message
-	Reason protocol.Reason
+	Reason consume.Reason
 	Time   int64
 	Number uint64 // of a dead letter, in the order of dying; zero if it died at the first feature level
 }
 
 // New returns a consumer that has nothing open.
-func New(id uint64, settings protocol.Settings) *Consumer {
+func New(id uint64, settings consume.Settings) *Consumer {
 	earlier := func(a, b *Message) bool { return cmp.Or(cmp.Compare(a.alarm, b.alarm), cmp.Compare(a.Seq, b.Seq)) < 0 }
 	return &Consumer{
 		ID: id, Settings: settings,
@@ -117,7 +117,7 @@ func (c *Consumer) Restore(m Message) {
 }
 
 // With returns the consumer under other settings, and c must no longer be used.
-func (c *Consumer) With(settings protocol.Settings) *Consumer {
+func (c *Consumer) With(settings consume.Settings) *Consumer {
 	next := New(c.ID, settings)
 	next.Progress, next.changed, next.ended = c.Progress, c.changed, c.ended
 	if !settings.Exclusive {
@@ -130,8 +130,8 @@ func (c *Consumer) With(settings protocol.Settings) *Consumer {
 }
 
 // Counts says where the consumer's messages are.
-func (c *Consumer) Counts() protocol.Counts {
-	return protocol.Counts{
+func (c *Consumer) Counts() consume.Counts {
+	return consume.Counts{
 		Pending: c.Unread + uint64(len(c.open)-c.inFlight), InFlight: uint64(c.inFlight),
 		DeadLetters: c.DeadLetters, Acked: c.Acked, Dropped: c.Dropped, Bytes: c.Bytes,
 	}

@@ -4,10 +4,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 var anyWorker = []entry.Worker{{ID: 1, Limit: 1 << 20}}
@@ -15,7 +16,7 @@ var anyWorker = []entry.Worker{{ID: 1, Limit: 1 << 20}}
 // withBacklog returns a consumer with so many unread messages on one subject, and their reader.
 func withBacklog(t *testing.T, settings string, n uint64) (*Consumer, Reader) {
 	t.Helper()
-	s, err := protocol.ParseSettings("c", []byte(settings))
+	s, err := wire.ParseSettings("c", []byte(settings))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +33,7 @@ func withBacklog(t *testing.T, settings string, n uint64) (*Consumer, Reader) {
 }
 
 func nack(c *Consumer, now int64, m *Message) {
-	c.Answer(now, protocol.Answer{Verdict: protocol.Nack, Receipt: protocol.Receipt{Seq: m.Seq, Number: m.Receipt}})
+	c.Answer(now, consume.Answer{Verdict: consume.Nack, Receipt: consume.Receipt{Seq: m.Seq, Number: m.Receipt}})
 }
 
 func TestBackoffDoublesUpToItsBound(t *testing.T) {

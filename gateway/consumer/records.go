@@ -1,18 +1,19 @@
 package consumer
 
 import (
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
 // These are part of the store's format.
 
 // Settings are a consumer's settings as a record.
-type Settings protocol.Settings
+type Settings consume.Settings
 
 // AppendTo appends the stored form.
 func (s Settings) AppendTo(dst []byte) []byte {
-	return record.AppendField(dst, protocol.Marshal(protocol.Settings(s)))
+	return entry.AppendSettings(dst, consume.Settings(s))
 }
 
 // AppendTo appends the stored form.
@@ -55,7 +56,7 @@ func (e *Ending) AppendTo(dst []byte) []byte {
 
 // ReadEnding undoes [Ending.AppendTo].
 func ReadEnding(r *record.Reader, seq uint64) Ending {
-	return Ending{Message: ReadMessage(r, seq), Reason: protocol.Reason(r.Field()), Time: r.Int(), Number: readOptional(r)}
+	return Ending{Message: ReadMessage(r, seq), Reason: consume.Reason(r.Field()), Time: r.Int(), Number: readOptional(r)}
 }
 
 // appendOptional ends a record with a number that the first feature level does not have. Zero is left out.

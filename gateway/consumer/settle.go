@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // Open returns the message with the given seq if it has been read and not settled, or else nil.
@@ -14,31 +14,31 @@ func (c *Consumer) Open(seq uint64) *Message {
 }
 
 // Current reports whether the receipt is that of a delivery still in flight.
-func (c *Consumer) Current(r protocol.Receipt) bool {
+func (c *Consumer) Current(r consume.Receipt) bool {
 	m := c.open[r.Seq]
 	return m != nil && m.Worker != 0 && m.Receipt == r.Number
 }
 
 // Answer carries out a verdict, and reports whether it changed anything. An ack settles
 // an open message whichever delivery it answers; the others need the current receipt.
-func (c *Consumer) Answer(now int64, a protocol.Answer) bool {
+func (c *Consumer) Answer(now int64, a consume.Answer) bool {
 	m := c.open[a.Receipt.Seq]
-	if m == nil || a.Verdict != protocol.Ack && !c.Current(a.Receipt) {
+	if m == nil || a.Verdict != consume.Ack && !c.Current(a.Receipt) {
 		return false
 	}
 	switch a.Verdict {
-	case protocol.Ack:
+	case consume.Ack:
 		c.Acked++
 		c.discard(m)
-	case protocol.Nack:
+	case consume.Nack:
 		c.fail(m, now, a.Error, max(a.DelayMS, c.backoff(m)))
 		c.giveUp(m, now)
-	case protocol.Reject:
+	case consume.Reject:
 		m.Error = a.Error
-		c.bury(m, now, protocol.Rejected)
-	case protocol.Extend:
+		c.bury(m, now, consume.Rejected)
+	case consume.Extend:
 		c.update(m, func() { m.Until = now + c.Settings.AckTimeoutMS })
-	case protocol.Return:
+	case consume.Return:
 		c.update(m, func() { m.Attempts-- })
 		c.fail(m, now, cmp.Or(a.Error, m.Error), a.DelayMS)
 	}
@@ -107,9 +107,9 @@ func (c *Consumer) fail(m *Message, now int64, cause string, delay int64) {
 func (c *Consumer) giveUp(m *Message, now int64) bool {
 	switch {
 	case message.Expired(m.ExpiresAt, now):
-		c.bury(m, now, protocol.TooLate)
+		c.bury(m, now, consume.TooLate)
 	case m.Attempts >= c.Settings.MaxAttempts:
-		c.bury(m, now, protocol.MaxAttempts)
+		c.bury(m, now, consume.MaxAttempts)
 	default:
 		return false
 	}

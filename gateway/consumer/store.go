@@ -1,8 +1,8 @@
 package consumer
 
 import (
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A consumer's own store has a copy of each dead letter, and of each unsettled message
@@ -58,7 +58,7 @@ func (c *Consumer) discard(m *Message) {
 }
 
 // bury makes m a dead letter. The owner makes its copy, unless it has one.
-func (c *Consumer) bury(m *Message, now int64, reason protocol.Reason) {
+func (c *Consumer) bury(m *Message, now int64, reason consume.Reason) {
 	if !m.Copied {
 		if !c.fits(m.Size) {
 			c.Drop(m.Seq)

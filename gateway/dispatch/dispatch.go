@@ -14,8 +14,8 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A Dispatcher is this node's side of the consumers. It is shown each commit, and it
@@ -169,7 +169,7 @@ func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) 
 		return true
 	})
 	for _, r := range v.returns {
-		proposals = append(proposals, proposal{entry: entry.Settle{Time: now, Answer: protocol.Answer{Verdict: protocol.Return, Receipt: r}}, done: ignore})
+		proposals = append(proposals, proposal{entry: entry.Settle{Time: now, Answer: consume.Answer{Verdict: consume.Return, Receipt: r}}, done: ignore})
 	}
 	v.returns = nil
 	return append(proposals, leaves...)

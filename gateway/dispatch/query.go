@@ -1,12 +1,12 @@
 package dispatch
 
 import (
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // Find returns the consumer with the given name, or an id of zero.
-func (d *Dispatcher) Find(name string) (id uint64, c protocol.Consumer) {
+func (d *Dispatcher) Find(name string) (id uint64, c consume.Consumer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if v, ok := d.byName.Get(name); ok {
@@ -37,24 +37,23 @@ func (d *Dispatcher) WithCopiesOf(name subject.Subject) (ids []uint64) {
 	return ids
 }
 
-// List returns a page of consumers.
-func (d *Dispatcher) List(q protocol.PageQuery) (page protocol.ConsumerPage) {
+// List returns up to limit consumers whose names follow the given one, and whether there are more.
+func (d *Dispatcher) List(after string, limit int) (consumers []consume.Consumer, more bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.byName.Ascend(q.After+"\x00", func(_ string, v *consumerView) bool {
-		if len(page.Consumers) == q.Limit {
-			page.NextPage = new(page.Consumers[q.Limit-1].Name)
-			return false
+	d.byName.Ascend(after+"\x00", func(_ string, v *consumerView) bool {
+		more = len(consumers) == limit
+		if !more {
+			consumers = append(consumers, v.Consumer)
 		}
-		page.Consumers = append(page.Consumers, v.Consumer)
-		return true
+		return !more
 	})
-	return page
+	return consumers, more
 }
 
 // Sinks returns the settings of the consumers that have a sink, and a channel that is
 // closed when any consumer is next defined or removed.
-func (d *Dispatcher) Sinks() (sinks []protocol.Settings, changed <-chan struct{}) {
+func (d *Dispatcher) Sinks() (sinks []consume.Settings, changed <-chan struct{}) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, v := range d.byID {
@@ -66,7 +65,7 @@ func (d *Dispatcher) Sinks() (sinks []protocol.Settings, changed <-chan struct{}
 }
 
 // Totals returns how many consumers there are, and the sums of their counts.
-func (d *Dispatcher) Totals() (n int, sum protocol.Counts) {
+func (d *Dispatcher) Totals() (n int, sum consume.Counts) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, v := range d.byID {

@@ -7,27 +7,29 @@ import (
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A consumerView is one consumer as of the last durable batch, and its workers on this node.
 type consumerView struct {
 	id uint64
-	protocol.Consumer
+	consume.Consumer
 	offers bool
 	owner  uint64
 	due    int64
 	timer  *time.Timer // rings at due; nil until there has been one
 
 	workers  []*Worker
-	returns  []protocol.Receipt // deliveries that were never sent
-	queued   bool               // it is among the waiting
-	claiming bool               // its claim is in the journal
+	returns  []consume.Receipt // deliveries that were never sent
+	queued   bool              // it is among the waiting
+	claiming bool              // its claim is in the journal
 }
 
 // A pendingDelivery is one that a worker's transport has yet to take.
 type pendingDelivery struct {
-	protocol.Delivery
+	push.Delivery
 	returnBy int64 // if it is unsent by then, it goes back, so that a timeout costs it no attempt
 }
 
@@ -39,8 +41,8 @@ func (d *Dispatcher) Show(commit *state.Commit) {
 	pending := make([]pendingDelivery, len(commit.Deliveries))
 	for i := range pending {
 		dealt := &commit.Deliveries[i]
-		pending[i].Delivery = protocol.Delivery{
-			Encoded: protocol.Encode(&dealt.Message, protocol.Cursor{}), Attempt: dealt.Attempt, Receipt: dealt.Receipt, Origin: dealt.Message.Origin,
+		pending[i].Delivery = push.Delivery{
+			Encoded: push.Encode(&dealt.Message, message.Cursor{}), Attempt: dealt.Attempt, Receipt: dealt.Receipt, Origin: dealt.Message.Origin,
 		}
 	}
 

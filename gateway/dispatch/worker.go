@@ -6,26 +6,27 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A Worker takes a consumer's messages on this node. Its transport pulls them with Drain
 // or Take, and no more are claimed for it until it has pulled all. It is safe for concurrent use.
 type Worker struct {
 	// Settings are the consumer's, as they were when the worker joined.
-	Settings protocol.Settings
+	Settings consume.Settings
 
 	dispatcher *Dispatcher
 	view       *consumerView
 	id         uint64
 	channel    int64 // the id on its frames
-	waker      fanout.Waker
+	waker      push.Waker
 
 	// Guarded by the dispatcher's lock.
 	limit  int
@@ -38,22 +39,22 @@ type Worker struct {
 }
 
 var (
-	errReplaced = protocol.Errorf(protocol.Replaced, "a newer worker has taken over this exclusive consumer; consume again only to take it back")
-	errHasSink  = protocol.Errorf(protocol.Conflict, "the server itself delivers this consumer's messages; define another consumer for workers")
-	errNewSink  = protocol.Errorf(protocol.Conflict, "the consumer's sink has changed")
-	errLeft     = protocol.Errorf(protocol.Unavailable, "the worker has left")
+	errReplaced = fault.Errorf(fault.Replaced, "a newer worker has taken over this exclusive consumer; consume again only to take it back")
+	errHasSink  = fault.Errorf(fault.Conflict, "the server itself delivers this consumer's messages; define another consumer for workers")
+	errNewSink  = fault.Errorf(fault.Conflict, "the consumer's sink has changed")
+	errLeft     = fault.Errorf(fault.Unavailable, "the worker has left")
 )
 
 // WorkerOptions say what kind of worker joins a consumer.
 type WorkerOptions struct {
-	Channel     int64         // the id on its frames
-	Sink        protocol.Sink // that it delivers to, for as long as the consumer has it; none for a client's worker
-	MaxInFlight int           // zero leaves it to the consumer
-	Waker       fanout.Waker
+	Channel     int64        // the id on its frames
+	Sink        consume.Sink // that it delivers to, for as long as the consumer has it; none for a client's worker
+	MaxInFlight int          // zero leaves it to the consumer
+	Waker       push.Waker
 }
 
 // Join adds a worker to the consumer that [Dispatcher.Find] has returned. It waits for the journal.
-func (d *Dispatcher) Join(ctx context.Context, id uint64, current protocol.Settings, options WorkerOptions) (*Worker, error) {
+func (d *Dispatcher) Join(ctx context.Context, id uint64, current consume.Settings, options WorkerOptions) (*Worker, error) {
 	if current.Sink != options.Sink {
 		return nil, errHasSink
 	}
@@ -110,7 +111,7 @@ func (w *Worker) takeFirst() *pendingDelivery {
 }
 
 // next returns the next delivery, or nil. The caller holds the dispatcher's lock.
-func (w *Worker) next() *protocol.Delivery {
+func (w *Worker) next() *push.Delivery {
 	for len(w.outbox) > 0 {
 		out := w.takeFirst()
 		if !out.Expired() && !w.paused {
@@ -125,28 +126,28 @@ func (w *Worker) next() *protocol.Delivery {
 
 // Drain adds the frames that w is owed to out, until out is full. If the dispatcher has
 // dismissed the worker, the last is an error.
-func (w *Worker) Drain(out *protocol.Buffer) fanout.Status {
+func (w *Worker) Drain(out *push.Buffer) push.Status {
 	w.dispatcher.mu.Lock()
 	defer w.dispatcher.mu.Unlock()
 	if w.ending != nil {
 		if !w.told {
 			w.told = true
-			out.Frame(protocol.Fail(w.ending, &w.channel, nil))
+			out.Fail(w.channel, w.ending)
 		}
-		return fanout.Idle
+		return push.Idle
 	}
 	for out.Room() > 0 {
 		delivery := w.next()
 		if delivery == nil {
-			return fanout.Idle
+			return push.Idle
 		}
 		out.Delivery(w.channel, delivery)
 	}
-	return fanout.Ready
+	return push.Ready
 }
 
 // Take returns the next delivery, or nil until the Waker is woken. After an error, none will come.
-func (w *Worker) Take() (*protocol.Delivery, error) {
+func (w *Worker) Take() (*push.Delivery, error) {
 	w.dispatcher.mu.Lock()
 	defer w.dispatcher.mu.Unlock()
 	if w.ending != nil {
@@ -173,13 +174,13 @@ func (w *Worker) Pause() {
 
 // Answer passes the verdict of a sink's worker to the journal, and does not wait for the outcome:
 // if the verdict is lost, the message comes again.
-func (w *Worker) Answer(ctx context.Context, a protocol.Answer) error {
-	a.Error = protocol.ShortError(a.Error)
+func (w *Worker) Answer(ctx context.Context, a consume.Answer) error {
+	a.Error = consume.ShortError(a.Error)
 	return w.dispatcher.journal.Append(ctx, entry.Settle{Time: clock.Millis(), Answer: a}, func(entry.Outcome) {})
 }
 
 // Hold asks every node to keep from sending to the worker's sink. Like Answer, it does not wait for the outcome.
-func (w *Worker) Hold(ctx context.Context, h protocol.Hold) error {
+func (w *Worker) Hold(ctx context.Context, h consume.Hold) error {
 	return w.dispatcher.journal.Append(ctx, entry.Hold{Consumer: w.view.id, URL: w.Settings.Webhook.URL, Hold: h}, func(entry.Outcome) {})
 }
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -63,7 +63,7 @@ func (s *Subscription) replayFollows() bool {
 
 // fetchSnapshots sends a page of snapshots to a reader that is behind already. It first asks
 // whether retention has spoilt the next replay, which can take too long for the hub's lock.
-func (s *Subscription) fetchSnapshots(out *protocol.Buffer) {
+func (s *Subscription) fetchSnapshots(out *push.Buffer) {
 	s.catchUp.resyncFollows = s.hub.history.Gap(s.Patterns(), s.next.after, 0)
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()

@@ -1,8 +1,9 @@
 package fanout
 
 import (
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -11,12 +12,12 @@ import (
 // fell behind: first the guaranteed messages that it wants, then the snapshots as of
 // that head, then synced. It works in pages and holds nothing between them.
 type catchUp struct {
-	head     protocol.Cursor
+	head     message.Cursor
 	position uint64 // of the head
 
-	from, through uint64          // the replay is the messages between these seqs
-	at            protocol.Cursor // how far the replay has come
-	as            protocol.Type
+	from, through uint64         // the replay is the messages between these seqs
+	at            message.Cursor // how far the replay has come
+	as            push.Type
 	sent          mentions
 	mayHaveHoles  bool     // it takes history as it finds it
 	sentSeqs      []uint64 // only if it may have holes
@@ -42,13 +43,13 @@ func (s *Subscription) beginCatchUp() *catchUp {
 	return s.catchUp
 }
 
-func emptyCatchUp(head protocol.Cursor, position uint64) *catchUp {
+func emptyCatchUp(head message.Cursor, position uint64) *catchUp {
 	return &catchUp{head: head, position: position, from: head.Seq, through: head.Seq, at: head, since: position}
 }
 
-func (c *catchUp) replayAfter(seq, trims uint64, as protocol.Type) {
+func (c *catchUp) replayAfter(seq, trims uint64, as push.Type) {
 	c.from, c.at.Seq, c.at.Trims, c.as = seq, seq, trims, as
-	c.mayHaveHoles = trims != 0 || as != protocol.Recovered
+	c.mayHaveHoles = trims != 0 || as != push.Recovered
 	c.private = c.private || c.mayHaveHoles
 }
 
@@ -63,45 +64,45 @@ func (s *Subscription) missedMessage() bool {
 }
 
 // fallBehind tells the reader that it has missed a message, and starts over from that one.
-func (s *Subscription) fallBehind(out *protocol.Buffer) {
+func (s *Subscription) fallBehind(out *push.Buffer) {
 	s.sayBehind(out)
 	s.startOver(out)
 }
 
-func (s *Subscription) sayBehind(out *protocol.Buffer) {
-	out.Notice(protocol.Notice{Op: "behind", ID: s.id})
+func (s *Subscription) sayBehind(out *push.Buffer) {
+	out.Notice(push.Notice{Op: "behind", ID: s.id})
 	s.setBehind(true)
 }
 
 // startOver begins a catch-up from the message that s has missed.
-func (s *Subscription) startOver(out *protocol.Buffer) {
+func (s *Subscription) startOver(out *push.Buffer) {
 	missed := s.next
 	c := s.beginCatchUp()
 	c.since = missed.position - 1
 	c.except, s.ahead = s.ahead, nil
 
 	if s.replays() {
-		c.replayAfter(missed.after, 0, protocol.Recovered)
+		c.replayAfter(missed.after, 0, push.Recovered)
 	} else if !s.noSnapshots && s.hub.snapshots.ForgotDeletionAfter(c.since) {
-		s.resync(protocol.NoHistory, out) // only a full list of snapshots can tell what is gone
+		s.resync(fault.NoHistory, out) // only a full list of snapshots can tell what is gone
 	}
 }
 
 // resync gives up the replay, and says so. The reader counts mentions afresh from here,
 // so a full list must have even the snapshots that the replay has sent.
-func (s *Subscription) resync(reason protocol.Code, out *protocol.Buffer) {
+func (s *Subscription) resync(reason fault.Code, out *push.Buffer) {
 	c := s.catchUp
 	s.hub.counters.Resyncs.Add(1)
 	c.through, c.at, c.private = c.at.Seq, c.head, true
 	if !s.noSnapshots {
 		c.through, c.full = c.from, true
 	}
-	s.notify(out, protocol.Notice{Op: "resync", Reason: reason, Cursor: c.head})
+	s.notify(out, push.Notice{Op: "resync", Reason: reason, Cursor: c.head})
 }
 
 // drainCatchUp sends the next page. The caller holds the hub's read lock.
-func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
-	c, status := s.catchUp, Ready
+func (s *Subscription) drainCatchUp(out *push.Buffer) push.Status {
+	c, status := s.catchUp, push.Ready
 	switch {
 	case c.at.Seq < c.head.Seq:
 		if !s.gapIsCheap() || !s.replayKept(out) {
@@ -110,7 +111,7 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 	case !c.full && c.since == c.position:
 		s.endCatchUp(out)
 	case s.replayFollows():
-		status = NeedsDisk
+		status = push.NeedsDisk
 	default:
 		s.drainSnapshots(out)
 	}
@@ -118,7 +119,7 @@ func (s *Subscription) drainCatchUp(out *protocol.Buffer) Status {
 }
 
 // drainSnapshots sends the next page of snapshots, and ends the catch-up after the last.
-func (s *Subscription) drainSnapshots(out *protocol.Buffer) {
+func (s *Subscription) drainSnapshots(out *push.Buffer) {
 	c, snapshots := s.catchUp, &s.hub.snapshots
 	limit := s.aheadLimit()
 	var sentAhead, done bool
@@ -166,12 +167,12 @@ func (s *Subscription) owes(v *snapshot.Version) bool {
 	}
 }
 
-func (s *Subscription) sendSnapshot(v *snapshot.Version, out *protocol.Buffer) {
+func (s *Subscription) sendSnapshot(v *snapshot.Version, out *push.Buffer) {
 	if v.Expired() {
 		s.retract(&v.Encoded, out)
 		return
 	}
-	s.emit(out, protocol.Snapshot, &v.Encoded)
+	s.emit(out, push.Snapshot, &v.Encoded)
 	if s.conflation != nil {
 		s.conflation.sent = true
 	}
@@ -179,7 +180,7 @@ func (s *Subscription) sendSnapshot(v *snapshot.Version, out *protocol.Buffer) {
 
 // endCatchUp says synced if the reader is current, and otherwise goes on to a later head.
 // A behind makes the reader count mentions afresh, so in a full list it waits until after synced.
-func (s *Subscription) endCatchUp(out *protocol.Buffer) {
+func (s *Subscription) endCatchUp(out *push.Buffer) {
 	c := s.catchUp
 	full := c.full || c.continuesFull
 	switch {
@@ -193,7 +194,7 @@ func (s *Subscription) endCatchUp(out *protocol.Buffer) {
 		return
 	}
 
-	s.notify(out, protocol.Notice{Op: "synced", Cursor: c.head, Full: &full})
+	s.notify(out, push.Notice{Op: "synced", Cursor: c.head, Full: &full})
 	if c.continuesFull && !s.missedMessage() {
 		s.sayBehind(out)
 		s.catchUp = emptyCatchUp(c.head, c.position)

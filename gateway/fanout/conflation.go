@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // conflation paces a subscription: it sends a round with the latest message of each
@@ -18,17 +18,17 @@ type conflation struct {
 	sent    bool   // this round has sent something
 }
 
-func (s *Subscription) drainRound(out *protocol.Buffer) Status {
+func (s *Subscription) drainRound(out *push.Buffer) push.Status {
 	c := s.conflation
 	if c.resting.Load() {
-		return Idle
+		return push.Idle
 	}
 	if c.through == 0 {
 		c.through = s.hub.tail.position
 	}
 	status := s.follow(out, c.through)
-	if status == Idle && !c.endRound() && s.next != nil {
-		return Ready
+	if status == push.Idle && !c.endRound() && s.next != nil {
+		return push.Ready
 	}
 	return status
 }

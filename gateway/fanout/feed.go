@@ -3,6 +3,7 @@ package fanout
 import (
 	"sync"
 
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -69,7 +70,7 @@ func (fs *feeds) leave(s *Subscription) {
 
 // route links it into every feed that selects it, and appends to woken the subscriptions
 // that were idle until now. after is the head's seq before it.
-func (fs *feeds) route(it *item, after uint64, woken []Waker) []Waker {
+func (fs *feeds) route(it *item, after uint64, woken []push.Waker) []push.Waker {
 	fs.matched = fs.index.Match(fs.matched[:0], it.Subject)
 	it.links = make([]link, len(fs.matched))
 	for i, f := range fs.matched {

@@ -13,7 +13,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
@@ -65,7 +65,7 @@ func (l *timeline) shows(number, seen int) bool {
 type follower struct {
 	*reader
 	l    *timeline
-	want protocol.Subscribe
+	want push.Subscribe
 
 	view      map[subject.Subject]int // zero for none
 	reached   map[subject.Subject]int // the lowest number that explains what it has seen
@@ -76,16 +76,16 @@ type follower struct {
 	synced    int
 }
 
-func (l *timeline) follow(want protocol.Subscribe) *follower {
+func (l *timeline) follow(want push.Subscribe) *follower {
 	f := &follower{reader: subscribe(l.node, want), l: l, want: want, view: map[subject.Subject]int{}, reached: map[subject.Subject]int{}}
 	f.out.Limit = 1
 	f.read()
 	return f
 }
 
-func (f *follower) step() Status {
+func (f *follower) step() push.Status {
 	status := f.Drain(&f.out)
-	if status == NeedsDisk {
+	if status == push.NeedsDisk {
 		must(0, f.Fetch(&f.out))
 	}
 	f.read()
@@ -95,7 +95,7 @@ func (f *follower) step() Status {
 // finish reads all that is owed, and checks that it ends on the latest values.
 func (f *follower) finish() {
 	for range 3 { // a conflated reader rests between rounds
-		for f.step() != Idle {
+		for f.step() != push.Idle {
 			continue
 		}
 		time.Sleep(f.want.Conflate)
@@ -166,7 +166,7 @@ func (f *follower) checkNoGap(frame testkit.Frame) {
 	if frame.Cursor == "" {
 		return
 	}
-	from, next := f.seq, protocol.ParseCursor(frame.Cursor).Seq
+	from, next := f.seq, message.ParseCursor(frame.Cursor).Seq
 	if f.seq = next; frame.Op == "subscribed" || frame.Op == "resync" || f.want.Last > 0 && f.synced == 0 {
 		return
 	}
@@ -204,7 +204,7 @@ func (f *follower) checkCurrent(through int) {
 func TestReaderThatFallsBehindInACatchUpGetsEachMessageOnce(t *testing.T) {
 	l := newTimeline(t, 1, message.Guaranteed)
 	l.add(on("/a", message.Guaranteed), on("/mixed", message.Guaranteed), on("/standard", message.Standard))
-	r := subscribe(l.node, protocol.Subscribe{Patterns: subject.Set{"/*"}})
+	r := subscribe(l.node, push.Subscribe{Patterns: subject.Set{"/*"}})
 	l.add(on("/a", message.Guaranteed), on("/a", message.Guaranteed))
 	l.add(on("/mixed", message.Guaranteed), on("/mixed", message.Standard), on("/standard", message.Standard))
 
@@ -217,7 +217,7 @@ func TestMessageThatIsTrimmedAfterItsReplayDoesNotComeAgain(t *testing.T) {
 	limited := on("/a", message.Guaranteed)
 	limited.MaxMessages = 1
 	l.add(limited)
-	r := subscribe(l.node, protocol.Subscribe{Patterns: subject.Set{"/a"}, Last: 5})
+	r := subscribe(l.node, push.Subscribe{Patterns: subject.Set{"/a"}, Last: 5})
 	l.add(limited)
 	testkit.WantOutline(t, r.drainAll(), "subscribed", "historical /a 1", "synced full", "update /a 2")
 }
@@ -225,7 +225,7 @@ func TestMessageThatIsTrimmedAfterItsReplayDoesNotComeAgain(t *testing.T) {
 func TestReaderThatMissedMoreDeletionsThanAreKeptStartsOver(t *testing.T) {
 	l := newTimeline(t, 1, message.Standard)
 	l.add(on("/s/gone", message.Standard), on("/s/stays", message.Standard))
-	r := subscribe(l.node, protocol.Subscribe{Patterns: subject.Set{"/s/*"}})
+	r := subscribe(l.node, push.Subscribe{Patterns: subject.Set{"/s/*"}})
 	r.drainAll()
 	l.add(append([]entry.Item{deletion("/s/gone")}, otherDeletions()...)...)
 	testkit.WantOutline(t, r.drainAll(), "behind", "resync no_history", "snapshot /s/stays 2", "synced full")
@@ -234,7 +234,7 @@ func TestReaderThatMissedMoreDeletionsThanAreKeptStartsOver(t *testing.T) {
 func TestForgottenDeletionDoesNotOvertakeTheMessagesBeforeIt(t *testing.T) {
 	l := newTimeline(t, 1, message.Guaranteed)
 	l.add(on("/s/a", message.Guaranteed))
-	r := subscribe(l.node, protocol.Subscribe{Patterns: subject.Set{"/s/*"}})
+	r := subscribe(l.node, push.Subscribe{Patterns: subject.Set{"/s/*"}})
 	l.add(append([]entry.Item{on("/s/a", message.Guaranteed), deletion("/s/a")}, otherDeletions()...)...)
 	testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/a 2", "recovered /s/a deleted", "synced full", "behind", "synced")
 }
@@ -272,7 +272,7 @@ func TestReaderThatIsAlwaysBehindStillGetsEverySubject(t *testing.T) {
 				}
 			}
 			changeAll()
-			f := l.follow(protocol.Subscribe{Patterns: subject.Set{"/*"}, Conflate: c.conflate})
+			f := l.follow(push.Subscribe{Patterns: subject.Set{"/*"}, Conflate: c.conflate})
 			for range 50 {
 				changeAll()
 				f.step()
@@ -317,7 +317,7 @@ func followAtRandom(t *testing.T, random *rand.Rand) {
 		case n < 26: // as retention does, which forgets an expired snapshot only when history has no older value
 			l.apply(entry.Trim{Through: l.State().Head}, entry.ForgetSnapshots{Subjects: names, ExpiredBy: now})
 		case n < 36:
-			want := protocol.Subscribe{Patterns: sets[random.IntN(len(sets))], NoSnapshots: random.IntN(5) == 0}
+			want := push.Subscribe{Patterns: sets[random.IntN(len(sets))], NoSnapshots: random.IntN(5) == 0}
 			switch random.IntN(4) {
 			case 0:
 				want.Cursor = new(l.head())

@@ -3,7 +3,7 @@ package fanout
 import (
 	"sync"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A frameSpan is message frames that were made for one subscription, and that others can copy whole.
@@ -14,7 +14,7 @@ type frameSpan struct {
 }
 
 // addTo reports whether out had the room.
-func (span *frameSpan) addTo(out *protocol.Buffer) bool {
+func (span *frameSpan) addTo(out *push.Buffer) bool {
 	if span.room > out.Room() {
 		return false
 	}
@@ -29,12 +29,12 @@ type end struct {
 	messages uint64
 }
 
-func endOf(out *protocol.Buffer) end {
+func endOf(out *push.Buffer) end {
 	return end{len(out.Bytes), out.Messages}
 }
 
 // through returns what has been added to out since, still in out's memory.
-func (e end) through(out *protocol.Buffer) frameSpan {
+func (e end) through(out *push.Buffer) frameSpan {
 	return frameSpan{frames: out.Bytes[e.bytes:], messages: out.Messages - e.messages, room: min(out.Limit, len(out.Bytes)) - e.bytes}
 }
 
@@ -43,7 +43,7 @@ func (e end) through(out *protocol.Buffer) frameSpan {
 type frameCache struct {
 	frameSpan
 	id          int64
-	framing     protocol.Framing
+	encoder     push.Encoder
 	first, last *link
 	seq         uint64 // the highest among them
 }
@@ -52,13 +52,13 @@ type frameCache struct {
 var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
 // sendShared sends what s is owed, up to a message that may expire, if others are likely to be owed it too.
-func (s *Subscription) sendShared(out *protocol.Buffer) {
+func (s *Subscription) sendShared(out *push.Buffer) {
 	if l := s.next; l == nil || l.next == nil || l.item == nil || s.feed.users == 1 {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)
 	defer frameCaches.Put(r)
-	same := r.first == s.next && r.id == s.id && r.framing == out.Framing
+	same := r.first == s.next && r.id == s.id && r.encoder == out.Encoder
 	if same && r.addTo(out) || r.frame(s, out) {
 		s.told = max(s.told, r.seq)
 		s.pass(r.last)
@@ -66,11 +66,11 @@ func (s *Subscription) sendShared(out *protocol.Buffer) {
 }
 
 // frame makes r anew as it adds the frames to out, and reports whether there were any.
-func (r *frameCache) frame(s *Subscription, out *protocol.Buffer) bool {
+func (r *frameCache) frame(s *Subscription, out *push.Buffer) bool {
 	from, memory := endOf(out), r.frames[:0]
-	*r = frameCache{id: s.id, framing: out.Framing}
+	*r = frameCache{id: s.id, encoder: out.Encoder}
 	for l := s.next; l != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
-		s.emit(out, protocol.Update, &l.item.Encoded)
+		s.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = s.next, l, max(r.seq, l.item.Seq)
 	}
 	r.frameSpan = from.through(out)

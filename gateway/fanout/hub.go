@@ -11,7 +11,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -37,8 +37,8 @@ type Hub struct {
 	counters *Counters
 	replays  replayCache
 
-	items []*item // scratch space of the deliverer
-	woken []Waker // likewise
+	items []*item      // scratch space of the deliverer
+	woken []push.Waker // likewise
 
 	// mu guards what readers see, all of which is durable if it needs to be.
 	// It is never held across I/O.
@@ -67,16 +67,16 @@ func (h *Hub) State() history.State {
 }
 
 // head returns the cursor of a reader that is owed nothing. The caller holds mu.
-func (h *Hub) head() protocol.Cursor {
-	return protocol.Cursor{Epoch: h.state.Epoch(), Seq: h.state.Head}
+func (h *Hub) head() message.Cursor {
+	return message.Cursor{Epoch: h.state.Epoch(), Seq: h.state.Head}
 }
 
 // Deliver shows a commit to readers, and wakes the subscriptions that were waiting for it.
 func (h *Hub) Deliver(commit *state.Commit) {
-	epoch := protocol.Cursor{Epoch: commit.State.Epoch()}
+	epoch := message.Cursor{Epoch: commit.State.Epoch()}
 	for i := range commit.Messages {
 		m := &commit.Messages[i]
-		h.items = append(h.items, &item{Version: snapshot.Version{Encoded: protocol.Encode(&m.Message, epoch)}, retained: m.Retained, quiet: m.Quiet})
+		h.items = append(h.items, &item{Version: snapshot.Version{Encoded: push.Encode(&m.Message, epoch)}, retained: m.Retained, quiet: m.Quiet})
 	}
 	h.show(commit.State)
 	for _, w := range h.woken {

@@ -14,7 +14,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -57,7 +57,7 @@ func TestNothingIsKeptForSubjectsAndSubscriptionsThatHaveGone(t *testing.T) {
 	var subscriptions []*Subscription
 	for i := range 100 {
 		name := subject.Subject(fmt.Sprint("/s/", i))
-		want := protocol.Subscribe{Patterns: subject.NewSet("/*/0", subject.Pattern(name))[i%2:]}
+		want := push.Subscribe{Patterns: subject.NewSet("/*/0", subject.Pattern(name))[i%2:]}
 		subscriptions = append(subscriptions, subscribe(n, want).Subscription)
 		n.apply(entry.Publish{Time: 1, Items: []entry.Item{
 			{Message: message.Message{Subject: name, Data: []byte("1"), Retained: true}, Guaranteed: true},

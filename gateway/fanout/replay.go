@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -21,31 +22,31 @@ func (s *Subscription) gapIsCheap() bool {
 }
 
 // replayTail replays from memory where that is possible and cheaper than the index on disk.
-func (s *Subscription) replayTail(out *protocol.Buffer) Status {
+func (s *Subscription) replayTail(out *push.Buffer) push.Status {
 	c := s.catchUp
 	items, ok := s.hub.tail.between(c.at.Seq, c.head.Seq)
 	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
-		return NeedsDisk
+		return push.NeedsDisk
 	}
 	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
 	if !found && len(items)*len(s.Patterns()) > mostCompared {
-		return NeedsDisk
+		return push.NeedsDisk
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
 	if c.at.Seq == c.from && s.hub.history.Gap(s.Patterns(), c.at.Seq, 0) {
-		s.resync(protocol.HistoryTrimmed, out)
-		return Ready
+		s.resync(fault.HistoryTrimmed, out)
+		return push.Ready
 	}
 	for _, v := range slices.Backward(missed) {
 		if out.Room() <= 0 {
-			return Ready
+			return push.Ready
 		}
 		c.at.Seq = v.Seq
 		s.replay(&v.Encoded, out)
 	}
 	if found {
 		c.at.Seq = c.head.Seq
-		return Ready
+		return push.Ready
 	}
 	for _, it := range items {
 		if out.Room() <= 0 {
@@ -56,7 +57,7 @@ func (s *Subscription) replayTail(out *protocol.Buffer) Status {
 			s.replay(&it.Encoded, out)
 		}
 	}
-	return Ready
+	return push.Ready
 }
 
 // missedVersions appends what the replay has yet to send, newest first, at a cost that does not
@@ -90,8 +91,8 @@ func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_
 }
 
 // Fetch adds one page of a catch-up to out, waiting for the store. Call it when
-// [Subscription.Drain] says [NeedsDisk]; the subscription is then [Ready].
-func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
+// [Subscription.Drain] says [push.NeedsDisk]; the subscription is then [push.Ready].
+func (s *Subscription) Fetch(out *push.Buffer) (err error) {
 	if c := s.catchUp; c.at.Seq == c.head.Seq {
 		s.fetchSnapshots(out)
 	} else if !s.replayKept(out) {
@@ -100,7 +101,7 @@ func (s *Subscription) Fetch(out *protocol.Buffer) (err error) {
 	return err
 }
 
-func (s *Subscription) replayDisk(out *protocol.Buffer) error {
+func (s *Subscription) replayDisk(out *push.Buffer) error {
 	c, start := s.catchUp, len(out.Bytes)
 	reached, err := s.readPage(out)
 	switch {
@@ -108,24 +109,24 @@ func (s *Subscription) replayDisk(out *protocol.Buffer) error {
 		out.Bytes = out.Bytes[:start]
 	case s.hub.history.Gap(s.Patterns(), c.at.Seq, c.at.Trims):
 		out.Bytes = out.Bytes[:start]
-		s.resync(protocol.HistoryTrimmed, out)
+		s.resync(fault.HistoryTrimmed, out)
 	default:
 		c.at.Seq = reached
 	}
 	return err
 }
 
-func (s *Subscription) readPage(out *protocol.Buffer) (reached uint64, err error) {
+func (s *Subscription) readPage(out *push.Buffer) (reached uint64, err error) {
 	c := s.catchUp
 	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
 	return s.hub.history.Read(wanted, func(m *message.Message) bool {
-		encoded := protocol.Encode(m, c.at)
+		encoded := push.Encode(m, c.at)
 		s.replay(&encoded, out)
 		return out.Room() > 0
 	})
 }
 
-func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
+func (s *Subscription) replay(m *push.Encoded, out *push.Buffer) {
 	if m.ExpiresAt != 0 {
 		s.catchUp.private = true
 	}
@@ -138,7 +139,7 @@ func (s *Subscription) replay(m *protocol.Encoded, out *protocol.Buffer) {
 // mostListed bounds the seqs that a replay remembers. It is the most that last can ask for.
 const mostListed = 10_000
 
-func (c *catchUp) noteSent(m *protocol.Encoded) {
+func (c *catchUp) noteSent(m *push.Encoded) {
 	c.sent.add(m.Subject)
 	if c.mayHaveHoles && len(c.sentSeqs) < mostListed {
 		c.sentSeqs = append(c.sentSeqs, m.Seq)

@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // Clients that lose their connections together come back together, with the same cursor.
@@ -26,9 +27,9 @@ type page struct {
 
 type pageKey struct {
 	feed    *feed
-	after   protocol.Cursor
+	after   message.Cursor
 	id      int64
-	framing protocol.Framing
+	encoder push.Encoder
 }
 
 type replayCache struct {
@@ -64,12 +65,12 @@ func (rc *replayCache) forget(context.Context, int64) (more bool, _ error) {
 	return false, nil
 }
 
-func (s *Subscription) nextPage(out *protocol.Buffer) pageKey {
-	return pageKey{feed: s.feed, after: s.catchUp.at, id: s.id, framing: out.Framing}
+func (s *Subscription) nextPage(out *push.Buffer) pageKey {
+	return pageKey{feed: s.feed, after: s.catchUp.at, id: s.id, encoder: out.Encoder}
 }
 
 // replayKept sends the next page, and reports true, if another subscription has left it.
-func (s *Subscription) replayKept(out *protocol.Buffer) bool {
+func (s *Subscription) replayKept(out *push.Buffer) bool {
 	c := s.catchUp
 	if c.private {
 		return false
@@ -84,7 +85,7 @@ func (s *Subscription) replayKept(out *protocol.Buffer) bool {
 }
 
 // keepPage calls replay, and keeps what that adds to out for other subscriptions.
-func (s *Subscription) keepPage(out *protocol.Buffer, replay func()) {
+func (s *Subscription) keepPage(out *push.Buffer, replay func()) {
 	key, c, from := s.nextPage(out), s.catchUp, endOf(out)
 	replay()
 	if !c.private && c.at.Seq > key.after.Seq {

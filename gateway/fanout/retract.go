@@ -4,16 +4,16 @@ import (
 	"hash/maphash"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // retract stands in for a snapshot that expired before s could send it, so that the
 // reader does not keep the value before it.
-func (s *Subscription) retract(expired *protocol.Encoded, out *protocol.Buffer) {
+func (s *Subscription) retract(expired *push.Encoded, out *push.Buffer) {
 	if !s.noSnapshots {
-		gone := protocol.Encode(&message.Message{Subject: expired.Subject, Time: expired.ExpiresAt, Retained: true, Deleted: true}, protocol.Cursor{})
-		s.emit(out, protocol.Snapshot, &gone)
+		gone := push.Encode(&message.Message{Subject: expired.Subject, Time: expired.ExpiresAt, Retained: true, Deleted: true}, message.Cursor{})
+		s.emit(out, push.Snapshot, &gone)
 	}
 }
 

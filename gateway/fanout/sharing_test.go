@@ -12,23 +12,25 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A sharer is one of many readers that are alike in some ways, and so share frames.
 type sharer struct {
 	*Subscription
-	out protocol.Buffer
-	at  uint64 // it has been given all through this seq
+	out     push.Buffer
+	framing lines
+	at      uint64 // it has been given all through this seq
 }
 
 // step drains once, and checks that it gets the next messages of history, in frames of its own.
-func (r *sharer) step(t *testing.T, history []message.Message) Status {
+func (r *sharer) step(t *testing.T, history []message.Message) push.Status {
 	r.out.Bytes = r.out.Bytes[:0]
 	status := r.Drain(&r.out)
-	if status == NeedsDisk {
+	if status == push.NeedsDisk {
 		must(0, r.Fetch(&r.out))
 	}
 	const longestFrame = 250
@@ -41,9 +43,9 @@ func (r *sharer) step(t *testing.T, history []message.Message) Status {
 		}))
 	}
 	for line := range strings.Lines(string(r.out.Bytes)) {
-		text, framed := strings.CutPrefix(line, string(r.out.Framing.(lines)))
+		text, framed := strings.CutPrefix(line, string(r.framing))
 		if !framed || !strings.Contains(text, fmt.Sprintf(`"id":%d`, r.id)) {
-			t.Fatalf("subscription %d with the framing %q got %s", r.id, r.out.Framing, line)
+			t.Fatalf("subscription %d with the framing %q got %s", r.id, r.framing, line)
 		}
 		if f := must(testkit.ParseFrame([]byte(text))); f.Op == "message" && f.Seq != 0 {
 			if want := next(); f.Seq != want || want == r.at {
@@ -52,7 +54,7 @@ func (r *sharer) step(t *testing.T, history []message.Message) Status {
 			r.at = f.Seq
 		}
 	}
-	if status == Idle && next() != r.at {
+	if status == push.Idle && next() != r.at {
 		t.Fatalf("%v is idle at seq %d, without %d", r.Patterns(), r.at, next())
 	}
 	return status
@@ -93,8 +95,9 @@ func shareAtRandom(t *testing.T, random *rand.Rand) {
 		case 1, 2:
 			from := n.head()
 			from.Seq = uint64(random.IntN(len(history)+1)) / 128 * 128
-			r := &sharer{at: from.Seq, out: protocol.Buffer{Limit: 1 << (9 + 4*random.IntN(2)), Framing: []lines{"<", ">"}[random.IntN(2)]}}
-			want := protocol.Subscribe{Patterns: sets[random.IntN(len(sets))], Cursor: &from, NoSnapshots: true}
+			r := &sharer{at: from.Seq, out: push.Buffer{Limit: 1 << (9 + 4*random.IntN(2))}, framing: []lines{"<", ">"}[random.IntN(2)]}
+			r.out.Encoder = wire.JSON(r.framing)
+			want := push.Subscribe{Patterns: sets[random.IntN(len(sets))], Cursor: &from, NoSnapshots: true}
 			r.Subscription = must(n.Subscribe(1+random.Int64N(2), want, noWaker{}, &r.out))
 			if readers = append(readers, r); len(readers) > 40 {
 				readers[0].Close()
@@ -102,7 +105,7 @@ func shareAtRandom(t *testing.T, random *rand.Rand) {
 			}
 		case 3:
 			for _, r := range readers {
-				for r.step(t, history) != Idle && random.IntN(20) > 0 {
+				for r.step(t, history) != push.Idle && random.IntN(20) > 0 {
 					continue
 				}
 			}
@@ -120,8 +123,8 @@ func TestReturningToANamedSubjectNeedsNoDiskHoweverBusyTheOthers(t *testing.T) {
 	n.apply(retained)
 	publish(n, slices.Repeat([]subject.Subject{"/other"}, 20_000)...)
 
-	r := subscribe(n, protocol.Subscribe{Patterns: subject.Set{"/a"}, Cursor: &cursor})
-	if status := r.Drain(&r.out); status != Ready {
+	r := subscribe(n, push.Subscribe{Patterns: subject.Set{"/a"}, Cursor: &cursor})
+	if status := r.Drain(&r.out); status != push.Ready {
 		t.Errorf("Drain says %d", status)
 	}
 	testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /a 1", "synced full")
@@ -130,7 +133,7 @@ func TestReturningToANamedSubjectNeedsNoDiskHoweverBusyTheOthers(t *testing.T) {
 func TestKeptPageDoesNotOutliveATrim(t *testing.T) {
 	n := newNode(config.Default())
 	defer n.store.Close()
-	want := protocol.Subscribe{Patterns: subject.Set{"/a"}, Cursor: new(n.head())}
+	want := push.Subscribe{Patterns: subject.Set{"/a"}, Cursor: new(n.head())}
 	publish(n, "/a", "/a")
 	for range 2 {
 		testkit.WantOutline(t, subscribe(n, want).drainAll(), "subscribed", "recovered /a 1", "recovered /a 1", "synced full")

@@ -2,14 +2,15 @@ package fanout
 
 import (
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // Subscribe starts a subscription and adds its first frames to out, beginning with
-// subscribed. It may wait for the disk. The subscription is then [Ready].
+// subscribed. It may wait for the disk. The subscription is then [push.Ready].
 // After an error, out is unchanged.
-func (h *Hub) Subscribe(id int64, want protocol.Subscribe, waker Waker, out *protocol.Buffer) (*Subscription, error) {
+func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Subscription, error) {
 	s := &Subscription{hub: h, id: id, waker: waker, noSnapshots: want.NoSnapshots}
 	if want.Conflate > 0 {
 		s.conflate(want.Conflate)
@@ -33,34 +34,34 @@ func (h *Hub) Subscribe(id int64, want protocol.Subscribe, waker Waker, out *pro
 			return nil, err
 		}
 	default:
-		s.notify(out, protocol.Notice{Op: "subscribed", Cursor: c.head})
+		s.notify(out, push.Notice{Op: "subscribed", Cursor: c.head})
 	}
 	return s, nil
 }
 
 // resume answers with the client's own cursor, never the head: if the connection
 // breaks right after that frame, the client must still be owed what it missed.
-func (s *Subscription) resume(from protocol.Cursor, state *history.State, out *protocol.Buffer) {
-	s.notify(out, protocol.Notice{Op: "subscribed", Cursor: from})
+func (s *Subscription) resume(from message.Cursor, state *history.State, out *push.Buffer) {
+	s.notify(out, push.Notice{Op: "subscribed", Cursor: from})
 	if reason := Judge(state, from); reason != "" {
 		s.resync(reason, out)
 		return
 	}
-	s.catchUp.replayAfter(from.Seq, from.Trims, protocol.Recovered)
+	s.catchUp.replayAfter(from.Seq, from.Trims, push.Recovered)
 }
 
 // rewind starts before the last n messages. It reads their first page at once and takes
 // it as it finds it, because until the client has a cursor no trim can leave a gap.
-func (s *Subscription) rewind(n int, state *history.State, out *protocol.Buffer) error {
+func (s *Subscription) rewind(n int, state *history.State, out *push.Buffer) error {
 	c := s.catchUp
 	after, err := s.hub.history.Last(history.Range{Patterns: s.Patterns(), After: state.Lineage.Start, Through: c.head.Seq}, n)
 	if err != nil {
 		return err
 	}
-	c.replayAfter(after, state.Trims, protocol.Historical)
+	c.replayAfter(after, state.Trims, push.Historical)
 
 	start := len(out.Bytes)
-	s.notify(out, protocol.Notice{Op: "subscribed", Cursor: c.at})
+	s.notify(out, push.Notice{Op: "subscribed", Cursor: c.at})
 	if c.at.Seq, err = s.readPage(out); err != nil {
 		out.Bytes = out.Bytes[:start]
 	}
@@ -68,12 +69,12 @@ func (s *Subscription) rewind(n int, state *history.State, out *protocol.Buffer)
 }
 
 // Judge returns why a client's cursor is no place in this history, or nothing if it is one.
-func Judge(state *history.State, c protocol.Cursor) protocol.Code {
+func Judge(state *history.State, c message.Cursor) fault.Code {
 	switch {
 	case state.Lineage.Delivery == message.Standard:
-		return protocol.NoHistory
+		return fault.NoHistory
 	case !state.Knows(c.Epoch, c.Seq) || c.Trims > state.Trims:
-		return protocol.UnknownCursor
+		return fault.UnknownCursor
 	default:
 		return ""
 	}

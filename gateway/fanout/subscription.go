@@ -5,23 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
-)
-
-// A Waker is told when an idle subscription has something to send. Wake must not block.
-type Waker interface {
-	Wake()
-}
-
-// A Status is what a subscription needs next.
-type Status int
-
-// The results of [Subscription.Drain].
-const (
-	Idle      Status = iota // nothing until its Waker is woken
-	Ready                   // another Drain, once there is room
-	NeedsDisk               // a Fetch
 )
 
 // A Subscription is a position in the order of messages, not a queue: it holds no
@@ -31,7 +17,7 @@ type Subscription struct {
 	hub         *Hub
 	id          int64
 	feed        *feed
-	waker       Waker
+	waker       push.Waker
 	noSnapshots bool
 	conflation  *conflation // nil for most
 
@@ -100,12 +86,12 @@ func (s *Subscription) setBehind(behind bool) {
 
 // Drain adds the frames that s is owed to out, until out is full. It never waits for
 // the disk, and its work is bounded.
-func (s *Subscription) Drain(out *protocol.Buffer) Status {
+func (s *Subscription) Drain(out *push.Buffer) push.Status {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
 	switch {
 	case s.closed:
-		return Idle
+		return push.Idle
 	case s.catchUp != nil:
 		return s.drainCatchUp(out)
 	case s.conflation != nil:
@@ -121,33 +107,33 @@ func (s *Subscription) Drain(out *protocol.Buffer) Status {
 }
 
 // follow sends the updates owed through a position.
-func (s *Subscription) follow(out *protocol.Buffer, through uint64) Status {
+func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 	const effort = 4096 // matters when conflation skips nearly all
 	for steps := 0; s.next != nil; steps++ {
 		l := s.next
 		switch {
 		case l.item == nil:
 			s.fallBehind(out)
-			return Ready
+			return push.Ready
 		case l.position > through:
-			return Idle
+			return push.Idle
 		case out.Room() <= 0 || steps == effort:
-			return Ready
+			return push.Ready
 		case l.item.Expired():
 			if l.item.retained {
 				s.retract(&l.item.Encoded, out)
 			}
 		case s.conflation == nil:
-			s.emit(out, protocol.Update, &l.item.Encoded)
+			s.emit(out, push.Update, &l.item.Encoded)
 			s.told = max(s.told, l.item.Seq)
 		case l.item.Superseded == 0 || l.item.Superseded > through:
-			s.emit(out, protocol.Update, &l.item.Encoded)
+			s.emit(out, push.Update, &l.item.Encoded)
 			s.conflation.sent = true
 		}
 		s.pass(l)
 	}
 	s.idle = true
-	return Idle
+	return push.Idle
 }
 
 // pass moves s to just after l.
@@ -159,29 +145,26 @@ func (s *Subscription) pass(l *link) {
 }
 
 // reportProgress keeps the cursor of a quiet subscription above the floor.
-func (s *Subscription) reportProgress(out *protocol.Buffer) {
+func (s *Subscription) reportProgress(out *push.Buffer) {
 	cursor := s.hub.head()
 	if s.next != nil {
 		cursor.Seq = s.next.after
 	}
 	if cursor.Seq > s.told {
-		s.notify(out, protocol.Notice{Op: "progress", Cursor: cursor})
+		s.notify(out, push.Notice{Op: "progress", Cursor: cursor})
 	}
 }
 
 // emit adds a message frame. No reader can resume from a snapshot or a conflated update, so these have no cursor.
-func (s *Subscription) emit(out *protocol.Buffer, t protocol.Type, m *protocol.Encoded) {
-	if t == protocol.Snapshot || s.conflation != nil && t == protocol.Update {
-		out.BareMessage(s.id, t, m)
-	} else {
-		out.Message(s.id, t, m)
-	}
+func (s *Subscription) emit(out *push.Buffer, t push.Type, m *push.Encoded) {
+	bare := t == push.Snapshot || s.conflation != nil && t == push.Update
+	out.Message(push.Header{ID: s.id, Type: t}, m, !bare)
 }
 
-func (s *Subscription) notify(out *protocol.Buffer, n protocol.Notice) {
+func (s *Subscription) notify(out *push.Buffer, n push.Notice) {
 	n.ID = s.id
 	if s.conflation != nil {
-		n.Cursor = protocol.Cursor{}
+		n.Cursor = message.Cursor{}
 	}
 	s.told = n.Cursor.Seq
 	out.Notice(n)

@@ -8,15 +8,16 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A reader drains a subscription by hand, so that a test decides what happens in between.
 type reader struct {
 	*Subscription
-	out protocol.Buffer
+	out push.Buffer
 }
 
 // lines is a framing that puts each frame on a line, after itself.
@@ -26,15 +27,15 @@ func (l lines) AppendFrame(dst, head, body, _ []byte) []byte {
 	return append(append(append(append(dst, l...), head...), body...), '\n')
 }
 
-func subscribe(n *node, want protocol.Subscribe) *reader {
-	r := &reader{out: protocol.Buffer{Limit: 1 << 20, Framing: lines("")}}
+func subscribe(n *node, want push.Subscribe) *reader {
+	r := &reader{out: push.Buffer{Limit: 1 << 20, Encoder: wire.JSON(lines(""))}}
 	r.Subscription = must(n.Subscribe(1, want, noWaker{}, &r.out))
 	return r
 }
 
 func (r *reader) drainAll() (frames []testkit.Frame) {
-	for status := Ready; status != Idle; {
-		if status = r.Drain(&r.out); status == NeedsDisk {
+	for status := push.Ready; status != push.Idle; {
+		if status = r.Drain(&r.out); status == push.NeedsDisk {
 			must(0, r.Fetch(&r.out))
 		}
 	}
@@ -56,14 +57,14 @@ func publish(n *node, names ...subject.Subject) {
 func TestProgressStopsShortOfWhatIsStillOwed(t *testing.T) {
 	n := newNode(config.Default())
 	defer n.store.Close()
-	r := subscribe(n, protocol.Subscribe{Patterns: subject.Set{"/a"}})
+	r := subscribe(n, push.Subscribe{Patterns: subject.Set{"/a"}})
 	r.drainAll()
 
 	publish(n, "/other", "/a", "/other")
 	r.Heartbeat()
 	frames := r.drainAll()
 	testkit.WantOutline(t, frames, "progress", "update /a 1")
-	if seq := protocol.ParseCursor(frames[0].Cursor).Seq; seq != 1 {
+	if seq := message.ParseCursor(frames[0].Cursor).Seq; seq != 1 {
 		t.Errorf("progress reported seq %d ahead of the message with seq 2", seq)
 	}
 }
@@ -80,8 +81,8 @@ func TestReplayForManyPatternsIsNotMatchedUnderTheLock(t *testing.T) {
 	publish(n, "/s/7/x")
 
 	for range 3 { // the last finds a page that was kept
-		r := subscribe(n, protocol.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
-		if status := r.Drain(&r.out); status != NeedsDisk {
+		r := subscribe(n, push.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
+		if status := r.Drain(&r.out); status != push.NeedsDisk {
 			t.Errorf("a million comparisons were made in Drain, which says %d", status)
 		}
 		testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/7/x 1", "synced full")

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // A Journal puts entries in one order. It is all that differs between a single node and a cluster.
@@ -44,4 +44,4 @@ func Commit(ctx context.Context, j Journal, e entry.Entry) (entry.Outcome, error
 }
 
 // ErrStopped is the outcome of an entry that the journal has given up on.
-var ErrStopped = protocol.Errorf(protocol.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")
+var ErrStopped = fault.Errorf(fault.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")

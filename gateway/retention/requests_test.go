@@ -14,10 +14,10 @@ import (
 	"github.com/tidegate/tidegate/gateway/revocation"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -48,7 +48,7 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 	now := 2 * answerWindow.Milliseconds()
 	must(apply([]entry.Entry{
 		entry.Raise{Level: member.Shared},
-		entry.Define{Settings: protocol.Settings{Name: "c", Subject: "/queued", MaxBytes: 1 << 20}},
+		entry.Define{Settings: consume.Settings{Name: "c", Subject: "/queued", MaxBytes: 1 << 20}},
 		ask("/trimmed", 1, true, false), ask("/queued", 1, true, false), entry.Trim{Through: 2},
 		ask("/history", 1, true, false), ask("/snapshot", 1, false, true), ask("/standard", 1, false, false), ask("/recent", now, false, false),
 	}))

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
 func TestRevocationPastTheLimitIsRefusedAndNoneLapses(t *testing.T) {
@@ -28,13 +28,13 @@ func TestRevocationPastTheLimitIsRefusedAndNoneLapses(t *testing.T) {
 		t.Fatal("there is no limit")
 		return 0
 	}
-	endless := fill(0, protocol.Never, `give an "expires_at"`)
+	endless := fill(0, message.Never, `give an "expires_at"`)
 	all := fill(endless, 100, "when some have ended")
 
-	if err := table.checkRoom(numbered(0, 2, protocol.Never)); err != nil {
+	if err := table.checkRoom(numbered(0, 2, message.Never)); err != nil {
 		t.Errorf("a renewal: %v", err)
 	}
-	if table.checkRoom(numbered(endless, 2, protocol.Never)) == nil {
+	if table.checkRoom(numbered(endless, 2, message.Never)) == nil {
 		t.Error("one that ends was made endless, past the limit")
 	}
 	if err := table.checkRoom(numbered(all, 100, 200)); err != nil {

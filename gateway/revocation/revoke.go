@@ -6,12 +6,13 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Revoke voids tokens on every node, and returns the revocation that is then in force, which may be a longer one.
-func (t *Table) Revoke(ctx context.Context, r protocol.Revocation) (protocol.Revocation, error) {
+func (t *Table) Revoke(ctx context.Context, r wire.Revocation) (wire.Revocation, error) {
 	if err := t.checkRoom(entry.Revoke(r)); err != nil {
 		return r, err
 	}
@@ -24,10 +25,10 @@ func (t *Table) Revoke(ctx context.Context, r protocol.Revocation) (protocol.Rev
 }
 
 // List returns the revocations in force, the first to expire first.
-func (t *Table) List(ctx context.Context) (all []protocol.Revocation, err error) {
+func (t *Table) List(ctx context.Context) (all []wire.Revocation, err error) {
 	err = t.journal.Sync(ctx)
 	t.Ascend(clock.Millis(), func(r entry.Revoke) bool {
-		all = append(all, protocol.Revocation(r))
+		all = append(all, wire.Revocation(r))
 		return true
 	})
 	return all, err
@@ -36,7 +37,7 @@ func (t *Table) List(ctx context.Context) (all []protocol.Revocation, err error)
 // Revoked returns an error if the caller's token is, or its key. One that does not say when it was issued counts as old.
 func (t *Table) Revoked(caller *grant.Caller) error {
 	if caller.KeyWithdrawn() {
-		return protocol.Errorf(protocol.TokenExpired, "the identity provider has withdrawn the token's key; get a new token")
+		return fault.Errorf(fault.TokenExpired, "the identity provider has withdrawn the token's key; get a new token")
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -53,4 +54,4 @@ func (t *Table) Revoked(caller *grant.Caller) error {
 	return nil
 }
 
-var errRevoked = protocol.Errorf(protocol.TokenExpired, `the token has been revoked; get a new one, with an "iat" of now`)
+var errRevoked = fault.Errorf(fault.TokenExpired, `the token has been revoked; get a new one, with an "iat" of now`)

@@ -6,19 +6,20 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // ErrConsumerGone fails what is meant for a consumer that has been deleted.
-var ErrConsumerGone = protocol.Errorf(protocol.NotFound, "the consumer has been deleted; define it again with PUT /v1/consumers/{name}")
+var ErrConsumerGone = fault.Errorf(fault.NotFound, "the consumer has been deleted; define it again with PUT /v1/consumers/{name}")
 
 // NoSuchConsumer returns the error for a name that no consumer has.
 func NoSuchConsumer(name string) error {
-	return protocol.Errorf(protocol.NotFound, "no consumer is named %.80q; check the name with `tidegate consumer list`, or define one first", name)
+	return fault.Errorf(fault.NotFound, "no consumer is named %.80q; check the name with `tidegate consumer list`, or define one first", name)
 }
 
 // touch notes that a consumer has changed, or has gone.
@@ -75,11 +76,11 @@ func (g *group) define(e entry.Define) error {
 		state := g.batch.State()
 		state.Consumers++
 		c = consumer.New(state.Consumers, e.Settings)
-		if e.Settings.Start == protocol.StartOldest {
+		if e.Settings.Start == consume.StartOldest {
 			c.Cursor, c.Unread = state.Floor, g.batch.Count(e.Settings.Patterns())
 		}
 	case c.Settings.Subject != e.Settings.Subject:
-		return protocol.Errorf(protocol.Conflict,
+		return fault.Errorf(fault.Conflict,
 			"the consumer %q exists on %q, and its subject cannot change; delete it first, or choose another name", c.Settings.Name, c.Settings.Subject)
 	default:
 		e.Settings.Start = c.Settings.Start

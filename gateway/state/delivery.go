@@ -7,20 +7,21 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A Delivery is a message that has been dealt to a worker.
 type Delivery struct {
 	Worker  uint64
 	Attempt uint64
-	Receipt protocol.Receipt
+	Receipt consume.Receipt
 	Message message.Message
 }
 
-var errStrangeReceipt = protocol.Errorf(protocol.NotFound, "this store did not issue the receipt, and may have been restored since; drop it, and wait for the message to come again")
+var errStrangeReceipt = fault.Errorf(fault.NotFound, "this store did not issue the receipt, and may have been restored since; drop it, and wait for the message to come again")
 
 func (g *group) claim(e entry.Claim, local bool) error {
 	if g.batch.Crowded() {
@@ -32,7 +33,7 @@ func (g *group) claim(e entry.Claim, local bool) error {
 			return
 		}
 		for _, m := range dealt {
-			d := Delivery{Worker: m.Worker, Attempt: m.Attempts, Receipt: protocol.Receipt{Consumer: c.ID, Epoch: m.Epoch, Seq: m.Seq, Number: m.Receipt}}
+			d := Delivery{Worker: m.Worker, Attempt: m.Attempts, Receipt: consume.Receipt{Consumer: c.ID, Epoch: m.Epoch, Seq: m.Seq, Number: m.Receipt}}
 			g.batch.Message(c.ID, m.Seq, m.Copied, func(m *message.Message) {
 				d.Message = *m
 				d.Message.Data = bytes.Clone(m.Data)
@@ -75,7 +76,7 @@ func (g *group) settle(e entry.Settle) (outcome entry.Outcome) {
 	}
 	m := c.Open(r.Seq)
 	var letter *consumer.Ending
-	if m == nil && e.Verdict == protocol.Ack { // the first ack wins, even over a dead letter
+	if m == nil && e.Verdict == consume.Ack { // the first ack wins, even over a dead letter
 		letter = g.deadLetter(c, r.Seq)
 		if letter != nil {
 			m = &letter.Message

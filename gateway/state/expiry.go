@@ -2,8 +2,8 @@ package state
 
 import (
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A message past its expires_at stays where it is, and whoever is about to send it
@@ -14,7 +14,7 @@ func refuseExpired(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 	for i := range e.Items {
 		it := &e.Items[i]
 		if message.Expired(it.Message.ExpiresAt, e.Time) && (it.Key == nil || !keys[it.Key.ID].live) {
-			return protocol.AtIndex(i, protocol.Errorf(protocol.Expired,
+			return fault.AtIndex(i, fault.Errorf(fault.Expired,
 				`"expires_at" is %d and the server's time is %d; give a later time, in milliseconds since 1970`, it.Message.ExpiresAt, e.Time))
 		}
 	}

@@ -3,7 +3,7 @@ package state
 import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // A keyUse is what is known of an idempotency key while an entry that has it is applied.
@@ -40,10 +40,10 @@ func (g *group) lookUpKeys(e entry.Publish) (map[entry.Digest]*keyUse, error) {
 		}
 		switch {
 		case use.Content != key.Content:
-			return nil, protocol.AtIndex(i, protocol.Errorf(protocol.IdempotencyConflict,
+			return nil, fault.AtIndex(i, fault.Errorf(fault.IdempotencyConflict,
 				"this idempotency key was used for other content on %q; repeat that content or use a new key", e.Items[i].Message.Subject))
 		case !use.stored && total > e.MaxKeys:
-			return nil, protocol.AtIndex(i, protocol.Errorf(protocol.StorageFull,
+			return nil, fault.AtIndex(i, fault.Errorf(fault.StorageFull,
 				"the server holds its limit of %d idempotency keys; retry when some have expired, or raise history.idempotency_bytes", e.MaxKeys))
 		}
 	}

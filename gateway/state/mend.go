@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -49,7 +49,7 @@ func (m *mending) run() error {
 	stored, head := m.Progress, m.batch.State().Head
 	m.ForgetCounts()
 	hasProgress := m.batch.Get(m.ID, history.Progress, 0, func(*record.Reader) {})
-	if hasProgress && stored.Cursor == 0 && stored.Unread == 0 && m.Settings.Start != protocol.StartOldest {
+	if hasProgress && stored.Cursor == 0 && stored.Unread == 0 && m.Settings.Start != consume.StartOldest {
 		m.Cursor = head // nothing has matched since it was defined, and what came before is not for it
 	}
 	m.Cursor = min(m.Cursor, head)

@@ -4,12 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -19,7 +21,7 @@ import (
 const MaxPresenceUsers = 256
 
 // ErrForgotten fails the report of a node whose earlier reports have run out.
-var ErrForgotten = protocol.Errorf(protocol.Conflict, "the node's presence has run out")
+var ErrForgotten = fault.Errorf(fault.Conflict, "the node's presence has run out")
 
 // A presenceTable is what the nodes have reported, as apply has left it.
 type presenceTable map[uint64]*nodePresence
@@ -95,10 +97,10 @@ func (g *group) setConnections(node uint64, user string, connections int, now in
 	}
 	m := message.Message{Subject: subject.Subject("/$presence/" + grant.Segment(user)), Retained: true, Deleted: total == 0}
 	if total > 0 {
-		m.Data = protocol.Marshal(struct {
+		m.Data, _ = json.Marshal(struct { // a string and a number cannot fail
 			User        string `json:"user"`
 			Connections int    `json:"connections"`
-		}{user, total})
+		}{user, total}, jsontext.AllowInvalidUTF8(true))
 	}
 	g.add(&entry.Item{Message: m, Guaranteed: g.batch.State().Lineage.Delivery == message.Guaranteed}, now)
 }

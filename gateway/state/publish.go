@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -31,10 +30,10 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 	return keys, refuseExpired(e, keys)
 }
 
-func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []protocol.Result {
+func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []message.Result {
 	now := g.batch.Stamp(e.Time)
 	g.spare = spareTrims
-	results := make([]protocol.Result, len(e.Items))
+	results := make([]message.Result, len(e.Items))
 	g.commit.Messages = slices.Grow(g.commit.Messages, len(e.Items))
 	for i := range e.Items {
 		it := &e.Items[i]
@@ -52,7 +51,7 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 			}
 			seq = key.Seq
 		}
-		results[i] = protocol.Result{Subject: it.Message.Subject, QoS: message.QoSOf(seq), Seq: seq, Duplicate: duplicate}
+		results[i] = message.Result{Subject: it.Message.Subject, QoS: message.QoSOf(seq), Seq: seq, Duplicate: duplicate}
 	}
 	return results
 }

@@ -2,7 +2,7 @@ package state
 
 import (
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
 // Revocations is the table of those in force. The machine changes it before the change is
@@ -53,7 +53,7 @@ func (g *group) makeRevocationsLast() {
 		return true
 	})
 	for _, r := range yearly {
-		r.ExpiresAt = protocol.Never
+		r.ExpiresAt = message.Never
 		g.putRevocation(r)
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"maps"
 
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // ErrNotTheReader fails the entry of a reader that has lost its source to another, or never had it.
-var ErrNotTheReader = protocol.Errorf(protocol.Conflict, "another node reads this source")
+var ErrNotTheReader = fault.Errorf(fault.Conflict, "another node reads this source")
 
 // Ingested is how many records one entry of a bridge's source has published, and how many it has passed.
 type Ingested struct {

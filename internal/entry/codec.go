@@ -5,10 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/member"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -64,7 +62,7 @@ func Append(dst []byte, e Entry) []byte {
 		}
 		return dst
 	case Define:
-		return record.AppendField(record.AppendUints(dst, kindDefine), protocol.Marshal(e.Settings))
+		return AppendSettings(record.AppendUints(dst, kindDefine), e.Settings)
 	case Remove:
 		return record.AppendField(record.AppendUints(dst, kindRemove), e.Name)
 	case Hold:
@@ -155,7 +153,7 @@ func Read(r *record.Reader) (e Entry, err error) {
 	case kindRemove:
 		e = Remove{Name: string(r.Field())}
 	case kindHold:
-		e = Hold{Consumer: r.Uint(), Hold: protocol.Hold{Until: r.Int(), Cause: string(r.Field())}, URL: string(r.Field())}
+		e = Hold{Consumer: r.Uint(), Hold: consume.Hold{Until: r.Int(), Cause: string(r.Field())}, URL: string(r.Field())}
 	case kindJoin:
 		e = Join{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
 	case kindLeave:
@@ -200,20 +198,12 @@ func Read(r *record.Reader) (e Entry, err error) {
 	return e, nil
 }
 
-// ReadSettings reads a field that holds a consumer's settings. One that this version does not know is damage.
-func ReadSettings(r *record.Reader) (s protocol.Settings) {
-	if json.Unmarshal(r.Field(), &s, json.RejectUnknownMembers(true)) != nil {
-		r.Damaged = true
-	}
-	return s
-}
-
 func readSettle(r *record.Reader) Settle {
 	s := Settle{Time: r.Int()}
 	verdict := r.Uint()
-	r.Damaged = r.Damaged || verdict < uint64(protocol.Ack) || verdict > uint64(protocol.Return)
-	s.Verdict = protocol.Verdict(verdict)
-	s.Receipt = protocol.Receipt{Consumer: r.Uint(), Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
+	r.Damaged = r.Damaged || verdict < uint64(consume.Ack) || verdict > uint64(consume.Return)
+	s.Verdict = consume.Verdict(verdict)
+	s.Receipt = consume.Receipt{Consumer: r.Uint(), Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
 	s.DelayMS, s.Error, s.Publish = r.Int(), string(r.Field()), readPublish(r)
 	return s
 }

@@ -1,13 +1,13 @@
 package entry
 
-import "github.com/tidegate/tidegate/internal/protocol"
+import "github.com/tidegate/tidegate/internal/consume"
 
 // Entries name a consumer by an id that is never reused, so none that is late reaches
 // a new consumer of the same name. They do nothing to one that is gone.
 
 // Define creates a consumer, or changes its settings.
 type Define struct {
-	Settings protocol.Settings
+	Settings consume.Settings
 }
 
 // Remove deletes a consumer with all that it holds.
@@ -19,7 +19,7 @@ type Remove struct {
 type Hold struct {
 	Consumer uint64
 	URL      string // of the webhook that asked; a consumer that has another by now is not held
-	protocol.Hold
+	consume.Hold
 }
 
 // Join announces a worker, which takes an exclusive consumer from all others.
@@ -53,7 +53,7 @@ type Worker struct {
 // Settle carries out a worker's verdict. If that is the first ack of its message,
 // Publish takes effect with it; otherwise Publish does nothing.
 type Settle struct {
-	protocol.Answer
+	consume.Answer
 	Time    int64
 	Publish Publish
 }
@@ -68,7 +68,7 @@ type Revisit struct {
 }
 
 // Size implements [Entry].
-func (d Define) Size() int64 { return smallSize + int64(len(protocol.Marshal(d.Settings))) }
+func (d Define) Size() int64 { return smallSize + int64(len(AppendSettings(nil, d.Settings))) }
 
 // Size implements [Entry].
 func (r Remove) Size() int64 { return smallSize + int64(len(r.Name)) }
@@ -87,7 +87,7 @@ func (c Claim) Size() int64 { return smallSize + 20*int64(len(c.Workers)) }
 
 // Size implements [Entry]. A verdict that may make a dead letter weighs more, so that a group copies few messages.
 func (s Settle) Size() int64 {
-	if s.Verdict == protocol.Nack || s.Verdict == protocol.Reject {
+	if s.Verdict == consume.Nack || s.Verdict == consume.Reject {
 		return 8 << 10
 	}
 	return smallSize + int64(len(s.Error)) + s.Publish.Size()

@@ -7,7 +7,6 @@ package entry
 
 import (
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -22,10 +21,10 @@ const smallSize = 128
 
 // An Outcome is what applying an entry came to. An entry that failed changed nothing.
 type Outcome struct {
-	Results    []protocol.Result // of a Publish, one for each item
-	Changed    int               // how many of a consumer's messages the entry moved
-	Reading    *Reading          // of a Lease or an Ingest
-	Unfinished bool              // the entry ran into its bound on work, and another should follow
+	Results    []message.Result // of a Publish, one for each item
+	Changed    int              // how many of a consumer's messages the entry moved
+	Reading    *Reading         // of a Lease or an Ingest
+	Unfinished bool             // the entry ran into its bound on work, and another should follow
 	Err        error
 }
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -18,8 +18,8 @@ func FuzzRecords(f *testing.F) {
 	table := member.Table{Agreed: "p", Records: []member.Member{{Node: "a", Address: "h:1", Level: 2, Time: 3, Policy: "q"}, {Node: "b", Removed: true}}}
 	for _, e := range []Entry{
 		Barrier{}, publish, Trim{1}, TrimSubjects{map[subject.Subject]uint64{"/a": 1}}, ForgetKeys{1, 2}, ForgetSnapshots{[]subject.Subject{"/a"}, 1},
-		Define{protocol.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Hold{1, "u", protocol.Hold{Until: 2, Cause: "c"}}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
-		Settle{Answer: protocol.Answer{Verdict: protocol.Ack, Error: "e"}, Publish: publish}, Revisit{1, 2, true, []uint64{3}, 0}, Revisit{1, 2, false, []uint64{3}, 4},
+		Define{consume.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Hold{1, "u", consume.Hold{Until: 2, Cause: "c"}}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
+		Settle{Answer: consume.Answer{Verdict: consume.Ack, Error: "e"}, Publish: publish}, Revisit{1, 2, true, []uint64{3}, 0}, Revisit{1, 2, false, []uint64{3}, 4},
 		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
 		Revoke{User: "u"}, Presence{Connections: map[string]int{"u": 1}},
 		Enrol{table.Records}, Raise{member.Shared, table}, ResumeRetention{}, ForgetRequests{[]Request{{"/a", "/b", 1, 2}}},

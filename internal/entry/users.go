@@ -4,12 +4,16 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
 // Revoke stores a revocation. It also forgets some that had expired by its time, which is enough to bound their number.
-type Revoke protocol.Revocation
+type Revoke struct {
+	TokenID   string
+	User      string
+	Time      int64
+	ExpiresAt int64
+}
 
 // Presence is a node's report of the users whose connections to it have changed. It also
 // forgets some users of nodes that have not reported in time.

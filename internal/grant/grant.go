@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -56,7 +56,7 @@ func (c *Caller) Expired(now time.Time) error {
 	if c.Anonymous() || now.Before(c.Expires) {
 		return nil
 	}
-	return protocol.Errorf(protocol.TokenExpired, "the token expired at %s and the server's time is %s; get a new token",
+	return fault.Errorf(fault.TokenExpired, "the token expired at %s and the server's time is %s; get a new token",
 		c.Expires.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 }
 
@@ -87,10 +87,10 @@ func (c *Caller) MayPublish(s subject.Subject) error {
 
 func (c *Caller) refuse(action string, p subject.Pattern) error {
 	if c.Anonymous() {
-		return protocol.Errorf(protocol.Unauthorized,
+		return fault.Errorf(fault.Unauthorized,
 			"a caller without a token may not %s to %q; send a token, such as one from `tidegate token`", action, p)
 	}
-	return protocol.Errorf(protocol.Forbidden,
+	return fault.Errorf(fault.Forbidden,
 		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it", action, p, action)
 }
 
@@ -100,9 +100,9 @@ func (c *Caller) MayConsume(name string) error {
 	case c.Grant.Admin || slices.Contains(c.Grant.Consume, name):
 		return nil
 	case c.Anonymous():
-		return protocol.Errorf(protocol.Unauthorized, "a caller without a token may not consume; send one from `tidegate token --consume NAME`")
+		return fault.Errorf(fault.Unauthorized, "a caller without a token may not consume; send one from `tidegate token --consume NAME`")
 	default:
-		return protocol.Errorf(protocol.Forbidden, "this token may not consume from %q; its permissions.consume must list that name", name)
+		return fault.Errorf(fault.Forbidden, "this token may not consume from %q; its permissions.consume must list that name", name)
 	}
 }
 
@@ -112,9 +112,9 @@ func (c *Caller) MayReadMetrics() error {
 	case c.Grant.Admin || c.Grant.Metrics:
 		return nil
 	case c.Anonymous():
-		return protocol.Errorf(protocol.Unauthorized, "the metrics need a token; send one from `tidegate token --metrics`, or set auth.anonymous.metrics")
+		return fault.Errorf(fault.Unauthorized, "the metrics need a token; send one from `tidegate token --metrics`, or set auth.anonymous.metrics")
 	default:
-		return protocol.Errorf(protocol.Forbidden, "the metrics need permissions.metrics; send a token from `tidegate token --metrics`")
+		return fault.Errorf(fault.Forbidden, "the metrics need permissions.metrics; send a token from `tidegate token --metrics`")
 	}
 }
 
@@ -124,8 +124,8 @@ func (c *Caller) MayAdminister() error {
 	case c.Grant.Admin:
 		return nil
 	case c.Anonymous():
-		return protocol.Errorf(protocol.Unauthorized, "this route needs a token; send one from `tidegate token --admin`")
+		return fault.Errorf(fault.Unauthorized, "this route needs a token; send one from `tidegate token --admin`")
 	default:
-		return protocol.Errorf(protocol.Forbidden, "this route needs permissions.admin; send a token from `tidegate token --admin`")
+		return fault.Errorf(fault.Forbidden, "this route needs permissions.admin; send a token from `tidegate token --admin`")
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -24,29 +24,29 @@ func TestCallerMayDoOnlyWhatItsGrantCovers(t *testing.T) {
 	for _, c := range []struct {
 		name  string
 		err   error
-		code  protocol.Code
+		code  fault.Code
 		words string
 	}{
 		{"covered patterns", alice.MayRead(subject.Set{"/rooms/a", "/stocks/*/IBM"}), "", ""},
-		{"one pattern of two", alice.MayRead(subject.Set{"/stocks/IBM", "/trades"}), protocol.Forbidden, `"/trades"`},
-		{"covered only by two grants together", alice.MayRead(subject.Set{"/rooms/**"}), protocol.Forbidden, "one pattern"},
-		{"reading by a publish grant", alice.MayRead(subject.Set{"/orders/alice"}), protocol.Forbidden, "permissions.subscribe"},
+		{"one pattern of two", alice.MayRead(subject.Set{"/stocks/IBM", "/trades"}), fault.Forbidden, `"/trades"`},
+		{"covered only by two grants together", alice.MayRead(subject.Set{"/rooms/**"}), fault.Forbidden, "one pattern"},
+		{"reading by a publish grant", alice.MayRead(subject.Set{"/orders/alice"}), fault.Forbidden, "permissions.subscribe"},
 		{"granted subject", alice.MayPublish("/orders/alice"), "", ""},
-		{"longer name", alice.MayPublish("/orders/alice2"), protocol.Forbidden, `"/orders/alice2"`},
-		{"publishing by a subscribe grant", alice.MayPublish("/stocks/IBM"), protocol.Forbidden, "permissions.publish"},
+		{"longer name", alice.MayPublish("/orders/alice2"), fault.Forbidden, `"/orders/alice2"`},
+		{"publishing by a subscribe grant", alice.MayPublish("/stocks/IBM"), fault.Forbidden, "permissions.publish"},
 		{"anonymous and granted", anonymous.MayRead(subject.Set{"/stocks/IBM"}), "", ""},
-		{"anonymous read", anonymous.MayRead(subject.Set{"/**"}), protocol.Unauthorized, "send a token"},
-		{"anonymous publish", anonymous.MayPublish("/orders/bob"), protocol.Unauthorized, "send a token"},
-		{"empty grant", nobody.MayRead(subject.Set{"/a"}), protocol.Forbidden, `"/a"`},
-		{"wildcard reading the server's subjects", wide.MayRead(subject.Set{"/$inbox/**"}), protocol.Forbidden, "$inbox"},
-		{"wildcard publishing to them", wide.MayPublish("/$presence/bob"), protocol.Forbidden, "$presence"},
-		{"wildcard publishing to an inbox", wide.MayPublish("/$inbox/bob/1"), protocol.Forbidden, "$inbox"},
+		{"anonymous read", anonymous.MayRead(subject.Set{"/**"}), fault.Unauthorized, "send a token"},
+		{"anonymous publish", anonymous.MayPublish("/orders/bob"), fault.Unauthorized, "send a token"},
+		{"empty grant", nobody.MayRead(subject.Set{"/a"}), fault.Forbidden, `"/a"`},
+		{"wildcard reading the server's subjects", wide.MayRead(subject.Set{"/$inbox/**"}), fault.Forbidden, "$inbox"},
+		{"wildcard publishing to them", wide.MayPublish("/$presence/bob"), fault.Forbidden, "$presence"},
+		{"wildcard publishing to an inbox", wide.MayPublish("/$inbox/bob/1"), fault.Forbidden, "$inbox"},
 		{"admin read", admin.MayRead(subject.Set{"/$inbox/**", "/**"}), "", ""},
 		{"admin publish", admin.MayPublish("/orders/bob"), "", ""},
 	} {
-		var code protocol.Code
+		var code fault.Code
 		if c.err != nil {
-			code = protocol.Public(c.err).Code
+			code = fault.Public(c.err).Code
 		}
 		if code != c.code || c.err != nil && !strings.Contains(c.err.Error(), c.words) {
 			t.Errorf("%s: got %q (%v), want %q with %q", c.name, code, c.err, c.code, c.words)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -39,17 +39,17 @@ func Segment(user string) string {
 func (c *Caller) ParseReplyTo(text string) (subject.Subject, error) {
 	s, err := subject.Parse(text)
 	if err != nil {
-		return "", protocol.Errorf(protocol.BadSubject, "reply_to: %v", err)
+		return "", fault.Errorf(fault.BadSubject, "reply_to: %v", err)
 	}
 	return s, c.checkOwnInbox(s)
 }
 
 func (c *Caller) checkOwnInbox(s subject.Subject) error {
 	if c.Anonymous() {
-		return protocol.Errorf(protocol.Unauthorized, "a caller without a token has no inbox; send a token")
+		return fault.Errorf(fault.Unauthorized, "a caller without a token has no inbox; send a token")
 	}
 	if inbox := c.Inbox(); !strings.HasPrefix(string(s), string(inbox)+"/") {
-		return protocol.Errorf(protocol.Forbidden, "%q is not in this user's inbox; use a name below %q", s, inbox)
+		return fault.Errorf(fault.Forbidden, "%q is not in this user's inbox; use a name below %q", s, inbox)
 	}
 	return nil
 }

@@ -35,3 +35,7 @@ func QoSOf(seq uint64) QoS {
 	}
 	return Guaranteed
 }
+
+// Never is the expiry of what does not expire: the last millisecond of the year 9999.
+// It is an ordinary time, so whatever compares times needs no special case.
+const Never = 253402300799999

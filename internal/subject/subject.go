@@ -90,3 +90,20 @@ func quote(text string) string {
 	}
 	return fmt.Sprintf("%q", text)
 }
+
+// AppendQuoted appends s as a JSON string. It is UTF-8 and has no control character.
+func (s Subject) AppendQuoted(dst []byte) []byte {
+	dst = append(dst, '"')
+	for _, c := range []byte(s) {
+		if c == '"' || c == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, '"')
+}
+
+// EscapedSize returns the length of a subject inside a JSON string.
+func EscapedSize(name string) int {
+	return len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
+}

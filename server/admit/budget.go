@@ -7,11 +7,12 @@ import (
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // ErrInboundFull refuses a request before any of it has taken effect.
-var ErrInboundFull = protocol.Errorf(protocol.Overloaded, "this node has its limit of requests in flight (limits.inbound_bytes); retry shortly")
+var ErrInboundFull = fault.Errorf(fault.Overloaded, "this node has its limit of requests in flight (limits.inbound_bytes); retry shortly")
 
 // A Share is what one request has of the budget for those that are being read or wait for
 // the journal. It grows as the request is read, so a sender that is slow holds only what it has sent.
@@ -77,7 +78,7 @@ type write struct {
 	bytes  int64 // zero once it no longer counts
 }
 
-var errOutboundFull = protocol.Errorf(protocol.Overloaded, "this node holds too much for slow readers (limits.outbound_bytes), and you had waited longest; reconnect with your cursor")
+var errOutboundFull = fault.Errorf(fault.Overloaded, "this node holds too much for slow readers (limits.outbound_bytes), and you had waited longest; reconnect with your cursor")
 
 // Hold counts a write until the function that it returns is called.
 func (o *Outbound) Hold(client Dismisser, bytes int) (release func()) {
@@ -90,7 +91,7 @@ func (o *Outbound) Hold(client Dismisser, bytes int) (release func()) {
 	o.mu.Unlock()
 
 	for _, loser := range losers {
-		loser.Dismiss(protocol.CloseOverloaded, errOutboundFull)
+		loser.Dismiss(wire.CloseOverloaded, errOutboundFull)
 	}
 	return func() {
 		o.mu.Lock()

@@ -7,8 +7,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A Rate bounds how often each user does something. Callers without a token count by their address.
@@ -48,7 +48,7 @@ func (r *Rate) Allow(caller *grant.Caller, address netip.Addr, n int) error {
 	}
 	now := time.Now()
 	if !bucket.AllowN(now, min(n, perSecond)) {
-		return protocol.Errorf(protocol.RateLimited, "that is more than %d %s a second (%s); slow down, and retry", perSecond, r.what, r.setting)
+		return fault.Errorf(fault.RateLimited, "that is more than %d %s a second (%s); slow down, and retry", perSecond, r.what, r.setting)
 	}
 	for n -= perSecond; n > 0; n -= perSecond {
 		bucket.ReserveN(now, min(n, perSecond))

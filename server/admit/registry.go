@@ -12,8 +12,9 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Users is who else must know of a node's users.
@@ -34,7 +35,7 @@ type Dismisser interface {
 type Client interface {
 	Dismisser
 	// Describe fills in what only its session knows.
-	Describe(*protocol.Connection)
+	Describe(*wire.Connection)
 }
 
 // A Registry knows every connection of a node.
@@ -70,7 +71,7 @@ func (r *Registry) Add(reg *Registration, client Client, caller *grant.Caller) e
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byID.Len() >= r.limits.Connections {
-		return protocol.Errorf(protocol.Overloaded,
+		return fault.Errorf(fault.Overloaded,
 			"this node has its limit of %d connections (limits.connections, or its limit of open files); retry later, or on another node", r.limits.Connections)
 	}
 	if err := r.check(caller); err != nil {
@@ -114,10 +115,10 @@ func (r *Registry) Remove(reg *Registration) {
 func (r *Registry) check(caller *grant.Caller) error {
 	switch {
 	case caller.Locked() && r.waiting >= r.limits.UnauthenticatedConnections:
-		return protocol.Errorf(protocol.Overloaded,
+		return fault.Errorf(fault.Overloaded,
 			"%d connections have yet to send a token (limits.unauthenticated_connections); retry later, or send yours in the Authorization header", r.waiting)
 	case r.byUser[caller.User] >= r.limits.UserConnections:
-		return protocol.Errorf(protocol.RateLimited,
+		return fault.Errorf(fault.RateLimited,
 			"this user has the limit of %d connections to this node (limits.user_connections); close one, or share one among subscriptions", r.limits.UserConnections)
 	}
 	return r.users.Revoked(caller)
@@ -190,7 +191,7 @@ func (r *Registry) Each(visit func(Client)) {
 func (r *Registry) DismissRevoked() {
 	r.each(0, func(reg *Registration) bool {
 		if err := r.users.Revoked(reg.caller); err != nil {
-			reg.client.Dismiss(protocol.CloseTokenExpired, err)
+			reg.client.Dismiss(wire.CloseTokenExpired, err)
 		}
 		return true
 	})
@@ -202,14 +203,14 @@ func (r *Registry) Dismiss(name string) error {
 	reg, ok := r.byID.Get(r.idOf(name))
 	r.mu.Unlock()
 	if !ok {
-		return protocol.Errorf(protocol.NotFound, "this node has no connection %.60q; ask the node that listed it", name)
+		return fault.Errorf(fault.NotFound, "this node has no connection %.60q; ask the node that listed it", name)
 	}
-	reg.client.Dismiss(protocol.CloseRestarting, protocol.Errorf(protocol.Unavailable, "an admin has closed this connection; reconnect if you need it"))
+	reg.client.Dismiss(wire.CloseRestarting, fault.Errorf(fault.Unavailable, "an admin has closed this connection; reconnect if you need it"))
 	return nil
 }
 
 // List returns a page of connections, oldest first.
-func (r *Registry) List(q protocol.ConnectionQuery) (page protocol.ConnectionPage) {
+func (r *Registry) List(q wire.ConnectionQuery) (page wire.ConnectionPage) {
 	r.each(r.idOf(q.After), func(reg *Registration) bool {
 		if q.User != "" && q.User != reg.caller.User {
 			return true
@@ -218,7 +219,7 @@ func (r *Registry) List(q protocol.ConnectionQuery) (page protocol.ConnectionPag
 			page.NextPage = new(page.Connections[q.Limit-1].Connection)
 			return false
 		}
-		found := protocol.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.since}
+		found := wire.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.since}
 		reg.client.Describe(&found)
 		page.Connections = append(page.Connections, found)
 		return true

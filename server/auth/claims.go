@@ -11,9 +11,10 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/spelling"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	lastDate = 7258118400
 
 	// lastSecond ends the year 9999, which is how many issuers write "never".
-	lastSecond = protocol.Never / 1000
+	lastSecond = message.Never / 1000
 )
 
 // claims is the payload of a token whose signature is good. A null claim is an absent one.
@@ -104,7 +105,7 @@ func (c claims) date(name string) (time.Time, error) {
 	seconds, _ := number.Float64() // out of range gives an infinity, which the bounds catch
 	// A number that is past lastDate even as nanoseconds, such as the largest integer, can only mean "never".
 	if seconds >= lastSecond+1 && seconds <= lastDate*1e9 {
-		return time.Time{}, refuse("the token's %q is %.30s, which looks like %s; give it in seconds since 1970", name, number, protocol.UnitOfDate(seconds))
+		return time.Time{}, refuse("the token's %q is %.30s, which looks like %s; give it in seconds since 1970", name, number, wire.UnitOfDate(seconds))
 	}
 	return time.UnixMilli(int64(min(max(seconds, 0), lastDate) * 1000)), nil
 }

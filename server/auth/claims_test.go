@@ -8,7 +8,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 func TestTokenWithADateInAWrongUnitIsRefused(t *testing.T) {
@@ -16,7 +16,7 @@ func TestTokenWithADateInAWrongUnitIsRefused(t *testing.T) {
 	for _, name := range []string{"exp", "nbf", "iat"} {
 		for _, date := range []time.Time{time.Now().AddDate(-30, 0, 0), time.Now().Add(-time.Minute), time.Now().Add(time.Hour)} {
 			for unit, count := range map[string]int64{"milliseconds": date.UnixMilli(), "microseconds": date.UnixMicro(), "nanoseconds": date.UnixNano()} {
-				wantRefused(t, v, issueHS256(t, object{name: count}), protocol.Unauthorized, "like "+unit)
+				wantRefused(t, v, issueHS256(t, object{name: count}), fault.Unauthorized, "like "+unit)
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func TestOnlyABearerTokenIsAccepted(t *testing.T) {
 		wantAccepted(t, v, sign(typ, nil))
 	}
 	for _, typ := range []any{"logout+jwt", "Application/Logout+JWT", "secevent+jwt", "dpop+jwt", "rt+jwt", "oauth-authz-req+jwt", "dc+sd-jwt", "refresh", 7} {
-		wantRefused(t, v, sign(typ, nil), protocol.Unauthorized, `"typ"`)
+		wantRefused(t, v, sign(typ, nil), fault.Unauthorized, `"typ"`)
 	}
 	for _, c := range []object{{"typ": "Bearer"}, {"typ": "ID"}, {"token_use": "id"}, {"type": "driver"}, {"cnf": nil}, {"events": object{"gala": true}}} {
 		wantAccepted(t, v, sign("JWT", c))
@@ -54,6 +54,6 @@ func TestOnlyABearerTokenIsAccepted(t *testing.T) {
 		{"typ", "Refresh"}, {"typ", "Offline"}, {"typ", "Logout"}, {"typ", "DPoP"},
 		{"type", "refresh"}, {"token_type", "refresh_token"}, {"token_use", "refreshToken"},
 	} {
-		wantRefused(t, v, sign("JWT", object{c.name: c.value}), protocol.Unauthorized, `"`+c.name+`"`)
+		wantRefused(t, v, sign("JWT", object{c.name: c.value}), fault.Unauthorized, `"`+c.name+`"`)
 	}
 }

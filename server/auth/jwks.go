@@ -20,7 +20,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/internal/durable"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 	goneAfter = time.Hour
 )
 
-var errNoProvider = protocol.Errorf(protocol.Overloaded, "the token's key is unknown, and the identity provider cannot be asked just now; retry shortly")
+var errNoProvider = fault.Errorf(fault.Overloaded, "the token's key is unknown, and the identity provider cannot be asked just now; retry shortly")
 
 // A provider is the key set at a JWKS URL. It keeps the last one that it was given, also across restarts.
 type provider struct {

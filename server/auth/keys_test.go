@@ -19,7 +19,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 func must[T any](value T, err error) T {
@@ -77,7 +77,7 @@ func TestEveryKindOfPublicKeyVerifies(t *testing.T) {
 				wantAccepted(t, v, issue(t, jwt.GetSigningMethod(alg), c.key, nil))
 			}
 			publicKeyAsSecret := issue(t, jwt.SigningMethodHS256, c.file, nil)
-			wantRefused(t, v, publicKeyAsSecret, protocol.Unauthorized, `no key for the token's algorithm "HS256"`)
+			wantRefused(t, v, publicKeyAsSecret, fault.Unauthorized, `no key for the token's algorithm "HS256"`)
 		})
 	}
 }
@@ -89,8 +89,8 @@ func TestSecretAndPublicKeyCombine(t *testing.T) {
 		wantAccepted(t, v, issue(t, method, []byte(testSecret), nil))
 	}
 	wantAccepted(t, v, issue(t, jwt.SigningMethodES256, key, nil))
-	wantRefused(t, v, issue(t, jwt.SigningMethodES256, ecdsaKey(elliptic.P256()), nil), protocol.Unauthorized, "signature")
-	wantRefused(t, v, issue(t, jwt.SigningMethodHS256, publicPEM(key.Public()), nil), protocol.Unauthorized, "signature")
+	wantRefused(t, v, issue(t, jwt.SigningMethodES256, ecdsaKey(elliptic.P256()), nil), fault.Unauthorized, "signature")
+	wantRefused(t, v, issue(t, jwt.SigningMethodHS256, publicPEM(key.Public()), nil), fault.Unauthorized, "signature")
 }
 
 func TestUnusableKeyStopsTheStart(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 func TestFirstStartCreatesAPrivateSecretThatLasts(t *testing.T) {
@@ -29,7 +29,7 @@ func TestFirstStartCreatesAPrivateSecretThatLasts(t *testing.T) {
 	token := issue(t, jwt.SigningMethodHS256, secret, nil)
 	wantAccepted(t, first, token)
 	wantAccepted(t, must(New(config.Auth{}, dir)), token)
-	wantRefused(t, newVerifier(t, config.Auth{}), token, protocol.Unauthorized, "signature")
+	wantRefused(t, newVerifier(t, config.Auth{}), token, fault.Unauthorized, "signature")
 
 	for path, want := range map[string]fs.FileMode{dir: 0o700, path: 0o600} {
 		if got := must(os.Stat(path)).Mode().Perm(); got != want && runtime.GOOS != "windows" {
@@ -75,13 +75,13 @@ func TestConfiguredKeyRetiresTheStoredSecret(t *testing.T) {
 	wantAccepted(t, must(New(config.Auth{}, dir)), token)
 
 	bySecret := config.Auth{Secret: "another " + testSecret}
-	wantRefused(t, must(New(bySecret, dir)), token, protocol.Unauthorized, "signature")
+	wantRefused(t, must(New(bySecret, dir)), token, fault.Unauthorized, "signature")
 	if got := must(Secret(bySecret, dir)); string(got) != bySecret.Secret {
 		t.Errorf("secret = %q", got)
 	}
 
 	byKey := config.Auth{PublicKeyFile: writeFile(t, "key.pem", publicPEM(ecdsaKey(elliptic.P256()).Public()))}
-	wantRefused(t, must(New(byKey, dir)), token, protocol.Unauthorized, "no key")
+	wantRefused(t, must(New(byKey, dir)), token, fault.Unauthorized, "no key")
 	if _, err := Secret(byKey, dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("error = %v", err)
 	}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -88,7 +88,7 @@ func (v *Verifier) KeyWithdrawn() <-chan struct{} {
 }
 
 // Verify returns the caller that token speaks for; only an empty token is anonymous.
-// An error is a [protocol.Error] that does not contain the token. Its code is
+// An error is a [fault.Error] that does not contain the token. Its code is
 // TokenExpired if nothing else is wrong with the token, Overloaded if its key cannot be
 // fetched, and otherwise Unauthorized. A key that it does not know can make it wait.
 func (v *Verifier) Verify(token string) (*grant.Caller, error) {
@@ -194,7 +194,7 @@ func (v *Verifier) findKeys(token *jwt.Token) (set jwt.VerificationKeySet, signe
 }
 
 func refuse(format string, args ...any) error {
-	return protocol.Errorf(protocol.Unauthorized, format, args...)
+	return fault.Errorf(fault.Unauthorized, format, args...)
 }
 
 func stamp(t time.Time) string {

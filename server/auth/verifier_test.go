@@ -13,8 +13,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -63,11 +63,11 @@ func wantAccepted(t *testing.T, v *Verifier, token string) *grant.Caller {
 }
 
 // wantRefused asks twice, since the second answer may come from the cache.
-func wantRefused(t *testing.T, v *Verifier, token string, code protocol.Code, words string) {
+func wantRefused(t *testing.T, v *Verifier, token string, code fault.Code, words string) {
 	t.Helper()
 	for range 2 {
 		caller, err := v.Verify(token)
-		if caller != nil || err == nil || protocol.Public(err).Code != code || !strings.Contains(err.Error(), words) {
+		if caller != nil || err == nil || fault.Public(err).Code != code || !strings.Contains(err.Error(), words) {
 			t.Fatalf("got %+v, %v; want %s with %q", caller, err, code, words)
 		}
 		for part := range strings.SplitSeq(token, ".") {
@@ -105,7 +105,7 @@ func TestOnlyAnEmptyTokenIsAnonymous(t *testing.T) {
 	}
 	good := issueHS256(t, nil)
 	for _, token := range []string{" ", "undefined", "..", "a.b.c", "Bearer " + good, `"` + good + `"`, good + ".x"} {
-		wantRefused(t, v, token, protocol.Unauthorized, "not a JWT")
+		wantRefused(t, v, token, fault.Unauthorized, "not a JWT")
 	}
 }
 
@@ -132,7 +132,7 @@ func TestBadClaimIsRefusedByName(t *testing.T) {
 			if err := json.Unmarshal([]byte(changes), &c); err != nil {
 				t.Fatal(err)
 			}
-			wantRefused(t, v, issueHS256(t, c), protocol.Unauthorized, words)
+			wantRefused(t, v, issueHS256(t, c), fault.Unauthorized, words)
 		})
 	}
 }
@@ -140,14 +140,14 @@ func TestBadClaimIsRefusedByName(t *testing.T) {
 func TestSignatureIsJudgedBeforeAnythingElse(t *testing.T) {
 	v := newVerifier(t, config.Auth{Secret: testSecret})
 	expiredElsewhere := issue(t, jwt.SigningMethodHS256, []byte("another secret"), object{"exp": 1})
-	wantRefused(t, v, expiredElsewhere, protocol.Unauthorized, "signature")
+	wantRefused(t, v, expiredElsewhere, fault.Unauthorized, "signature")
 	unsigned := issue(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, nil)
-	wantRefused(t, v, unsigned, protocol.Unauthorized, `"none"; sign it with one of HS256, HS384, HS512`)
+	wantRefused(t, v, unsigned, fault.Unauthorized, `"none"; sign it with one of HS256, HS384, HS512`)
 
 	good, admin := issueHS256(t, nil), issueHS256(t, object{"permissions": object{"admin": true}})
 	wantAccepted(t, v, good)
 	altered := admin[:strings.LastIndex(admin, ".")] + good[strings.LastIndex(good, "."):]
-	wantRefused(t, v, altered, protocol.Unauthorized, "signature")
+	wantRefused(t, v, altered, fault.Unauthorized, "signature")
 }
 
 func TestHeaderThatCannotBeHonouredIsRefused(t *testing.T) {
@@ -163,7 +163,7 @@ func TestHeaderThatCannotBeHonouredIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantRefused(t, v, signed, protocol.Unauthorized, words)
+		wantRefused(t, v, signed, fault.Unauthorized, words)
 	}
 }
 
@@ -171,10 +171,10 @@ func TestIssuerAndAudienceAreCheckedWhenConfigured(t *testing.T) {
 	v := newVerifier(t, config.Auth{Secret: testSecret, Issuer: "idp", Audience: "push"})
 	wantAccepted(t, v, issueHS256(t, object{"iss": "idp", "aud": "push"}))
 	wantAccepted(t, v, issueHS256(t, object{"iss": "idp", "aud": []string{"api", "push"}}))
-	wantRefused(t, v, issueHS256(t, object{"aud": "push"}), protocol.Unauthorized, `needs "idp"`)
-	wantRefused(t, v, issueHS256(t, object{"iss": "idp/", "aud": "push", "exp": 1}), protocol.Unauthorized, `is "idp/"`)
+	wantRefused(t, v, issueHS256(t, object{"aud": "push"}), fault.Unauthorized, `needs "idp"`)
+	wantRefused(t, v, issueHS256(t, object{"iss": "idp/", "aud": "push", "exp": 1}), fault.Unauthorized, `is "idp/"`)
 	for _, aud := range []any{nil, "api", []string{"api"}, 7} {
-		wantRefused(t, v, issueHS256(t, object{"iss": "idp", "aud": aud}), protocol.Unauthorized, `include "push"`)
+		wantRefused(t, v, issueHS256(t, object{"iss": "idp", "aud": aud}), fault.Unauthorized, `include "push"`)
 	}
 	wantAccepted(t, newVerifier(t, config.Auth{Secret: testSecret}), issueHS256(t, object{"iss": "any", "aud": "any"}))
 }
@@ -189,7 +189,7 @@ func TestCachedTokenExpiresOnTime(t *testing.T) {
 			t.Error("the token was verified twice")
 		}
 		time.Sleep(time.Millisecond)
-		wantRefused(t, v, token, protocol.TokenExpired, "get a new token")
+		wantRefused(t, v, token, fault.TokenExpired, "get a new token")
 	})
 }
 
@@ -198,7 +198,7 @@ func TestIssuerClockMayRunThirtySecondsAhead(t *testing.T) {
 		v := newVerifier(t, config.Auth{Secret: testSecret})
 		for _, name := range []string{"nbf", "iat"} {
 			token := issueHS256(t, object{name: fromNow(31 * time.Second)})
-			wantRefused(t, v, token, protocol.Unauthorized, name)
+			wantRefused(t, v, token, fault.Unauthorized, name)
 			time.Sleep(time.Second)
 			wantAccepted(t, v, token)
 		}
@@ -213,14 +213,14 @@ func TestExtremeExpiryDoesNotOverflow(t *testing.T) {
 		}
 	}
 	for _, exp := range []json.Number{"0", "-1", "-1e999"} {
-		wantRefused(t, v, issueHS256(t, object{"exp": exp}), protocol.TokenExpired, "1970")
+		wantRefused(t, v, issueHS256(t, object{"exp": exp}), fault.TokenExpired, "1970")
 	}
 }
 
 func TestTokenSizeIsCapped(t *testing.T) {
 	v := newVerifier(t, config.Auth{Secret: testSecret})
 	wantAccepted(t, v, issueHS256(t, object{"padding": strings.Repeat("x", 23<<10)}))
-	wantRefused(t, v, issueHS256(t, object{"padding": strings.Repeat("x", 24<<10)}), protocol.Unauthorized, "the limit is 32768")
+	wantRefused(t, v, issueHS256(t, object{"padding": strings.Repeat("x", 24<<10)}), fault.Unauthorized, "the limit is 32768")
 }
 
 func TestCacheIsBounded(t *testing.T) {

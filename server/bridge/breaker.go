@@ -4,7 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // A message loses its last attempt only if the endpoint refuses it or the evidence convicts it.
 // It does no I/O, and time comes in as an argument.
 type breaker struct {
-	state     protocol.BreakerState
+	state     consume.BreakerState
 	lastError string
 	era       int // counts the changes of state
 	sending   int // sends of this era that are under way
@@ -36,7 +37,7 @@ type breaker struct {
 
 // A result is how a send ended.
 type result struct {
-	*protocol.Delivery
+	*push.Delivery
 	era   int // in which it began
 	began moment
 	err   error
@@ -51,15 +52,15 @@ func (r result) failure() *Failure {
 }
 
 func newBreaker() *breaker {
-	return &breaker{state: protocol.BreakerClosed}
+	return &breaker{state: consume.BreakerClosed}
 }
 
 // limit returns how many messages the worker may hold.
 func (b *breaker) limit() int {
 	switch b.state {
-	case protocol.BreakerClosed:
+	case consume.BreakerClosed:
 		return concurrency
-	case protocol.BreakerHalfOpen:
+	case consume.BreakerHalfOpen:
 		return 1
 	default:
 		return 0
@@ -68,8 +69,8 @@ func (b *breaker) limit() int {
 
 // passOver returns how long a delivery must stand back, or zero. The oldest message is offered first, so a few
 // poison ones would get every probe. A probe therefore waits a moment for a message that has not failed.
-func (b *breaker) passOver(d *protocol.Delivery, now time.Time) time.Duration {
-	if b.state != protocol.BreakerHalfOpen || !b.evidence.mayBePoison(d.Seq) {
+func (b *breaker) passOver(d *push.Delivery, now time.Time) time.Duration {
+	if b.state != consume.BreakerHalfOpen || !b.evidence.mayBePoison(d.Seq) {
 		return 0
 	}
 	search := min(max(b.pause, shortestSearch), longestSearch)
@@ -77,15 +78,15 @@ func (b *breaker) passOver(d *protocol.Delivery, now time.Time) time.Duration {
 }
 
 // admit reports whether a delivery may be sent. If so, the result must go to judge, with the send's error.
-func (b *breaker) admit(d *protocol.Delivery) (result, bool) {
-	if b.state != protocol.BreakerClosed && b.sending >= b.limit() {
+func (b *breaker) admit(d *push.Delivery) (result, bool) {
+	if b.state != consume.BreakerClosed && b.sending >= b.limit() {
 		return result{}, false
 	}
 	b.sending++
 	return result{Delivery: d, era: b.era, began: b.evidence.begin()}, true
 }
 
-func (b *breaker) enter(state protocol.BreakerState) {
+func (b *breaker) enter(state consume.BreakerState) {
 	b.state, b.sending = state, 0
 	b.era++
 }
@@ -93,43 +94,43 @@ func (b *breaker) enter(state protocol.BreakerState) {
 // close notes that the endpoint works.
 func (b *breaker) close() {
 	b.failing = nil
-	if b.state != protocol.BreakerClosed {
-		b.enter(protocol.BreakerClosed)
+	if b.state != consume.BreakerClosed {
+		b.enter(consume.BreakerClosed)
 	}
 }
 
 // obey follows a change of the consumer's hold, which any node may have caused.
-func (b *breaker) obey(h protocol.Hold, left time.Duration, now time.Time) {
+func (b *breaker) obey(h consume.Hold, left time.Duration, now time.Time) {
 	switch {
-	case h == protocol.Hold{}:
+	case h == consume.Hold{}:
 		b.lastError = ""
 		b.close()
 	case h.Stopped():
 		b.lastError = h.Cause
-		b.enter(protocol.BreakerStopped)
+		b.enter(consume.BreakerStopped)
 	case left > 0:
 		b.lastError = h.Cause
-		if b.state != protocol.BreakerOpen {
-			b.open(protocol.Backoff{}, now)
+		if b.state != consume.BreakerOpen {
+			b.open(consume.Backoff{}, now)
 		}
 		b.postpone(left, now)
-	case b.state == protocol.BreakerStopped:
+	case b.state == consume.BreakerStopped:
 		b.close()
 	}
 }
 
 // judge returns the verdict on a result.
-func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) protocol.Answer {
+func (b *breaker) judge(r result, s *consume.Settings, now time.Time) consume.Answer {
 	current := r.era == b.era // or else it says nothing about the endpoint as it is now
 	if current {
 		b.sending--
 	}
-	a := protocol.Answer{Verdict: protocol.Ack, Receipt: r.Receipt}
+	a := consume.Answer{Verdict: consume.Ack, Receipt: r.Receipt}
 	switch {
 	case errors.Is(r.err, ErrEcho):
 		return a
 	case errors.Is(r.err, ErrThrottled):
-		a.Verdict = protocol.Return
+		a.Verdict = consume.Return
 		return a
 	case r.err == nil:
 		b.evidence.succeed(r)
@@ -140,20 +141,20 @@ func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) protocol.
 	}
 
 	failure := r.failure()
-	b.lastError = protocol.ShortError(r.err.Error())
+	b.lastError = consume.ShortError(r.err.Error())
 	a.Error, a.DelayMS = b.lastError, milliseconds(min(failure.Wait, longestAsked))
 	if failure.Fault == Refused {
 		b.evidence.forget(r.Seq)
 		if current {
 			b.close()
 		}
-		a.Verdict = protocol.Nack
+		a.Verdict = consume.Nack
 		return a
 	}
 
 	found := b.evidence.fail(r, failure.Fault)
 	if current && b.weigh(r, found, s, now) {
-		a.Verdict = protocol.Nack
+		a.Verdict = consume.Nack
 		return a
 	}
 	switch {
@@ -162,19 +163,19 @@ func (b *breaker) judge(r result, s *protocol.Settings, now time.Time) protocol.
 	case failure.Fault == Busy, failure.Fault == Gone:
 		a.DelayMS = 0 // the endpoint as a whole waits, and an admin may end that
 	}
-	if b.state == protocol.BreakerOpen {
+	if b.state == consume.BreakerOpen {
 		b.postpone(failure.Wait, now)
 		if failure.Fault == Gone {
 			b.postpone(longestPause, now) // the hold that stops it is on its way
 		}
 	}
-	a.Verdict, a.DelayMS = protocol.Return, max(a.DelayMS, b.delay(found, s.Backoff, now))
+	a.Verdict, a.DelayMS = consume.Return, max(a.DelayMS, b.delay(found, s.Backoff, now))
 	return a
 }
 
 // weigh opens the breaker if a failure shows the endpoint to be in trouble, and reports whether it costs an attempt.
-func (b *breaker) weigh(r result, f finding, s *protocol.Settings, now time.Time) (costs bool) {
-	fault, probe := r.failure().Fault, b.state == protocol.BreakerHalfOpen
+func (b *breaker) weigh(r result, f finding, s *consume.Settings, now time.Time) (costs bool) {
+	fault, probe := r.failure().Fault, b.state == consume.BreakerHalfOpen
 	switch {
 	case probe && f.singled: // a slow success has shown that the breaker opened for one message
 		b.close()
@@ -193,15 +194,15 @@ func (b *breaker) weigh(r result, f finding, s *protocol.Settings, now time.Time
 	return fault == Unclear && r.Attempt < s.MaxAttempts
 }
 
-func (b *breaker) open(backoff protocol.Backoff, now time.Time) {
-	if b.state == protocol.BreakerClosed {
+func (b *breaker) open(backoff consume.Backoff, now time.Time) {
+	if b.state == consume.BreakerClosed {
 		b.opened, b.pause = now, time.Duration(backoff.InitialMS)*time.Millisecond
 	} else {
 		b.pause = min(2*b.pause, time.Duration(backoff.MaxMS)*time.Millisecond)
 	}
 	b.pause = min(max(b.pause, shortestPause), longestPause)
 	b.probeAt = now.Add(b.pause)
-	b.enter(protocol.BreakerOpen)
+	b.enter(consume.BreakerOpen)
 }
 
 // postpone keeps an open breaker so for as long as the endpoint has asked.
@@ -214,13 +215,13 @@ func (b *breaker) postpone(asked time.Duration, now time.Time) {
 
 // delay returns how long a message waits after a failure that cost it no attempt. During an
 // outage that keeps it out of the next probes, so that they get past any number of poison messages.
-func (b *breaker) delay(f finding, backoff protocol.Backoff, now time.Time) int64 {
+func (b *breaker) delay(f finding, backoff consume.Backoff, now time.Time) int64 {
 	const maxDoublings = 30 // takes a millisecond past any bound
 	own := min(backoff.InitialMS<<min(f.doublings, maxDoublings), backoff.MaxMS)
 	switch b.state {
-	case protocol.BreakerClosed:
+	case consume.BreakerClosed:
 		return own
-	case protocol.BreakerStopped:
+	case consume.BreakerStopped:
 		return 0
 	}
 	others := min(time.Duration(max(len(b.failing)-1, 0))*b.pause, now.Sub(b.opened)/10)
@@ -229,5 +230,5 @@ func (b *breaker) delay(f finding, backoff protocol.Backoff, now time.Time) int6
 
 // milliseconds rounds up, to a delay that a consumer can have.
 func milliseconds(d time.Duration) int64 {
-	return (min(max(d, 0), protocol.MaxWaitMS*time.Millisecond) + time.Millisecond - 1).Milliseconds()
+	return (min(max(d, 0), consume.MaxWaitMS*time.Millisecond) + time.Millisecond - 1).Milliseconds()
 }

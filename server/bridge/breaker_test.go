@@ -6,20 +6,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // play runs steps such as "a" (the send of the message a begins), "a+" (it succeeds), "a-" (it fails with
 // the given fault), "a!" (the endpoint is down) and "a=" (it is an echo). It returns the messages that die.
 func play(script string, fault Fault) (dead string) {
-	b, settings, sent := newBreaker(), &protocol.Settings{MaxAttempts: 1}, map[byte]result{}
+	b, settings, sent := newBreaker(), &consume.Settings{MaxAttempts: 1}, map[byte]result{}
 	for step := range strings.FieldsSeq(script) {
 		r, begun := sent[step[0]]
 		if !begun {
-			if b.state == protocol.BreakerOpen {
-				b.enter(protocol.BreakerHalfOpen)
+			if b.state == consume.BreakerOpen {
+				b.enter(consume.BreakerHalfOpen)
 			}
-			d := &protocol.Delivery{Attempt: 1}
+			d := &push.Delivery{Attempt: 1}
 			d.Seq = uint64(step[0])
 			r, _ = b.admit(d)
 			sent[step[0]] = r
@@ -30,7 +31,7 @@ func play(script string, fault Fault) (dead string) {
 		delete(sent, step[0])
 		failed := errors.New("failed")
 		r.err = map[byte]error{'-': &Failure{Err: failed, Fault: fault}, '!': &Failure{Err: failed, Fault: Down}, '=': ErrEcho}[step[1]]
-		if b.judge(r, settings, time.Now()).Verdict == protocol.Nack {
+		if b.judge(r, settings, time.Now()).Verdict == consume.Nack {
 			dead += step[:1]
 		}
 	}
@@ -57,13 +58,13 @@ func TestOnlyAMessageThatFailsWhileOthersSucceedDies(t *testing.T) {
 }
 
 func TestLongOutageDoesNotHoldItsOnlySubjectBackAfterwards(t *testing.T) {
-	b, settings := newBreaker(), &protocol.Settings{Backoff: protocol.Backoff{InitialMS: 1000, MaxMS: 60_000}}
+	b, settings := newBreaker(), &consume.Settings{Backoff: consume.Backoff{InitialMS: 1000, MaxMS: 60_000}}
 	for now, probes := time.Now(), 0; probes < 10_000; now, probes = b.probeAt, probes+1 {
-		r, _ := b.admit(&protocol.Delivery{Attempt: 1})
+		r, _ := b.admit(&push.Delivery{Attempt: 1})
 		r.err = &Failure{Err: errors.New("failed"), Fault: Down}
-		if a := b.judge(r, settings, now); a.Verdict != protocol.Return || a.DelayMS > 2*longestPause.Milliseconds() {
+		if a := b.judge(r, settings, now); a.Verdict != consume.Return || a.DelayMS > 2*longestPause.Milliseconds() {
 			t.Fatalf("after %d probes the verdict is %+v", probes, a)
 		}
-		b.enter(protocol.BreakerHalfOpen)
+		b.enter(consume.BreakerHalfOpen)
 	}
 }

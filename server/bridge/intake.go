@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // An intake is the [Intake] of one lease.
@@ -74,7 +76,7 @@ func (in *intake) ReportPartly(state State, lag int64, hindrance string) {
 		in.update(func(s *Status) { s.Lag = lag })
 		return
 	}
-	in.update(func(s *Status) { s.State, s.Error, s.Lag = state, protocol.ShortError(hindrance), lag })
+	in.update(func(s *Status) { s.State, s.Error, s.Lag = state, consume.ShortError(hindrance), lag })
 }
 
 // load converts as many of the records as one entry takes, and at least one.
@@ -117,7 +119,7 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 	if r.Path == "" || in.isEcho(r) {
 		return item, nil, false
 	}
-	d := protocol.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
+	d := message.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
 	if !r.Deleted {
 		d.Data, d.Binary = dataOf(r.Payload)
 		d.ExpiresAt = r.Expires
@@ -148,7 +150,7 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 	if r.Path != "" && r.Partition != "" {
 		n.Offset = new(int64(r.Mark.Next) - 1)
 	}
-	return in.gateway.Sources.Own(in.subject("skipped"), &protocol.Draft{Data: protocol.Marshal(n), QoS: message.Guaranteed}), n
+	return in.gateway.Sources.Own(in.subject("skipped"), &message.Draft{Data: wire.Marshal(n), QoS: message.Guaranteed}), n
 }
 
 // An ingest is one of the gateway's two ways to take a load.
@@ -169,13 +171,13 @@ func (in *intake) commit(ctx context.Context, l *load, ingest ingest) error {
 			in.stored(l, totals)
 			return nil
 		}
-		cause := protocol.Public(err)
-		if cause.Index == nil || cause.Code == protocol.StorageFull {
+		cause := fault.Public(err)
+		if cause.Index == nil || cause.Code == fault.StorageFull {
 			return fmt.Errorf("store records: %w", err)
 		}
 		// Only apply can tell of some faults, as when a key was used for other content.
-		reason := protocol.WithoutIndex(err).Error()
-		if cause.Code == protocol.Expired {
+		reason := fault.WithoutIndex(err).Error()
+		if cause.Code == fault.Expired {
 			reason = expired
 		}
 		item, n := in.skip(&l.records[l.sources[*cause.Index]], reason)

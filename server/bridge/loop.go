@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // Two rules keep a source and a sink on the same names from looping, or even echoing once:
@@ -14,13 +14,13 @@ import (
 
 // The headers that a sink sends.
 const (
-	IDHeader   = "tidegate-message-id" // [protocol.Delivery.MessageID], for the receiver
+	IDHeader   = "tidegate-message-id" // [push.Delivery.MessageID], for the receiver
 	EchoHeader = "tidegate-echo"       // [Echo], for a source
 )
 
 // Echo marks d as sent to the place with the given [Record.Origin]. A record that another
 // program derives from it may keep its headers, but is published somewhere else.
-func Echo(d *protocol.Delivery, origin string) string {
+func Echo(d *push.Delivery, origin string) string {
 	return d.MessageID() + echoSuffix(origin)
 }
 
@@ -38,7 +38,7 @@ func (in *intake) isEcho(r *Record) bool {
 
 // CameFrom reports whether the bridge read d from a record with the given [Record.Origin].
 // A sink that is about to send it there has nothing to do.
-func CameFrom(d *protocol.Delivery, b config.Bridge, origin string) bool {
+func CameFrom(d *push.Delivery, b config.Bridge, origin string) bool {
 	return d.Origin == originOf(b, origin)
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
@@ -58,7 +58,7 @@ func TestPayloadArrivesAsJSONTextOrBytesAndLeavesAsItCame(t *testing.T) {
 	} {
 		m := message.Message{Subject: "/a", Seq: 1, ReplyTo: `/"data":`}
 		m.Data, m.Binary = dataOf([]byte(c.payload))
-		d := &protocol.Delivery{Encoded: protocol.Encode(&m, protocol.Cursor{})}
+		d := &push.Delivery{Encoded: push.Encode(&m, message.Cursor{})}
 		object, _ := d.MarshalJSON()
 		if back, contentType := Payload(d); !strings.HasSuffix(string(object), c.arrives) || back == nil || string(back) != c.payload || contentType != c.contentType {
 			t.Errorf("%q arrived as %s, and left as %q of the type %s", c.payload, object, back, contentType)

@@ -7,12 +7,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // dataOf returns a broker's payload as JSON if it is that, as a string if it is other text, and else as bytes.
 func dataOf(payload []byte) (data []byte, binary bool) {
-	if data, err := protocol.CompactJSON(payload); err == nil {
+	if data, err := wire.CompactJSON(payload); err == nil {
 		return data, false
 	}
 	notText := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
@@ -25,7 +26,7 @@ func dataOf(payload []byte) (data []byte, binary bool) {
 
 // Payload returns what a broker gets for a message: bytes and strings as they are, and
 // other data as JSON. A deletion has no payload and no type.
-func Payload(d *protocol.Delivery) (payload []byte, contentType string) {
+func Payload(d *push.Delivery) (payload []byte, contentType string) {
 	data, binary := d.Data()
 	switch {
 	case d.Deleted:

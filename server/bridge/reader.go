@@ -16,11 +16,12 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // In a cluster, the node that has a source's lease reads it. The lease only saves wasted
@@ -122,7 +123,7 @@ func (r *Reader) Run(ctx context.Context) {
 		err = r.read(ctx, holder, reading)
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		if ctx.Err() == nil && !errors.Is(err, state.ErrNotTheReader) {
-			r.update(func(s *Status) { s.State, s.Error = Failing, protocol.ShortError(err.Error()) })
+			r.update(func(s *Status) { s.State, s.Error = Failing, consume.ShortError(err.Error()) })
 			r.announce(last, r.Status())
 		}
 		_, _ = r.lease(last, holder, 0) // otherwise it runs out
@@ -190,6 +191,6 @@ func (r *Reader) keepAnnouncing(ctx context.Context) {
 }
 
 func (r *Reader) announce(ctx context.Context, s Status) {
-	d := protocol.Draft{Data: protocol.Marshal(s), QoS: message.Standard, ExpiresAt: clock.Now().Add(statusTerm).UnixMilli()}
+	d := message.Draft{Data: wire.Marshal(s), QoS: message.Standard, ExpiresAt: clock.Now().Add(statusTerm).UnixMilli()}
 	_ = r.gateway.Sources.Announce(ctx, r.gateway.Sources.Own(r.subject("state"), &d)) // fails only as the gateway stops
 }

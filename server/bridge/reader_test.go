@@ -13,7 +13,8 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
@@ -58,7 +59,7 @@ func startReaderOn(t *testing.T, disk vfs.FS, dir string, cfg config.Config, rea
 
 func TestOnlyARecordInThePlaceThatItWasSentToIsAnEcho(t *testing.T) {
 	r, _ := startReader(t, config.Default(), func(ctx context.Context, in Intake, epoch uint64) error {
-		ours, theirs := &protocol.Delivery{Receipt: protocol.Receipt{Epoch: epoch}}, &protocol.Delivery{Receipt: protocol.Receipt{Epoch: epoch + 1}}
+		ours, theirs := &push.Delivery{Receipt: consume.Receipt{Epoch: epoch}}, &push.Delivery{Receipt: consume.Receipt{Epoch: epoch + 1}}
 		return in.Store(ctx, []Record{
 			{Origin: "orders", Path: "/echo", Echo: Echo(ours, "orders")},
 			{Origin: "totals", Path: "/derived", Echo: Echo(ours, "orders")},

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wait"
 )
 
@@ -31,7 +31,7 @@ func (in *intake) setShortage(ctx context.Context, s gateway.Shortage) error {
 
 func (in *intake) block(cause error) {
 	in.blocked.Store(true)
-	in.update(func(s *Status) { s.State, s.Error = Failing, protocol.WithoutIndex(cause).Error() })
+	in.update(func(s *Status) { s.State, s.Error = Failing, fault.WithoutIndex(cause).Error() })
 }
 
 func (in *intake) Recovering() bool {
@@ -88,7 +88,7 @@ func (in *intake) Offer(ctx context.Context, records []Record) (stored int, err 
 		case err == nil:
 			stored += len(l.records)
 		case errors.As(err, &refusal):
-			records = records[:stored+l.countBefore(protocol.Public(err).Index)]
+			records = records[:stored+l.countBefore(fault.Public(err).Index)]
 		default:
 			return stored, err
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/wait"
 )
 
@@ -45,7 +45,7 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) follow(ctx context.Context, sinks []protocol.Settings, running *sync.WaitGroup) {
+func (r *Runner) follow(ctx context.Context, sinks []consume.Settings, running *sync.WaitGroup) {
 	before, after := r.workers, make(map[string]*sinkWorker, len(sinks))
 	for _, s := range sinks {
 		w := before[s.Name]
@@ -67,39 +67,39 @@ func (r *Runner) follow(ctx context.Context, sinks []protocol.Settings, running 
 	r.workers = after
 }
 
-func (r *Runner) start(ctx context.Context, s protocol.Settings, running *sync.WaitGroup) *sinkWorker {
+func (r *Runner) start(ctx context.Context, s consume.Settings, running *sync.WaitGroup) *sinkWorker {
 	w := &sinkWorker{gateway: r.gateway, log: r.log.With("consumer", s.Name), woken: make(chan struct{}, 1)}
 	w.settings.Store(&s)
-	w.status.Store(&protocol.Breaker{State: protocol.BreakerClosed})
+	w.status.Store(&consume.Breaker{State: consume.BreakerClosed})
 	ctx, w.stop = context.WithCancel(ctx)
 	running.Go(func() { w.run(ctx, r.open) })
 	return w
 }
 
 // Breaker returns how this node's deliveries for a consumer are going, or zero if it has no sink.
-func (r *Runner) Breaker(s protocol.Settings) protocol.Breaker {
+func (r *Runner) Breaker(s consume.Settings) consume.Breaker {
 	if !s.HasSink() {
-		return protocol.Breaker{}
+		return consume.Breaker{}
 	}
 	if s.Hold.Stopped() {
-		return protocol.Breaker{State: protocol.BreakerStopped, LastError: s.Hold.Cause}
+		return consume.Breaker{State: consume.BreakerStopped, LastError: s.Hold.Cause}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.workers[s.Name]
 	if w != nil && w.settings.Load().Sink == s.Sink {
 		status := *w.status.Load()
-		if status.State != protocol.BreakerStopped {
+		if status.State != consume.BreakerStopped {
 			return status
 		}
 	}
-	return protocol.Breaker{State: protocol.BreakerClosed} // as it is about to start
+	return consume.Breaker{State: consume.BreakerClosed} // as it is about to start
 }
 
 // Breakers returns how many of this node's sinks are in each state.
-func (r *Runner) Breakers() map[protocol.BreakerState]int {
-	counts := map[protocol.BreakerState]int{
-		protocol.BreakerClosed: 0, protocol.BreakerOpen: 0, protocol.BreakerHalfOpen: 0, protocol.BreakerStopped: 0, protocol.BreakerBlocked: 0,
+func (r *Runner) Breakers() map[consume.BreakerState]int {
+	counts := map[consume.BreakerState]int{
+		consume.BreakerClosed: 0, consume.BreakerOpen: 0, consume.BreakerHalfOpen: 0, consume.BreakerStopped: 0, consume.BreakerBlocked: 0,
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,7 +9,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A Sink is one consumer's way to its endpoint.
@@ -17,7 +18,7 @@ type Sink interface {
 	// Send returns nil once the endpoint has taken the message, and returns soon after ctx
 	// ends. It is called concurrently. The text of an error is logged and stored, so it
 	// must hold no secret. A [Failure] says more than other errors do.
-	Send(ctx context.Context, d *protocol.Delivery) error
+	Send(ctx context.Context, d *push.Delivery) error
 
 	// Close is called once, after the last Send has returned.
 	Close()
@@ -25,7 +26,7 @@ type Sink interface {
 
 // Open makes the sink that a consumer's settings name. It leaves connecting to Send:
 // an error means that this node will deliver nothing until the sink is changed.
-type Open func(protocol.Settings) (Sink, error)
+type Open func(consume.Settings) (Sink, error)
 
 // These errors of [Sink.Send] are no failures, and say nothing about whether the endpoint works.
 var (

@@ -11,8 +11,12 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wait"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // After a sinkWorker is stopped, its sends and then its verdicts are over by these times.
@@ -28,11 +32,11 @@ type sinkWorker struct {
 	stop    context.CancelFunc
 	woken   chan struct{}
 
-	settings atomic.Pointer[protocol.Settings] // the runner keeps them current; their Sink never changes
-	status   atomic.Pointer[protocol.Breaker]
+	settings atomic.Pointer[consume.Settings] // the runner keeps them current; their Sink never changes
+	status   atomic.Pointer[consume.Breaker]
 }
 
-// Wake makes a sinkWorker a [fanout.Waker].
+// Wake makes a sinkWorker a [push.Waker].
 func (sw *sinkWorker) Wake() {
 	select {
 	case sw.woken <- struct{}{}:
@@ -44,7 +48,7 @@ func (sw *sinkWorker) run(ctx context.Context, open Open) {
 	s := *sw.settings.Load()
 	sink, err := open(s)
 	if err != nil {
-		sw.show(protocol.BreakerBlocked, protocol.ShortError(err.Error()))
+		sw.show(consume.BreakerBlocked, consume.ShortError(err.Error()))
 		return
 	}
 	defer sink.Close()
@@ -52,12 +56,12 @@ func (sw *sinkWorker) run(ctx context.Context, open Open) {
 	// A worker can end while the sink stays: the consumer may be deleted and defined again between two looks of the runner.
 	const rejoinAfter = 250 * time.Millisecond
 	for ; ctx.Err() == nil; wait.Sleep(ctx, rejoinAfter) {
-		w, err := sw.gateway.Consumers.ConsumeFor(ctx, s.Sink, protocol.Consume{Consumer: s.Name, MaxInFlight: concurrency}, sw)
+		w, err := sw.gateway.Consumers.ConsumeFor(ctx, s.Sink, wire.Consume{Consumer: s.Name, MaxInFlight: concurrency}, sw)
 		if err == nil {
 			sw.deliver(ctx, w, sink)
 			w.Close()
-		} else if protocol.Public(err).Code == protocol.BadRequest { // this node runs no consumers
-			sw.show(protocol.BreakerBlocked, err.Error())
+		} else if fault.Public(err).Code == fault.BadRequest { // this node runs no consumers
+			sw.show(consume.BreakerBlocked, err.Error())
 			return
 		}
 	}
@@ -73,14 +77,14 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 	defer sends.Wait()
 
 	b, results, underWay := newBreaker(), make(chan result), 0
-	var obeyed, asked protocol.Hold
-	answer := func(a protocol.Answer) {
+	var obeyed, asked consume.Hold
+	answer := func(a consume.Answer) {
 		_ = w.Answer(answering, a) // fails only as the gateway stops, and then the message comes again
 	}
 	settle := func(r result) {
 		underWay--
 		if r.err != nil && sending.Err() != nil { // the stop cut it off
-			answer(protocol.Answer{Verdict: protocol.Return, Receipt: r.Receipt})
+			answer(consume.Answer{Verdict: consume.Return, Receipt: r.Receipt})
 			return
 		}
 		a := b.judge(r, sw.settings.Load(), time.Now())
@@ -112,7 +116,7 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 		if d != nil {
 			wait := b.passOver(d, time.Now())
 			if wait > 0 {
-				answer(protocol.Answer{Verdict: protocol.Return, Receipt: d.Receipt, DelayMS: milliseconds(wait)})
+				answer(consume.Answer{Verdict: consume.Return, Receipt: d.Receipt, DelayMS: milliseconds(wait)})
 			} else if r, ok := b.admit(d); ok {
 				underWay++
 				sends.Go(func() {
@@ -120,20 +124,20 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 					results <- r
 				})
 			} else {
-				answer(protocol.Answer{Verdict: protocol.Return, Receipt: d.Receipt})
+				answer(consume.Answer{Verdict: consume.Return, Receipt: d.Receipt})
 			}
 			continue
 		}
 
 		var probe <-chan time.Time
-		if b.state == protocol.BreakerOpen {
+		if b.state == consume.BreakerOpen {
 			probe = time.After(time.Until(b.probeAt))
 		}
 		select {
 		case r := <-results:
 			settle(r)
 		case <-probe:
-			b.enter(protocol.BreakerHalfOpen)
+			b.enter(consume.BreakerHalfOpen)
 			asked = obeyed
 			w.SetLimit(b.limit())
 		case <-sw.woken:
@@ -148,22 +152,22 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 }
 
 // holdFor returns what a result asks of every node, or zero.
-func holdFor(r result) protocol.Hold {
+func holdFor(r result) consume.Hold {
 	if r.err == nil {
-		return protocol.Hold{}
+		return consume.Hold{}
 	}
 	f := r.failure()
 	switch {
 	case f.Fault == Gone:
-		return protocol.Hold{Until: protocol.Never, Cause: protocol.ShortError(f.Error())}
+		return consume.Hold{Until: message.Never, Cause: consume.ShortError(f.Error())}
 	case f.Fault == Busy && f.Wait > 0:
-		return protocol.Hold{Until: clock.Millis() + milliseconds(min(f.Wait, longestAsked)), Cause: protocol.ShortError(f.Error())}
+		return consume.Hold{Until: clock.Millis() + milliseconds(min(f.Wait, longestAsked)), Cause: consume.ShortError(f.Error())}
 	}
-	return protocol.Hold{}
+	return consume.Hold{}
 }
 
 // send leaves a part of the acknowledgement timeout for the verdict to reach the journal.
-func (sw *sinkWorker) send(ctx context.Context, sink Sink, d *protocol.Delivery) error {
+func (sw *sinkWorker) send(ctx context.Context, sink Sink, d *push.Delivery) error {
 	timeout := time.Duration(sw.settings.Load().AckTimeoutMS) * time.Millisecond
 	timeout -= min(timeout/4, 5*time.Second)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -176,23 +180,23 @@ func (sw *sinkWorker) send(ctx context.Context, sink Sink, d *protocol.Delivery)
 }
 
 // show publishes the breaker, and logs a change of its state.
-func (sw *sinkWorker) show(state protocol.BreakerState, lastError string) {
+func (sw *sinkWorker) show(state consume.BreakerState, lastError string) {
 	before := sw.status.Load()
 	if before.State == state && before.LastError == lastError {
 		return
 	}
-	defer sw.status.Store(&protocol.Breaker{State: state, LastError: lastError})
+	defer sw.status.Store(&consume.Breaker{State: state, LastError: lastError})
 	switch state {
 	case before.State:
-	case protocol.BreakerBlocked:
+	case consume.BreakerBlocked:
 		sw.log.Error("this node delivers nothing to a consumer's sink", "breaker", state, "error", lastError)
-	case protocol.BreakerStopped:
+	case consume.BreakerStopped:
 		sw.log.Error("a consumer's endpoint is gone, so deliveries have stopped; give it another, or run `tidegate consumer resume`", "breaker", state, "error", lastError)
-	case protocol.BreakerOpen:
+	case consume.BreakerOpen:
 		sw.log.Warn("a consumer's sink is failing, so deliveries pause", "breaker", state, "error", lastError)
-	case protocol.BreakerHalfOpen:
+	case consume.BreakerHalfOpen:
 		sw.log.Info("probing a consumer's sink", "breaker", state, "error", lastError)
-	case protocol.BreakerClosed:
+	case consume.BreakerClosed:
 		sw.log.Info("deliveries to a consumer's sink resume", "breaker", state)
 	}
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // A Broker is what one kind of broker offers. The text of its errors is logged and stored,
@@ -20,7 +20,7 @@ type Broker struct {
 	Read func(ctx context.Context, b config.Bridge, in Intake) error
 
 	// Open makes a sink, as an [Open] does.
-	Open func(b config.Bridge, to protocol.Target) (Sink, error)
+	Open func(b config.Bridge, to consume.Target) (Sink, error)
 }
 
 // An Intake takes the records of one call of [Broker.Read].

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -74,8 +74,8 @@ func exitStatus(err error) int {
 	if _, ok := errors.AsType[*client.OutageError](err); ok {
 		return exitOutage
 	}
-	switch protocol.Public(err).Code {
-	case protocol.Unauthorized, protocol.TokenExpired, protocol.Forbidden:
+	switch fault.Public(err).Code {
+	case fault.Unauthorized, fault.TokenExpired, fault.Forbidden:
 		return exitDenied
 	default:
 		return exitFailed

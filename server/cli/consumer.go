@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -49,7 +49,7 @@ func nameFirst(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return usagef(`name a consumer; "tidegate consumer list" shows them`)
 	}
-	return protocol.CheckConsumerName(args[0])
+	return consume.CheckName(args[0])
 }
 
 func nameAlone(cmd *cobra.Command, args []string) error {
@@ -101,7 +101,7 @@ func newConsumerShow() *cobra.Command {
 // noteStopped names the consumers that wait for an admin.
 func noteStopped(server *client.Client, consumers ...client.Consumer) {
 	for _, c := range consumers {
-		if c.Breaker.State == protocol.BreakerStopped {
+		if c.Breaker.State == consume.BreakerStopped {
 			server.Notify(fmt.Sprintf(`%q has stopped, since its endpoint is gone; "tidegate consumer resume" starts it again`, c.Name))
 		}
 	}

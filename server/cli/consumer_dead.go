@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -36,7 +36,7 @@ In a pipe each is a line of JSON.`,
 
 func newRedrive() *cobra.Command {
 	var seqs []uint64
-	var mark protocol.DeadLetterMark
+	var mark consume.DeadLetterMark
 	cmd := asAdmin(&cobra.Command{
 		Use:   "redrive NAME [SEQ...]",
 		Short: "Deliver dead letters again",
@@ -61,7 +61,7 @@ start over. One that has expired stays dead.`,
 
 func newPurge() *cobra.Command {
 	var seqs []uint64
-	var mark protocol.DeadLetterMark
+	var mark consume.DeadLetterMark
 	var all bool
 	cmd := asAdmin(&cobra.Command{
 		Use:   "purge NAME [SEQ...]",
@@ -91,7 +91,7 @@ func newPurge() *cobra.Command {
 	return cmd
 }
 
-func addMarkFlag(cmd *cobra.Command, mark *protocol.DeadLetterMark) {
+func addMarkFlag(cmd *cobra.Command, mark *consume.DeadLetterMark) {
 	usage := "leave those that have died since \"tidegate consumer show\" gave this `MARK`"
 	cmd.Flags().Func("mark", usage, func(text string) error { return mark.UnmarshalText([]byte(text)) })
 }

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -30,7 +31,7 @@ type consumerSettings struct {
 		URL    string `json:"url"`
 		Secret string `json:"secret,omitzero"`
 	} `json:"webhook,omitzero"`
-	Bridge protocol.Target `json:"bridge,omitzero"`
+	Bridge consume.Target `json:"bridge,omitzero"`
 }
 
 func newConsumerPut() *cobra.Command {
@@ -47,7 +48,7 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 		Args: s.check,
 	}, s.put)
 	flags := cmd.Flags()
-	flags.Var(choiceFlag(&s.Start, protocol.StartNew, protocol.StartOldest), "start", "at creation, oldest also takes what history holds (default new)")
+	flags.Var(choiceFlag(&s.Start, consume.StartNew, consume.StartOldest), "start", "at creation, oldest also takes what history holds (default new)")
 	flags.Var(waitFlag(&s.AckTimeoutMS, false), "ack-timeout", "how long a worker has to answer (default 30s)")
 	flags.Var(countFlag(&s.MaxAttempts), "max-attempts", "failed attempts that make a dead letter (default 5)")
 	flags.Var(waitFlag(&s.Backoff.InitialMS, true), "backoff", "the wait after the first failure, which then doubles; may be 0 (default 1s)")
@@ -75,7 +76,7 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 		return usagef("--webhook-secret needs --webhook")
 	case !utf8.ValidString(s.Webhook.URL) || !utf8.ValidString(s.Webhook.Secret):
 		return usagef("the webhook's URL or secret is not valid UTF-8; give it as text")
-	case s.Bridge.Name == "" && s.Bridge != protocol.Target{}:
+	case s.Bridge.Name == "" && s.Bridge != consume.Target{}:
 		return usagef("--topic and --exchange need --bridge")
 	case s.Bridge.Name != "" && s.Webhook.URL != "":
 		return usagef("a consumer delivers to one place; give --bridge or --webhook")
@@ -93,7 +94,7 @@ func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client
 	if !cmd.Flags().Changed("ordered") {
 		s.Ordered = nil
 	}
-	consumer, err := server.PutConsumer(cmd.Context(), args[0], protocol.Marshal(s))
+	consumer, err := server.PutConsumer(cmd.Context(), args[0], wire.Marshal(s))
 	if err != nil {
 		return err
 	}

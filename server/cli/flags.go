@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -60,7 +60,7 @@ func waitFlag(ms **int64, mayBeZero bool) *parsedFlag[*int64] {
 			return new(int64), nil
 		}
 		d, err := config.ParseDuration(text)
-		if d > protocol.MaxWaitMS*time.Millisecond {
+		if d > consume.MaxWaitMS*time.Millisecond {
 			return nil, errors.New("give at most 7d")
 		}
 		return new((d + time.Millisecond - 1).Milliseconds()), err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/media"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
@@ -154,7 +154,7 @@ func (c *pubCommand) draft(input []byte, keySuffix string) (client.Object, error
 }
 
 // send publishes drafts. Their time to expire starts now, and no retry extends it.
-func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []client.Object) ([]protocol.Result, error) {
+func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []client.Object) ([]message.Result, error) {
 	if c.expiresIn > 0 {
 		expiry := client.Member{Name: "expires_at", Value: strconv.AppendInt(nil, time.Now().Add(c.expiresIn).UnixMilli(), 10)}
 		for i, d := range drafts {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/server/auth"
 )
@@ -57,7 +57,7 @@ func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, or --admin")
 	}
 	for _, name := range c.consume {
-		if err := protocol.CheckConsumerName(name); err != nil {
+		if err := consume.CheckName(name); err != nil {
 			return usageError{err}
 		}
 	}

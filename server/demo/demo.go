@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -21,7 +20,7 @@ const tick = 250 * time.Millisecond
 
 // A Publisher publishes drafts as one batch.
 type Publisher interface {
-	Publish(ctx context.Context, drafts ...protocol.Draft) error
+	Publish(ctx context.Context, drafts ...message.Draft) error
 }
 
 // Run publishes one batch a tick until ctx ends. While publishing fails, as on
@@ -52,10 +51,10 @@ func Run(ctx context.Context, to Publisher, log *slog.Logger) {
 }
 
 func publish(ctx context.Context, to Publisher, reports []report) error {
-	var drafts []protocol.Draft
+	var drafts []message.Draft
 	add := func(name string, qos message.QoS, value any) error {
 		data, err := json.Marshal(value)
-		drafts = append(drafts, protocol.Draft{Subject: "/demo/fleet/" + name, QoS: qos, Data: data})
+		drafts = append(drafts, message.Draft{Subject: "/demo/fleet/" + name, QoS: qos, Data: data})
 		return err
 	}
 	for _, r := range reports {

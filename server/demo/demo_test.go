@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // simulate returns the reports of every tick.
@@ -93,17 +92,17 @@ func TestEventsTellAStoryAtAboutOneASecond(t *testing.T) {
 	}
 }
 
-type publisherFunc func(drafts []protocol.Draft) error
+type publisherFunc func(drafts []message.Draft) error
 
-func (f publisherFunc) Publish(_ context.Context, drafts ...protocol.Draft) error { return f(drafts) }
+func (f publisherFunc) Publish(_ context.Context, drafts ...message.Draft) error { return f(drafts) }
 
 func TestRunPublishesABatchATickAndWaitsOutFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute-tick/2)
 		defer cancel()
-		var batches [][]protocol.Draft
+		var batches [][]message.Draft
 		var log bytes.Buffer
-		Run(ctx, publisherFunc(func(drafts []protocol.Draft) error {
+		Run(ctx, publisherFunc(func(drafts []message.Draft) error {
 			if batches = append(batches, drafts); len(batches) <= 3 {
 				return errors.New("disk full")
 			}

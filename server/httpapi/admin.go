@@ -7,7 +7,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func (a *api) routeAdmin(e *echo.Echo) {
@@ -40,7 +41,7 @@ func (a *api) forAdmins(next func(*call) (any, error)) echo.HandlerFunc {
 // readObject returns the text of a body that is JSON. An empty one counts as {}.
 func readObject(c *call) ([]byte, error) {
 	const maxBytes = 1 << 20
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	share := c.Limits.Share(c.caller)
@@ -56,7 +57,7 @@ func readObject(c *call) ([]byte, error) {
 }
 
 func listConnections(c *call) (any, error) {
-	q, err := protocol.ParseConnectionQuery(c.QueryString())
+	q, err := wire.ParseConnectionQuery(c.QueryString())
 	if err != nil {
 		return nil, err
 	}
@@ -64,14 +65,14 @@ func listConnections(c *call) (any, error) {
 }
 
 func closeConnection(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	return map[string]bool{"closed": true}, c.Limits.Registry.Dismiss(c.Param("connection"))
 }
 
 func listRevocations(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	all, err := c.Gateway.Revocations.List(c.Request().Context())
@@ -83,7 +84,7 @@ func revoke(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := protocol.ParseRevocation(text, clock.Millis())
+	r, err := wire.ParseRevocation(text, clock.Millis())
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func revoke(c *call) (any, error) {
 }
 
 func resumeRetention(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	return map[string]bool{"resumed": true}, c.Gateway.ResumeRetention(c.Request().Context())
@@ -103,7 +104,7 @@ func profile(c *call) error {
 		return err
 	}
 	if !c.Config.Pprof {
-		return protocol.Errorf(protocol.NotFound, "profiles are off; set pprof: true")
+		return fault.Errorf(fault.NotFound, "profiles are off; set pprof: true")
 	}
 	serve := pprof.Handler(c.Param("profile")).ServeHTTP
 	switch c.Param("profile") {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func answer(c echo.Context, body any) error {
@@ -17,7 +18,7 @@ func answer(c echo.Context, body any) error {
 
 // answerPage is answer for what may be large. It counts against the node's budget until the client has taken it.
 func answerPage(c *call, body any) error {
-	text := protocol.Marshal(body)
+	text := wire.Marshal(body)
 	client := &httpClient{response: c.Response()}
 	defer client.finish()
 	defer c.Limits.Outbound.Hold(client, cap(text))()
@@ -26,7 +27,7 @@ func answerPage(c *call, body any) error {
 }
 
 func answerStatus(c echo.Context, status int, body any) {
-	answerText(c, status, protocol.Marshal(body))
+	answerText(c, status, wire.Marshal(body))
 }
 
 func answerText(c echo.Context, status int, text []byte) {
@@ -44,43 +45,43 @@ func answerText(c echo.Context, status int, text []byte) {
 
 var noSniff, noStore, typeJSON = []string{"nosniff"}, []string{"no-store"}, []string{echo.MIMEApplicationJSON}
 
-var statuses = map[protocol.Code]int{
-	protocol.BadRequest:          http.StatusBadRequest,
-	protocol.BadSubject:          http.StatusBadRequest,
-	protocol.Unauthorized:        http.StatusUnauthorized,
-	protocol.TokenExpired:        http.StatusUnauthorized,
-	protocol.Forbidden:           http.StatusForbidden,
-	protocol.NotFound:            http.StatusNotFound,
-	protocol.MethodNotAllowed:    http.StatusMethodNotAllowed,
-	protocol.Expired:             http.StatusBadRequest,
-	protocol.Conflict:            http.StatusConflict,
-	protocol.IdempotencyConflict: http.StatusConflict,
-	protocol.HistoryTrimmed:      http.StatusGone,
-	protocol.UnknownCursor:       http.StatusGone,
-	protocol.NoHistory:           http.StatusGone,
-	protocol.TooLarge:            http.StatusRequestEntityTooLarge,
-	protocol.RateLimited:         http.StatusTooManyRequests,
-	protocol.Overloaded:          http.StatusServiceUnavailable,
-	protocol.StorageFull:         http.StatusServiceUnavailable,
-	protocol.Unavailable:         http.StatusServiceUnavailable,
+var statuses = map[fault.Code]int{
+	fault.BadRequest:          http.StatusBadRequest,
+	fault.BadSubject:          http.StatusBadRequest,
+	fault.Unauthorized:        http.StatusUnauthorized,
+	fault.TokenExpired:        http.StatusUnauthorized,
+	fault.Forbidden:           http.StatusForbidden,
+	fault.NotFound:            http.StatusNotFound,
+	fault.MethodNotAllowed:    http.StatusMethodNotAllowed,
+	fault.Expired:             http.StatusBadRequest,
+	fault.Conflict:            http.StatusConflict,
+	fault.IdempotencyConflict: http.StatusConflict,
+	fault.HistoryTrimmed:      http.StatusGone,
+	fault.UnknownCursor:       http.StatusGone,
+	fault.NoHistory:           http.StatusGone,
+	fault.TooLarge:            http.StatusRequestEntityTooLarge,
+	fault.RateLimited:         http.StatusTooManyRequests,
+	fault.Overloaded:          http.StatusServiceUnavailable,
+	fault.StorageFull:         http.StatusServiceUnavailable,
+	fault.Unavailable:         http.StatusServiceUnavailable,
 }
 
 func (a *api) answerError(err error, c echo.Context) {
 	r, header := c.Request(), c.Response().Header()
 	switch {
 	case errors.Is(err, echo.ErrNotFound):
-		err = protocol.Errorf(protocol.NotFound,
+		err = fault.Errorf(fault.NotFound,
 			"no route is %.80q; the routes are /v1/publish/{subject}, /v1/snapshot/{pattern}, /v1/history/{pattern}, /v1/sse/{pattern}, /v1/consumers/{name} and /v1/ws", r.URL.Path)
 	case errors.Is(err, echo.ErrMethodNotAllowed):
-		err = protocol.Errorf(protocol.MethodNotAllowed, "this route does not take %.20s; use %s", r.Method, header.Get(echo.HeaderAllow))
-	case protocol.Internal(err) && r.Context().Err() == nil:
+		err = fault.Errorf(fault.MethodNotAllowed, "this route does not take %.20s; use %s", r.Method, header.Get(echo.HeaderAllow))
+	case fault.Internal(err) && r.Context().Err() == nil:
 		a.Log.Error("request failed", "route", c.Path(), "error", err)
 	}
 	if c.Response().Committed {
 		return
 	}
 
-	e := protocol.Public(err)
+	e := fault.Public(err)
 	a.refusals.WithLabelValues(string(e.Code)).Inc()
 	wait := e.Code.RetryAfter()
 	if wait > 0 {
@@ -93,5 +94,5 @@ func (a *api) answerError(err error, c echo.Context) {
 	if statuses[e.Code] == http.StatusUnauthorized {
 		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
 	}
-	answerStatus(c, statuses[e.Code], map[string]*protocol.Error{"error": e})
+	answerStatus(c, statuses[e.Code], map[string]*fault.Error{"error": e})
 }

@@ -13,8 +13,9 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
@@ -35,7 +36,7 @@ type Node interface {
 	// Backend returns the latest, or nil if there has been none, and an error unless it takes requests.
 	Backend() (*Backend, error)
 	// Nodes describes the cluster, or this node alone.
-	Nodes() protocol.Nodes
+	Nodes() wire.Nodes
 	// RemoveNode takes a member out of the cluster.
 	RemoveNode(ctx context.Context, name string, force bool) error
 }
@@ -51,9 +52,9 @@ type Backend struct {
 // Sinks are the webhooks and bridges to which this node delivers consumers' messages.
 type Sinks interface {
 	// Prepare completes the sink of settings about to be defined, and refuses one that this node could not open.
-	Prepare(context.Context, *protocol.Settings) error
+	Prepare(context.Context, *consume.Settings) error
 	// Breaker returns this node's breaker for a consumer.
-	Breaker(protocol.Settings) protocol.Breaker
+	Breaker(consume.Settings) consume.Breaker
 }
 
 // An api is what all requests share.

@@ -9,16 +9,17 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // backup streams one. If it fails on the way, the backup lacks its end, which every reader checks.
 func backup(c *call) error {
-	if err := cmp.Or(c.caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
+	if err := cmp.Or(c.caller.MayAdminister(), wire.NoOptions(c.QueryString())); err != nil {
 		return err
 	}
 	if !c.api.backingUp.TryLock() {
-		return protocol.Errorf(protocol.Overloaded, "this node is making a backup already; retry when that is done")
+		return fault.Errorf(fault.Overloaded, "this node is making a backup already; retry when that is done")
 	}
 	defer c.api.backingUp.Unlock()
 	if err := c.Gateway.Sync(c.Request().Context()); err != nil {
@@ -29,7 +30,7 @@ func backup(c *call) error {
 		header.Set(echo.HeaderContentType, "application/gzip")
 		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
 		header.Set("X-Accel-Buffering", "no")
-		header.Set(protocol.BackupBytesHeader, strconv.FormatInt(bytes, 10))
+		header.Set(wire.BackupBytesHeader, strconv.FormatInt(bytes, 10))
 		return patientWriter{&httpClient{response: c.Response()}, c.Config.Limits.BodyTimeout}
 	})
 	if err != nil && c.Response().Committed {

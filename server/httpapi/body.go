@@ -13,8 +13,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/media"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
@@ -25,14 +26,14 @@ type body struct {
 	charset   string
 }
 
-var errEmptyBody = protocol.Errorf(protocol.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
+var errEmptyBody = fault.Errorf(fault.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
 
 func readBody(r *http.Request, share *admit.Share, limit int64, setting string) (b body, err error) {
 	b.mediaType = r.Header.Get(echo.HeaderContentType)
 	if b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
 		var parameters map[string]string
 		if b.mediaType, parameters, err = mime.ParseMediaType(b.mediaType); err != nil {
-			return b, protocol.Errorf(protocol.BadRequest, "the Content-Type is malformed (%v); send one such as application/json", err)
+			return b, fault.Errorf(fault.BadRequest, "the Content-Type is malformed (%v); send one such as application/json", err)
 		}
 		b.charset = parameters["charset"]
 	}
@@ -44,7 +45,7 @@ func readBody(r *http.Request, share *admit.Share, limit int64, setting string) 
 	case err != nil:
 		return b, err
 	case r.ContentLength > limit || int64(len(b.content)) > limit:
-		return b, protocol.Errorf(protocol.TooLarge, "the body is larger than the limit of %d bytes (%s); send less at a time", limit, setting)
+		return b, fault.Errorf(fault.TooLarge, "the body is larger than the limit of %d bytes (%s); send less at a time", limit, setting)
 	case len(b.content) == 0:
 		return b, errEmptyBody
 	}
@@ -62,18 +63,18 @@ func readContent(r *http.Request, share *admit.Share, maxBytes int64) (content [
 		}
 	case "gzip", "x-gzip":
 		if source, err = gzip.NewReader(source); err != nil {
-			return nil, protocol.Errorf(protocol.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)
+			return nil, fault.Errorf(fault.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)
 		}
 	default:
-		return nil, protocol.Errorf(protocol.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
+		return nil, fault.Errorf(fault.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
 	}
 	switch content, err = share.ReadAll(source, maxBytes); {
 	case err == nil, errors.Is(err, admit.ErrInboundFull):
 		return content, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, protocol.Errorf(protocol.BadRequest, "the body did not arrive in time (limits.body_timeout); send less at a time")
+		return nil, fault.Errorf(fault.BadRequest, "the body did not arrive in time (limits.body_timeout); send less at a time")
 	default:
-		return nil, protocol.Errorf(protocol.BadRequest, "the body could not be read (%v); send all of it", err)
+		return nil, fault.Errorf(fault.BadRequest, "the body could not be read (%v); send all of it", err)
 	}
 }
 
@@ -81,7 +82,7 @@ func readContent(r *http.Request, share *admit.Share, maxBytes int64) (content [
 func (b body) text(forBytes string) ([]byte, error) {
 	text, err := charset.Decode(b.content, b.charset)
 	if err != nil {
-		return nil, protocol.Errorf(protocol.BadRequest, "%v, or send bytes as %s", err, forBytes)
+		return nil, fault.Errorf(fault.BadRequest, "%v, or send bytes as %s", err, forBytes)
 	}
 	if len(text) == 0 {
 		return nil, errEmptyBody
@@ -100,7 +101,7 @@ func (b body) data() (data []byte, binary bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if data, err = kind.AsJSON(text, protocol.CompactJSON); data != nil || err != nil {
+	if data, err = kind.AsJSON(text, wire.CompactJSON); data != nil || err != nil {
 		return data, false, err
 	}
 	data, err = jsontext.AppendQuote(nil, text)

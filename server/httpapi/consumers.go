@@ -7,7 +7,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func (a *api) routeConsumers(e *echo.Echo) {
@@ -33,7 +34,7 @@ func putConsumer(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := protocol.ParseSettings(consumerName(c), text)
+	settings, err := wire.ParseSettings(consumerName(c), text)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func putConsumer(c *call) (any, error) {
 }
 
 func getConsumer(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	found, err := c.Gateway.Consumers.Get(c.Request().Context(), consumerName(c))
@@ -55,7 +56,7 @@ func getConsumer(c *call) (any, error) {
 }
 
 func resumeConsumer(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	found, err := c.Gateway.Consumers.Resume(c.Request().Context(), consumerName(c))
@@ -63,7 +64,7 @@ func resumeConsumer(c *call) (any, error) {
 }
 
 func listConsumers(c *call) (any, error) {
-	q, err := protocol.ParsePageQuery(c.QueryString())
+	q, err := wire.ParsePageQuery(c.QueryString())
 	if err != nil {
 		return nil, err
 	}
@@ -75,21 +76,21 @@ func listConsumers(c *call) (any, error) {
 }
 
 // shown returns a consumer with this node's breaker, and without secrets.
-func shown(sinks Sinks, c protocol.Consumer) protocol.Consumer {
+func shown(sinks Sinks, c consume.Consumer) consume.Consumer {
 	c.Breaker = sinks.Breaker(c.Settings)
-	c.Sink, c.Hold = c.WithoutSecrets(), protocol.Hold{}
+	c.Sink, c.Hold = c.WithoutSecrets(), consume.Hold{}
 	return c
 }
 
 func deleteConsumer(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	return map[string]bool{"deleted": true}, c.Gateway.Consumers.Remove(c.Request().Context(), consumerName(c))
 }
 
 func listDeadLetters(c *call) (any, error) {
-	q, err := protocol.ParsePageQuery(c.QueryString())
+	q, err := wire.ParsePageQuery(c.QueryString())
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func purge(c *call) (any, error) {
 
 func revisit(c *call, redrive bool) (int, error) {
 	text, readErr := readObject(c)
-	which, err := protocol.ParseSelection(text)
+	which, err := wire.ParseSelection(text)
 	if err := cmp.Or(readErr, err); err != nil {
 		return 0, err
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 )
 
 // identify returns the caller whose token the request bears. Without one that is the
@@ -44,7 +44,7 @@ func bearerToken(r *http.Request) (string, error) {
 		malformed = malformed || isToken || strings.Contains(strings.ToLower(scheme), "bearer")
 	}
 	if malformed {
-		return "", protocol.Errorf(protocol.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
+		return "", fault.Errorf(fault.Unauthorized, "the Authorization header is not understood; send Authorization: Bearer TOKEN")
 	}
 	return "", nil
 }

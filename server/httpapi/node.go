@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // getNodes answers on a node that is not ready too, since that is when an operator asks.
@@ -17,14 +17,14 @@ func (a *api) getNodes(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(caller.MayAdminister(), protocol.NoOptions(c.QueryString())); err != nil {
+	if err := cmp.Or(caller.MayAdminister(), wire.NoOptions(c.QueryString())); err != nil {
 		return err
 	}
 	return answer(c, a.Node.Nodes())
 }
 
 func removeNode(c *call) (any, error) {
-	force, err := protocol.ParseRemovalQuery(c.QueryString())
+	force, err := wire.ParseRemovalQuery(c.QueryString())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (a *api) getMetrics(c echo.Context) error {
 // getStats answers with this node's metrics as one JSON object: each name, less tidegate_,
 // with the sum over its labels. A histogram gives its _sum and its _count.
 func getStats(c *call) (any, error) {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
 	families, err := c.api.Metrics.Gather()

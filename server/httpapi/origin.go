@@ -7,7 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // An originKind says what a request may do, going by its Origin header.
@@ -65,12 +65,12 @@ func (a *api) refuseOrigin(kind originKind, origin string) error {
 	remedy := "add it to allowed_origins"
 	switch {
 	case kind == appOrigin:
-		return protocol.Errorf(protocol.Forbidden, "the origin %q is a device's or an app's, which gets no ticket; send the token itself", origin)
+		return fault.Errorf(fault.Forbidden, "the origin %q is a device's or an app's, which gets no ticket; send the token itself", origin)
 	case strings.EqualFold(origin, "null"):
 		remedy = "serve the page over HTTP, outside a sandbox, and add that origin to allowed_origins"
 	}
 	a.Log.Warn("origin refused; "+remedy+" to let it in", "origin", origin)
-	return protocol.Errorf(protocol.Forbidden, "the origin %q is not allowed; %s", origin, remedy)
+	return fault.Errorf(fault.Forbidden, "the origin %q is not allowed; %s", origin, remedy)
 }
 
 // mayBeAmbient reports whether a request's Authorization header may be a proxy's doing, made from

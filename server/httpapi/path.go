@@ -8,8 +8,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // subjectRoutes are followed by a subject or a pattern, in which every slash counts.
@@ -65,5 +65,5 @@ func pathName(c echo.Context) string {
 }
 
 func pathPattern(c echo.Context) (subject.Pattern, error) {
-	return protocol.ParsePattern(pathName(c))
+	return wire.ParsePattern(pathName(c))
 }

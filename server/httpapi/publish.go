@@ -5,7 +5,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
@@ -15,7 +17,7 @@ const (
 )
 
 func publishOne(c *call, share *admit.Share) error {
-	draft, err := protocol.ParseDraftOptions(c.QueryString())
+	draft, err := wire.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
 	}
@@ -30,33 +32,33 @@ func publishOne(c *call, share *admit.Share) error {
 }
 
 func deleteSnapshot(c *call) error {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
-	return publishToPath(c, protocol.Draft{Deleted: true})
+	return publishToPath(c, message.Draft{Deleted: true})
 }
 
-func publishToPath(c *call, draft protocol.Draft) error {
+func publishToPath(c *call, draft message.Draft) error {
 	key, err := idempotencyKey(c)
 	switch {
 	case err != nil:
 		return err
 	case key != "" && draft.Key != "":
-		return protocol.Errorf(protocol.BadRequest, "the idempotency key is in both the header and the query; give it once")
+		return fault.Errorf(fault.BadRequest, "the idempotency key is in both the header and the query; give it once")
 	case key != "":
 		draft.Key = key
 	}
 	draft.Subject = pathName(c)
-	results, err := publish(c, []protocol.Draft{draft})
+	results, err := publish(c, []message.Draft{draft})
 	if err != nil {
-		return protocol.WithoutIndex(err)
+		return fault.WithoutIndex(err)
 	}
-	answerText(c, http.StatusOK, results[0].AppendJSON(make([]byte, 0, resultBytes)))
+	answerText(c, http.StatusOK, wire.AppendResult(make([]byte, 0, resultBytes), &results[0]))
 	return nil
 }
 
 func publishBatch(c *call, share *admit.Share) error {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
 	key, err := idempotencyKey(c)
@@ -71,23 +73,23 @@ func publishBatch(c *call, share *admit.Share) error {
 	if err != nil {
 		return err
 	}
-	drafts, err := protocol.ParseBatch(text)
+	drafts, err := wire.ParseBatch(text)
 	if err != nil {
 		return err
 	}
 	if key != "" {
-		protocol.KeyBatch(drafts, key)
+		wire.KeyBatch(drafts, key)
 	}
 
 	results, err := publish(c, drafts)
 	if err != nil {
 		return err
 	}
-	answerText(c, http.StatusOK, protocol.AppendResults(make([]byte, 0, resultBytes*len(results)), results))
+	answerText(c, http.StatusOK, wire.AppendResults(make([]byte, 0, resultBytes*len(results)), results))
 	return nil
 }
 
-func publish(c *call, drafts []protocol.Draft) ([]protocol.Result, error) {
+func publish(c *call, drafts []message.Draft) ([]message.Result, error) {
 	if err := c.AllowPublish(c.caller, c.from(), len(drafts)); err != nil {
 		return nil, err
 	}
@@ -96,5 +98,5 @@ func publish(c *call, drafts []protocol.Draft) ([]protocol.Result, error) {
 
 func idempotencyKey(c echo.Context) (string, error) {
 	key := c.Request().Header.Get(headerIdempotencyKey)
-	return key, protocol.CheckKey(key)
+	return key, wire.CheckKey(key)
 }

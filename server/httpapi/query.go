@@ -4,16 +4,16 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func getSnapshots(c *call) error {
-	return query(c, protocol.ParseSnapshotQuery, c.Gateway.Reader.Snapshots)
+	return query(c, wire.ParseSnapshotQuery, c.Gateway.Reader.Snapshots)
 }
 
 func getHistory(c *call) error {
-	return query(c, protocol.ParseHistoryQuery, c.Gateway.Reader.History)
+	return query(c, wire.ParseHistoryQuery, c.Gateway.Reader.History)
 }
 
 // query serves a route that reads a pattern and options, and answers with one page.

@@ -5,7 +5,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/socket"
 )
@@ -64,7 +65,7 @@ func (a *api) identified(next handler) echo.HandlerFunc {
 func (a *api) guarded(next handler) echo.HandlerFunc {
 	return a.identified(func(c *call) error {
 		if c.caller.Locked() {
-			return protocol.Errorf(protocol.Unauthorized,
+			return fault.Errorf(fault.Unauthorized,
 				"this server allows nothing from this client without a token; send Authorization: Bearer TOKEN, with one from `tidegate token`")
 		}
 		return next(c)
@@ -95,7 +96,7 @@ func withShare(next func(*call, *admit.Share) error) handler {
 }
 
 func upgrade(c *call) error {
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
 	return socket.Accept(c.Host, c.Conns, c.Response(), c.Request(), c.caller, c.from())

@@ -11,7 +11,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -19,7 +20,7 @@ import (
 type eventStream struct {
 	httpClient
 	session session.Session
-	out     protocol.Buffer
+	out     push.Buffer
 	woken   chan struct{}
 	timer   atomic.Pointer[time.Timer] // nil until the stream begins
 }
@@ -35,7 +36,7 @@ func stream(c *call) error {
 	if err != nil {
 		return err
 	}
-	want, err := protocol.ParseStreamQuery(pattern, c.QueryString(), c.Request().Header.Get("Last-Event-ID"))
+	want, err := wire.ParseStreamQuery(pattern, c.QueryString(), c.Request().Header.Get("Last-Event-ID"))
 	if err != nil {
 		return err
 	}
@@ -73,10 +74,10 @@ func fromEventSource(c echo.Context) bool {
 func postponeStream(c echo.Context, refusal error, wait time.Duration) {
 	wait += rand.N(wait)
 	setStreamHeaders(c.Response().Header())
-	_, _ = fmt.Fprintf(c.Response(), "retry: %d\n\n%s", wait.Milliseconds(), event(protocol.Fail(refusal, nil, nil))) // fails only if the client has gone
+	_, _ = fmt.Fprintf(c.Response(), "retry: %d\n\n%s", wait.Milliseconds(), event(wire.Fail(refusal, nil, nil))) // fails only if the client has gone
 }
 
-// events is the [protocol.Framing] of an event stream. Compact JSON has no line break.
+// events is the [wire.Framing] of an event stream. Compact JSON has no line break.
 type events struct{}
 
 func (events) AppendFrame(dst, head, body, cursor []byte) []byte {
@@ -88,13 +89,13 @@ func (events) AppendFrame(dst, head, body, cursor []byte) []byte {
 }
 
 func event(frame any) []byte {
-	return events{}.AppendFrame(nil, protocol.Marshal(frame), nil, nil)
+	return events{}.AppendFrame(nil, wire.Marshal(frame), nil, nil)
 }
 
 var eventCodec = session.Codec{
-	Name: "sse", Framing: events{}, WriteBytes: streamWriteBytes,
-	Heartbeat: event(protocol.Signal{Op: "ping"}),
-	Farewell:  func(e session.Ending) []byte { return event(protocol.Fail(e.Cause, nil, nil)) },
+	Name: "sse", Encoder: wire.JSON(events{}), WriteBytes: streamWriteBytes,
+	Heartbeat: event(wire.Signal{Op: "ping"}),
+	Farewell:  func(e session.Ending) []byte { return event(wire.Fail(e.Cause, nil, nil)) },
 }
 
 func (e *eventStream) Wake() {

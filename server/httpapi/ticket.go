@@ -7,7 +7,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -32,9 +33,9 @@ func needsCookie(r *http.Request) bool {
 func issueTicket(c *call) error {
 	r := c.Request()
 	if c.caller.Anonymous() {
-		return protocol.Errorf(protocol.Unauthorized, "a ticket stands for a token; send Authorization: Bearer TOKEN")
+		return fault.Errorf(fault.Unauthorized, "a ticket stands for a token; send Authorization: Bearer TOKEN")
 	}
-	if err := protocol.NoOptions(c.QueryString()); err != nil {
+	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
 	token, err := bearerToken(r)
@@ -76,7 +77,7 @@ func tokenFromQuery(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) (err error) {
 		token, ticket := c.QueryParam("token"), c.QueryParam("ticket")
 		if token != "" && ticket != "" {
-			return protocol.Errorf(protocol.BadRequest, `the URL has both "ticket" and "token"; leave out the token`)
+			return fault.Errorf(fault.BadRequest, `the URL has both "ticket" and "token"; leave out the token`)
 		}
 		if ticket != "" {
 			if token, err = openTicket(c.Request(), ticket); err != nil {
@@ -93,7 +94,7 @@ func tokenFromQuery(next echo.HandlerFunc) echo.HandlerFunc {
 func openTicket(r *http.Request, ticket string) (token string, _ error) {
 	cookie, err := r.Cookie(ticketCookie + auth.TicketKeyID(ticket))
 	if err != nil {
-		return "", protocol.Errorf(protocol.Unauthorized,
+		return "", fault.Errorf(fault.Unauthorized,
 			`the ticket came without its cookie; fetch it with credentials: "include", open the EventSource with withCredentials: true, and use HTTPS from another site`)
 	}
 	return auth.TicketKey(cookie.Value).Open(ticket, r.Header.Get(echo.HeaderOrigin))

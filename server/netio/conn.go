@@ -8,8 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
@@ -17,7 +16,7 @@ import (
 type Owner interface {
 	admit.Dismisser
 	// Gather adds one write to out. Only if mayWait does it read the disk.
-	Gather(out *protocol.Buffer, mayWait bool) fanout.Status
+	Gather(out *push.Buffer, mayWait bool) push.Status
 	// Flushed follows the writes of one [Conn.Wake], and wakes the connection again if more is owed.
 	Flushed()
 	// Abort makes sure that the connection is never woken again, and then cuts it.
@@ -96,7 +95,7 @@ func (c *Conn) Owner() Owner {
 
 // Refuse writes a few bytes, for which a new socket has room, and closes it. c must never have been woken.
 func (c *Conn) Refuse(frames []byte) {
-	out := protocol.Buffer{Bytes: frames}
+	out := push.Buffer{Bytes: frames}
 	from := c.encrypt(&out, 0)
 	_, _ = c.tcp.Write(out.Bytes[from:])
 	_ = c.tcp.Close()

@@ -3,14 +3,13 @@ package netio
 import (
 	"sync"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // lifeBytes is how much a peer must take to count as alive, even if its pong is stuck behind more.
 const lifeBytes = 16 << 10
 
-var buffers = sync.Pool{New: func() any { return new(protocol.Buffer) }}
+var buffers = sync.Pool{New: func() any { return new(push.Buffer) }}
 
 // Wake has a writer gather and write. It must not be called again before [Owner.Flushed].
 func (c *Conn) Wake() {
@@ -25,7 +24,7 @@ func (c *Conn) endFlush() {
 }
 
 // encrypt makes the frames in out, from start on, fit for the socket. It returns where those bytes start.
-func (c *Conn) encrypt(out *protocol.Buffer, start int) int {
+func (c *Conn) encrypt(out *push.Buffer, start int) int {
 	end := len(out.Bytes)
 	if c.tls == nil || start == end {
 		return start
@@ -39,14 +38,14 @@ func (c *Conn) encrypt(out *protocol.Buffer, start int) int {
 
 // flushSlowly is the flusher of a connection that must wait, for its peer or for the disk.
 // It lasts until the connection has caught up.
-func (c *Conn) flushSlowly(rest []byte, status fanout.Status) {
+func (c *Conn) flushSlowly(rest []byte, status push.Status) {
 	defer c.endFlush()
-	if !c.write(rest, 0) || status == fanout.Idle {
+	if !c.write(rest, 0) || status == push.Idle {
 		return
 	}
-	out := buffers.Get().(*protocol.Buffer)
+	out := buffers.Get().(*push.Buffer)
 	defer buffers.Put(out)
-	for status != fanout.Idle {
+	for status != push.Idle {
 		out.Bytes, out.Messages = out.Bytes[:0], 0
 		status = c.owner.Gather(out, true)
 		c.writer.counters.Delivered.Add(out.Messages)

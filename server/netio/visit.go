@@ -3,7 +3,7 @@ package netio
 import (
 	"bytes"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A visit is one write for one connection.
@@ -12,7 +12,7 @@ type visit struct {
 	fd         int
 	start, end int // of its frames in the writer's buffer
 	taken      int
-	status     fanout.Status
+	status     push.Status
 }
 
 // visitSome visits the first few connections and returns their number. It gathers for all of them
@@ -40,13 +40,13 @@ func (w *writer) visitSome(conns []*Conn) int {
 }
 
 // finishVisit follows a writer's write, which left rest unwritten.
-func (c *Conn) finishVisit(sweep uint64, status fanout.Status, taken int, rest []byte) {
+func (c *Conn) finishVisit(sweep uint64, status push.Status, taken int, rest []byte) {
 	c.wrote(taken)
 	c.lastSweep = 0
-	if status == fanout.Idle {
+	if status == push.Idle {
 		c.lastSweep = sweep
 	}
-	if len(rest) > 0 || status == fanout.NeedsDisk {
+	if len(rest) > 0 || status == push.NeedsDisk {
 		go c.flushSlowly(bytes.Clone(rest), status)
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A write costs microseconds and a frame nanoseconds, so a busy node gains by letting frames
@@ -29,7 +29,7 @@ type writer struct {
 	waiting line
 
 	// Its own goroutine only.
-	out       *protocol.Buffer
+	out       *push.Buffer
 	visits    []visit
 	sweep     uint64 // counts from 1
 	due       line   // to be written at once
@@ -64,7 +64,7 @@ func (l *line) reset() {
 }
 
 func newWriter(counters *gateway.Counters) *writer {
-	return &writer{arrived: make(chan struct{}, 1), counters: counters, out: new(protocol.Buffer)}
+	return &writer{arrived: make(chan struct{}, 1), counters: counters, out: new(push.Buffer)}
 }
 
 // add makes the writer the flusher of c.

@@ -8,14 +8,16 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A source is a [fanout.Subscription] or a [dispatch.Worker].
 type source interface {
-	Drain(*protocol.Buffer) fanout.Status
+	Drain(*push.Buffer) push.Status
 	Allows(*grant.Caller) error
 	Close()
 }
@@ -54,7 +56,7 @@ type Denial struct {
 	Err error
 }
 
-var buffers = sync.Pool{New: func() any { return new(protocol.Buffer) }}
+var buffers = sync.Pool{New: func() any { return new(push.Buffer) }}
 
 // Admit returns an error unless the session's limits and the caller's rate allow another channel.
 // It first removes the workers that the gateway has dismissed, if they are in the way.
@@ -71,45 +73,46 @@ func (c *Channels) Admit(id int64, patterns int) error {
 	rateErr := s.host.Limits.Subscribes.Allow(s.Caller(), s.registration.Address, 1)
 	switch {
 	case c.Has(id):
-		return protocol.Errorf(protocol.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
+		return fault.Errorf(fault.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
 	case len(c.list) >= limits.Subscriptions:
-		return protocol.Errorf(protocol.TooLarge,
+		return fault.Errorf(fault.TooLarge,
 			`this connection has its limit of %d subscriptions (limits.subscriptions); end one, or combine them with "subjects"`, limits.Subscriptions)
 	case c.patterns+patterns > limits.Patterns:
-		return protocol.Errorf(protocol.TooLarge,
+		return fault.Errorf(fault.TooLarge,
 			"that would give this connection more than %d patterns (limits.patterns); use wildcards", limits.Patterns)
 	}
 	return rateErr
 }
 
 // Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
-func (c *Channels) Subscribe(ctx context.Context, id int64, want protocol.Subscribe) error {
+func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe) error {
 	host := c.session.host
-	return c.add(id, len(want.Patterns), func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+	return c.add(id, len(want.Patterns), func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
 }
 
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
-func (c *Channels) Consume(ctx context.Context, id int64, want protocol.Consume) error {
+func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
 	host := c.session.host
-	return c.add(id, 0, func(waker fanout.Waker, out *protocol.Buffer) (source, message.Priority, error) {
+	return c.add(id, 0, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
 		if err != nil {
 			return nil, "", err
 		}
-		out.Notice(protocol.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS})
+		out.Notice(push.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS})
 		return w, cmp.Or(w.Settings.Priority, host.Config.Subjects.Priority(w.Settings.Patterns())), nil
 	})
 }
 
 // add adds the source that open returns, after the first frames that open has put in out.
-func (c *Channels) add(id int64, patterns int, open func(fanout.Waker, *protocol.Buffer) (source, message.Priority, error)) error {
+func (c *Channels) add(id int64, patterns int, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
 	outbox := &c.session.Outbox
-	out := buffers.Get().(*protocol.Buffer)
+	out := buffers.Get().(*push.Buffer)
 	defer buffers.Put(out)
-	out.Bytes, out.Framing, out.Limit, out.Messages = out.Bytes[:0], outbox.codec.Framing, outbox.codec.WriteBytes, 0
+	out.Use(outbox.codec.Encoder)
+	out.Bytes, out.Limit, out.Messages = out.Bytes[:0], outbox.codec.WriteBytes, 0
 	ch := &c.first
 	if ch.outbox != nil { // it is used once, since a flusher may still hold one that has ended
 		ch = new(channel)
@@ -152,7 +155,7 @@ func (c *Channels) Pause(id int64) error {
 	}
 	w, ok := c.list[i].source.(*dispatch.Worker)
 	if !ok {
-		return protocol.Errorf(protocol.BadRequest, "only a worker can pause, and %d is a subscription; unsubscribe instead", id)
+		return fault.Errorf(fault.BadRequest, "only a worker can pause, and %d is a subscription; unsubscribe instead", id)
 	}
 	w.Pause()
 	return nil

@@ -4,8 +4,9 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // TokenTimeout is how long a client that can do nothing without a token may wait to send one.
@@ -15,7 +16,7 @@ const TokenTimeout = 10 * time.Second
 const closeGrace = 2 * time.Second
 
 // ErrNoToken ends the session of a client that needs a token and gives none.
-var ErrNoToken = protocol.Errorf(protocol.Unauthorized,
+var ErrNoToken = fault.Errorf(fault.Unauthorized,
 	`this server allows nothing from this client without a token; send {"op":"connect","token":"…"} first`)
 
 // An instant is a reading of the monotonic clock, in a third of the room of a [time.Time].
@@ -55,10 +56,10 @@ func (d *deadlines) next(caller *grant.Caller, closing bool) instant {
 // lapsed returns why the caller's time is up, or nil.
 func (d *deadlines) lapsed(caller *grant.Caller, now instant) *Ending {
 	if err := caller.Expired(clock.Now()); err != nil {
-		return &Ending{protocol.CloseTokenExpired, err}
+		return &Ending{wire.CloseTokenExpired, err}
 	}
 	if caller.Locked() && now >= d.token {
-		return &Ending{protocol.CloseTokenRefused, ErrNoToken}
+		return &Ending{wire.CloseTokenRefused, ErrNoToken}
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A client may send without waiting, so its reader stops reading at these backlogs.
@@ -148,7 +148,7 @@ func (o *Outbox) remove(ch *channel) {
 }
 
 // nextTurn moves the replies to out and, if another turn is wanted, returns the channel whose turn it is.
-func (o *Outbox) nextTurn(out *protocol.Buffer, first bool) (ch *channel, full bool) {
+func (o *Outbox) nextTurn(out *push.Buffer, first bool) (ch *channel, full bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.replies) > 0 {
@@ -168,10 +168,11 @@ func (o *Outbox) nextTurn(out *protocol.Buffer, first bool) (ch *channel, full b
 }
 
 // gather is [Session.Gather]. An error is that of a read from the disk.
-func (o *Outbox) gather(out *protocol.Buffer, mayWait bool) (fanout.Status, error) {
+func (o *Outbox) gather(out *push.Buffer, mayWait bool) (push.Status, error) {
 	const maxTurns = 64 // a turn is bounded, but may add nothing
 	start := len(out.Bytes)
-	out.Framing, out.Limit = o.codec.Framing, start+o.codec.WriteBytes
+	out.Use(o.codec.Encoder)
+	out.Limit = start + o.codec.WriteBytes
 	if o.mixed.Load() {
 		out.Limit = start + mixedBytes
 	}
@@ -181,24 +182,24 @@ func (o *Outbox) gather(out *protocol.Buffer, mayWait bool) (fanout.Status, erro
 			break
 		}
 		if ch == nil {
-			return fanout.Idle, nil
+			return push.Idle, nil
 		}
 		before := len(out.Bytes)
 		status := ch.source.Drain(out)
-		if status != fanout.Idle {
+		if status != push.Idle {
 			ch.Wake()
 		}
-		if status == fanout.NeedsDisk {
+		if status == push.NeedsDisk {
 			if !mayWait {
 				return status, nil
 			}
 			if err := ch.source.(*fanout.Subscription).Fetch(out); err != nil {
-				return fanout.Ready, err
+				return push.Ready, err
 			}
 		}
 		o.turns.charge(ch, len(out.Bytes)-before)
 	}
-	return fanout.Ready, nil
+	return push.Ready, nil
 }
 
 func (o *Outbox) flushed() {

@@ -3,9 +3,10 @@ package session
 import (
 	"context"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
 // A Reply makes the frames that answer an outcome, if any do. It must not block.
@@ -13,14 +14,14 @@ type Reply func(entry.Outcome) []byte
 
 // Publish hands drafts to the journal and returns, so that a client's requests share syncs. The reply is sent later.
 // If ctx ends while the journal has no room, Publish returns that error, and nothing has happened.
-func (s *Session) Publish(ctx context.Context, drafts []protocol.Draft, reply Reply) error {
+func (s *Session) Publish(ctx context.Context, drafts []message.Draft, reply Reply) error {
 	return s.propose(ctx, 0, len(drafts), reply, func(caller *grant.Caller, done func(entry.Outcome)) error {
 		return s.host.Gateway.Publisher.PublishAsync(ctx, caller, drafts, done)
 	})
 }
 
 // Settle is [Session.Publish] for a worker's verdict, and the drafts that go with it.
-func (s *Session) Settle(ctx context.Context, verdict protocol.Answer, drafts []protocol.Draft, reply Reply) error {
+func (s *Session) Settle(ctx context.Context, verdict consume.Answer, drafts []message.Draft, reply Reply) error {
 	return s.propose(ctx, 1, len(drafts), reply, func(caller *grant.Caller, done func(entry.Outcome)) error {
 		return s.host.Gateway.Consumers.Settle(ctx, caller, verdict, drafts, done)
 	})

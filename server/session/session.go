@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
@@ -32,7 +32,7 @@ type Transport interface {
 // A Codec is what a session must know of a protocol.
 type Codec struct {
 	Name       string // in the list of connections
-	Framing    protocol.Framing
+	Encoder    push.Encoder
 	WriteBytes int                 // a write ends at the first frame that reaches this
 	Heartbeat  []byte              // the frames of one
 	Farewell   func(Ending) []byte // the last frames, when the server ends the session
@@ -94,7 +94,7 @@ func (s *Session) Name() string {
 }
 
 // Describe implements [admit.Client].
-func (s *Session) Describe(into *protocol.Connection) {
+func (s *Session) Describe(into *wire.Connection) {
 	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(s.Channels.all())
 }
 
@@ -120,11 +120,11 @@ func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 
 // Gather adds one write of what the client is owed to out, and returns what is
 // needed next. Only if mayWait does it read the disk.
-func (s *Session) Gather(out *protocol.Buffer, mayWait bool) fanout.Status {
+func (s *Session) Gather(out *push.Buffer, mayWait bool) push.Status {
 	status, err := s.Outbox.gather(out, mayWait)
 	if err != nil {
 		s.host.Log.Error("replay failed", "error", err)
-		s.Dismiss(protocol.CloseOverloaded, err)
+		s.Dismiss(wire.CloseOverloaded, err)
 	}
 	return status
 }

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -32,7 +32,7 @@ func (c *conn) start(group *netio.Group) {
 		return
 	}
 	if err := c.Start(); err != nil {
-		c.refuse(session.Ending{Status: protocol.CloseStatus(err), Cause: err})
+		c.refuse(session.Ending{Status: wire.CloseStatus(err), Cause: err})
 		c.socket.EndReading()
 		return
 	}

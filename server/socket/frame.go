@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -16,7 +16,7 @@ const (
 	opPing   = 0x9
 )
 
-// textFrames is the [protocol.Framing] of a WebSocket.
+// textFrames is the [wire.Framing] of a WebSocket.
 type textFrames struct{}
 
 func (textFrames) AppendFrame(dst, head, body, _ []byte) []byte {
@@ -33,18 +33,18 @@ func (textFrames) AppendFrame(dst, head, body, _ []byte) []byte {
 }
 
 func textFrame(frame any) []byte {
-	return textFrames{}.AppendFrame(nil, protocol.Marshal(frame), nil, nil)
+	return textFrames{}.AppendFrame(nil, wire.Marshal(frame), nil, nil)
 }
 
 // farewell is an error, and a close frame whose reason is the error's code, which always fits the 123 bytes allowed.
 func farewell(ending session.Ending) []byte {
-	failure := protocol.Fail(ending.Cause, nil, nil)
+	failure := wire.Fail(ending.Cause, nil, nil)
 	frames := append(textFrame(failure), finalBit|opClose, byte(2+len(failure.Code)))
 	return append(binary.BigEndian.AppendUint16(frames, ending.Status), failure.Code...)
 }
 
 var codec = session.Codec{
-	Name: "websocket", Framing: textFrames{}, WriteBytes: 64 << 10, Farewell: farewell,
+	Name: "websocket", Encoder: wire.JSON(textFrames{}), WriteBytes: 64 << 10, Farewell: farewell,
 	// A ping for the peer's WebSocket library to answer, and one for its application to see, since a browser hides the first kind.
-	Heartbeat: append([]byte{finalBit | opPing, 0}, textFrame(protocol.Signal{Op: "ping"})...),
+	Heartbeat: append([]byte{finalBit | opPing, 0}, textFrame(wire.Signal{Op: "ping"})...),
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -24,7 +24,7 @@ import (
 // The host must be drained before the group is shut down.
 func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *http.Request, caller *grant.Caller, from netip.Addr) error {
 	if !strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") {
-		return protocol.Errorf(protocol.BadRequest,
+		return fault.Errorf(fault.BadRequest,
 			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
 	}
 	c := new(conn)

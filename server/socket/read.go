@@ -12,7 +12,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -64,7 +65,7 @@ func (r *reader) next() (session.Request, error) {
 		var excess int64
 		excess, err = io.Copy(io.Discard, content)
 		if excess > 0 && refusal == nil {
-			refusal = protocol.Errorf(protocol.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
+			refusal = fault.Errorf(fault.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
 		}
 	}
 	if err != nil {
@@ -74,7 +75,7 @@ func (r *reader) next() (session.Request, error) {
 	r.frameBegan.Store(0)
 
 	parsed := &request{conn: r.conn, binary: kind != websocket.MessageText}
-	parsed.Request, parsed.invalid = protocol.ParseRequest(frame)
+	parsed.Request, parsed.invalid = wire.ParseRequest(frame)
 	if refusal != nil {
 		parsed.invalid = refusal
 	}

@@ -7,15 +7,17 @@ import (
 
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/session"
 )
 
 // A request is one frame from a client. It turns that into calls of the session, and their results into frames.
 type request struct {
-	protocol.Request
+	wire.Request
 	conn    *conn
 	binary  bool
 	invalid error // why it could not be read
@@ -41,7 +43,7 @@ func (r *request) run(ctx context.Context) error {
 	c := r.conn
 	switch {
 	case r.binary:
-		c.Dismiss(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest,
+		c.Dismiss(wire.CloseMisuse, fault.Errorf(fault.BadRequest,
 			`binary frames are not understood; send JSON in text frames, with bytes as "data_base64"`))
 	case r.invalid != nil:
 		r.reject()
@@ -53,7 +55,7 @@ func (r *request) run(ctx context.Context) error {
 		r.open(ctx)
 	case r.Op == "unsubscribe":
 		c.Channels.Remove(*r.ID)
-		r.send(protocol.Notice{Op: "unsubscribed", ID: *r.ID})
+		r.send(push.Notice{Op: "unsubscribed", ID: *r.ID})
 	case r.Op == "pause":
 		r.pause()
 	case r.Op == "publish":
@@ -61,7 +63,7 @@ func (r *request) run(ctx context.Context) error {
 	case r.Answer.Verdict != 0:
 		return c.Settle(ctx, r.Answer, r.Drafts, settleReply(r.Ref))
 	case r.Op == "ping":
-		r.send(protocol.Signal{Op: "pong", Time: time.Now().UnixMilli()})
+		r.send(wire.Signal{Op: "pong", Time: time.Now().UnixMilli()})
 	}
 	return nil
 }
@@ -73,7 +75,7 @@ func (r *request) send(frame any) {
 // closeOn closes the connection over a token that is refused.
 func (r *request) closeOn(err error) {
 	if err != nil {
-		r.conn.Dismiss(protocol.CloseStatus(err), err)
+		r.conn.Dismiss(wire.CloseStatus(err), err)
 	}
 }
 
@@ -83,18 +85,18 @@ func (r *request) reject() {
 	case r.Op == "connect" && errors.Is(r.invalid, admit.ErrInboundFull):
 		r.closeOn(r.invalid)
 	case r.Op == "connect":
-		r.conn.Dismiss(protocol.CloseMisuse, r.invalid) // or the requests behind it would run without its token
+		r.conn.Dismiss(wire.CloseMisuse, r.invalid) // or the requests behind it would run without its token
 	case r.Op != "subscribe" && r.Op != "consume" && r.ID != nil && r.conn.Channels.Has(*r.ID):
-		r.send(protocol.Fail(r.invalid, nil, r.Ref)) // an error with this id would seem to end the subscription that has it
+		r.send(wire.Fail(r.invalid, nil, r.Ref)) // an error with this id would seem to end the subscription that has it
 	default:
-		r.send(protocol.Fail(r.invalid, r.ID, r.Ref))
+		r.send(wire.Fail(r.invalid, r.ID, r.Ref))
 	}
 }
 
 func (r *request) connect() (err error) {
 	c := r.conn
 	if c.connected {
-		c.Dismiss(protocol.CloseMisuse, protocol.Errorf(protocol.BadRequest, "connect was sent twice; use refresh for a new token"))
+		c.Dismiss(wire.CloseMisuse, fault.Errorf(fault.BadRequest, "connect was sent twice; use refresh for a new token"))
 		return nil
 	}
 	host, caller := c.Host(), c.Caller()
@@ -109,7 +111,7 @@ func (r *request) connect() (err error) {
 
 	c.connected = true
 	cfg := host.Config
-	return r.setCaller(caller, protocol.Connected{
+	return r.setCaller(caller, wire.Connected{
 		Op:          "connected",
 		Connection:  c.Name(),
 		Node:        host.Node,
@@ -120,10 +122,10 @@ func (r *request) connect() (err error) {
 		HeartbeatMS: cfg.Heartbeat.Milliseconds(),
 		ExpiresInMS: expiresInMS(caller),
 		MaxTTLMS:    host.Gateway.Publisher.KeyWindow().Milliseconds(),
-		Limits: protocol.Limits{
+		Limits: wire.Limits{
 			MessageBytes:  int64(cfg.Limits.MessageBytes),
 			BatchBytes:    int64(cfg.Limits.BatchBytes),
-			BatchMessages: protocol.MaxBatchMessages,
+			BatchMessages: wire.MaxBatchMessages,
 			Subscriptions: cfg.Limits.Subscriptions,
 		},
 	})
@@ -135,12 +137,12 @@ func (r *request) refresh() error {
 	case err != nil:
 		return err
 	case caller.Anonymous():
-		return protocol.Errorf(protocol.Unauthorized, `refresh has no "token"; give the new one`)
+		return fault.Errorf(fault.Unauthorized, `refresh has no "token"; give the new one`)
 	case caller.User != r.conn.Caller().User:
-		return protocol.Errorf(protocol.Unauthorized,
+		return fault.Errorf(fault.Unauthorized,
 			"the new token is for %.80q, who did not open this connection; open a new one to change users", caller.User)
 	default:
-		return r.setCaller(caller, protocol.Signal{Op: "refreshed", ExpiresInMS: expiresInMS(caller)})
+		return r.setCaller(caller, wire.Signal{Op: "refreshed", ExpiresInMS: expiresInMS(caller)})
 	}
 }
 
@@ -160,7 +162,7 @@ func (r *request) setCaller(caller *grant.Caller, answer any) error {
 	}
 	r.send(answer)
 	for _, d := range denials {
-		r.send(protocol.Fail(d.Err, &d.ID, nil))
+		r.send(wire.Fail(d.Err, &d.ID, nil))
 	}
 	return nil
 }
@@ -176,34 +178,34 @@ func (r *request) open(ctx context.Context) {
 	if err == nil {
 		return
 	}
-	if protocol.Internal(err) {
+	if fault.Internal(err) {
 		r.conn.Host().Log.Error("subscribe failed", "error", err)
 	}
-	r.send(protocol.Fail(err, r.ID, r.Ref))
+	r.send(wire.Fail(err, r.ID, r.Ref))
 }
 
 // pause answers after the last delivery, also if the worker has ended.
 func (r *request) pause() {
 	if err := r.conn.Channels.Pause(*r.ID); err != nil {
-		r.send(protocol.Fail(err, nil, nil))
+		r.send(wire.Fail(err, nil, nil))
 		return
 	}
-	r.send(protocol.Notice{Op: "paused", ID: *r.ID})
+	r.send(push.Notice{Op: "paused", ID: *r.ID})
 }
 
 func publishReply(ref *int64, batch bool) session.Reply {
 	return func(outcome entry.Outcome) []byte {
 		switch {
 		case outcome.Err != nil && batch:
-			return textFrame(protocol.Fail(outcome.Err, nil, ref))
+			return textFrame(wire.Fail(outcome.Err, nil, ref))
 		case outcome.Err != nil:
-			return textFrame(protocol.Fail(protocol.WithoutIndex(outcome.Err), nil, ref))
+			return textFrame(wire.Fail(fault.WithoutIndex(outcome.Err), nil, ref))
 		case ref == nil:
 			return nil
 		case batch:
-			return textFrame(protocol.Published{Op: "published", Ref: *ref, Results: outcome.Results})
+			return textFrame(wire.Published{Op: "published", Ref: *ref, Results: outcome.Results})
 		default:
-			return textFrame(protocol.Published{Op: "published", Ref: *ref, Result: &outcome.Results[0]})
+			return textFrame(wire.Published{Op: "published", Ref: *ref, Result: &outcome.Results[0]})
 		}
 	}
 }
@@ -213,11 +215,11 @@ func settleReply(ref *int64) session.Reply {
 	return func(outcome entry.Outcome) []byte {
 		switch {
 		case outcome.Err != nil:
-			return textFrame(protocol.Fail(outcome.Err, nil, ref))
+			return textFrame(wire.Fail(outcome.Err, nil, ref))
 		case ref == nil:
 			return nil
 		default:
-			return textFrame(protocol.OK{Op: "ok", Ref: *ref, Duplicate: outcome.Changed == 0, Results: outcome.Results})
+			return textFrame(wire.OK{Op: "ok", Ref: *ref, Duplicate: outcome.Changed == 0, Results: outcome.Results})
 		}
 	}
 }

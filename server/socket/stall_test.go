@@ -19,8 +19,9 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -84,7 +85,7 @@ func startElection(t *testing.T, secure bool) *election {
 		return gateway.Open(cfg, store, stalling, log)
 	}, secure)
 	for _, name := range []string{"busy", "idle"} {
-		must(s.host.Gateway.Consumers.Define(t.Context(), must(protocol.ParseSettings(name, fmt.Appendf(nil, `{"subject":"/%s"}`, name)))))
+		must(s.host.Gateway.Consumers.Define(t.Context(), must(wire.ParseSettings(name, fmt.Appendf(nil, `{"subject":"/%s"}`, name)))))
 	}
 
 	cfg := s.host.Config.Auth
@@ -112,7 +113,7 @@ func (p *peer) expectPongs() {
 }
 
 func TestPingsAreAnsweredWhileARequestWaitsForTheJournal(t *testing.T) {
-	foreign := protocol.Cursor{Epoch: 7, Seq: 7}.String()
+	foreign := message.Cursor{Epoch: 7, Seq: 7}.String()
 	for name, c := range map[string]struct{ request, answer string }{
 		"consume":   {consumeRequest, "subscribed"},
 		"subscribe": {`{"op":"subscribe","id":2,"subject":"/a","cursor":"` + foreign + `"}`, "subscribed"},

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -111,13 +111,13 @@ func (r *run) checkForward(t *testing.T) {
 // and a resync comes only when retention can have removed something needed.
 func (r *run) checkResumable(t *testing.T) {
 	for i, s := range r.subscribers {
-		var at protocol.Cursor
+		var at message.Cursor
 		var gotAny bool
 		for _, f := range s.log {
 			if f.Cursor == "" {
 				continue
 			}
-			next := protocol.ParseCursor(f.Cursor)
+			next := message.ParseCursor(f.Cursor)
 			head := r.ledger.headAt(f.through)
 			passed := next.Seq
 			if f.inStream() {
@@ -160,7 +160,7 @@ func (r *run) checkCurrent(t *testing.T) {
 		if f.Op != "synced" {
 			return
 		}
-		seq := protocol.ParseCursor(f.Cursor).Seq
+		seq := message.ParseCursor(f.Cursor).Seq
 		from := max(f.from, 1+slices.IndexFunc(r.ledger.events, func(e event) bool { return e.seq == seq && seq != 0 }))
 		for _, name := range subjects {
 			want := r.ledger.values(name, r.beforePowerLoss(from, f.through), f.through)

@@ -13,7 +13,8 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
@@ -25,11 +26,11 @@ const (
 // A sink sends to one exchange.
 type sink struct {
 	bridge config.Bridge
-	to     protocol.Target
+	to     consume.Target
 	*bridge.Redialer[*publisher]
 }
 
-func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
+func open(b config.Bridge, to consume.Target) (bridge.Sink, error) {
 	if len(to.Exchange) > longestName || len(to.Topic) > longestName {
 		return nil, fmt.Errorf(`AMQP allows %d bytes for "exchange" and for "topic"; choose a shorter name`, longestName)
 	}
@@ -39,7 +40,7 @@ func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 	})}, nil
 }
 
-func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 	key := s.to.Topic
 	if key == "" {
 		key = strings.Join(bridge.Parts(s.bridge, d.Subject), ".")
@@ -61,7 +62,7 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, clock.Now()))
 }
 
-func publishingOf(d *protocol.Delivery, to string, now time.Time) amqp091.Publishing {
+func publishingOf(d *push.Delivery, to string, now time.Time) amqp091.Publishing {
 	m := amqp091.Publishing{
 		DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time),
 		Headers: amqp091.Table{bridge.IDHeader: d.MessageID(), bridge.EchoHeader: bridge.Echo(d, to)},

@@ -15,7 +15,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
@@ -39,7 +40,7 @@ type sink struct {
 	client *kgo.Client         // replaced only by the holder of all turns
 }
 
-func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
+func open(b config.Bridge, to consume.Target) (bridge.Sink, error) {
 	if to.Topic != "" {
 		if err := checkTopic(to.Topic); err != nil {
 			return nil, err
@@ -69,7 +70,7 @@ func checkTopic(topic string) error {
 
 func (s *sink) Close() { s.client.Close() }
 
-func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 	r := s.record(d)
 	if bridge.CameFrom(d, s.bridge, r.Topic) {
 		return bridge.ErrEcho
@@ -131,7 +132,7 @@ func (s *sink) faultOf(err error) bridge.Fault {
 	}
 }
 
-func (s *sink) record(d *protocol.Delivery) kgo.Record {
+func (s *sink) record(d *push.Delivery) kgo.Record {
 	r := kgo.Record{Topic: s.topic, Headers: []kgo.RecordHeader{{Key: bridge.IDHeader, Value: []byte(d.MessageID())}}}
 	parts := bridge.Parts(s.bridge, d.Subject)
 	if r.Topic == "" {

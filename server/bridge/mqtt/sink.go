@@ -17,7 +17,8 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
@@ -36,7 +37,7 @@ type publisher struct {
 	limits *paho.ConnackProperties
 }
 
-func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
+func open(b config.Bridge, to consume.Target) (bridge.Sink, error) {
 	if to.Topic != "" {
 		if err := checkTopic(to.Topic); err != nil {
 			return nil, err
@@ -49,7 +50,7 @@ func open(b config.Bridge, to protocol.Target) (bridge.Sink, error) {
 	})}, nil
 }
 
-func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 	topic := cmp.Or(s.topic, strings.Join(bridge.Parts(s.bridge, d.Subject), "/"))
 	if bridge.CameFrom(d, s.bridge, topic) {
 		return bridge.ErrEcho
@@ -101,7 +102,7 @@ func faultOf(code byte) bridge.Fault {
 	}
 }
 
-func publication(d *protocol.Delivery, topic string, now time.Time) *paho.Publish {
+func publication(d *push.Delivery, topic string, now time.Time) *paho.Publish {
 	payload, contentType := bridge.Payload(d)
 	properties := &paho.PublishProperties{ContentType: contentType, User: paho.UserProperties{
 		{Key: bridge.IDHeader, Value: d.MessageID()}, {Key: bridge.EchoHeader, Value: bridge.Echo(d, topic)},

@@ -19,8 +19,10 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/placeholder"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/bridge"
 )
@@ -36,7 +38,7 @@ type sink struct {
 }
 
 // Open returns the sink of a consumer's webhook, unless the configuration forbids it or its secret is malformed.
-func Open(allowed config.Webhooks, consumer string, w protocol.Webhook) (bridge.Sink, error) {
+func Open(allowed config.Webhooks, consumer string, w consume.Webhook) (bridge.Sink, error) {
 	if err := cmp.Or(placeholder.CheckURL(w.URL), allowed.Check(w.URL)); err != nil {
 		return nil, fmt.Errorf(`the webhook's "url" is refused: %w`, err)
 	}
@@ -61,7 +63,7 @@ func (s *sink) abandon(t *http.Transport) {
 	t.CloseIdleConnections()
 }
 
-func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
+func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 	body := s.body(d)
 	var held lease
 	defer held.end()
@@ -104,8 +106,8 @@ func (s *sink) Send(ctx context.Context, d *protocol.Delivery) error {
 }
 
 // body returns the message object, with the delivery's fields in front.
-func (s *sink) body(d *protocol.Delivery) []byte {
-	head := protocol.Marshal(struct {
+func (s *sink) body(d *push.Delivery) []byte {
+	head := wire.Marshal(struct {
 		Consumer  string `json:"consumer"`
 		Attempt   uint64 `json:"attempt"`
 		MessageID string `json:"message_id"`

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Backup asks for one, and returns it with about how many bytes it has. The caller closes it.
@@ -23,7 +23,7 @@ func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64,
 	if err != nil {
 		return nil, 0, networkError(at.URL, err)
 	}
-	if bytes, err = strconv.ParseInt(resp.Header.Get(protocol.BackupBytesHeader), 10, 64); err != nil || resp.StatusCode != http.StatusOK {
+	if bytes, err = strconv.ParseInt(resp.Header.Get(wire.BackupBytesHeader), 10, 64); err != nil || resp.StatusCode != http.StatusOK {
 		defer resp.Body.Close()
 		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 		return nil, 0, answerError(at.URL, resp, answer)

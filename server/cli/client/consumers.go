@@ -7,15 +7,16 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A Consumer is the settings and counts of one, as the server sent them.
 type Consumer struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
-	protocol.Counts
-	Breaker protocol.Breaker `json:"breaker"`
+	consume.Counts
+	Breaker consume.Breaker `json:"breaker"`
 
 	// JSON is the whole object as it came.
 	JSON []byte `json:"-"`
@@ -45,7 +46,7 @@ func (d *DeadLetter) UnmarshalJSON(value []byte) error {
 	return keepObject(value, &d.JSON, (*fields)(d))
 }
 
-// consumerPath needs a name that has passed [protocol.CheckConsumerName]: one with a slash leads to another route.
+// consumerPath needs a name that has passed [consume.CheckName]: one with a slash leads to another route.
 func consumerPath(name string) string {
 	return "/v1/consumers/" + name
 }
@@ -130,22 +131,22 @@ func (c *Client) pages(ctx context.Context, path string, take func(page) error) 
 }
 
 // Redrive makes dead letters pending again, and returns how many. No seqs means all, and no mark means as of now.
-func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64, mark protocol.DeadLetterMark) (int, error) {
+func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
 	var answer struct{ Redriven int }
 	err := c.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs, mark), &answer)
 	return answer.Redriven, err
 }
 
 // Purge deletes dead letters, and returns how many. It selects as Redrive does.
-func (c *Client) Purge(ctx context.Context, name string, seqs []uint64, mark protocol.DeadLetterMark) (int, error) {
+func (c *Client) Purge(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
 	var answer struct{ Purged int }
 	err := c.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs, mark), &answer)
 	return answer.Purged, err
 }
 
-func selection(seqs []uint64, mark protocol.DeadLetterMark) []byte {
-	return protocol.Marshal(struct {
-		Seqs []uint64                `json:"seqs,omitempty"`
-		Mark protocol.DeadLetterMark `json:"mark,omitzero"`
+func selection(seqs []uint64, mark consume.DeadLetterMark) []byte {
+	return wire.Marshal(struct {
+		Seqs []uint64               `json:"seqs,omitempty"`
+		Mark consume.DeadLetterMark `json:"mark,omitzero"`
 	}{seqs, mark})
 }

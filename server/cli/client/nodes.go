@@ -6,12 +6,12 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Nodes returns the nodes that the server knows of.
-func (c *Client) Nodes(ctx context.Context) ([]protocol.Node, error) {
-	var answer protocol.Nodes
+func (c *Client) Nodes(ctx context.Context) ([]wire.Node, error) {
+	var answer wire.Nodes
 	err := c.request(ctx, http.MethodGet, "/v1/admin/nodes", nil, nil, &answer)
 	return answer.Nodes, err
 }

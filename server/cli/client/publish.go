@@ -11,16 +11,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
 // Publish publishes message objects in order, and returns a result for each up to
 // the first that failed. A message gets an idempotency key unless it has one or is
 // standard, so that it takes effect once however often an outage has it sent.
-func (c *Client) Publish(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
+func (c *Client) Publish(ctx context.Context, drafts []Object) ([]message.Result, error) {
 	results, err := c.publishBatch(ctx, drafts)
-	refused, ok := errors.AsType[*protocol.Error](err)
-	if !ok || errors.As(err, new(doubtError)) || refused.Index == nil && refused.Code != protocol.TooLarge {
+	refused, ok := errors.AsType[*fault.Error](err)
+	if !ok || errors.As(err, new(doubtError)) || refused.Index == nil && refused.Code != fault.TooLarge {
 		return results, err
 	}
 	if len(drafts) == 1 {
@@ -67,7 +68,7 @@ func hasKey(draft Object) bool {
 
 // learnWindow reports whether err names a window for keys that the client did not know of.
 func (c *Client) learnWindow(err error) bool {
-	refused, ok := errors.AsType[*protocol.Error](err)
+	refused, ok := errors.AsType[*fault.Error](err)
 	if !ok || refused.MaxTTLMS == 0 || refused.MaxTTLMS == c.keyWindow.Milliseconds() {
 		return false
 	}
@@ -75,9 +76,9 @@ func (c *Client) learnWindow(err error) bool {
 	return true
 }
 
-func (c *Client) publishBatch(ctx context.Context, drafts []Object) ([]protocol.Result, error) {
+func (c *Client) publishBatch(ctx context.Context, drafts []Object) ([]message.Result, error) {
 	body, known := c.encodeBatch(drafts)
-	var answer struct{ Results []protocol.Result }
+	var answer struct{ Results []message.Result }
 	repeatFor := known - min(known/2, attemptTimeout) // the last repeat needs time to arrive
 	unknown, err := c.retry(ctx, repeatFor, func() error {
 		return c.request(ctx, http.MethodPost, "/v1/publish", nil, body, &answer)

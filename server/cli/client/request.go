@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // askFirstBytes is the size of body from which the server is asked before it is
@@ -70,7 +70,7 @@ func (e Endpoint) route(path string, query url.Values) string {
 
 // answerError explains an answer that is not the one hoped for, be it the server's or a proxy's.
 func answerError(base *url.URL, resp *http.Response, body []byte) error {
-	var answer struct{ Error *protocol.Error }
+	var answer struct{ Error *fault.Error }
 	if json.Unmarshal(body, &answer) == nil && answer.Error != nil && answer.Error.Code != "" {
 		return refusal(answer.Error, resp.StatusCode == http.StatusTooManyRequests)
 	}
@@ -79,17 +79,17 @@ func answerError(base *url.URL, resp *http.Response, body []byte) error {
 	case status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		return &OutageError{Err: fmt.Errorf("%s answered %s", base, resp.Status), unknown: true}
 	case status == http.StatusRequestEntityTooLarge:
-		return protocol.Errorf(protocol.TooLarge, "a proxy at %s answered %s; raise its limit or send less", base, resp.Status)
+		return fault.Errorf(fault.TooLarge, "a proxy at %s answered %s; raise its limit or send less", base, resp.Status)
 	default:
 		return fmt.Errorf("%s answered %s, and not as a Tidegate server does; check --url", base, resp.Status)
 	}
 }
 
 // refusal returns e, as an outage if the server or its code says that waiting may help.
-func refusal(e *protocol.Error, retry bool) error {
+func refusal(e *fault.Error, retry bool) error {
 	wait := e.Code.RetryAfter()
 	if retry || wait > 0 {
-		return &OutageError{Err: e, unknown: e.Code == protocol.Unavailable, wait: wait}
+		return &OutageError{Err: e, unknown: e.Code == fault.Unavailable, wait: wait}
 	}
 	return e
 }

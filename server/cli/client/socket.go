@@ -10,20 +10,21 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A frame holds the fields, of all the server's frames, that a subscriber acts on.
 type frame struct {
-	Op          string        `json:"op"`
-	Cursor      string        `json:"cursor"`
-	Full        bool          `json:"full"`
-	Reason      string        `json:"reason"`
-	HeartbeatMS int64         `json:"heartbeat_ms"`
-	ExpiresInMS int64         `json:"expires_in_ms"`
-	Code        protocol.Code `json:"code"`
-	Message     string        `json:"message"`
-	Retry       bool          `json:"retry"`
+	Op          string     `json:"op"`
+	Cursor      string     `json:"cursor"`
+	Full        bool       `json:"full"`
+	Reason      string     `json:"reason"`
+	HeartbeatMS int64      `json:"heartbeat_ms"`
+	ExpiresInMS int64      `json:"expires_in_ms"`
+	Code        fault.Code `json:"code"`
+	Message     string     `json:"message"`
+	Retry       bool       `json:"retry"`
 
 	raw []byte
 }
@@ -108,8 +109,8 @@ func (s *socket) read(ctx context.Context) (frame, error) {
 		s.renewAt = time.Now().Add(time.Duration(f.ExpiresInMS/2) * time.Millisecond)
 	}
 	if f.Op == "error" {
-		renewable := f.Code == protocol.TokenExpired && s.at.Minted
-		return frame{}, refusal(&protocol.Error{Code: f.Code, Message: f.Message}, f.Retry || renewable)
+		renewable := f.Code == fault.TokenExpired && s.at.Minted
+		return frame{}, refusal(&fault.Error{Code: f.Code, Message: f.Message}, f.Retry || renewable)
 	}
 	return f, nil
 }
@@ -134,13 +135,13 @@ func (s *socket) renewIfDue(ctx context.Context) error {
 // readError matters when the error frame that explains a close did not arrive.
 func (s *socket) readError(err error) error {
 	closed, _ := errors.AsType[websocket.CloseError](err)
-	code := protocol.BadRequest
+	code := fault.BadRequest
 	switch closed.Code {
-	case protocol.CloseMisuse, websocket.StatusMessageTooBig:
-	case protocol.CloseTokenRefused:
-		code = protocol.Unauthorized
+	case wire.CloseMisuse, websocket.StatusMessageTooBig:
+	case wire.CloseTokenRefused:
+		code = fault.Unauthorized
 	default:
 		return networkError(s.at.URL, err)
 	}
-	return protocol.Errorf(code, "the server closed the connection with code %d: %s", closed.Code, closed.Reason)
+	return fault.Errorf(code, "the server closed the connection with code %d: %s", closed.Code, closed.Reason)
 }

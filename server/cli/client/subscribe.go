@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wait"
 )
@@ -107,7 +107,7 @@ func (s *subscriber) handle(f frame) error {
 		s.client.Notify("behind: the output is read too slowly, so standard messages may be skipped")
 	case "resync":
 		s.view.begin()
-		s.client.Notify(fmt.Sprintf("resync (%s): %s; messages may be missing", f.Reason, resyncCauses[protocol.Code(f.Reason)]))
+		s.client.Notify(fmt.Sprintf("resync (%s): %s; messages may be missing", f.Reason, resyncCauses[fault.Code(f.Reason)]))
 	case "synced":
 		if f.Full {
 			for _, name := range s.view.sweep() {
@@ -120,8 +120,8 @@ func (s *subscriber) handle(f frame) error {
 	return nil
 }
 
-var resyncCauses = map[protocol.Code]string{
-	protocol.HistoryTrimmed: "retention has removed part of what was missed",
-	protocol.UnknownCursor:  "the cursor is not from this server's history",
-	protocol.NoHistory:      "this server keeps no history",
+var resyncCauses = map[fault.Code]string{
+	fault.HistoryTrimmed: "retention has removed part of what was missed",
+	fault.UnknownCursor:  "the cursor is not from this server's history",
+	fault.NoHistory:      "this server keeps no history",
 }

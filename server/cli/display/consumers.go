@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
 
@@ -80,7 +80,7 @@ func (o *Output) DeadLetter(d client.DeadLetter) error {
 // Outcome writes what a command did: in words, or as an object with one member.
 func (o *Output) Outcome(words, name string, value any) error {
 	if o.json {
-		return o.writeJSON(protocol.Marshal(map[string]any{name: value}))
+		return o.writeJSON(wire.Marshal(map[string]any{name: value}))
 	}
 	return o.Text(words)
 }

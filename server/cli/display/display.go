@@ -14,7 +14,8 @@ import (
 	"github.com/mattn/go-colorable"
 	"golang.org/x/term"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
 
@@ -83,9 +84,9 @@ func (o *Output) Error(err error) {
 }
 
 // Result writes the answer to a publish as one line.
-func (o *Output) Result(r protocol.Result) error {
+func (o *Output) Result(r message.Result) error {
 	if o.json {
-		return o.writeJSON(protocol.Marshal(r))
+		return o.writeJSON(wire.Marshal(r))
 	}
 	verb, as := "published", string(r.QoS)
 	if r.Duplicate {

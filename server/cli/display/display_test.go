@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
 
@@ -20,7 +20,7 @@ func TestNothingCommandsTheTerminal(t *testing.T) {
 		"subject": func(o *Output) { _ = o.Message(client.Message{Subject: hostile}) },
 		"type":    func(o *Output) { _ = o.Message(client.Message{Type: hostile}) },
 		"data":    func(o *Output) { _ = o.Message(client.Message{Data: []byte(hostile)}) },
-		"result":  func(o *Output) { _ = o.Result(protocol.Result{Subject: hostile}) },
+		"result":  func(o *Output) { _ = o.Result(message.Result{Subject: hostile}) },
 		"JSON":    func(o *Output) { o.json = true; _ = o.Message(client.Message{JSON: []byte(hostile)}) },
 		"letter":  func(o *Output) { _ = o.DeadLetter(client.DeadLetter{Error: hostile}) },
 		"outcome": func(o *Output) { _ = o.Outcome(hostile, "deleted", true) },

@@ -5,14 +5,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/protocol"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // Nodes writes a table, or a line of JSON for each node.
-func (o *Output) Nodes(nodes []protocol.Node) error {
+func (o *Output) Nodes(nodes []wire.Node) error {
 	if o.json {
 		for _, n := range nodes {
-			if err := o.writeJSON(protocol.Marshal(n)); err != nil {
+			if err := o.writeJSON(wire.Marshal(n)); err != nil {
 				return err
 			}
 		}
@@ -27,7 +27,7 @@ func (o *Output) Nodes(nodes []protocol.Node) error {
 	return table.Flush()
 }
 
-func nodeNotes(n protocol.Node) string {
+func nodeNotes(n wire.Node) string {
 	var notes []string
 	if len(n.Differs) > 0 {
 		notes = append(notes, "differs in "+strings.Join(n.Differs, ", "))

@@ -1,17 +1,17 @@
-package protocol
+package push
 
 import (
 	"encoding/base64"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// Encoded is a message in its wire form. It is made once and copied to every reader.
+// Encoded is a message as a node keeps it for its readers. It is held as JSON, which is made
+// once and which most of them only copy.
 type Encoded struct {
 	Subject   subject.Subject
 	Seq       uint64
@@ -29,23 +29,23 @@ const cursorField = `"cursor":"`
 
 // Encode returns the wire form of m. A guaranteed message carries the cursor
 // in, moved to its own seq, unless in is the zero Cursor.
-func Encode(m *message.Message, in Cursor) Encoded {
+func Encode(m *message.Message, in message.Cursor) Encoded {
 	e := Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, ExpiresAt: m.ExpiresAt, Deleted: m.Deleted}
 
 	var scratch [256]byte
 	b := scratch[:0]
 	if m.Seq != 0 && in.Epoch != 0 {
-		b = append(in.At(m.Seq).appendTo(append(b, cursorField...)), `",`...)
+		b = append(in.At(m.Seq).Append(append(b, cursorField...)), `",`...)
 		e.fields = uint8(len(b))
 	}
-	b = appendSubject(append(b, `"subject":`...), m.Subject)
+	b = m.Subject.AppendQuoted(append(b, `"subject":`...))
 	b = append(append(append(b, `,"qos":"`...), message.QoSOf(m.Seq)...), '"')
 	if m.Seq != 0 {
 		b = strconv.AppendUint(append(b, `,"seq":`...), m.Seq, 10)
 	}
 	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
 	if m.ReplyTo != "" {
-		b = appendSubject(append(b, `,"reply_to":`...), m.ReplyTo)
+		b = m.ReplyTo.AppendQuoted(append(b, `,"reply_to":`...))
 	}
 	if m.ExpiresAt != 0 {
 		b = strconv.AppendInt(append(b, `,"expires_at":`...), m.ExpiresAt, 10)
@@ -69,7 +69,7 @@ func Encode(m *message.Message, in Cursor) Encoded {
 // FrameSize returns a bound on the size of any frame that carries m.
 func FrameSize(m *message.Message) int {
 	const envelope = 384
-	size := envelope + escapedSize(string(m.Subject)) + escapedSize(string(m.ReplyTo))
+	size := envelope + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo))
 	if m.Binary {
 		return size + base64.StdEncoding.EncodedLen(len(m.Data))
 	}
@@ -104,26 +104,18 @@ func (e *Encoded) MarshalJSON() ([]byte, error) {
 	return slices.Concat([]byte("{"), e.json[e.fields:]), nil
 }
 
-func (e *Encoded) cursor() []byte {
+// Fields returns the JSON of the message from its first field through its closing brace.
+func (e *Encoded) Fields(withCursor bool) []byte {
+	if withCursor {
+		return e.json
+	}
+	return e.json[e.fields:]
+}
+
+// Cursor returns the text of the message's cursor, or nil if it has none.
+func (e *Encoded) Cursor() []byte {
 	if e.fields == 0 {
 		return nil
 	}
 	return e.json[len(cursorField) : int(e.fields)-len(`",`)]
-}
-
-// appendSubject appends a subject as a JSON string. It is UTF-8 and has no control character.
-func appendSubject(dst []byte, name subject.Subject) []byte {
-	dst = append(dst, '"')
-	for _, c := range []byte(name) {
-		if c == '"' || c == '\\' {
-			dst = append(dst, '\\')
-		}
-		dst = append(dst, c)
-	}
-	return append(dst, '"')
-}
-
-// escapedSize returns the length of a subject inside a JSON string.
-func escapedSize(name string) int {
-	return len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
 }

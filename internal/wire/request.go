@@ -1,8 +1,14 @@
-package protocol
+package wire
 
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Request is a frame from a client. Only the fields of its Op are set.
@@ -11,12 +17,12 @@ type Request struct {
 	ID  *int64
 	Ref *int64
 
-	Token     string    // connect, refresh
-	Subscribe Subscribe // subscribe
-	Consume   Consume   // consume
-	Answer    Answer    // ack, nack, reject, extend
-	Drafts    []Draft   // publish, ack
-	Batch     bool      // the drafts came as "messages"
+	Token     string          // connect, refresh
+	Subscribe push.Subscribe  // subscribe
+	Consume   Consume         // consume
+	Answer    consume.Answer  // ack, nack, reject, extend
+	Drafts    []message.Draft // publish, ack
+	Batch     bool            // the drafts came as "messages"
 }
 
 var (
@@ -88,34 +94,34 @@ func (r *Request) set(fields []field) error {
 	case "ping":
 		return cmp.Or(r.checkAddress(false, false), noFields.apply(r, fields))
 	case "subscribe":
-		return cmp.Or(r.checkAddress(true, false), subscribeFields.apply(&r.Subscribe, fields), r.Subscribe.check())
+		return cmp.Or(r.checkAddress(true, false), subscribeFields.apply(&r.Subscribe, fields), checkSubscribe(&r.Subscribe))
 	case "unsubscribe", "pause":
 		return cmp.Or(r.checkAddress(true, false), noFields.apply(r, fields))
 	case "publish":
 		return cmp.Or(r.checkAddress(false, true), r.setDrafts(fields))
 	case "consume":
-		return cmp.Or(r.checkAddress(true, false), consumeFields.apply(&r.Consume, fields), CheckConsumerName(r.Consume.Consumer))
+		return cmp.Or(r.checkAddress(true, false), consumeFields.apply(&r.Consume, fields), consume.CheckName(r.Consume.Consumer))
 	case "ack":
-		return cmp.Or(r.setAnswer(Ack, ackFields, fields), r.checkAnswerSize())
+		return cmp.Or(r.setAnswer(consume.Ack, ackFields, fields), r.checkAnswerSize())
 	case "nack":
-		return r.setAnswer(Nack, nackFields, fields)
+		return r.setAnswer(consume.Nack, nackFields, fields)
 	case "reject":
-		return r.setAnswer(Reject, rejectFields, fields)
+		return r.setAnswer(consume.Reject, rejectFields, fields)
 	case "extend":
-		return r.setAnswer(Extend, receiptField, fields)
+		return r.setAnswer(consume.Extend, receiptField, fields)
 	default:
-		return Errorf(BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend, pause or ping`, r.Op)
+		return fault.Errorf(fault.BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend, pause or ping`, r.Op)
 	}
 }
 
 func (r *Request) checkAddress(needsID, takesRef bool) error {
 	switch {
 	case needsID && r.ID == nil:
-		return Errorf(BadRequest, `%s needs an "id"; give an integer of your choice`, r.Op)
+		return fault.Errorf(fault.BadRequest, `%s needs an "id"; give an integer of your choice`, r.Op)
 	case !needsID && r.ID != nil:
-		return Errorf(BadRequest, `%s takes no "id"; leave it out`, r.Op)
+		return fault.Errorf(fault.BadRequest, `%s takes no "id"; leave it out`, r.Op)
 	case !takesRef && r.Ref != nil:
-		return Errorf(BadRequest, `%s takes no "ref"; leave it out`, r.Op)
+		return fault.Errorf(fault.BadRequest, `%s takes no "ref"; leave it out`, r.Op)
 	}
 	return nil
 }
@@ -125,8 +131,8 @@ func (r *Request) setDrafts(fields []field) error {
 	if r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" }); r.Batch {
 		return cmp.Or(batchFields.apply(r, fields), r.checkAnswerSize())
 	}
-	r.Drafts = make([]Draft, 1)
-	return r.Drafts[0].set(fields)
+	r.Drafts = make([]message.Draft, 1)
+	return setDraft(&r.Drafts[0], fields)
 }
 
 // checkAnswerSize refuses a batch whose results may not fit the frame limit of common
@@ -139,10 +145,10 @@ func (r *Request) checkAnswerSize() error {
 	)
 	size := envelope
 	for i := range r.Drafts {
-		size += result + escapedSize(r.Drafts[i].Subject)
+		size += result + subject.EscapedSize(r.Drafts[i].Subject)
 	}
 	if r.Ref != nil && size > limit {
-		return Errorf(TooLarge, "the answer to this batch could be %d bytes, and many clients take only %d; split the batch", size, limit)
+		return fault.Errorf(fault.TooLarge, "the answer to this batch could be %d bytes, and many clients take only %d; split the batch", size, limit)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"bytes"
@@ -6,17 +6,20 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // checkDrafts checks that whatever was accepted makes a frame that any client can read.
-func checkDrafts(t *testing.T, drafts []Draft) {
+func checkDrafts(t *testing.T, drafts []message.Draft) {
 	for _, d := range drafts {
 		m := message.Message{Subject: "/a", Seq: maxInteger, Time: maxInteger, ExpiresAt: d.ExpiresAt, Data: d.Data, Binary: d.Binary}
-		delivery := Delivery{Encoded: Encode(&m, Cursor{}), Attempt: 1_000_000, Receipt: Receipt{maxInteger, 1<<64 - 1, maxInteger, maxInteger}}
-		out := Buffer{Framing: unframed{}}
+		delivery := push.Delivery{Encoded: push.Encode(&m, message.Cursor{}), Attempt: 1_000_000, Receipt: consume.Receipt{Consumer: maxInteger, Epoch: 1<<64 - 1, Seq: maxInteger, Number: maxInteger}}
+		out := push.Buffer{Encoder: JSON(unframed{})}
 		out.Delivery(-maxInteger, &delivery)
-		if data, _ := delivery.Data(); !json.Valid(out.Bytes) || !utf8.Valid(out.Bytes) || len(out.Bytes) > FrameSize(&m) || !bytes.Equal(data, d.Data) {
+		if data, _ := delivery.Data(); !json.Valid(out.Bytes) || !utf8.Valid(out.Bytes) || len(out.Bytes) > push.FrameSize(&m) || !bytes.Equal(data, d.Data) {
 			t.Fatalf("%q became %q", d.Data, out.Bytes)
 		}
 	}
@@ -24,7 +27,7 @@ func checkDrafts(t *testing.T, drafts []Draft) {
 
 // checkRefusal checks that an error is one for the client, and fit to be sent.
 func checkRefusal(t *testing.T, err error) {
-	if frame := Marshal(Fail(err, nil, nil)); Internal(err) || !json.Valid(frame) || !utf8.Valid(frame) || len(frame) > 4<<10 {
+	if frame := Marshal(Fail(err, nil, nil)); fault.Internal(err) || !json.Valid(frame) || !utf8.Valid(frame) || len(frame) > 4<<10 {
 		t.Fatalf("the error is %q", frame)
 	}
 }
@@ -70,7 +73,7 @@ func FuzzBody(f *testing.F) {
 		}
 		data, dataErr := CompactJSON(body)
 		if dataErr == nil {
-			checkDrafts(t, []Draft{{Data: data}})
+			checkDrafts(t, []message.Draft{{Data: data}})
 		}
 		settings, settingsErr := ParseSettings("c", body)
 		if again, err := ParseSettings("c", Marshal(settings)); settingsErr == nil && (err != nil || again != settings) {
@@ -91,7 +94,7 @@ func FuzzCursorAndQuery(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if c := ParseCursor(text); c != (Cursor{}) && c.String() != text {
+		if c := message.ParseCursor(text); c != (message.Cursor{}) && c.String() != text {
 			t.Fatalf("%q was read as %s", text, c)
 		}
 		_, historyErr := ParseHistoryQuery("/a", text)

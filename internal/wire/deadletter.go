@@ -1,28 +1,20 @@
-package protocol
+package wire
 
 import (
-	"fmt"
 	"slices"
-)
 
-// A Reason says why a message became a dead letter. It is stored as it is sent.
-type Reason string
-
-// The reasons.
-const (
-	Rejected    Reason = "rejected"
-	MaxAttempts Reason = "max_attempts"
-	TooLate     Reason = "expired"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // A DeadLetter is a message that a consumer has given up on.
 type DeadLetter struct {
-	Message   *Encoded `json:"message"`
-	MessageID string   `json:"message_id"`
-	Attempts  uint64   `json:"attempts"`
-	Reason    Reason   `json:"reason"`
-	Error     string   `json:"error"`
-	Time      int64    `json:"time"`
+	Message   *push.Encoded  `json:"message"`
+	MessageID string         `json:"message_id"`
+	Attempts  uint64         `json:"attempts"`
+	Reason    consume.Reason `json:"reason"`
+	Error     string         `json:"error"`
+	Time      int64          `json:"time"`
 }
 
 // DeadLetterPage lists dead letters by seq.
@@ -31,38 +23,11 @@ type DeadLetterPage struct {
 	NextPage    *string      `json:"next_page"`
 }
 
-// A DeadLetterMark stands for the dead letters that a consumer had at one moment. Clients see it as an opaque string.
-type DeadLetterMark struct {
-	Epoch    uint64
-	Consumer uint64
-	Next     uint64 // the number that the next to die gets
-}
-
-const markFormat = "%x-%d-%d"
-
-func (m DeadLetterMark) String() string {
-	return fmt.Sprintf(markFormat, m.Epoch, m.Consumer, m.Next)
-}
-
-// MarshalText implements [encoding.TextMarshaler].
-func (m DeadLetterMark) MarshalText() ([]byte, error) {
-	return []byte(m.String()), nil
-}
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (m *DeadLetterMark) UnmarshalText(text []byte) error {
-	_, err := fmt.Sscanf(string(text), markFormat, &m.Epoch, &m.Consumer, &m.Next)
-	if err != nil || m.Next == 0 || m.String() != string(text) {
-		return Errorf(BadRequest, `%.60q is not a mark; give the "mark" of the consumer, which it has while it has dead letters`, text)
-	}
-	return nil
-}
-
 // A Selection is some of a consumer's dead letters, or all.
 type Selection struct {
 	All  bool
-	Seqs []uint64       // in order
-	Mark DeadLetterMark // if it is set, those that have died since are left out
+	Seqs []uint64               // in order
+	Mark consume.DeadLetterMark // if it is set, those that have died since are left out
 }
 
 var selectionFields = setters[Selection]{"seqs": (*Selection).setSeqs, "mark": (*Selection).setMark}

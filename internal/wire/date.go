@@ -1,15 +1,13 @@
-package protocol
+package wire
 
 import (
 	"strconv"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
 )
-
-// Never is the expiry of what does not expire: the last millisecond of the year 9999.
-// It is an ordinary time, so whatever compares times needs no special case.
-const Never = 253402300799999
 
 // UnitOfDate names the unit in which a count since 1970 comes nearest to the present.
 func UnitOfDate(count float64) string {
@@ -26,7 +24,7 @@ func UnitOfDate(count float64) string {
 }
 
 func (f field) wrongUnit(count float64) error {
-	return Errorf(BadRequest, "%q is %.30s, which looks like %s; give it in milliseconds since 1970", f.name, f.value, UnitOfDate(count))
+	return fault.Errorf(fault.BadRequest, "%q is %.30s, which looks like %s; give it in milliseconds since 1970", f.name, f.value, UnitOfDate(count))
 }
 
 // checkUnit refuses a number that counts something finer than milliseconds. The largest
@@ -34,7 +32,7 @@ func (f field) wrongUnit(count float64) error {
 func (f field) checkUnit() error {
 	const lastJavaScriptDate = 8.64e15
 	count, _ := strconv.ParseFloat(string(f.value), 64) // zero for what is no number
-	if count > Never && (count < lastJavaScriptDate || count > maxInteger) {
+	if count > message.Never && (count < lastJavaScriptDate || count > maxInteger) {
 		return f.wrongUnit(count)
 	}
 	return nil

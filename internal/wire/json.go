@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tidegate/tidegate/internal/charset"
+	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // A scanner reads JSON and hands out values as slices of the original text, so that
@@ -70,7 +71,7 @@ func (s *scanner) object(fields []field, example string) ([]field, error) {
 		if _, err := s.value(); err != nil {
 			return fields, err
 		}
-		return fields, Errorf(BadRequest, "this is not a JSON object; send one such as %s", example)
+		return fields, fault.Errorf(fault.BadRequest, "this is not a JSON object; send one such as %s", example)
 	}
 	err := s.each('}', func() error {
 		name, err := s.value()
@@ -82,10 +83,10 @@ func (s *scanner) object(fields []field, example string) ([]field, error) {
 			return err
 		}
 		if len(fields) == maxFields {
-			return Errorf(BadRequest, "the object has more than %d fields; put your own fields inside \"data\"", maxFields)
+			return fault.Errorf(fault.BadRequest, "the object has more than %d fields; put your own fields inside \"data\"", maxFields)
 		}
 		if slices.ContainsFunc(fields, func(have field) bool { return have.name == f.name }) {
-			return Errorf(BadRequest, "the field %.40q appears twice; give it once", f.name)
+			return fault.Errorf(fault.BadRequest, "the field %.40q appears twice; give it once", f.name)
 		}
 		fields = append(fields, f)
 		return nil
@@ -128,7 +129,7 @@ func (s *scanner) faultAt(offset int, cause string) error {
 	before := s.text[:min(offset, len(s.text))]
 	line := bytes.Count(before, []byte("\n")) + 1
 	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-	return Errorf(BadRequest, "invalid JSON at line %d, column %d (offset %d): %s; send one well-formed value", line, column, offset, cause)
+	return fault.Errorf(fault.BadRequest, "invalid JSON at line %d, column %d (offset %d): %s; send one well-formed value", line, column, offset, cause)
 }
 
 // CompactJSON checks that text is one JSON value in UTF-8 and removes the whitespace
@@ -161,7 +162,7 @@ func CheckDepth(valid []byte, most int) error {
 			return nil // the end, since it has been scanned
 		}
 	}
-	return Errorf(BadRequest, "the data is nested more than %d levels deep (limits.json_depth); flatten it, or send it as a string", most)
+	return fault.Errorf(fault.BadRequest, "the data is nested more than %d levels deep (limits.json_depth); flatten it, or send it as a string", most)
 }
 
 func compact(valid []byte) []byte {
@@ -200,7 +201,7 @@ func unquote(quoted []byte) (string, error) {
 
 func checkUTF8(text []byte) error {
 	if err := charset.CheckUTF8(text); err != nil {
-		return Errorf(BadRequest, "%v", err)
+		return fault.Errorf(fault.BadRequest, "%v", err)
 	}
 	return nil
 }

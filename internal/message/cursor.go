@@ -1,4 +1,4 @@
-package protocol
+package message
 
 import (
 	"encoding/binary"
@@ -44,15 +44,16 @@ func (c Cursor) At(seq uint64) Cursor {
 }
 
 func (c Cursor) String() string {
-	return string(c.appendTo(nil))
+	return string(c.Append(nil))
 }
 
 // AppendText implements [encoding.TextAppender].
 func (c Cursor) AppendText(dst []byte) ([]byte, error) {
-	return c.appendTo(dst), nil
+	return c.Append(dst), nil
 }
 
-func (c Cursor) appendTo(dst []byte) []byte {
+// Append appends the text of c.
+func (c Cursor) Append(dst []byte) []byte {
 	var epoch [8]byte
 	binary.BigEndian.PutUint64(epoch[:], c.Epoch)
 	dst = hex.AppendEncode(dst, epoch[:])
@@ -61,4 +62,9 @@ func (c Cursor) appendTo(dst []byte) []byte {
 		dst = strconv.AppendUint(append(dst, '-'), c.Trims, 10)
 	}
 	return dst
+}
+
+// ID returns the id of the message that has the given seq in the given epoch.
+func ID(epoch, seq uint64) string {
+	return Cursor{Epoch: epoch, Seq: seq}.String()
 }

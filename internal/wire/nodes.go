@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 // A NodeState is how a node is doing, as far as the one asked can tell.
 type NodeState string

@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/spelling"
 )
@@ -48,13 +49,13 @@ func (set setters[T]) unknown(f field) error {
 		kind = "option"
 	}
 	if f.query && f.name == "token" {
-		return Errorf(BadRequest, "only /v1/sse takes a token in the URL; send it in the Authorization header or, on a WebSocket, with connect")
+		return fault.Errorf(fault.BadRequest, "only /v1/sse takes a token in the URL; send it in the Authorization header or, on a WebSocket, with connect")
 	}
 	if len(set) == 0 {
-		return Errorf(BadRequest, "unknown %s %.40q; this request takes none", kind, f.name)
+		return fault.Errorf(fault.BadRequest, "unknown %s %.40q; this request takes none", kind, f.name)
 	}
 	known := slices.Sorted(maps.Keys(set))
-	return Errorf(BadRequest, "unknown %s %.40q; the nearest is %q, of: %s",
+	return fault.Errorf(fault.BadRequest, "unknown %s %.40q; the nearest is %q, of: %s",
 		kind, f.name, spelling.Nearest(f.name, known), strings.Join(known, ", "))
 }
 
@@ -87,13 +88,13 @@ func (set setters[T]) applyQuery(into *T, query string) error {
 		name, value, err := parseParameter(parameter)
 		switch {
 		case err != nil:
-			return Errorf(BadRequest, "the query is malformed: %v; percent-encode its values", err)
+			return fault.Errorf(fault.BadRequest, "the query is malformed: %v; percent-encode its values", err)
 		case parameter == "", set[name] == nil && set.ignores(name):
 			continue
 		case set[name] == nil:
 			return set.unknown(field{name: name, query: true})
 		case slices.Contains(seen, name):
-			return Errorf(BadRequest, "the option %.40q appears twice; give it once", name)
+			return fault.Errorf(fault.BadRequest, "the option %.40q appears twice; give it once", name)
 		case value != "":
 			fields = append(fields, field{name: name, value: []byte(value), query: true})
 		}
@@ -127,7 +128,7 @@ func NoOptions(query string) error {
 }
 
 func (f field) invalid(want string) error {
-	return Errorf(BadRequest, "%q is %.60q; it must be %s", f.name, f.value, want)
+	return fault.Errorf(fault.BadRequest, "%q is %.60q; it must be %s", f.name, f.value, want)
 }
 
 func (f field) text(into *string) (err error) {
@@ -136,10 +137,10 @@ func (f field) text(into *string) (err error) {
 		return nil
 	}
 	if f.value[0] != '"' {
-		return Errorf(BadRequest, "%q has the wrong type; give a string", f.name) // the value may be a token
+		return fault.Errorf(fault.BadRequest, "%q has the wrong type; give a string", f.name) // the value may be a token
 	}
 	if *into, err = unquote(f.value); err != nil {
-		return Errorf(BadRequest, "%q has half of a surrogate pair; send whole characters", f.name)
+		return fault.Errorf(fault.BadRequest, "%q has half of a surrogate pair; send whole characters", f.name)
 	}
 	return nil
 }
@@ -187,11 +188,11 @@ func (f field) count(into *int, least int64) error {
 	return err
 }
 
-func (f field) cursor(into **Cursor) error {
+func (f field) cursor(into **message.Cursor) error {
 	var text string
 	err := f.text(&text)
 	if text != "" {
-		*into = new(ParseCursor(text))
+		*into = new(message.ParseCursor(text))
 	}
 	return err
 }

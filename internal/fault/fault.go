@@ -1,6 +1,5 @@
-// Package protocol is the vocabulary of the wire: errors, cursors, the frames that
-// the server sends and the requests that it reads.
-package protocol
+// Package fault is the failures that a client is told about, each with a code and a remedy.
+package fault
 
 import (
 	"errors"
@@ -51,15 +50,6 @@ func (c Code) RetryAfter() time.Duration {
 	}
 }
 
-// The WebSocket close codes that the server chooses.
-const (
-	CloseRestarting   = 1012
-	CloseOverloaded   = 1013
-	CloseMisuse       = 4000
-	CloseTokenExpired = 4001
-	CloseTokenRefused = 4003
-)
-
 // An Error is a failure that a client is told about. Its message says what was
 // wrong and what would be right.
 type Error struct {
@@ -92,18 +82,6 @@ func Public(err error) *Error {
 		return e
 	}
 	return &Error{Code: Unavailable, Message: "the server could not finish the request; retry it, with the same idempotency key if it had one"}
-}
-
-// CloseStatus returns the close code for a connection that is refused because of err.
-func CloseStatus(err error) uint16 {
-	switch code := Public(err).Code; {
-	case code == TokenExpired:
-		return CloseTokenExpired
-	case code.RetryAfter() > 0:
-		return CloseOverloaded
-	default:
-		return CloseTokenRefused
-	}
 }
 
 // AtIndex blames err on one message of a batch.

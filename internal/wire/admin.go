@@ -1,6 +1,11 @@
-package protocol
+package wire
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+)
 
 // A Connection is what an admin is told about one.
 type Connection struct {
@@ -43,10 +48,10 @@ type Revocation struct {
 	TokenID   string
 	User      string
 	Time      int64
-	ExpiresAt int64 // when it is forgotten, or [Never]
+	ExpiresAt int64 // when it is forgotten, or [message.Never]
 }
 
-// MarshalJSON shows [Never] as null, which is also how a request may say it.
+// MarshalJSON shows [message.Never] as null, which is also how a request may say it.
 func (r Revocation) MarshalJSON() ([]byte, error) {
 	shown := struct {
 		TokenID   string `json:"token_id,omitzero"`
@@ -54,7 +59,7 @@ func (r Revocation) MarshalJSON() ([]byte, error) {
 		Time      int64  `json:"time"`
 		ExpiresAt *int64 `json:"expires_at"`
 	}{TokenID: r.TokenID, User: r.User, Time: r.Time}
-	if r.ExpiresAt < Never {
+	if r.ExpiresAt < message.Never {
 		shown.ExpiresAt = &r.ExpiresAt
 	}
 	return Marshal(shown), nil
@@ -69,14 +74,14 @@ var revocationFields = setters[Revocation]{
 // ParseRevocation reads the body of a revocation that is made at now. It ends only if the body says when.
 func ParseRevocation(text []byte, now int64) (Revocation, error) {
 	const mostBytes = 4 << 10
-	r := Revocation{Time: now, ExpiresAt: Never}
+	r := Revocation{Time: now, ExpiresAt: message.Never}
 	switch err := revocationFields.applyObject(&r, text, `{"user":"alice"}`); {
 	case err != nil:
 		return r, err
 	case (r.TokenID == "") == (r.User == "") || len(r.TokenID+r.User) > mostBytes:
-		return r, Errorf(BadRequest, `the revocation must name one thing; give "token_id" or "user", of up to %d bytes`, mostBytes)
+		return r, fault.Errorf(fault.BadRequest, `the revocation must name one thing; give "token_id" or "user", of up to %d bytes`, mostBytes)
 	case r.ExpiresAt <= now:
-		return r, Errorf(BadRequest, `"expires_at" has passed, so nothing would be revoked; give a later time, in milliseconds since 1970`)
+		return r, fault.Errorf(fault.BadRequest, `"expires_at" has passed, so nothing would be revoked; give a later time, in milliseconds since 1970`)
 	}
 	return r, nil
 }

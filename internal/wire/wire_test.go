@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"bytes"
@@ -9,12 +9,14 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 func TestCursorHasOneSpelling(t *testing.T) {
-	for _, c := range []Cursor{{Epoch: 1}, {Epoch: 0xabc, Seq: 42}, {math.MaxUint64, maxInteger, math.MaxUint64}} {
-		if got := ParseCursor(c.String()); got != c {
+	for _, c := range []message.Cursor{{Epoch: 1}, {Epoch: 0xabc, Seq: 42}, {Epoch: math.MaxUint64, Seq: maxInteger, Trims: math.MaxUint64}} {
+		if got := message.ParseCursor(c.String()); got != c {
 			t.Errorf("%s came back as %s", c, got)
 		}
 	}
@@ -23,7 +25,7 @@ func TestCursorHasOneSpelling(t *testing.T) {
 		"", "abc-1", epoch, strings.ToUpper(epoch) + "-1", epoch + "-01", epoch + "--1", epoch + "-1-0", epoch + "-1-2-3",
 		epoch + "-1 ", epoch + "-18446744073709551616",
 	} {
-		if got := ParseCursor(text); got != (Cursor{}) {
+		if got := message.ParseCursor(text); got != (message.Cursor{}) {
 			t.Errorf("%q was read as %s", text, got)
 		}
 	}
@@ -32,10 +34,10 @@ func TestCursorHasOneSpelling(t *testing.T) {
 func TestFrameSizeBoundsTheLongestEnvelope(t *testing.T) {
 	for _, m := range []message.Message{{Data: []byte("1")}, {Data: []byte("1"), Binary: true}, {Deleted: true}} {
 		m.Subject, m.ReplyTo, m.Seq, m.Time = "/\"\\é\u2028<", `/"`, maxInteger, maxInteger
-		out := Buffer{Framing: unframed{}}
-		out.Message(-maxInteger, Historical, new(Encode(&m, Cursor{Epoch: 1, Trims: math.MaxUint64})))
-		if len(out.Bytes) > FrameSize(&m) || !json.Valid(out.Bytes) {
-			t.Errorf("want JSON within %d bytes, got %d: %s", FrameSize(&m), len(out.Bytes), out.Bytes)
+		out := push.Buffer{Encoder: JSON(unframed{})}
+		out.Message(push.Header{ID: -maxInteger, Type: push.Historical}, new(push.Encode(&m, message.Cursor{Epoch: 1, Trims: math.MaxUint64})), true)
+		if len(out.Bytes) > push.FrameSize(&m) || !json.Valid(out.Bytes) {
+			t.Errorf("want JSON within %d bytes, got %d: %s", push.FrameSize(&m), len(out.Bytes), out.Bytes)
 		}
 	}
 }
@@ -55,7 +57,7 @@ func FuzzDataLosesOnlyWhitespace(f *testing.F) {
 		case (err == nil) != valid:
 			t.Fatalf("got the error %v, though valid is %t", err, valid)
 		case valid:
-			page := Marshal([]*Encoded{new(Encode(&message.Message{Subject: "/a", Data: got}, Cursor{}))})
+			page := Marshal([]*push.Encoded{new(push.Encode(&message.Message{Subject: "/a", Data: got}, message.Cursor{}))})
 			if !bytes.HasSuffix(page, []byte(`"data":`+want.String()+"}]")) {
 				t.Fatalf("got %s, want the data %s", page, &want)
 			}
@@ -70,18 +72,18 @@ func (unframed) AppendFrame(dst, head, body, _ []byte) []byte {
 }
 
 func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
-	results := []Result{{Subject: "/a", QoS: message.Standard}, {Subject: `/"é\<&>` + "\u2028", QoS: message.Guaranteed, Seq: 7, Duplicate: true}}
+	results := []message.Result{{Subject: "/a", QoS: message.Standard}, {Subject: `/"é\<&>` + "\u2028", QoS: message.Guaranteed, Seq: 7, Duplicate: true}}
 	if got, want := AppendResults(nil, results), Marshal(map[string]any{"results": results}); !bytes.Equal(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	whole := Notice{Op: "resync", ID: -3, Reason: HistoryTrimmed, Cursor: Cursor{1, 2, 3}, Full: new(false), AckTimeoutMS: 5}
+	whole := push.Notice{Op: "resync", ID: -3, Reason: fault.HistoryTrimmed, Cursor: message.Cursor{Epoch: 1, Seq: 2, Trims: 3}, Full: new(false), AckTimeoutMS: 5}
 	for field, value := range reflect.ValueOf(whole).Fields() {
 		if value.IsZero() {
 			t.Errorf("the field %s is not tried", field.Name)
 		}
 	}
-	for _, n := range []Notice{{Op: "behind"}, whole} {
-		out := Buffer{Framing: unframed{}}
+	for _, n := range []push.Notice{{Op: "behind"}, whole} {
+		out := push.Buffer{Encoder: JSON(unframed{})}
 		if out.Notice(n); !bytes.Equal(out.Bytes, Marshal(n)) {
 			t.Errorf("got %s, want %s", out.Bytes, Marshal(n))
 		}

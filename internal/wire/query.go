@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"bytes"
@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -18,38 +20,28 @@ const (
 	maxConflate  = time.Hour
 )
 
-// Subscribe is what a subscriber asks for.
-type Subscribe struct {
-	Patterns    subject.Set
-	Cursor      *Cursor
-	Last        int
-	NoSnapshots bool
-	Conflate    time.Duration
-	Priority    message.Priority
-}
-
-var subscribeOptions = setters[Subscribe]{
-	"cursor": func(s *Subscribe, f field) error { return f.cursor(&s.Cursor) },
-	"last":   func(s *Subscribe, f field) error { return f.count(&s.Last, 0) },
-	"snapshot": func(s *Subscribe, f field) error {
+var subscribeOptions = setters[push.Subscribe]{
+	"cursor": func(s *push.Subscribe, f field) error { return f.cursor(&s.Cursor) },
+	"last":   func(s *push.Subscribe, f field) error { return f.count(&s.Last, 0) },
+	"snapshot": func(s *push.Subscribe, f field) error {
 		word, err := f.choice("all", "none")
 		s.NoSnapshots = word == "none"
 		return err
 	},
-	"priority": func(s *Subscribe, f field) error { return f.priority(&s.Priority) },
-	"conflate_ms": func(s *Subscribe, f field) error {
+	"priority": func(s *push.Subscribe, f field) error { return f.priority(&s.Priority) },
+	"conflate_ms": func(s *push.Subscribe, f field) error {
 		ms, err := f.integer(0, maxConflate.Milliseconds())
 		s.Conflate = time.Duration(ms) * time.Millisecond
 		return err
 	},
 }
 
-var subscribeFields = subscribeOptions.with(setters[Subscribe]{
-	"subject":  func(s *Subscribe, f field) error { return s.setPatterns(f) },
+var subscribeFields = subscribeOptions.with(setters[push.Subscribe]{
+	"subject":  func(s *push.Subscribe, f field) error { return setPatterns(s, f) },
 	"subjects": setPatternList,
 })
 
-func setPatternList(sub *Subscribe, f field) error {
+func setPatternList(sub *push.Subscribe, f field) error {
 	if f.value[0] != '[' {
 		return f.invalid(`a list of patterns, such as ["/a/*","/b"]`)
 	}
@@ -58,7 +50,7 @@ func setPatternList(sub *Subscribe, f field) error {
 	var each []field
 	err := s.each(']', func() error {
 		if len(each) == maxPatterns {
-			return Errorf(TooLarge, `"subjects" has more than %d patterns; use wildcards or several subscriptions`, maxPatterns)
+			return fault.Errorf(fault.TooLarge, `"subjects" has more than %d patterns; use wildcards or several subscriptions`, maxPatterns)
 		}
 		value, err := s.value()
 		each = append(each, field{name: "subjects[]", value: value})
@@ -67,12 +59,12 @@ func setPatternList(sub *Subscribe, f field) error {
 	if err != nil {
 		return err
 	}
-	return sub.setPatterns(each...)
+	return setPatterns(sub, each...)
 }
 
-func (s *Subscribe) setPatterns(fields ...field) error {
+func setPatterns(s *push.Subscribe, fields ...field) error {
 	if s.Patterns != nil {
-		return Errorf(BadRequest, `the subscription has both "subject" and "subjects"; give one`)
+		return fault.Errorf(fault.BadRequest, `the subscription has both "subject" and "subjects"; give one`)
 	}
 	patterns := make([]subject.Pattern, len(fields))
 	for i, f := range fields {
@@ -89,12 +81,12 @@ func (s *Subscribe) setPatterns(fields ...field) error {
 	return nil
 }
 
-func (s *Subscribe) check() error {
+func checkSubscribe(s *push.Subscribe) error {
 	switch {
 	case len(s.Patterns) == 0:
-		return Errorf(BadRequest, `the subscription names no pattern; give "subject" or "subjects"`)
+		return fault.Errorf(fault.BadRequest, `the subscription names no pattern; give "subject" or "subjects"`)
 	case s.Conflate > 0 && s.Last > 0:
-		return Errorf(BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
+		return fault.Errorf(fault.BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
 	}
 	return nil
 }
@@ -103,34 +95,34 @@ func (s *Subscribe) check() error {
 func ParsePattern(text string) (subject.Pattern, error) {
 	p, err := subject.ParsePattern(text)
 	if err != nil {
-		return "", Errorf(BadSubject, "%v", err)
+		return "", fault.Errorf(fault.BadSubject, "%v", err)
 	}
 	return p, nil
 }
 
-var streamOptions = subscribeOptions.with(setters[Subscribe]{"ticket": credential, "token": credential})
+var streamOptions = subscribeOptions.with(setters[push.Subscribe]{"ticket": credential, "token": credential})
 
 // credential passes over an option that the route has read before the others.
-func credential(*Subscribe, field) error { return nil }
+func credential(*push.Subscribe, field) error { return nil }
 
 // ParseStreamQuery reads the query and the Last-Event-ID header of the Server-Sent Events route.
 // EventSource repeats its first URL, so the id of its last event is newer than a cursor there.
-func ParseStreamQuery(p subject.Pattern, query, lastEventID string) (Subscribe, error) {
-	s := Subscribe{Patterns: subject.Set{p}}
+func ParseStreamQuery(p subject.Pattern, query, lastEventID string) (push.Subscribe, error) {
+	s := push.Subscribe{Patterns: subject.Set{p}}
 	inQuery, query := cutLastEventID(query)
 	if err := streamOptions.applyQuery(&s, query); err != nil {
 		return s, err
 	}
 	if id := cmp.Or(lastEventID, inQuery); id != "" {
-		s.Cursor = new(ParseCursor(id))
+		s.Cursor = new(message.ParseCursor(id))
 	}
-	return s, s.check()
+	return s, checkSubscribe(&s)
 }
 
 // HistoryQuery selects a page of history. A cursor wins over Since and Last.
 type HistoryQuery struct {
 	Patterns subject.Set
-	Cursor   *Cursor
+	Cursor   *message.Cursor
 	Since    int64 // milliseconds since 1970
 	Last     int
 	Limit    int
@@ -155,9 +147,9 @@ func ParseHistoryQuery(p subject.Pattern, query string) (HistoryQuery, error) {
 
 // HistoryPage answers a [HistoryQuery].
 type HistoryPage struct {
-	Messages []*Encoded `json:"messages"`
-	Cursor   Cursor     `json:"cursor"`
-	More     bool       `json:"more"`
+	Messages []*push.Encoded `json:"messages"`
+	Cursor   message.Cursor  `json:"cursor"`
+	More     bool            `json:"more"`
 }
 
 // SnapshotQuery selects a page of snapshots.
@@ -188,9 +180,9 @@ func ParseSnapshotQuery(p subject.Pattern, query string) (SnapshotQuery, error) 
 
 // SnapshotPage answers a [SnapshotQuery].
 type SnapshotPage struct {
-	Messages []*Encoded `json:"messages"`
-	Cursor   Cursor     `json:"cursor"`
-	NextPage *string    `json:"next_page"`
+	Messages []*push.Encoded `json:"messages"`
+	Cursor   message.Cursor  `json:"cursor"`
+	NextPage *string         `json:"next_page"`
 }
 
 // PageAfter returns the value of NextPage for a page that ends on s.

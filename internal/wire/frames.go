@@ -1,4 +1,4 @@
-package protocol
+package wire
 
 import (
 	"fmt"
@@ -7,51 +7,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
-
-// A Type says why a message is sent.
-type Type string
-
-// The types of a message frame.
-const (
-	Snapshot   Type = "snapshot"
-	Historical Type = "historical" // one of the last N
-	Recovered  Type = "recovered"  // missed since the cursor
-	Update     Type = "update"
-	Consumed   Type = "consumed" // it must be acknowledged
-)
-
-// A Notice is a frame about the state of one subscription: subscribed, synced,
-// resync, behind, progress or unsubscribed.
-type Notice struct {
-	Op     string `json:"op"`
-	ID     int64  `json:"id"`
-	Reason Code   `json:"reason,omitzero"`
-	Cursor Cursor `json:"cursor,omitzero"`
-	Full   *bool  `json:"full,omitzero"`
-
-	AckTimeoutMS int64 `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
-}
-
-// appendJSON appends what [Marshal] would make of n. None of its words needs escaping.
-func (n *Notice) appendJSON(dst, cursor []byte) []byte {
-	dst = strconv.AppendInt(append(append(append(dst, `{"op":"`...), n.Op...), `","id":`...), n.ID, 10)
-	if n.Reason != "" {
-		dst = append(append(append(dst, `,"reason":"`...), n.Reason...), '"')
-	}
-	if cursor != nil {
-		dst = append(append(append(dst, `,"cursor":"`...), cursor...), '"')
-	}
-	if n.Full != nil {
-		dst = strconv.AppendBool(append(dst, `,"full":`...), *n.Full)
-	}
-	if n.AckTimeoutMS != 0 {
-		dst = strconv.AppendInt(append(dst, `,"ack_timeout_ms":`...), n.AckTimeoutMS, 10)
-	}
-	return append(dst, '}')
-}
 
 // Connected answers connect.
 type Connected struct {
@@ -83,17 +42,9 @@ type Signal struct {
 	ExpiresInMS int64  `json:"expires_in_ms,omitzero"`
 }
 
-// A Result tells a publisher what became of one message.
-type Result struct {
-	Subject   subject.Subject `json:"subject"`
-	QoS       message.QoS     `json:"qos"`
-	Seq       uint64          `json:"seq,omitzero"`
-	Duplicate bool            `json:"duplicate"`
-}
-
-// AppendJSON appends what [Marshal] would make of r, which is slower than the rest of a publish.
-func (r *Result) AppendJSON(dst []byte) []byte {
-	dst = appendSubject(append(dst, `{"subject":`...), r.Subject)
+// AppendResult appends what [Marshal] would make of r, which is slower than the rest of a publish.
+func AppendResult(dst []byte, r *message.Result) []byte {
+	dst = r.Subject.AppendQuoted(append(dst, `{"subject":`...))
 	dst = append(append(append(dst, `,"qos":"`...), r.QoS...), '"')
 	if r.Seq != 0 {
 		dst = strconv.AppendUint(append(dst, `,"seq":`...), r.Seq, 10)
@@ -102,13 +53,13 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 }
 
 // AppendResults appends the answer to a batch over HTTP.
-func AppendResults(dst []byte, results []Result) []byte {
+func AppendResults(dst []byte, results []message.Result) []byte {
 	dst = append(dst, `{"results":[`...)
 	for i := range results {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = results[i].AppendJSON(dst)
+		dst = AppendResult(dst, &results[i])
 	}
 	return append(dst, "]}"...)
 }
@@ -117,8 +68,8 @@ func AppendResults(dst []byte, results []Result) []byte {
 type Published struct {
 	Op  string `json:"op"`
 	Ref int64  `json:"ref"`
-	*Result
-	Results []Result `json:"results,omitzero"`
+	*message.Result
+	Results []message.Result `json:"results,omitzero"`
 }
 
 // Failure is the error frame.
@@ -126,14 +77,14 @@ type Failure struct {
 	Op  string `json:"op"`
 	ID  *int64 `json:"id,omitzero"`
 	Ref *int64 `json:"ref,omitzero"`
-	Error
+	fault.Error
 	Retry        bool  `json:"retry"`
 	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
 }
 
 // Fail returns the frame that reports err about the request with the given id or ref, if any.
 func Fail(err error, id, ref *int64) Failure {
-	e := Public(err)
+	e := fault.Public(err)
 	wait := e.Code.RetryAfter()
 	return Failure{Op: "error", ID: id, Ref: ref, Error: *e, Retry: wait > 0, RetryAfterMS: wait.Milliseconds()}
 }

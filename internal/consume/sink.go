@@ -1,4 +1,6 @@
-package protocol
+package consume
+
+import "github.com/tidegate/tidegate/internal/message"
 
 // A Sink is where the server itself delivers a consumer's messages. With no field set, workers do.
 type Sink struct {
@@ -32,13 +34,13 @@ func (s Sink) WithoutSecrets() Sink {
 
 // A Hold keeps every node from sending to a sink, at its endpoint's request.
 type Hold struct {
-	Until int64  `json:"until"` // or [Never]
+	Until int64  `json:"until"` // or [message.Never]
 	Cause string `json:"cause"`
 }
 
 // Stopped reports whether only an admin can end the hold.
 func (h Hold) Stopped() bool {
-	return h.Until == Never
+	return h.Until == message.Never
 }
 
 // A Breaker is how one node's deliveries to a sink are going.
@@ -58,33 +60,3 @@ const (
 	BreakerStopped  BreakerState = "stopped"   // the endpoint is gone, and no node sends until an admin says so
 	BreakerBlocked  BreakerState = "blocked"   // the node cannot use the sink at all
 )
-
-var sinkFields = setters[Settings]{
-	"webhook": func(s *Settings, f field) error {
-		const example = `{"url":"https://billing.example.com/hook"}`
-		err := webhookFields.applyObject(&s.Webhook, f.value, example)
-		if err == nil && s.Webhook.URL == "" {
-			return Errorf(BadRequest, `the webhook has no "url"; write it like %s`, example)
-		}
-		return err
-	},
-	"bridge": func(s *Settings, f field) error {
-		const example = `{"name":"plant"}`
-		err := targetFields.applyObject(&s.Bridge, f.value, example)
-		if err == nil && s.Bridge.Name == "" {
-			return Errorf(BadRequest, `the bridge has no "name"; write it like %s`, example)
-		}
-		return err
-	},
-}
-
-var targetFields = setters[Target]{
-	"name":     func(t *Target, f field) error { return f.text(&t.Name) },
-	"topic":    func(t *Target, f field) error { return f.text(&t.Topic) },
-	"exchange": func(t *Target, f field) error { return f.text(&t.Exchange) },
-}
-
-var webhookFields = setters[Webhook]{
-	"url":    func(w *Webhook, f field) error { return f.text(&w.URL) },
-	"secret": func(w *Webhook, f field) error { return f.text(&w.Secret) },
-}

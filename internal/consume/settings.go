@@ -1,0 +1,60 @@
+// Package consume is the vocabulary of consumers: their settings and sinks, what an admin is
+// told about them, and what a worker says of a delivery.
+package consume
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// MaxWaitMS bounds every timeout, backoff and delay of a consumer.
+const MaxWaitMS = 7 * 24 * 60 * 60 * 1000
+
+// Settings define a consumer.
+type Settings struct {
+	Name         string           `json:"name"`
+	Subject      subject.Pattern  `json:"subject"`
+	Start        string           `json:"start"`
+	AckTimeoutMS int64            `json:"ack_timeout_ms"`
+	MaxAttempts  uint64           `json:"max_attempts"`
+	Backoff      Backoff          `json:"backoff"`
+	MaxInFlight  int              `json:"max_in_flight"`
+	Ordered      bool             `json:"ordered"`
+	Exclusive    bool             `json:"exclusive"`
+	Priority     message.Priority `json:"priority,omitzero"`
+	MaxBytes     int64            `json:"max_bytes"` // of its own store
+	Sink         `json:",inline"`
+	Hold         Hold `json:"hold,omitzero"` // only the server sets it, and admins see it as the breaker
+}
+
+// The values of Settings.Start.
+const (
+	StartNew    = "new"
+	StartOldest = "oldest"
+)
+
+// Backoff bounds the wait after a failed attempt, which doubles each time.
+type Backoff struct {
+	InitialMS int64 `json:"initial_ms"`
+	MaxMS     int64 `json:"max_ms"`
+}
+
+// Patterns returns what the consumer selects.
+func (s *Settings) Patterns() subject.Set {
+	return subject.Set{s.Subject}
+}
+
+// CheckName returns an error unless name can be a consumer's, which is one segment of a URL.
+func CheckName(name string) error {
+	const mostBytes = 256
+	odd := func(r rune) bool { return r == '/' || r == '*' || unicode.IsControl(r) }
+	if name == "" || name == "." || name == ".." || len(name) > mostBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
+		return fault.Errorf(fault.BadRequest, `%.60q cannot name a consumer; give 1 to %d bytes of text without /, * or control characters, such as "billing"`, name, mostBytes)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package consume
+
+import (
+	"fmt"
+
+	"github.com/tidegate/tidegate/internal/fault"
+)
+
+// Counts say where a consumer's messages are.
+type Counts struct {
+	Pending     uint64 `json:"pending"`
+	InFlight    uint64 `json:"in_flight"`
+	DeadLetters uint64 `json:"dead_letters"`
+	Acked       uint64 `json:"acked"`
+	Dropped     uint64 `json:"dropped"` // lost for want of room in its own store
+	Bytes       int64  `json:"bytes"`   // in its own store
+}
+
+// A Consumer is what an admin is told about one.
+type Consumer struct {
+	Settings `json:",inline"`
+	Counts   `json:",inline"`
+	Breaker  Breaker `json:"breaker,omitzero"` // if it has a sink
+
+	Deaths uint64         `json:"-"`             // how many dead letters it has ever numbered
+	Mark   DeadLetterMark `json:"mark,omitzero"` // of the dead letters that are counted
+}
+
+// A Reason says why a message became a dead letter. It is stored as it is sent.
+type Reason string
+
+// The reasons.
+const (
+	Rejected    Reason = "rejected"
+	MaxAttempts Reason = "max_attempts"
+	TooLate     Reason = "expired"
+)
+
+// A DeadLetterMark stands for the dead letters that a consumer had at one moment. Clients see it as an opaque string.
+type DeadLetterMark struct {
+	Epoch    uint64
+	Consumer uint64
+	Next     uint64 // the number that the next to die gets
+}
+
+const markFormat = "%x-%d-%d"
+
+func (m DeadLetterMark) String() string {
+	return fmt.Sprintf(markFormat, m.Epoch, m.Consumer, m.Next)
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (m DeadLetterMark) MarshalText() ([]byte, error) {
+	return []byte(m.String()), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (m *DeadLetterMark) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), markFormat, &m.Epoch, &m.Consumer, &m.Next)
+	if err != nil || m.Next == 0 || m.String() != string(text) {
+		return fault.Errorf(fault.BadRequest, `%.60q is not a mark; give the "mark" of the consumer, which it has while it has dead letters`, text)
+	}
+	return nil
+}

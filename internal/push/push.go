@@ -1,0 +1,72 @@
+package push
+
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// Subscribe is what a subscriber asks for.
+type Subscribe struct {
+	Patterns    subject.Set
+	Cursor      *message.Cursor
+	Last        int
+	NoSnapshots bool
+	Conflate    time.Duration
+	Priority    message.Priority
+}
+
+// A Waker is told when an idle subscription or worker has something to send. Wake must not block.
+type Waker interface {
+	Wake()
+}
+
+// A Status is what a subscription or a worker needs next.
+type Status int
+
+// The results of a Drain.
+const (
+	Idle      Status = iota // nothing until its Waker is woken
+	Ready                   // another Drain, once there is room
+	NeedsDisk               // a Fetch
+)
+
+// A Type says why a message is sent.
+type Type string
+
+// The types of a message frame.
+const (
+	Snapshot   Type = "snapshot"
+	Historical Type = "historical" // one of the last N
+	Recovered  Type = "recovered"  // missed since the cursor
+	Update     Type = "update"
+	Consumed   Type = "consumed" // it must be acknowledged
+)
+
+// A Notice is a frame about the state of one subscription: subscribed, synced,
+// resync, behind, progress or unsubscribed.
+type Notice struct {
+	Op     string         `json:"op"`
+	ID     int64          `json:"id"`
+	Reason fault.Code     `json:"reason,omitzero"`
+	Cursor message.Cursor `json:"cursor,omitzero"`
+	Full   *bool          `json:"full,omitzero"`
+
+	AckTimeoutMS int64 `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
+}
+
+// A Delivery is a message on its way to a worker.
+type Delivery struct {
+	Encoded
+	Attempt uint64
+	Receipt consume.Receipt
+	Origin  uint64 // see [message.Message]
+}
+
+// MessageID is the same on every attempt, and belongs to no other message of any history.
+func (d *Delivery) MessageID() string {
+	return message.ID(d.Receipt.Epoch, d.Seq)
+}

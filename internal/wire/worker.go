@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// Consume is what a worker asks for.
+type Consume struct {
+	Consumer    string
+	MaxInFlight int // for this worker; zero leaves only the consumer's own limit
+}
+
+var consumeFields = setters[Consume]{
+	"consumer":      func(c *Consume, f field) error { return f.text(&c.Consumer) },
+	"max_in_flight": func(c *Consume, f field) error { return f.count(&c.MaxInFlight, 1) },
+}
+
+func appendReceipt(dst []byte, r consume.Receipt) []byte {
+	var scratch [40]byte
+	return base64.RawURLEncoding.AppendEncode(dst, record.AppendUints(scratch[:0], r.Consumer, r.Epoch, r.Seq, r.Number))
+}
+
+func (f field) receipt(into *consume.Receipt) error {
+	var text string
+	if f.text(&text) == nil {
+		binary, err := base64.RawURLEncoding.DecodeString(text)
+		r := record.Reader{Rest: binary, Damaged: err != nil}
+		*into = consume.Receipt{Consumer: r.Uint(), Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
+		if !r.Damaged && !r.More() {
+			return nil
+		}
+	}
+	return f.invalid(`the "receipt" of a consumed message`)
+}
+
+var (
+	receiptField = setters[Request]{"receipt": func(r *Request, f field) error { return f.receipt(&r.Answer.Receipt) }}
+	ackFields    = receiptField.with(setters[Request]{"publish": func(r *Request, f field) error {
+		if f.value[0] == '[' && len(bytes.Trim(f.value[1:], whitespace)) == len("]") {
+			return nil
+		}
+		return r.setBatch(f)
+	}})
+	rejectFields = receiptField.with(setters[Request]{"error": func(r *Request, f field) error {
+		if f.value[0] != '"' {
+			return f.invalid("a string")
+		}
+		text, _ := unquote(f.value) // a text cut through a surrogate pair must not cost the verdict
+		r.Answer.Error = consume.ShortError(text)
+		return nil
+	}})
+	nackFields = rejectFields.with(setters[Request]{"delay_ms": func(r *Request, f field) (err error) {
+		r.Answer.DelayMS, err = f.integer(0, consume.MaxWaitMS)
+		return err
+	}})
+)
+
+// setAnswer needs no id: the receipt says all, and stays good on a later connection.
+func (r *Request) setAnswer(verdict consume.Verdict, known setters[Request], fields []field) error {
+	r.Answer.Verdict, r.ID = verdict, nil
+	err := known.apply(r, fields)
+	if r.Answer.Receipt == (consume.Receipt{}) {
+		return cmp.Or(err, fault.Errorf(fault.BadRequest, `%s needs a "receipt"; give that of the consumed message`, r.Op))
+	}
+	return err
+}
+
+// OK confirms a verdict. Duplicate says that it changed nothing.
+type OK struct {
+	Op        string           `json:"op"`
+	Ref       int64            `json:"ref"`
+	Duplicate bool             `json:"duplicate"`
+	Results   []message.Result `json:"results,omitzero"`
+}
