@@ -40,12 +40,14 @@ func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 			if grown := sum.Bytes - before; grown < size || grown > 18<<20 {
 				t.Fatalf("%s: round %d copied %d bytes", name, round, grown)
 			}
-			if before = sum.Bytes; round == 0 { // so that it meets a message that only some have copied
+			before = sum.Bytes
+			if round == 0 { // so that it meets a message that only some have copied
 				r.follow(entry.Claim{Consumer: 1, Time: 2, Workers: []entry.Worker{{ID: 1, Limit: messages}}}, entry.Leave{Consumer: 1, Time: 2})
 			}
 		}
 		for id := range r.machine.Consumers() {
-			if drain(r, id); r.machine.Consumers()[id].Bytes != 0 || r.machine.Consumers()[id].Dropped != 0 {
+			drain(r, id)
+			if r.machine.Consumers()[id].Bytes != 0 || r.machine.Consumers()[id].Dropped != 0 {
 				t.Errorf("%s: consumer %d ends with %+v", name, id, r.machine.Consumers()[id].Counts())
 			}
 		}

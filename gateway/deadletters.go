@@ -63,9 +63,9 @@ func (cs *Consumers) readMarked(ctx context.Context, name string) (consume.Consu
 	return c, mark, err
 }
 
-// Revisit redrives or purges dead letters, in steps, and returns how many.
+// RedriveOrPurge redrives or purges dead letters, in steps, and returns how many.
 // It leaves those that have died since the selection's mark or, without one, since it began.
-func (cs *Consumers) Revisit(ctx context.Context, name string, which wire.Selection, redrive bool) (n int, err error) {
+func (cs *Consumers) RedriveOrPurge(ctx context.Context, name string, which wire.Selection, redrive bool) (n int, err error) {
 	_, mark, err := cs.readMarked(ctx, name)
 	if err != nil {
 		return 0, err
@@ -77,7 +77,7 @@ func (cs *Consumers) Revisit(ctx context.Context, name string, which wire.Select
 		mark = given
 	}
 	commit := func(seqs []uint64) error {
-		outcome, err := journal.Commit(ctx, cs.journal, entry.Revisit{Consumer: mark.Consumer, Time: clock.Millis(), Redrive: redrive, Seqs: seqs, Before: mark.Next})
+		outcome, err := journal.Commit(ctx, cs.journal, entry.DeadLetterAction{Consumer: mark.Consumer, Time: clock.Millis(), Redrive: redrive, Seqs: seqs, Before: mark.Next})
 		n += outcome.Changed
 		return err
 	}

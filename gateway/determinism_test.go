@@ -50,7 +50,7 @@ func (r *replica) open() {
 
 func (r *replica) follow(entries ...entry.Entry) {
 	for _, outcome := range must(r.apply(entries)) {
-		r.outcomes = append(r.outcomes, fmt.Sprint(outcome.Results, outcome.Changed, outcome.Reading, outcome.Err))
+		r.outcomes = append(r.outcomes, fmt.Sprint(outcome.Results, outcome.Changed, outcome.Source, outcome.Err))
 	}
 }
 
@@ -107,7 +107,7 @@ func (g generator) entry() entry.Entry {
 	case 10:
 		partition := string(g.name())
 		e := entry.Ingest{Bridge: "b", Holder: 1 + g.Uint64N(2), Publish: g.publish(), Skipped: g.Uint64N(2)}
-		if r := must(g.replica.store.Readings())["b"]; r != nil && g.IntN(5) > 0 {
+		if r := must(g.replica.store.SourceStates())["b"]; r != nil && g.IntN(5) > 0 {
 			e.From = map[string]entry.Mark{partition: r.Marks[partition]}
 		}
 		e.To = map[string]entry.Mark{partition: {Stream: "s", Next: uint64(g.now), Term: -1}}
@@ -180,7 +180,7 @@ func (g generator) forConsumer() entry.Entry {
 	case n < 16:
 		return entry.Leave{Consumer: c.ID, Time: g.now, Worker: worker() - 1}
 	case n < 26:
-		e := entry.Revisit{Consumer: c.ID, Time: g.now, Redrive: g.IntN(3) > 0, Before: c.Deaths * g.Uint64N(2)}
+		e := entry.DeadLetterAction{Consumer: c.ID, Time: g.now, Redrive: g.IntN(3) > 0, Before: c.Deaths * g.Uint64N(2)}
 		for range 30 {
 			e.Seqs = append(e.Seqs, g.Uint64N(1+g.replica.Seq()))
 		}
@@ -230,7 +230,8 @@ func TestStateDependsOnlyOnTheEntries(t *testing.T) {
 		for len(entries) > 0 {
 			size := min(1+g.IntN(50), len(entries))
 			second.follow(entries[:size]...)
-			if entries = entries[size:]; g.IntN(4) == 0 {
+			entries = entries[size:]
+			if g.IntN(4) == 0 {
 				must(0, second.store.Close())
 				second.open()
 			}
@@ -337,5 +338,5 @@ func drain(r *replica, id uint64) (purged uint64) {
 		}
 		r.follow(append(entries, entry.Claim{Consumer: id, Time: now, Workers: []entry.Worker{{ID: 1, Limit: 99}}})...)
 	}
-	return uint64(must(r.apply([]entry.Entry{entry.Revisit{Consumer: id, Seqs: all}}))[0].Changed)
+	return uint64(must(r.apply([]entry.Entry{entry.DeadLetterAction{Consumer: id, Seqs: all}}))[0].Changed)
 }

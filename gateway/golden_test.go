@@ -113,8 +113,8 @@ func consumerEntries() []entry.Entry {
 		entry.Leave{Consumer: 1, Time: 3008, Worker: 5},
 		entry.Claim{Consumer: 1, Time: 3100, Workers: []entry.Worker{{ID: 8, Limit: 1}, {ID: 9, Limit: 1}}},
 		entry.Claim{Consumer: 1, Time: 3300},
-		entry.Revisit{Consumer: 1, Time: 3301, Redrive: true, Seqs: []uint64{10}},
-		entry.Revisit{Consumer: 1, Time: 3302, Seqs: []uint64{11}},
+		entry.DeadLetterAction{Consumer: 1, Time: 3301, Redrive: true, Seqs: []uint64{10}},
+		entry.DeadLetterAction{Consumer: 1, Time: 3302, Seqs: []uint64{11}},
 		entry.Remove{Name: "hook"},
 		entry.Remove{Name: "hook"},
 	}

@@ -42,7 +42,7 @@ func TestOnlyTheHolderOfALeaseMovesAMarkAndOnlyFromWhereItIs(t *testing.T) {
 		r.open()
 	}
 	defer r.store.Close()
-	if got := must(r.store.Readings())["b"]; r.Seq() != 2 || got.Published != 2 || got.Marks["p"].Next != 2 {
+	if got := must(r.store.SourceStates())["b"]; r.Seq() != 2 || got.Published != 2 || got.Marks["p"].Next != 2 {
 		t.Errorf("%d messages, and %+v", r.Seq(), got)
 	}
 }

@@ -21,7 +21,8 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 		r := newReplica(config.Default())
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), replica: r}
 		for g.now = 10; g.now < 600; g.now++ {
-			if r.follow(g.entry()); g.now%200 == 0 {
+			r.follow(g.entry())
+			if g.now%200 == 0 {
 				must(0, r.store.Close())
 				r.open()
 			}

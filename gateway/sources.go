@@ -20,9 +20,9 @@ type Sources struct {
 }
 
 // Lease takes, renews or gives up the reading of a source, and returns its state.
-func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.Reading, error) {
+func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState, error) {
 	outcome, err := journal.Commit(ctx, s.journal, e)
-	return outcome.Reading, err
+	return outcome.Source, err
 }
 
 // Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
@@ -43,7 +43,7 @@ func (s *Sources) Announce(ctx context.Context, item entry.Item) error {
 
 // Ingest publishes items with e, and returns the source's counts. An error that one item caused
 // has its index. If there is no room, the error is a [FullError].
-func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
+func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.SourceState, error) {
 	if err := s.capacity.checkDisk(); err != nil {
 		return nil, &FullError{ShortOfDisk, err}
 	}
@@ -55,15 +55,15 @@ func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item
 	if err != nil && fault.Public(err).Code == fault.StorageFull { // apply limits only the keys
 		return nil, &FullError{ShortOfKeys, err}
 	}
-	return outcome.Reading, err
+	return outcome.Source, err
 }
 
 // IngestPastLimits is [Sources.Ingest] for the little that a source must store although there is no room.
-func (s *Sources) IngestPastLimits(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.Reading, error) {
+func (s *Sources) IngestPastLimits(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.SourceState, error) {
 	e.Publish = s.publisher.newPublish(items)
 	e.Publish.MaxKeys = math.MaxInt64
 	outcome, err := journal.Commit(ctx, s.journal, e)
-	return outcome.Reading, err
+	return outcome.Source, err
 }
 
 // Issued reports whether a message id is that of a message in this history.

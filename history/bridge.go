@@ -12,8 +12,8 @@ func bridgeKey(bridge, partition string) []byte {
 	return []byte(string(tableBridges) + bridge + "\x00" + partition)
 }
 
-// SetReading stores the state of a bridge's source, without its marks.
-func (b *recordBatch) SetReading(bridge string, r *entry.Reading) {
+// SetSourceState stores the state of a bridge's source, without its marks.
+func (b *recordBatch) SetSourceState(bridge string, r *entry.SourceState) {
 	b.set(bridgeKey(bridge, ""), r.AppendTo(b.scratch[:0]))
 }
 
@@ -23,18 +23,18 @@ func (b *recordBatch) SetMark(bridge, partition string, m entry.Mark) {
 	b.set(bridgeKey(bridge, partition), m.AppendTo(b.scratch[:0]))
 }
 
-// Readings returns the state of every source that has ever been read, by bridge.
-func (s recordReader) Readings() (map[string]*entry.Reading, error) {
-	readings := map[string]*entry.Reading{}
-	return readings, s.table(tableBridges, func(key []byte, r *record.Reader) {
+// SourceStates returns the state of every source that has ever been read, by bridge.
+func (s recordReader) SourceStates() (map[string]*entry.SourceState, error) {
+	states := map[string]*entry.SourceState{}
+	return states, s.table(tableBridges, func(key []byte, r *record.Reader) {
 		bridge, partition, _ := strings.Cut(string(key), "\x00")
 		switch {
 		case partition == "":
-			readings[bridge] = entry.ReadReading(r)
-		case readings[bridge] == nil:
+			states[bridge] = entry.ReadSourceState(r)
+		case states[bridge] == nil:
 			r.Damaged = true
 		default:
-			readings[bridge].Marks[partition] = entry.ReadMark(r)
+			states[bridge].Marks[partition] = entry.ReadMark(r)
 		}
 	})
 }

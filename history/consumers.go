@@ -11,19 +11,19 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// A Shelf is one kind of a consumer's records, filed by seq. This package reads only the copies.
-type Shelf byte
+// A RecordKind is one kind of a consumer's records, filed by seq. This package reads only the copies.
+type RecordKind byte
 
 // The kinds, in the order in which they are stored.
 const (
-	Settings    Shelf = 1 + iota // one record, at seq 0
-	Progress                     // one record, at seq 0
-	Unsettled                    // a record for each message that it has read and not settled
-	DeadLetters                  // a record for each
-	Copies                       // the dead letters' messages, and the unsettled ones that history has lost
+	Settings    RecordKind = 1 + iota // one record, at seq 0
+	Progress                          // one record, at seq 0
+	Unsettled                         // a record for each message that it has read and not settled
+	DeadLetters                       // a record for each
+	Copies                            // the dead letters' messages, and the unsettled ones that history has lost
 )
 
-func consumerKey(consumer uint64, kind Shelf, seq uint64) []byte {
+func consumerKey(consumer uint64, kind RecordKind, seq uint64) []byte {
 	key := binary.BigEndian.AppendUint64(append(make([]byte, 0, 18), tableConsumers), consumer)
 	return binary.BigEndian.AppendUint64(append(key, byte(kind)), seq)
 }
@@ -40,13 +40,13 @@ type consumerBatch struct {
 }
 
 // Put stores a consumer's record.
-func (b *consumerBatch) Put(consumer uint64, kind Shelf, seq uint64, r Record) {
+func (b *consumerBatch) Put(consumer uint64, kind RecordKind, seq uint64, r Record) {
 	b.durable = true
 	b.set(consumerKey(consumer, kind, seq), r.AppendTo(b.scratch[:0]))
 }
 
 // Remove removes a consumer's record, if it has one.
-func (b *consumerBatch) Remove(consumer uint64, kind Shelf, seq uint64) {
+func (b *consumerBatch) Remove(consumer uint64, kind RecordKind, seq uint64) {
 	b.durable = true
 	b.delete(consumerKey(consumer, kind, seq))
 }
@@ -58,7 +58,7 @@ func (b *consumerBatch) RemoveConsumer(consumer uint64) {
 }
 
 // Get reads a consumer's record, and reports whether there is one.
-func (b *consumerBatch) Get(consumer uint64, kind Shelf, seq uint64, read func(*record.Reader)) bool {
+func (b *consumerBatch) Get(consumer uint64, kind RecordKind, seq uint64, read func(*record.Reader)) bool {
 	return b.get(consumerKey(consumer, kind, seq), read)
 }
 
@@ -80,11 +80,11 @@ func (b *consumerBatch) Message(consumer, seq uint64, copied bool, visit func(*m
 }
 
 // Consumers visits the settings, the progress and the open messages of each consumer, in that order.
-func (s recordReader) Consumers(visit func(consumer uint64, kind Shelf, seq uint64, r *record.Reader)) error {
+func (s recordReader) Consumers(visit func(consumer uint64, kind RecordKind, seq uint64, r *record.Reader)) error {
 	return s.read(func(it *pebble.Iterator) error {
 		boundTable(it, tableConsumers)
 		for it.First(); it.Valid(); {
-			consumer, kind := binary.BigEndian.Uint64(it.Key()[1:]), Shelf(it.Key()[9])
+			consumer, kind := binary.BigEndian.Uint64(it.Key()[1:]), RecordKind(it.Key()[9])
 			if kind > Unsettled {
 				it.SeekGE(consumerKey(consumer+1, 0, 0))
 				continue
@@ -137,7 +137,7 @@ func (s recordReader) HasCopy(consumer, seq uint64) (found bool, err error) {
 	return found, err
 }
 
-// Shelved visits all of a consumer's records of one kind, in order. It is for [Repair.Mend].
-func (s recordReader) Shelved(consumer uint64, kind Shelf, visit func(seq uint64, r *record.Reader)) error {
+// ConsumerRecords visits all of a consumer's records of one kind, in order. It is for [Repair.Mend].
+func (s recordReader) ConsumerRecords(consumer uint64, kind RecordKind, visit func(seq uint64, r *record.Reader)) error {
 	return s.each(consumerKey(consumer, kind, 0), consumerKey(consumer, kind+1, 0), func(key []byte, r *record.Reader) { visit(seqOf(key), r) })
 }

@@ -37,9 +37,9 @@ func (b *consumerBatch) HasCopy(consumer, seq uint64) bool {
 	return b.peek(consumerKey(consumer, Copies, seq))
 }
 
-// Crowded reports whether the batch has copied so much that further copies should wait
+// CopyBudgetSpent reports whether the batch has copied so much that further copies should wait
 // for the next. A small entry can call for gigabytes of them, which no batch can hold.
-func (b *consumerBatch) Crowded() bool {
+func (b *consumerBatch) CopyBudgetSpent() bool {
 	const maxBytes = 16 << 20
 	return b.copied >= maxBytes
 }

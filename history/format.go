@@ -21,7 +21,7 @@ const formatVersion = 2
 // uvarints in values.
 const (
 	tableBridges     = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
-	tableConsumers   = 'c' // consumer id, kind, seq: see Shelf
+	tableConsumers   = 'c' // consumer id, kind, seq: see RecordKind
 	tableMessages    = 'h' // seq: message
 	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time
 	tableKeys        = 'k' // id: expiry, seq, content digest

@@ -103,7 +103,7 @@ func (r *rebuild) addKey(key, value []byte) error {
 func (r *rebuild) keepConsumerRecord(key []byte) bool {
 	consumer := binary.BigEndian.Uint64(key[1:])
 	r.state.Consumers, r.state.Head = max(r.state.Consumers, consumer), max(r.state.Head, seqOf(key))
-	if Shelf(key[9]) == Settings {
+	if RecordKind(key[9]) == Settings {
 		r.consumer = consumer
 	}
 	return consumer == r.consumer
@@ -116,7 +116,7 @@ func (r *rebuild) ensureBridge(key []byte) error {
 		return nil
 	}
 	r.bridge = bytes.Clone(own)
-	return r.set(own, new(entry.Reading).AppendTo(nil))
+	return r.set(own, new(entry.SourceState).AppendTo(nil))
 }
 
 // finish takes from history the snapshots that are lost or out of date, and stores the totals.

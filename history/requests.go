@@ -98,7 +98,7 @@ func (s *Store) indexRequests() error {
 	}
 	err := errors.Join(
 		s.table(tableConsumers, func(key []byte, r *record.Reader) {
-			if Shelf(key[8]) == Copies {
+			if RecordKind(key[8]) == Copies {
 				note(r, seqOf(key))
 			}
 		}),

@@ -64,7 +64,7 @@ func (c *Consumer) room() int {
 }
 
 func (c *Consumer) readable() int {
-	return min(int(min(c.Unread, step)), mostOpen-len(c.open))
+	return min(int(min(c.Unread, step)), maxOpen-len(c.open))
 }
 
 // shortfall returns how many more messages to open.
@@ -94,7 +94,8 @@ func (c *Consumer) readAhead(n int, read Reader) {
 }
 
 func (c *Consumer) haveRead(n int) {
-	if c.Unread -= uint64(n); c.Unread == 0 || c.Cursor >= c.LastExpiring {
+	c.Unread -= uint64(n)
+	if c.Unread == 0 || c.Cursor >= c.LastExpiring {
 		c.FirstExpiry = 0
 	}
 }

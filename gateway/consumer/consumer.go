@@ -20,7 +20,7 @@ import (
 
 // These bound one consumer's memory and one entry's work. Nodes must agree on them.
 const (
-	mostOpen  = 100_000
+	maxOpen   = 100_000
 	step      = 1024
 	stepBytes = 1 << 20
 )
@@ -108,7 +108,8 @@ func (c *Consumer) Restore(m Message) {
 	m.before, m.after = nil, nil
 	c.open[m.Seq] = &m
 	if c.Settings.Ordered && !m.Redriven {
-		if m.before = c.lanes[m.Subject]; m.before != nil {
+		m.before = c.lanes[m.Subject]
+		if m.before != nil {
 			m.before.after = &m
 		}
 		c.lanes[m.Subject] = &m
@@ -145,7 +146,8 @@ func (c *Consumer) Changes(ended func(*Ending), changed func(*Message)) {
 	for seq := range c.changed {
 		changed(c.open[seq])
 	}
-	if c.ended = nil; len(c.changed) > 0 {
+	c.ended = nil
+	if len(c.changed) > 0 {
 		c.changed = map[uint64]struct{}{} // a cleared map would keep its size, and the cost of ranging over it
 	}
 }
@@ -187,7 +189,8 @@ func (c *Consumer) unfile(m *Message) {
 		return
 	}
 	c.inFlight--
-	if c.held[m.Worker]--; c.held[m.Worker] == 0 {
+	c.held[m.Worker]--
+	if c.held[m.Worker] == 0 {
 		delete(c.held, m.Worker)
 	}
 }

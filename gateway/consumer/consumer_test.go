@@ -58,7 +58,8 @@ func TestMessagesThatFailTogetherComeBackApart(t *testing.T) {
 		nack(c, 1, m)
 		times = append(times, m.Until)
 	}
-	if slices.Sort(times); len(slices.Compact(times)) < 80 {
+	slices.Sort(times)
+	if len(slices.Compact(times)) < 80 {
 		t.Errorf("they come back at %v", times)
 	}
 }
@@ -77,28 +78,29 @@ func TestShortOutageDoesNotUseUpTheDefaultAttempts(t *testing.T) {
 }
 
 func TestBlockedSubjectIsReadAheadOnlySoFar(t *testing.T) {
-	c, read := withBacklog(t, `{"subject":"/a","ordered":true}`, 2*mostOpen)
+	c, read := withBacklog(t, `{"subject":"/a","ordered":true}`, 2*maxOpen)
 	for c.Offers() {
 		c.Claim(1, anyWorker, read)
 	}
-	if got := c.Counts(); len(c.open) != mostOpen || got.InFlight != 1 || got.Pending != 2*mostOpen-1 {
+	if got := c.Counts(); len(c.open) != maxOpen || got.InFlight != 1 || got.Pending != 2*maxOpen-1 {
 		t.Errorf("%d are open: %+v", len(c.open), got)
 	}
 }
 
 func TestRedriveOpensNoMoreThanAClaimWould(t *testing.T) {
 	c, _ := withBacklog(t, `{"subject":"/a"}`, 0)
-	for seq := range uint64(mostOpen + 10) {
+	for seq := range uint64(maxOpen + 10) {
 		c.Redrive(1, &Ending{Message: Message{Seq: seq + 1}})
 	}
-	if len(c.open) != mostOpen {
+	if len(c.open) != maxOpen {
 		t.Errorf("%d are open", len(c.open))
 	}
 }
 
 func TestMessageInFlightIsKeptEvenByAFullStore(t *testing.T) {
 	c, read := withBacklog(t, `{"subject":"/a","max_bytes":1,"max_in_flight":1}`, 2)
-	if c.Claim(1, anyWorker, read); !c.Keep(1, 10) || c.Keep(2, 10) {
+	c.Claim(1, anyWorker, read)
+	if !c.Keep(1, 10) || c.Keep(2, 10) {
 		t.Errorf("it has %+v", c.Counts())
 	}
 }
@@ -108,7 +110,8 @@ func TestExpiryOfAMessageThatWasReadOpensNoOthers(t *testing.T) {
 	c.Add(&message.Message{Seq: 1, ExpiresAt: 50})
 	c.Add(&message.Message{Seq: 2})
 	c.Claim(1, anyWorker, read)
-	if c.Claim(60, nil, read); c.Unread != 1 {
+	c.Claim(60, nil, read)
+	if c.Unread != 1 {
 		t.Errorf("%d are unread", c.Unread)
 	}
 }

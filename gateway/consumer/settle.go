@@ -119,9 +119,9 @@ func (c *Consumer) giveUp(m *Message, now int64) bool {
 // backoff doubles with each attempt, up to its bound. Jitter then takes off up to a
 // quarter, so that messages that failed together do not come back together.
 func (c *Consumer) backoff(m *Message) int64 {
-	const mostDoublings = 30 // takes a millisecond past any bound
+	const maxDoublings = 30 // takes a millisecond past any bound
 	b := c.Settings.Backoff
-	full := min(b.InitialMS<<min(m.Attempts-1, mostDoublings), b.MaxMS)
+	full := min(b.InitialMS<<min(m.Attempts-1, maxDoublings), b.MaxMS)
 
 	const golden = 0x9e3779b97f4a7c15 // Fibonacci hashing spreads neighbours far apart
 	jitter := int64((m.Receipt + c.ID<<32) * golden >> 48)

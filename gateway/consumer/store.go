@@ -33,7 +33,8 @@ func (c *Consumer) Keep(seq uint64, size int64) bool {
 	if !c.fits(size) && (m == nil || m.Worker == 0) {
 		return false
 	}
-	if c.Bytes += cost(size); m != nil {
+	c.Bytes += cost(size)
+	if m != nil {
 		c.update(m, func() { m.Copied = true })
 	}
 	return true
@@ -51,7 +52,8 @@ func (c *Consumer) Drop(seq uint64) {
 
 // discard ends m without a trace. The owner removes its copy, if it has one.
 func (c *Consumer) discard(m *Message) {
-	if c.close(m); m.Copied {
+	c.close(m)
+	if m.Copied {
 		c.Bytes -= cost(m.Size)
 	}
 	c.ended = append(c.ended, Ending{Message: *m})
@@ -74,7 +76,7 @@ func (c *Consumer) bury(m *Message, now int64, reason consume.Reason) {
 // Redrive opens a dead letter again, with no attempts, and reports whether it did.
 // One that has expired could only die again, and stays, as do all once enough are open.
 func (c *Consumer) Redrive(now int64, letter *Ending) bool {
-	if message.Expired(letter.ExpiresAt, now) || len(c.open) >= mostOpen {
+	if message.Expired(letter.ExpiresAt, now) || len(c.open) >= maxOpen {
 		return false
 	}
 	m := letter.Message

@@ -176,10 +176,10 @@ func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) 
 }
 
 func (d *Dispatcher) claim(proposals []proposal, v *consumerView, now int64) []proposal {
-	const mostWorkers = 256
+	const maxWorkers = 256
 	e := entry.Claim{Consumer: v.id, Time: now}
 	for _, w := range v.workers {
-		if v.offers && w.hungry() && len(e.Workers) < mostWorkers {
+		if v.offers && w.hungry() && len(e.Workers) < maxWorkers {
 			e.Workers = append(e.Workers, entry.Worker{ID: w.id, Limit: w.limit})
 		}
 	}

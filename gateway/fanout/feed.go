@@ -60,7 +60,8 @@ func (fs *feeds) leave(s *Subscription) {
 		f.waiting[len(f.waiting)-1] = nil
 		f.waiting = f.waiting[:len(f.waiting)-1]
 	}
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		delete(fs.byKey, f.patterns.Key())
 		for _, p := range f.patterns {
 			fs.index.Remove(p, f)

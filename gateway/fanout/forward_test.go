@@ -167,7 +167,8 @@ func (f *follower) checkNoGap(frame testkit.Frame) {
 		return
 	}
 	from, next := f.seq, message.ParseCursor(frame.Cursor).Seq
-	if f.seq = next; frame.Op == "subscribed" || frame.Op == "resync" || f.want.Last > 0 && f.synced == 0 {
+	f.seq = next
+	if frame.Op == "subscribed" || frame.Op == "resync" || f.want.Last > 0 && f.synced == 0 {
 		return
 	}
 	if frame.Op == "message" {

@@ -12,13 +12,13 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
-// mostCompared bounds the comparisons of a subject with a pattern under the read lock.
-const mostCompared = 16 << 10
+// maxCompared bounds the comparisons of a subject with a pattern under the read lock.
+const maxCompared = 16 << 10
 
 // gapIsCheap reports whether the store can tell, within that bound, if the replay has a gap.
 // For a wildcard it looks at the mark of every subject that was trimmed past the cursor.
 func (s *Subscription) gapIsCheap() bool {
-	return (s.catchUp.head.Seq-s.catchUp.at.Seq)*uint64(len(s.Patterns())) <= mostCompared || s.Patterns().Exact()
+	return (s.catchUp.head.Seq-s.catchUp.at.Seq)*uint64(len(s.Patterns())) <= maxCompared || s.Patterns().Exact()
 }
 
 // replayTail replays from memory where that is possible and cheaper than the index on disk.
@@ -29,7 +29,7 @@ func (s *Subscription) replayTail(out *push.Buffer) push.Status {
 		return push.NeedsDisk
 	}
 	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
-	if !found && len(items)*len(s.Patterns()) > mostCompared {
+	if !found && len(items)*len(s.Patterns()) > maxCompared {
 		return push.NeedsDisk
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
@@ -64,9 +64,9 @@ func (s *Subscription) replayTail(out *push.Buffer) push.Status {
 // grow with the messages of other subjects. It can if s names its subjects, and all their
 // messages in the tail are retained. It gives up after about effort steps.
 func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
-	const mostSteps = 4096 // under the read lock
+	const maxSteps = 4096 // under the read lock
 	h, c := s.hub, s.catchUp
-	effort = min(effort, mostSteps)
+	effort = min(effort, maxSteps)
 	for _, p := range s.Patterns() {
 		name := subject.Subject(p)
 		if !p.Exact() || h.tail.unretained[name] != nil {
@@ -76,7 +76,8 @@ func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_
 			if v.Seq != 0 && v.Seq <= c.at.Seq {
 				break
 			}
-			if effort--; effort < 0 {
+			effort--
+			if effort < 0 {
 				return nil, false
 			}
 			if v.Seq != 0 && v.Seq <= c.head.Seq {
@@ -136,12 +137,12 @@ func (s *Subscription) replay(m *push.Encoded, out *push.Buffer) {
 	}
 }
 
-// mostListed bounds the seqs that a replay remembers. It is the most that last can ask for.
-const mostListed = 10_000
+// maxListed bounds the seqs that a replay remembers. It is the most that last can ask for.
+const maxListed = 10_000
 
 func (c *catchUp) noteSent(m *push.Encoded) {
 	c.sent.add(m.Subject)
-	if c.mayHaveHoles && len(c.sentSeqs) < mostListed {
+	if c.mayHaveHoles && len(c.sentSeqs) < maxListed {
 		c.sentSeqs = append(c.sentSeqs, m.Seq)
 	}
 }
@@ -156,7 +157,7 @@ func (s *Subscription) replayed(v *snapshot.Version) bool {
 		return true
 	}
 	i, found := slices.BinarySearch(c.sentSeqs, v.Seq)
-	if i < mostListed {
+	if i < maxListed {
 		return found
 	}
 	return !s.hub.history.Gap(subject.Set{subject.Pattern(v.Subject)}, v.Seq-1, 0)

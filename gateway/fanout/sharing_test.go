@@ -83,7 +83,8 @@ func shareAtRandom(t *testing.T, random *rand.Rand) {
 			e := entry.Publish{Time: now}
 			for range 1 + random.IntN(12) {
 				m := message.Message{Subject: names[random.IntN(len(names))], Data: []byte("1"), Deleted: random.IntN(20) == 0}
-				if m.Retained = m.Subject != "/c" || random.IntN(4) > 0; random.IntN(30) == 0 {
+				m.Retained = m.Subject != "/c" || random.IntN(4) > 0
+				if random.IntN(30) == 0 {
 					m.ExpiresAt = now + 1 + random.Int64N(200)
 				}
 				e.Items = append(e.Items, entry.Item{Message: m, Guaranteed: random.IntN(5) > 0})
@@ -99,7 +100,8 @@ func shareAtRandom(t *testing.T, random *rand.Rand) {
 			r.out.Encoder = wire.JSON(r.framing)
 			want := push.Subscribe{Patterns: sets[random.IntN(len(sets))], Cursor: &from, NoSnapshots: true}
 			r.Subscription = must(n.Subscribe(1+random.Int64N(2), want, noWaker{}, &r.out))
-			if readers = append(readers, r); len(readers) > 40 {
+			readers = append(readers, r)
+			if len(readers) > 40 {
 				readers[0].Close()
 				readers = readers[1:]
 			}

@@ -35,7 +35,8 @@ func subscribe(n *node, want push.Subscribe) *reader {
 
 func (r *reader) drainAll() (frames []testkit.Frame) {
 	for status := push.Ready; status != push.Idle; {
-		if status = r.Drain(&r.out); status == push.NeedsDisk {
+		status = r.Drain(&r.out)
+		if status == push.NeedsDisk {
 			must(0, r.Fetch(&r.out))
 		}
 	}

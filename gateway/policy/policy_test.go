@@ -38,7 +38,8 @@ func TestWhateverAnyMemberWouldKeepIsKept(t *testing.T) {
 			"/c":   {MaxAge: time.Hour},
 		} {
 			got := f.For(name)
-			if got.Match = ""; got != want {
+			got.Match = ""
+			if got != want {
 				t.Errorf("%s has %+v, want %+v", name, got, want)
 			}
 			swept := got.MaxAge == f.MaxAge || slices.Contains(f.Ages(), got.MaxAge)

@@ -13,8 +13,8 @@ import (
 // user's revocation looks as if it came after. Only a node that was shown the token before
 // its date can tell. That node revokes the token by its id, for every node and across restarts.
 
-// mostEarlyTokens is how many such tokens a node remembers. Each matters for [grant.ClockSkew].
-const mostEarlyTokens = 1 << 16
+// maxEarlyTokens is how many such tokens a node remembers. Each matters for [grant.ClockSkew].
+const maxEarlyTokens = 1 << 16
 
 // An earlyToken is what is remembered of a token that was shown before its date.
 type earlyToken struct {

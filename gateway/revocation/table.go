@@ -32,7 +32,7 @@ func NewTable(j journal.Journal) *Table {
 	earlier := func(a, b entry.Revoke) bool {
 		return cmp.Or(cmp.Compare(a.ExpiresAt, b.ExpiresAt), cmp.Compare(a.TokenID, b.TokenID), cmp.Compare(a.User, b.User)) < 0
 	}
-	early, _ := lru.New[string, earlyToken](mostEarlyTokens) // fails only for a size below one
+	early, _ := lru.New[string, earlyToken](maxEarlyTokens) // fails only for a size below one
 	return &Table{journal: j, added: make(chan struct{}, 1), early: early, byTarget: map[target]entry.Revoke{}, byExpiry: btree.NewBTreeG(earlier)}
 }
 

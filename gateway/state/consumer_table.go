@@ -18,13 +18,13 @@ type consumerTable struct {
 
 func loadConsumers(store *history.Store) (*consumerTable, error) {
 	r := &consumerTable{byID: map[uint64]*consumer.Consumer{}, byName: map[string]*consumer.Consumer{}}
-	err := store.Consumers(func(id uint64, shelf history.Shelf, seq uint64, stored *record.Reader) {
+	err := store.Consumers(func(id uint64, kind history.RecordKind, seq uint64, stored *record.Reader) {
 		switch c := r.byID[id]; {
-		case shelf == history.Settings:
+		case kind == history.Settings:
 			r.put(consumer.New(id, entry.ReadSettings(stored)))
 		case c == nil:
 			stored.Damaged = true
-		case shelf == history.Progress:
+		case kind == history.Progress:
 			c.Progress = consumer.ReadProgress(stored)
 		default:
 			c.Restore(consumer.ReadMessage(stored, seq))

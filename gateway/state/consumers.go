@@ -147,7 +147,7 @@ func (g *group) rescue(name subject.Subject, seq uint64, size int64) (done bool)
 		switch c := g.consumers.byID[id]; {
 		case !c.Needs(seq):
 		case c.Bytes > 0 && g.batch.HasCopy(id, seq): // an unread one, from a trim that stopped short
-		case g.batch.Crowded():
+		case g.batch.CopyBudgetSpent():
 			return false
 		case c.Keep(seq, size):
 			g.batch.Copy(id, seq)

@@ -8,7 +8,7 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-func (g *group) revisit(e entry.Revisit) (outcome entry.Outcome) {
+func (g *group) redriveOrPurge(e entry.DeadLetterAction) (outcome entry.Outcome) {
 	outcome.Err = g.change(e.Consumer, func(c *consumer.Consumer) {
 		for _, seq := range e.Seqs {
 			switch letter := g.deadLetter(c, seq); {

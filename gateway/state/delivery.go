@@ -24,7 +24,7 @@ type Delivery struct {
 var errStrangeReceipt = fault.Errorf(fault.NotFound, "this store did not issue the receipt, and may have been restored since; drop it, and wait for the message to come again")
 
 func (g *group) claim(e entry.Claim, local bool) error {
-	if g.batch.Crowded() {
+	if g.batch.CopyBudgetSpent() {
 		return nil // it could make dead letters; its node proposes it again
 	}
 	return g.change(e.Consumer, func(c *consumer.Consumer) {

@@ -39,7 +39,7 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		for _, name := range slices.Sorted(maps.Keys(e.Through)) {
 			g.batch.TrimSubject(name, e.Through[name])
 		}
-		outcome.Unfinished = g.batch.Crowded()
+		outcome.Unfinished = g.batch.CopyBudgetSpent()
 	case entry.ForgetKeys:
 		g.batch.ForgetKeys(e.Time, e.Limit)
 	case entry.ForgetSnapshots:
@@ -58,8 +58,8 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		outcome.Err = g.claim(e, g.Local(e))
 	case entry.Settle:
 		outcome = g.settle(e)
-	case entry.Revisit:
-		outcome = g.revisit(e)
+	case entry.DeadLetterAction:
+		outcome = g.redriveOrPurge(e)
 	case entry.Lease:
 		outcome = g.lease(e)
 	case entry.Ingest:

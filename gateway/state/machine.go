@@ -21,7 +21,7 @@ type Machine struct {
 
 	store     *history.Store
 	consumers *consumerTable
-	sources   map[string]*entry.Reading // by bridge
+	sources   map[string]*entry.SourceState // by bridge
 	nodes     presenceTable
 }
 
@@ -70,7 +70,7 @@ func Load(store *history.Store, node Node) (m *Machine, err error) {
 	if m.consumers, err = loadConsumers(store); err != nil {
 		return nil, fmt.Errorf("load consumers: %w", err)
 	}
-	if m.sources, err = store.Readings(); err != nil {
+	if m.sources, err = store.SourceStates(); err != nil {
 		return nil, fmt.Errorf("load bridges: %w", err)
 	}
 	if err := errors.Join(store.Presences(m.nodes.restore), store.Revocations(m.Revocations.Put)); err != nil {

@@ -55,11 +55,11 @@ func (m *mending) run() error {
 	m.Cursor = min(m.Cursor, head)
 
 	m.copies = map[uint64]storedCopy{}
-	err := m.store.Shelved(m.ID, history.Copies, func(seq uint64, r *record.Reader) {
+	err := m.store.ConsumerRecords(m.ID, history.Copies, func(seq uint64, r *record.Reader) {
 		copied := r.Message(seq)
 		m.copies[seq] = storedCopy{copied.Size(), copied.ExpiresAt}
 	})
-	err = errors.Join(err, m.store.Shelved(m.ID, history.DeadLetters, m.mendDeadLetter), m.store.Shelved(m.ID, history.Unsettled, m.mendOpen))
+	err = errors.Join(err, m.store.ConsumerRecords(m.ID, history.DeadLetters, m.mendDeadLetter), m.store.ConsumerRecords(m.ID, history.Unsettled, m.mendOpen))
 	m.countUnread(head)
 	m.Dropped += stored.Unread - min(stored.Unread, m.Unread)
 	m.batch.Put(m.ID, history.Progress, 0, &m.Progress)

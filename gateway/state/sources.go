@@ -20,17 +20,17 @@ func (g *group) lease(e entry.Lease) entry.Outcome {
 	r := g.sources[e.Bridge]
 	switch {
 	case r == nil:
-		r = &entry.Reading{Marks: map[string]entry.Mark{}}
+		r = &entry.SourceState{Marks: map[string]entry.Mark{}}
 		g.sources[e.Bridge] = r
 	case r.Holder != e.Holder && r.Until > e.Time && !e.Alone:
 		return entry.Outcome{Err: ErrNotTheReader}
 	}
 	r.Holder, r.Until = e.Holder, e.Until
-	g.batch.SetReading(e.Bridge, r)
+	g.batch.SetSourceState(e.Bridge, r)
 
 	told := *r
 	told.Marks = maps.Clone(r.Marks)
-	return entry.Outcome{Reading: &told}
+	return entry.Outcome{Source: &told}
 }
 
 func (g *group) ingest(e entry.Ingest) entry.Outcome {
@@ -61,6 +61,6 @@ func (g *group) ingest(e entry.Ingest) entry.Outcome {
 	r.Published -= e.Skipped
 	r.Skipped += e.Skipped
 	g.commit.Ingested = append(g.commit.Ingested, Ingested{e.Bridge, r.Published - before, e.Skipped})
-	g.batch.SetReading(e.Bridge, r)
-	return entry.Outcome{Reading: &entry.Reading{Published: r.Published, Skipped: r.Skipped}}
+	g.batch.SetSourceState(e.Bridge, r)
+	return entry.Outcome{Source: &entry.SourceState{Published: r.Published, Skipped: r.Skipped}}
 }

@@ -32,6 +32,6 @@ type Answer struct {
 
 // ShortError cuts a worker's account of a failure to the length that is stored.
 func ShortError(text string) string {
-	const mostBytes = 512
-	return strings.ToValidUTF8(strings.Clone(text[:min(len(text), mostBytes)]), "")
+	const maxBytes = 512
+	return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxBytes)]), "")
 }

@@ -51,10 +51,10 @@ func (s *Settings) Patterns() subject.Set {
 
 // CheckName returns an error unless name can be a consumer's, which is one segment of a URL.
 func CheckName(name string) error {
-	const mostBytes = 256
+	const maxBytes = 256
 	odd := func(r rune) bool { return r == '/' || r == '*' || unicode.IsControl(r) }
-	if name == "" || name == "." || name == ".." || len(name) > mostBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
-		return fault.Errorf(fault.BadRequest, `%.60q cannot name a consumer; give 1 to %d bytes of text without /, * or control characters, such as "billing"`, name, mostBytes)
+	if name == "" || name == "." || name == ".." || len(name) > maxBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
+		return fault.Errorf(fault.BadRequest, `%.60q cannot name a consumer; give 1 to %d bytes of text without /, * or control characters, such as "billing"`, name, maxBytes)
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ type Mark struct {
 	Term   int64  // the broker's own epoch for the record before, which shows a truncation
 }
 
-// Reading is the state of a bridge's source.
-type Reading struct {
+// A SourceState is the state of a bridge's source.
+type SourceState struct {
 	Holder    uint64 // the one reader whose entries count; zero for none
 	Until     int64  // when another may take over
 	Published uint64
@@ -65,13 +65,13 @@ func ReadMark(r *record.Reader) Mark {
 }
 
 // AppendTo appends the stored form, which leaves out the marks.
-func (s *Reading) AppendTo(dst []byte) []byte {
+func (s *SourceState) AppendTo(dst []byte) []byte {
 	return record.AppendUints(dst, s.Holder, uint64(s.Until), s.Published, s.Skipped)
 }
 
-// ReadReading undoes [Reading.AppendTo].
-func ReadReading(r *record.Reader) *Reading {
-	return &Reading{Holder: r.Uint(), Until: r.Int(), Published: r.Uint(), Skipped: r.Uint(), Marks: map[string]Mark{}}
+// ReadSourceState undoes [SourceState.AppendTo].
+func ReadSourceState(r *record.Reader) *SourceState {
+	return &SourceState{Holder: r.Uint(), Until: r.Int(), Published: r.Uint(), Skipped: r.Uint(), Marks: map[string]Mark{}}
 }
 
 func appendIngest(dst []byte, e Ingest) []byte {

@@ -27,7 +27,7 @@ const (
 	kindLeave
 	kindClaim
 	kindSettle
-	kindRevisit
+	kindDeadLetterAction
 	kindLease
 	kindIngest
 	kindRevoke
@@ -81,8 +81,8 @@ func Append(dst []byte, e Entry) []byte {
 		r := e.Receipt
 		dst = record.AppendUints(dst, kindSettle, uint64(e.Time), uint64(e.Verdict), r.Consumer, r.Epoch, r.Seq, r.Number, uint64(e.DelayMS))
 		return appendPublish(record.AppendField(dst, e.Error), e.Publish)
-	case Revisit:
-		dst = record.AppendUints(dst, kindRevisit, e.Consumer, uint64(e.Time), record.Flags(e.Redrive, e.Before > 0), uint64(len(e.Seqs)))
+	case DeadLetterAction:
+		dst = record.AppendUints(dst, kindDeadLetterAction, e.Consumer, uint64(e.Time), record.Flags(e.Redrive, e.Before > 0), uint64(len(e.Seqs)))
 		if e.Before > 0 {
 			return record.AppendUints(record.AppendUints(dst, e.Seqs...), e.Before)
 		}
@@ -162,8 +162,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = Claim{Consumer: r.Uint(), Time: r.Int(), Workers: record.List(r, func() Worker { return Worker{ID: r.Uint(), Limit: int(r.Int())} })}
 	case kindSettle:
 		e = readSettle(r)
-	case kindRevisit:
-		v := Revisit{Consumer: r.Uint(), Time: r.Int()}
+	case kindDeadLetterAction:
+		v := DeadLetterAction{Consumer: r.Uint(), Time: r.Int()}
 		var bounded bool
 		r.Flags(&v.Redrive, &bounded)
 		v.Seqs = record.List(r, r.Uint)

@@ -58,8 +58,8 @@ type Settle struct {
 	Publish Publish
 }
 
-// Revisit redrives or purges dead letters.
-type Revisit struct {
+// A DeadLetterAction redrives or purges dead letters.
+type DeadLetterAction struct {
 	Consumer uint64
 	Time     int64
 	Redrive  bool
@@ -94,4 +94,4 @@ func (s Settle) Size() int64 {
 }
 
 // Size implements [Entry].
-func (r Revisit) Size() int64 { return smallSize + 10*int64(len(r.Seqs)) }
+func (r DeadLetterAction) Size() int64 { return smallSize + 10*int64(len(r.Seqs)) }

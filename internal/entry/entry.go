@@ -23,7 +23,7 @@ const smallSize = 128
 type Outcome struct {
 	Results    []message.Result // of a Publish, one for each item
 	Changed    int              // how many of a consumer's messages the entry moved
-	Reading    *Reading         // of a Lease or an Ingest
+	Source     *SourceState     // of a Lease or an Ingest
 	Unfinished bool             // the entry ran into its bound on work, and another should follow
 	Err        error
 }

@@ -27,7 +27,7 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 
 // LevelOf returns the feature level from which a journal may hold e.
 func LevelOf(e Entry) member.Level {
-	if revisit, ok := e.(Revisit); ok && revisit.Before > 0 {
+	if action, ok := e.(DeadLetterAction); ok && action.Before > 0 {
 		return member.Shared
 	}
 	switch e.(type) {

@@ -16,7 +16,8 @@ type Index[V comparable] struct {
 func (x *Index[V]) Add(p Pattern, v V) {
 	for rest := string(p); rest != ""; {
 		var segment string
-		if segment, rest = cut(rest); segment == anyRest {
+		segment, rest = cut(rest)
+		if segment == anyRest {
 			x.below = append(x.below, v)
 			return
 		}
@@ -43,7 +44,8 @@ func (x *Index[V]) Remove(p Pattern, v V) {
 	if segment == anyRest {
 		x.below = slices.DeleteFunc(x.below, same)
 	} else if child := x.children[segment]; child != nil {
-		if child.Remove(Pattern(rest), v); child.Empty() {
+		child.Remove(Pattern(rest), v)
+		if child.Empty() {
 			delete(x.children, segment)
 			x.wild = x.wild && segment != anyOne
 		}
@@ -69,7 +71,8 @@ func (x *Index[V]) match(found []V, name string, wildcards bool) []V {
 	}
 	segment, rest := cut(name)
 	if wildcards {
-		if found = append(found, x.below...); x.wild {
+		found = append(found, x.below...)
+		if x.wild {
 			found = x.children[anyOne].match(found, rest, true)
 		}
 	}

@@ -170,7 +170,8 @@ func TestIndexAgreesWithReference(t *testing.T) {
 			}
 			got := index.Match(nil, s)
 			slices.Sort(got)
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				t.Fatalf("values for %q = %v, want %v of %v", s, got, want, model)
 			}
 		}
@@ -208,7 +209,8 @@ func TestWalkAgreesWithReferenceHoweverItPauses(t *testing.T) {
 			effort, room := rapid.IntRange(1, 8).Draw(t, "effort"), rapid.IntRange(1, 8).Draw(t, "room")
 			visited, from := 0, after
 			after, done = table.Walk(subject.NewSet(patterns...), from, effort, func(s subject.Subject, value int) bool {
-				if visited++; visited > min(effort, room) || value != model[s] {
+				visited++
+				if visited > min(effort, room) || value != model[s] {
 					t.Fatalf("visit %d, with effort %d and room %d, is to %q = %d", visited, effort, room, s, value)
 				}
 				got = append(got, s)

@@ -73,13 +73,13 @@ var revocationFields = setters[Revocation]{
 
 // ParseRevocation reads the body of a revocation that is made at now. It ends only if the body says when.
 func ParseRevocation(text []byte, now int64) (Revocation, error) {
-	const mostBytes = 4 << 10
+	const maxBytes = 4 << 10
 	r := Revocation{Time: now, ExpiresAt: message.Never}
 	switch err := revocationFields.applyObject(&r, text, `{"user":"alice"}`); {
 	case err != nil:
 		return r, err
-	case (r.TokenID == "") == (r.User == "") || len(r.TokenID+r.User) > mostBytes:
-		return r, fault.Errorf(fault.BadRequest, `the revocation must name one thing; give "token_id" or "user", of up to %d bytes`, mostBytes)
+	case (r.TokenID == "") == (r.User == "") || len(r.TokenID+r.User) > maxBytes:
+		return r, fault.Errorf(fault.BadRequest, `the revocation must name one thing; give "token_id" or "user", of up to %d bytes`, maxBytes)
 	case r.ExpiresAt <= now:
 		return r, fault.Errorf(fault.BadRequest, `"expires_at" has passed, so nothing would be revoked; give a later time, in milliseconds since 1970`)
 	}

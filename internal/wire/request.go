@@ -128,7 +128,8 @@ func (r *Request) checkAddress(needsID, takesRef bool) error {
 
 func (r *Request) setDrafts(fields []field) error {
 	fields = slices.DeleteFunc(fields, func(f field) bool { return f.name == "messages" && string(f.value) == "null" })
-	if r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" }); r.Batch {
+	r.Batch = slices.ContainsFunc(fields, func(f field) bool { return f.name == "messages" })
+	if r.Batch {
 		return cmp.Or(batchFields.apply(r, fields), r.checkAnswerSize())
 	}
 	r.Drafts = make([]message.Draft, 1)

@@ -84,7 +84,8 @@ func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
 	}
 	for _, n := range []push.Notice{{Op: "behind"}, whole} {
 		out := push.Buffer{Encoder: JSON(unframed{})}
-		if out.Notice(n); !bytes.Equal(out.Bytes, Marshal(n)) {
+		out.Notice(n)
+		if !bytes.Equal(out.Bytes, Marshal(n)) {
 			t.Errorf("got %s, want %s", out.Bytes, Marshal(n))
 		}
 	}

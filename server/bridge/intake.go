@@ -154,7 +154,7 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 }
 
 // An ingest is one of the gateway's two ways to take a load.
-type ingest func(context.Context, entry.Ingest, []entry.Item) (*entry.Reading, error)
+type ingest func(context.Context, entry.Ingest, []entry.Item) (*entry.SourceState, error)
 
 func (in *intake) commit(ctx context.Context, l *load, ingest ingest) error {
 	if len(l.items)+len(l.to) == 0 {
@@ -185,7 +185,7 @@ func (in *intake) commit(ctx context.Context, l *load, ingest ingest) error {
 	}
 }
 
-func (in *intake) stored(l *load, totals *entry.Reading) {
+func (in *intake) stored(l *load, totals *entry.SourceState) {
 	maps.Copy(in.marks, l.to)
 	in.update(func(s *Status) { s.Published, s.Skipped = totals.Published, totals.Skipped })
 	if len(l.notes) > 0 {

@@ -137,7 +137,7 @@ func (r *Reader) Run(ctx context.Context) {
 	}
 }
 
-func (r *Reader) lease(ctx context.Context, holder uint64, term time.Duration) (*entry.Reading, error) {
+func (r *Reader) lease(ctx context.Context, holder uint64, term time.Duration) (*entry.SourceState, error) {
 	now := clock.Now()
 	e := entry.Lease{Bridge: r.bridge.Name, Holder: holder, Time: now.UnixMilli(), Alone: r.alone}
 	if term > 0 {
@@ -147,7 +147,7 @@ func (r *Reader) lease(ctx context.Context, holder uint64, term time.Duration) (
 }
 
 // read lasts for one lease, and returns why that ended.
-func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.Reading) error {
+func (r *Reader) read(ctx context.Context, holder uint64, reading *entry.SourceState) error {
 	r.update(func(s *Status) {
 		s.Published, s.Skipped = reading.Published, reading.Skipped
 		if s.State != Failing {

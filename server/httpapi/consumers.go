@@ -113,5 +113,5 @@ func revisit(c *call, redrive bool) (int, error) {
 	if err := cmp.Or(readErr, err); err != nil {
 		return 0, err
 	}
-	return c.Gateway.Consumers.Revisit(c.Request().Context(), consumerName(c), which, redrive)
+	return c.Gateway.Consumers.RedriveOrPurge(c.Request().Context(), consumerName(c), which, redrive)
 }

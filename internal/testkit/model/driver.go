@@ -86,7 +86,8 @@ func (r *run) publish(count, maxPadding int) {
 	keyed := r.rng.IntN(3) == 0
 	batch, events := make([]testkit.JSON, count), make([]event, count)
 	for i := range batch {
-		if batch[i], events[i] = r.draft(maxPadding); keyed {
+		batch[i], events[i] = r.draft(maxPadding)
+		if keyed {
 			batch[i]["idempotency_key"] = fmt.Sprint(events[i].value)
 		}
 	}
