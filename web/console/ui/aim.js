@@ -47,6 +47,15 @@ export function guardClicks() {
     if (differ(before, layout)) remember({ time: performance.now(), before, pointer: mouse, moved: true });
   }
 
+  /** @param {PointerEvent} move */
+  function follow({ pointerType, x, y }) {
+    mouse = pointerType === "touch" ? undefined : { x, y };
+    for (const moment of moments) {
+      // A mouse that has left a spot comes back to it with a new aim.
+      if (mouse && moment.pointer && !near(moment.pointer, mouse)) moment.pointer = undefined;
+    }
+  }
+
   /** @param {MouseEvent} click */
   function judge(click) {
     if (click.detail === 0) return;
@@ -64,7 +73,7 @@ export function guardClicks() {
   const early = { capture: true, passive: true };
   new MutationObserver(notice).observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden", "open"] });
   for (const type of ["scroll", "resize"]) addEventListener(type, () => (layout = measure()), early); // the reader's own doing
-  addEventListener("pointermove", ({ pointerType, x, y }) => (mouse = pointerType === "touch" ? undefined : { x, y }), early);
+  addEventListener("pointermove", follow, early);
   addEventListener("pointerdown", ({ pointerType }) => (press = { time: performance.now(), hovers: pointerType !== "touch" }), early);
   addEventListener("click", judge, { capture: true });
 }
@@ -80,7 +89,7 @@ function misleads({ before, pointer, moved }, control, spot, hovers) {
   const there = [...before].filter(([, { box }]) => covers(box, spot));
   const onTop = there.some(([, { floats }]) => floats) ? there.filter(([, { floats }]) => floats) : there;
   if (onTop.some(([meaning]) => meaning === meaningOf(control))) return false;
-  if (pointer && Math.hypot(pointer.x - spot.x, pointer.y - spot.y) <= strayPx) return true;
+  if (pointer && near(pointer, spot)) return true;
   // A dialog opens only when it is asked for, so what it covers was not the aim.
   return moved && !hovers && onTop.some(([, { floats }]) => floats || !control.closest("dialog"));
 }
@@ -104,6 +113,12 @@ function measure() {
 function differ(a, b) {
   return a.size !== b.size || [...a].some(([meaning, { box }]) => b.get(meaning)?.box.top !== box.top || b.get(meaning)?.box.left !== box.left);
 }
+
+/**
+ * @param {Spot} a
+ * @param {Spot} b
+ */
+const near = (a, b) => Math.hypot(a.x - b.x, a.y - b.y) <= strayPx;
 
 /**
  * A click's coordinates are rounded, and a box's are not.
