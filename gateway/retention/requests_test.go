@@ -36,7 +36,10 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 	n.Dispatcher = dispatch.New(n.Journal, nil)
 	machine := must(state.Load(store, state.Node{Latest: n.Hub, Revocations: revocation.NewTable(nil)}))
 	apply := func(entries []entry.Entry) ([]entry.Outcome, error) {
-		commit := must(machine.Apply(entries))
+		commit, err := machine.Apply(entries)
+		if err != nil {
+			return nil, err
+		}
 		n.Hub.Deliver(commit)
 		n.Dispatcher.Show(commit)
 		return commit.Outcomes, nil
