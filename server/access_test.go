@@ -57,7 +57,7 @@ var routeAccess = map[string]string{
 	"GET /v1/openapi.json": forAnyone,
 }
 
-var consoleFile = regexp.MustCompile(`^(GET|HEAD) /((console|sdk)/[a-z/]+\.(js|css|svg))?$`)
+var consoleFile = regexp.MustCompile(`^(GET|HEAD) /((console|sdk)/[a-z/-]+\.(js|css|svg))?$`)
 
 // opAccess is routeAccess for the ops. RECEIPT stands for a good one.
 var opAccess = map[string]string{
