@@ -33,7 +33,7 @@ func (s *Server) describe() wire.Node {
 		Node: s.node, Address: s.address, State: wire.NodeJoining, Self: true,
 		Level: uint64(member.Newest), ClockAheadMS: clock.Offset().Milliseconds(),
 	}
-	backend, unready := s.Backend()
+	backend, unready := s.instanceBackend()
 	if backend != nil {
 		node.Connections, node.Seq = backend.Limits.Registry.Connections(), backend.Gateway.Seq()
 	}

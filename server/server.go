@@ -108,13 +108,20 @@ func (s *Server) openAlone(disk vfs.FS) error {
 
 // Backend implements [httpapi.Node].
 func (s *Server) Backend() (backend *httpapi.Backend, unready error) {
+	backend, unready = s.instanceBackend()
+	if s.member != nil && s.member.Unverified() {
+		unready = fault.Errorf(fault.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
+	}
+	return backend, unready
+}
+
+// instanceBackend leaves s.member alone, so the member may call it while it is being set.
+func (s *Server) instanceBackend() (backend *httpapi.Backend, unready error) {
 	in := s.instance.Load()
 	if in != nil {
 		backend = &in.Backend
 	}
 	switch {
-	case s.member != nil && s.member.Unverified():
-		unready = fault.Errorf(fault.Unavailable, "this node has not verified that every NATS server of its stream has sync_interval: always; its log says which, and what to do")
 	case in == nil || !in.caughtUp.Load():
 		unready = outOfCluster.Cause
 	case in.Ending() != nil:

@@ -48,6 +48,9 @@ func (m *Member) describe() announcement {
 	state := m.state.Load()
 	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !state.Blank(), Resetting: m.resetting}
 	a.Seq, a.Lag = state.Head, m.lag.Load()
+	if m.Unverified() {
+		a.State = wire.NodeJoining
+	}
 	if state.Diverged != "" {
 		a.State = wire.NodeDiverged
 	}
