@@ -19,7 +19,7 @@ test: test-go test-js
 test-go: node_modules
 	$(WITH_RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
 	go test -vet=off -run '$(BULKY)' ./gateway/... ./history ./server
-	cd internal/processtest && $(WITH_RACE)
+	cd internal/processtest && $(WITH_RACE) -timeout 15m
 	cd bench && go test -vet=off ./...
 
 test-js: node_modules

@@ -48,7 +48,7 @@ async function openLetters(t, total, dead, options) {
   for (const seq of dead) await reject(seq);
   await becomes(seqs, dead);
 
-  const page = await openPage(t, `${server.url}/#/consumers?name=c`, options);
+  const page = await openPage(t, `${server.url}/#/consumers?name=c`, { ...options, guarded: true });
   await giveToken(page, adminToken());
   await button(page, `Redrive seq ${dead[0]}`).waitFor();
   await stopClock(page);
@@ -92,7 +92,7 @@ for (const [device, { options, hit }] of Object.entries(devices)) {
   browserTest(`on a ${device}, a table keeps the reader's place, and a row that slides under a click is not opened`, async (t) => {
     const server = await tidegate(t, open);
     await server.api("POST", "/v1/publish", Array.from({ length: 200 }, (_, i) => ({ subject: `/s/${i + 10}`, data: i })));
-    const page = await openPage(t, server.url, options);
+    const page = await openPage(t, server.url, { ...options, guarded: true });
     const row = (name) => table(page).getByText(name, { exact: true });
     await row("/s/10").waitFor();
     await stopClock(page);

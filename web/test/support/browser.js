@@ -40,11 +40,14 @@ export function browserTest(name, run) {
 /**
  * Opens `url` in a fresh profile. `page.logged` collects the errors in the browser's log, and `page.requested`
  * every address asked for. The test fails if the page throws, or asks an origin other than its own and `alsoAsks`.
+ * A script clicks sooner after a change than a person could see it, and the console drops such clicks. So unless the
+ * page is `guarded`, its clicks count as the keyboard's.
  */
-export async function openPage(t, url, { alsoAsks, colorScheme = "light", ...options } = {}) {
+export async function openPage(t, url, { alsoAsks, colorScheme = "light", guarded = false, ...options } = {}) {
   const browser = await (launched[colorScheme] ??= driver.launch(executablePath, colorScheme));
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, colorScheme, ...options });
   context.setDefaultTimeout(patienceMs);
+  if (!guarded) await context.addInitScript(() => Object.defineProperty(globalThis.UIEvent.prototype, "detail", { value: 0 }));
 
   const page = Object.assign(await context.newPage(), { logged: [], requested: [] });
   const thrown = [];
