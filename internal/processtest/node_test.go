@@ -111,6 +111,7 @@ func (n *node) cursor() string {
 // wantResume fails the test unless a subscribe to everything from the cursor gets just these frames.
 func (n *node) wantResume(cursor string, want ...string) {
 	n.t.Helper()
+	n.cursor() // waits for what other nodes have acknowledged, which would otherwise come later, as updates
 	s := n.Dial()
 	defer s.Cut()
 	testkit.WantOutline(n.t, s.Subscribe("/**", obj{"cursor": cursor}), slices.Concat([]string{"subscribed"}, want, []string{"synced full"})...)
