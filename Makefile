@@ -1,5 +1,7 @@
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
+# The linter's cache holds absolute paths, so one that checkouts share reports files of the others.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 RACE ?= -race
 # Only the race detector needs cgo. Without it, all other builds share their compiled packages.
 export CGO_ENABLED := 0
