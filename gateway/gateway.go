@@ -45,7 +45,7 @@ type Gateway struct {
 
 // parts are what the types of this package share.
 type parts struct {
-	config     config.Config
+	config     *config.Config // the server's own, to be read at each use
 	log        *slog.Logger
 	store      *history.Store
 	journal    journal.Journal
@@ -56,7 +56,7 @@ type parts struct {
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
-func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gateway, error) {
+func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gateway, error) {
 	if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
 		return nil, fmt.Errorf("begin an epoch: %w", err)
 	}
@@ -82,9 +82,9 @@ func OpenAlone(cfg config.Config, store *history.Store, log *slog.Logger) (*Gate
 
 // Open loads what is kept in memory of a store that j continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
-func Open(cfg config.Config, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
+func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
 	stored := store.State()
-	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(cfg), stored.Members)}
+	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(*cfg), stored.Members)}
 	g := &Gateway{parts: p, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
@@ -96,7 +96,7 @@ func Open(cfg config.Config, store *history.Store, j journal.Journal, log *slog.
 		return nil, err
 	}
 	p.dispatcher = dispatch.New(j, g.machine.Consumers())
-	p.capacity = newCapacity(&p.config, store, p.hub, log)
+	p.capacity = newCapacity(cfg, store, p.hub, log)
 
 	g.Publisher = &Publisher{parts: p}
 	g.Publisher.countsPaused.Store(stored.HistoryPaused())

@@ -37,7 +37,7 @@ func newBridges(cfg *config.Config, gw *gateway.Gateway, node string, log *slog.
 	s.Runner = bridge.NewRunner(gw, s.openSink, log)
 	for _, b := range cfg.Bridges {
 		if len(b.Read) > 0 {
-			s.sources = append(s.sources, bridge.NewReader(gw, *cfg, b, brokers[b.Type], node, log))
+			s.sources = append(s.sources, bridge.NewReader(gw, cfg, b, brokers[b.Type], node, log))
 		}
 	}
 	return s

@@ -49,9 +49,9 @@ type instance struct {
 func (s *Server) newInstance(store *history.Store, journal journal.Journal) (_ *instance, err error) {
 	host := &session.Host{Node: s.node, Config: &s.config, Verifier: s.verifier, Log: s.log}
 	if journal == nil {
-		host.Gateway, err = gateway.OpenAlone(s.config, store, s.log)
+		host.Gateway, err = gateway.OpenAlone(&s.config, store, s.log)
 	} else {
-		host.Gateway, err = gateway.Open(s.config, store, journal, s.log)
+		host.Gateway, err = gateway.Open(&s.config, store, journal, s.log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())

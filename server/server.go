@@ -37,7 +37,7 @@ import (
 
 // A Server is one node.
 type Server struct {
-	config   config.Config // the one copy, to which the routes, sessions and limits point
+	config   config.Config // the one copy, to which all the parts point
 	log      *slog.Logger
 	node     string
 	address  string // as its peers list it

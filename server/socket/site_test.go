@@ -53,7 +53,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	return startSiteOn(t, gateway.OpenAlone, secure, tweaks...)
 }
 
-func startSiteOn(t *testing.T, open func(config.Config, *history.Store, *slog.Logger) (*gateway.Gateway, error), secure bool, tweaks ...func(*config.Config)) *site {
+func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.Logger) (*gateway.Gateway, error), secure bool, tweaks ...func(*config.Config)) *site {
 	cfg, log := config.Default(), slog.New(slog.DiscardHandler)
 	cfg.Auth.Secret = "a secret for tests, 32 bytes or more"
 	cfg.Auth.Anonymous = config.Anonymous{Subscribe: []subject.Pattern{"/**"}, Publish: []subject.Pattern{"/**"}}
@@ -62,7 +62,7 @@ func startSiteOn(t *testing.T, open func(config.Config, *history.Store, *slog.Lo
 	}
 	verifier := must(auth.New(cfg.Auth, ""))
 	store := must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := must(open(cfg, store, log))
+	gw := must(open(&cfg, store, log))
 	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users()), Verifier: verifier, Log: log}
 	s := &site{host: host, group: must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 

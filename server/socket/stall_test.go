@@ -78,7 +78,7 @@ const consumeRequest = `{"op":"consume","id":2,"consumer":"idle"}`
 
 func startElection(t *testing.T, secure bool) *election {
 	stalling := &stallingJournal{Journal: journal.Local()}
-	s := startSiteOn(t, func(cfg config.Config, store *history.Store, log *slog.Logger) (*gateway.Gateway, error) {
+	s := startSiteOn(t, func(cfg *config.Config, store *history.Store, log *slog.Logger) (*gateway.Gateway, error) {
 		if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
 			return nil, err
 		}
