@@ -60,3 +60,8 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	}
 	return cs.journal.Append(ctx, e, done)
 }
+
+// CountWorkers is [dispatch.Dispatcher.CountWorkers].
+func (cs *Consumers) CountWorkers(names []string) []int {
+	return cs.dispatcher.CountWorkers(names)
+}

@@ -488,7 +488,7 @@ components:
           properties: {name: {type: string, minLength: 1}, topic: {type: string}, exchange: {type: string}}
     Consumer:
       type: object
-      required: [name, subject, pending, in_flight, dead_letters, acked, dropped, bytes]
+      required: [name, subject, pending, in_flight, dead_letters, acked, dropped, bytes, workers]
       properties:
         <<: *settings
         subject: {type: string}
@@ -499,6 +499,10 @@ components:
         acked: *count
         dropped: *count
         bytes: *count
+        workers:
+          type: integer
+          minimum: 0
+          description: The workers that clients have connected, on all nodes that answer within 250 ms. A webhook or a bridge has none
         breaker:
           type: object
           required: [state]

@@ -83,7 +83,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	s.listener = s.sockets.Listener(s.listener, log)
 	s.address = listedAddress(s.Addr())
 	if cfg.Cluster.Enabled() {
-		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints()}, log)
+		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints(), CountWorkers: s.countLocalWorkers}, log)
 	} else {
 		err = s.openAlone(disk)
 	}

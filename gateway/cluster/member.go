@@ -32,6 +32,9 @@ const requestTimeout = 2 * time.Second
 type Self struct {
 	Describe func() wire.Node // the member adds the seq, the lag and whether it has diverged
 	Keys     []string         // fingerprints of its auth keys
+
+	// CountWorkers returns how many workers each of the named consumers has on the node.
+	CountWorkers func(names []string) []int
 }
 
 // A Member is a node's tie to its cluster, for as long as the process runs.
@@ -71,7 +74,8 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	}
 	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate)
 	_, clockErr := m.conn.Subscribe(m.subject("clock"), m.tellTime)
-	if err := errors.Join(donorErr, clockErr); err != nil {
+	_, workersErr := m.conn.Subscribe(m.subject("workers", self.Describe().Node), m.tellWorkers)
+	if err := errors.Join(donorErr, clockErr, workersErr); err != nil {
 		m.conn.Close()
 		return nil, err
 	}

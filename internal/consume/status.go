@@ -20,6 +20,7 @@ type Counts struct {
 type Consumer struct {
 	Settings `json:",inline"`
 	Counts   `json:",inline"`
+	Workers  int     `json:"workers"`          // of clients, on all nodes
 	Breaker  Breaker `json:"breaker,omitzero"` // if it has a sink
 
 	Deaths uint64         `json:"-"`             // how many dead letters it has ever numbered

@@ -53,6 +53,25 @@ func (a API) Counts(name string) (counts Counts) {
 	return counts
 }
 
+// Workers returns how many a consumer has.
+func (a API) Workers(name string) int {
+	a.T.Helper()
+	var consumer struct{ Workers int }
+	a.getInto(ConsumerPath(name), &consumer)
+	return consumer.Workers
+}
+
+// ListedWorkers returns how many workers each consumer on the first page of the list has.
+func (a API) ListedWorkers() (counts []int) {
+	a.T.Helper()
+	var page struct{ Consumers []struct{ Workers int } }
+	a.getInto("/v1/consumers", &page)
+	for _, consumer := range page.Consumers {
+		counts = append(counts, consumer.Workers)
+	}
+	return counts
+}
+
 // AwaitCounts waits until a consumer has exactly the given counts, for as long as it makes progress.
 func (a API) AwaitCounts(name string, want Counts) {
 	a.T.Helper()

@@ -39,6 +39,8 @@ type Node interface {
 	Nodes() wire.Nodes
 	// RemoveNode takes a member out of the cluster.
 	RemoveNode(ctx context.Context, name string, force bool) error
+	// CountWorkers returns how many workers each of the named consumers has, on this node and on the peers that answer in time.
+	CountWorkers(ctx context.Context, names []string) []int
 }
 
 // A Backend is what requests are served from. A cluster's node has a new one each time that it joins.

@@ -42,9 +42,12 @@ func putConsumer(c *call) (any, error) {
 		return nil, err
 	}
 	defined, err := c.Gateway.Consumers.Define(c.Request().Context(), settings)
-	answer := shown(c.Sinks, defined)
+	if err != nil {
+		return nil, err
+	}
+	answer := shown(c, defined)[0]
 	answer.Sink = defined.Sink // the one answer that shows a secret
-	return answer, err
+	return answer, nil
 }
 
 func getConsumer(c *call) (any, error) {
@@ -52,7 +55,10 @@ func getConsumer(c *call) (any, error) {
 		return nil, err
 	}
 	found, err := c.Gateway.Consumers.Get(c.Request().Context(), consumerName(c))
-	return shown(c.Sinks, found), err
+	if err != nil {
+		return nil, err
+	}
+	return shown(c, found)[0], nil
 }
 
 func resumeConsumer(c *call) (any, error) {
@@ -60,7 +66,10 @@ func resumeConsumer(c *call) (any, error) {
 		return nil, err
 	}
 	found, err := c.Gateway.Consumers.Resume(c.Request().Context(), consumerName(c))
-	return shown(c.Sinks, found), err
+	if err != nil {
+		return nil, err
+	}
+	return shown(c, found)[0], nil
 }
 
 func listConsumers(c *call) (any, error) {
@@ -69,17 +78,25 @@ func listConsumers(c *call) (any, error) {
 		return nil, err
 	}
 	page, err := c.Gateway.Consumers.List(c.Request().Context(), q)
-	for i, found := range page.Consumers {
-		page.Consumers[i] = shown(c.Sinks, found)
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	page.Consumers = shown(c, page.Consumers...)
+	return page, nil
 }
 
-// shown returns a consumer with this node's breaker, and without secrets.
-func shown(sinks Sinks, c consume.Consumer) consume.Consumer {
-	c.Breaker = sinks.Breaker(c.Settings)
-	c.Sink, c.Hold = c.WithoutSecrets(), consume.Hold{}
-	return c
+// shown gives the consumers their number of workers and this node's breaker, takes out their secrets, and returns them.
+func shown(c *call, consumers ...consume.Consumer) []consume.Consumer {
+	names := make([]string, len(consumers))
+	for i := range consumers {
+		names[i] = consumers[i].Name
+	}
+	for i, workers := range c.api.Node.CountWorkers(c.Request().Context(), names) {
+		found := &consumers[i]
+		found.Workers, found.Breaker = workers, c.Sinks.Breaker(found.Settings)
+		found.Sink, found.Hold = found.WithoutSecrets(), consume.Hold{}
+	}
+	return consumers
 }
 
 func deleteConsumer(c *call) (any, error) {

@@ -16,6 +16,7 @@ type Consumer struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
 	consume.Counts
+	Workers int             `json:"workers"`
 	Breaker consume.Breaker `json:"breaker"`
 
 	// JSON is the whole object as it came.

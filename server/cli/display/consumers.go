@@ -25,9 +25,9 @@ func (o *Output) Consumers(consumers []client.Consumer) error {
 		return nil
 	}
 	table := o.table()
-	fmt.Fprintln(table, "NAME\tSUBJECT\tPENDING\tIN FLIGHT\tDEAD\tACKED\tDROPPED")
+	fmt.Fprintln(table, "NAME\tSUBJECT\tWORKERS\tPENDING\tIN FLIGHT\tDEAD\tACKED\tDROPPED")
 	for _, c := range consumers {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\n", escape(c.Name), escape(c.Subject), c.Pending, c.InFlight, c.DeadLetters, c.Acked, c.Dropped)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%d\n", escape(c.Name), escape(c.Subject), c.Workers, c.Pending, c.InFlight, c.DeadLetters, c.Acked, c.Dropped)
 	}
 	return table.Flush()
 }

@@ -76,7 +76,7 @@ func TestMessagesOnATerminal(t *testing.T) {
 
 func TestConsumersOnATerminal(t *testing.T) {
 	var c client.Consumer
-	const object = `{"name":"a\u202e","subject":"/\u009b","backoff":{"max_ms":1500},"max_bytes":1073741824,"pending":3,"bytes":2048}`
+	const object = `{"name":"a\u202e","subject":"/\u009b","backoff":{"max_ms":1500},"max_bytes":1073741824,"pending":3,"bytes":2048,"workers":2}`
 	if err := json.Unmarshal([]byte(object), &c); err != nil {
 		t.Fatal(err)
 	}
@@ -88,8 +88,9 @@ backoff max  1.5s
 max bytes    1GiB
 pending      3
 bytes        2.0 KiB
-NAME     SUBJECT  PENDING  IN FLIGHT  DEAD  ACKED  DROPPED
-a\u202e  /\u009b  3        0          0     0      0
+workers      2
+NAME     SUBJECT  WORKERS  PENDING  IN FLIGHT  DEAD  ACKED  DROPPED
+a\u202e  /\u009b  2        3        0          0     0      0
 `
 	if err := errors.Join(o.Consumer(c), o.Consumers([]client.Consumer{c})); err != nil || out.String() != want {
 		t.Errorf("got %v:\n%s", err, &out)
