@@ -41,33 +41,34 @@ func (a *ahead) has(v *snapshot.Version) bool {
 }
 
 // aheadLimit returns the limit for the next page, which has yet to learn where it ends.
-func (s *Subscription) aheadLimit() aheadLimit {
-	l := aheadLimit{after: s.catchUp.visited, position: s.hub.tail.evicted, lastSeq: math.MaxUint64}
-	if s.replayFollows() {
-		l.lastSeq = s.next.after
+func (c *catchUp) aheadLimit() aheadLimit {
+	l := aheadLimit{after: c.visited, position: c.sub.hub.tail.evicted, lastSeq: math.MaxUint64}
+	if c.replayFollows() {
+		l.lastSeq = c.sub.place.next.after
 	}
 	return l
 }
 
-func (s *Subscription) noteAhead(l aheadLimit) {
-	if s.ahead == nil {
-		s.ahead = new(ahead)
+func (c *catchUp) noteAhead(l aheadLimit) {
+	if c.sub.ahead == nil {
+		c.sub.ahead = new(ahead)
 	}
-	s.ahead.pages = append(s.ahead.pages, l)
+	c.sub.ahead.pages = append(c.sub.ahead.pages, l)
 }
 
-// replayFollows reports whether s is behind already, and its next catch-up will replay what it missed.
-func (s *Subscription) replayFollows() bool {
-	return s.missedMessage() && s.replays() && !s.catchUp.resyncFollows
+// replayFollows reports whether the reader is behind already, and its next catch-up will replay what it missed.
+func (c *catchUp) replayFollows() bool {
+	return c.sub.place.missedMessage() && c.sub.replays() && !c.resyncFollows
 }
 
 // fetchSnapshots sends a page of snapshots to a reader that is behind already. It first asks
 // whether retention has spoilt the next replay, which can take too long for the hub's lock.
-func (s *Subscription) fetchSnapshots(out *push.Buffer) {
-	s.catchUp.resyncFollows = s.hub.history.Gap(s.Patterns(), s.next.after, 0)
+func (c *catchUp) fetchSnapshots(out *push.Buffer) {
+	s := c.sub
+	c.resyncFollows = s.hub.history.Gap(s.Patterns(), s.place.next.after, 0)
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
 	if !s.closed {
-		s.drainSnapshots(out)
+		c.drainSnapshots(out)
 	}
 }

@@ -27,7 +27,7 @@ func (s *Subscription) drainRound(out *push.Buffer) push.Status {
 		c.through = s.hub.tail.position
 	}
 	status := s.follow(out, c.through)
-	if status == push.Idle && !c.endRound() && s.next != nil {
+	if status == push.Idle && !c.endRound() && s.place.next != nil {
 		return push.Ready
 	}
 	return status
@@ -47,7 +47,7 @@ func (s *Subscription) conflate(period time.Duration) {
 	c := &conflation{period: period}
 	c.timer = time.AfterFunc(math.MaxInt64, func() {
 		c.resting.Store(false)
-		s.waker.Wake()
+		s.place.waker.Wake()
 	})
-	s.conflation = c
+	s.conflation, s.frames.conflated = c, true
 }

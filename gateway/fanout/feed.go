@@ -16,10 +16,10 @@ type feed struct {
 
 	// Subscriptions join waiting under the hub's read lock, so they need one more.
 	mu      sync.Mutex
-	waiting []*Subscription // those that have been given the whole chain
+	waiting []*place // those that have been given the whole chain
 }
 
-// A link is the place of one message in one feed. It outlives its item, and then still
+// A link stands for one message in one feed. It outlives its item, and then still
 // says where a subscription that fell behind has to start.
 type link struct {
 	item     *item // nil once evicted
@@ -52,19 +52,19 @@ func (fs *feeds) join(patterns subject.Set) *feed {
 	return f
 }
 
-func (fs *feeds) leave(s *Subscription) {
-	f := s.feed
-	if s.next == nil {
+func (fs *feeds) leave(p *place) {
+	f := p.feed
+	if p.next == nil {
 		moved := f.waiting[len(f.waiting)-1]
-		f.waiting[s.slot], moved.slot = moved, s.slot
+		f.waiting[p.slot], moved.slot = moved, p.slot
 		f.waiting[len(f.waiting)-1] = nil
 		f.waiting = f.waiting[:len(f.waiting)-1]
 	}
 	f.users--
 	if f.users == 0 {
 		delete(fs.byKey, f.patterns.Key())
-		for _, p := range f.patterns {
-			fs.index.Remove(p, f)
+		for _, pattern := range f.patterns {
+			fs.index.Remove(pattern, f)
 		}
 	}
 }
@@ -85,11 +85,11 @@ func (fs *feeds) route(it *item, after uint64, woken []push.Waker) []push.Waker 
 		}
 		f.last = l
 
-		for _, s := range f.waiting {
-			s.next = l
-			if s.idle {
-				s.idle = false
-				woken = append(woken, s.waker)
+		for _, p := range f.waiting {
+			p.next = l
+			if p.idle {
+				p.idle = false
+				woken = append(woken, p.waker)
 			}
 		}
 		clear(f.waiting)
@@ -99,11 +99,34 @@ func (fs *feeds) route(it *item, after uint64, woken []push.Waker) []push.Waker 
 	return woken
 }
 
-// standAtHead drops what s is owed and leaves it to be given the next message of its feed.
-// The caller holds the hub's lock, for reading at least, and s is not waiting already.
-func (s *Subscription) standAtHead() {
-	s.feed.mu.Lock()
-	defer s.feed.mu.Unlock()
-	s.next, s.slot = nil, len(s.feed.waiting)
-	s.feed.waiting = append(s.feed.waiting, s)
+// A place is where one subscription stands in its feed. The hub's lock guards it, and the
+// subscription's drainer may move it under the read lock.
+type place struct {
+	feed  *feed
+	waker push.Waker
+	next  *link // the first message owed; nil while it waits in its feed
+	slot  int32 // its index in feed.waiting
+	idle  bool  // the last Drain said Idle, so the next message must wake it
+}
+
+// pass moves p to just after l.
+func (p *place) pass(l *link) {
+	p.next = l.next
+	if p.next == nil {
+		p.standAtHead()
+	}
+}
+
+// standAtHead drops what p is owed and leaves it to be given the next message of its feed.
+// It must not be waiting already.
+func (p *place) standAtHead() {
+	p.feed.mu.Lock()
+	defer p.feed.mu.Unlock()
+	p.next, p.slot = nil, int32(len(p.feed.waiting))
+	p.feed.waiting = append(p.feed.waiting, p)
+}
+
+// missedMessage reports whether a message was evicted before p had passed it.
+func (p *place) missedMessage() bool {
+	return p.next != nil && p.next.item == nil
 }

@@ -51,27 +51,27 @@ type frameCache struct {
 // frameCaches holds the latest one of each processor.
 var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
-// sendShared sends what s is owed, up to a message that may expire, if others are likely to be owed it too.
-func (s *Subscription) sendShared(out *push.Buffer) {
-	if l := s.next; l == nil || l.next == nil || l.item == nil || s.feed.users == 1 {
+// sendShared sends what p is owed, up to a message that may expire, if others are likely to be owed it too.
+func sendShared(p *place, f *framer, out *push.Buffer) {
+	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)
 	defer frameCaches.Put(r)
-	same := r.first == s.next && r.id == s.id && r.encoder == out.Encoder
-	if same && r.addTo(out) || r.frame(s, out) {
-		s.told = max(s.told, r.seq)
-		s.pass(r.last)
+	same := r.first == p.next && r.id == f.id && r.encoder == out.Encoder
+	if same && r.addTo(out) || r.frame(p.next, f, out) {
+		f.told = max(f.told, r.seq)
+		p.pass(r.last)
 	}
 }
 
 // frame makes r anew as it adds the frames to out, and reports whether there were any.
-func (r *frameCache) frame(s *Subscription, out *push.Buffer) bool {
+func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
 	from, memory := endOf(out), r.frames[:0]
-	*r = frameCache{id: s.id, encoder: out.Encoder}
-	for l := s.next; l != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
-		s.emit(out, push.Update, &l.item.Encoded)
-		r.first, r.last, r.seq = s.next, l, max(r.seq, l.item.Seq)
+	*r = frameCache{id: f.id, encoder: out.Encoder}
+	for l := first; l != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
+		f.emit(out, push.Update, &l.item.Encoded)
+		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)
 	}
 	r.frameSpan = from.through(out)
 	r.frames = append(memory, r.frames...)

@@ -5,160 +5,181 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
 
+// A replay is the first part of a catch-up: the guaranteed messages of a feed, up to a fixed head.
+// It takes each page from the replay cache, the tail or the disk.
+type replay struct {
+	hub    *Hub
+	feed   *feed
+	frames *framer
+	head   message.Cursor
+
+	from, through uint64         // it is the messages between these seqs
+	at            message.Cursor // how far it has come
+	as            push.Type
+	sent          mentions
+	mayHaveHoles  bool     // it takes history as it finds it
+	sentSeqs      []uint64 // only if it may have holes
+	private       bool     // its pages are of no use to other subscriptions
+}
+
+func (r *replay) startAfter(seq, trims uint64, as push.Type) {
+	r.from, r.at.Seq, r.at.Trims, r.as = seq, seq, trims, as
+	r.mayHaveHoles = trims != 0 || as != push.Recovered
+	r.private = r.private || r.mayHaveHoles
+}
+
+func (r *replay) done() bool {
+	return r.at.Seq >= r.head.Seq
+}
+
+// drain sends the next page if it is in memory, unless retention has trimmed a message of the
+// replay. The caller holds the hub's read lock.
+func (r *replay) drain(out *push.Buffer) (status push.Status, trimmed bool) {
+	if r.gapIsCheap() && r.fromCache(out) {
+		return push.Ready, false
+	}
+	r.keepPage(out, func() { status, trimmed = r.fromTail(out) })
+	return status, trimmed
+}
+
+// fetch is like drain, but waits for the store and needs no lock.
+func (r *replay) fetch(out *push.Buffer) (trimmed bool, err error) {
+	if !r.fromCache(out) {
+		r.keepPage(out, func() { trimmed, err = r.fromDisk(out) })
+	}
+	return trimmed, err
+}
+
 // maxCompared bounds the comparisons of a subject with a pattern under the read lock.
 const maxCompared = 16 << 10
 
 // gapIsCheap reports whether the store can tell, within that bound, if the replay has a gap.
 // For a wildcard it looks at the mark of every subject that was trimmed past the cursor.
-func (s *Subscription) gapIsCheap() bool {
-	return (s.catchUp.head.Seq-s.catchUp.at.Seq)*uint64(len(s.Patterns())) <= maxCompared || s.Patterns().Exact()
+func (r *replay) gapIsCheap() bool {
+	return (r.head.Seq-r.at.Seq)*uint64(len(r.feed.patterns)) <= maxCompared || r.feed.patterns.Exact()
 }
 
-// replayTail replays from memory where that is possible and cheaper than the index on disk.
-func (s *Subscription) replayTail(out *push.Buffer) push.Status {
-	c := s.catchUp
-	items, ok := s.hub.tail.between(c.at.Seq, c.head.Seq)
-	if !ok || c.at.Trims != 0 { // the tail does not know the holes of history
-		return push.NeedsDisk
+// fromTail replays from memory where that is possible and cheaper than the index on disk.
+func (r *replay) fromTail(out *push.Buffer) (_ push.Status, trimmed bool) {
+	items, ok := r.hub.tail.between(r.at.Seq, r.head.Seq)
+	if !ok || r.at.Trims != 0 { // the tail does not know the holes of history
+		return push.NeedsDisk, false
 	}
-	missed, found := s.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
-	if !found && len(items)*len(s.Patterns()) > maxCompared {
-		return push.NeedsDisk
+	missed, found := r.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
+	if !found && len(items)*len(r.feed.patterns) > maxCompared {
+		return push.NeedsDisk, false
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
-	if c.at.Seq == c.from && s.hub.history.Gap(s.Patterns(), c.at.Seq, 0) {
-		s.resync(fault.HistoryTrimmed, out)
-		return push.Ready
+	if r.at.Seq == r.from && r.hub.history.Gap(r.feed.patterns, r.at.Seq, 0) {
+		return push.Ready, true
 	}
 	for _, v := range slices.Backward(missed) {
 		if out.Room() <= 0 {
-			return push.Ready
+			return push.Ready, false
 		}
-		c.at.Seq = v.Seq
-		s.replay(&v.Encoded, out)
+		r.at.Seq = v.Seq
+		r.send(&v.Encoded, out)
 	}
 	if found {
-		c.at.Seq = c.head.Seq
-		return push.Ready
+		r.at.Seq = r.head.Seq
+		return push.Ready, false
 	}
 	for _, it := range items {
 		if out.Room() <= 0 {
 			break
 		}
-		c.at.Seq = it.Seq
-		if s.Patterns().Match(it.Subject) {
-			s.replay(&it.Encoded, out)
+		r.at.Seq = it.Seq
+		if r.feed.patterns.Match(it.Subject) {
+			r.send(&it.Encoded, out)
 		}
 	}
-	return push.Ready
+	return push.Ready, false
 }
 
 // missedVersions appends what the replay has yet to send, newest first, at a cost that does not
-// grow with the messages of other subjects. It can if s names its subjects, and all their
+// grow with the messages of other subjects. It can if the feed names its subjects, and all their
 // messages in the tail are retained. It gives up after about effort steps.
-func (s *Subscription) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
+func (r *replay) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
 	const maxSteps = 4096 // under the read lock
-	h, c := s.hub, s.catchUp
 	effort = min(effort, maxSteps)
-	for _, p := range s.Patterns() {
+	for _, p := range r.feed.patterns {
 		name := subject.Subject(p)
-		if !p.Exact() || h.tail.unretained[name] != nil {
+		if !p.Exact() || r.hub.tail.unretained[name] != nil {
 			return nil, false
 		}
-		for v := range h.snapshots.Recent(name) {
-			if v.Seq != 0 && v.Seq <= c.at.Seq {
+		for v := range r.hub.snapshots.Recent(name) {
+			if v.Seq != 0 && v.Seq <= r.at.Seq {
 				break
 			}
 			effort--
 			if effort < 0 {
 				return nil, false
 			}
-			if v.Seq != 0 && v.Seq <= c.head.Seq {
+			if v.Seq != 0 && v.Seq <= r.head.Seq {
 				missed = append(missed, v)
 			}
 		}
 	}
-	if len(s.Patterns()) > 1 {
+	if len(r.feed.patterns) > 1 {
 		slices.SortFunc(missed, func(a, b *snapshot.Version) int { return cmp.Compare(b.Seq, a.Seq) })
 	}
 	return missed, true
 }
 
-// Fetch adds one page of a catch-up to out, waiting for the store. Call it when
-// [Subscription.Drain] says [push.NeedsDisk]; the subscription is then [push.Ready].
-func (s *Subscription) Fetch(out *push.Buffer) (err error) {
-	if c := s.catchUp; c.at.Seq == c.head.Seq {
-		s.fetchSnapshots(out)
-	} else if !s.replayKept(out) {
-		s.keepPage(out, func() { err = s.replayDisk(out) })
+func (r *replay) fromDisk(out *push.Buffer) (trimmed bool, _ error) {
+	start := len(out.Bytes)
+	reached, err := r.readPage(out)
+	if err != nil || r.hub.history.Gap(r.feed.patterns, r.at.Seq, r.at.Trims) {
+		out.Bytes = out.Bytes[:start]
+		return err == nil, err
 	}
-	return err
+	r.at.Seq = reached
+	return false, nil
 }
 
-func (s *Subscription) replayDisk(out *push.Buffer) error {
-	c, start := s.catchUp, len(out.Bytes)
-	reached, err := s.readPage(out)
-	switch {
-	case err != nil:
-		out.Bytes = out.Bytes[:start]
-	case s.hub.history.Gap(s.Patterns(), c.at.Seq, c.at.Trims):
-		out.Bytes = out.Bytes[:start]
-		s.resync(fault.HistoryTrimmed, out)
-	default:
-		c.at.Seq = reached
-	}
-	return err
-}
-
-func (s *Subscription) readPage(out *push.Buffer) (reached uint64, err error) {
-	c := s.catchUp
-	wanted := history.Range{Patterns: s.Patterns(), After: c.at.Seq, Through: c.head.Seq}
-	return s.hub.history.Read(wanted, func(m *message.Message) bool {
-		encoded := push.Encode(m, c.at)
-		s.replay(&encoded, out)
+func (r *replay) readPage(out *push.Buffer) (reached uint64, err error) {
+	wanted := history.Range{Patterns: r.feed.patterns, After: r.at.Seq, Through: r.head.Seq}
+	return r.hub.history.Read(wanted, func(m *message.Message) bool {
+		encoded := push.Encode(m, r.at)
+		r.send(&encoded, out)
 		return out.Room() > 0
 	})
 }
 
-func (s *Subscription) replay(m *push.Encoded, out *push.Buffer) {
+func (r *replay) send(m *push.Encoded, out *push.Buffer) {
 	if m.ExpiresAt != 0 {
-		s.catchUp.private = true
+		r.private = true
 	}
-	if !m.Expired() {
-		s.emit(out, s.catchUp.as, m)
-		s.catchUp.noteSent(m)
+	if m.Expired() {
+		return
+	}
+	r.frames.emit(out, r.as, m)
+	r.sent.add(m.Subject)
+	if r.mayHaveHoles && len(r.sentSeqs) < maxListed {
+		r.sentSeqs = append(r.sentSeqs, m.Seq)
 	}
 }
 
 // maxListed bounds the seqs that a replay remembers. It is the most that last can ask for.
 const maxListed = 10_000
 
-func (c *catchUp) noteSent(m *push.Encoded) {
-	c.sent.add(m.Subject)
-	if c.mayHaveHoles && len(c.sentSeqs) < maxListed {
-		c.sentSeqs = append(c.sentSeqs, m.Seq)
-	}
-}
-
-// replayed reports whether this catch-up has just sent v as a message.
-func (s *Subscription) replayed(v *snapshot.Version) bool {
-	c := s.catchUp
-	if v.Seq <= c.from || v.Seq > c.through {
+// hasSent reports whether r has just sent v as a message.
+func (r *replay) hasSent(v *snapshot.Version) bool {
+	if v.Seq <= r.from || v.Seq > r.through {
 		return false
 	}
-	if !c.mayHaveHoles {
+	if !r.mayHaveHoles {
 		return true
 	}
-	i, found := slices.BinarySearch(c.sentSeqs, v.Seq)
+	i, found := slices.BinarySearch(r.sentSeqs, v.Seq)
 	if i < maxListed {
 		return found
 	}
-	return !s.hub.history.Gap(subject.Set{subject.Pattern(v.Subject)}, v.Seq-1, 0)
+	return !r.hub.history.Gap(subject.Set{subject.Pattern(v.Subject)}, v.Seq-1, 0)
 }

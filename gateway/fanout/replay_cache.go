@@ -65,30 +65,29 @@ func (rc *replayCache) forget(context.Context, int64) (more bool, _ error) {
 	return false, nil
 }
 
-func (s *Subscription) nextPage(out *push.Buffer) pageKey {
-	return pageKey{feed: s.feed, after: s.catchUp.at, id: s.id, encoder: out.Encoder}
+func (r *replay) nextPage(out *push.Buffer) pageKey {
+	return pageKey{feed: r.feed, after: r.at, id: r.frames.id, encoder: out.Encoder}
 }
 
-// replayKept sends the next page, and reports true, if another subscription has left it.
-func (s *Subscription) replayKept(out *push.Buffer) bool {
-	c := s.catchUp
-	if c.private {
+// fromCache sends the next page, and reports true, if another subscription has left it.
+func (r *replay) fromCache(out *push.Buffer) bool {
+	if r.private {
 		return false
 	}
-	p := s.hub.replays.get(s.nextPage(out))
-	if p == nil || p.reached > c.head.Seq || s.hub.history.Gap(s.Patterns(), c.at.Seq, 0) || !p.addTo(out) {
+	p := r.hub.replays.get(r.nextPage(out))
+	if p == nil || p.reached > r.head.Seq || r.hub.history.Gap(r.feed.patterns, r.at.Seq, 0) || !p.addTo(out) {
 		return false
 	}
-	c.at.Seq = p.reached
-	c.sent.merge(p.sent)
+	r.at.Seq = p.reached
+	r.sent.merge(p.sent)
 	return true
 }
 
-// keepPage calls replay, and keeps what that adds to out for other subscriptions.
-func (s *Subscription) keepPage(out *push.Buffer, replay func()) {
-	key, c, from := s.nextPage(out), s.catchUp, endOf(out)
-	replay()
-	if !c.private && c.at.Seq > key.after.Seq {
-		s.hub.replays.put(key, page{frameSpan: from.through(out), reached: c.at.Seq, sent: c.sent})
+// keepPage calls send, and keeps what that adds to out for other subscriptions.
+func (r *replay) keepPage(out *push.Buffer, send func()) {
+	key, from := r.nextPage(out), endOf(out)
+	send()
+	if !r.private && r.at.Seq > key.after.Seq {
+		r.hub.replays.put(key, page{frameSpan: from.through(out), reached: r.at.Seq, sent: r.sent})
 	}
 }

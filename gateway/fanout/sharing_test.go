@@ -44,8 +44,8 @@ func (r *sharer) step(t *testing.T, history []message.Message) push.Status {
 	}
 	for line := range strings.Lines(string(r.out.Bytes)) {
 		text, framed := strings.CutPrefix(line, string(r.framing))
-		if !framed || !strings.Contains(text, fmt.Sprintf(`"id":%d`, r.id)) {
-			t.Fatalf("subscription %d with the framing %q got %s", r.id, r.framing, line)
+		if !framed || !strings.Contains(text, fmt.Sprintf(`"id":%d`, r.frames.id)) {
+			t.Fatalf("subscription %d with the framing %q got %s", r.frames.id, r.framing, line)
 		}
 		if f := must(testkit.ParseFrame([]byte(text))); f.Op == "message" && f.Seq != 0 {
 			if want := next(); f.Seq != want || want == r.at {

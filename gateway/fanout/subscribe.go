@@ -11,14 +11,14 @@ import (
 // subscribed. It may wait for the disk. The subscription is then [push.Ready].
 // After an error, out is unchanged.
 func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Subscription, error) {
-	s := &Subscription{hub: h, id: id, waker: waker, noSnapshots: want.NoSnapshots}
+	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots}}
 	if want.Conflate > 0 {
 		s.conflate(want.Conflate)
 		want.Cursor = nil
 	}
 
 	h.mu.Lock()
-	s.feed = h.feeds.join(want.Patterns)
+	s.place.feed = h.feeds.join(want.Patterns)
 	c := s.beginCatchUp()
 	state := h.state
 	h.mu.Unlock()
@@ -27,42 +27,41 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 
 	switch {
 	case want.Cursor != nil:
-		s.resume(*want.Cursor, &state, out)
+		c.resume(*want.Cursor, &state, out)
 	case want.Last > 0 && state.Lineage.Delivery == message.Guaranteed:
-		if err := s.rewind(want.Last, &state, out); err != nil {
+		if err := c.replay.rewind(want.Last, &state, out); err != nil {
 			s.Close()
 			return nil, err
 		}
 	default:
-		s.notify(out, push.Notice{Op: "subscribed", Cursor: c.head})
+		s.frames.notify(out, push.Notice{Op: "subscribed", Cursor: c.replay.head})
 	}
 	return s, nil
 }
 
 // resume answers with the client's own cursor, never the head: if the connection
 // breaks right after that frame, the client must still be owed what it missed.
-func (s *Subscription) resume(from message.Cursor, state *history.State, out *push.Buffer) {
-	s.notify(out, push.Notice{Op: "subscribed", Cursor: from})
+func (c *catchUp) resume(from message.Cursor, state *history.State, out *push.Buffer) {
+	c.sub.frames.notify(out, push.Notice{Op: "subscribed", Cursor: from})
 	if reason := Judge(state, from); reason != "" {
-		s.resync(reason, out)
+		c.resync(reason, out)
 		return
 	}
-	s.catchUp.replayAfter(from.Seq, from.Trims, push.Recovered)
+	c.replay.startAfter(from.Seq, from.Trims, push.Recovered)
 }
 
 // rewind starts before the last n messages. It reads their first page at once and takes
 // it as it finds it, because until the client has a cursor no trim can leave a gap.
-func (s *Subscription) rewind(n int, state *history.State, out *push.Buffer) error {
-	c := s.catchUp
-	after, err := s.hub.history.Last(history.Range{Patterns: s.Patterns(), After: state.Lineage.Start, Through: c.head.Seq}, n)
+func (r *replay) rewind(n int, state *history.State, out *push.Buffer) error {
+	after, err := r.hub.history.Last(history.Range{Patterns: r.feed.patterns, After: state.Lineage.Start, Through: r.head.Seq}, n)
 	if err != nil {
 		return err
 	}
-	c.replayAfter(after, state.Trims, push.Historical)
+	r.startAfter(after, state.Trims, push.Historical)
 
 	start := len(out.Bytes)
-	s.notify(out, push.Notice{Op: "subscribed", Cursor: c.at})
-	if c.at.Seq, err = s.readPage(out); err != nil {
+	r.frames.notify(out, push.Notice{Op: "subscribed", Cursor: r.at})
+	if r.at.Seq, err = r.readPage(out); err != nil {
 		out.Bytes = out.Bytes[:start]
 	}
 	return err

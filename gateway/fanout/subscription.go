@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
@@ -14,17 +15,12 @@ import (
 // message, and its transport pulls frames from it as fast as the reader takes them.
 // Drain and Fetch must be called by one goroutine at a time; the other methods by any.
 type Subscription struct {
-	hub         *Hub
-	id          int64
-	feed        *feed
-	waker       push.Waker
-	noSnapshots bool
-	conflation  *conflation // nil for most
+	hub        *Hub
+	place      place
+	frames     framer
+	conflation *conflation // nil for most
 
 	// Guarded by the hub's lock. The drainer may write them under the read lock.
-	next   *link // the first message owed; nil while it waits in its feed
-	slot   int   // its index in feed.waiting
-	idle   bool  // the last Drain said Idle, so the next message must wake it
 	closed bool
 	behind bool
 
@@ -33,12 +29,11 @@ type Subscription struct {
 	// Drainer only.
 	catchUp *catchUp // nil while live
 	ahead   *ahead   // what the last catch-up sent of the next one's snapshots; nil for most
-	told    uint64   // seq of the last cursor sent
 }
 
 // Patterns returns what s selects.
 func (s *Subscription) Patterns() subject.Set {
-	return s.feed.patterns
+	return s.place.feed.patterns
 }
 
 // Allows returns an error unless the caller's grant covers s.
@@ -50,7 +45,7 @@ func (s *Subscription) Allows(caller *grant.Caller) error {
 func (s *Subscription) Heartbeat() {
 	if s.conflation == nil {
 		s.heartbeat.Store(true)
-		s.waker.Wake()
+		s.place.waker.Wake()
 	}
 }
 
@@ -63,7 +58,7 @@ func (s *Subscription) Close() {
 		return
 	}
 	s.closed = true
-	h.feeds.leave(s)
+	h.feeds.leave(&s.place)
 	h.counters.Subscriptions.Add(-1)
 	s.setBehind(false)
 	if s.conflation != nil {
@@ -93,7 +88,7 @@ func (s *Subscription) Drain(out *push.Buffer) push.Status {
 	case s.closed:
 		return push.Idle
 	case s.catchUp != nil:
-		return s.drainCatchUp(out)
+		return s.catchUp.drain(out)
 	case s.conflation != nil:
 		return s.drainRound(out)
 	}
@@ -102,15 +97,21 @@ func (s *Subscription) Drain(out *push.Buffer) push.Status {
 		s.heartbeat.Store(false)
 		s.reportProgress(out)
 	}
-	s.sendShared(out)
+	sendShared(&s.place, &s.frames, out)
 	return s.follow(out, math.MaxUint64)
+}
+
+// Fetch adds one page of a catch-up to out, waiting for the store. Call it when
+// [Subscription.Drain] says [push.NeedsDisk]; the subscription is then [push.Ready].
+func (s *Subscription) Fetch(out *push.Buffer) error {
+	return s.catchUp.fetch(out)
 }
 
 // follow sends the updates owed through a position.
 func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 	const effort = 4096 // matters when conflation skips nearly all
-	for steps := 0; s.next != nil; steps++ {
-		l := s.next
+	for steps := 0; s.place.next != nil; steps++ {
+		l := s.place.next
 		switch {
 		case l.item == nil:
 			s.fallBehind(out)
@@ -121,51 +122,67 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 			return push.Ready
 		case l.item.Expired():
 			if l.item.retained {
-				s.retract(&l.item.Encoded, out)
+				s.frames.retract(&l.item.Encoded, out)
 			}
 		case s.conflation == nil:
-			s.emit(out, push.Update, &l.item.Encoded)
-			s.told = max(s.told, l.item.Seq)
+			s.frames.emit(out, push.Update, &l.item.Encoded)
+			s.frames.told = max(s.frames.told, l.item.Seq)
 		case l.item.Superseded == 0 || l.item.Superseded > through:
-			s.emit(out, push.Update, &l.item.Encoded)
+			s.frames.emit(out, push.Update, &l.item.Encoded)
 			s.conflation.sent = true
 		}
-		s.pass(l)
+		s.place.pass(l)
 	}
-	s.idle = true
+	s.place.idle = true
 	return push.Idle
-}
-
-// pass moves s to just after l.
-func (s *Subscription) pass(l *link) {
-	s.next = l.next
-	if s.next == nil {
-		s.standAtHead()
-	}
 }
 
 // reportProgress keeps the cursor of a quiet subscription above the floor.
 func (s *Subscription) reportProgress(out *push.Buffer) {
 	cursor := s.hub.head()
-	if s.next != nil {
-		cursor.Seq = s.next.after
+	if s.place.next != nil {
+		cursor.Seq = s.place.next.after
 	}
-	if cursor.Seq > s.told {
-		s.notify(out, push.Notice{Op: "progress", Cursor: cursor})
+	if cursor.Seq > s.frames.told {
+		s.frames.notify(out, push.Notice{Op: "progress", Cursor: cursor})
 	}
 }
 
-// emit adds a message frame. No reader can resume from a snapshot or a conflated update, so these have no cursor.
-func (s *Subscription) emit(out *push.Buffer, t push.Type, m *push.Encoded) {
-	bare := t == push.Snapshot || s.conflation != nil && t == push.Update
-	out.Message(push.Header{ID: s.id, Type: t}, m, !bare)
+// beginCatchUp fixes the head and has s wait for what follows it, in one step under the
+// hub's lock. The catch-up that it returns has nothing to send yet.
+func (s *Subscription) beginCatchUp() *catchUp {
+	s.place.standAtHead()
+	s.catchUp = emptyCatchUp(s, s.hub.head(), s.hub.tail.position)
+	s.catchUp.replay.private = s.place.feed.users == 1
+	return s.catchUp
 }
 
-func (s *Subscription) notify(out *push.Buffer, n push.Notice) {
-	n.ID = s.id
-	if s.conflation != nil {
-		n.Cursor = message.Cursor{}
+// replays reports whether s gets the guaranteed messages that it misses.
+func (s *Subscription) replays() bool {
+	return s.conflation == nil && s.hub.state.Lineage.Delivery == message.Guaranteed
+}
+
+// fallBehind tells the reader that it has missed a message, and starts over from that one.
+func (s *Subscription) fallBehind(out *push.Buffer) {
+	s.sayBehind(out)
+	s.startOver(out)
+}
+
+func (s *Subscription) sayBehind(out *push.Buffer) {
+	out.Notice(push.Notice{Op: "behind", ID: s.frames.id})
+	s.setBehind(true)
+}
+
+// startOver begins a catch-up from the message that s has missed.
+func (s *Subscription) startOver(out *push.Buffer) {
+	missed := s.place.next
+	c := s.beginCatchUp()
+	c.since = missed.position - 1
+	c.except, s.ahead = s.ahead, nil
+
+	if s.replays() {
+		c.replay.startAfter(missed.after, 0, push.Recovered)
+	} else if !s.frames.noSnapshots && s.hub.snapshots.ForgotDeletionAfter(c.since) {
+		c.resync(fault.NoHistory, out) // only a full list of snapshots can tell what is gone
 	}
-	s.told = n.Cursor.Seq
-	out.Notice(n)
 }

@@ -3,19 +3,8 @@ package fanout
 import (
 	"hash/maphash"
 
-	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
-
-// retract stands in for a snapshot that expired before s could send it, so that the
-// reader does not keep the value before it.
-func (s *Subscription) retract(expired *push.Encoded, out *push.Buffer) {
-	if !s.noSnapshots {
-		gone := push.Encode(&message.Message{Subject: expired.Subject, Time: expired.ExpiresAt, Retained: true, Deleted: true}, message.Cursor{})
-		s.emit(out, push.Snapshot, &gone)
-	}
-}
 
 // mentions is the subjects that a replay has sent, as a Bloom filter: now and then it
 // claims one too many, which costs a needless retraction.

@@ -1,0 +1,38 @@
+package fanout
+
+import (
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
+)
+
+// A framer adds the frames of one subscription to a buffer. Only the drainer uses it.
+type framer struct {
+	id          int64
+	told        uint64 // seq of the last cursor sent
+	noSnapshots bool
+	conflated   bool
+}
+
+// emit adds a message frame. No reader can resume from a snapshot or a conflated update, so these have no cursor.
+func (f *framer) emit(out *push.Buffer, t push.Type, m *push.Encoded) {
+	bare := t == push.Snapshot || f.conflated && t == push.Update
+	out.Message(push.Header{ID: f.id, Type: t}, m, !bare)
+}
+
+func (f *framer) notify(out *push.Buffer, n push.Notice) {
+	n.ID = f.id
+	if f.conflated {
+		n.Cursor = message.Cursor{}
+	}
+	f.told = n.Cursor.Seq
+	out.Notice(n)
+}
+
+// retract stands in for a snapshot that expired before it could be sent, so that the
+// reader does not keep the value before it.
+func (f *framer) retract(expired *push.Encoded, out *push.Buffer) {
+	if !f.noSnapshots {
+		gone := push.Encode(&message.Message{Subject: expired.Subject, Time: expired.ExpiresAt, Retained: true, Deleted: true}, message.Cursor{})
+		f.emit(out, push.Snapshot, &gone)
+	}
+}
