@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-viper/mapstructure/v2"
 
+	"github.com/tidegate/tidegate/internal/duration"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -87,7 +88,7 @@ func checkConditions(grant map[string]any) error {
 func parse(t reflect.Type, text string) (any, error) {
 	switch value := reflect.Zero(t).Interface().(type) {
 	case time.Duration:
-		return ParseDuration(text)
+		return duration.Parse(text)
 	case Bytes:
 		return ParseBytes(text)
 	case subject.Pattern:

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidegate/tidegate/internal/duration"
 )
 
 // redacted is refused as a placeholder, so printed settings cannot be used by mistake.
@@ -79,7 +81,7 @@ func nodeOf(v reflect.Value) *yaml.Node {
 func format(value any) string {
 	switch value := value.(type) {
 	case time.Duration:
-		return formatDuration(value)
+		return duration.Format(value)
 	case slog.Level:
 		return strings.ToLower(value.String())
 	default:

@@ -99,3 +99,5 @@ func (s span) check(value reflect.Value) error {
 func CheckDuration(d time.Duration) error {
 	return between(MinDuration, MaxDuration).check(reflect.ValueOf(d))
 }
+
+const day = 24 * time.Hour

@@ -3,10 +3,8 @@ package config
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -42,42 +40,4 @@ func ParseBytes(text string) (Bytes, error) {
 		return 0, fmt.Errorf("%.40q is not a size above zero; write it like 4096, 512KiB or 10GB", text)
 	}
 	return Bytes(size), nil
-}
-
-const day = 24 * time.Hour
-
-var leadingDays = regexp.MustCompile(`^([\d.]+)d(\d.*)?$`)
-
-// ParseDuration reads a duration above zero. It takes what [time.ParseDuration] takes,
-// and days of 24 hours before that, as in 7d or 1d12h.
-func ParseDuration(text string) (time.Duration, error) {
-	if n, err := strconv.ParseUint(text, 10, 64); err == nil && n > 0 {
-		return 0, fmt.Errorf("%d has no unit; add one of ms, s, m, h and d, as in %ds", n, n)
-	}
-	inHours := text
-	parts := leadingDays.FindStringSubmatch(text)
-	if parts != nil {
-		if days, err := strconv.ParseFloat(parts[1], 64); err == nil {
-			inHours = strconv.FormatFloat(days*24, 'f', -1, 64) + "h" + parts[2]
-		}
-	}
-	d, err := time.ParseDuration(inHours)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%.40q is not a duration above zero and under 292 years; write it like 500ms, 90s, 1h30m or 7d", text)
-	}
-	return d, nil
-}
-
-// formatDuration writes d as a person would: 7d and 1h30m, not 168h0m0s and 1h30m0s.
-func formatDuration(d time.Duration) string {
-	switch {
-	case d <= 0 || d%time.Minute != 0:
-		return d.String()
-	case d > day && d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
-	case d%time.Hour == 0:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	default:
-		return strings.TrimSuffix(d.String(), "0s")
-	}
 }

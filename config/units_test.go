@@ -6,20 +6,9 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-)
 
-func TestDurationsTakeDaysAndNeedAUnit(t *testing.T) {
-	const refused = 0
-	for text, want := range map[string]time.Duration{
-		"500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 7 * day, "1d12h": 36 * time.Hour, "0.5d": 12 * time.Hour,
-		"": refused, "0": refused, "0d": refused, "60": refused, "1d12": refused, "-1h": refused, "-1d": refused,
-		"d": refused, "1.2.3d": refused, "1w": refused, "7 days": refused, "999999d": refused,
-	} {
-		if got, err := ParseDuration(text); got != want || (err != nil) != (want == refused) {
-			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
-		}
-	}
-}
+	"github.com/tidegate/tidegate/internal/duration"
+)
 
 func TestSizesTakeBinaryAndDecimalUnits(t *testing.T) {
 	const refused = 0
@@ -35,12 +24,12 @@ func TestSizesTakeBinaryAndDecimalUnits(t *testing.T) {
 
 func TestPrintedValuesReadBackExactly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		unit := rapid.SampledFrom([]int64{1, 1 << 10, 1 << 30, 1e6, 1e9, int64(time.Minute), int64(time.Hour), int64(day)}).Draw(t, "unit")
+		unit := rapid.SampledFrom([]int64{1, 1 << 10, 1 << 30, 1e6, 1e9, int64(time.Minute), int64(time.Hour), int64(24 * time.Hour)}).Draw(t, "unit")
 		n := unit * rapid.Int64Range(1, math.MaxInt64/unit).Draw(t, "count")
 		if got, err := ParseBytes(format(Bytes(n))); int64(got) != n {
 			t.Fatalf("the size %d came back as %d, %v", n, got, err)
 		}
-		if got, err := ParseDuration(format(time.Duration(n))); int64(got) != n {
+		if got, err := duration.Parse(format(time.Duration(n))); int64(got) != n {
 			t.Fatalf("the duration %d came back as %d, %v", n, got, err)
 		}
 	})

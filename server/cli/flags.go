@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/duration"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -46,9 +47,9 @@ func countFlag(value *int) *parsedFlag[int] {
 
 // durationFlag takes its default as text, which may be empty.
 func durationFlag(value *time.Duration, initial string) *parsedFlag[time.Duration] {
-	*value, _ = config.ParseDuration(initial)
+	*value, _ = duration.Parse(initial)
 	return &parsedFlag[time.Duration]{value: value, kind: "DURATION", text: initial, parse: func(text string) (time.Duration, error) {
-		d, err := config.ParseDuration(text)
+		d, err := duration.Parse(text)
 		return d, cmp.Or(err, config.CheckDuration(d))
 	}}
 }
@@ -59,7 +60,7 @@ func waitFlag(ms **int64, mayBeZero bool) *parsedFlag[*int64] {
 		if d, err := time.ParseDuration(text); err == nil && d == 0 && mayBeZero {
 			return new(int64), nil
 		}
-		d, err := config.ParseDuration(text)
+		d, err := duration.Parse(text)
 		if d > consume.MaxWaitMS*time.Millisecond {
 			return nil, errors.New("give at most 7d")
 		}

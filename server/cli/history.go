@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/duration"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
@@ -47,7 +47,7 @@ func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.listing.Pattern = patterns[0]
-	if ago, err := config.ParseDuration(c.listing.Since); err == nil {
+	if ago, err := duration.Parse(c.listing.Since); err == nil {
 		c.listing.Since = ago.String() // the route knows no days
 	}
 	server, out, err := c.target.open(cmd, grant.Grant{Subscribe: patterns})
