@@ -47,13 +47,13 @@ func (c *capacity) unreadBytes() int64 {
 }
 
 // checkSize returns a too_large error unless NATS takes, and the stream keeps, a message of the given size.
-func (m *Member) checkSize(ctx context.Context, size int64) error {
+func (a *streamAdmin) checkSize(ctx context.Context, size int64) error {
 	if size > int64(config.MiB) { // worth a round trip, in case the stream has only just shrunk
-		if s, err := m.inspect(ctx); err == nil || refused(err) {
-			m.capacity.noteStream(s)
+		if s, err := a.inspect(ctx); err == nil || refused(err) {
+			a.capacity.noteStream(s)
 		}
 	}
-	return m.capacity.check(size, m.conn.MaxPayload())
+	return a.capacity.check(size, a.conn.MaxPayload())
 }
 
 func (c *capacity) check(size, connectedPayload int64) error {
@@ -82,7 +82,7 @@ const (
 
 // rejection returns what to tell a publisher if err says that NATS has not stored a
 // message and would not if asked again. It returns nil for what may be an outage.
-func (m *Member) rejection(err error) error {
+func (a *streamAdmin) rejection(err error) error {
 	var code jetstream.ErrorCode
 	if answer, ok := errors.AsType[*jetstream.APIError](err); ok {
 		code = answer.ErrorCode
@@ -92,7 +92,7 @@ func (m *Member) rejection(err error) error {
 		return fault.Errorf(fault.TooLarge, "this is more than NATS takes in one message (max_payload, or the stream's max_msg_size); send less at a time")
 	case code == codeAccountFull, code == codeAccountBarred:
 		return fault.Errorf(fault.StorageFull, "the cluster's NATS account has reached its storage limit; retry when that has been raised, or cluster.max_bytes lowered")
-	case code == codeServerFull && m.config.Cluster.Replicas == 1: // among replicas, a full leader makes way for another
+	case code == codeServerFull && a.config.Cluster.Replicas == 1: // among replicas, a full leader makes way for another
 		return fault.Errorf(fault.StorageFull, "the cluster's NATS server has reached its max_file_store; retry when that has been raised, or cluster.max_bytes lowered")
 	}
 	return nil

@@ -30,7 +30,7 @@ func (j *joiner) takeCheckpoint(ctx context.Context, donors []announcement, s st
 		return err
 	}
 
-	t := transfer{Member: j.Member, from: from}
+	t := transfer{connection: j.connection, from: from}
 	if err := t.run(ctx, incoming.Dir); err != nil {
 		return fmt.Errorf("take a checkpoint from %s: %w", from.Address, err)
 	}
@@ -71,7 +71,7 @@ func (j *joiner) checkCopy(dir string, s stream) error {
 
 // A transfer is one attempt to fetch a checkpoint.
 type transfer struct {
-	*Member
+	*connection
 	from         announcement
 	offer        offer
 	total, taken int64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,26 +26,33 @@ const (
 	maxDispute = time.Minute
 )
 
-func (m *Member) tellTime(msg *nats.Msg) {
+// A timekeeper keeps this process on the cluster's time.
+type timekeeper struct {
+	*connection
+	peers *peers
+	wrong atomic.Bool // this machine's clock is, as last logged
+}
+
+func tellTime(msg *nats.Msg) {
 	_ = msg.Respond(strconv.AppendInt(nil, time.Now().UnixMilli(), 10)) // the asker does without
 }
 
-// keepTime compares the clocks until ctx ends. When it cannot, the last result runs on.
-func (m *Member) keepTime(ctx context.Context) {
+// run compares the clocks until ctx ends. When it cannot, the last result runs on.
+func (t *timekeeper) run(ctx context.Context) {
 	for wait.Sleep(ctx, clockInterval) {
-		if err := m.compareClocks(ctx); err != nil {
-			m.log.Debug("cannot compare the clocks", "error", err)
+		if err := t.compare(ctx); err != nil {
+			t.log.Debug("cannot compare the clocks", "error", err)
 		}
 	}
 }
 
-// compareClocks has this process follow the cluster's time.
-func (m *Member) compareClocks(ctx context.Context) error {
-	leader, err := m.readLeaderClock(ctx)
+// compare has this process follow the cluster's time.
+func (t *timekeeper) compare(ctx context.Context) error {
+	leader, err := t.readLeaderClock(ctx)
 	if err != nil {
 		return fmt.Errorf("read the clock of NATS: %w", err)
 	}
-	others := append(m.readPeerClocks(ctx), leader)
+	others := append(t.readPeerClocks(ctx), leader)
 	now := time.Now()
 	apart := clock.Until(leader.At(now)).Abs()
 	if len(others) == 1 && apart > maxDispute {
@@ -55,11 +63,11 @@ func (m *Member) compareClocks(ctx context.Context) error {
 	offset := clock.Offset()
 	wrong := offset != 0
 	switch {
-	case m.clockWrong.Swap(wrong) == wrong:
+	case t.wrong.Swap(wrong) == wrong:
 	case wrong:
-		m.log.Error("this machine's clock is wrong, so the node goes by the cluster's; set the clock", "ahead_by", offset.Round(time.Second))
+		t.log.Error("this machine's clock is wrong, so the node goes by the cluster's; set the clock", "ahead_by", offset.Round(time.Second))
 	default:
-		m.log.Info("this machine's clock agrees with the cluster's again")
+		t.log.Info("this machine's clock agrees with the cluster's again")
 	}
 	return nil
 }
@@ -79,9 +87,9 @@ func readingSince(asked, answer time.Time) (r clock.Reading, inTime bool) {
 	return clock.Reading{Time: answer, Taken: asked.Add(took / 2)}, took <= clockPatience
 }
 
-func (m *Member) readLeaderClock(ctx context.Context) (clock.Reading, error) {
+func (t *timekeeper) readLeaderClock(ctx context.Context) (clock.Reading, error) {
 	asked := time.Now()
-	stream, err := m.js.Stream(ctx, m.config.Cluster.Name)
+	stream, err := t.js.Stream(ctx, t.config.Cluster.Name)
 	if err != nil {
 		return clock.Reading{}, err
 	}
@@ -93,12 +101,12 @@ func (m *Member) readLeaderClock(ctx context.Context) (clock.Reading, error) {
 }
 
 // readPeerClocks returns those of the peers that answer in time.
-func (m *Member) readPeerClocks(ctx context.Context) (readings []clock.Reading) {
-	peers := slices.DeleteFunc(m.peers.running(), func(a announcement) bool { return a.level() == member.First })
+func (t *timekeeper) readPeerClocks(ctx context.Context) (readings []clock.Reading) {
+	peers := slices.DeleteFunc(t.peers.running(), func(a announcement) bool { return a.level() == member.First })
 	if len(peers) == 0 {
 		return nil
 	}
-	answers, err := m.conn.SubscribeSync(m.conn.NewInbox())
+	answers, err := t.conn.SubscribeSync(t.conn.NewInbox())
 	if err != nil {
 		return nil
 	}
@@ -107,7 +115,7 @@ func (m *Member) readPeerClocks(ctx context.Context) (readings []clock.Reading) 
 	defer cancel()
 
 	asked := time.Now()
-	_ = m.conn.PublishRequest(m.subject("clock"), answers.Subject, nil) // without NATS, nobody answers
+	_ = t.conn.PublishRequest(t.subject("clock"), answers.Subject, nil) // without NATS, nobody answers
 	for range peers {
 		answer, err := answers.NextMsgWithContext(ctx)
 		if err != nil {

@@ -47,6 +47,8 @@ const errorHeader = "Tidegate-Error"
 
 // A donor keeps the checkpoints that peers are taking.
 type donor struct {
+	dir string
+
 	mu     sync.Mutex
 	store  *history.Store // nil before the node has joined and after it has left
 	offers map[string]*offer
@@ -58,12 +60,12 @@ func (d *donor) offerFrom(store *history.Store) {
 	d.store = store
 }
 
-func (m *Member) donate(msg *nats.Msg) {
+func (d *donor) answer(msg *nats.Msg) {
 	var request checkpointRequest
 	answer := &nats.Msg{}
 	err := json.Unmarshal(msg.Data, &request)
 	if err == nil {
-		answer.Data, err = m.donor.serve(request, filepath.Join(m.config.DataDir, "checkpoints"))
+		answer.Data, err = d.serve(request)
 	}
 	if err != nil {
 		answer.Header = nats.Header{errorHeader: {err.Error()}}
@@ -71,13 +73,13 @@ func (m *Member) donate(msg *nats.Msg) {
 	_ = msg.RespondMsg(answer) // the taker asks again
 }
 
-func (d *donor) serve(request checkpointRequest, dir string) ([]byte, error) {
+func (d *donor) serve(request checkpointRequest) ([]byte, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	o := d.offers[request.Offer]
 	switch {
 	case request.Offer == "":
-		return d.makeOffer(dir)
+		return d.makeOffer()
 	case o == nil || request.File >= len(o.Files):
 		return nil, errors.New("the checkpoint is no longer on offer")
 	case request.File < 0:
@@ -94,16 +96,16 @@ func (d *donor) serve(request checkpointRequest, dir string) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(file, request.Offset, chunkBytes))
 }
 
-func (d *donor) makeOffer(dir string) ([]byte, error) {
+func (d *donor) makeOffer() ([]byte, error) {
 	if d.store == nil {
 		return nil, errors.New("this node has not joined")
 	}
 	if len(d.offers) == 0 {
 		d.offers = make(map[string]*offer)
-		_ = os.RemoveAll(dir) // what a crash left
+		_ = os.RemoveAll(d.dir) // what a crash left
 	}
 	id := rand.Text()
-	o := &offer{ID: id, dir: filepath.Join(dir, id)}
+	o := &offer{ID: id, dir: filepath.Join(d.dir, id)}
 	d.offers[id] = o // so that it expires even if it fails
 	if err := d.store.Checkpoint(o.dir); err != nil {
 		return nil, fmt.Errorf("make a checkpoint: %w", err)

@@ -116,7 +116,7 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 		if next != nil {
 			continue
 		}
-		limits = m.resize(ctx, limits, policy.Combine(own, state.Members))
+		limits = m.streams.resize(ctx, limits, policy.Combine(own, state.Members))
 		warnings.update(m.log, state, e.self.Policy)
 		if first {
 			_ = os.WriteFile(file, []byte(node.Node), 0o600) // or else an admin removes the old address

@@ -96,7 +96,7 @@ func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContex
 	})
 	var s stream
 	if err == nil {
-		s, err = m.inspect(ctx)
+		s, err = m.streams.inspect(ctx)
 	}
 	switch {
 	case refused(err), errors.Is(err, jetstream.ErrStreamNotFound):

@@ -78,19 +78,19 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	if err := j.checkServer(); err != nil {
 		return nil, err
 	}
-	s, err := j.inspect(ctx)
+	s, err := j.streams.inspect(ctx)
 	missing := errors.Is(err, jetstream.ErrStreamNotFound)
 	if err != nil && !missing {
 		j.moveOn(&j.answered)
 		return nil, err
 	}
 	j.answered = time.Now()
-	if err := j.checkSync(ctx, s); err != nil {
+	if err := j.replicas.checkToJoin(ctx, s, j.journal.Load() == nil); err != nil {
 		return nil, err
 	}
 
 	// The peers are asked second, so that a reset which has just deleted the stream either answers or has made the next.
-	peers := j.survey(ctx)
+	peers := j.peers.survey(ctx)
 	if slices.ContainsFunc(peers, func(a announcement) bool { return a.Resetting }) {
 		return nil, errors.New("`tidegate cluster reset` is running")
 	}
@@ -122,7 +122,7 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	case err != nil:
 		return nil, err
 	}
-	if err := j.compareClocks(ctx); err != nil {
+	if err := j.clocks.compare(ctx); err != nil {
 		return nil, err
 	}
 	j.state.Store(&state)
@@ -138,7 +138,7 @@ func (j *joiner) foundCluster(ctx context.Context, state *history.State, peers [
 	if i >= 0 && state.Blank() {
 		return fmt.Errorf("there is no stream %q, and it is for the node at %s to start it, which has data", j.config.Cluster.Name, peers[i].Address)
 	}
-	return j.createStream(ctx, state)
+	return j.streams.create(ctx, state)
 }
 
 // enterEpoch brings a store that is not in the stream's epoch into it.

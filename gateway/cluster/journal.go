@@ -106,10 +106,10 @@ func (j *streamJournal) Run(ctx context.Context, apply journal.Apply) error {
 	parts, running := errgroup.WithContext(running)
 	parts.Go(func() error { return j.send(running) })
 	parts.Go(func() error { return j.follow(running, apply) })
-	parts.Go(func() error { return j.member.watchReplicas(running) })
+	parts.Go(func() error { return j.member.replicas.watch(running) })
 	parts.Go(func() error { return j.stayEnrolled(running) })
 	parts.Go(func() error {
-		j.member.keepTime(running)
+		j.member.clocks.run(running)
 		return nil
 	})
 
@@ -205,7 +205,7 @@ func (j *streamJournal) outrunning() bool {
 	for _, s := range j.pending {
 		bytes += s.bytes
 	}
-	return len(j.pending) > 1 && !j.pending[len(j.pending)-1].group.Empty() && bytes > j.member.capacity.unreadBytes()
+	return len(j.pending) > 1 && !j.pending[len(j.pending)-1].group.Empty() && bytes > j.member.streams.capacity.unreadBytes()
 }
 
 // next waits for a group, and returns an empty one when a probe is due.
@@ -229,7 +229,7 @@ func (j *streamJournal) next(ctx context.Context) journal.Group {
 
 // publish repeats data until a majority has it or it is [rejected]. An attempt that failed may still have been stored.
 func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte) (seq uint64, err error) {
-	if err := j.member.checkSize(ctx, int64(len(data))); err != nil {
+	if err := j.member.streams.checkSize(ctx, int64(len(data))); err != nil {
 		return 0, rejected{error: err}
 	}
 	for j.outrunning() {
@@ -241,7 +241,7 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 	timeout := j.member.config.Cluster.Timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	subject, since := j.member.journalSubject(j.epoch), time.Now()
+	subject, since := j.member.streams.journalSubject(j.epoch), time.Now()
 	for repeat := false; ; repeat = true {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2+transferTime(data))
 		ack, err := j.member.js.Publish(attempt, subject, data, jetstream.WithRetryAttempts(0))
@@ -249,7 +249,7 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 		if err == nil {
 			return ack.Sequence, nil
 		}
-		if cause := j.member.rejection(err); cause != nil {
+		if cause := j.member.streams.rejection(err); cause != nil {
 			return 0, rejected{cause, repeat}
 		}
 		if j.member.conn.IsClosed() {

@@ -9,13 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
 	"github.com/tidegate/tidegate/config"
@@ -24,9 +22,6 @@ import (
 	"github.com/tidegate/tidegate/internal/wait"
 	"github.com/tidegate/tidegate/internal/wire"
 )
-
-// requestTimeout is how long NATS has to answer before the request is made again.
-const requestTimeout = 2 * time.Second
 
 // Self is what a member needs to know of the node that it runs in.
 type Self struct {
@@ -40,40 +35,36 @@ type Self struct {
 // A Member is a node's tie to its cluster, for as long as the process runs.
 // The node's store and journal come from [Member.Join], anew after each interruption.
 type Member struct {
-	config  config.Config
-	self    Self
-	address string
-	log     *slog.Logger
-	conn    *nats.Conn
-	js      jetstream.JetStream
-	started time.Time
-
+	*connection
+	self      Self
+	address   string
+	started   time.Time
 	resetting bool // it belongs to [Reset], and not to a node
 
-	unverified      atomic.Bool
-	capacity        capacity
-	rememberWarning rate.Sometimes
+	streams  streamAdmin
+	replicas replicaChecker
+	peers    peers
+	clocks   timekeeper
+	donor    donor
 
-	peers peers
-	donor donor
 	quit  context.CancelFunc
 	tasks sync.WaitGroup
 
-	state      atomic.Pointer[history.State] // of the store, as last opened or applied
-	journal    atomic.Pointer[streamJournal] // the latest; nil until the node has first joined
-	clockWrong atomic.Bool
-	lag        atomic.Uint64
-	gap        atomic.Bool // the last journal ended at a gap in the stream
+	// What the journals leave for the member.
+	state   atomic.Pointer[history.State] // of the store, as last opened or applied
+	journal atomic.Pointer[streamJournal] // the latest; nil until the node has first joined
+	lag     atomic.Uint64
+	gap     atomic.Bool // the last journal ended at a gap in the stream
 }
 
 // Connect starts to reach NATS and to announce the node, and keeps at both until [Member.Close].
 func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
-	m := &Member{config: cfg, self: self, address: self.Describe().Address, log: log, rememberWarning: rate.Sometimes{Interval: time.Minute}}
-	if err := m.dial(); err != nil {
+	m := &Member{self: self}
+	if err := m.start(cfg, log); err != nil {
 		return nil, err
 	}
-	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donate)
-	_, clockErr := m.conn.Subscribe(m.subject("clock"), m.tellTime)
+	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donor.answer)
+	_, clockErr := m.conn.Subscribe(m.subject("clock"), tellTime)
 	_, workersErr := m.conn.Subscribe(m.subject("workers", self.Describe().Node), m.tellWorkers)
 	if err := errors.Join(donorErr, clockErr, workersErr); err != nil {
 		m.conn.Close()
@@ -91,54 +82,27 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	return m, nil
 }
 
-// dial tries each server once, and succeeds even if none answers.
-func (m *Member) dial() (err error) {
-	m.started = time.Now()
+// start connects the member's parts to NATS, and listens for its peers.
+func (m *Member) start(cfg config.Config, log *slog.Logger) (err error) {
+	m.address, m.started = m.self.Describe().Address, time.Now()
 	m.state.Store(&history.State{Level: member.First})
-	if m.conn, err = nats.Connect(strings.Join(m.config.Cluster.NATSURLs, ","), m.natsOptions()...); err != nil {
-		return fmt.Errorf("connect to NATS: %w; check the cluster.nats_* settings", err)
+	if m.connection, err = dial(cfg, m.address, log); err != nil {
+		return err
 	}
-	if m.js, err = jetstream.New(m.conn, jetstream.WithDefaultTimeout(requestTimeout)); err == nil {
-		_, err = m.conn.Subscribe(m.subject("nodes"), m.hear)
-	}
-	if err != nil {
+	m.streams = streamAdmin{connection: m.connection}
+	m.replicas = replicaChecker{connection: m.connection, streams: &m.streams, rememberWarning: rate.Sometimes{Interval: time.Minute}}
+	m.peers = peers{connection: m.connection, byNode: make(map[string]announcement)}
+	m.clocks = timekeeper{connection: m.connection, peers: &m.peers}
+	m.donor = donor{dir: filepath.Join(cfg.DataDir, "checkpoints")}
+	if _, err = m.conn.Subscribe(m.subject("nodes"), m.hear); err != nil {
 		m.conn.Close()
 	}
 	return err
 }
 
-func (m *Member) natsOptions() []nats.Option {
-	c := m.config.Cluster
-	options := []nats.Option{
-		nats.Name("tidegate " + m.self.Describe().Address),
-		nats.NoEcho(), // a node is not its own peer
-		nats.RetryOnFailedConnect(true),
-		nats.IgnoreAuthErrorAbort(),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(250 * time.Millisecond),
-		nats.ReconnectBufSize(-1), // a send fails rather than turn up minutes later
-		nats.PingInterval(time.Second),
-		nats.MaxPingsOutstanding(2), // leaves a frozen server well within the timeout
-		nats.FlusherTimeout(requestTimeout),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
-				m.log.Warn("lost the connection to a NATS server", "error", err)
-			}
-		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { m.log.Warn("NATS", "error", err) }),
-		nats.UserInfo(c.NATSUser, c.NATSPassword),
-		nats.Token(c.NATSToken),
-	}
-	if c.NATSCredentialsFile != "" {
-		options = append(options, nats.UserCredentials(c.NATSCredentialsFile))
-	}
-	if c.NATSCAFile != "" {
-		options = append(options, nats.RootCAs(c.NATSCAFile))
-	}
-	if c.NATSCertFile != "" {
-		options = append(options, nats.ClientCert(c.NATSCertFile, c.NATSKeyFile))
-	}
-	return options
+// Unverified reports whether the node stays out of the cluster because it does not know that every replica syncs.
+func (m *Member) Unverified() bool {
+	return m.replicas.unverified.Load()
 }
 
 // Close leaves the cluster.
@@ -147,11 +111,6 @@ func (m *Member) Close() {
 	m.tasks.Wait()
 	m.conn.Close()
 	m.donor.close()
-}
-
-// subject returns a NATS subject of this cluster.
-func (m *Member) subject(tokens ...string) string {
-	return m.config.Cluster.Name + "." + strings.Join(tokens, ".")
 }
 
 // A refusal is a reason not to join that waiting cannot cure. The node stops, with its store as it was.

@@ -61,7 +61,7 @@ func (m *Member) Remove(ctx context.Context, name string, force bool) error {
 	if err := j.Sync(ctx); err != nil {
 		return err
 	}
-	running := append(m.survey(ctx), m.describe())
+	running := append(m.peers.survey(ctx), m.describe())
 	var removals []member.Member
 	named, state := false, m.state.Load()
 	for _, record := range state.Members.Members() {

@@ -39,7 +39,10 @@ func (a announcement) level() member.Level {
 	return max(member.First, member.Level(a.Level))
 }
 
+// peers is what this node has heard of the others.
 type peers struct {
+	*connection
+
 	mu     sync.Mutex
 	byNode map[string]announcement
 }
@@ -79,9 +82,6 @@ func (p *peers) note(msg *nats.Msg) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byNode == nil {
-		p.byNode = make(map[string]announcement)
-	}
 	// A restarted node takes the place of its old self. Two hosts with one name both stay.
 	maps.DeleteFunc(p.byNode, func(_ string, other announcement) bool {
 		return other.Address == a.Address && a.heard.Sub(other.heard) > 2*announceInterval
@@ -102,11 +102,11 @@ func (p *peers) running() []announcement {
 }
 
 // survey returns the peers that answer now.
-func (m *Member) survey(ctx context.Context) []announcement {
+func (p *peers) survey(ctx context.Context) []announcement {
 	asked := time.Now()
-	_ = m.conn.Publish(m.subject("nodes"), nil) // without NATS, nobody answers
+	_ = p.conn.Publish(p.subject("nodes"), nil) // without NATS, nobody answers
 	wait.Sleep(ctx, announceInterval/2)
-	return slices.DeleteFunc(m.peers.list(), func(a announcement) bool { return a.heard.Before(asked) })
+	return slices.DeleteFunc(p.list(), func(a announcement) bool { return a.heard.Before(asked) })
 }
 
 // checkKeys refuses to join peers whose tokens this node would not accept. Of two that

@@ -8,7 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/tidegate/tidegate/internal/wait"
 )
@@ -134,30 +137,38 @@ func (r report) noSync() error {
 	return fmt.Errorf("the NATS server %s at %s %w; set sync_interval: always in its jetstream block, and restart it", r.name, r.host, errNoSync)
 }
 
-// checkReplicas returns an error unless every replica of s syncs before it acknowledges, and leaves
+// A replicaChecker makes sure that every replica of the stream syncs before it acknowledges.
+type replicaChecker struct {
+	*connection
+	streams         *streamAdmin
+	unverified      atomic.Bool // the last attempt to join failed at this check
+	rememberWarning rate.Sometimes
+}
+
+// check returns an error unless every replica of s syncs before it acknowledges, and leaves
 // what it learns in the stream's metadata. It returns the monitors' reports in either case.
-func (m *Member) checkReplicas(ctx context.Context, s stream) ([]report, error) {
+func (c *replicaChecker) check(ctx context.Context, s stream) ([]report, error) {
 	e := evidence{
-		replicas: s.replicas(), remembered: s.verified(), stated: m.config.Cluster.NATSSyncAlways,
-		connectedName: m.conn.ConnectedServerName(), connectedID: m.conn.ConnectedServerId(),
-		reports: askMonitors(ctx, m.config.Cluster.NATSMonitorURLs, s),
+		replicas: s.replicas(), remembered: s.verified(), stated: c.config.Cluster.NATSSyncAlways,
+		connectedName: c.conn.ConnectedServerName(), connectedID: c.conn.ConnectedServerId(),
+		reports: askMonitors(ctx, c.config.Cluster.NATSMonitorURLs, s),
 	}
 	if len(e.replicas) == 0 { // NATS is a single server
 		e.replicas = []string{e.connectedName}
 	}
-	m.capacity.noteStream(s)
-	m.capacity.noteServers(e.reports)
+	c.streams.capacity.noteStream(s)
+	c.streams.capacity.noteServers(e.reports)
 
 	verified, err := e.judge()
 	if !maps.Equal(verified, e.remembered) {
-		m.remember(ctx, s, verified)
+		c.remember(ctx, s, verified)
 	}
 	return e.reports, err
 }
 
 // remember replaces the verified replicas of s, unless another node was quicker. The next check mends a failure.
-func (m *Member) remember(ctx context.Context, s stream, verified map[string]string) {
-	err := m.updateStream(ctx, s, func(now *stream) {
+func (c *replicaChecker) remember(ctx context.Context, s stream, verified map[string]string) {
+	err := c.streams.update(ctx, s, func(now *stream) {
 		if !maps.Equal(now.verified(), s.verified()) {
 			return
 		}
@@ -167,42 +178,37 @@ func (m *Member) remember(ctx context.Context, s stream, verified map[string]str
 		}
 	})
 	if err != nil && ctx.Err() == nil {
-		m.rememberWarning.Do(func() {
-			m.log.Warn("cannot note in the stream's metadata which NATS servers sync; trying again", "error", err)
+		c.rememberWarning.Do(func() {
+			c.log.Warn("cannot note in the stream's metadata which NATS servers sync; trying again", "error", err)
 		})
 	}
 }
 
-// checkSync is checkReplicas for a node that is joining; s is the zero value if there is no stream. A node that
+// checkToJoin is check for a node that is joining; s is the zero value if there is no stream. A node that
 // is starting is refused for any listed server that does not sync. One that has served waits for the cure.
-func (m *Member) checkSync(ctx context.Context, s stream) (err error) {
+func (c *replicaChecker) checkToJoin(ctx context.Context, s stream, starting bool) (err error) {
 	var reports []report
 	if s.StreamInfo == nil {
-		reports = askMonitors(ctx, m.config.Cluster.NATSMonitorURLs, s)
+		reports = askMonitors(ctx, c.config.Cluster.NATSMonitorURLs, s)
 	} else {
-		reports, err = m.checkReplicas(ctx, s)
+		reports, err = c.check(ctx, s)
 	}
-	m.unverified.Store(err != nil)
+	c.unverified.Store(err != nil)
 	i := slices.IndexFunc(reports, func(r report) bool { return r.id != "" && !r.syncsAlways })
-	if i >= 0 && m.journal.Load() == nil {
+	if i >= 0 && starting {
 		return refusal{reports[i].noSync()}
 	}
 	return err
 }
 
-// Unverified reports whether the node stays out of the cluster because it does not know that every replica syncs.
-func (m *Member) Unverified() bool {
-	return m.unverified.Load()
-}
-
-// watchReplicas returns an error once a replica is seen not to sync, or has been unverified for too long.
-func (m *Member) watchReplicas(ctx context.Context) error {
+// watch returns an error once a replica is seen not to sync, or has been unverified for too long.
+func (c *replicaChecker) watch(ctx context.Context) error {
 	for verifiedAt := time.Now(); wait.Sleep(ctx, watchInterval); {
-		s, err := m.inspect(ctx)
+		s, err := c.streams.inspect(ctx)
 		if err != nil && !refused(err) {
 			continue // trouble with the stream is for the sender and the follower to judge
 		}
-		switch _, err := m.checkReplicas(ctx, s); {
+		switch _, err := c.check(ctx, s); {
 		case err == nil || ctx.Err() != nil:
 			verifiedAt = time.Now()
 		case errors.Is(err, errNoSync) || time.Since(verifiedAt) > verifyWithin:

@@ -19,8 +19,8 @@ import (
 // stream, or a running node that is further ahead. The node itself must be stopped.
 func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger) (seq uint64, err error) {
 	self := Self{Describe: func() wire.Node { return wire.Node{Address: "cluster reset"} }}
-	m := &Member{config: cfg, self: self, log: log, resetting: true}
-	if err := m.dial(); err != nil {
+	m := &Member{self: self, resetting: true}
+	if err := m.start(cfg, log); err != nil {
 		return 0, err
 	}
 	defer m.conn.Close()
@@ -44,7 +44,7 @@ func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger)
 	}
 	exists := err == nil
 
-	for _, peer := range m.survey(ctx) {
+	for _, peer := range m.peers.survey(ctx) {
 		if peer.Seq > state.Head && !force {
 			return 0, fmt.Errorf("the node at %s has seq %d and this one only %d; run the reset there, or add --force to give up what this node lacks", peer.Address, peer.Seq, state.Head)
 		}
@@ -59,5 +59,5 @@ func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger)
 			return 0, fmt.Errorf("delete the stream %q: %w", name, err)
 		}
 	}
-	return state.Head, m.createStream(ctx, &state)
+	return state.Head, m.streams.create(ctx, &state)
 }

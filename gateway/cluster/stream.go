@@ -53,19 +53,25 @@ func parseOrigin(metadata map[string]string) (o origin, err error) {
 	return o, err
 }
 
-// journalSubject differs by epoch, so that a node which has missed a reset cannot write into the new stream.
-func (m *Member) journalSubject(epoch uint64) string {
-	return m.subject("journal", strconv.FormatUint(epoch, 16))
+// A streamAdmin creates, inspects and changes the journal's stream, and knows what fits into it.
+type streamAdmin struct {
+	*connection
+	capacity capacity
 }
 
-// createStream makes a stream that goes on from the given state.
-func (m *Member) createStream(ctx context.Context, from *history.State) error {
-	c := m.config.Cluster
-	o := origin{epoch: history.NewEpochID(), delivery: m.config.Delivery, parent: from.Epoch(), parentHead: from.Head, fingerprint: from.Fingerprint()}
-	_, err := m.js.CreateStream(ctx, jetstream.StreamConfig{
+// journalSubject differs by epoch, so that a node which has missed a reset cannot write into the new stream.
+func (a *streamAdmin) journalSubject(epoch uint64) string {
+	return a.subject("journal", strconv.FormatUint(epoch, 16))
+}
+
+// create makes a stream that goes on from the given state.
+func (a *streamAdmin) create(ctx context.Context, from *history.State) error {
+	c := a.config.Cluster
+	o := origin{epoch: history.NewEpochID(), delivery: a.config.Delivery, parent: from.Epoch(), parentHead: from.Head, fingerprint: from.Fingerprint()}
+	_, err := a.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:        c.Name,
 		Description: "The journal of a Tidegate cluster",
-		Subjects:    []string{m.journalSubject(o.epoch)},
+		Subjects:    []string{a.journalSubject(o.epoch)},
 		Storage:     jetstream.FileStorage,
 		Replicas:    c.Replicas,
 		MaxAge:      c.MaxAge,
@@ -77,7 +83,7 @@ func (m *Member) createStream(ctx context.Context, from *history.State) error {
 	if err != nil {
 		return fmt.Errorf("create the stream %q with %d replicas of %s: %w", c.Name, c.Replicas, c.MaxBytes, err)
 	}
-	m.log.Info("created the stream", "stream", c.Name, "after_seq", from.Head)
+	a.log.Info("created the stream", "stream", c.Name, "after_seq", from.Head)
 	return nil
 }
 
@@ -88,9 +94,9 @@ type stream struct {
 }
 
 // inspect returns the stream, if it is one that this node can safely follow.
-func (m *Member) inspect(ctx context.Context) (s stream, err error) {
-	name := m.config.Cluster.Name
-	handle, err := m.js.Stream(ctx, name)
+func (a *streamAdmin) inspect(ctx context.Context) (s stream, err error) {
+	name := a.config.Cluster.Name
+	handle, err := a.js.Stream(ctx, name)
 	if err != nil {
 		return s, fmt.Errorf("look up the stream %q: %w", name, err)
 	}
@@ -99,26 +105,26 @@ func (m *Member) inspect(ctx context.Context) (s stream, err error) {
 		return s, fmt.Errorf("the stream %q has no leader; a majority of its NATS servers must be running", name)
 	}
 
-	unsafe := m.unsafeSettings(&s.Config)
+	unsafe := a.unsafeSettings(&s.Config)
 	if len(unsafe) > 0 {
 		return s, refuse("the stream %q could lose or change entries: %s", name, strings.Join(unsafe, "; "))
 	}
-	if s.origin, err = parseOrigin(s.Config.Metadata); err != nil || !slices.Equal(s.Config.Subjects, []string{m.journalSubject(s.origin.epoch)}) {
+	if s.origin, err = parseOrigin(s.Config.Metadata); err != nil || !slices.Equal(s.Config.Subjects, []string{a.journalSubject(s.origin.epoch)}) {
 		return s, refuse("the stream %q does not have the metadata and subjects that Tidegate gives it; choose another cluster.name, or run `tidegate cluster reset`", name)
 	}
-	if s.origin.delivery != m.config.Delivery {
-		return s, refuse("the cluster runs with delivery: %s and this node with delivery: %s; all nodes must agree", s.origin.delivery, m.config.Delivery)
+	if s.origin.delivery != a.config.Delivery {
+		return s, refuse("the cluster runs with delivery: %s and this node with delivery: %s; all nodes must agree", s.origin.delivery, a.config.Delivery)
 	}
 	return s, nil
 }
 
 // unsafeSettings names each setting under which a stream would not keep every entry, in order, on a majority of disks.
-func (m *Member) unsafeSettings(c *jetstream.StreamConfig) (unsafe []string) {
+func (a *streamAdmin) unsafeSettings(c *jetstream.StreamConfig) (unsafe []string) {
 	for _, rule := range []struct {
 		broken bool
 		want   string
 	}{
-		{c.Replicas < m.config.Cluster.Replicas, fmt.Sprintf("num_replicas must be at least %d", m.config.Cluster.Replicas)},
+		{c.Replicas < a.config.Cluster.Replicas, fmt.Sprintf("num_replicas must be at least %d", a.config.Cluster.Replicas)},
 		{c.Storage != jetstream.FileStorage, "storage must be file"},
 		{c.PersistMode != jetstream.DefaultPersistMode, "persist_mode must be default"},
 		{c.Retention != jetstream.LimitsPolicy, "retention must be limits"},
@@ -143,10 +149,10 @@ func (m *Member) unsafeSettings(c *jetstream.StreamConfig) (unsafe []string) {
 	return unsafe
 }
 
-// updateStream changes the configuration of s. NATS can only replace it whole, so it is
+// update changes the configuration of s. NATS can only replace it whole, so it is
 // read anew, or this would undo what others have changed since s was inspected.
-func (m *Member) updateStream(ctx context.Context, s stream, change func(now *stream)) error {
-	now, err := m.inspect(ctx)
+func (a *streamAdmin) update(ctx context.Context, s stream, change func(now *stream)) error {
+	now, err := a.inspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -154,10 +160,10 @@ func (m *Member) updateStream(ctx context.Context, s stream, change func(now *st
 		return errors.New("the stream was re-created")
 	}
 	change(&now)
-	if _, err := m.js.UpdateStream(ctx, now.Config); err != nil {
+	if _, err := a.js.UpdateStream(ctx, now.Config); err != nil {
 		return err
 	}
-	m.capacity.noteStream(now)
+	a.capacity.noteStream(now)
 	return nil
 }
 
@@ -169,25 +175,25 @@ type streamLimits struct {
 
 // resize gives the stream the limits of the policy, unless they are those that this node last
 // gave it, and returns the ones given. A failure leaves a stream that still works.
-func (m *Member) resize(ctx context.Context, given streamLimits, p *policy.InForce) streamLimits {
+func (a *streamAdmin) resize(ctx context.Context, given streamLimits, p *policy.InForce) streamLimits {
 	wanted := streamLimits{p.StreamAge, p.StreamBytes}
 	if wanted == given || !p.Known() {
 		return given
 	}
-	s, err := m.inspect(ctx)
+	s, err := a.inspect(ctx)
 	if err != nil {
 		return given
 	}
 	if s.Config.MaxAge == wanted.age && s.Config.MaxBytes == wanted.bytes {
 		return wanted
 	}
-	err = m.updateStream(ctx, s, func(now *stream) {
+	err = a.update(ctx, s, func(now *stream) {
 		now.Config.MaxAge, now.Config.MaxBytes, now.Config.Duplicates = wanted.age, wanted.bytes, 0
 	})
 	if err != nil {
-		m.log.Warn("cannot give the stream cluster.max_age and cluster.max_bytes", "error", err)
+		a.log.Warn("cannot give the stream cluster.max_age and cluster.max_bytes", "error", err)
 		return wanted
 	}
-	m.log.Info("changed the stream's limits", "max_age", wanted.age, "max_bytes", config.Bytes(wanted.bytes).String())
+	a.log.Info("changed the stream's limits", "max_age", wanted.age, "max_bytes", config.Bytes(wanted.bytes).String())
 	return streamLimits{} // to look again, since another node's update at the same moment would undo this one
 }

@@ -37,7 +37,7 @@ func (m *Member) AddPeerWorkers(ctx context.Context, names []string, counts []in
 			continue
 		}
 		asking.Go(func() {
-			theirs := m.askWorkers(ctx, peer.Node.Node, names)
+			theirs := m.peers.askWorkers(ctx, peer.Node.Node, names)
 			mu.Lock()
 			defer mu.Unlock()
 			for i, n := range theirs {
@@ -50,10 +50,10 @@ func (m *Member) AddPeerWorkers(ctx context.Context, names []string, counts []in
 
 // askWorkers returns a peer's counts for as many of the names as it has answered. Only a page
 // of very many long names takes more than one request.
-func (m *Member) askWorkers(ctx context.Context, node string, names []string) (counts []int) {
+func (p *peers) askWorkers(ctx context.Context, node string, names []string) (counts []int) {
 	for len(counts) < len(names) {
-		request, asked := packNames(names[len(counts):], min(workersRequestBytes, int(m.conn.MaxPayload())))
-		answer, err := m.conn.RequestWithContext(ctx, m.subject("workers", node), request)
+		request, asked := packNames(names[len(counts):], min(workersRequestBytes, int(p.conn.MaxPayload())))
+		answer, err := p.conn.RequestWithContext(ctx, p.subject("workers", node), request)
 		var more []int
 		if err != nil || json.Unmarshal(answer.Data, &more) != nil || len(more) != asked {
 			break
