@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ type capacity struct {
 	diskFull     atomic.Bool
 	freeDisk     atomic.Int64
 	subjectBytes atomic.Int64
+	measuring    sync.Mutex // so that an older measure never overwrites a newer
 }
 
 func newCapacity(cfg *config.Config, store *history.Store, hub *fanout.Hub, log *slog.Logger) *capacity {
@@ -69,12 +71,20 @@ func (c *capacity) checkDisk() error {
 	return nil
 }
 
-// measureSubjects estimates what is kept for each subject: its snapshot, and its place in history.
+// measureSubjects estimates what is kept for each subject: its snapshot or the stub of one, and its place in history.
 func (c *capacity) measureSubjects() {
-	const perSnapshot, perHistory = 300, 200
-	snapshots, bytes := c.hub.SnapshotSizes()
-	c.subjectBytes.Store(bytes + perSnapshot*int64(snapshots) + perHistory*int64(c.store.Subjects()))
+	const perSnapshot, perStub, perHistory = 300, 200, 200
+	c.measuring.Lock()
+	defer c.measuring.Unlock()
+	sizes := c.hub.SnapshotSizes()
+	c.subjectBytes.Store(sizes.Bytes + perSnapshot*int64(sizes.Snapshots) + perStub*int64(sizes.Released) + perHistory*int64(c.store.Subjects()))
 }
+
+const (
+	subjectsFull   = "the server's subjects have used up their memory (limits.snapshot_bytes)"
+	subjectsRemedy = "delete some, or set a snapshot_ttl or a shorter history.max_age. " +
+		"A message that needs no snapshot takes less with retained: false, and nothing if it also has qos: standard"
+)
 
 // checkSubjects refuses a new subject once those that exist have used up their memory.
 // Their snapshots may still grow, by a quarter in all.
@@ -89,15 +99,14 @@ func (c *capacity) checkSubjects(items []entry.Item) error {
 		var grows bool
 		switch v, stays := c.hub.Snapshot(m.Subject), m.Retained && !m.Deleted; {
 		case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
-		case v == nil:
+		case v == nil || v.Expired():
 			grows = stays || items[i].Guaranteed && !c.store.Has(m.Subject)
 		case stays && used-limit > limit/4:
 			data, _ := v.Data()
 			grows = len(m.Data) > len(data)
 		}
 		if grows {
-			return fault.AtIndex(i, fault.Errorf(fault.StorageFull,
-				"the server's subjects have used up their memory (limits.snapshot_bytes), so %q must wait; delete some, or set a snapshot_ttl or a shorter history.max_age", m.Subject))
+			return fault.AtIndex(i, fault.Errorf(fault.StorageFull, "%s, so %q must wait; %s", subjectsFull, m.Subject, subjectsRemedy))
 		}
 	}
 	return nil

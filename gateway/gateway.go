@@ -88,7 +88,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g := &Gateway{parts: p, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
-	if err := store.Snapshots(p.hub.Restore); err != nil {
+	if err := store.Snapshots(p.restoreSnapshot); err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
 	local := func(e entry.Claim) bool { return p.dispatcher.Local(e) }
@@ -105,6 +105,12 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
 	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: g.machine.HasPresence()})
 	return g, nil
+}
+
+// restoreSnapshot gives the hub a stored snapshot. The store does not say what that replaced. After a start,
+// an older value can come only from history, but in a cluster the reader of another node may still have one.
+func (p *parts) restoreSnapshot(m *message.Message) {
+	p.hub.Restore(m, m.ExpiresAt != 0 && (p.config.Cluster.Enabled() || p.store.HasOther(m.Subject, m.Seq)))
 }
 
 // Run applies entries and enforces retention until ctx ends and every accepted entry
@@ -147,6 +153,7 @@ func (g *Gateway) tasks() []task.Task {
 	sweeps := &retention.Node{
 		Journal: g.journal, Store: g.store, Hub: g.hub, Dispatcher: g.dispatcher, Policy: g.policy, Log: g.log,
 		Deletion: func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
+		Released: g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
 	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),

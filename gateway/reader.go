@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/snapshot"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
@@ -71,7 +72,7 @@ func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.Sna
 		return wire.SnapshotPage{}, err
 	}
 	list := listing{limit: q.Limit}
-	r.hub.WalkSnapshots(q.Patterns, q.After, list.add)
+	r.hub.WalkSnapshots(q.Patterns, q.After, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
 
 	page := wire.SnapshotPage{Messages: list.messages, Cursor: message.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
 	if list.more {

@@ -27,8 +27,7 @@ func (s *Sources) Lacks(among Shortage) *FullError {
 		return &FullError{ShortOfDisk, err}
 	}
 	if among&ShortOfSubjects != 0 && s.capacity.subjectBytes.Load() >= int64(s.config.Limits.SnapshotBytes) {
-		return &FullError{ShortOfSubjects, fault.Errorf(fault.StorageFull,
-			"the server's subjects have used up their memory (limits.snapshot_bytes); delete some, or set a snapshot_ttl or a shorter history.max_age")}
+		return &FullError{ShortOfSubjects, fault.Errorf(fault.StorageFull, "%s; %s", subjectsFull, subjectsRemedy)}
 	}
 	if most := s.publisher.newPublish(nil).MaxKeys; among&ShortOfKeys != 0 && s.hub.State().Keys >= most {
 		return &FullError{ShortOfKeys, fault.Errorf(fault.StorageFull,

@@ -83,9 +83,8 @@ type Sizes struct {
 // Sizes returns them as they are now.
 func (g *Gateway) Sizes() Sizes {
 	current := g.hub.State()
-	snapshots, _ := g.hub.SnapshotSizes()
 	return Sizes{
-		Seq: current.Head, Snapshots: snapshots, SnapshotBytes: g.capacity.subjectBytes.Load(), HistoryBytes: current.Bytes,
+		Seq: current.Head, Snapshots: g.hub.SnapshotSizes().Snapshots, SnapshotBytes: g.capacity.subjectBytes.Load(), HistoryBytes: current.Bytes,
 		DiskBytes: g.store.DiskBytes(), FreeDiskBytes: g.capacity.freeDisk.Load(),
 	}
 }

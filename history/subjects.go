@@ -54,6 +54,14 @@ func (x *subjectIndex) Has(name subject.Subject) bool {
 	return ok
 }
 
+// HasOther reports whether history has a message of a subject other than the one with the given seq.
+func (x *subjectIndex) HasOther(name subject.Subject, seq uint64) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	st, ok := x.subjects.Get(name)
+	return ok && (st.count > 1 || st.count == 1 && st.last != seq)
+}
+
 // subject returns the state of a subject, new if need be. The caller holds mu or is alone.
 func (x *subjectIndex) subject(name subject.Subject) *subjectState {
 	st, ok := x.subjects.Get(name)

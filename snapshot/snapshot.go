@@ -6,11 +6,14 @@
 //
 // The latest deletions are kept beyond that, so that a reader that fell behind can be told
 // what is gone without being sent all that is left.
+//
+// An expired snapshot is released: only a stub of it stays, until its owner deletes that too.
 package snapshot
 
 import (
 	"iter"
 
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -29,15 +32,49 @@ type Version struct {
 	LastSeq    uint64 // no version of the subject up to this one has a higher seq
 
 	replaced *Version
-	recent   bool // put and not yet settled
+	size     int32 // before it was released
+	recent   bool  // put and not yet settled
+	released bool
+	hides    bool
+}
+
+// Released reports whether v has expired and no longer counts as a snapshot.
+func (v *Version) Released() bool { return v.released }
+
+// Hides reports whether an older value of the subject may outlast v. A reader that
+// has such a value, or is replayed one, must be told when v has expired.
+func (v *Version) Hides() bool { return v.hides }
+
+// Sizes are what the latest versions take, without the deletions: the owner
+// bounds those that are recent, and deletionsBytes the others.
+type Sizes struct {
+	Snapshots int
+	Released  int
+	Bytes     int64 // of the snapshots, and of the subjects of those released
+	DiskBytes int64 // of both in full
+}
+
+// add counts v, or with a sign of -1 takes it off.
+func (s *Sizes) add(v *Version, sign int) {
+	switch {
+	case v.Deleted:
+		return
+	case v.released:
+		s.Released += sign
+		s.Bytes += int64(sign * len(v.Subject))
+	default:
+		s.Snapshots += sign
+		s.Bytes += int64(sign * int(v.size))
+	}
+	s.DiskBytes += int64(sign * int(v.size))
 }
 
 // A Store holds the versions. The zero value is empty.
 // Reads may run together, but not beside a write.
 type Store struct {
-	latest subject.Table[*Version]
-	bytes  int64 // of those in latest, without the settled deletions
-	gone   int   // how many in latest are settled deletions
+	latest      subject.Table[*Version]
+	sizes       Sizes
+	firstExpiry int64 // among the versions put since it was last taken, or zero
 
 	deletions      []*Version // settled, oldest first; some have been replaced since
 	deletionsBytes int
@@ -46,10 +83,13 @@ type Store struct {
 	forgotten, forgottenSeq uint64
 }
 
-// Restore adds a snapshot that is older than every position.
-func (s *Store) Restore(m push.Encoded) {
-	v := &Version{Encoded: m}
+// Restore adds a snapshot that is older than every position. The caller says whether it [Version.Hides].
+func (s *Store) Restore(m push.Encoded, hides bool) {
+	v := &Version{Encoded: m, hides: hides}
 	s.Put(v)
+	if v.Expired() {
+		s.Release(v.Subject, v.ExpiresAt)
+	}
 	s.Settle(v)
 }
 
@@ -57,19 +97,19 @@ func (s *Store) Restore(m push.Encoded) {
 // version that only v now keeps in memory, until it is settled.
 func (s *Store) Put(v *Version) (pinned int) {
 	v.replaced = s.latest.Set(v.Subject, v)
-	v.recent = true
-	s.bytes += int64(v.Size())
+	v.recent, v.size = true, int32(v.Size())
+	s.sizes.add(v, 1)
+	if v.ExpiresAt != 0 && (s.firstExpiry == 0 || v.ExpiresAt < s.firstExpiry) {
+		s.firstExpiry = v.ExpiresAt
+	}
 	old := v.replaced
 	if old == nil {
 		v.LastSeq = max(v.Seq, s.forgottenSeq)
 		return 0
 	}
 	v.LastSeq = max(v.Seq, old.LastSeq)
-	if old.Deleted && !old.recent {
-		s.gone--
-	} else {
-		s.bytes -= int64(old.Size())
-	}
+	v.hides = !old.Deleted && (old.hides || old.ExpiresAt == 0 || old.ExpiresAt > v.ExpiresAt)
+	s.sizes.add(old, -1)
 	if old.recent {
 		old.Superseded = v.Position
 		return 0
@@ -78,19 +118,49 @@ func (s *Store) Put(v *Version) (pinned int) {
 }
 
 // Settle forgets what v replaced. If v deleted its subject and is still the latest,
-// it no longer counts, and is kept only until later deletions push it out.
+// it is kept only until later deletions push it out.
 func (s *Store) Settle(v *Version) {
 	v.replaced, v.recent = nil, false
+	if v.released && s.isLatest(v) {
+		s.leaveStub(v)
+	}
 	if !v.Deleted || !s.isLatest(v) {
 		return
 	}
-	s.bytes -= int64(v.Size())
-	s.gone++
 	s.deletions = append(s.deletions, v)
 	s.deletionsBytes += deletionCost + v.Size()
 	for s.deletionsBytes > deletionsBytes {
 		s.dropOldestDeletion()
 	}
+}
+
+// Release gives up the memory of a subject's snapshot if that had expired by the given time.
+// A recent one stops counting at once, and becomes a stub when it is settled.
+func (s *Store) Release(name subject.Subject, expiredBy int64) {
+	v := s.Get(name)
+	if v == nil || v.released || !message.Expired(v.ExpiresAt, expiredBy) {
+		return
+	}
+	s.sizes.add(v, -1)
+	v.released = true
+	s.sizes.add(v, 1)
+	if !v.recent {
+		s.leaveStub(v)
+	}
+}
+
+// leaveStub replaces v rather than change it, since a reader may still hold its message.
+func (s *Store) leaveStub(v *Version) {
+	stub := *v
+	stub.Encoded = v.Stub()
+	s.latest.Set(v.Subject, &stub)
+}
+
+// TakeFirstExpiry returns the earliest expiry among the versions put since the last call, or zero.
+func (s *Store) TakeFirstExpiry() int64 {
+	first := s.firstExpiry
+	s.firstExpiry = 0
+	return first
 }
 
 func (s *Store) dropOldestDeletion() {
@@ -99,7 +169,6 @@ func (s *Store) dropOldestDeletion() {
 	s.deletionsBytes -= deletionCost + v.Size()
 	if s.isLatest(v) {
 		s.latest.Delete(v.Subject)
-		s.gone--
 		s.forgotten, s.forgottenSeq = max(s.forgotten, v.Position), max(s.forgottenSeq, v.LastSeq)
 	}
 }
@@ -114,7 +183,7 @@ func (s *Store) ForgotDeletionAfter(position uint64) bool {
 	return s.forgotten > position
 }
 
-// Get returns the snapshot of a subject, or nil.
+// Get returns the snapshot of a subject, or nil. It may have expired.
 func (s *Store) Get(name subject.Subject) *Version {
 	if v, ok := s.latest.Get(name); ok && !v.Deleted {
 		return v
@@ -132,14 +201,9 @@ func (s *Store) Recent(name subject.Subject) iter.Seq[*Version] {
 	}
 }
 
-// Len returns how many subjects have a version other than a settled deletion.
-func (s *Store) Len() int {
-	return s.latest.Len() - s.gone
-}
-
-// Bytes returns the size of those versions.
-func (s *Store) Bytes() int64 {
-	return s.bytes
+// Sizes returns them as they are now.
+func (s *Store) Sizes() Sizes {
+	return s.sizes
 }
 
 // Walk visits the versions that the selected subjects had at a position, deletions

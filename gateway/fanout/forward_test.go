@@ -315,8 +315,12 @@ func followAtRandom(t *testing.T, random *rand.Rand) {
 				items[i] = it
 			}
 			l.add(items...)
-		case n < 26: // as retention does, which forgets an expired snapshot only when history has no older value
+		case n < 26: // as retention does, which forgets an expired snapshot that hides a value only when history has none
 			l.apply(entry.Trim{Through: l.State().Head}, entry.ForgetSnapshots{Subjects: names, ExpiredBy: now})
+		case n < 29:
+			l.ReleaseSnapshots(names, now)
+			hiding := func(name subject.Subject) bool { v := l.snapshots.Get(name); return v != nil && v.Hides() }
+			l.apply(entry.ForgetSnapshots{Subjects: slices.DeleteFunc(slices.Clone(names), hiding), ExpiredBy: now})
 		case n < 36:
 			want := push.Subscribe{Patterns: sets[random.IntN(len(sets))], NoSnapshots: random.IntN(5) == 0}
 			switch random.IntN(4) {

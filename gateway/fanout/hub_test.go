@@ -16,6 +16,7 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
 )
 
 func must[T any](v T, err error) T {
@@ -70,7 +71,7 @@ func TestNothingIsKeptForSubjectsAndSubscriptionsThatHaveGone(t *testing.T) {
 	huge := message.Message{Subject: "/huge", Data: make([]byte, cfg.Limits.TailBytes)}
 	n.apply(entry.Publish{Time: 1, Items: []entry.Item{{Message: huge}}})
 
-	if left := len(n.feeds.byKey) + len(n.tail.unretained) + len(n.tail.guaranteed) + int(n.tail.bytes+n.snapshots.Bytes()); left != 0 || !n.feeds.index.Empty() {
-		t.Errorf("left: feeds %v, tail %+v, %d bytes of snapshots", n.feeds.byKey, n.tail, n.snapshots.Bytes())
+	if left := len(n.feeds.byKey) + len(n.tail.unretained) + len(n.tail.guaranteed) + int(n.tail.bytes); left != 0 || n.SnapshotSizes() != (snapshot.Sizes{}) || !n.feeds.index.Empty() {
+		t.Errorf("left: feeds %v, tail %+v, snapshots %+v", n.feeds.byKey, n.tail, n.SnapshotSizes())
 	}
 }

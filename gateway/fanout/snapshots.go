@@ -9,9 +9,9 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
-// Restore adds a stored snapshot to a hub that is not yet in use.
-func (h *Hub) Restore(m *message.Message) {
-	h.snapshots.Restore(push.Encode(m, message.Cursor{}))
+// Restore adds a stored snapshot to a hub that is not yet in use. The caller says whether it [snapshot.Version.Hides].
+func (h *Hub) Restore(m *message.Message, hides bool) {
+	h.snapshots.Restore(push.Encode(m, message.Cursor{}), hides)
 }
 
 // Times is [state.Latest.Times]. Only the deliverer may call it, which is why it takes no lock.
@@ -22,7 +22,7 @@ func (h *Hub) Times(name subject.Subject) (time, expiresAt int64, ok bool) {
 	return 0, 0, false
 }
 
-// Snapshot returns that of a subject, or nil.
+// Snapshot returns that of a subject, or nil. It may have expired.
 func (h *Hub) Snapshot(name subject.Subject) *push.Encoded {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
@@ -32,20 +32,36 @@ func (h *Hub) Snapshot(name subject.Subject) *push.Encoded {
 	return nil
 }
 
-// SnapshotSizes returns how many snapshots there are, and the size of their messages.
-func (h *Hub) SnapshotSizes() (n int, bytes int64) {
+// SnapshotSizes returns what the snapshots take.
+func (h *Hub) SnapshotSizes() snapshot.Sizes {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.snapshots.Len(), h.snapshots.Bytes()
+	return h.snapshots.Sizes()
+}
+
+// ReleaseSnapshots is [snapshot.Store.Release] for each of the subjects.
+func (h *Hub) ReleaseSnapshots(names []subject.Subject, expiredBy int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, name := range names {
+		h.snapshots.Release(name, expiredBy)
+	}
+}
+
+// TakeFirstExpiry is [snapshot.Store.TakeFirstExpiry].
+func (h *Hub) TakeFirstExpiry() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.snapshots.TakeFirstExpiry()
 }
 
 // WalkSnapshots visits the latest snapshots until visit returns false. It calls visit under
 // the read lock, which it releases now and then.
-func (h *Hub) WalkSnapshots(patterns subject.Set, after subject.Subject, visit func(*push.Encoded) bool) {
+func (h *Hub) WalkSnapshots(patterns subject.Set, after subject.Subject, visit func(*snapshot.Version) bool) {
 	for done, wanted := false, true; !done && wanted; {
 		h.mu.RLock()
 		after, done = h.snapshots.Walk(patterns, after, math.MaxUint64, func(v *snapshot.Version) bool {
-			wanted = v.Deleted || visit(&v.Encoded)
+			wanted = v.Deleted || visit(v)
 			return wanted
 		})
 		h.mu.RUnlock()

@@ -19,8 +19,7 @@ func (r *reclaimer) step(ctx context.Context, now int64) (more bool, err error) 
 		return false, nil
 	}
 	state := n.Hub.State()
-	_, snapshotBytes := n.Hub.SnapshotSizes()
-	wanted := state.Bytes + int64(state.Keys)*history.KeyBytes + snapshotBytes
+	wanted := state.Bytes + int64(state.Keys)*history.KeyBytes + n.Hub.SnapshotSizes().DiskBytes
 	const recordBytes = 128 // a pending message may have a record of its own
 	count, consumers := n.Dispatcher.Totals()
 	err = n.Store.Reclaim(ctx, wanted+consumers.Bytes+recordBytes*(int64(count)+int64(consumers.Pending+consumers.InFlight)))

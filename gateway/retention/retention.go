@@ -34,6 +34,8 @@ type Node struct {
 
 	// Deletion returns the item that deletes a subject's snapshot.
 	Deletion func(subject.Subject) entry.Item
+	// Released is called when snapshots have given memory back without an entry.
+	Released func()
 }
 
 // Tasks returns the work that the node must repeat.
@@ -41,6 +43,7 @@ func (n *Node) Tasks() []task.Task {
 	expiredInterval := min(max(n.Policy.Own().MaxAge/4, sweepInterval), 10*time.Minute)
 	return []task.Task{
 		{Name: "enforce retention", Interval: sweepInterval, Step: n.whenCaughtUp((&enforcer{node: n}).step)},
+		{Name: "release expired snapshots", Interval: sweepInterval, Step: (&releaseSweep{node: n}).step},
 		{Name: "forget expired snapshots", Interval: expiredInterval, Step: n.whenCaughtUp((&expiredSweep{node: n}).step)},
 		{Name: "forget requests", Interval: time.Minute, Step: (&requestSweep{node: n}).step},
 		{Name: "forget idempotency keys", Interval: time.Second, Step: n.forgetKeys},

@@ -7,8 +7,8 @@ import (
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/snapshot"
 )
 
 // A snapshotPass walks over snapshots a step at a time.
@@ -17,8 +17,8 @@ type snapshotPass struct {
 }
 
 // next returns up to sweepStep of the subjects whose snapshots pick accepts, and whether the pass goes on.
-func (p *snapshotPass) next(hub *fanout.Hub, patterns subject.Set, pick func(*push.Encoded) bool) (picked []subject.Subject, more bool) {
-	hub.WalkSnapshots(patterns, p.after, func(m *push.Encoded) bool {
+func (p *snapshotPass) next(hub *fanout.Hub, patterns subject.Set, pick func(*snapshot.Version) bool) (picked []subject.Subject, more bool) {
+	hub.WalkSnapshots(patterns, p.after, func(m *snapshot.Version) bool {
 		if pick(m) {
 			picked = append(picked, m.Subject)
 		}
@@ -49,7 +49,7 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 		}
 		s.oldest = now
 	}
-	stale, more := s.pass.next(s.node.Hub, s.patterns, func(m *push.Encoded) bool {
+	stale, more := s.pass.next(s.node.Hub, s.patterns, func(m *snapshot.Version) bool {
 		if s.policy.For(m.Subject).SnapshotTTL != s.ttl || m.Time <= s.pause.Time {
 			return false
 		}
@@ -70,8 +70,8 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 	return more, err
 }
 
-// expiredSweep forgets expired snapshots. It waits for history.max_age first: until
-// then a replay may still send an older value, which the snapshot must retract.
+// expiredSweep forgets the expired snapshots that [releaseSweep] has left as stubs. It waits for history.max_age
+// first: until then a replay may still send an older value, which the snapshot must retract.
 type expiredSweep struct {
 	node *Node
 	pass snapshotPass
@@ -83,7 +83,7 @@ func (s *expiredSweep) step(ctx context.Context, now int64) (more bool, err erro
 		return false, nil
 	}
 	forget := entry.ForgetSnapshots{ExpiredBy: now - policy.MaxAge.Milliseconds()}
-	forget.Subjects, more = s.pass.next(s.node.Hub, subject.Set{"/**"}, func(m *push.Encoded) bool {
+	forget.Subjects, more = s.pass.next(s.node.Hub, subject.Set{"/**"}, func(m *snapshot.Version) bool {
 		return message.Expired(m.ExpiresAt, forget.ExpiredBy)
 	})
 	if len(forget.Subjects) > 0 {

@@ -78,10 +78,15 @@ func FrameSize(m *message.Message) int {
 
 // Expired reports whether it is too late to send the message.
 func (e *Encoded) Expired() bool {
-	return e.ExpiresAt != 0 && message.Expired(e.ExpiresAt, clock.Millis()) // most never read the clock
+	return e.ExpiresAt != 0 && (e.json == nil || message.Expired(e.ExpiresAt, clock.Millis())) // most never read the clock
 }
 
-// Data returns the message's data, which a deletion lacks. JSON is not copied.
+// Stub returns an expired message without its wire form. It stays expired even if the clock goes back.
+func (e *Encoded) Stub() Encoded {
+	return Encoded{Subject: e.Subject, Seq: e.Seq, Time: e.Time, ExpiresAt: e.ExpiresAt}
+}
+
+// Data returns the message's data, which a deletion lacks. JSON is not copied. A stub must not be asked.
 func (e *Encoded) Data() (data []byte, binary bool) {
 	switch field := e.json[e.data : len(e.json)-len("}")]; {
 	case e.Deleted:
