@@ -34,7 +34,7 @@ var codecs = map[string]kgo.CompressionCodec{
 type sink struct {
 	bridge config.Bridge
 	topic  string // empty if the subject gives it
-	quota  producerQuota
+	quota  throttle
 
 	turns  *semaphore.Weighted // a send holds one, or all to be alone
 	client *kgo.Client         // replaced only by the holder of all turns

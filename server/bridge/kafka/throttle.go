@@ -17,12 +17,22 @@ type throttle struct {
 
 // OnBrokerThrottle implements [kgo.HookBrokerThrottle].
 func (t *throttle) OnBrokerThrottle(_ kgo.BrokerMetadata, wait time.Duration, afterAnswer bool) {
+	if !afterAnswer { // an old broker holds its answer back instead, so the wait has just ended
+		wait = 0
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	until := time.Now().Add(wait)
-	if afterAnswer && until.After(t.until) {
+	if until.After(t.until) {
 		t.until = until
 	}
+}
+
+// holds reports whether the wait lasts beyond the given time.
+func (t *throttle) holds(at time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return at.Before(t.until)
 }
 
 // within bounds a request by a limit that starts when the throttle ends.
