@@ -47,7 +47,18 @@ func Decode(text []byte, declared string) ([]byte, error) {
 	return decoded, nil
 }
 
+// The marks are not left to x/text's BOMOverride, which hides the charset that it finds and replaces invalid bytes.
 var marks = []struct{ bytes, charset string }{{"\xef\xbb\xbf", "utf-8"}, {"\xff\xfe", "utf-16le"}, {"\xfe\xff", "utf-16be"}}
+
+// Marked returns the charset whose byte-order mark begins with the first two bytes of text, or nothing.
+func Marked(text []byte) string {
+	for _, mark := range marks {
+		if bytes.HasPrefix(text, []byte(mark.bytes[:2])) {
+			return mark.charset
+		}
+	}
+	return ""
+}
 
 // utf32Mark starts like the mark of UTF-16, which would read the text as every other character NUL.
 const utf32Mark = "\xff\xfe\x00\x00"

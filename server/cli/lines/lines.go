@@ -43,7 +43,7 @@ func (r *Reader) Next() ([]byte, error) {
 			r.number++
 			return nil, err
 		}
-		r.charset = cmp.Or(marks[string(start)], r.charset)
+		r.charset = cmp.Or(charset.Marked(start), r.charset)
 	}
 	for {
 		r.number++
@@ -61,10 +61,7 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
-var (
-	marks        = map[string]string{"\xef\xbb": "utf-8", "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"}
-	wideNewlines = map[string]string{"utf-16": "\n\x00", "utf-16le": "\n\x00", "utf-16be": "\x00\n"}
-)
+var wideNewlines = map[string]string{"utf-16": "\n\x00", "utf-16le": "\n\x00", "utf-16be": "\x00\n"}
 
 func (r *Reader) readLine() ([]byte, error) {
 	newline, wide := wideNewlines[r.charset]
