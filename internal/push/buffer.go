@@ -16,8 +16,6 @@ type Encoder interface {
 	AppendNotice(dst []byte, n Notice) []byte
 	// AppendError appends the frame that ends the subscription or worker with the given id.
 	AppendError(dst []byte, id int64, err error) []byte
-	// AppendFrame appends any other frame that a listener sends.
-	AppendFrame(dst []byte, frame any) []byte
 }
 
 // A Header says to whom and why a message is sent.
@@ -78,9 +76,4 @@ func (b *Buffer) Notice(n Notice) {
 // Fail adds the frame that ends a subscription or a worker.
 func (b *Buffer) Fail(id int64, err error) {
 	b.Bytes = b.Encoder.AppendError(b.Bytes, id, err)
-}
-
-// Frame adds any other frame.
-func (b *Buffer) Frame(frame any) {
-	b.Bytes = b.Encoder.AppendFrame(b.Bytes, frame)
 }

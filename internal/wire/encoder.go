@@ -51,11 +51,7 @@ func (e encoder) AppendNotice(dst []byte, n push.Notice) []byte {
 }
 
 func (e encoder) AppendError(dst []byte, id int64, err error) []byte {
-	return e.AppendFrame(dst, Fail(err, &id, nil))
-}
-
-func (e encoder) AppendFrame(dst []byte, frame any) []byte {
-	return e.framing.AppendFrame(dst, Marshal(frame), nil, nil)
+	return e.framing.AppendFrame(dst, Marshal(Fail(err, &id, nil)), nil, nil)
 }
 
 // appendNotice appends what [Marshal] would make of n. None of its words needs escaping.
