@@ -46,10 +46,10 @@ func dataOf(seq uint64) []byte {
 func thirdRun(disk vfs.FS) (s *Store) {
 	for run := range 3 {
 		if run > 0 {
-			must(0, s.Close())
+			testkit.Must(0, s.Close())
 		}
-		s = must(Open(disk, "store", quiet))
-		must(0, s.BeginEpoch(NewEpochID(), message.Guaranteed, nil))
+		s = testkit.Must(Open(disk, "store", quiet))
+		testkit.Must(0, s.BeginEpoch(NewEpochID(), message.Guaranteed, nil))
 		publish(s, 500)
 	}
 	return s
@@ -57,7 +57,7 @@ func thirdRun(disk vfs.FS) (s *Store) {
 
 func stoppedFiles(t *testing.T) map[string]string {
 	disk := vfs.NewMem()
-	must(0, thirdRun(disk).Close())
+	testkit.Must(0, thirdRun(disk).Close())
 	return testkit.Files(t, disk, "store")
 }
 
@@ -65,7 +65,7 @@ func stoppedFiles(t *testing.T) map[string]string {
 func served(t *testing.T, s *Store) (n int) {
 	t.Helper()
 	for after, head := uint64(0), s.State().Head; after < head; {
-		after = must(s.Scan(after, head, func(m *message.Message) bool {
+		after = testkit.Must(s.Scan(after, head, func(m *message.Message) bool {
 			n++
 			if !bytes.Equal(m.Data, dataOf(m.Seq)) {
 				t.Fatalf("message %d has the data %q", m.Seq, m.Data)
@@ -117,7 +117,7 @@ func TestCrashedStoreLosesAtMostATornWriteWhateverFileIsHarmed(t *testing.T) {
 	s := thirdRun(disk)
 	defer s.Close()
 	killed := disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(0, 0))})
-	must(0, errors.Join(s.Sync(), s.Sync()))
+	testkit.Must(0, errors.Join(s.Sync(), s.Sync()))
 	powerless := disk.CrashClone(vfs.CrashCloneCfg{})
 
 	for crashed, least := range map[vfs.FS]int{killed: 1490, powerless: 1500} {
@@ -163,12 +163,12 @@ func TestPowerLossAtAnyWriteIsNeverTakenForDamage(t *testing.T) {
 			return nil
 		}))
 		for range 3 {
-			s := must(Open(recorded, "store", quiet))
+			s := testkit.Must(Open(recorded, "store", quiet))
 			for range 2 { // so that a log is reused
 				publish(s, 10)
-				must(0, errors.Join(s.Sync(), s.db.Flush()))
+				testkit.Must(0, errors.Join(s.Sync(), s.db.Flush()))
 			}
-			must(0, s.Close())
+			testkit.Must(0, s.Close())
 		}
 		for i, crashed := range crashes {
 			if i%2 == 0 {
@@ -178,7 +178,7 @@ func TestPowerLossAtAnyWriteIsNeverTakenForDamage(t *testing.T) {
 			if err != nil {
 				t.Fatalf("SEED=%d, crash %d of %d: %v\n%s", seed, i, len(crashes), err, crashed)
 			}
-			must(0, s.Close())
+			testkit.Must(0, s.Close())
 		}
 	}
 }
@@ -186,22 +186,22 @@ func TestPowerLossAtAnyWriteIsNeverTakenForDamage(t *testing.T) {
 func TestStoreThatIsGoneIsRefusedUnlessPeersHaveIt(t *testing.T) {
 	for _, emptied := range []bool{false, true} {
 		disk := vfs.NewMem()
-		must(0, must(Open(disk, "store", quiet)).Close())
-		must(0, disk.RemoveAll("store"))
+		testkit.Must(0, testkit.Must(Open(disk, "store", quiet)).Close())
+		testkit.Must(0, disk.RemoveAll("store"))
 		if emptied {
-			must(0, disk.MkdirAll("store", 0o700))
+			testkit.Must(0, disk.MkdirAll("store", 0o700))
 		}
 		if _, err := Open(disk, "store", quiet); !errors.As(err, new(*DamagedError)) {
 			t.Errorf("a single node got %v", err)
 		}
-		must(0, must(OpenReplica(disk, "store", quiet)).Close())
+		testkit.Must(0, testkit.Must(OpenReplica(disk, "store", quiet)).Close())
 	}
 }
 
 func TestInventoryIsSetAsideOnceAnotherProgramHasWrittenTheStore(t *testing.T) {
 	disk := testkit.DiskWith(t, "store", stoppedFiles(t))
-	must(0, must(pebble.Open("store", pebbleOptions(disk, quiet))).Close())
-	s := must(Open(disk, "store", quiet))
+	testkit.Must(0, testkit.Must(pebble.Open("store", pebbleOptions(disk, quiet))).Close())
+	s := testkit.Must(Open(disk, "store", quiet))
 	defer s.Close()
 	if n := served(t, s); n != 1500 {
 		t.Errorf("%d messages are served", n)
@@ -216,26 +216,26 @@ func largestTable(files map[string]string) string {
 
 // harmInPlace does to a file what a store that has it open can see.
 func harmInPlace(path string, harm testkit.Harm) {
-	content := must(os.ReadFile(path))
+	content := testkit.Must(os.ReadFile(path))
 	content[len(content)/2] ^= 1
 	switch harm {
 	case testkit.Flip:
-		must(0, os.WriteFile(path, content, 0o600))
+		testkit.Must(0, os.WriteFile(path, content, 0o600))
 	case testkit.Cut:
-		must(0, os.Truncate(path, int64(len(content)/2)))
+		testkit.Must(0, os.Truncate(path, int64(len(content)/2)))
 	case testkit.Empty:
-		must(0, os.Truncate(path, 0))
+		testkit.Must(0, os.Truncate(path, 0))
 	case testkit.Remove:
-		must(0, os.Remove(path))
+		testkit.Must(0, os.Remove(path))
 	}
 }
 
 // onRealDisk writes the files of a store, and returns its directory.
 func onRealDisk(t *testing.T, files map[string]string) directory {
 	dir := directory{vfs.Default, filepath.Join(t.TempDir(), "store")}
-	must(0, os.Mkdir(dir.path, 0o700))
+	testkit.Must(0, os.Mkdir(dir.path, 0o700))
 	for name, content := range files {
-		must(0, os.WriteFile(dir.join(name), []byte(content), 0o600))
+		testkit.Must(0, os.WriteFile(dir.join(name), []byte(content), 0o600))
 	}
 	return dir
 }
@@ -245,14 +245,14 @@ func TestDamageThatIsMetLaterFailsEverythingAndTheNextStart(t *testing.T) {
 	name := largestTable(files)
 	for _, harm := range []testkit.Harm{testkit.Flip, testkit.Cut} {
 		dir := onRealDisk(t, files)
-		s := must(open(dir, 0, quiet)) // as if it were too large to check
+		s := testkit.Must(open(dir, 0, quiet)) // as if it were too large to check
 		harmInPlace(dir.join(name), harm)
 
 		_, read := s.Scan(0, 1500, func(*message.Message) bool { return true })
 		_, other := s.Last(Range{Patterns: subject.Set{"/**"}, Through: 1500}, 1)
 		_, written := s.Begin().Commit()
 		synced := s.Sync()
-		must(0, s.Close())
+		testkit.Must(0, s.Close())
 		_, reopened := open(dir, 0, quiet)
 		for i, err := range []error{read, other, written, synced, reopened} {
 			if damaged, ok := errors.AsType[*DamagedError](err); !ok || damaged.Damage[0].File != name {
@@ -267,9 +267,9 @@ func TestBackupOfADamagedStoreFails(t *testing.T) {
 	for _, kind := range []fileKind{logFile, manifestFile, tableFile} {
 		for _, harm := range testkit.Harms {
 			dir := onRealDisk(t, files)
-			s := must(Open(dir.fs, dir.path, quiet))
+			s := testkit.Must(Open(dir.fs, dir.path, quiet))
 			publish(s, 100)
-			must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false)) // which leaves nothing to do in the background
+			testkit.Must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false)) // which leaves nothing to do in the background
 			publish(s, 100)
 			now := testkit.Files(t, dir.fs, dir.path)
 			name := kind.name(kind.newest(slices.Collect(maps.Keys(now))))
@@ -280,7 +280,7 @@ func TestBackupOfADamagedStoreFails(t *testing.T) {
 			if err == nil || CheckBackup(&backup) == nil {
 				t.Errorf("after a %s of %s, the backup passes as whole", harm, name)
 			}
-			must(0, s.Close())
+			testkit.Must(0, s.Close())
 		}
 	}
 }
@@ -288,7 +288,7 @@ func TestBackupOfADamagedStoreFails(t *testing.T) {
 func TestCopyIsCheckedThroughout(t *testing.T) {
 	disk := vfs.NewMem()
 	s := thirdRun(disk)
-	must(0, errors.Join(s.Checkpoint("copy"), s.Close()))
+	testkit.Must(0, errors.Join(s.Checkpoint("copy"), s.Close()))
 	testkit.EachHarm(t, "copy", testkit.Files(t, disk, "copy"), testkit.Seeds(1)[0], func(t *testing.T, disk vfs.FS, name string, _ testkit.Harm) {
 		s, err := OpenCopy(disk, "copy", quiet)
 		if err != nil {
@@ -306,14 +306,14 @@ func TestCopyIsCheckedThroughout(t *testing.T) {
 
 func TestRepairKeepsWhatCanBeReadAndEndsEveryCursor(t *testing.T) {
 	files := stoppedFiles(t)
-	whole := must(Open(testkit.DiskWith(t, "store", files), "store", quiet))
+	whole := testkit.Must(Open(testkit.DiskWith(t, "store", files), "store", quiet))
 	old := whole.State()
-	must(0, whole.Close())
+	testkit.Must(0, whole.Close())
 
 	testkit.EachHarm(t, "store", files, testkit.Seeds(1)[0], func(t *testing.T, disk vfs.FS, name string, harm testkit.Harm) {
 		before := testkit.Files(t, disk, "store")
-		report := must(Repair{FS: disk, Dir: "store", Log: quiet, Mend: func(*Store) error { return nil }, AcceptLoss: true}.Run())
-		s := must(Open(disk, "store", quiet))
+		report := testkit.Must(Repair{FS: disk, Dir: "store", Log: quiet, Mend: func(*Store) error { return nil }, AcceptLoss: true}.Run())
+		s := testkit.Must(Open(disk, "store", quiet))
 		defer s.Close()
 
 		least := 1500
@@ -350,16 +350,16 @@ func TestRepairKeepsTheRestOfATableAndWhatItDoesNotKnow(t *testing.T) {
 	s := thirdRun(disk)
 	unknown := []string{"!later", "zlater"}
 	for _, key := range unknown {
-		must(0, s.db.Set([]byte(key), []byte("kept"), pebble.Sync))
+		testkit.Must(0, s.db.Set([]byte(key), []byte("kept"), pebble.Sync))
 	}
-	must(0, s.Close())
+	testkit.Must(0, s.Close())
 	files := testkit.Files(t, disk, "store")
 	table := []byte(files[largestTable(files)])
 	table[len(table)/2] ^= 1
 	testkit.WriteFile(t, disk, "store/"+largestTable(files), table)
 
-	must(Repair{FS: disk, Dir: "store", Log: quiet, Mend: func(*Store) error { return nil }, AcceptLoss: true}.Run())
-	s = must(Open(disk, "store", quiet))
+	testkit.Must(Repair{FS: disk, Dir: "store", Log: quiet, Mend: func(*Store) error { return nil }, AcceptLoss: true}.Run())
+	s = testkit.Must(Open(disk, "store", quiet))
 	defer s.Close()
 	if n := served(t, s); n < 1400 || n == 1500 {
 		t.Errorf("%d messages are left", n)
@@ -369,6 +369,6 @@ func TestRepairKeepsTheRestOfATableAndWhatItDoesNotKnow(t *testing.T) {
 		if err != nil || string(value) != "kept" {
 			t.Fatalf("%s is %q: %v", key, value, err)
 		}
-		must(0, closer.Close())
+		testkit.Must(0, closer.Close())
 	}
 }

@@ -39,7 +39,7 @@ func TestFlushThatKeepsFailingNeitherSpinsNorFloodsTheLogNorPanics(t *testing.T)
 				return c.err
 			}))
 			var logged bytes.Buffer
-			s := must(Open(disk, "store", slog.New(slog.NewTextHandler(&logged, nil))))
+			s := testkit.Must(Open(disk, "store", slog.New(slog.NewTextHandler(&logged, nil))))
 			publish(s, 10)
 
 			failing.Store(true)
@@ -50,10 +50,10 @@ func TestFlushThatKeepsFailingNeitherSpinsNorFloodsTheLogNorPanics(t *testing.T)
 				t.Errorf("%d attempts took %v", attempts.Load(), took)
 			}
 			failing.Store(false)
-			must(0, <-flushed)
+			testkit.Must(0, <-flushed)
 			publish(s, 10)
 			n := served(t, s)
-			must(0, s.Close())
+			testkit.Must(0, s.Close())
 			if lines := strings.Count(logged.String(), "\n"); n != 20 || lines != 1 {
 				t.Errorf("there are %d messages, and the log is:\n%.2000s", n, &logged)
 			}
@@ -90,21 +90,21 @@ func TestOpenFilesStayWithinTheReserve(t *testing.T) {
 	disk := countingFS{vfs.NewMem(), new(atomic.Int64)}
 	options := pebbleOptions(disk, quiet)
 	options.TargetFileSizes[0], options.FlushSplitBytes, options.DisableAutomaticCompactions = 1, 1, true // a table for each key
-	db := must(pebble.Open("store", options))
+	db := testkit.Must(pebble.Open("store", options))
 	defer db.Close()
 	for seq := range uint64(machine.StoreFiles() + 100) {
-		must(0, db.Set(messageKey(seq), nil, pebble.NoSync))
+		testkit.Must(0, db.Set(messageKey(seq), nil, pebble.NoSync))
 	}
-	must(0, db.Flush())
+	testkit.Must(0, db.Flush())
 	if tables := db.Metrics().Total().TablesCount; tables <= int64(machine.StoreFiles()) {
 		t.Fatalf("there are only %d tables", tables)
 	}
 
-	it := must(db.NewIter(nil))
+	it := testkit.Must(db.NewIter(nil))
 	for it.First(); it.Valid(); {
 		it.Next()
 	}
-	must(0, it.Close())
+	testkit.Must(0, it.Close())
 	others := int64(machine.StoreFiles() / 5) // logs, the manifest, directories and tables that are being written
 	testkit.Eventually(t, "the tables leave room for the rest", func() bool { return disk.open.Load()+others <= int64(machine.StoreFiles()) })
 }

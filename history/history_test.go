@@ -22,22 +22,15 @@ import (
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func write(s *Store, change func(*Batch)) State {
 	b := s.Begin()
 	change(b)
-	return must(b.Commit())
+	return testkit.Must(b.Commit())
 }
 
 func readAll(s *Store, r Range) (seqs []uint64) {
 	for r.After < r.Through {
-		r.After = must(s.Read(r, func(m *message.Message) bool {
+		r.After = testkit.Must(s.Read(r, func(m *message.Message) bool {
 			seqs = append(seqs, m.Seq)
 			return m.Seq%701 != 0 // a reader whose buffer fills now and then
 		}))
@@ -101,7 +94,7 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 	for _, seed := range testkit.Seeds(2) {
 		t.Logf("repeat with SEED=%d", seed)
 		rng, disk, ref := rand.New(rand.NewPCG(seed, 0)), vfs.NewMem(), new(reference)
-		s := must(Open(disk, "store", quiet))
+		s := testkit.Must(Open(disk, "store", quiet))
 		for round := range 30 {
 			state := write(s, func(b *Batch) {
 				for range 1 + rng.IntN(300) {
@@ -109,8 +102,8 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 				}
 			})
 			if round%7 == 6 {
-				must(0, s.Close())
-				s = must(Open(disk, "store", quiet))
+				testkit.Must(0, s.Close())
+				s = testkit.Must(Open(disk, "store", quiet))
 			}
 
 			var bytes int64
@@ -130,7 +123,7 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 		if keys := allKeys(s); s.subjects.Len()+s.marked.Len() > 0 || !slices.Equal(keys, []string{"!format", "!state"}) {
 			t.Errorf("after trimming everything: %d subjects, %d marks, keys %q", s.subjects.Len(), s.marked.Len(), keys)
 		}
-		must(0, s.Close())
+		testkit.Must(0, s.Close())
 	}
 }
 
@@ -145,13 +138,13 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 	if len(want) > 0 {
 		wantAfter = want[max(0, len(want)-n)] - 1
 	}
-	if got := must(s.Last(r, n)); got != wantAfter {
+	if got := testkit.Must(s.Last(r, n)); got != wantAfter {
 		t.Fatalf("Last(%v, %d) = %d, want %d", r, n, got, wantAfter)
 	}
 
 	since := rng.Int64N(int64(r.Through/3 + 2))
 	recent := slices.DeleteFunc(slices.Clone(want), func(seq uint64) bool { return ref.messages[seq-1].Time < since })
-	if got := readAll(s, Range{r.Patterns, must(s.Since(r, since)), r.Through}); !slices.Equal(got, recent) {
+	if got := readAll(s, Range{r.Patterns, testkit.Must(s.Since(r, since)), r.Through}); !slices.Equal(got, recent) {
 		t.Fatalf("Since(%v, %d) leads to %v, want %v", r, since, got, recent)
 	}
 
@@ -165,7 +158,7 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 }
 
 func allKeys(s *Store) (keys []string) {
-	must(0, s.read(func(it *pebble.Iterator) error {
+	testkit.Must(0, s.read(func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
 			keys = append(keys, string(it.Key()))
 		}
@@ -177,7 +170,7 @@ func allKeys(s *Store) (keys []string) {
 // The blocks that Pebble loads stand in for time, which a test cannot measure.
 func TestShortReplayDoesNotGrowWithHistory(t *testing.T) {
 	const total = 1_000_000
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	for seq := 1; seq <= total; {
 		write(s, func(b *Batch) {
@@ -192,14 +185,16 @@ func TestShortReplayDoesNotGrowWithHistory(t *testing.T) {
 			}
 		})
 	}
-	must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
+	testkit.Must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
 
 	blocks := func() int64 { cache := s.db.Metrics().BlockCache; return cache.Hits + cache.Misses }
 	all := -blocks()
 	readAll(s, Range{subject.Set{"/**"}, 0, total})
 	all += blocks()
 	last := func(p subject.Pattern, through uint64) func() Range {
-		return func() Range { return Range{subject.Set{p}, must(s.Last(Range{subject.Set{p}, 0, total}, 5)), through} }
+		return func() Range {
+			return Range{subject.Set{p}, testkit.Must(s.Last(Range{subject.Set{p}, 0, total}, 5)), through}
+		}
 	}
 	for name, r := range map[string]func() Range{
 		"five from the end":                    func() Range { return Range{subject.Set{"/**"}, total - 5, total} },
@@ -215,7 +210,7 @@ func TestShortReplayDoesNotGrowWithHistory(t *testing.T) {
 }
 
 func TestKeysAreForgottenInOrderOfExpiry(t *testing.T) {
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	write(s, func(b *Batch) {
 		for i, expires := range []int64{30, 10, 20, 40} {
@@ -248,16 +243,16 @@ func TestKeysAreForgottenInOrderOfExpiry(t *testing.T) {
 
 func TestNewerStoreIsRefusedUntouched(t *testing.T) {
 	disk := vfs.NewMem()
-	s := must(Open(disk, "store", quiet))
-	must(0, s.db.Set(formatKey, record.AppendUints(nil, formatVersion+1), pebble.Sync))
-	must(0, s.Close())
+	s := testkit.Must(Open(disk, "store", quiet))
+	testkit.Must(0, s.db.Set(formatKey, record.AppendUints(nil, formatVersion+1), pebble.Sync))
+	testkit.Must(0, s.Close())
 
 	files := func() map[string]string {
 		contents := map[string]string{}
-		for _, name := range must(disk.List("store")) {
-			file := must(disk.Open(disk.PathJoin("store", name)))
-			contents[name] = string(must(io.ReadAll(file)))
-			must(0, file.Close())
+		for _, name := range testkit.Must(disk.List("store")) {
+			file := testkit.Must(disk.Open(disk.PathJoin("store", name)))
+			contents[name] = string(testkit.Must(io.ReadAll(file)))
+			testkit.Must(0, file.Close())
 		}
 		return contents
 	}
@@ -288,7 +283,7 @@ func TestLineageKnowsEachEpochUpToItsEnd(t *testing.T) {
 
 func TestReplayOfManySubjectsPassesFromDenseToSparseAndBack(t *testing.T) {
 	const total = 9000
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	var want []uint64
 	write(s, func(b *Batch) {
@@ -308,7 +303,7 @@ func TestReplayOfManySubjectsPassesFromDenseToSparseAndBack(t *testing.T) {
 // A plan looks at every selected subject, changed or not, and is made anew for each page.
 func TestLongReplayTriesAScanBeforeLookingAtManySubjects(t *testing.T) {
 	const quietOnes, busyOnes = 2 * lockEffort, 600
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	write(s, func(b *Batch) {
 		for i := range quietOnes {

@@ -9,19 +9,20 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 func TestNoFileSpansTwoTables(t *testing.T) {
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	write(s, func(b *Batch) {
 		m := &message.Message{Subject: "/a", Data: []byte("1"), Retained: true}
 		b.Append(m, 0, 0)
 		b.SetSnapshot(m)
 	})
-	must(0, s.db.Flush())
+	testkit.Must(0, s.db.Flush())
 
-	files := slices.Concat(must(s.db.SSTables())...)
+	files := slices.Concat(testkit.Must(s.db.SSTables())...)
 	if len(files) < len("!his") {
 		t.Errorf("four tables are in %d files", len(files))
 	}
@@ -49,16 +50,16 @@ func TestLastSnapshotIsStoredWhicheverWriteTakesIt(t *testing.T) {
 		"":  {snapshot("7", false), snapshot("", true)},
 	} {
 		disk := vfs.NewMem()
-		s := must(Open(disk, "store", quiet))
+		s := testkit.Must(Open(disk, "store", quiet))
 		for _, change := range changes {
 			write(s, change)
 		}
-		must(0, s.Checkpoint("copy"))
-		must(0, s.Close())
+		testkit.Must(0, s.Checkpoint("copy"))
+		testkit.Must(0, s.Close())
 		for _, dir := range []string{"store", "copy"} {
-			s, got := must(Open(disk, dir, quiet)), ""
-			must(0, s.Snapshots(func(m *message.Message) { got = string(m.Data) }))
-			must(0, s.Close())
+			s, got := testkit.Must(Open(disk, dir, quiet)), ""
+			testkit.Must(0, s.Snapshots(func(m *message.Message) { got = string(m.Data) }))
+			testkit.Must(0, s.Close())
 			if got != want {
 				t.Errorf("%s has the snapshot %q, want %q", dir, got, want)
 			}
@@ -67,7 +68,7 @@ func TestLastSnapshotIsStoredWhicheverWriteTakesIt(t *testing.T) {
 }
 
 func TestWaitingSnapshotLetsGoOfItsRequest(t *testing.T) {
-	s := must(Open(vfs.NewMem(), "store", quiet))
+	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	request := new([1 << 20]byte)
 	held := weak.Make(request)

@@ -86,7 +86,7 @@ func (l *timeline) follow(want push.Subscribe) *follower {
 func (f *follower) step() push.Status {
 	status := f.Drain(&f.out)
 	if status == push.NeedsDisk {
-		must(0, f.Fetch(&f.out))
+		testkit.Must(0, f.Fetch(&f.out))
 	}
 	f.read()
 	return status
@@ -106,7 +106,7 @@ func (f *follower) finish() {
 
 func (f *follower) read() {
 	for line := range strings.Lines(string(f.out.Bytes)) {
-		frame := must(testkit.ParseFrame([]byte(line)))
+		frame := testkit.Must(testkit.ParseFrame([]byte(line)))
 		f.checkNoGap(frame)
 		switch frame.Op {
 		case "subscribed", "behind", "resync":

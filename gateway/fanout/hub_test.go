@@ -16,15 +16,9 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/snapshot"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // A node is a hub, and the state machine and store that feed it.
 type node struct {
@@ -35,14 +29,14 @@ type node struct {
 }
 
 func newNode(cfg config.Config) *node {
-	store := must(history.Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
-	must(0, store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil))
+	store := testkit.Must(history.Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
+	testkit.Must(0, store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil))
 	hub := NewHub(store, store.State(), int64(cfg.Limits.TailBytes), new(Counters))
-	return &node{Hub: hub, config: cfg, store: store, machine: must(state.Load(store, state.Node{Latest: hub, Revocations: revocation.NewTable(nil)}))}
+	return &node{Hub: hub, config: cfg, store: store, machine: testkit.Must(state.Load(store, state.Node{Latest: hub, Revocations: revocation.NewTable(nil)}))}
 }
 
 func (n *node) apply(entries ...entry.Entry) {
-	n.Deliver(must(n.machine.Apply(entries)))
+	n.Deliver(testkit.Must(n.machine.Apply(entries)))
 }
 
 type noWaker struct{}

@@ -31,7 +31,7 @@ func (r *sharer) step(t *testing.T, history []message.Message) push.Status {
 	r.out.Bytes = r.out.Bytes[:0]
 	status := r.Drain(&r.out)
 	if status == push.NeedsDisk {
-		must(0, r.Fetch(&r.out))
+		testkit.Must(0, r.Fetch(&r.out))
 	}
 	const longestFrame = 250
 	if len(r.out.Bytes) > r.out.Limit+longestFrame {
@@ -47,7 +47,7 @@ func (r *sharer) step(t *testing.T, history []message.Message) push.Status {
 		if !framed || !strings.Contains(text, fmt.Sprintf(`"id":%d`, r.frames.id)) {
 			t.Fatalf("subscription %d with the framing %q got %s", r.frames.id, r.framing, line)
 		}
-		if f := must(testkit.ParseFrame([]byte(text))); f.Op == "message" && f.Seq != 0 {
+		if f := testkit.Must(testkit.ParseFrame([]byte(text))); f.Op == "message" && f.Seq != 0 {
 			if want := next(); f.Seq != want || want == r.at {
 				t.Fatalf("%v after seq %d: got %d, want %d", r.Patterns(), r.at, f.Seq, want)
 			}
@@ -99,7 +99,7 @@ func shareAtRandom(t *testing.T, random *rand.Rand) {
 			r := &sharer{at: from.Seq, out: push.Buffer{Limit: 1 << (9 + 4*random.IntN(2))}, framing: []lines{"<", ">"}[random.IntN(2)]}
 			r.out.Encoder = wire.JSON(r.framing)
 			want := push.Subscribe{Patterns: sets[random.IntN(len(sets))], Cursor: &from, NoSnapshots: true}
-			r.Subscription = must(n.Subscribe(1+random.Int64N(2), want, noWaker{}, &r.out))
+			r.Subscription = testkit.Must(n.Subscribe(1+random.Int64N(2), want, noWaker{}, &r.out))
 			readers = append(readers, r)
 			if len(readers) > 40 {
 				readers[0].Close()

@@ -29,7 +29,7 @@ func (l lines) AppendFrame(dst, head, body, _ []byte) []byte {
 
 func subscribe(n *node, want push.Subscribe) *reader {
 	r := &reader{out: push.Buffer{Limit: 1 << 20, Encoder: wire.JSON(lines(""))}}
-	r.Subscription = must(n.Subscribe(1, want, noWaker{}, &r.out))
+	r.Subscription = testkit.Must(n.Subscribe(1, want, noWaker{}, &r.out))
 	return r
 }
 
@@ -37,11 +37,11 @@ func (r *reader) drainAll() (frames []testkit.Frame) {
 	for status := push.Ready; status != push.Idle; {
 		status = r.Drain(&r.out)
 		if status == push.NeedsDisk {
-			must(0, r.Fetch(&r.out))
+			testkit.Must(0, r.Fetch(&r.out))
 		}
 	}
 	for line := range strings.Lines(string(r.out.Bytes)) {
-		frames = append(frames, must(testkit.ParseFrame([]byte(line))))
+		frames = append(frames, testkit.Must(testkit.ParseFrame([]byte(line))))
 	}
 	r.out.Bytes = nil
 	return frames

@@ -19,22 +19,16 @@ import (
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
-	store := must(history.Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
+	store := testkit.Must(history.Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
 	defer store.Close()
-	must(0, store.BeginEpoch(1, message.Guaranteed, nil))
+	testkit.Must(0, store.BeginEpoch(1, message.Guaranteed, nil))
 	n := &Node{Journal: journal.Local(), Store: store, Hub: fanout.NewHub(store, store.State(), 1<<20, new(fanout.Counters))}
 	n.Dispatcher = dispatch.New(n.Journal, nil)
-	machine := must(state.Load(store, state.Node{Latest: n.Hub, Revocations: revocation.NewTable(nil)}))
+	machine := testkit.Must(state.Load(store, state.Node{Latest: n.Hub, Revocations: revocation.NewTable(nil)}))
 	apply := func(entries []entry.Entry) ([]entry.Outcome, error) {
 		commit, err := machine.Apply(entries)
 		if err != nil {
@@ -49,7 +43,7 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 		return entry.Publish{Time: time, Items: []entry.Item{{Message: m, Guaranteed: guaranteed}}}
 	}
 	now := 2 * answerWindow.Milliseconds()
-	must(apply([]entry.Entry{
+	testkit.Must(apply([]entry.Entry{
 		entry.Raise{Level: member.Shared},
 		entry.Define{Settings: consume.Settings{Name: "c", Subject: "/queued", MaxBytes: 1 << 20}},
 		ask("/trimmed", 1, true, false), ask("/queued", 1, true, false), entry.Trim{Through: 2},
@@ -59,12 +53,12 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	ran := make(chan error)
 	go func() { ran <- n.Journal.Run(ctx, apply) }()
-	must((&requestSweep{node: n}).step(ctx, now))
+	testkit.Must((&requestSweep{node: n}).step(ctx, now))
 	stop()
-	must(0, <-ran)
+	testkit.Must(0, <-ran)
 
 	var kept []subject.Subject
-	for _, r := range must(store.Requests(entry.Request{}, 10)) {
+	for _, r := range testkit.Must(store.Requests(entry.Request{}, 10)) {
 		kept = append(kept, r.Subject)
 	}
 	if want := []subject.Subject{"/history", "/queued", "/recent", "/snapshot"}; !slices.Equal(kept, want) {

@@ -14,6 +14,14 @@ import (
 // Patience is how long a test waits for something that should happen. It measures nothing.
 const Patience = 30 * time.Second
 
+// Must returns value, and panics at an error, for the steps of a test that are not what it tests.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 // Eventually waits until condition holds, and fails the test if it never does.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()

@@ -20,25 +20,19 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func toPEM(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }
 
 func publicPEM(key crypto.PublicKey) []byte {
-	return toPEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key)))
+	return toPEM("PUBLIC KEY", testkit.Must(x509.MarshalPKIXPublicKey(key)))
 }
 
 func ecdsaKey(curve elliptic.Curve) *ecdsa.PrivateKey {
-	return must(ecdsa.GenerateKey(curve, rand.Reader))
+	return testkit.Must(ecdsa.GenerateKey(curve, rand.Reader))
 }
 
 func writeFile(t *testing.T, name string, content []byte) string {
@@ -51,10 +45,10 @@ func writeFile(t *testing.T, name string, content []byte) string {
 }
 
 func TestEveryKindOfPublicKeyVerifies(t *testing.T) {
-	rsaKey := must(rsa.GenerateKey(rand.Reader, 2048))
+	rsaKey := testkit.Must(rsa.GenerateKey(rand.Reader, 2048))
 	p256, p384, p521 := ecdsaKey(elliptic.P256()), ecdsaKey(elliptic.P384()), ecdsaKey(elliptic.P521())
 	edKey := ed25519.NewKeyFromSeed([]byte(testSecret))
-	certificate := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, p256.Public(), p256))
+	certificate := testkit.Must(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, p256.Public(), p256))
 	fromWindows := append([]byte("\ufeff"), bytes.ReplaceAll(publicPEM(p256.Public()), []byte("\n"), []byte("\r\n"))...)
 
 	for name, c := range map[string]struct {
@@ -95,20 +89,20 @@ func TestSecretAndPublicKeyCombine(t *testing.T) {
 
 func TestUnusableKeyStopsTheStart(t *testing.T) {
 	key := ecdsaKey(elliptic.P256())
-	public, private := publicPEM(key.Public()), toPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
+	public, private := publicPEM(key.Public()), toPEM("PRIVATE KEY", testkit.Must(x509.MarshalPKCS8PrivateKey(key)))
 	for _, c := range []struct {
 		file  []byte
 		words string
 	}{
 		{private, "private key"},
-		{slices.Concat(public, toPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(key)))), "private key"},
+		{slices.Concat(public, toPEM("EC PRIVATE KEY", testkit.Must(x509.MarshalECPrivateKey(key)))), "private key"},
 		{slices.Concat(public, public), "2 PEM blocks"},
 		{[]byte(`{"kty":"EC"}`), "no PEM block"},
-		{must(x509.MarshalPKIXPublicKey(key.Public())), "convert it to PEM"},
+		{testkit.Must(x509.MarshalPKIXPublicKey(key.Public())), "convert it to PEM"},
 		{toPEM("CERTIFICATE", []byte("damaged")), `"CERTIFICATE" block is unusable`},
-		{publicPEM(must(rsa.GenerateKey(rand.Reader, 1024)).Public()), "1024 bits"},
+		{publicPEM(testkit.Must(rsa.GenerateKey(rand.Reader, 1024)).Public()), "1024 bits"},
 		{publicPEM(ecdsaKey(elliptic.P224()).Public()), "P-224"},
-		{publicPEM(must(ecdh.X25519().GenerateKey(rand.Reader)).Public()), "this kind of key"},
+		{publicPEM(testkit.Must(ecdh.X25519().GenerateKey(rand.Reader)).Public()), "this kind of key"},
 	} {
 		_, err := New(config.Auth{PublicKeyFile: writeFile(t, "key.pem", c.file)}, t.TempDir())
 		wantError(t, err, c.words)

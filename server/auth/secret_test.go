@@ -15,24 +15,25 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 func TestFirstStartCreatesAPrivateSecretThatLasts(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "data")
-	first := must(New(config.Auth{}, dir))
+	first := testkit.Must(New(config.Auth{}, dir))
 	path := filepath.Join(dir, "secret")
-	secret := must(os.ReadFile(path))
-	if got := must(Secret(config.Auth{}, dir)); !bytes.Equal(got, secret) {
+	secret := testkit.Must(os.ReadFile(path))
+	if got := testkit.Must(Secret(config.Auth{}, dir)); !bytes.Equal(got, secret) {
 		t.Errorf("the secret is %q but the file holds %q", got, secret)
 	}
 
 	token := issue(t, jwt.SigningMethodHS256, secret, nil)
 	wantAccepted(t, first, token)
-	wantAccepted(t, must(New(config.Auth{}, dir)), token)
+	wantAccepted(t, testkit.Must(New(config.Auth{}, dir)), token)
 	wantRefused(t, newVerifier(t, config.Auth{}), token, fault.Unauthorized, "signature")
 
 	for path, want := range map[string]fs.FileMode{dir: 0o700, path: 0o600} {
-		if got := must(os.Stat(path)).Mode().Perm(); got != want && runtime.GOOS != "windows" {
+		if got := testkit.Must(os.Stat(path)).Mode().Perm(); got != want && runtime.GOOS != "windows" {
 			t.Errorf("%s has mode %o", path, got)
 		}
 	}
@@ -43,18 +44,18 @@ func TestRacingStartsAgreeOnOneSecret(t *testing.T) {
 	verifiers := make([]*Verifier, 8)
 	var starts sync.WaitGroup
 	for i := range verifiers {
-		starts.Go(func() { verifiers[i] = must(New(config.Auth{}, dir)) })
+		starts.Go(func() { verifiers[i] = testkit.Must(New(config.Auth{}, dir)) })
 	}
 	starts.Wait()
 	if err := createSecret(dir); err != nil { // the slowest racer of all
 		t.Fatal(err)
 	}
 
-	token := issue(t, jwt.SigningMethodHS256, must(Secret(config.Auth{}, dir)), nil)
+	token := issue(t, jwt.SigningMethodHS256, testkit.Must(Secret(config.Auth{}, dir)), nil)
 	for _, v := range verifiers {
 		wantAccepted(t, v, token)
 	}
-	if files := must(os.ReadDir(dir)); len(files) != 1 {
+	if files := testkit.Must(os.ReadDir(dir)); len(files) != 1 {
 		t.Errorf("the directory holds %v", files)
 	}
 }
@@ -64,7 +65,7 @@ func TestSecretCreatesNothing(t *testing.T) {
 	if _, err := Secret(config.Auth{}, dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("error = %v", err)
 	}
-	if files := must(os.ReadDir(dir)); len(files) != 0 {
+	if files := testkit.Must(os.ReadDir(dir)); len(files) != 0 {
 		t.Errorf("the directory holds %v", files)
 	}
 }
@@ -72,16 +73,16 @@ func TestSecretCreatesNothing(t *testing.T) {
 func TestConfiguredKeyRetiresTheStoredSecret(t *testing.T) {
 	dir := filepath.Dir(writeFile(t, "secret", []byte(testSecret+"\r\n")))
 	token := issueHS256(t, nil)
-	wantAccepted(t, must(New(config.Auth{}, dir)), token)
+	wantAccepted(t, testkit.Must(New(config.Auth{}, dir)), token)
 
 	bySecret := config.Auth{Secret: "another " + testSecret}
-	wantRefused(t, must(New(bySecret, dir)), token, fault.Unauthorized, "signature")
-	if got := must(Secret(bySecret, dir)); string(got) != bySecret.Secret {
+	wantRefused(t, testkit.Must(New(bySecret, dir)), token, fault.Unauthorized, "signature")
+	if got := testkit.Must(Secret(bySecret, dir)); string(got) != bySecret.Secret {
 		t.Errorf("secret = %q", got)
 	}
 
 	byKey := config.Auth{PublicKeyFile: writeFile(t, "key.pem", publicPEM(ecdsaKey(elliptic.P256()).Public()))}
-	wantRefused(t, must(New(byKey, dir)), token, fault.Unauthorized, "no key")
+	wantRefused(t, testkit.Must(New(byKey, dir)), token, fault.Unauthorized, "no key")
 	if _, err := Secret(byKey, dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("error = %v", err)
 	}
@@ -92,7 +93,7 @@ func TestDamagedSecretIsReportedAndKept(t *testing.T) {
 		path := writeFile(t, "secret", []byte(content))
 		_, err := New(config.Auth{}, filepath.Dir(path))
 		wantError(t, err, "restore it")
-		if got := must(os.ReadFile(path)); string(got) != content {
+		if got := testkit.Must(os.ReadFile(path)); string(got) != content {
 			t.Errorf("the file now holds %q", got)
 		}
 	}

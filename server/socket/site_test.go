@@ -42,13 +42,6 @@ type site struct {
 	web   *httptest.Server
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site {
 	return startSiteOn(t, gateway.OpenAlone, secure, tweaks...)
 }
@@ -60,14 +53,14 @@ func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.L
 	for _, tweak := range tweaks {
 		tweak(&cfg)
 	}
-	verifier := must(auth.New(cfg.Auth, ""))
-	store := must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := must(open(&cfg, store, log))
+	verifier := testkit.Must(auth.New(cfg.Auth, ""))
+	store := testkit.Must(history.Open(vfs.Default, t.TempDir(), log))
+	gw := testkit.Must(open(&cfg, store, log))
 	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users()), Verifier: verifier, Log: log}
-	s := &site{host: host, group: must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
+	s := &site{host: host, group: testkit.Must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := Accept(host, s.group, w, r, must(verifier.Verify("")), netip.Addr{}); err != nil {
+		if err := Accept(host, s.group, w, r, testkit.Must(verifier.Verify("")), netip.Addr{}); err != nil {
 			t.Errorf("accept: %v", err)
 		}
 	}))
@@ -120,7 +113,7 @@ type peer struct {
 // dial opens a WebSocket, sending early in the same write as the handshake.
 func (s *site) dial(early ...byte) *peer {
 	s.t.Helper()
-	raw := must(net.Dial("tcp", s.web.Listener.Addr().String()))
+	raw := testkit.Must(net.Dial("tcp", s.web.Listener.Addr().String()))
 	if s.web.TLS != nil {
 		trust := s.web.Client().Transport.(*http.Transport).TLSClientConfig
 		raw = tls.Client(raw, &tls.Config{RootCAs: trust.RootCAs, ServerName: "127.0.0.1"})

@@ -85,11 +85,11 @@ func startElection(t *testing.T, secure bool) *election {
 		return gateway.Open(cfg, store, stalling, log)
 	}, secure)
 	for _, name := range []string{"busy", "idle"} {
-		must(s.host.Gateway.Consumers.Define(t.Context(), must(wire.ParseSettings(name, fmt.Appendf(nil, `{"subject":"/%s"}`, name)))))
+		testkit.Must(s.host.Gateway.Consumers.Define(t.Context(), testkit.Must(wire.ParseSettings(name, fmt.Appendf(nil, `{"subject":"/%s"}`, name)))))
 	}
 
 	cfg := s.host.Config.Auth
-	token := must(auth.Sign(cfg, []byte(cfg.Secret), "root", grant.Grant{Admin: true}, time.Hour))
+	token := testkit.Must(auth.Sign(cfg, []byte(cfg.Secret), "root", grant.Grant{Admin: true}, time.Hour))
 	p := s.dial(text(`{"op":"connect","token":"` + token + `"}`)...)
 	p.expect("connected")
 	p.send(text(`{"op":"consume","id":1,"consumer":"busy"}`))
@@ -159,7 +159,7 @@ func TestAckThatFindsNoRoomInTheJournalWaitsItsTurn(t *testing.T) {
 func TestRequestsBehindAStalledOneKeepTheirOrder(t *testing.T) {
 	e := startElection(t, false)
 	p := e.worker
-	refresh := `{"op":"refresh","token":"` + must(auth.Sign(e.host.Config.Auth, []byte(e.host.Config.Auth.Secret), "root", grant.Grant{Admin: true}, time.Hour)) + `"}`
+	refresh := `{"op":"refresh","token":"` + testkit.Must(auth.Sign(e.host.Config.Auth, []byte(e.host.Config.Auth.Secret), "root", grant.Grant{Admin: true}, time.Hour)) + `"}`
 	p.send(slices.Concat(text(consumeRequest), text(`{"op":"unsubscribe","id":2}`), text(refresh), text(publishRequest(1, "first")), e.ack))
 	p.expectPongs()
 	if e.journal.verdicts.Load() != 0 {
@@ -192,7 +192,7 @@ func TestFullBacklogHoldsTheReaderBack(t *testing.T) {
 		if op == opPong {
 			continue
 		}
-		f := must(testkit.ParseFrame(payload))
+		f := testkit.Must(testkit.ParseFrame(payload))
 		if f.Op != "published" || f.Ref != ref {
 			t.Fatalf("got %s, want the ref %d", f, ref)
 		}
