@@ -149,6 +149,17 @@ func TestStoreWithoutAnInventoryGetsEveryOtherCheck(t *testing.T) {
 	}
 }
 
+func TestMissingLogIsNamedThoughACompactionTookTheNumbersAfterIt(t *testing.T) {
+	files := stoppedFiles(t)
+	names := slices.Collect(maps.Keys(files))
+	log, opened := logFile.name(logFile.newest(names)), optionsFile.newest(names)
+	files[optionsFile.name(opened+2)] = files[optionsFile.name(opened)]
+	for _, name := range []string{optionsFile.name(opened), log, inventoryFile} {
+		delete(files, name)
+	}
+	wantServedOrRefused(t, testkit.DiskWith(t, "store", files), log, 1500)
+}
+
 func TestPowerLossAtAnyWriteIsNeverTakenForDamage(t *testing.T) {
 	for _, seed := range testkit.Seeds(1) {
 		var mu sync.Mutex

@@ -170,8 +170,25 @@ func (in *inspection) checkLogs() {
 	opened, oldest := optionsFile.newest(in.names), in.manifest.oldestLog
 	complete := manifestFile.number(in.manifest.name) < opened
 	if complete && len(in.damage) == 0 && (len(live) == 0 || live[0] > max(oldest, opened)) {
-		in.miss(logFile.name(max(oldest, opened-1)))
+		in.miss(strings.Join(in.firstLogNames(opened), " or "))
 	}
+}
+
+// firstLogNames returns the names that the first live log may have had. No file records the number of an opening's
+// log. It lies shortly before that of the options file, but a compaction may take numbers on either side of it.
+func (in *inspection) firstLogNames(opened uint64) (names []string) {
+	const most = 16
+	oldest := in.manifest.oldestLog
+	for number := opened - 1; number >= oldest && number > manifestFile.number(in.manifest.name) && len(names) < most; number-- {
+		if _, isTable := in.manifest.tables[tableFile.name(number)]; !isTable {
+			names = append(names, logFile.name(number))
+		}
+	}
+	if len(names) == 0 {
+		return []string{logFile.name(max(oldest, opened-1))}
+	}
+	slices.Reverse(names)
+	return names
 }
 
 // miss notes a file that the manifest asks for. The fault may lie with a manifest that has lost its last edits.
