@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -52,15 +53,20 @@ func (h Harm) Do(t testing.TB, disk vfs.FS, path string, rng *rand.Rand) bool {
 // ReadFile returns the content of a file.
 func ReadFile(t testing.TB, disk vfs.FS, path string) []byte {
 	t.Helper()
-	file, err := disk.Open(path)
+	content, err := readFile(disk, path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	content, err := io.ReadAll(file)
-	if err := errors.Join(err, file.Close()); err != nil {
-		t.Fatal(err)
-	}
 	return content
+}
+
+func readFile(disk vfs.FS, path string) ([]byte, error) {
+	file, err := disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(file)
+	return content, errors.Join(err, file.Close())
 }
 
 // WriteFile replaces a file.
@@ -85,7 +91,14 @@ func Files(t testing.TB, disk vfs.FS, dir string) map[string]string {
 	}
 	files := map[string]string{}
 	for _, name := range names {
-		files[name] = string(ReadFile(t, disk, disk.PathJoin(dir, name)))
+		content, err := readFile(disk, disk.PathJoin(dir, name))
+		if errors.Is(err, fs.ErrNotExist) { // an open store removes obsolete files in the background
+			continue
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		files[name] = string(content)
 	}
 	return files
 }
