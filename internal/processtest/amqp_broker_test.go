@@ -109,8 +109,7 @@ max_message_size = %d
 
 func (r *rabbit) start(t *testing.T) {
 	t.Helper()
-	must(t, r.Start())
-	must(t, r.AwaitReady(patiently(t)))
+	boot(t, r.Broker)
 	eventually(t, "RabbitMQ has started", func() bool { return strings.Contains(r.Log(), "Server startup complete") })
 }
 

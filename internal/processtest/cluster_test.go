@@ -175,6 +175,16 @@ func patiently(t *testing.T) context.Context {
 	return ctx
 }
 
+// boot starts Kafka or RabbitMQ and waits until it listens. Their starts are bound by the processor
+// rather than by timeouts, so beside other tests on a busy machine they can outlast patience.
+func boot(t *testing.T, b *rig.Broker) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	must(t, b.Start())
+	must(t, b.AwaitReady(ctx))
+}
+
 // eventually is [testkit.Eventually] with more patience, and fewer calls of a condition that asks another process.
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()

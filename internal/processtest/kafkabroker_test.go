@@ -87,8 +87,7 @@ func startKafka(c *cluster) *kafkaServer {
 		t.Fatalf("format Kafka's store: exit code %d, error %v", code, err)
 	}
 	k.Command = slices.Concat(jvm, []string{"kafka.Kafka", properties})
-	must(t, k.Start())
-	must(t, k.AwaitReady(patiently(t)))
+	boot(t, k.Broker)
 	return k
 }
 

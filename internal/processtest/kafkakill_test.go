@@ -133,7 +133,7 @@ func kafkaSurvivesKilledBroker(t *testing.T, k *kafkaServer) {
 	n.awaitLog("sink is failing")
 
 	must(t, os.Truncate(segment, kept.Size()))
-	must(t, k.Start())
+	boot(t, k.Broker)
 	n.readsOn()
 	sent := end()
 	n.caughtUp(sent, 0)

@@ -72,8 +72,7 @@ func kafkaRefusalKeepsTheBacklog(t *testing.T, k *kafkaServer) {
 	_ = k.Stop(patiently(t)) // Java reports the signal as its exit code
 	k.Command = append(k.Command, "--override", "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"--override", "allow.everyone.if.no.acl.found=true")
-	must(t, k.Start())
-	must(t, k.AwaitReady(patiently(t)))
+	boot(t, k.Broker)
 
 	u := k.user(t)
 	u.create("guarded", 1)
