@@ -140,7 +140,15 @@ func TestWebhookDialsAgainWhenItsConnectionsDieSilently(t *testing.T) {
 			start(n)
 			e.define(n, obj{"ack_timeout_ms": test.timeout.Milliseconds()})
 			n.publishHooks(30, 1)
-			n.awaitOut(testkit.Counts{Acked: 30})
+			// These only open the connections. On a busy machine, so many handshakes at once make
+			// some requests time out while others succeed, which rightly costs them their one attempt.
+			eventually(t, "the first messages are delivered", func() bool {
+				counts := n.Counts("out")
+				if counts.DeadLetters > 0 {
+					n.OK(http.MethodPost, "/v1/consumers/out/dead-letters/redrive", obj{})
+				}
+				return counts == testkit.Counts{Acked: 30}
+			})
 			e.silenced.Store(e.accepted.Load())
 			n.publishHooks(1, 3)
 			n.awaitOut(testkit.Counts{Acked: 33})
