@@ -32,7 +32,9 @@ var layers = []string{
 	"/gateway/fanout",
 	"/gateway/revocation",
 	"/gateway/state",
+	"/gateway/release1",
 	"/gateway/consumer",
+	"/gateway/queue",
 	"/gateway/task",
 	"/gateway/journal",
 	"/gateway/policy",
@@ -48,7 +50,9 @@ var unknown = map[string][]string{
 	"/gateway/dispatch": {"net", "net/http", "/internal/wire"},
 	"/gateway/fanout":   {"net", "net/http", "/internal/wire", "/config"},
 	"/gateway/state":    impure,
+	"/gateway/release1": impure,
 	"/gateway/consumer": impure,
+	"/gateway/queue":    impure,
 }
 
 var impure = []string{"time", "sync", "sync/atomic", "math/rand/v2", "/internal/clock", "/config", "/internal/push", "/internal/wire"}

@@ -55,3 +55,11 @@ func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
 		f.add(prefix+"qos", checkQoS(rule.QoS))
 	}
 }
+
+// AllStandard reports whether every subject of the patterns is standard, unless its publisher says otherwise.
+func (rules Rules) AllStandard(patterns subject.Set) bool {
+	return !slices.ContainsFunc(patterns, func(p subject.Pattern) bool {
+		deciding := slices.IndexFunc(rules, func(r Rule) bool { return r.Match.Covers(p) || r.Match.Overlaps(p) && r.QoS != message.Standard })
+		return deciding < 0 || rules[deciding].QoS != message.Standard
+	})
+}

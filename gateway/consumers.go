@@ -1,14 +1,16 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/journal"
-	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -22,27 +24,60 @@ type Consumers struct {
 var errNoConsumers = fault.Errorf(fault.BadRequest, "this server keeps no history, so it has no consumers; they need delivery: guaranteed")
 
 // find asks the journal only about a name that this node does not know.
-func (cs *Consumers) find(ctx context.Context, name string) (id uint64, c consume.Consumer, err error) {
+func (cs *Consumers) find(ctx context.Context, name string) (id uint64, s *consume.Settings, err error) {
 	if cs.config.Delivery == message.Standard {
-		return 0, c, errNoConsumers
+		return 0, nil, errNoConsumers
 	}
-	id, c = cs.dispatcher.Find(name)
+	id, s = cs.directory.Find(name)
 	if id == 0 {
 		err = cs.journal.Sync(ctx)
-		id, c = cs.dispatcher.Find(name)
+		id, s = cs.directory.Find(name)
 	}
 	if id == 0 && err == nil {
-		err = state.NoSuchConsumer(name)
+		err = consumer.NoSuchConsumer(name)
 	}
-	return id, c, err
+	return id, s, err
 }
 
-// read is find with all that was acknowledged, on whichever node.
+// status returns what this node knows of a consumer.
+func (cs *Consumers) status(ctx context.Context, name string) (id uint64, c consume.Consumer, err error) {
+	if id, _, err = cs.find(ctx, name); err != nil {
+		return 0, c, err
+	}
+	found, err := cs.statuses(ctx, []uint64{id})
+	if len(found) == 0 {
+		return 0, c, cmp.Or(err, consumer.NoSuchConsumer(name))
+	}
+	return id, found[0], nil
+}
+
+// read is status with all that was acknowledged, on whichever node.
 func (cs *Consumers) read(ctx context.Context, name string) (id uint64, c consume.Consumer, err error) {
 	if err := cs.journal.Sync(ctx); err != nil {
 		return 0, c, err
 	}
-	return cs.find(ctx, name)
+	return cs.status(ctx, name)
+}
+
+func (cs *Consumers) statuses(ctx context.Context, ids []uint64) ([]consume.Consumer, error) {
+	found, err := cs.inspector.statuses(ctx, ids)
+	for i := range found {
+		found[i].Warning = cs.warning(found[i].Patterns())
+	}
+	return found, err
+}
+
+// warning says why a consumer of the patterns gets nothing, if that is so.
+func (cs *Consumers) warning(patterns subject.Set) string {
+	switch {
+	case cs.config.Delivery == message.Standard:
+		return "it gets nothing, since this server keeps no history; set delivery: guaranteed"
+	case cs.config.Subjects.AllStandard(patterns):
+		return "it gets nothing, since the server's rules give all its subjects qos: standard; " +
+			"change the rule, or publish with qos=guaranteed"
+	default:
+		return ""
+	}
 }
 
 // Define creates a consumer, or changes the settings of one.
@@ -51,7 +86,7 @@ func (cs *Consumers) Define(ctx context.Context, settings consume.Settings) (c c
 		return c, errNoConsumers
 	}
 	if _, err = journal.Commit(ctx, cs.journal, entry.Define{Settings: settings}); err == nil {
-		_, c, err = cs.find(ctx, settings.Name)
+		_, c, err = cs.status(ctx, settings.Name)
 	}
 	return c, err
 }
@@ -63,7 +98,7 @@ func (cs *Consumers) Resume(ctx context.Context, name string) (consume.Consumer,
 		return c, err
 	}
 	if _, err = journal.Commit(ctx, cs.journal, entry.Hold{Consumer: id, URL: c.Webhook.URL}); err == nil {
-		_, c, err = cs.find(ctx, name)
+		_, c, err = cs.status(ctx, name)
 	}
 	return c, err
 }
@@ -84,31 +119,33 @@ func (cs *Consumers) Get(ctx context.Context, name string) (consume.Consumer, er
 }
 
 // List returns a page of consumers.
-func (cs *Consumers) List(ctx context.Context, q wire.PageQuery) (wire.ConsumerPage, error) {
-	err := cs.journal.Sync(ctx)
-	consumers, more := cs.dispatcher.List(q.After, q.Limit)
-	page := wire.ConsumerPage{Consumers: consumers}
-	if more {
-		page.NextPage = new(consumers[len(consumers)-1].Name)
+func (cs *Consumers) List(ctx context.Context, q wire.PageQuery) (page wire.ConsumerPage, err error) {
+	if err := cs.journal.Sync(ctx); err != nil {
+		return page, err
 	}
-	return page, err
+	ids, last := cs.directory.List(q.After, q.Limit)
+	found, err := cs.statuses(ctx, ids)
+	return wire.ConsumerPage{Consumers: found, NextPage: last}, err
 }
 
-// Sinks is [dispatch.Dispatcher.Sinks].
-func (cs *Consumers) Sinks() (sinks []consume.Settings, changed <-chan struct{}) {
-	return cs.dispatcher.Sinks()
+// Sinks is [dispatch.Directory.Sinks].
+func (cs *Consumers) Sinks() (sinks []*consume.Settings, changed <-chan struct{}) {
+	return cs.directory.Sinks()
 }
 
-// Totals is [dispatch.Dispatcher.Totals].
+// Totals returns how many consumers there are, and the sums of their counts.
 func (cs *Consumers) Totals() (n int, sum consume.Counts) {
-	return cs.dispatcher.Totals()
-}
-
-// logDropped is the step of a task, so that a steady loss is one line a second.
-func (cs *Consumers) logDropped(context.Context, int64) (more bool, _ error) {
-	for name, n := range cs.dispatcher.TakeDropped() {
-		cs.log.Error("a consumer's own store is full, so it lost messages; raise its max_bytes, purge its dead letters or start a worker",
-			"consumer", name, "dropped", n)
-	}
-	return false, nil
+	cs.inspector.look(func(consumers consumer.Engine) {
+		for _, c := range consumers.All() {
+			counts := c.Counts()
+			n++
+			sum.Pending += counts.Pending
+			sum.Delayed += counts.Delayed
+			sum.InFlight += counts.InFlight
+			sum.DeadLetters += counts.DeadLetters
+			sum.Acked += counts.Acked
+			sum.Bytes += counts.Bytes
+		}
+	})
+	return n, sum
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
+// This is the first feature level, at which each consumer has copies of its own.
 func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 	const consumers, messages, size = 40, 2, 512 << 10
 	publish := func(keep uint64, size int) entry.Entry {
@@ -45,10 +46,10 @@ func TestNoGroupCopiesWithoutBoundAndLaterOnesFinishTheJob(t *testing.T) {
 				r.follow(entry.Claim{Consumer: 1, Time: 2, Workers: []entry.Worker{{ID: 1, Limit: messages}}}, entry.Leave{Consumer: 1, Time: 2})
 			}
 		}
-		for id := range r.machine.Consumers() {
-			drain(r, id)
-			if r.machine.Consumers()[id].Bytes != 0 || r.machine.Consumers()[id].Dropped != 0 {
-				t.Errorf("%s: consumer %d ends with %+v", name, id, r.machine.Consumers()[id].Counts())
+		for id, c := range r.consumers().All() {
+			r.drain(id)
+			if left := c.Counts(); left.Bytes != 0 || left.Dropped != 0 {
+				t.Errorf("%s: consumer %d ends with %+v", name, id, left)
 			}
 		}
 		must(0, r.store.Close())

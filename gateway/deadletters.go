@@ -14,7 +14,6 @@ import (
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -32,20 +31,30 @@ func (cs *Consumers) DeadLetters(ctx context.Context, name string, q wire.PageQu
 		return page, fault.Errorf(fault.BadRequest, `"page" is %.60q; it must be the "next_page" of an earlier answer`, q.After)
 	}
 	bytes := 0
-	err = cs.store.DeadLetters(id, after, cs.hub.State().Head, func(stored *record.Reader, m *message.Message) bool {
+	err = cs.letters(id, after, func(letter *consumer.Letter, m *message.Message) bool {
 		if len(page.DeadLetters) == q.Limit || bytes >= listingBytes {
 			page.NextPage = new(strconv.FormatUint(after, 10))
 			return false
 		}
-		letter, encoded := consumer.ReadEnding(stored, m.Seq), push.Encode(m, message.Cursor{})
+		encoded := push.Encode(m, message.Cursor{})
 		page.DeadLetters = append(page.DeadLetters, wire.DeadLetter{
 			Message: &encoded, MessageID: message.ID(letter.Epoch, m.Seq),
-			Attempts: letter.Attempts, Reason: letter.Reason, Error: letter.Error, Time: letter.Time,
+			Attempts: letter.Attempts, Reason: letter.Reason, Error: letter.Error, Time: letter.Died,
 		})
 		after, bytes = m.Seq, bytes+encoded.Size()
 		return true
 	})
 	return page, err
+}
+
+// letters is [consumer.View.Letters].
+func (cs *Consumers) letters(id, after uint64, visit func(*consumer.Letter, *message.Message) bool) error {
+	var c consumer.View
+	cs.inspector.look(func(consumers consumer.Engine) { c = consumers.Find(id) })
+	if c == nil {
+		return consumer.ErrGone
+	}
+	return c.Letters(cs.store, after, visit)
 }
 
 var errStaleMark = fault.Errorf(fault.Conflict,
@@ -88,7 +97,10 @@ func (cs *Consumers) RedriveOrPurge(ctx context.Context, name string, which wire
 	}
 	for after, through := uint64(0), cs.hub.State().Head; which.All && err == nil; {
 		var seqs []uint64
-		err = cs.store.DeadLetters(mark.Consumer, after, through, func(_ *record.Reader, m *message.Message) bool {
+		err = cs.letters(mark.Consumer, after, func(_ *consumer.Letter, m *message.Message) bool {
+			if m.Seq > through {
+				return false
+			}
 			after, seqs = m.Seq, append(seqs, m.Seq)
 			return len(seqs) < deadLetterStep
 		})

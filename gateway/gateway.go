@@ -39,7 +39,7 @@ type Gateway struct {
 	Counters    *Counters
 
 	*parts
-	machine  *state.Machine
+	drops    *dropLog
 	presence *presence.Reporter
 }
 
@@ -51,6 +51,8 @@ type parts struct {
 	journal    journal.Journal
 	hub        *fanout.Hub
 	dispatcher *dispatch.Dispatcher
+	directory  *dispatch.Directory
+	inspector  *inspector
 	policy     *policy.Live
 	capacity   *capacity
 }
@@ -64,18 +66,20 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 	if err != nil {
 		return nil, err
 	}
-	var first []entry.Entry
 	if store.State().Level < member.Newest {
-		first = append(first, entry.Raise{Level: member.Newest})
-	}
-	// No worker has outlived the last run, so nothing need wait for its timeout.
-	for id, c := range g.machine.Consumers() {
-		if c.Counts().InFlight > 0 {
-			first = append(first, entry.Leave{Consumer: id, Time: clock.Millis()})
+		if _, err := g.apply([]entry.Entry{entry.Raise{Level: member.Newest}}); err != nil {
+			return nil, err
 		}
 	}
-	if len(first) > 0 {
-		_, err = g.apply(first)
+	// No worker has outlived the last run, so nothing need wait for its timeout.
+	var leaves []entry.Entry
+	for id, c := range g.inspector.machine.Consumers().All() {
+		if c.Counts().InFlight > 0 {
+			leaves = append(leaves, entry.Leave{Consumer: id, Time: clock.Millis()})
+		}
+	}
+	if len(leaves) > 0 {
+		_, err = g.apply(leaves)
 	}
 	return g, err
 }
@@ -85,17 +89,20 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
 	stored := store.State()
 	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(*cfg), stored.Members)}
-	g := &Gateway{parts: p, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
+	g := &Gateway{parts: p, drops: &dropLog{log: log}, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
 	if err := store.Snapshots(p.restoreSnapshot); err != nil {
 		return nil, fmt.Errorf("load snapshots: %w", err)
 	}
-	local := func(e entry.Claim) bool { return p.dispatcher.Local(e) }
-	if g.machine, err = state.Load(store, state.Node{Latest: p.hub, Revocations: g.Revocations, Local: local}); err != nil {
+	p.dispatcher = dispatch.New(j)
+	machine, err := state.Load(store, state.Node{Latest: p.hub, Revocations: g.Revocations, Local: p.dispatcher.Local})
+	if err != nil {
 		return nil, err
 	}
-	p.dispatcher = dispatch.New(j, g.machine.Consumers())
+	p.directory = dispatch.NewDirectory(machine.Consumers())
+	p.inspector = &inspector{store: store, journal: j, machine: machine}
+	p.inspector.summarize()
 	p.capacity = newCapacity(cfg, store, p.hub, log)
 
 	g.Publisher = &Publisher{parts: p}
@@ -103,7 +110,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Reader = &Reader{parts: p}
 	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
-	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: g.machine.HasPresence()})
+	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: machine.HasPresence()})
 	return g, nil
 }
 
@@ -133,32 +140,42 @@ func (g *Gateway) Run(ctx context.Context) error {
 // apply is the gateway's [journal.Apply]. The machine makes the entries durable, and only
 // then does any reader, worker or publisher learn of them.
 func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
+	g.inspector.mu.Lock()
+	defer g.inspector.mu.Unlock()
 	began := time.Now()
-	commit, err := g.machine.Apply(entries)
+	commit, err := g.inspector.machine.Apply(entries)
 	if err != nil {
 		return nil, err
 	}
 	g.Counters.count(commit, time.Since(began))
+	g.show(commit)
+	return commit.Outcomes, nil
+}
+
+func (g *Gateway) show(commit *state.Commit) {
 	g.Publisher.countsPaused.Store(commit.State.HistoryPaused())
 	if commit.MembersChanged {
 		g.policy.Adopt(commit.State.Members)
 	}
 	g.hub.Deliver(commit)
 	g.capacity.measureSubjects()
-	g.dispatcher.Show(commit)
-	return commit.Outcomes, nil
+	g.directory.Show(&commit.Consumers)
+	g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
+	g.drops.add(commit.Consumers.Dropped)
 }
 
 func (g *Gateway) tasks() []task.Task {
 	sweeps := &retention.Node{
-		Journal: g.journal, Store: g.store, Hub: g.hub, Dispatcher: g.dispatcher, Policy: g.policy, Log: g.log,
-		Deletion: func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
-		Released: g.capacity.measureSubjects,
+		Journal: g.journal, Store: g.store, Hub: g.hub, Policy: g.policy, Log: g.log,
+		ConsumerBytes: func() int64 { return g.inspector.summary.Load().RecordBytes },
+		Deletion:      func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
+		Released:      g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
 	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
-		task.Task{Name: "log losses", Interval: time.Second, Step: g.Consumers.logDropped},
+		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
+		task.Task{Name: "log losses", Interval: time.Second, Step: g.drops.write},
 		task.Task{Name: "watch the disk", Interval: diskInterval, Step: g.capacity.watchDisk},
 	)
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"log/slog"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
@@ -23,8 +23,7 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 		for g.now = 10; g.now < 600; g.now++ {
 			r.follow(g.entry())
 			if g.now%200 == 0 {
-				must(0, r.store.Close())
-				r.open()
+				r.restart()
 			}
 		}
 		must(0, r.store.Close())
@@ -39,15 +38,15 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 			for g.replica, g.now = repaired, 600; g.now < 650; g.now++ {
 				repaired.follow(g.entry())
 			}
-			for id := range repaired.machine.Consumers() {
-				drain(repaired, id)
-				if left := repaired.machine.Consumers()[id].Counts(); left.DeadLetters != 0 || left.Bytes != 0 {
+			repaired.follow(entry.Tidy{Time: 5000})
+			for id, c := range repaired.consumers().All() {
+				repaired.drain(id)
+				if left := c.Counts(); left.DeadLetters != 0 || left.Bytes != 0 {
 					t.Errorf("consumer %d was drained to %+v", id, left)
 				}
 			}
-			records := slices.DeleteFunc(repaired.finish(), func(line string) bool { return line[:2] != `"c` })
-			if len(records) != 2*len(repaired.machine.Consumers()) {
-				t.Errorf("more than settings and progress is left: %q", records)
+			if left := repaired.leftovers(); len(left) > 0 {
+				t.Errorf("these are left: %q", left)
 			}
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/record"
@@ -97,6 +98,11 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 			return entry.Item{}, err
 		}
 	}
+	if d.DeliverAt != 0 || d.DelayMS != 0 {
+		if item.Message.DeliverAt, err = p.deliveryTime(d, item.Guaranteed); err != nil {
+			return entry.Item{}, err
+		}
+	}
 	if d.Key != "" {
 		ttl, err := d.KeyLife(p.KeyWindow())
 		if err != nil {
@@ -111,6 +117,20 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 		return entry.Item{}, fault.Errorf(fault.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
 	}
 	return item, nil
+}
+
+// deliveryTime returns when consumers may have a draft that is delayed.
+func (p *Publisher) deliveryTime(d *message.Draft, guaranteed bool) (int64, error) {
+	at, err := d.DeliveryTime(clock.Millis())
+	switch limit := p.policy.Load().MaxBytes; {
+	case err != nil:
+		return 0, err
+	case !guaranteed:
+		return 0, fault.Errorf(fault.BadRequest, "only consumers wait for a delay, and they get no standard messages; publish it as guaranteed, or without a delay")
+	case p.inspector.summary.Load().DelayedBytes >= limit:
+		return 0, fault.Errorf(fault.StorageFull, "the delayed messages have used up their %d bytes (history.max_bytes); retry when some are due", limit)
+	}
+	return at, nil
 }
 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
@@ -129,17 +149,21 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	if p.countsPaused.Load() {
 		rule.MaxMessages = 0
 	}
+	rank := p.config.Subjects.For(name).Priority.Rank()
+	if rank != message.NormalRank && p.hub.State().Level < member.Shared {
+		rank = message.NormalRank
+	}
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
-			Retained: retained && !grant.InInbox(name),
+			Retained: retained && !grant.InInbox(name), Rank: rank,
 		},
 		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
 	}
 }
 
-// contentDigest leaves out expires_at, which a publisher may well work out anew for each try.
+// contentDigest leaves out expires_at and deliver_at, which a publisher may well work out anew for each try.
 func contentDigest(item *entry.Item) entry.Digest {
 	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted))
 	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)

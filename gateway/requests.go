@@ -34,7 +34,7 @@ func (p *Publisher) mayPublish(ctx context.Context, caller *grant.Caller, name s
 func (p *Publisher) receivable(caller *grant.Caller) []subject.Pattern {
 	patterns := slices.DeleteFunc(slices.Clone(caller.Grant.Subscribe), func(granted subject.Pattern) bool { return grant.InInbox(subject.Subject(granted)) })
 	for _, name := range caller.Grant.Consume {
-		if id, c := p.dispatcher.Find(name); id != 0 {
+		if id, c := p.directory.Find(name); id != 0 {
 			patterns = append(patterns, c.Patterns()...)
 		}
 	}

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"math"
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -45,23 +44,28 @@ func (s *Sources) Announce(ctx context.Context, item entry.Item) error {
 // has its index. If there is no room, the error is a [FullError].
 func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.SourceState, error) {
 	if err := s.capacity.checkDisk(); err != nil {
-		return nil, &FullError{ShortOfDisk, err}
+		return nil, &FullError{Shortage: ShortOfDisk, cause: err}
 	}
 	if err := s.capacity.checkSubjects(items); err != nil {
-		return nil, &FullError{ShortOfSubjects, err}
+		return nil, &FullError{Shortage: ShortOfSubjects, cause: err}
 	}
 	e.Publish = s.publisher.newPublish(items)
 	outcome, err := journal.Commit(ctx, s.journal, e)
-	if err != nil && fault.Public(err).Code == fault.StorageFull { // apply limits only the keys
-		return nil, &FullError{ShortOfKeys, err}
+	switch {
+	case err == nil || fault.Public(err).Code != fault.StorageFull:
+		return outcome.Source, err
+	case s.checkConsumers(items) != nil:
+		refused := *fault.Public(err).Index
+		return nil, &FullError{Shortage: ShortOfConsumerRoom, cause: err, items: items[refused : refused+1]}
+	default:
+		return nil, &FullError{Shortage: ShortOfKeys, cause: err}
 	}
-	return outcome.Source, err
 }
 
 // IngestPastLimits is [Sources.Ingest] for the little that a source must store although there is no room.
 func (s *Sources) IngestPastLimits(ctx context.Context, e entry.Ingest, items []entry.Item) (*entry.SourceState, error) {
 	e.Publish = s.publisher.newPublish(items)
-	e.Publish.MaxKeys = math.MaxInt64
+	e.Publish.MaxKeys = entry.PastLimits
 	outcome, err := journal.Commit(ctx, s.journal, e)
 	return outcome.Source, err
 }

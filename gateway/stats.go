@@ -52,7 +52,9 @@ func (c *Counters) count(commit *state.Commit, took time.Duration) {
 	}
 	c.Standard.Add(standard)
 	c.Guaranteed.Add(guaranteed)
-	c.Dropped.Add(commit.Dropped)
+	for _, n := range commit.Consumers.Dropped {
+		c.Dropped.Add(n)
+	}
 	for _, more := range commit.Ingested {
 		c.mu.Lock()
 		sum := c.ingested[more.Bridge]

@@ -32,7 +32,7 @@ func (cs *Consumers) join(ctx context.Context, name string, options dispatch.Wor
 	if err != nil {
 		return nil, err
 	}
-	return cs.dispatcher.Join(ctx, id, current.Settings, options)
+	return cs.dispatcher.Join(ctx, id, current, options)
 }
 
 // Settle passes a worker's verdict to the journal, with the drafts to publish if it is
@@ -41,15 +41,15 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	if caller.Anonymous() {
 		return caller.MayConsume("")
 	}
-	name, ok := cs.dispatcher.NameOf(a.Receipt.Consumer)
-	if !ok {
+	s := cs.directory.Settings(a.Receipt.Consumer)
+	if s == nil {
 		if err := cs.journal.Sync(ctx); err != nil {
 			return err
 		}
-		name, ok = cs.dispatcher.NameOf(a.Receipt.Consumer)
+		s = cs.directory.Settings(a.Receipt.Consumer)
 	}
 	// One answer for both, so that made-up receipts reveal nothing.
-	if !ok || caller.MayConsume(name) != nil {
+	if s == nil || caller.MayConsume(s.Name) != nil {
 		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
 	e := entry.Settle{Time: clock.Millis(), Answer: a}
@@ -61,7 +61,12 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	return cs.journal.Append(ctx, e, done)
 }
 
-// CountWorkers is [dispatch.Dispatcher.CountWorkers].
+// CountWorkers returns how many clients' workers each of the named consumers has on this node.
 func (cs *Consumers) CountWorkers(names []string) []int {
-	return cs.dispatcher.CountWorkers(names)
+	counts := make([]int, len(names))
+	for i, name := range names {
+		id, _ := cs.directory.Find(name)
+		counts[i] = cs.dispatcher.CountWorkers(id)
+	}
+	return counts
 }

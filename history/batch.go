@@ -17,9 +17,11 @@ import (
 type Batch struct {
 	changes
 	messageBatch
-	consumerBatch
+	workBatch
 	keyBatch
 	recordBatch
+
+	Release1 Release1Batch
 
 	store      *Store
 	snapshots  []*message.Message
@@ -34,7 +36,8 @@ type recordBatch struct{ *changes }
 func (s *Store) Begin() *Batch {
 	b := &Batch{store: s, changes: changes{db: s.db, batch: s.db.NewBatch(), state: s.state}}
 	b.messageBatch = messageBatch{changes: &b.changes, index: s.subjectIndex}
-	b.consumerBatch = consumerBatch{changes: &b.changes}
+	b.workBatch = workBatch{&b.changes}
+	b.Release1 = Release1Batch{changes: &b.changes}
 	b.keyBatch = keyBatch{&b.changes}
 	b.recordBatch = recordBatch{&b.changes}
 	if len(s.state.Place) > 0 && s.state.Level >= member.Shared {
@@ -46,6 +49,7 @@ func (s *Store) Begin() *Batch {
 // Commit writes the batch and returns the new state. It waits for the disk, unless the
 // batch is replicated or holds only snapshots; it is then on disk after the next [Store.Sync].
 func (b *Batch) Commit() (State, error) {
+	b.removeReleased()
 	defer b.batch.Close()
 	if b.it != nil {
 		b.fail(b.it.Close())

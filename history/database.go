@@ -14,13 +14,15 @@ import (
 // A database is the open Pebble database and its files. It bounds the reads that run
 // at once, and remembers damage. It knows nothing of what the records mean.
 type database struct {
-	dir     directory
-	log     *slog.Logger
-	lock    *pebble.Lock
-	tracker *tracker
-	db      *pebble.DB
-	slots   chan struct{}                // one is held by each read; closed with the store
-	damage  atomic.Pointer[DamagedError] // the first that was met
+	dir       directory
+	log       *slog.Logger
+	lock      *pebble.Lock
+	tracker   *tracker
+	db        *pebble.DB
+	slots     chan struct{}                // one is held by each read; closed with the store
+	viewSlot  chan struct{}                // likewise, for [Store.View]
+	compacted struct{ size, wanted int64 } // when Reclaim last did
+	damage    atomic.Pointer[DamagedError] // the first that was met
 }
 
 // meet makes every read and write fail from now on, those under way included. An iterator
@@ -46,16 +48,36 @@ var errClosed = errors.New("the store is closed")
 // read lends f an iterator over one moment of the store. Few reads run at once, so
 // that a storm of them cannot take every core and pin every memtable.
 func (d *database) read(f func(it *pebble.Iterator) error) error {
-	if _, open := <-d.slots; !open {
+	return d.readIn(d.slots, f)
+}
+
+func (d *database) readIn(slots chan struct{}, f func(it *pebble.Iterator) error) error {
+	if _, open := <-slots; !open {
 		return errClosed
 	}
-	defer func() { d.slots <- struct{}{} }()
+	defer func() { slots <- struct{}{} }()
 
 	it, err := d.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
 	return d.orDamage(errors.Join(f(it), it.Close()))
+}
+
+func newSlots(n int) chan struct{} {
+	slots := make(chan struct{}, n)
+	for range n {
+		slots <- struct{}{}
+	}
+	return slots
+}
+
+// closeSlots waits for the reads that hold one.
+func closeSlots(slots chan struct{}) {
+	for range cap(slots) {
+		<-slots
+	}
+	close(slots)
 }
 
 // table visits each record of a table, with its key less the table's byte.
@@ -93,9 +115,14 @@ func (d *database) DiskBytes() (bytes int64) {
 // A compaction that fails is logged and left for the next call, unless it has met damage.
 func (d *database) Reclaim(ctx context.Context, wanted int64) error {
 	const slack = 1 << 20
-	if d.db.Metrics().Total().TablesSize <= 2*wanted+slack {
+	size := func() int64 { return d.db.Metrics().Total().TablesSize }
+	// If wanted is too low, compacting again would gain nothing until one of the two has moved.
+	if now, last := size(), d.compacted; now <= 2*wanted+slack || now <= 2*last.size+slack && wanted >= last.wanted/2 {
 		return nil
 	}
-	_ = d.db.Compact(ctx, []byte{0}, []byte{0xff}, false) // Pebble reports a failure to its listener too
+	err := d.db.Compact(ctx, []byte{0}, []byte{0xff}, false) // Pebble reports a failure to its listener too
+	if err == nil {
+		d.compacted.size, d.compacted.wanted = size(), wanted
+	}
 	return d.orDamage(ctx.Err())
 }

@@ -21,21 +21,23 @@ const formatVersion = 2
 // uvarints in values.
 const (
 	tableBridges     = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
-	tableConsumers   = 'c' // consumer id, kind, seq: see RecordKind
-	tableMessages    = 'h' // seq: message
+	tableRelease1    = 'c' // consumer id, kind, seq: see Release1Kind
+	tableMessages    = 'h' // seq: message; one that is trimmed stays for as long as it is held or pinned
 	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time
 	tableKeys        = 'k' // id: expiry, seq, content digest
 	tableMarks       = 'm' // subject: seq, time, trims
+	tablePins        = 'n' // seq: how many pins the message has
 	tablePresence    = 'p' // node, user: connections; or, with no user, until when the node counts
 	tableRequests    = 'q' // reply_to, 0, subject: seq, time
 	tableRevocations = 'r' // token id, user: revocation
 	tableSnapshots   = 's' // subject: seq, message
+	tableWork        = 'w' // see Address
 	tableExpiries    = 'x' // expiry, id: nothing
 )
 
 var (
 	formatKey   = []byte("!format")   // formatVersion
-	stateKey    = []byte("!state")    // the counters of State, then its level and digest
+	stateKey    = []byte("!state")    // the counters of State, then its level, its digest and what is kept
 	lineageKey  = []byte("!lineage")  // 1 if guaranteed, then the id and end of each epoch
 	placeKey    = []byte("!place")    // State.Place
 	membersKey  = []byte("!members")  // State.Members

@@ -37,6 +37,7 @@ func (s *Store) load() error {
 		s.read(s.loadMarks),
 	)
 	s.floor = s.state.Floor
+	s.keeps.Store(s.state.Kept > 0)
 	return err
 }
 

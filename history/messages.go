@@ -13,9 +13,15 @@ import (
 // A messageBatch is the part of a [Batch] that adds messages to history and trims them.
 // It keeps the subject index in step.
 type messageBatch struct {
-	// Rescue, if set, is asked before a message is trimmed, and may Copy it. If it
-	// reports false, the trim stops short of that message. It must leave the batch's iterator alone.
+	// Holds, if set, reports whether a message must stay in the store although it is trimmed.
+	// It must leave the batch's iterator alone. Whoever stops holding one calls Release.
+	Holds func(*message.Message) bool
+
+	// Rescue is for the consumers of the first feature level. If set, it is asked before a message is trimmed, and
+	// may copy it. If it reports false, the trim stops short of that message. It must leave the batch's iterator alone.
 	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
+
+	released []uint64
 
 	*changes
 	index *subjectIndex
@@ -53,19 +59,23 @@ func (b *messageBatch) Append(m *message.Message, keep, spare uint64) uint64 {
 	return spare
 }
 
-// Read is [Store.Read] for the store as this batch has left it. It goes on, page after
-// page, until visit returns false, and visit must not read from the batch.
+// Read goes on with ReadPage until visit returns false.
 func (b *messageBatch) Read(r Range, visit func(*message.Message) bool) {
-	lend := func(f func(*pebble.Iterator) error) error {
-		b.iterate(nil, nil, f)
-		return b.err
-	}
 	for wanted := true; wanted && r.After < r.Through && b.err == nil; {
-		r.After, _ = b.index.readPage(lend, r, func(m *message.Message) bool { // the batch keeps the error
+		r.After = b.ReadPage(r, func(m *message.Message) bool {
 			wanted = visit(m)
 			return wanted
 		})
 	}
+}
+
+// ReadPage is [Store.Read] for the store as this batch has left it. Visit must leave the batch's iterator alone.
+func (b *messageBatch) ReadPage(r Range, visit func(*message.Message) bool) (reached uint64) {
+	reached, _ = b.index.readPage(func(f func(*pebble.Iterator) error) error { // the batch keeps the error
+		b.iterate(nil, nil, f)
+		return b.err
+	}, r, visit)
+	return reached
 }
 
 // Count returns how many messages of the selected subjects there are.

@@ -70,13 +70,10 @@ func explain(dir string, err error) error {
 
 // open reads up to tableBytes of the tables to check them.
 func open(dir directory, tableBytes int64, log *slog.Logger) (_ *Store, err error) {
-	d := &database{dir: dir, log: log, slots: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	d := &database{dir: dir, log: log, slots: newSlots(max(4, runtime.GOMAXPROCS(0))), viewSlot: newSlots(1)}
 	s := &Store{
 		database: d, messageReader: messageReader{d, new(subjectIndex)}, recordReader: recordReader{d},
 		volume: volume{fs: dir.fs, path: dir.parent().path},
-	}
-	for range cap(s.slots) {
-		s.slots <- struct{}{}
 	}
 	s.Free(math.MaxInt64) // releases the reserve of a full volume, and makes none
 	if err := dir.create(); err != nil {

@@ -44,7 +44,7 @@ func (x *subjectIndex) readPage(lend func(func(*pebble.Iterator) error) error, r
 	if x.dearToPlan(r) { // and a scan may well find the messages close together
 		sparse := false
 		err = lend(func(it *pebble.Iterator) (err error) {
-			r.After, sparse, err = scanDense(it, r, visit)
+			r.After, sparse, err = x.scanDense(it, r, visit)
 			return err
 		})
 		if err != nil || !sparse {
@@ -62,7 +62,7 @@ func (x *subjectIndex) readPage(lend func(func(*pebble.Iterator) error) error, r
 			compared := 0
 			reached, err = scan(it, r.After, r.Through, func(m *message.Message) bool {
 				compared += len(r.Patterns)
-				return (!r.Patterns.Match(m.Subject) || visit(m)) && compared < pageCompared
+				return (!x.selects(&r, m) || visit(m)) && compared < pageCompared
 			})
 		}
 		return err
@@ -73,7 +73,7 @@ func (x *subjectIndex) readPage(lend func(func(*pebble.Iterator) error) error, r
 	return reached, nil
 }
 
-// Scan is [Store.Read] for all subjects.
+// Scan is [Store.Read] for all subjects. It also visits the trimmed messages that are kept: see [Store.Trimmed].
 func (s messageReader) Scan(after, through uint64, visit func(*message.Message) bool) (reached uint64, err error) {
 	err = s.read(func(it *pebble.Iterator) (err error) {
 		reached, err = scan(it, after, through, visit)
@@ -145,11 +145,11 @@ func (x *subjectIndex) dearToPlan(r Range) bool {
 }
 
 // scanDense is a scan that gives up, and says so, once most of what it has passed did not match.
-func scanDense(it *pebble.Iterator, r Range, visit func(*message.Message) bool) (reached uint64, sparse bool, err error) {
+func (x *subjectIndex) scanDense(it *pebble.Iterator, r Range, visit func(*message.Message) bool) (reached uint64, sparse bool, err error) {
 	const missesForAHit = 16
 	credit := 4 * missesForAHit
 	reached, err = scan(it, r.After, r.Through, func(m *message.Message) bool {
-		if r.Patterns.Match(m.Subject) {
+		if x.selects(&r, m) {
 			credit += missesForAHit
 			return visit(m)
 		}

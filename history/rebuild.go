@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -34,6 +35,10 @@ func (r *rebuild) add(key, value []byte) error {
 		return nil
 	case tableMarks: // they matter only to cursors, and all of those resync
 		return nil
+	case tablePins: // the consumers are mended, and pin their messages again
+		return nil
+	case tableWork:
+		r.noteWork(addressOf(key))
 	case tableMessages:
 		return r.addMessage(key, value)
 	case tableKeys:
@@ -48,7 +53,7 @@ func (r *rebuild) add(key, value []byte) error {
 		r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
 	case tableRevocations:
 		r.state.Revocations = max(r.state.Revocations, 1)
-	case tableConsumers:
+	case tableRelease1:
 		if !r.keepConsumerRecord(key) {
 			return nil
 		}
@@ -65,6 +70,7 @@ func (r *rebuild) add(key, value []byte) error {
 	case bytes.Equal(key, stateKey): // it sorts before all tables
 		err := r.state.decode(&stored)
 		r.state.Bytes, r.state.Keys, r.state.keysFrom = 0, 0, 0
+		r.state.Pinned, r.state.Kept, r.state.KeptBytes = 0, 0, 0
 		return err
 	}
 	return r.set(key, value)
@@ -77,8 +83,13 @@ func (r *rebuild) set(key, value []byte) error {
 func (r *rebuild) addMessage(key, value []byte) error {
 	stored := record.Reader{Rest: value}
 	m := stored.Message(seqOf(key))
-	if m.Seq <= r.state.Floor || stored.Damaged {
+	switch {
+	case stored.Damaged, m.Seq <= r.state.Floor && r.state.Level < member.Shared:
 		return nil
+	case m.Seq <= r.state.Floor: // a consumer may need it
+		r.state.Kept++
+		r.state.KeptBytes += m.Size()
+		return r.set(key, value)
 	}
 	if m.Retained {
 		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
@@ -103,10 +114,18 @@ func (r *rebuild) addKey(key, value []byte) error {
 func (r *rebuild) keepConsumerRecord(key []byte) bool {
 	consumer := binary.BigEndian.Uint64(key[1:])
 	r.state.Consumers, r.state.Head = max(r.state.Consumers, consumer), max(r.state.Head, seqOf(key))
-	if RecordKind(key[9]) == Settings {
+	if Release1Kind(key[9]) == Settings {
 		r.consumer = consumer
 	}
 	return consumer == r.consumer
+}
+
+// noteWork keeps the id of a consumer from being used again. Only the shared level has such records.
+func (r *rebuild) noteWork(at Address) {
+	r.state.Level = max(r.state.Level, member.Shared)
+	if at.Kind == ConsumerSettings || at.Kind == ConsumerProgress {
+		r.state.Consumers = max(r.state.Consumers, at.Owner)
+	}
 }
 
 // ensureBridge gives a mark the bridge's own record, if that is lost.

@@ -97,8 +97,8 @@ func (s *Store) indexRequests() error {
 		}
 	}
 	err := errors.Join(
-		s.table(tableConsumers, func(key []byte, r *record.Reader) {
-			if RecordKind(key[8]) == Copies {
+		s.table(tableRelease1, func(key []byte, r *record.Reader) {
+			if Release1Kind(key[8]) == Copies {
 				note(r, seqOf(key))
 			}
 		}),

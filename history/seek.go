@@ -18,7 +18,7 @@ func (s messageReader) Last(r Range, n int) (after uint64, err error) {
 	if !merged {
 		found := false
 		err = s.read(func(it *pebble.Iterator) (err error) {
-			found, err = scanBack(it, r, n, &after)
+			found, err = s.scanBack(it, r, n, &after)
 			return err
 		})
 		names = nil
@@ -42,7 +42,7 @@ func (s messageReader) Last(r Range, n int) (after uint64, err error) {
 }
 
 // scanBack moves after to before each of the last n messages, and reports whether one page was enough to be sure.
-func scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ error) {
+func (x *subjectIndex) scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ error) {
 	it.SetBounds(messageKey(r.After+1), messageKey(r.Through+1))
 	scanned, compared := int64(0), 0
 	for it.Last(); it.Valid() && n > 0; it.Prev() {
@@ -52,7 +52,7 @@ func scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ 
 		if err != nil || scanned > pageScanBytes || compared > pageCompared {
 			return false, err
 		}
-		if r.Patterns.Match(m.Subject) {
+		if x.selects(&r, &m) {
 			*after = m.Seq - 1
 			n--
 		}

@@ -31,6 +31,10 @@ type State struct {
 	Diverged string       // why this node's store is known to differ from its cluster's, if it is
 	Pause    Pause
 
+	Pinned    uint64 // messages that have a pin
+	Kept      uint64 // messages that are trimmed, and still stored for consumers
+	KeptBytes int64
+
 	keysFrom int64 // no key expires before this time
 }
 
@@ -39,7 +43,7 @@ func (s *State) appendTo(dst []byte) []byte {
 	if s.Level <= member.First { // whose nodes must get the same fingerprint
 		return dst
 	}
-	return record.AppendUints(dst, uint64(s.Level), s.Digest)
+	return record.AppendUints(dst, uint64(s.Level), s.Digest, s.Pinned, s.Kept, uint64(s.KeptBytes))
 }
 
 func (s *State) decode(r *record.Reader) error {
@@ -48,6 +52,7 @@ func (s *State) decode(r *record.Reader) error {
 	s.Revocations = r.Uint()
 	if r.More() {
 		s.Level, s.Digest = member.Level(r.Uint()), r.Uint()
+		s.Pinned, s.Kept, s.KeptBytes = r.Uint(), r.Uint(), r.Int()
 	}
 	return nil
 }

@@ -55,10 +55,8 @@ func (s *Store) syncLog() error {
 
 // Close waits for running reads, syncs and closes. Later reads fail; the writer must have stopped.
 func (s *Store) Close() error {
-	for range cap(s.slots) {
-		<-s.slots
-	}
-	close(s.slots)
+	closeSlots(s.slots)
+	closeSlots(s.viewSlot)
 	return errors.Join(s.syncLog(), s.db.Close(), s.tracker.close(), s.lock.Close())
 }
 

@@ -4,9 +4,11 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidwall/btree"
 
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -18,6 +20,7 @@ type subjectIndex struct {
 	floor    uint64
 	subjects subject.Table[*subjectState]
 	marked   btree.Map[uint64, *subjectState] // by mark
+	keeps    atomic.Bool                      // some trimmed message has been kept since the store was opened
 }
 
 // subjectState is kept for as long as a subject has a message or a mark above the floor.
@@ -60,6 +63,25 @@ func (x *subjectIndex) HasOther(name subject.Subject, seq uint64) bool {
 	defer x.mu.RUnlock()
 	st, ok := x.subjects.Get(name)
 	return ok && (st.count > 1 || st.count == 1 && st.last != seq)
+}
+
+// Trimmed reports whether a message that was found in the store is no longer part of history.
+func (x *subjectIndex) Trimmed(m *message.Message) bool {
+	if !x.keeps.Load() {
+		return false
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if m.Seq <= x.floor || x.marked.Len() == 0 {
+		return m.Seq <= x.floor
+	}
+	st, ok := x.subjects.Get(m.Subject)
+	return ok && m.Seq <= st.mark.seq
+}
+
+// selects reports whether a message that a scan has found belongs to r.
+func (x *subjectIndex) selects(r *Range, m *message.Message) bool {
+	return r.Patterns.Match(m.Subject) && !x.Trimmed(m)
 }
 
 // subject returns the state of a subject, new if need be. The caller holds mu or is alone.

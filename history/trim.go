@@ -20,27 +20,43 @@ func (b *messageBatch) Trim(through uint64) {
 	}
 	b.durable = true
 	lower, upper := messageKey(b.state.Floor+1), messageKey(through+1)
-	b.state.Floor = through
-
-	for _, name := range b.index.raiseFloor(through) {
-		b.delete(appendSubjectKey(nil, tableMarks, name))
-	}
-
+	var gone []uint64
+	all, anyKept := true, b.state.Kept > 0
 	b.iterate(lower, upper, func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
 			m, err := messageAt(it)
 			if err != nil {
 				return err
 			}
+			if anyKept && !b.peek(indexKey(m.Subject, m.Seq)) { // it has left history already
+				all, b.released = false, append(b.released, m.Seq)
+				continue
+			}
 			if !b.index.removeOldest(m.Subject) {
 				return fmt.Errorf("message %d is missing from the index", m.Seq)
 			}
 			b.delete(indexKey(m.Subject, m.Seq))
 			b.state.Bytes -= m.Size()
+			if b.keep(&m) {
+				all = false
+			} else {
+				gone = append(gone, m.Seq)
+			}
 		}
 		return nil
 	})
-	b.deleteRange(lower, upper)
+
+	b.state.Floor = through
+	for _, name := range b.index.raiseFloor(through) {
+		b.delete(appendSubjectKey(nil, tableMarks, name))
+	}
+	if all {
+		b.deleteRange(lower, upper)
+		return
+	}
+	for _, seq := range gone {
+		b.delete(messageKey(seq))
+	}
 }
 
 // TrimSubject removes the messages of one subject through a seq.
@@ -66,7 +82,9 @@ func (b *messageBatch) trimSubject(st *subjectState, through, keep uint64) {
 			}
 			newest = p
 			b.delete(it.Key())
-			b.delete(messageKey(newest.seq))
+			if !b.keepAt(p.seq) {
+				b.delete(messageKey(p.seq))
+			}
 			b.state.Bytes -= newest.size
 			removed++
 			if st.count-removed == keep {

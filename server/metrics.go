@@ -125,9 +125,10 @@ func reportConsumers(report reporter, in *instance) {
 	n, sum := in.Gateway.Consumers.Totals()
 	report(gauge, "consumers", float64(n), "Consumers defined.")
 	report(gauge, "consumer_pending", float64(sum.Pending), "Messages that wait for a worker, in all consumers.")
+	report(gauge, "consumer_delayed", float64(sum.Delayed), "Those of the pending whose deliver_at has not come.")
 	report(gauge, "consumer_in_flight", float64(sum.InFlight), "Messages that wait for an acknowledgement, in all consumers.")
 	report(gauge, "consumer_dead_letters", float64(sum.DeadLetters), "Dead letters, in all consumers.")
-	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes in the consumers' own stores.")
+	report(gauge, "consumer_bytes", float64(sum.Bytes), "Bytes that count against max_bytes, in all consumers.")
 	for state, n := range in.bridges.Breakers() {
 		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
 	}

@@ -1,141 +1,137 @@
 package consumer
 
 import (
+	"bytes"
+	"math"
 	"slices"
 
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 )
 
-// Add counts a matching message that has just been published.
-func (c *Consumer) Add(m *message.Message) {
-	if c.Unread == 0 {
-		c.Cursor = m.Seq - 1
+// NoLimit is the [entry.Worker.Limit] of a worker that has asked for none.
+const NoLimit = math.MaxInt32
+
+// claim applies an [entry.Claim]. Its work is bounded, so the consumer may be due again at once.
+func (u *update) claim(workers []entry.Worker, local bool) {
+	if len(workers) > 0 && u.settings.Exclusive && u.owner == 0 {
+		u.join(workers[0].ID)
 	}
-	c.Unread++
-	if m.ExpiresAt != 0 {
-		c.FirstExpiry, c.LastExpiring = earliest(c.FirstExpiry, m.ExpiresAt), m.Seq
+	u.advance()
+	if len(workers) == 0 {
+		u.buryExpired()
+	}
+	workers = slices.DeleteFunc(slices.Clone(workers), func(w entry.Worker) bool { return u.Replaced(w.ID) })
+
+	u.budget = entryBudget // so that no flood of alarms keeps the workers waiting
+	dealt := u.deal(slices.Clone(workers))
+	u.shed()
+	u.countDropped(u.backlog.CatchUp(u.batch, &u.budget))
+
+	changes := &u.table.changes
+	if len(workers) > 0 && u.told < u.dropped {
+		changes.Losses = append(changes.Losses, Loss{Worker: workers[0].ID, Count: u.dropped - u.told, Total: u.dropped})
+		u.told = u.dropped
+	}
+	if local && len(dealt) > 0 {
+		changes.Deliveries = u.appendDeliveries(changes.Deliveries, dealt)
 	}
 }
 
-// A Reader returns the first n messages that match past a seq, in order.
-type Reader func(after uint64, n int) []Message
-
-// Claim ends the waits that are over by now, and deals messages to the workers, one each
-// in turn and the oldest first. Its work is bounded, so [Consumer.Due] and
-// [Consumer.Offers] may ask for another claim at once.
-func (c *Consumer) Claim(now int64, workers []entry.Worker, read Reader) []*Message {
-	if len(workers) > 0 && c.Settings.Exclusive && c.Owner == 0 {
-		c.Join(now, workers[0].ID)
+// upNext returns the class of the message that goes out next, and whether it is still unread. Opened messages
+// come before the unread of their rank, being older.
+func (c *consumer) upNext() (next class, unread bool) {
+	if c.chores.review != 0 || len(c.flights.bySeq) >= c.settings.MaxInFlight {
+		return notReady, false
 	}
-	workers = slices.DeleteFunc(slices.Clone(workers), func(w entry.Worker) bool { return c.Replaced(w.ID) })
-
-	c.advance(now)
-	c.readAhead(c.shortfall(now, workers), read)
-	if done := c.advance(now); !done {
-		return nil // some that seem ready may have expired
+	next = c.opened.firstReady()
+	if rank, ok := c.backlog.Urgency(); ok && classOf(rank, false) < next && !c.busy() && c.caughtUp() {
+		return classOf(rank, false), true
 	}
-	return c.deal(now, workers)
+	return next, false
 }
 
-// Offers reports whether a claim by a worker with room could get anywhere.
-func (c *Consumer) Offers() bool {
-	return c.room() > 0 && (c.ready.Len() > 0 || c.readable() > 0)
-}
-
-// Due returns when the consumer needs a claim even if it has no worker, or zero.
-func (c *Consumer) Due() (due int64) {
-	if m, ok := c.alarms.Min(); ok {
-		due = m.alarm
-	}
-	if c.readable() > 0 {
-		due = earliest(due, c.FirstExpiry)
-	}
-	return due
-}
-
-// Held returns how many messages a worker has in flight.
-func (c *Consumer) Held(worker uint64) int {
-	return c.held[worker]
-}
-
-func (c *Consumer) room() int {
-	return c.Settings.MaxInFlight - c.inFlight
-}
-
-func (c *Consumer) readable() int {
-	return min(int(min(c.Unread, step)), maxOpen-len(c.open))
-}
-
-// shortfall returns how many more messages to open.
-func (c *Consumer) shortfall(now int64, workers []entry.Worker) int {
+// deal gives the workers one message each in turn.
+func (u *update) deal(workers []entry.Worker) (dealt []*flight) {
 	wanted := 0
 	for _, w := range workers {
-		wanted += max(0, w.Limit-c.held[w.ID])
+		wanted += max(0, w.Limit-u.flights.held(w.ID))
 	}
-	wanted = min(wanted, c.room()) - c.ready.Len()
-	if message.Expired(c.FirstExpiry, now) || wanted > 0 && c.Settings.Ordered { // any number of them may have to wait
-		wanted = step
-	}
-	return min(wanted, c.readable())
-}
+	backlog := u.backlog.Scan(u.batch, &u.budget, queue.MostUrgent, min(wanted, u.settings.MaxInFlight-len(u.flights.bySeq), int(u.budget)))
 
-func (c *Consumer) readAhead(n int, read Reader) {
-	if n <= 0 {
-		return
-	}
-	found := read(c.Cursor, n)
-	for _, m := range found {
-		c.Restore(m)
-		c.changed[m.Seq] = struct{}{}
-		c.Cursor = m.Seq
-	}
-	c.haveRead(n)
-}
-
-func (c *Consumer) haveRead(n int) {
-	c.Unread -= uint64(n)
-	if c.Unread == 0 || c.Cursor >= c.LastExpiring {
-		c.FirstExpiry = 0
-	}
-}
-
-// advance acts on the alarms that are due, and reports whether it got through them.
-func (c *Consumer) advance(now int64) (done bool) {
-	for left, before := step, c.Bytes; left > 0 && c.Bytes-before < stepBytes; left-- {
-		m, ok := c.alarms.Min()
-		switch {
-		case !ok || m.alarm > now:
-			return true
-		case m.Worker != 0:
-			c.lose(m, now, "no answer came within the acknowledgement timeout")
-		case !c.giveUp(m, now):
-			c.update(m, func() { m.Until = 0 })
-		}
-	}
-	return false
-}
-
-func (c *Consumer) deal(now int64, workers []entry.Worker) (dealt []*Message) {
-	var bytes int64
-	for turn := 0; len(workers) > 0 && c.room() > 0 && len(dealt) < step && bytes < stepBytes; {
-		seq, ok := c.ready.Min()
-		if !ok {
+	for turn, size := 0, int64(0); len(workers) > 0 && size < dealBytes && u.budget.Spend(1); {
+		next, unread := u.upNext()
+		if next == notReady {
 			break
 		}
 		turn %= len(workers)
-		w, m := workers[turn], c.open[seq]
-		if c.held[w.ID] >= w.Limit {
+		w := workers[turn]
+		if u.flights.held(w.ID) >= w.Limit || !u.flights.accepts(w.ID, next.suspect()) {
 			workers = slices.Delete(workers, turn, turn+1)
 			continue
 		}
-		c.Deliveries++
-		c.update(m, func() {
-			m.Attempts++
-			m.Worker, m.Receipt, m.Until = w.ID, c.Deliveries, now+c.Settings.AckTimeoutMS
-		})
-		dealt, bytes = append(dealt, m), bytes+m.Size
-		turn++
+		var m *Message
+		if unread {
+			m = u.nextUnread(backlog)
+		} else if f := u.stored.oldestReady(next); f != nil && !u.giveUp(u.take(f)) {
+			m = &f.Message
+		}
+		if m != nil {
+			dealt, size = append(dealt, u.fly(m, w)), size+m.Size
+			turn++
+		}
 	}
 	return dealt
+}
+
+// nextUnread reads a message, and returns it if it can go out now.
+func (u *update) nextUnread(backlog *queue.Scanner) *Message {
+	e, ok := backlog.Next()
+	if !ok || u.has(&e) {
+		return nil
+	}
+	m := u.read(&e)
+	if u.giveUp(m) {
+		return nil
+	}
+	if u.link(m); m.before != 0 {
+		u.wait(m)
+		return nil
+	}
+	return m
+}
+
+// fly gives a message to a worker.
+func (u *update) fly(m *Message, w entry.Worker) *flight {
+	if m.Worker != w.ID {
+		if u.settings.Exclusive { // the silence was that of a link which has since been replaced
+			m.excuse(m.timeouts)
+		}
+		m.timeouts = 0
+	}
+	u.deliveries++
+	m.Attempts++
+	m.Worker, m.Receipt, m.Until = w.ID, u.deliveries, u.now+u.settings.AckTimeoutMS
+	f := &flight{Message: *m, sequential: w.Limit == NoLimit && !u.settings.HasSink(), consumer: u.consumer}
+	u.table.beginFlight(f)
+	u.table.touchFlight(f)
+	return f
+}
+
+func (u *update) appendDeliveries(deliveries []Delivery, dealt []*flight) []Delivery {
+	seqs := make([]uint64, len(dealt))
+	for i, f := range dealt {
+		seqs[i] = f.Seq
+	}
+	deliveries = slices.Grow(deliveries, len(dealt))
+	u.batch.Messages(seqs, func(i int, m *message.Message) {
+		f := dealt[i]
+		receipt := consume.Receipt{Consumer: u.id(), Epoch: f.Epoch, Seq: f.Seq, Number: f.Receipt}
+		d := Delivery{Worker: f.Worker, Attempt: f.Attempts + f.excuses, Receipt: receipt, Message: *m}
+		d.Message.Data = bytes.Clone(m.Data)
+		deliveries = append(deliveries, d)
+	})
+	return deliveries
 }

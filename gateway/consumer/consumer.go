@@ -1,224 +1,148 @@
-// Package consumer decides what becomes of a consumer's messages: who gets which, when
-// one comes back, and when it is dead. It does no I/O. Time comes in as an argument and
-// jitter is a hash, so the same calls give the same state on every node.
+// Package consumer decides what becomes of a consumer's messages: who gets which, when one comes back,
+// and when it is dead. Time comes in with each entry and jitter is a hash, so the same entries give the
+// same state on every node.
 //
-// A message starts out unread: a count and a cursor stand for all of those. The owner
-// opens it when a worker wants more, and from then on it has a record of its own until it
-// is acknowledged or dead. After each call, the owner stores what [Consumer.Changes] reports.
+// A message starts out unread, in a [queue.Backlog]. Dealt to a worker, it is in flight. If it comes back
+// or has to wait for another, it is opened: it has a record of its own until it is settled. Only those in flight
+// are in memory. Nothing is done for a consumer until a worker claims or an admin asks, and each
+// entry does a bounded amount of work.
 package consumer
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"github.com/tidwall/btree"
-
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// These bound one consumer's memory and one entry's work. Nodes must agree on them.
+// These bound the work of one entry. Nodes must agree on them.
 const (
-	maxOpen   = 100_000
-	step      = 1024
-	stepBytes = 1 << 20
+	entryBudget queue.Budget = 1024
+	recordWork               = 4 // of opening a message, or of changing an open one
+	dealBytes                = 1 << 20
 )
 
-// A Consumer is the state of one consumer. It is not safe for concurrent use.
-type Consumer struct {
-	ID       uint64
-	Settings consume.Settings
-	Progress
-
-	// ExcusesSilence makes a delivery that is never answered cost no attempt. That suits a sink,
-	// whose worker always answers unless its node fails. The owner sets it before each change.
-	ExcusesSilence bool
-
-	open    map[uint64]*Message
-	changed map[uint64]struct{}
-	ended   []Ending
-
-	// These follow from the open messages.
-	ready    btree.Set[uint64]
-	alarms   *btree.BTreeG[*Message]
-	lanes    map[subject.Subject]*Message // under ordered, the newest open message of each subject
-	held     map[uint64]int               // by worker
-	inFlight int
+// A consumer is the state of one consumer.
+type consumer struct {
+	settings *consume.Settings // never changed in place
+	progress
+	chores  chores
+	backlog queue.Backlog
+	opened  opened
+	flights flights
+	changed bool
 }
 
-// Progress is what a consumer knows of the messages that are not open.
-type Progress struct {
-	Cursor       uint64 // the unread messages are all that match past this seq, if Unread is not zero
-	Unread       uint64
-	FirstExpiry  int64  // when the unread messages must be looked at, since one of them expires; or zero
-	LastExpiring uint64 // the seq of the last of them that does
+// progress is a consumer's counts.
+type progress struct {
+	deliveries uint64
+	owner      uint64 // the one worker of an exclusive consumer, once there is one
+	acked      uint64
+	dropped    uint64
+	told       uint64 // of the dropped, to workers
+	deaths     uint64 // the Number of its latest dead letter
+	dead       span
 
-	Deliveries  uint64
-	Owner       uint64 // the one worker of an exclusive consumer, once there is one
-	Acked       uint64
-	DeadLetters uint64
-	Dropped     uint64
-	Bytes       int64 // of its copies
-
-	Deaths uint64 // the Number of its latest dead letter
+	bytes int64 // of the messages that it has read and still keeps
+	grace int64 // what it may have beyond max_bytes, since it found that much in history
+	text  int64 // the length of the errors in its records
 }
 
-// A Message is an open one: in flight if it has a worker, and otherwise pending.
+// A span counts some records that are filed by seq.
+type span struct {
+	count uint64
+	from  uint64 // none is before this, so a search need not step over the deleted ones
+}
+
+func (s *span) add(seq uint64) {
+	if s.count == 0 || seq < s.from {
+		s.from = seq
+	}
+	s.count++
+}
+
+// A Message is one that a consumer has read, and not yet acknowledged.
 type Message struct {
 	Seq       uint64
-	Epoch     uint64
+	Epoch     uint64 // with the seq, its id
 	Subject   subject.Subject
 	Size      int64
+	Time      int64 // when the consumer could first have it
 	ExpiresAt int64
-	Copied    bool // it is in the consumer's own store, and perhaps no longer in history
+	Rank      message.Rank
 	Redriven  bool // it stands outside its subject's order
 
-	Attempts uint64
+	Attempts uint64 // that count against max_attempts
 	Error    string // of the last failed attempt
-	Worker   uint64
+	Worker   uint64 // that has it, or had it last
 	Receipt  uint64 // the number of its last delivery
 	Until    int64  // the end of its timeout or its backoff; zero if it has neither
 
-	alarm         int64
-	before, after *Message // in its lane
+	suspect  bool   // it was in hand when a worker failed, so it goes out alone
+	excuses  uint64 // the attempts that do not count, since they failed through no fault of the message
+	timeouts uint64 // the attempts that its last worker has spent by silence
+
+	linked        bool   // it is among the messages of its subject that go out in order
+	before, after uint64 // its neighbours there
 }
 
-// An Ending is a message that is no longer open. With a Reason it is a dead letter.
-type Ending struct {
+// excuse takes attempts off the count.
+func (m *Message) excuse(n uint64) {
+	m.Attempts, m.excuses = m.Attempts-n, m.excuses+n
+}
+
+func messageOf(e *queue.Entry) *Message {
+	return &Message{Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank}
+}
+
+// A Letter is a dead letter.
+type Letter struct {
 	Message
 	Reason consume.Reason
-	Time   int64
-	Number uint64 // of a dead letter, in the order of dying; zero if it died at the first feature level
+	Died   int64
+	Number uint64 // in the order of dying; zero if it died at the first feature level
 }
 
-// New returns a consumer that has nothing open.
-func New(id uint64, settings consume.Settings) *Consumer {
-	earlier := func(a, b *Message) bool { return cmp.Or(cmp.Compare(a.alarm, b.alarm), cmp.Compare(a.Seq, b.Seq)) < 0 }
-	return &Consumer{
-		ID: id, Settings: settings,
-		open: map[uint64]*Message{}, changed: map[uint64]struct{}{},
-		alarms: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),
-		lanes:  map[subject.Subject]*Message{}, held: map[uint64]int{},
-	}
+func (c *consumer) id() uint64 {
+	return c.backlog.Owner
 }
 
-// Restore adds an open message as it was stored. Those of one subject must come in order.
-func (c *Consumer) Restore(m Message) {
-	m.before, m.after = nil, nil
-	c.open[m.Seq] = &m
-	if c.Settings.Ordered && !m.Redriven {
-		m.before = c.lanes[m.Subject]
-		if m.before != nil {
-			m.before.after = &m
-		}
-		c.lanes[m.Subject] = &m
-	}
-	c.file(&m)
+func (c *consumer) address(kind history.Kind, seq uint64) history.Address {
+	return history.Address{Kind: kind, Owner: c.id(), A: seq}
 }
 
-// With returns the consumer under other settings, and c must no longer be used.
-func (c *Consumer) With(settings consume.Settings) *Consumer {
-	next := New(c.ID, settings)
-	next.Progress, next.changed, next.ended = c.Progress, c.changed, c.ended
-	if !settings.Exclusive {
-		next.Owner = 0
+func limitsOf(s *consume.Settings) queue.Limits {
+	limits := queue.Limits{MaxAgeMS: int64(s.MaxAge)}
+	if s.WhenFull == consume.Drop {
+		limits.MaxBytes = s.MaxBytes
 	}
-	for _, seq := range slices.Sorted(maps.Keys(c.open)) {
-		next.Restore(*c.open[seq])
-	}
-	return next
+	return limits
 }
 
-// Counts says where the consumer's messages are.
-func (c *Consumer) Counts() consume.Counts {
-	return consume.Counts{
-		Pending: c.Unread + uint64(len(c.open)-c.inFlight), InFlight: uint64(c.inFlight),
-		DeadLetters: c.DeadLetters, Acked: c.Acked, Dropped: c.Dropped, Bytes: c.Bytes,
-	}
+// allowance returns the bytes that its backlog may have.
+func (c *consumer) allowance() int64 {
+	return c.settings.MaxBytes + c.grace - c.bytes
 }
 
-// Changes reports, once each, the messages that have ended and the open ones that have changed.
-func (c *Consumer) Changes(ended func(*Ending), changed func(*Message)) {
-	for i := range c.ended {
-		ended(&c.ended[i])
+// overfull reports whether it has to drop something, and can.
+func (c *consumer) overfull() bool {
+	if c.settings.WhenFull != consume.Drop {
+		return false
 	}
-	for seq := range c.changed {
-		changed(c.open[seq])
-	}
-	c.ended = nil
-	if len(c.changed) > 0 {
-		c.changed = map[uint64]struct{}{} // a cleared map would keep its size, and the cost of ranging over it
-	}
+	unread := c.backlog.Unread()
+	return c.bytes+unread.Bytes > c.settings.MaxBytes && unread.Count+c.opened.all.count+c.dead.count > 0
 }
 
-// update lets change alter an open message, and keeps all that follows from it right.
-func (c *Consumer) update(m *Message, change func()) {
-	c.unfile(m)
-	change()
-	c.file(m)
-	c.changed[m.Seq] = struct{}{}
+// busy reports whether it has work to do that must not wait for a worker.
+func (c *consumer) busy() bool {
+	return c.chores != chores{} || c.backlog.Closing()
 }
 
-func (c *Consumer) file(m *Message) {
-	const atOnce = 1
-	switch {
-	case m.Worker != 0:
-		c.held[m.Worker]++
-		c.inFlight++
-		m.alarm = m.Until
-	case m.Attempts >= c.Settings.MaxAttempts:
-		m.alarm = atOnce
-	default:
-		m.alarm = earliest(m.Until, m.ExpiresAt)
-		if m.Until == 0 && m.before == nil {
-			c.ready.Insert(m.Seq)
-		}
-	}
-	if m.alarm != 0 {
-		c.alarms.Set(m)
-	}
+// footprint estimates the bytes of its records.
+func (c *consumer) footprint() int64 {
+	return c.text + RecordBytes*int64(4+c.opened.all.count+c.dead.count+uint64(len(c.flights.bySeq)))
 }
 
-func (c *Consumer) unfile(m *Message) {
-	if m.alarm != 0 {
-		c.alarms.Delete(m)
-	}
-	if m.Worker == 0 {
-		c.ready.Delete(m.Seq)
-		return
-	}
-	c.inFlight--
-	c.held[m.Worker]--
-	if c.held[m.Worker] == 0 {
-		delete(c.held, m.Worker)
-	}
-}
-
-// close takes m out of the open messages, and lets the next of its lane move up.
-func (c *Consumer) close(m *Message) {
-	c.unfile(m)
-	delete(c.open, m.Seq)
-	delete(c.changed, m.Seq)
-	if m.before != nil {
-		m.before.after = m.after
-	}
-	switch {
-	case m.after != nil:
-		c.unfile(m.after)
-		m.after.before = m.before
-		c.file(m.after)
-	case m.before != nil:
-		c.lanes[m.Subject] = m.before
-	case c.lanes[m.Subject] == m:
-		delete(c.lanes, m.Subject)
-	}
-}
-
-// earliest returns the earlier of two times, where zero is never.
-func earliest(a, b int64) int64 {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
-}
+// RecordBytes is about what a record takes in the store, with those that go with it.
+const RecordBytes = 128

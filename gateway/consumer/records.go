@@ -1,75 +1,157 @@
 package consumer
 
 import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// These are part of the store's format.
+// These are part of the store's format. A message's record leaves out its seq.
 
-// Settings are a consumer's settings as a record.
-type Settings consume.Settings
+type storedSettings consume.Settings
 
-// AppendTo appends the stored form.
-func (s Settings) AppendTo(dst []byte) []byte {
-	return entry.AppendSettings(dst, consume.Settings(s))
+func (s *storedSettings) AppendTo(dst []byte) []byte {
+	return entry.AppendSettings(dst, consume.Settings(*s))
 }
 
-// AppendTo appends the stored form.
-func (p *Progress) AppendTo(dst []byte) []byte {
-	dst = record.AppendUints(dst, p.Cursor, p.Unread, uint64(p.FirstExpiry), p.LastExpiring,
-		p.Deliveries, p.Owner, p.Acked, p.DeadLetters, p.Dropped, uint64(p.Bytes))
-	return appendOptional(dst, p.Deaths)
-}
-
-// ReadProgress undoes [Progress.AppendTo].
-func ReadProgress(r *record.Reader) Progress {
-	return Progress{
-		Cursor: r.Uint(), Unread: r.Uint(), FirstExpiry: r.Int(), LastExpiring: r.Uint(), Deliveries: r.Uint(), Owner: r.Uint(),
-		Acked: r.Uint(), DeadLetters: r.Uint(), Dropped: r.Uint(), Bytes: r.Int(), Deaths: readOptional(r),
+func (s span) appendTo(dst []byte) []byte {
+	if s.count == 0 {
+		s.from = 0
 	}
+	return record.AppendUints(dst, s.count, s.from)
 }
 
-// AppendTo appends the stored form, which leaves out the seq.
-func (m *Message) AppendTo(dst []byte) []byte {
-	dst = record.AppendUints(dst, m.Epoch, uint64(m.Size), uint64(m.ExpiresAt), m.Attempts, m.Worker, m.Receipt, uint64(m.Until))
+func readSpan(r *record.Reader) span {
+	return span{r.Uint(), r.Uint()}
+}
+
+// AppendTo appends the record of its progress.
+func (c *consumer) AppendTo(dst []byte) []byte {
+	dst = record.AppendUints(dst, c.deliveries, c.owner, c.acked, c.dropped, c.told, c.deaths, uint64(c.bytes), uint64(c.grace), uint64(c.text))
+	dst = record.AppendUints(c.opened.all.appendTo(c.dead.appendTo(dst)), c.opened.alarms, uint64(c.opened.alarm))
+	for _, ready := range c.opened.ready {
+		dst = ready.appendTo(dst)
+	}
+	in := &c.chores.intake
+	dst = record.AppendUints(in.due.AppendTo(dst), in.after, in.through, c.chores.review, record.Flags(c.chores.removing))
+	return c.backlog.AppendTo(dst)
+}
+
+// readProgress undoes [consumer.AppendTo], up to the backlog.
+func (c *consumer) readProgress(r *record.Reader) {
+	c.progress = progress{
+		deliveries: r.Uint(), owner: r.Uint(), acked: r.Uint(), dropped: r.Uint(), told: r.Uint(), deaths: r.Uint(),
+		bytes: r.Int(), grace: r.Int(), text: r.Int(), dead: readSpan(r),
+	}
+	c.opened = opened{all: readSpan(r), alarms: r.Uint(), alarm: r.Int()}
+	for i := range c.opened.ready {
+		c.opened.ready[i] = readSpan(r)
+	}
+	c.chores = chores{intake: intake{due: queue.ReadMark(r), after: r.Uint(), through: r.Uint()}, review: r.Uint()}
+	r.Flags(&c.chores.removing)
+}
+
+func (m *Message) appendTo(dst []byte) []byte {
+	dst = record.AppendUints(dst, m.Epoch, uint64(m.Size), uint64(m.Time), uint64(m.ExpiresAt), record.RankCode(m.Rank),
+		m.Attempts, m.Worker, m.Receipt, uint64(m.Until), m.excuses, m.timeouts, m.before, m.after)
 	dst = record.AppendField(record.AppendField(dst, m.Subject), m.Error)
-	return record.AppendUints(dst, record.Flags(m.Copied, m.Redriven))
+	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked))
 }
 
-// ReadMessage undoes [Message.AppendTo].
-func ReadMessage(r *record.Reader, seq uint64) Message {
+func readMessage(r *record.Reader, seq uint64) Message {
 	m := Message{
-		Seq: seq, Epoch: r.Uint(), Size: r.Int(), ExpiresAt: r.Int(), Attempts: r.Uint(), Worker: r.Uint(), Receipt: r.Uint(), Until: r.Int(),
-		Subject: r.Subject(), Error: string(r.Field()),
+		Seq: seq, Epoch: r.Uint(), Size: r.Int(), Time: r.Int(), ExpiresAt: r.Int(), Rank: r.Rank(),
+		Attempts: r.Uint(), Worker: r.Uint(), Receipt: r.Uint(), Until: r.Int(),
+		excuses: r.Uint(), timeouts: r.Uint(), before: r.Uint(), after: r.Uint(), Subject: r.Subject(), Error: string(r.Field()),
 	}
-	r.Flags(&m.Copied, &m.Redriven)
+	r.Flags(&m.Redriven, &m.suspect, &m.linked)
 	return m
 }
 
-// AppendTo appends the stored form of a dead letter.
-func (e *Ending) AppendTo(dst []byte) []byte {
-	dst = record.AppendUints(record.AppendField(e.Message.AppendTo(dst), e.Reason), uint64(e.Time))
-	return appendOptional(dst, e.Number)
+func (f *flight) AppendTo(dst []byte) []byte {
+	return record.AppendUints(f.appendTo(dst), record.Flags(f.sequential, f.excused))
 }
 
-// ReadEnding undoes [Ending.AppendTo].
-func ReadEnding(r *record.Reader, seq uint64) Ending {
-	return Ending{Message: ReadMessage(r, seq), Reason: consume.Reason(r.Field()), Time: r.Int(), Number: readOptional(r)}
+func readFlight(r *record.Reader, seq uint64) *flight {
+	f := &flight{Message: readMessage(r, seq), stored: true}
+	r.Flags(&f.sequential, &f.excused)
+	return f
 }
 
-// appendOptional ends a record with a number that the first feature level does not have. Zero is left out.
-func appendOptional(dst []byte, n uint64) []byte {
-	if n == 0 {
-		return dst
+func (f *filed) AppendTo(dst []byte) []byte {
+	return record.AppendUints(f.appendTo(dst), uint64(f.class), uint64(f.alarm))
+}
+
+func readFiled(r *record.Reader, seq uint64) *filed {
+	return &filed{Message: readMessage(r, seq), class: class(min(r.Uint(), uint64(notReady))), alarm: r.Int()}
+}
+
+// AppendTo appends the stored form.
+func (l *Letter) AppendTo(dst []byte) []byte {
+	return record.AppendUints(record.AppendField(l.appendTo(dst), l.Reason), uint64(l.Died), l.Number)
+}
+
+func readLetter(r *record.Reader, seq uint64) *Letter {
+	return &Letter{Message: readMessage(r, seq), Reason: consume.Reason(r.Field()), Died: r.Int(), Number: r.Uint()}
+}
+
+// Load returns the consumers of a store. It reads no more of their messages than those in flight.
+func Load(store *history.Store) (_ *Table, err error) {
+	t := NewTable()
+	if t.queues, err = queue.LoadSet(store); err != nil {
+		return nil, err
 	}
-	return record.AppendUints(dst, n)
-}
-
-func readOptional(r *record.Reader) uint64 {
-	if len(r.Rest) == 0 {
-		return 0
+	var inFlight []*flight
+	withOwner := func(kind history.Kind, visit func(c *consumer, seq uint64, r *record.Reader)) error {
+		return store.Each(kind, func(at history.Address, r *record.Reader) {
+			if c := t.byID[at.Owner]; c != nil {
+				visit(c, at.A, r)
+			} else {
+				r.Damaged = true
+			}
+		})
 	}
-	return r.Uint()
+	err = errors.Join(
+		store.Each(history.ConsumerSettings, func(at history.Address, r *record.Reader) {
+			t.byID[at.Owner] = &consumer{settings: new(entry.ReadSettings(r)), backlog: queue.Backlog{Owner: at.Owner}}
+		}),
+		withOwner(history.ConsumerProgress, func(c *consumer, _ uint64, r *record.Reader) {
+			c.readProgress(r)
+			t.queues.ReadBacklog(r, &c.backlog, limitsOf(c.settings))
+		}),
+		withOwner(history.InFlight, func(c *consumer, seq uint64, r *record.Reader) {
+			f := readFlight(r, seq)
+			f.consumer, inFlight = c, append(inFlight, f)
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+
+	slices.SortFunc(inFlight, func(a, b *flight) int { return cmp.Compare(a.Receipt, b.Receipt) })
+	for _, f := range inFlight {
+		t.beginFlight(f)
+	}
+	for id, c := range t.byID {
+		t.footprint += c.footprint()
+		if !c.chores.removing {
+			t.byName[c.settings.Name] = c
+		}
+		if c.busy() {
+			t.busy.Insert(id)
+		}
+	}
+	return t, t.queues.Loaded(func(yield func(*queue.Backlog, int64) bool) {
+		for _, c := range t.byID {
+			if !yield(&c.backlog, c.allowance()) {
+				return
+			}
+		}
+	})
 }

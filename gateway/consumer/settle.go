@@ -2,128 +2,186 @@ package consumer
 
 import (
 	"cmp"
-	"slices"
 
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 )
 
-// Open returns the message with the given seq if it has been read and not settled, or else nil.
-func (c *Consumer) Open(seq uint64) *Message {
-	return c.open[seq]
-}
-
-// Current reports whether the receipt is that of a delivery still in flight.
-func (c *Consumer) Current(r consume.Receipt) bool {
-	m := c.open[r.Seq]
-	return m != nil && m.Worker != 0 && m.Receipt == r.Number
-}
-
-// Answer carries out a verdict, and reports whether it changed anything. An ack settles
-// an open message whichever delivery it answers; the others need the current receipt.
-func (c *Consumer) Answer(now int64, a consume.Answer) bool {
-	m := c.open[a.Receipt.Seq]
-	if m == nil || a.Verdict != consume.Ack && !c.Current(a.Receipt) {
-		return false
+// settle carries out a verdict, and reports whether it changed anything. An ack settles a message whichever
+// delivery it answers, and even a dead letter; the others need the current receipt. An ack asks allow first.
+func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err error) {
+	r := a.Receipt
+	m, take := u.find(r.Seq)
+	switch {
+	case m != nil && (m.Epoch != r.Epoch || m.Receipt == 0), m == nil && u.forgot(r):
+		return false, ErrStrangeReceipt
+	case m == nil:
+		return false, nil
+	case a.Verdict != consume.Ack && !u.Current(r):
+		return false, nil
+	case a.Verdict == consume.Ack && allow != nil:
+		u.backlog.Allow(u.allowance() + queue.Cost(m.Size)) // or a full consumer could never pass a message on to itself
+		if err := allow(); err != nil {
+			return false, err
+		}
 	}
-	switch a.Verdict {
+
+	f := u.flights.bySeq[r.Seq]
+	if a.Verdict == consume.Extend {
+		u.restart(f)
+		return true, nil
+	}
+	if f != nil && f.sequential && f.next != nil {
+		u.restart(f.next)
+	}
+	switch m = take(); a.Verdict {
 	case consume.Ack:
-		c.Acked++
-		c.discard(m)
-	case consume.Nack:
-		c.fail(m, now, a.Error, max(a.DelayMS, c.backoff(m)))
-		c.giveUp(m, now)
+		u.acked++
+		u.forget(m)
 	case consume.Reject:
 		m.Error = a.Error
-		c.bury(m, now, consume.Rejected)
-	case consume.Extend:
-		c.update(m, func() { m.Until = now + c.Settings.AckTimeoutMS })
+		u.bury(m, consume.Rejected, u.now)
+	case consume.Nack:
+		m.suspect = false
+		u.retry(m, a.Error, max(a.DelayMS, u.backoff(m)))
 	case consume.Return:
-		c.update(m, func() { m.Attempts-- })
-		c.fail(m, now, cmp.Or(a.Error, m.Error), a.DelayMS)
+		m.Attempts--
+		m.suspect = m.suspect && a.DelayMS == 0
+		u.retry(m, cmp.Or(a.Error, m.Error), a.DelayMS)
 	}
-	return true
+	return true, nil
 }
 
-// Join gives an exclusive consumer to a worker. What the others hold is ready again at
-// once: it was the connection that failed, not the message.
-func (c *Consumer) Join(now int64, worker uint64) {
-	c.Owner = worker
-	for _, m := range c.inFlightWith(func(holder uint64) bool { return holder != worker }) {
-		c.fail(m, now, "a newer worker took over", 0)
+// find returns a message that has been read, if it is there, and the function that gets it from where it is.
+func (u *update) find(seq uint64) (m *Message, take func() *Message) {
+	if f := u.flights.bySeq[seq]; f != nil {
+		return &f.Message, func() *Message { return u.land(f) }
 	}
+	if f := u.stored.find(seq); f != nil {
+		return &f.Message, func() *Message { return u.take(f) }
+	}
+	if l := u.letter(seq); l != nil {
+		return &l.Message, func() *Message { return u.takeLetter(l) }
+	}
+	return nil, nil
 }
 
-// Replaced reports whether the consumer belongs to another worker.
-func (c *Consumer) Replaced(worker uint64) bool {
-	return c.Owner != 0 && c.Owner != worker
-}
-
-// Leave fails the deliveries of a worker that has gone or, given zero, of all workers.
-func (c *Consumer) Leave(now int64, worker uint64) {
-	if worker != 0 && c.held[worker] == 0 {
-		return
-	}
-	for _, m := range c.inFlightWith(func(holder uint64) bool { return worker == 0 || holder == worker }) {
-		c.lose(m, now, "the worker went away")
-	}
-}
-
-func (c *Consumer) inFlightWith(wanted func(worker uint64) bool) (found []*Message) {
-	if c.inFlight == 0 {
-		return nil
-	}
-	c.alarms.Scan(func(m *Message) bool {
-		if m.Worker != 0 && wanted(m.Worker) {
-			found = append(found, m)
-		}
+// forgot reports whether a receipt is of a delivery that this store knows nothing of, as after a restore.
+func (u *update) forgot(r consume.Receipt) bool {
+	if !u.batch.State().Knows(r.Epoch, r.Seq) {
 		return true
-	})
-	slices.SortFunc(found, func(a, b *Message) int { return cmp.Compare(a.Seq, b.Seq) })
-	return found
-}
-
-// lose ends a delivery that was never answered.
-func (c *Consumer) lose(m *Message, now int64, cause string) {
-	delay := c.backoff(m)
-	if c.ExcusesSilence {
-		c.update(m, func() { m.Attempts-- })
 	}
-	c.fail(m, now, cause, delay)
-}
-
-// fail ends an attempt. The message is ready again after the delay. If it may not be
-// tried again, its alarm is due at once, and the next claim buries it.
-func (c *Consumer) fail(m *Message, now int64, cause string, delay int64) {
-	c.update(m, func() {
-		m.Error, m.Worker, m.Until = cause, 0, 0
-		if delay > 0 {
-			m.Until = now + delay
-		}
-	})
-}
-
-// giveUp buries a pending message that may not be tried again, and reports whether it did.
-func (c *Consumer) giveUp(m *Message, now int64) bool {
-	switch {
-	case message.Expired(m.ExpiresAt, now):
-		c.bury(m, now, consume.TooLate)
-	case m.Attempts >= c.Settings.MaxAttempts:
-		c.bury(m, now, consume.MaxAttempts)
-	default:
+	if u.backlog.Unread().Count == 0 {
 		return false
 	}
-	return true
+	m, stored := u.batch.Stored(r.Seq)
+	return stored && (m.DeliverAt != 0 && r.Number > u.deliveries || u.backlog.Awaits(u.batch, &m))
+}
+
+func (u *update) restart(f *flight) {
+	f.Until = u.now + u.settings.AckTimeoutMS
+	u.flights.due = queue.Earliest(u.flights.due, f.Until)
+	u.table.touchFlight(f)
+}
+
+// retry has a message come again after a delay.
+func (u *update) retry(m *Message, cause string, delay int64) {
+	m.Error = cause
+	if delay > 0 {
+		m.Until = u.now + delay
+	}
+	u.wait(m)
 }
 
 // backoff doubles with each attempt, up to its bound. Jitter then takes off up to a
 // quarter, so that messages that failed together do not come back together.
-func (c *Consumer) backoff(m *Message) int64 {
+func (c *consumer) backoff(m *Message) int64 {
 	const maxDoublings = 30 // takes a millisecond past any bound
-	b := c.Settings.Backoff
+	b := c.settings.Backoff
 	full := min(b.InitialMS<<min(m.Attempts-1, maxDoublings), b.MaxMS)
 
 	const golden = 0x9e3779b97f4a7c15 // Fibonacci hashing spreads neighbours far apart
-	jitter := int64((m.Receipt + c.ID<<32) * golden >> 48)
+	jitter := int64((m.Receipt + c.id()<<32) * golden >> 48)
 	return full - full*jitter>>18
+}
+
+// A silence is why a worker has not answered.
+type silence string
+
+const (
+	timedOut  silence = "no answer came within the acknowledgement timeout"
+	wentAway  silence = "the worker went away"
+	takenOver silence = "a newer worker took over"
+)
+
+// lose ends deliveries of one worker that it has not answered. Only a message that fails alone spends
+// an attempt. None does if the cause is not the message: the worker of a sink always answers unless its node
+// fails, and that of an exclusive consumer is on a link that comes and goes.
+func (u *update) lose(lost []*flight, cause silence) {
+	if len(lost) == 0 {
+		return
+	}
+	if hand := u.flights.of(lost[0].Worker); len(hand) > 1 {
+		for _, f := range hand {
+			if !f.excused {
+				f.excused = true
+				u.table.touchFlight(f)
+			}
+		}
+	}
+	blameless := u.settings.HasSink() || u.settings.Exclusive && cause != timedOut
+	for _, f := range lost {
+		m := u.land(f)
+		delay := u.backoff(m)
+		if cause == takenOver {
+			delay = 0
+		}
+		if blameless || f.excused {
+			m.excuse(1)
+		} else if cause == timedOut {
+			m.timeouts++
+		}
+		m.suspect = m.suspect || !blameless
+		u.retry(m, string(cause), delay)
+	}
+}
+
+// join gives an exclusive consumer to a worker.
+func (u *update) join(worker uint64) {
+	u.owner = worker
+	for _, other := range u.flights.workers() {
+		if other != worker {
+			u.lose(u.flights.of(other), takenOver)
+		}
+	}
+}
+
+// leave ends the deliveries of a worker that has gone or, given zero, of all workers.
+func (u *update) leave(worker uint64) {
+	for _, other := range u.flights.workers() {
+		if worker == 0 || other == worker {
+			u.lose(u.flights.of(other), wentAway)
+		}
+	}
+}
+
+// redriveOrPurge returns how many dead letters it has changed. One that has expired could only die again, and is not redriven.
+func (u *update) redriveOrPurge(e entry.DeadLetterAction) (n int) {
+	for _, seq := range e.Seqs {
+		switch l := u.letter(seq); {
+		case l == nil, e.Before > 0 && l.Number >= e.Before, e.Redrive && message.Expired(l.ExpiresAt, u.now):
+			continue
+		case e.Redrive:
+			m := u.takeLetter(l)
+			m.Redriven, m.Time, m.Error, m.Until = true, u.now, "", 0
+			m.Attempts, m.excuses, m.timeouts = 0, 0, 0
+			u.wait(m)
+		default:
+			u.forget(u.takeLetter(l))
+		}
+		n++
+	}
+	return n
 }

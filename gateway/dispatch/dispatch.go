@@ -8,11 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/btree"
-
-	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/journal"
-	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -24,14 +20,13 @@ type Dispatcher struct {
 	journal journal.Journal
 	arrived chan struct{}
 
-	mu       sync.Mutex // guards the views and their workers too; never held across I/O
-	byID     map[uint64]*consumerView
-	byName   btree.Map[string, *consumerView]
-	workers  map[uint64]*Worker
-	waiting  []*consumerView   // those that may have something to propose
-	defined  chan struct{}     // closed, and replaced, when a consumer is defined or removed
-	unlogged map[string]uint64 // dropped and not yet logged, by consumer
-	closed   bool
+	mu      sync.Mutex               // guards the views and their workers too; never held across I/O
+	views   map[uint64]*consumerView // of the consumers that have a worker here
+	byQueue map[uint64]map[*consumerView]struct{}
+	workers map[uint64]*Worker
+	waiting []*consumerView // those that may have something to propose
+	scratch []uint64
+	closed  bool
 }
 
 type proposal struct {
@@ -39,15 +34,26 @@ type proposal struct {
 	done  func(entry.Outcome)
 }
 
-// New returns a dispatcher for the consumers that exist, which proposes to j while it runs.
-func New(j journal.Journal, consumers map[uint64]*consumer.Consumer) *Dispatcher {
-	d := &Dispatcher{
-		journal: j, arrived: make(chan struct{}, 1), defined: make(chan struct{}),
-		byID: map[uint64]*consumerView{}, workers: map[uint64]*Worker{}, unlogged: map[string]uint64{},
+// New returns a dispatcher that proposes to j while it runs.
+func New(j journal.Journal) *Dispatcher {
+	return &Dispatcher{
+		journal: j, arrived: make(chan struct{}, 1),
+		views: map[uint64]*consumerView{}, byQueue: map[uint64]map[*consumerView]struct{}{}, workers: map[uint64]*Worker{},
 	}
-	d.Show(&state.Commit{Consumers: consumers})
-	d.TakeDropped() // losses of an earlier run
-	return d
+}
+
+// CountWorkers returns how many clients' workers a consumer has on this node.
+func (d *Dispatcher) CountWorkers(id uint64) (n int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if v := d.views[id]; v != nil {
+		for _, w := range v.workers {
+			if w.joined && w.ending == nil && !w.Settings.HasSink() {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // Local reports whether the workers of a claim are on this node.
@@ -94,7 +100,7 @@ func (v *consumerView) overdue() bool {
 
 // consider has Run look at a consumerView, if it may have something to propose. The caller holds mu.
 func (d *Dispatcher) consider(v *consumerView) {
-	calls := func(w *Worker) bool { return w.ending != nil || v.offers && w.hungry() }
+	calls := func(w *Worker) bool { return w.ending != nil || w.hungry() }
 	if v.queued || v.claiming || len(v.returns) == 0 && !slices.ContainsFunc(v.workers, calls) && !v.overdue() {
 		return
 	}
@@ -134,7 +140,12 @@ func (d *Dispatcher) takeWaiting() (proposals []proposal) {
 	now := clock.Millis()
 	for _, v := range d.waiting {
 		v.queued = false
-		proposals = d.claim(d.giveBack(proposals, v, now), v, now)
+		proposals = d.giveBack(proposals, v, now)
+		if len(v.workers) > 0 {
+			proposals = d.claim(proposals, v, now)
+		} else {
+			d.forget(v)
+		}
 	}
 	d.waiting = nil
 	return proposals
@@ -143,7 +154,7 @@ func (d *Dispatcher) takeWaiting() (proposals []proposal) {
 func (d *Dispatcher) close() (proposals []proposal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, v := range d.byID {
+	for _, v := range d.views {
 		d.setDue(v, 0)
 		proposals = d.giveBack(proposals, v, clock.Millis())
 	}
@@ -179,7 +190,7 @@ func (d *Dispatcher) claim(proposals []proposal, v *consumerView, now int64) []p
 	const maxWorkers = 256
 	e := entry.Claim{Consumer: v.id, Time: now}
 	for _, w := range v.workers {
-		if v.offers && w.hungry() && len(e.Workers) < maxWorkers {
+		if w.hungry() && len(e.Workers) < maxWorkers {
 			e.Workers = append(e.Workers, entry.Worker{ID: w.id, Limit: w.limit})
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
-	"github.com/tidegate/tidegate/gateway/state"
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
@@ -14,12 +14,13 @@ import (
 
 // A consumerView is one consumer as of the last durable batch, and its workers on this node.
 type consumerView struct {
-	id uint64
-	consume.Consumer
-	offers bool
-	owner  uint64
-	due    int64
-	timer  *time.Timer // rings at due; nil until there has been one
+	id       uint64
+	settings *consume.Settings
+	queues   []uint64 // under which it is in byQueue
+	dropped  uint64
+	gone     bool
+	due      int64
+	timer    *time.Timer // rings at due; nil until there has been one
 
 	workers  []*Worker
 	returns  []consume.Receipt // deliveries that were never sent
@@ -33,14 +34,14 @@ type pendingDelivery struct {
 	returnBy int64 // if it is unsent by then, it goes back, so that a timeout costs it no attempt
 }
 
-// Show brings the views and the workers up to date with a commit. Only the goroutine that applies calls it.
-func (d *Dispatcher) Show(commit *state.Commit) {
-	if len(commit.Consumers) == 0 {
+// Show brings the views and the workers up to date with a batch. Only the goroutine that applies calls it.
+func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) {
+	if len(changes.Consumers)+len(changes.Queues) == 0 {
 		return
 	}
-	pending := make([]pendingDelivery, len(commit.Deliveries))
+	pending := make([]pendingDelivery, len(changes.Deliveries))
 	for i := range pending {
-		dealt := &commit.Deliveries[i]
+		dealt := &changes.Deliveries[i]
 		pending[i].Delivery = push.Delivery{
 			Encoded: push.Encode(&dealt.Message, message.Cursor{}), Attempt: dealt.Attempt, Receipt: dealt.Receipt, Origin: dealt.Message.Origin,
 		}
@@ -49,63 +50,79 @@ func (d *Dispatcher) Show(commit *state.Commit) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i := range pending {
-		if w := d.workers[commit.Deliveries[i].Worker]; w != nil {
-			pending[i].returnBy = clock.Millis() + max(w.view.AckTimeoutMS*3/4, 250)
+		if w := d.workers[changes.Deliveries[i].Worker]; w != nil {
+			pending[i].returnBy = clock.Millis() + max(w.view.settings.AckTimeoutMS*3/4, 250)
 			w.outbox = append(w.outbox, &pending[i])
 		}
 	}
-	for id, c := range commit.Consumers {
-		if c != nil {
-			d.update(c)
-		} else if v := d.byID[id]; v != nil {
-			d.remove(v)
+	for _, loss := range changes.Losses {
+		if w := d.workers[loss.Worker]; w != nil && !w.Settings.HasSink() {
+			w.loss.Count, w.loss.Total = w.loss.Count+loss.Count, loss.Total
+		}
+	}
+	for id, c := range changes.Consumers {
+		if v := d.views[id]; v != nil {
+			d.update(v, c)
+		}
+	}
+	for _, id := range changes.Queues {
+		for v := range d.byQueue[id] {
+			if _, updated := changes.Consumers[v.id]; !updated {
+				d.update(v, consumers.Find(v.id))
+			}
 		}
 	}
 }
 
-func (d *Dispatcher) update(c *consumer.Consumer) {
-	v := d.byID[c.ID]
-	if v == nil {
-		v = &consumerView{id: c.ID}
-		d.byID[c.ID] = v
-		d.byName.Set(c.Settings.Name, v)
+// update brings v up to date with its consumer, which is nil if it has gone.
+func (d *Dispatcher) update(v *consumerView, c consumer.View) {
+	if v.gone = c == nil; v.gone {
+		d.setDue(v, 0)
+		for _, w := range v.workers {
+			w.review()
+		}
+		return
 	}
-	if v.Settings != c.Settings {
-		d.signalDefined()
-	}
-	if dropped := c.Dropped - v.Dropped; dropped > 0 {
-		d.unlogged[c.Settings.Name] += dropped
-	}
-	v.Settings, v.Counts, v.offers, v.owner = c.Settings, c.Counts(), c.Offers(), c.Owner
-	v.Deaths = c.Deaths
+	v.settings, v.dropped = c.Definition(), c.Counts().Dropped
+	d.scratch = c.Queues(d.scratch[:0])
+	d.setQueues(v, d.scratch)
 
 	due := c.Due()
 	for _, w := range v.workers {
-		w.held = c.Held(w.id)
+		w.held, w.served, w.replaced = c.Held(w.id), c.Serves(w.id), c.Replaced(w.id)
 		w.outbox = slices.DeleteFunc(w.outbox, func(out *pendingDelivery) bool { return !c.Current(out.Receipt) })
 		w.review()
 		if len(w.outbox) > 0 {
-			due = min(due, w.outbox[0].returnBy)
+			due = queue.Earliest(due, w.outbox[0].returnBy)
 		}
 	}
 	d.setDue(v, due)
 	d.consider(v)
 }
 
-func (d *Dispatcher) remove(v *consumerView) {
-	delete(d.byID, v.id)
-	if named, _ := d.byName.Get(v.Name); named == v { // one group may delete it and define it anew
-		d.byName.Delete(v.Name)
+func (d *Dispatcher) setQueues(v *consumerView, queues []uint64) {
+	if slices.Equal(v.queues, queues) {
+		return
 	}
-	v.offers = false
-	d.setDue(v, 0)
-	for _, w := range v.workers {
-		w.dismiss(state.ErrConsumerGone)
+	for _, id := range v.queues {
+		if delete(d.byQueue[id], v); len(d.byQueue[id]) == 0 {
+			delete(d.byQueue, id)
+		}
 	}
-	d.signalDefined()
+	v.queues = slices.Clone(queues)
+	for _, id := range queues {
+		if d.byQueue[id] == nil {
+			d.byQueue[id] = map[*consumerView]struct{}{}
+		}
+		d.byQueue[id][v] = struct{}{}
+	}
 }
 
-func (d *Dispatcher) signalDefined() {
-	close(d.defined)
-	d.defined = make(chan struct{})
+// forget drops a view whose last worker has gone.
+func (d *Dispatcher) forget(v *consumerView) {
+	d.setDue(v, 0)
+	d.setQueues(v, nil)
+	if d.views[v.id] == v {
+		delete(d.views, v.id)
+	}
 }

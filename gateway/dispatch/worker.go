@@ -3,11 +3,10 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"math"
 	"math/rand/v2"
 
+	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/journal"
-	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -20,7 +19,9 @@ import (
 // or Take, and no more are claimed for it until it has pulled all. It is safe for concurrent use.
 type Worker struct {
 	// Settings are the consumer's, as they were when the worker joined.
-	Settings consume.Settings
+	Settings *consume.Settings
+	// Dropped is how many messages the consumer had ever dropped by then.
+	Dropped uint64
 
 	dispatcher *Dispatcher
 	view       *consumerView
@@ -29,13 +30,17 @@ type Worker struct {
 	waker      push.Waker
 
 	// Guarded by the dispatcher's lock.
-	limit  int
-	held   int
-	outbox []*pendingDelivery
-	paused bool
-	idle   bool  // its transport found the outbox empty, and waits to be woken
-	ending error // why it gets no more
-	told   bool  // its transport knows that
+	joined   bool // its Join has been applied
+	served   bool // a claim for it could get somewhere
+	replaced bool
+	limit    int
+	held     int
+	outbox   []*pendingDelivery
+	loss     consumer.Loss // that it has yet to be told of
+	paused   bool
+	idle     bool  // its transport found the outbox empty, and waits to be woken
+	ending   error // why it gets no more
+	told     bool  // its transport knows that
 }
 
 var (
@@ -53,40 +58,51 @@ type WorkerOptions struct {
 	Waker       push.Waker
 }
 
-// Join adds a worker to the consumer that [Dispatcher.Find] has returned. It waits for the journal.
-func (d *Dispatcher) Join(ctx context.Context, id uint64, current consume.Settings, options WorkerOptions) (*Worker, error) {
+// Join adds a worker to the consumer that [Directory.Find] has returned. It waits for the journal.
+func (d *Dispatcher) Join(ctx context.Context, id uint64, current *consume.Settings, options WorkerOptions) (*Worker, error) {
 	if current.Sink != options.Sink {
 		return nil, errHasSink
 	}
 	w := &Worker{
 		Settings: current, dispatcher: d, id: max(1, rand.Uint64()),
-		channel: options.Channel, waker: options.Waker, limit: cmp.Or(options.MaxInFlight, math.MaxInt32),
+		channel: options.Channel, waker: options.Waker, limit: cmp.Or(options.MaxInFlight, consumer.NoLimit),
 	}
+	d.add(id, w) // first, since it is the batch with the entry that shows the consumer to the view
 	if _, err := journal.Commit(ctx, d.journal, entry.Join{Consumer: id, Time: clock.Millis(), Worker: w.id}); err != nil {
+		w.Close()
 		return nil, err
 	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	w.view = d.byID[id]
-	if w.view == nil {
-		return nil, state.ErrConsumerGone
-	}
-	d.workers[w.id], w.view.workers = w, append(w.view.workers, w)
+	w.joined, w.Dropped = true, w.view.dropped
 	w.review()
 	return w, nil
+}
+
+func (d *Dispatcher) add(id uint64, w *Worker) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.views[id] == nil {
+		d.views[id] = &consumerView{id: id, settings: w.Settings}
+	}
+	w.view = d.views[id]
+	d.workers[w.id], w.view.workers = w, append(w.view.workers, w)
 }
 
 // review acts on what has changed at the worker's consumer. The caller holds the dispatcher's lock.
 func (w *Worker) review() {
 	switch v := w.view; {
-	case v.owner != 0 && v.owner != w.id:
+	case !w.joined:
+	case v.gone:
+		w.dismiss(consumer.ErrGone)
+	case w.replaced:
 		w.dismiss(errReplaced)
-	case v.Sink != w.Settings.Sink && !w.Settings.HasSink():
+	case v.settings.Sink != w.Settings.Sink && !w.Settings.HasSink():
 		w.dismiss(errHasSink)
-	case v.Sink != w.Settings.Sink:
+	case v.settings.Sink != w.Settings.Sink:
 		w.dismiss(errNewSink)
-	case len(w.outbox) > 0 && w.idle:
+	case w.idle && (len(w.outbox) > 0 || w.loss.Count > 0):
 		w.idle = false
 		w.waker.Wake()
 	}
@@ -101,7 +117,7 @@ func (w *Worker) dismiss(cause error) {
 }
 
 func (w *Worker) hungry() bool {
-	return w.idle && w.ending == nil && !w.paused && w.held < w.limit
+	return w.served && w.idle && w.ending == nil && !w.paused && w.held < w.limit
 }
 
 func (w *Worker) takeFirst() *pendingDelivery {
@@ -135,6 +151,10 @@ func (w *Worker) Drain(out *push.Buffer) push.Status {
 			out.Fail(w.channel, w.ending)
 		}
 		return push.Idle
+	}
+	if w.loss.Count > 0 {
+		out.Notice(push.Notice{Op: "dropped", ID: w.channel, Count: w.loss.Count, Dropped: w.loss.Total})
+		w.loss = consumer.Loss{}
 	}
 	for out.Room() > 0 {
 		delivery := w.next()

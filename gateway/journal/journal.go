@@ -25,8 +25,8 @@ type Journal interface {
 }
 
 // Apply changes the state by a group of entries and returns the outcome of each.
-// How entries are split into groups makes no difference to the state, until a group has spent
-// its budget for copies and puts work off. So a replicated journal gives all nodes the same groups.
+// How entries are split into groups makes no difference to the state, except at the first feature
+// level and in the group that leaves it. So a replicated journal gives all nodes the same groups.
 type Apply func(group []entry.Entry) ([]entry.Outcome, error)
 
 // Commit passes e through j and waits for its outcome. If ctx ends first, e may still take effect.

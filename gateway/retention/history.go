@@ -59,7 +59,9 @@ func (f *floorSweep) step(ctx context.Context, now int64) (more bool, err error)
 			oldest = min(oldest, m.Time)
 			return false
 		}
-		through, excess = m.Seq, excess-m.Size()
+		if through = m.Seq; !n.Store.Trimmed(m) {
+			excess -= m.Size()
+		}
 		taken++
 		return taken < sweepStep
 	})

@@ -19,10 +19,7 @@ func (r *reclaimer) step(ctx context.Context, now int64) (more bool, err error) 
 		return false, nil
 	}
 	state := n.Hub.State()
-	wanted := state.Bytes + int64(state.Keys)*history.KeyBytes + n.Hub.SnapshotSizes().DiskBytes
-	const recordBytes = 128 // a pending message may have a record of its own
-	count, consumers := n.Dispatcher.Totals()
-	err = n.Store.Reclaim(ctx, wanted+consumers.Bytes+recordBytes*(int64(count)+int64(consumers.Pending+consumers.InFlight)))
+	err = n.Store.Reclaim(ctx, state.Bytes+state.KeptBytes+int64(state.Keys)*history.KeyBytes+n.Hub.SnapshotSizes().DiskBytes+n.ConsumerBytes())
 	r.due = now + 10*(clock.Millis()-now)
 	return false, err
 }

@@ -7,10 +7,11 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/message"
 )
 
 // answerWindow is how long a request can be answered at least. After that it still can for as
-// long as it may be sent to someone: from history, as a snapshot or from a consumer's copy.
+// long as it may be sent to someone: from history, as a snapshot or by a consumer.
 const answerWindow = 10 * time.Minute
 
 // requestSweep forgets the requests that can no longer be answered. Its passes take at most a fiftieth of the time.
@@ -64,10 +65,10 @@ func (n *Node) answerable(r entry.Request, now int64) (bool, error) {
 	if r.Seq == 0 {
 		return false, nil
 	}
-	for _, id := range n.Dispatcher.WithCopiesOf(r.Subject) {
-		if copied, err := n.Store.HasCopy(id, r.Seq); copied || err != nil {
-			return copied, err
-		}
-	}
-	return false, nil
+	kept := false
+	err := n.Store.Messages([]uint64{r.Seq}, func(int, *message.Message) bool {
+		kept = true
+		return false
+	})
+	return kept, err
 }

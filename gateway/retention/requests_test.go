@@ -8,7 +8,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/revocation"
@@ -27,7 +26,6 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 	defer store.Close()
 	testkit.Must(0, store.BeginEpoch(1, message.Guaranteed, nil))
 	n := &Node{Journal: journal.Local(), Store: store, Hub: fanout.NewHub(store, store.State(), 1<<20, new(fanout.Counters))}
-	n.Dispatcher = dispatch.New(n.Journal, nil)
 	machine := testkit.Must(state.Load(store, state.Node{Latest: n.Hub, Revocations: revocation.NewTable(nil)}))
 	apply := func(entries []entry.Entry) ([]entry.Outcome, error) {
 		commit, err := machine.Apply(entries)
@@ -35,7 +33,6 @@ func TestRequestIsForgottenOnceNobodyCanBeSentIt(t *testing.T) {
 			return nil, err
 		}
 		n.Hub.Deliver(commit)
-		n.Dispatcher.Show(commit)
 		return commit.Outcomes, nil
 	}
 	ask := func(name subject.Subject, time int64, guaranteed, retained bool) entry.Entry {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/policy"
@@ -25,13 +24,14 @@ const (
 
 // A Node is what the sweeps look at and propose to.
 type Node struct {
-	Journal    journal.Journal
-	Store      *history.Store
-	Hub        *fanout.Hub
-	Dispatcher *dispatch.Dispatcher
-	Policy     *policy.Live
-	Log        *slog.Logger
+	Journal journal.Journal
+	Store   *history.Store
+	Hub     *fanout.Hub
+	Policy  *policy.Live
+	Log     *slog.Logger
 
+	// ConsumerBytes returns about what the records of consumers take in the store.
+	ConsumerBytes func() int64
 	// Deletion returns the item that deletes a subject's snapshot.
 	Deletion func(subject.Subject) entry.Item
 	// Released is called when snapshots have given memory back without an entry.

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -39,27 +38,17 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		for _, name := range slices.Sorted(maps.Keys(e.Through)) {
 			g.batch.TrimSubject(name, e.Through[name])
 		}
-		outcome.Unfinished = g.batch.CopyBudgetSpent()
+		outcome.Unfinished = g.batch.Release1.CopyBudgetSpent()
 	case entry.ForgetKeys:
 		g.batch.ForgetKeys(e.Time, e.Limit)
 	case entry.ForgetSnapshots:
 		g.forgetSnapshots(e)
-	case entry.Define:
-		outcome.Err = g.define(e)
-	case entry.Remove:
-		outcome.Err = g.remove(e)
-	case entry.Hold:
-		outcome.Err = g.hold(e)
-	case entry.Join:
-		outcome.Err = g.join(e)
-	case entry.Leave:
-		outcome.Err = g.change(e.Consumer, func(c *consumer.Consumer) { c.Leave(e.Time, e.Worker) })
+	case entry.Define, entry.Remove, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction, entry.Tidy:
+		outcome = g.consumers.Apply(e, false)
 	case entry.Claim:
-		outcome.Err = g.claim(e, g.Local(e))
+		outcome = g.consumers.Apply(e, g.Local(e))
 	case entry.Settle:
 		outcome = g.settle(e)
-	case entry.DeadLetterAction:
-		outcome = g.redriveOrPurge(e)
 	case entry.Lease:
 		outcome = g.lease(e)
 	case entry.Ingest:

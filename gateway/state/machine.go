@@ -20,7 +20,7 @@ type Machine struct {
 	Node
 
 	store     *history.Store
-	consumers *consumerTable
+	consumers consumer.Engine
 	sources   map[string]*entry.SourceState // by bridge
 	nodes     presenceTable
 }
@@ -47,13 +47,10 @@ type Commit struct {
 	Outcomes []entry.Outcome // one for each entry
 	Messages []Message       // in order
 
-	// Consumers has those that changed, by id, and nil for one that has gone.
-	// They are the machine's own, and valid until it next applies.
-	Consumers  map[uint64]*consumer.Consumer
-	Deliveries []Delivery // to this node's workers
+	// Consumers has views that are the machine's own, and valid until it next applies.
+	Consumers consumer.Changes
 
 	Ingested       []Ingested
-	Dropped        uint64 // messages that consumers had no room for
 	MembersChanged bool
 	FromPeer       bool // another node proposed the entries
 }
@@ -79,9 +76,9 @@ func Load(store *history.Store, node Node) (m *Machine, err error) {
 	return m, nil
 }
 
-// Consumers returns them all, by id. They are the machine's own, and valid until it next applies.
-func (m *Machine) Consumers() map[uint64]*consumer.Consumer {
-	return m.consumers.byID
+// Consumers returns them all. They are the machine's own, and may be looked at only while it does not apply.
+func (m *Machine) Consumers() consumer.Engine {
+	return m.consumers
 }
 
 // HasPresence reports whether any node's report of its users has yet to run out.
@@ -92,18 +89,16 @@ func (m *Machine) HasPresence() bool {
 // Apply writes one batch for the entries, and syncs it if it must. After an error, the machine is of no more use.
 func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 	g := &group{Machine: m, batch: m.store.Begin()}
-	if len(m.consumers.byID) > 0 {
-		g.batch.Rescue = g.rescue
-	}
+	m.consumers.Begin(g.batch)
 	g.commit.Outcomes = make([]entry.Outcome, len(entries))
 	for i, e := range entries {
 		if g.commit.Outcomes[i], err = g.apply(e); err != nil {
 			return nil, err
 		}
 	}
-	g.storeProgress()
+	g.commit.Consumers = m.consumers.End()
 	if g.commit.State, err = g.batch.Commit(); err != nil {
 		return nil, err
 	}
-	return &g.commit, nil
+	return &g.commit, g.convertConsumers()
 }

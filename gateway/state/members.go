@@ -31,7 +31,7 @@ func (g *group) raise(e entry.Raise) error {
 	if before == member.First {
 		g.makeRevocationsLast()
 		g.pauseForPeer()
-		g.orderSinks()
+		g.replaceUnusedEngine()
 	}
 	return nil
 }

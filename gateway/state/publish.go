@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -27,7 +29,14 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 	if err != nil {
 		return nil, err
 	}
-	return keys, refuseExpired(e, keys)
+	if err := refuseExpired(e, keys); err != nil || e.MaxKeys == entry.PastLimits {
+		return keys, err
+	}
+	return keys, g.consumers.CheckRoom(e.Items, func(it *entry.Item) bool {
+		name := it.Message.Subject
+		own := it.IfSnapshotBefore != 0 || name.Reserved() && !grant.InInbox(name)
+		return own || !it.Guaranteed || it.Key != nil && keys[it.Key.ID].live
+	})
 }
 
 func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []message.Result {
@@ -60,9 +69,13 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 func (g *group) add(it *entry.Item, now int64) uint64 {
 	m := it.Message
 	m.Time = now
+	m.Lapsed = it.IfSnapshotBefore != 0 && g.batch.State().Level >= member.Shared
+	if m.DeliverAt <= now {
+		m.DeliverAt = 0
+	}
 	if it.Guaranteed {
 		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
-		g.offer(&m)
+		g.consumers.Offer(&m)
 	}
 	if m.Retained {
 		g.batch.SetSnapshot(&m)

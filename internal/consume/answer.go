@@ -19,7 +19,7 @@ const (
 	Nack
 	Reject
 	Extend
-	Return // it was never tried, so the attempt does not count; only the server says this
+	Return // it was never sent, or its worker has postponed it, so the attempt does not count
 )
 
 // An Answer is a worker's verdict on one delivery.

@@ -4,21 +4,24 @@ package consume
 
 import (
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/tidegate/tidegate/internal/duration"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// MaxWaitMS bounds every timeout, backoff and delay of a consumer.
+// MaxWaitMS bounds every timeout and backoff of a consumer.
 const MaxWaitMS = 7 * 24 * 60 * 60 * 1000
 
 // Settings define a consumer.
 type Settings struct {
 	Name         string           `json:"name"`
-	Subject      subject.Pattern  `json:"subject"`
+	Subject      subject.Pattern  `json:"subject,omitzero"` // the one pattern, unless it has Subjects
+	Subjects     subject.Set      `json:"subjects,omitzero"`
 	Start        string           `json:"start"`
 	AckTimeoutMS int64            `json:"ack_timeout_ms"`
 	MaxAttempts  uint64           `json:"max_attempts"`
@@ -27,7 +30,10 @@ type Settings struct {
 	Ordered      bool             `json:"ordered"`
 	Exclusive    bool             `json:"exclusive"`
 	Priority     message.Priority `json:"priority,omitzero"`
-	MaxBytes     int64            `json:"max_bytes"` // of its own store
+	ByPriority   bool             `json:"by_priority"`
+	MaxBytes     int64            `json:"max_bytes"` // of its backlog and its dead letters
+	WhenFull     string           `json:"when_full"`
+	MaxAge       Age              `json:"max_age,omitzero"` // of a message that waits
 	Sink         `json:",inline"`
 	Hold         Hold `json:"hold,omitzero"` // only the server sets it, and admins see it as the breaker
 }
@@ -38,6 +44,31 @@ const (
 	StartOldest = "oldest"
 )
 
+// The values of Settings.WhenFull.
+const (
+	Refuse = "refuse"
+	Drop   = "drop"
+)
+
+// An Age is a number of milliseconds, written like 90s or 7d.
+type Age int64
+
+func (a Age) String() string {
+	return duration.Format(time.Duration(a) * time.Millisecond)
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (a Age) MarshalText() ([]byte, error) {
+	return []byte(a.String()), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (a *Age) UnmarshalText(text []byte) error {
+	d, err := duration.Parse(string(text))
+	*a = Age(max(1, d.Milliseconds()))
+	return err
+}
+
 // Backoff bounds the wait after a failed attempt, which doubles each time.
 type Backoff struct {
 	InitialMS int64 `json:"initial_ms"`
@@ -46,6 +77,9 @@ type Backoff struct {
 
 // Patterns returns what the consumer selects.
 func (s *Settings) Patterns() subject.Set {
+	if s.Subject == "" {
+		return s.Subjects
+	}
 	return subject.Set{s.Subject}
 }
 

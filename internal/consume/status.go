@@ -9,23 +9,38 @@ import (
 // Counts say where a consumer's messages are.
 type Counts struct {
 	Pending     uint64 `json:"pending"`
+	Delayed     uint64 `json:"delayed"` // those of the pending whose deliver_at has not come
 	InFlight    uint64 `json:"in_flight"`
 	DeadLetters uint64 `json:"dead_letters"`
 	Acked       uint64 `json:"acked"`
-	Dropped     uint64 `json:"dropped"` // lost for want of room in its own store
-	Bytes       int64  `json:"bytes"`   // in its own store
+	Dropped     uint64 `json:"dropped"` // under when_full: drop, or past max_age
+	Bytes       int64  `json:"bytes"`   // what counts against max_bytes
 }
 
 // A Consumer is what an admin is told about one.
 type Consumer struct {
-	Settings `json:",inline"`
-	Counts   `json:",inline"`
-	Workers  int     `json:"workers"`          // of clients, on all nodes
-	Breaker  Breaker `json:"breaker,omitzero"` // if it has a sink
+	Settings    `json:",inline"`
+	Counts      `json:",inline"`
+	Workers     int     `json:"workers"`          // of clients, on all nodes
+	OldestAgeMS int64   `json:"oldest_age_ms"`    // of the messages that are due and not settled
+	Warning     string  `json:"warning,omitzero"` // why it can never get a message
+	Breaker     Breaker `json:"breaker,omitzero"` // if it has a sink
 
 	Deaths uint64         `json:"-"`             // how many dead letters it has ever numbered
 	Mark   DeadLetterMark `json:"mark,omitzero"` // of the dead letters that are counted
 }
+
+// A State says what an unsettled message waits for.
+type State string
+
+// The states.
+const (
+	InFlight State = "in_flight" // its worker's answer
+	Ready    State = "ready"     // a worker
+	Waiting  State = "waiting"   // the end of its backoff, or of a postponement
+	Blocked  State = "blocked"   // under ordered, the message before it
+	Delayed  State = "delayed"   // its deliver_at
+)
 
 // A Reason says why a message became a dead letter. It is stored as it is sent.
 type Reason string

@@ -36,6 +36,7 @@ const (
 	kindResumeRetention
 	kindForgetRequests
 	kindHold
+	kindTidy
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -67,6 +68,8 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendField(record.AppendUints(dst, kindRemove), e.Name)
 	case Hold:
 		return record.AppendField(record.AppendField(record.AppendUints(dst, kindHold, e.Consumer, uint64(e.Until)), e.Cause), e.URL)
+	case Tidy:
+		return record.AppendUints(dst, kindTidy, uint64(e.Time))
 	case Join:
 		return record.AppendUints(dst, kindJoin, e.Consumer, uint64(e.Time), e.Worker)
 	case Leave:
@@ -154,6 +157,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = Remove{Name: string(r.Field())}
 	case kindHold:
 		e = Hold{Consumer: r.Uint(), Hold: consume.Hold{Until: r.Int(), Cause: string(r.Field())}, URL: string(r.Field())}
+	case kindTidy:
+		e = Tidy{Time: r.Int()}
 	case kindJoin:
 		e = Join{Consumer: r.Uint(), Time: r.Int(), Worker: r.Uint()}
 	case kindLeave:

@@ -37,7 +37,8 @@ type Leave struct {
 }
 
 // A Claim brings a consumer up to a time, ending the timeouts, backoffs and expiries that
-// are due, and then deals messages to the workers, if there are any. Apply chooses which.
+// are due, and then deals messages to the workers. Apply chooses which. A claim without
+// workers also looks for expired messages that no worker has come to yet.
 type Claim struct {
 	Consumer uint64
 	Time     int64
@@ -66,6 +67,15 @@ type DeadLetterAction struct {
 	Seqs     []uint64
 	Before   uint64 // unless it is zero, a letter with this number or a higher one is left alone
 }
+
+// Tidy does a step of what the consumers need by a time, and no worker asks for: it releases delayed
+// messages, drops what is too old or too much, and finishes changes that were too large for one entry.
+type Tidy struct {
+	Time int64
+}
+
+// Size implements [Entry].
+func (Tidy) Size() int64 { return smallSize }
 
 // Size implements [Entry].
 func (d Define) Size() int64 { return smallSize + int64(len(AppendSettings(nil, d.Settings))) }

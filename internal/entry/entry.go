@@ -6,6 +6,8 @@
 package entry
 
 import (
+	"math"
+
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -42,8 +44,11 @@ type FromPeer struct{}
 type Publish struct {
 	Time    int64
 	Items   []Item
-	MaxKeys uint64 // the entry fails rather than store more idempotency keys than this
+	MaxKeys uint64 // the entry fails rather than store more idempotency keys than this; see PastLimits
 }
+
+// PastLimits is the MaxKeys of a [Publish] that nothing may refuse for lack of room.
+const PastLimits = math.MaxInt64
 
 // An Item is a message without its seq and time, and the policy that applies to it.
 type Item struct {

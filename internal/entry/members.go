@@ -3,7 +3,9 @@ package entry
 import (
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/member"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -27,15 +29,29 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 
 // LevelOf returns the feature level from which a journal may hold e.
 func LevelOf(e Entry) member.Level {
-	if action, ok := e.(DeadLetterAction); ok && action.Before > 0 {
+	shared := false
+	switch e := e.(type) {
+	case ResumeRetention, ForgetRequests, Hold, Tidy:
+		shared = true
+	case DeadLetterAction:
+		shared = e.Before > 0
+	case Define:
+		s := &e.Settings
+		shared = s.Subjects != nil || s.ByPriority || s.WhenFull == consume.Drop || s.MaxAge != 0
+	case Settle:
+		return LevelOf(e.Publish)
+	case Ingest:
+		return LevelOf(e.Publish)
+	case Publish:
+		for i := range e.Items {
+			m := &e.Items[i].Message
+			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank
+		}
+	}
+	if shared {
 		return member.Shared
 	}
-	switch e.(type) {
-	case ResumeRetention, ForgetRequests, Hold:
-		return member.Shared
-	default:
-		return member.First
-	}
+	return member.First
 }
 
 // A node of the first level stops at a kind of entry that it does not know, and members must

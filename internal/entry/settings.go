@@ -14,7 +14,7 @@ import (
 // It is apart from the API's, so that either can change without the other.
 type storedSettings struct {
 	Name         string           `json:"name"`
-	Subject      subject.Pattern  `json:"subject"`
+	Subject      subject.Pattern  `json:"subject,omitzero"`
 	Start        string           `json:"start"`
 	AckTimeoutMS int64            `json:"ack_timeout_ms"`
 	MaxAttempts  uint64           `json:"max_attempts"`
@@ -27,6 +27,10 @@ type storedSettings struct {
 	Webhook      storedWebhook    `json:"webhook,omitzero"`
 	Bridge       storedTarget     `json:"bridge,omitzero"`
 	Hold         storedHold       `json:"hold,omitzero"`
+	Subjects     subject.Set      `json:"subjects,omitzero"`
+	ByPriority   bool             `json:"by_priority,omitzero"`
+	Drops        bool             `json:"drops,omitzero"`
+	MaxAgeMS     int64            `json:"max_age_ms,omitzero"`
 }
 
 type storedBackoff struct {
@@ -55,6 +59,7 @@ func AppendSettings(dst []byte, s consume.Settings) []byte {
 	text, _ := json.Marshal(storedSettings{ // strings and numbers cannot fail
 		s.Name, s.Subject, s.Start, s.AckTimeoutMS, s.MaxAttempts, storedBackoff(s.Backoff), s.MaxInFlight, s.Ordered, s.Exclusive,
 		s.Priority, s.MaxBytes, storedWebhook(s.Webhook), storedTarget(s.Bridge), storedHold(s.Hold),
+		s.Subjects, s.ByPriority, s.WhenFull == consume.Drop, int64(s.MaxAge),
 	}, jsontext.AllowInvalidUTF8(true))
 	return record.AppendField(dst, text)
 }
@@ -65,9 +70,14 @@ func ReadSettings(r *record.Reader) consume.Settings {
 	if json.Unmarshal(r.Field(), &s, json.RejectUnknownMembers(true)) != nil {
 		r.Damaged = true
 	}
+	whenFull := consume.Refuse
+	if s.Drops {
+		whenFull = consume.Drop
+	}
 	return consume.Settings{
 		Name: s.Name, Subject: s.Subject, Start: s.Start, AckTimeoutMS: s.AckTimeoutMS, MaxAttempts: s.MaxAttempts,
 		Backoff: consume.Backoff(s.Backoff), MaxInFlight: s.MaxInFlight, Ordered: s.Ordered, Exclusive: s.Exclusive, Priority: s.Priority,
 		MaxBytes: s.MaxBytes, Sink: consume.Sink{Webhook: consume.Webhook(s.Webhook), Bridge: consume.Target(s.Bridge)}, Hold: consume.Hold(s.Hold),
+		Subjects: s.Subjects, ByPriority: s.ByPriority, WhenFull: whenFull, MaxAge: consume.Age(s.MaxAgeMS),
 	}
 }

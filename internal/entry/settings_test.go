@@ -12,9 +12,9 @@ import (
 func TestEverySettingOfAConsumerIsStored(t *testing.T) {
 	var want consume.Settings
 	fill(reflect.ValueOf(&want).Elem())
-	want.Priority = message.High
+	want.Priority, want.WhenFull = message.High, consume.Drop
 	r := record.Reader{Rest: AppendSettings(nil, want)}
-	if got := ReadSettings(&r); got != want || r.Damaged {
+	if got := ReadSettings(&r); !reflect.DeepEqual(got, want) || r.Damaged {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -28,6 +28,9 @@ func fill(v reflect.Value) {
 		}
 	case v.Kind() == reflect.String:
 		v.SetString("/a")
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
 	case v.CanInt():
 		v.SetInt(1)
 	case v.CanUint():

@@ -17,6 +17,8 @@ type Draft struct {
 	Deleted   bool
 	ReplyTo   string
 	ExpiresAt int64
+	DeliverAt int64  // when consumers may have it; zero for at once
+	DelayMS   int64  // the same, counted from now
 	QoS       QoS    // empty for the subject's default
 	Retained  *bool  // nil for the subject's default
 	Key       string // the idempotency key, if any
@@ -40,4 +42,19 @@ type Result struct {
 	QoS       QoS             `json:"qos"`
 	Seq       uint64          `json:"seq,omitzero"`
 	Duplicate bool            `json:"duplicate"`
+}
+
+// DeliveryTime returns when consumers may have a draft that is delayed.
+func (d *Draft) DeliveryTime(now int64) (int64, error) {
+	at := cmp.Or(d.DeliverAt, now+d.DelayMS)
+	switch {
+	case d.DeliverAt != 0 && d.DelayMS != 0:
+		return 0, fault.Errorf(fault.BadRequest, `the message has both "deliver_at" and "delay_ms"; give one`)
+	case at > now+MaxDelayMS:
+		return 0, fault.Errorf(fault.BadRequest,
+			`"deliver_at" is %d and the server's time is %d; give a time within a year, in milliseconds since 1970`, at, now)
+	case Expired(d.ExpiresAt, at):
+		return 0, fault.Errorf(fault.BadRequest, `the message would expire at %d, before it is due at %d; give a later "expires_at"`, d.ExpiresAt, at)
+	}
+	return at, nil
 }

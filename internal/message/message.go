@@ -15,6 +15,11 @@ type Message struct {
 	Origin    uint64          // a hash of the place in a broker that a bridge read it from, or zero; never on the wire
 	Retained  bool            // it replaces the subject's snapshot
 	Deleted   bool            // it removes the subject's snapshot, and has no data
+
+	// These matter only to consumers, and are never on the wire.
+	Lapsed    bool  // it is the deletion with which snapshot_ttl ended a snapshot, and so no job
+	Rank      Rank  // of its rule's priority
+	DeliverAt int64 // the time before which no consumer gets it; zero for none
 }
 
 // Size returns the logical bytes that m counts for in retention, the same on every node.
@@ -22,6 +27,9 @@ func (m *Message) Size() int64 {
 	const overhead = 32
 	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.Data) + overhead)
 }
+
+// MaxDelayMS bounds how long a message can be kept from consumers, by its publisher or by a worker.
+const MaxDelayMS = 366 * 24 * 60 * 60 * 1000
 
 // Expired reports whether a message with the given expires_at has expired by now.
 func Expired(expiresAt, now int64) bool {

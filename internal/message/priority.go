@@ -22,3 +22,25 @@ func (p *Priority) UnmarshalText(text []byte) error {
 	}
 	return fmt.Errorf("%.40q is not a priority; use %q, %q or %q", text, High, Normal, Low)
 }
+
+// A Rank is a priority as a number. The lower is the more urgent, and zero is [Normal].
+type Rank int8
+
+// The ranks.
+const (
+	HighRank Rank = iota - 1
+	NormalRank
+	LowRank
+)
+
+// Rank returns that of p. An unset priority is normal.
+func (p Priority) Rank() Rank {
+	switch p {
+	case High:
+		return HighRank
+	case Low:
+		return LowRank
+	default:
+		return NormalRank
+	}
+}

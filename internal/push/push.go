@@ -55,7 +55,9 @@ type Notice struct {
 	Cursor message.Cursor `json:"cursor,omitzero"`
 	Full   *bool          `json:"full,omitzero"`
 
-	AckTimeoutMS int64 `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
+	AckTimeoutMS int64  `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
+	Count        uint64 `json:"count,omitzero"`          // of the messages that its consumer has dropped since a worker was last told
+	Dropped      uint64 `json:"dropped,omitzero"`        // and of all that it ever has
 }
 
 // A Delivery is a message on its way to a worker.

@@ -35,8 +35,9 @@ func Flags(set ...bool) (flags uint64) {
 
 // AppendMessage appends all of m but its seq.
 func AppendMessage(dst []byte, m *message.Message) []byte {
-	dst = AppendUints(dst, Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0, m.Origin != 0), uint64(m.Time))
-	dst = AppendField(dst, m.Subject)
+	flags := Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0, m.Origin != 0,
+		m.DeliverAt != 0, m.Rank == message.HighRank, m.Rank == message.LowRank, m.Lapsed)
+	dst = AppendField(AppendUints(dst, flags, uint64(m.Time)), m.Subject)
 	if m.ReplyTo != "" {
 		dst = AppendField(dst, m.ReplyTo)
 	}
@@ -45,6 +46,9 @@ func AppendMessage(dst []byte, m *message.Message) []byte {
 	}
 	if m.Origin != 0 {
 		dst = AppendUints(dst, m.Origin)
+	}
+	if m.DeliverAt != 0 {
+		dst = AppendUints(dst, uint64(m.DeliverAt))
 	}
 	return AppendField(dst, m.Data)
 }
@@ -122,6 +126,21 @@ func (r *Reader) Flags(into ...*bool) {
 	r.Damaged = r.Damaged || flags>>len(into) != 0
 }
 
+// Rank reads what was appended as [RankCode].
+func (r *Reader) Rank() message.Rank {
+	code := r.Uint()
+	if code > RankCode(message.LowRank) {
+		r.Damaged = true
+		return message.NormalRank
+	}
+	return message.Rank(code) + message.HighRank
+}
+
+// RankCode returns a rank as a number from zero.
+func RankCode(rank message.Rank) uint64 {
+	return uint64(rank - message.HighRank)
+}
+
 // Subject reads a field that holds a subject.
 func (r *Reader) Subject() subject.Subject {
 	name := r.Field()
@@ -132,8 +151,13 @@ func (r *Reader) Subject() subject.Subject {
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}
-	var hasReplyTo, expires, bridged bool
-	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged)
+	var hasReplyTo, expires, bridged, delayed, high, low bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged, &delayed, &high, &low, &m.Lapsed)
+	if high {
+		m.Rank = message.HighRank
+	} else if low {
+		m.Rank = message.LowRank
+	}
 	m.Time, m.Subject = r.Int(), r.Subject()
 	if hasReplyTo {
 		m.ReplyTo = r.Subject()
@@ -143,6 +167,9 @@ func (r *Reader) Message(seq uint64) message.Message {
 	}
 	if bridged {
 		m.Origin = r.Uint()
+	}
+	if delayed {
+		m.DeliverAt = r.Int()
 	}
 	m.Data = r.Field()
 	return m

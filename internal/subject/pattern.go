@@ -75,6 +75,26 @@ func (p Pattern) Covers(q Pattern) bool {
 	return outer == "" && inner == ""
 }
 
+// Overlaps reports whether some subject could match both p and q.
+func (p Pattern) Overlaps(q Pattern) bool {
+	if p[1] == '$' && q[1] == '*' || p[1] == '*' && q[1] == '$' {
+		return false
+	}
+	left, right := string(p), string(q)
+	for left != "" && right != "" {
+		var a, b string
+		a, left = cut(left)
+		b, right = cut(right)
+		switch {
+		case a == anyRest || b == anyRest:
+			return true
+		case a != b && a != anyOne && b != anyOne:
+			return false
+		}
+	}
+	return left == "" && right == ""
+}
+
 // span returns the smallest simple range of names that holds all matches of p.
 func (p Pattern) span() span {
 	star := strings.IndexByte(string(p), '*')

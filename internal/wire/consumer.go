@@ -5,7 +5,10 @@ import (
 
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/push"
 )
+
+const maxConsumerPatterns = 256
 
 var settingsFields = sinkFields.with(setters[consume.Settings]{
 	"name": func(s *consume.Settings, f field) error {
@@ -19,6 +22,14 @@ var settingsFields = sinkFields.with(setters[consume.Settings]{
 		var text string
 		if err = f.text(&text); err == nil {
 			s.Subject, err = ParsePattern(text)
+		}
+		return err
+	},
+	"subjects": func(s *consume.Settings, f field) error {
+		var list push.Subscribe
+		err := setPatternList(&list, f)
+		if s.Subjects = list.Patterns; err == nil && len(s.Subjects) > maxConsumerPatterns {
+			return fault.Errorf(fault.TooLarge, `"subjects" has more than %d patterns; use wildcards or several consumers`, maxConsumerPatterns)
 		}
 		return err
 	},
@@ -46,6 +57,21 @@ var settingsFields = sinkFields.with(setters[consume.Settings]{
 		return err
 	},
 	"priority": func(s *consume.Settings, f field) error { return f.priority(&s.Priority) },
+	"by_priority": func(s *consume.Settings, f field) (err error) {
+		s.ByPriority, err = f.boolean()
+		return err
+	},
+	"when_full": func(s *consume.Settings, f field) (err error) {
+		s.WhenFull, err = f.choice(consume.Refuse, consume.Drop)
+		return err
+	},
+	"max_age": func(s *consume.Settings, f field) error {
+		var text string
+		if f.text(&text) != nil || s.MaxAge.UnmarshalText([]byte(text)) != nil {
+			return f.invalid(`a duration with its unit, such as "90s" or "7d"`)
+		}
+		return nil
+	},
 	"max_bytes": func(s *consume.Settings, f field) (err error) {
 		s.MaxBytes, err = f.integer(1, maxInteger)
 		return err
@@ -95,11 +121,17 @@ func ParseSettings(name string, text []byte) (consume.Settings, error) {
 		s.Ordered = true
 		err = settingsFields.applyObject(&s, text, example)
 	}
+	if s.MaxAge != 0 {
+		s.WhenFull = cmp.Or(s.WhenFull, consume.Drop)
+	}
+	s.WhenFull = cmp.Or(s.WhenFull, consume.Refuse)
 	switch {
 	case err != nil:
 		return s, err
-	case s.Subject == "":
-		return s, fault.Errorf(fault.BadRequest, `the consumer names no pattern; give a "subject", such as "/orders/**"`)
+	case len(s.Patterns()) == 0:
+		return s, fault.Errorf(fault.BadRequest, `the consumer names no pattern; give a "subject", such as "/orders/**", or a list of "subjects"`)
+	case s.Subject != "" && s.Subjects != nil:
+		return s, fault.Errorf(fault.BadRequest, `the consumer has both "subject" and "subjects"; give one`)
 	case s.Webhook.URL != "" && s.Bridge.Name != "":
 		return s, fault.Errorf(fault.BadRequest, `the consumer has both "webhook" and "bridge"; give one, and define another consumer for the other`)
 	case s.Exclusive && s.HasSink():
@@ -119,7 +151,7 @@ var pageOptions = setters[PageQuery]{
 	"page":  func(q *PageQuery, f field) error { return f.text(&q.After) },
 }
 
-// ParsePageQuery reads the query of a route that lists consumers or dead letters.
+// ParsePageQuery reads the query of a route that lists consumers, or their messages.
 func ParsePageQuery(query string) (PageQuery, error) {
 	q := PageQuery{Limit: defaultLimit}
 	err := pageOptions.applyQuery(&q, query)
@@ -130,6 +162,22 @@ func ParsePageQuery(query string) (PageQuery, error) {
 type ConsumerPage struct {
 	Consumers []consume.Consumer `json:"consumers"`
 	NextPage  *string            `json:"next_page"`
+}
+
+// PendingPage lists the messages that a consumer has not settled.
+type PendingPage struct {
+	Pending  []Pending `json:"pending"`
+	NextPage *string   `json:"next_page"`
+}
+
+// Pending is one of them.
+type Pending struct {
+	Message   *push.Encoded `json:"message"`
+	MessageID string        `json:"message_id"`
+	State     consume.State `json:"state"`
+	Attempts  uint64        `json:"attempts"`
+	Until     int64         `json:"until,omitzero"` // when its wait ends
+	Error     string        `json:"error,omitzero"` // of its last failed attempt
 }
 
 var sinkFields = setters[consume.Settings]{

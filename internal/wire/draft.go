@@ -32,6 +32,11 @@ var draftOptions = setters[message.Draft]{
 	},
 	"reply_to":   func(d *message.Draft, f field) error { return f.text(&d.ReplyTo) },
 	"expires_at": func(d *message.Draft, f field) error { return f.time(&d.ExpiresAt) },
+	"deliver_at": func(d *message.Draft, f field) error { return f.time(&d.DeliverAt) },
+	"delay_ms": func(d *message.Draft, f field) (err error) {
+		d.DelayMS, err = f.integer(0, message.MaxDelayMS)
+		return err
+	},
 	"idempotency_key": func(d *message.Draft, f field) error {
 		if err := f.text(&d.Key); err != nil {
 			return err

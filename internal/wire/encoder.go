@@ -69,5 +69,11 @@ func appendNotice(dst []byte, n *push.Notice, cursor []byte) []byte {
 	if n.AckTimeoutMS != 0 {
 		dst = strconv.AppendInt(append(dst, `,"ack_timeout_ms":`...), n.AckTimeoutMS, 10)
 	}
+	if n.Count != 0 {
+		dst = strconv.AppendUint(append(dst, `,"count":`...), n.Count, 10)
+	}
+	if n.Dropped != 0 {
+		dst = strconv.AppendUint(append(dst, `,"dropped":`...), n.Dropped, 10)
+	}
 	return append(dst, '}')
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"testing"
 	"unicode/utf8"
 
@@ -76,7 +77,7 @@ func FuzzBody(f *testing.F) {
 			checkDrafts(t, []message.Draft{{Data: data}})
 		}
 		settings, settingsErr := ParseSettings("c", body)
-		if again, err := ParseSettings("c", Marshal(settings)); settingsErr == nil && (err != nil || again != settings) {
+		if again, err := ParseSettings("c", Marshal(settings)); settingsErr == nil && (err != nil || !reflect.DeepEqual(again, settings)) {
 			t.Fatalf("%+v came back as %+v: %v", settings, again, err)
 		}
 		_, selectionErr := ParseSelection(body)

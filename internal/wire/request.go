@@ -20,7 +20,7 @@ type Request struct {
 	Token     string          // connect, refresh
 	Subscribe push.Subscribe  // subscribe
 	Consume   Consume         // consume
-	Answer    consume.Answer  // ack, nack, reject, extend
+	Answer    consume.Answer  // ack, nack, reject, postpone, extend
 	Drafts    []message.Draft // publish, ack
 	Batch     bool            // the drafts came as "messages"
 }
@@ -107,10 +107,12 @@ func (r *Request) set(fields []field) error {
 		return r.setAnswer(consume.Nack, nackFields, fields)
 	case "reject":
 		return r.setAnswer(consume.Reject, rejectFields, fields)
+	case "postpone":
+		return r.setPostpone(fields)
 	case "extend":
 		return r.setAnswer(consume.Extend, receiptField, fields)
 	default:
-		return fault.Errorf(fault.BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, extend, pause or ping`, r.Op)
+		return fault.Errorf(fault.BadRequest, `unknown op %.40q; "op" must be connect, refresh, subscribe, unsubscribe, publish, consume, ack, nack, reject, postpone, extend, pause or ping`, r.Op)
 	}
 }
 

@@ -76,7 +76,10 @@ func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
 	if got, want := AppendResults(nil, results), Marshal(map[string]any{"results": results}); !bytes.Equal(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	whole := push.Notice{Op: "resync", ID: -3, Reason: fault.HistoryTrimmed, Cursor: message.Cursor{Epoch: 1, Seq: 2, Trims: 3}, Full: new(false), AckTimeoutMS: 5}
+	whole := push.Notice{
+		Op: "resync", ID: -3, Reason: fault.HistoryTrimmed, Cursor: message.Cursor{Epoch: 1, Seq: 2, Trims: 3}, Full: new(false),
+		AckTimeoutMS: 5, Count: 6, Dropped: 7,
+	}
 	for field, value := range reflect.ValueOf(whole).Fields() {
 		if value.IsZero() {
 			t.Errorf("the field %s is not tried", field.Name)

@@ -60,7 +60,19 @@ var (
 		r.Answer.DelayMS, err = f.integer(0, consume.MaxWaitMS)
 		return err
 	}})
+	postponeFields = receiptField.with(setters[Request]{"delay_ms": func(r *Request, f field) (err error) {
+		r.Answer.DelayMS, err = f.integer(1, message.MaxDelayMS)
+		return err
+	}})
 )
+
+func (r *Request) setPostpone(fields []field) error {
+	err := r.setAnswer(consume.Return, postponeFields, fields)
+	if err == nil && r.Answer.DelayMS == 0 {
+		return fault.Errorf(fault.BadRequest, `postpone needs a "delay_ms"; give the milliseconds after which the message is to come again`)
+	}
+	return err
+}
 
 // setAnswer needs no id: the receipt says all, and stays good on a later connection.
 func (r *Request) setAnswer(verdict consume.Verdict, known setters[Request], fields []field) error {

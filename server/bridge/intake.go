@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -20,8 +21,9 @@ type intake struct {
 	*Reader
 	holder  uint64
 	initial map[string]Mark
-	marks   map[string]Mark // as stored
-	blocked atomic.Bool     // it lacks room, which is the news, whatever the broker reports
+	marks   map[string]Mark    // as stored
+	refusal *gateway.FullError // the last
+	blocked atomic.Bool        // it lacks room, which is the news, whatever the broker reports
 }
 
 // A note is the message that stands in for a record that was skipped.

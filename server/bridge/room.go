@@ -50,7 +50,7 @@ func (in *intake) Recovered(ctx context.Context) error {
 
 func (in *intake) AwaitRoom(ctx context.Context) error {
 	for {
-		full := in.gateway.Sources.Lacks(in.shortage() | gateway.ShortOfDisk)
+		full := in.gateway.Sources.Lacks(in.shortage()|gateway.ShortOfDisk, in.refusal)
 		if full == nil {
 			return nil
 		}
@@ -96,6 +96,7 @@ func (in *intake) Offer(ctx context.Context, records []Record) (stored int, err 
 	if refusal == nil {
 		return stored, nil
 	}
+	in.refusal = refusal
 	in.block(refusal)
 	return stored, in.setShortage(ctx, in.shortage()|refusal.Shortage)
 }

@@ -45,14 +45,14 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) follow(ctx context.Context, sinks []consume.Settings, running *sync.WaitGroup) {
+func (r *Runner) follow(ctx context.Context, sinks []*consume.Settings, running *sync.WaitGroup) {
 	before, after := r.workers, make(map[string]*sinkWorker, len(sinks))
 	for _, s := range sinks {
 		w := before[s.Name]
 		if w == nil || w.settings.Load().Sink != s.Sink {
 			w = r.start(ctx, s, running)
-		} else if *w.settings.Load() != s {
-			w.settings.Store(new(s))
+		} else if w.settings.Load() != s {
+			w.settings.Store(s)
 			w.Wake()
 		}
 		after[s.Name] = w
@@ -67,9 +67,9 @@ func (r *Runner) follow(ctx context.Context, sinks []consume.Settings, running *
 	r.workers = after
 }
 
-func (r *Runner) start(ctx context.Context, s consume.Settings, running *sync.WaitGroup) *sinkWorker {
+func (r *Runner) start(ctx context.Context, s *consume.Settings, running *sync.WaitGroup) *sinkWorker {
 	w := &sinkWorker{gateway: r.gateway, log: r.log.With("consumer", s.Name), woken: make(chan struct{}, 1)}
-	w.settings.Store(&s)
+	w.settings.Store(s)
 	w.status.Store(&consume.Breaker{State: consume.BreakerClosed})
 	ctx, w.stop = context.WithCancel(ctx)
 	running.Go(func() { w.run(ctx, r.open) })

@@ -17,6 +17,7 @@ func (a *api) routeConsumers(e *echo.Echo) {
 	e.GET("/v1/consumers/:name", a.forAdmins(getConsumer))
 	e.DELETE("/v1/consumers/:name", a.forAdmins(deleteConsumer))
 	e.POST("/v1/consumers/:name/resume", a.forAdmins(resumeConsumer))
+	e.GET("/v1/consumers/:name/pending", a.forAdmins(listPending))
 	e.GET("/v1/consumers/:name/dead-letters", a.forAdmins(listDeadLetters))
 	e.DELETE("/v1/consumers/:name/dead-letters", a.forAdmins(purge))
 	e.POST("/v1/consumers/:name/dead-letters/redrive", a.forAdmins(redrive))
@@ -104,6 +105,14 @@ func deleteConsumer(c *call) (any, error) {
 		return nil, err
 	}
 	return map[string]bool{"deleted": true}, c.Gateway.Consumers.Remove(c.Request().Context(), consumerName(c))
+}
+
+func listPending(c *call) (any, error) {
+	q, err := wire.ParsePageQuery(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return c.Gateway.Consumers.Pending(c.Request().Context(), consumerName(c), q)
 }
 
 func listDeadLetters(c *call) (any, error) {

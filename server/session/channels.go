@@ -101,7 +101,7 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 		if err != nil {
 			return nil, "", err
 		}
-		out.Notice(push.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS})
+		out.Notice(push.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS, Dropped: w.Dropped})
 		return w, cmp.Or(w.Settings.Priority, host.Config.Subjects.Priority(w.Settings.Patterns())), nil
 	})
 }

@@ -1,4 +1,4 @@
-package consumer
+package release1
 
 import (
 	"github.com/tidegate/tidegate/internal/consume"

@@ -1,0 +1,105 @@
+package consumer
+
+import (
+	"fmt"
+
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// advance brings the consumer up to now, as far as the budget goes.
+func (u *update) advance() {
+	u.countDropped(u.backlog.CatchUp(u.batch, &u.budget))
+	u.doChores()
+	for _, late := range u.flights.late(u.now) {
+		u.lose(late, timedOut)
+	}
+	for _, seq := range u.stored.due(u.now, max(0, int(u.budget)/recordWork)) {
+		u.ring(seq)
+	}
+}
+
+// caughtUp reports whether the backlog can be read.
+func (c *consumer) caughtUp() bool {
+	missed, _ := c.backlog.Missed()
+	return missed == 0
+}
+
+// ring acts on the alarm of an opened message.
+func (u *update) ring(seq uint64) {
+	old := u.stored.expect(seq)
+	switch {
+	case old == nil:
+	case u.hopeless(&old.Message):
+		u.giveUp(u.take(old))
+	default:
+		m := old.Message
+		if m.Until <= u.now {
+			m.Until = 0
+		}
+		u.budget.Spend(recordWork)
+		u.stored.replace(old, &m)
+	}
+}
+
+// buryExpired makes dead letters of the unread messages that have expired.
+func (u *update) buryExpired() {
+	if !u.caughtUp() {
+		return
+	}
+	for _, e := range u.backlog.TakeExpired(u.batch, u.now, &u.budget) {
+		if !u.has(&e) {
+			u.giveUp(u.read(&e))
+		}
+	}
+}
+
+// has reports whether the consumer has read a message already. That happens only to a delayed
+// one that it also found in history, if a clock was set back meanwhile.
+func (u *update) has(e *queue.Entry) bool {
+	return e.Delayed && (u.flights.bySeq[e.Seq] != nil || u.stored.find(e.Seq) != nil || u.letter(e.Seq) != nil)
+}
+
+// shed drops messages until the consumer is within max_bytes: the dead letters, and then the least urgent and oldest.
+func (u *update) shed() {
+	if !u.overfull() || !u.caughtUp() {
+		return
+	}
+	unread := u.backlog.Scan(u.batch, &u.budget, queue.LeastUrgent, 1)
+	for u.overfull() && u.budget.Spend(1) {
+		var m *Message
+		if u.dead.count > 0 {
+			m = u.takeOldestLetter()
+		} else if u.opened.all.count > 0 && (!u.settings.ByPriority || u.backlog.Unread().Count == 0) {
+			m = u.takeOldestOpened()
+		} else if e, ok := unread.Next(); ok {
+			m = u.read(&e)
+		}
+		if m != nil {
+			u.drop(m)
+		}
+	}
+}
+
+// takeOldestOpened returns nil only if the batch has failed.
+func (u *update) takeOldestOpened() *Message {
+	if f := u.stored.oldest(); f != nil {
+		return u.take(f)
+	}
+	return nil
+}
+
+// takeOldestLetter returns nil only if the batch has failed.
+func (u *update) takeOldestLetter() *Message {
+	var l *Letter
+	u.batch.Walk(u.address(history.Dead, u.dead.from), func(at history.Address, r *record.Reader) bool {
+		u.dead.from, l = at.A, readLetter(r, at.A)
+		return false
+	})
+	if l == nil {
+		u.batch.Fail(fmt.Errorf("the dead letters of consumer %d are missing", u.id()))
+		return nil
+	}
+	return u.takeLetter(l)
+}

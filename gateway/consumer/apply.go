@@ -1,0 +1,142 @@
+package consumer
+
+import (
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+// Apply implements [Engine].
+func (t *Table) Apply(e entry.Entry, local bool) (outcome entry.Outcome) {
+	change := func(id uint64, now int64, f func(*update)) {
+		if c := t.live(id); c != nil {
+			t.change(c, now, f)
+		} else {
+			outcome.Err = ErrGone
+		}
+	}
+	switch e := e.(type) {
+	case entry.Define:
+		outcome.Err = t.define(e.Settings)
+	case entry.Remove:
+		outcome.Err = t.remove(e.Name)
+	case entry.Hold:
+		change(e.Consumer, 0, func(u *update) { u.hold(e) })
+	case entry.Join:
+		if c := t.live(e.Consumer); c != nil && !c.settings.Exclusive { // it writes nothing, so a storm of workers costs no sync
+			t.show(c)
+		} else {
+			change(e.Consumer, e.Time, func(u *update) { u.join(e.Worker) })
+		}
+	case entry.Leave:
+		change(e.Consumer, e.Time, func(u *update) { u.leave(e.Worker) })
+	case entry.Claim:
+		change(e.Consumer, e.Time, func(u *update) { u.claim(e.Workers, local) })
+	case entry.DeadLetterAction:
+		change(e.Consumer, e.Time, func(u *update) { outcome.Changed = u.redriveOrPurge(e) })
+	case entry.Tidy:
+		t.tidy(e.Time)
+	}
+	return outcome
+}
+
+// Settle implements [Engine].
+func (t *Table) Settle(e entry.Settle, allow func() error) (outcome entry.Outcome) {
+	c := t.live(e.Receipt.Consumer)
+	if c == nil {
+		return entry.Outcome{Err: ErrGone}
+	}
+	t.change(c, e.Time, func(u *update) {
+		changed, err := u.settle(e.Answer, allow)
+		if outcome.Err = err; changed {
+			outcome.Changed = 1
+		}
+	})
+	return outcome
+}
+
+func (t *Table) define(s consume.Settings) error {
+	state, c := t.batch.State(), t.byName[s.Name]
+	switch {
+	case c == nil:
+		state.Consumers++
+		c = t.add(state.Consumers, s.Name)
+		if s.Start == consume.StartOldest && state.Floor < state.Head {
+			c.chores.intake = intake{after: state.Floor, through: state.Head, due: t.queues.Mark()}
+		}
+	case s.Subject != "" && !slices.Equal(c.settings.Patterns(), s.Patterns()):
+		return fault.Errorf(fault.Conflict,
+			`the consumer %q exists on %q, and "subject" cannot change that; give "subjects" to change its patterns, or choose another name`,
+			s.Name, c.settings.Patterns())
+	default:
+		s.Start = c.settings.Start
+	}
+	t.change(c, 0, func(u *update) {
+		u.configure(s)
+		u.doChores()
+	})
+	return nil
+}
+
+func (t *Table) remove(name string) error {
+	c := t.byName[name]
+	if c == nil {
+		return NoSuchConsumer(name)
+	}
+	delete(t.byName, name)
+	t.change(c, 0, func(u *update) {
+		u.chores = chores{removing: true}
+		u.doChores()
+	})
+	return nil
+}
+
+func (u *update) hold(e entry.Hold) {
+	if s := *u.settings; s.HasSink() && s.Webhook.URL == e.URL && (e.Until == 0 || e.Until > s.Hold.Until) {
+		s.Hold = e.Hold
+		u.configure(s)
+	}
+}
+
+// tidy gives the busy consumers their turns by the time, so that none waits for another to finish.
+func (t *Table) tidy(now int64) {
+	t.queues.Tidy(now, 4*entryBudget)
+	for budget := entryBudget; t.busy.Len() > 0 && budget > 0; {
+		id, _ := t.busy.GetAt(int(uint64(now) % uint64(t.busy.Len())))
+		t.change(t.byID[id], now, func(u *update) {
+			u.budget = budget
+			u.countDropped(u.backlog.CatchUp(u.batch, &u.budget))
+			u.doChores()
+			budget = u.budget - entryBudget/8
+		})
+	}
+}
+
+// CheckRoom implements [Engine].
+func (t *Table) CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) error {
+	if len(t.byID) == 0 {
+		return nil
+	}
+	trial := t.queues.Try()
+	defer trial.End()
+	for i := range items {
+		if exempt(&items[i]) {
+			continue
+		}
+		if id := trial.Add(&items[i].Message); id != 0 {
+			s := t.byID[id].settings
+			return fault.AtIndex(i, fault.Errorf(fault.StorageFull,
+				`the consumer %q has used up its max_bytes of %d, and would have to keep this message; `+
+					`start a worker, purge its dead letters, raise its max_bytes, or give it "when_full":"drop"`, s.Name, s.MaxBytes))
+		}
+	}
+	return nil
+}
+
+// Offer implements [Engine].
+func (t *Table) Offer(m *message.Message) {
+	t.queues.Offer(m)
+}

@@ -1,0 +1,128 @@
+package consumer
+
+import (
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// An update is one entry's change to one consumer. It moves a message in two steps: read, land or
+// take gets it from where it was, and fly, wait, bury or forget puts it where it belongs.
+type update struct {
+	*consumer
+	table  *Table
+	batch  *history.Batch
+	stored openedStore
+	now    int64
+	budget queue.Budget
+}
+
+// read takes a message over from the backlog.
+func (u *update) read(e *queue.Entry) *Message {
+	u.bytes += queue.Cost(e.Size)
+	m := messageOf(e)
+	m.Epoch = u.batch.State().EpochOf(e.Seq)
+	return m
+}
+
+// take gets an opened message.
+func (u *update) take(f *filed) *Message {
+	u.budget.Spend(recordWork)
+	u.stored.remove(f)
+	return &f.Message
+}
+
+// land gets a message from its worker.
+func (u *update) land(f *flight) *Message {
+	u.flights.remove(f)
+	u.table.endFlight(f)
+	f.Until = 0
+	return &f.Message
+}
+
+// wait opens a message, unless it may not be tried again.
+func (u *update) wait(m *Message) {
+	u.budget.Spend(recordWork)
+	if !u.giveUp(m) {
+		u.stored.add(m)
+	}
+}
+
+// hopeless reports whether a message may not go out again.
+func (u *update) hopeless(m *Message) bool {
+	return message.Expired(m.ExpiresAt, u.now) || m.Attempts >= u.settings.MaxAttempts || u.tooOld(m)
+}
+
+func (u *update) tooOld(m *Message) bool {
+	return u.settings.MaxAge != 0 && m.Time+int64(u.settings.MaxAge) <= u.now
+}
+
+// giveUp ends a message that is hopeless, and reports whether it did.
+func (u *update) giveUp(m *Message) bool {
+	switch {
+	case !u.hopeless(m):
+		return false
+	case message.Expired(m.ExpiresAt, u.now):
+		u.bury(m, consume.TooLate, m.ExpiresAt)
+	case m.Attempts >= u.settings.MaxAttempts:
+		u.bury(m, consume.MaxAttempts, u.now)
+	default:
+		u.drop(m)
+	}
+	return true
+}
+
+// bury makes a dead letter. Its number tells it from those of an earlier mark, which neither
+// its seq nor its time can: messages die in any order, more than once, and by several clocks.
+func (u *update) bury(m *Message, reason consume.Reason, died int64) {
+	u.budget.Spend(recordWork)
+	u.unlink(m)
+	u.deaths++
+	u.addLetter(&Letter{Message: *m, Reason: reason, Died: died, Number: u.deaths})
+}
+
+func (u *update) addLetter(l *Letter) {
+	u.dead.add(l.Seq)
+	u.text += int64(len(l.Error))
+	u.batch.Pin(l.Seq)
+	u.batch.Put(u.address(history.Dead, l.Seq), l)
+}
+
+// letter returns a dead letter, or nil.
+func (u *update) letter(seq uint64) (l *Letter) {
+	if u.dead.count > 0 {
+		u.batch.Get(u.address(history.Dead, seq), func(r *record.Reader) { l = readLetter(r, seq) })
+	}
+	return l
+}
+
+// takeLetter gets the message of a dead letter.
+func (u *update) takeLetter(l *Letter) *Message {
+	u.budget.Spend(recordWork)
+	u.dead.count--
+	u.text -= int64(len(l.Error))
+	u.batch.Unpin(l.Seq)
+	u.batch.Remove(u.address(history.Dead, l.Seq))
+	return &l.Message
+}
+
+// forget ends a message without a trace.
+func (u *update) forget(m *Message) {
+	u.unlink(m)
+	u.bytes -= queue.Cost(m.Size)
+	u.grace = max(0, u.grace-queue.Cost(m.Size))
+}
+
+func (u *update) drop(m *Message) {
+	u.forget(m)
+	u.countDropped(1)
+}
+
+func (u *update) countDropped(n uint64) {
+	if n > 0 {
+		u.dropped += n
+		u.table.changes.Drop(u.settings.Name, n)
+	}
+}

@@ -1,0 +1,151 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// Follow gives b what the selectors take from now on, under the given limits. What it has not
+// read of other queues stays in it: see [Backlog.Closing].
+func (s *Set) Follow(b *Backlog, selectors []Selector, limits Limits) {
+	wanted := make(map[*queue]bool, len(selectors))
+	var queues []*queue
+	for _, selector := range selectors {
+		q := s.sharedQueue(selector)
+		wanted[q], queues = true, append(queues, q)
+	}
+	for _, r := range b.readers {
+		if r.follows() && !wanted[r.queue] {
+			r.end = new(r.queue.tail)
+		}
+		if r.follows() {
+			delete(wanted, r.queue)
+		}
+		if r.cohort.Limits != limits {
+			r.withdraw()
+			r.enrol(limits)
+			s.touch(r.queue)
+		}
+	}
+	for _, q := range queues {
+		if wanted[q] {
+			s.addReader(b, q, limits)
+		}
+	}
+	b.guarded = limits.MaxBytes == 0
+	b.share()
+}
+
+func (s *Set) sharedQueue(selector Selector) *queue {
+	for _, q := range s.byPattern[selector.pattern] {
+		if q.selector.equal(&selector) {
+			return q
+		}
+	}
+	head := s.batch.State().Head
+	return s.newQueue(&queue{selector: selector, since: head}, position{through: head})
+}
+
+func (s *Set) newQueue(q *queue, start position) *queue {
+	s.lastID++
+	q.id, q.head, q.tail = s.lastID, start, start
+	s.byID[q.id] = q
+	s.list(q)
+	return q
+}
+
+// list lets messages find a queue, which lasts for as long as it has readers.
+func (s *Set) list(q *queue) {
+	p := q.selector.pattern
+	if q.private {
+		s.private.Add(p, q)
+		return
+	}
+	s.shared.Add(p, q)
+	s.byPattern[p] = append(s.byPattern[p], q)
+}
+
+func (s *Set) unlist(q *queue) {
+	p := q.selector.pattern
+	if q.private {
+		s.private.Remove(p, q)
+		return
+	}
+	s.shared.Remove(p, q)
+	s.byPattern[p] = slices.DeleteFunc(s.byPattern[p], func(other *queue) bool { return other == q })
+	if len(s.byPattern[p]) == 0 {
+		delete(s.byPattern, p)
+	}
+}
+
+func (s *Set) addReader(b *Backlog, q *queue, limits Limits) *reader {
+	r := &reader{backlog: b, queue: q, at: q.tail}
+	r.enrol(limits)
+	b.readers = append(b.readers, r)
+	s.touch(q)
+	return r
+}
+
+func (s *Set) removeReader(r *reader) {
+	r.unguard()
+	r.withdraw()
+	s.touch(r.queue)
+	if len(r.queue.cohorts) == 0 {
+		s.unlist(r.queue)
+	}
+}
+
+// Inherit adds a stored message to b that was published before b followed it. Such messages must come in order
+// of their seqs, each once, and before anything is read. They go into queues of b's own.
+func (s *Set) Inherit(b *Backlog, m *message.Message) {
+	var shared, own *reader
+	for _, r := range b.readers {
+		switch {
+		case r.end != nil || !r.queue.selector.matches(m.Subject, m.Rank):
+		case r.queue.private:
+			own = r
+		default:
+			shared = r
+		}
+	}
+	if own == nil && shared != nil {
+		own = s.addReader(b, s.newQueue(&queue{selector: shared.queue.selector, private: true}, position{}), shared.cohort.Limits)
+	}
+	if own != nil {
+		s.push(own.queue, new(EntryOf(m)), m.Seq)
+	}
+}
+
+// Moved must follow each change of b's positions. It removes the readers that have come to
+// their end, and the entries that nobody needs.
+func (s *Set) Moved(b *Backlog, budget Budget) {
+	for _, r := range b.readers {
+		s.release(r.queue, &budget)
+		s.plan(r.queue)
+	}
+	b.readers = slices.DeleteFunc(b.readers, func(r *reader) bool {
+		done := !r.follows() && r.at.Count == r.last().Count
+		if done {
+			s.removeReader(r)
+		}
+		return done
+	})
+}
+
+// Abandon empties b, in steps, and reports whether it is done.
+func (s *Set) Abandon(b *Backlog, budget *Budget) (done bool) {
+	for _, r := range b.readers {
+		s.removeReader(r)
+	}
+	b.readers = nil
+	done = true
+	s.batch.Walk(history.Address{Kind: history.Taken, Owner: b.Owner}, func(at history.Address, _ *record.Reader) bool {
+		s.batch.Remove(at)
+		done = budget.Spend(1)
+		return done
+	})
+	return done
+}

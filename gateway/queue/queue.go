@@ -1,0 +1,207 @@
+// Package queue keeps the messages that consumers have yet to read, at a cost that does not grow with their number.
+//
+// Consumers that select the same subjects share a queue. A publish adds one small entry to each queue that
+// selects it, and a consumer is only a position in each of its queues. Positions carry running totals, so a
+// backlog is a subtraction. The entries are in the store, and memory holds none of them.
+//
+// Like the rest of apply, it has no clock and takes no lock.
+package queue
+
+import (
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// AtOnce is the due time of work that need not wait.
+const AtOnce = 1
+
+// Earliest returns the earlier of two times, where zero is never.
+func Earliest(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// A Budget is the work that an entry of the journal may still do, in records read.
+type Budget int
+
+// Spend takes n off, and reports whether any is left.
+func (b *Budget) Spend(n int) bool {
+	*b -= Budget(n)
+	return *b > 0
+}
+
+// Cost returns what a message of the given size counts for against max_bytes, with the records that go with it.
+func Cost(size int64) int64 {
+	const overhead = 128
+	return size + overhead
+}
+
+// A Load is a number of messages and their [Cost].
+type Load struct {
+	Count uint64
+	Bytes int64
+}
+
+func loadOf(size int64) Load {
+	return Load{1, Cost(size)}
+}
+
+func (l Load) plus(m Load) Load {
+	return Load{l.Count + m.Count, l.Bytes + m.Bytes}
+}
+
+func (l Load) minus(m Load) Load {
+	if m.Count >= l.Count {
+		return Load{}
+	}
+	return Load{l.Count - m.Count, max(0, l.Bytes-m.Bytes)}
+}
+
+// A position is a place between two entries of a queue.
+type position struct {
+	Load           // of all entries before it
+	turn    uint64 // of the last of them
+	through uint64 // the seq of the last of them that was not delayed
+}
+
+func later(a, b position) position {
+	if b.Count > a.Count {
+		return b
+	}
+	return a
+}
+
+// An Entry stands for a message in a queue.
+type Entry struct {
+	Seq       uint64
+	Subject   subject.Subject
+	Size      int64
+	Time      int64 // when consumers could first have it
+	ExpiresAt int64
+	Rank      message.Rank
+	Delayed   bool // it has come through the schedule, and has a pin
+
+	end position
+}
+
+// EntryOf returns the entry for a message.
+func EntryOf(m *message.Message) Entry {
+	return Entry{Seq: m.Seq, Subject: m.Subject, Size: m.Size(), Time: max(m.Time, m.DeliverAt), ExpiresAt: m.ExpiresAt, Rank: m.Rank}
+}
+
+// Turn orders the entries of all queues.
+func (e *Entry) Turn() uint64 {
+	return e.end.turn
+}
+
+// A queue is the entries between its head and its tail. It lasts until its last reader has left and it is empty.
+type queue struct {
+	id       uint64
+	selector Selector
+	private  bool   // it has what one consumer found in history, and takes no publishes
+	since    uint64 // the newest seq when it was made
+
+	head, tail position
+	delayed    Load   // scheduled for it
+	expiring   uint64 // entries that have an expiry
+	cohorts    []*cohort
+
+	// These are not stored.
+	guards
+	due     int64
+	changed bool
+}
+
+func (q *queue) entryAddress(turn uint64) history.Address {
+	return history.Address{Kind: history.QueueEntry, Owner: q.id, A: turn}
+}
+
+func (q *queue) expiryAddress(time int64, turn uint64) history.Address {
+	return history.Address{Kind: history.QueueExpiry, Owner: q.id, A: uint64(time), B: turn}
+}
+
+// push adds an entry at the tail.
+func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
+	q.tail.Load, q.tail.turn = q.tail.plus(loadOf(e.Size)), turn
+	if e.Delayed {
+		b.Pin(e.Seq)
+	} else {
+		q.tail.through = e.Seq
+	}
+	e.end = q.tail
+	b.Put(q.entryAddress(turn), e)
+	if e.ExpiresAt != 0 {
+		q.expiring++
+		b.Put(q.expiryAddress(e.ExpiresAt, turn), nil)
+	}
+}
+
+// walk visits the entries past a turn, until visit returns false.
+func (q *queue) walk(records history.Records, after uint64, visit func(*Entry) bool) {
+	var e Entry
+	records.Walk(q.entryAddress(after+1), func(at history.Address, r *record.Reader) bool {
+		e = readEntry(r, at.A)
+		return !r.Damaged && visit(&e)
+	})
+}
+
+// needed returns the position before which no reader needs an entry.
+func (q *queue) needed() position {
+	first := q.tail
+	for _, c := range q.cohorts {
+		if p := c.needed(q); p.Count < first.Count {
+			first = p
+		}
+	}
+	return first
+}
+
+// release removes the entries that no reader needs, and lets go of their messages.
+func (q *queue) release(b *history.Batch, budget *Budget) (found bool) {
+	needed := q.needed()
+	if q.head.Count == needed.Count || *budget <= 0 {
+		return false
+	}
+	q.walk(b, q.head.turn, func(e *Entry) bool {
+		q.head = e.end
+		b.Remove(q.entryAddress(e.end.turn))
+		if e.ExpiresAt != 0 {
+			q.expiring--
+			b.Remove(q.expiryAddress(e.ExpiresAt, e.end.turn))
+		}
+		if e.Delayed {
+			b.Unpin(e.Seq)
+		} else {
+			b.Release(e.Seq)
+		}
+		return budget.Spend(1) && q.head.Count < needed.Count
+	})
+	return true
+}
+
+// holds reports whether q has an entry without a pin for a message whose subject its pattern matches.
+func (q *queue) holds(records history.Records, m *message.Message) bool {
+	switch {
+	case m.Seq <= q.head.through || m.Seq > q.tail.through || !q.selector.accepts(m.Subject, m.Rank):
+		return false
+	case q.private: // it lacks those that had left history when it was filled
+		return records.Get(q.entryAddress(m.Seq), func(*record.Reader) {})
+	default:
+		return m.DeliverAt == 0 && !m.Lapsed
+	}
+}
+
+// nextDue returns when q next needs tidying, or zero.
+func (q *queue) nextDue() (due int64) {
+	if q.head.Count < q.needed().Count {
+		return AtOnce
+	}
+	for _, c := range q.cohorts {
+		due = Earliest(due, c.due(q))
+	}
+	return due
+}

@@ -1,0 +1,176 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// A Kind is one kind of the records of consumers and their queues. This package files them, and reads none.
+type Kind byte
+
+// The kinds. Each comment gives the owner, and then the other parts of an address that the kind uses.
+const (
+	ConsumerSettings Kind = 1 + iota // consumer
+	ConsumerProgress                 // consumer
+	InFlight                         // consumer, seq
+	Opened                           // consumer, seq
+	Ready                            // consumer, class, seq
+	Alarm                            // consumer, time, seq
+	LastOfSubject                    // consumer, subject
+	Dead                             // consumer, seq
+	Taken                            // consumer, queue, turn
+	Queue                            // queue
+	QueueEntry                       // queue, turn
+	QueueExpiry                      // queue, time, turn
+	QueueTotals                      // none
+	Scheduled                        // none, time, seq
+)
+
+// An Address is the key of such a record. Addresses sort by their fields, in order.
+type Address struct {
+	Kind  Kind
+	Owner uint64
+	A, B  uint64
+	Name  string
+}
+
+func (a Address) appendKey(dst []byte) []byte {
+	dst = append(dst, tableWork, byte(a.Kind))
+	for _, n := range [...]uint64{a.Owner, a.A, a.B} {
+		dst = binary.BigEndian.AppendUint64(dst, n)
+	}
+	return append(dst, a.Name...)
+}
+
+const addressBytes = 26
+
+func (a Address) key() []byte {
+	return a.appendKey(make([]byte, 0, addressBytes+len(a.Name)))
+}
+
+func addressOf(key []byte) Address {
+	number := binary.BigEndian.Uint64
+	return Address{Kind: Kind(key[1]), Owner: number(key[2:]), A: number(key[10:]), B: number(key[18:]), Name: string(key[addressBytes:])}
+}
+
+// A Record can append its stored form.
+type Record interface {
+	AppendTo(dst []byte) []byte
+}
+
+// Records reads the records of consumers and queues. It keeps its first error for whoever lent it.
+// What a callback is given is valid only until it returns.
+type Records interface {
+	// Get reads a record, and reports whether there is one. Its callback must not use the store.
+	Get(at Address, read func(*record.Reader)) bool
+	// Walk visits the records of one kind and owner, in order from an address, until visit returns false.
+	// Its callback may not begin another walk.
+	Walk(from Address, visit func(Address, *record.Reader) bool)
+}
+
+// A workBatch is the part of a [Batch] that reads and writes them.
+type workBatch struct{ *changes }
+
+// Put stores a record. A nil one is an address alone.
+func (b *workBatch) Put(at Address, r Record) {
+	value := b.scratch[:0]
+	if r != nil {
+		value = r.AppendTo(value)
+	}
+	b.durable, b.key = true, at.appendKey(b.key[:0])
+	b.set(b.key, value)
+}
+
+// Remove removes a record, if there is one.
+func (b *workBatch) Remove(at Address) {
+	b.durable, b.key = true, at.appendKey(b.key[:0])
+	b.delete(b.key)
+}
+
+// RemoveWork removes all records of consumers and queues. It is for [Repair.Mend].
+func (b *workBatch) RemoveWork() {
+	b.durable = true
+	b.deleteRange([]byte{tableWork}, []byte{tableWork + 1})
+}
+
+// Get implements [Records].
+func (b *workBatch) Get(at Address, read func(*record.Reader)) bool {
+	key := at.key()
+	if !b.peek(key) {
+		return false
+	}
+	r := record.Reader{Rest: b.scratch}
+	read(&r)
+	b.fail(check(&r, key))
+	return true
+}
+
+// Walk implements [Records].
+func (b *workBatch) Walk(from Address, visit func(Address, *record.Reader) bool) {
+	b.iterate(from.key(), from.nextOwner().key(), func(it *pebble.Iterator) error { return walk(it, visit) })
+}
+
+// Fail makes the batch's commit fail, since its records contradict each other.
+func (b *workBatch) Fail(err error) {
+	b.fail(err)
+}
+
+func (a Address) nextOwner() Address {
+	return Address{Kind: a.Kind, Owner: a.Owner + 1}
+}
+
+func walk(it *pebble.Iterator, visit func(Address, *record.Reader) bool) error {
+	var r record.Reader
+	for it.First(); it.Valid(); it.Next() {
+		r = recordAt(it)
+		if more := visit(addressOf(it.Key()), &r); !more || r.Damaged {
+			return check(&r, it.Key())
+		}
+	}
+	return it.Error()
+}
+
+// Each visits all records of a kind, in order.
+func (s recordReader) Each(kind Kind, visit func(Address, *record.Reader)) error {
+	return s.read(func(it *pebble.Iterator) error {
+		it.SetBounds(Address{Kind: kind}.key(), Address{Kind: kind + 1}.key())
+		return walk(it, func(at Address, r *record.Reader) bool {
+			visit(at, r)
+			return true
+		})
+	})
+}
+
+// View lends f the records as they are stored, and returns the first error in reading them. Its caller may be
+// holding up the writer, so it does not queue behind other reads. One view runs at a time.
+func (s recordReader) View(f func(Records)) error {
+	return s.readIn(s.viewSlot, func(it *pebble.Iterator) error {
+		v := &view{db: s.db, it: it}
+		f(v)
+		return v.err
+	})
+}
+
+type view struct {
+	db  *pebble.DB
+	it  *pebble.Iterator
+	err error
+}
+
+func (v *view) Get(at Address, read func(*record.Reader)) (found bool) {
+	v.err = errors.Join(v.err, get(v.db, at.key(), func(r *record.Reader) error {
+		found = true
+		read(r)
+		return nil
+	}))
+	return found
+}
+
+func (v *view) Walk(from Address, visit func(Address, *record.Reader) bool) {
+	v.it.SetBounds(from.key(), from.nextOwner().key())
+	v.err = errors.Join(v.err, walk(v.it, visit))
+}
