@@ -32,6 +32,7 @@ var routeAccess = map[string]string{
 
 	"POST /v1/consumers/:name/resume":               "/v1/consumers/c/resume",
 	"DELETE /v1/consumers/:name":                    "/v1/consumers/c",
+	"GET /v1/consumers/:name/pending":               "/v1/consumers/c/pending",
 	"GET /v1/consumers/:name/dead-letters":          "/v1/consumers/c/dead-letters",
 	"DELETE /v1/consumers/:name/dead-letters":       "/v1/consumers/c/dead-letters",
 	"POST /v1/consumers/:name/dead-letters/redrive": "/v1/consumers/c/dead-letters/redrive",
@@ -67,6 +68,7 @@ var opAccess = map[string]string{
 	"ack":       `"ref":1,"receipt":"RECEIPT"`,
 	"nack":      `"ref":1,"receipt":"RECEIPT"`,
 	"reject":    `"ref":1,"receipt":"RECEIPT"`,
+	"postpone":  `"ref":1,"receipt":"RECEIPT","delay_ms":1`,
 	"extend":    `"ref":1,"receipt":"RECEIPT"`,
 
 	"connect": forAnyone, "refresh": forAnyone, "unsubscribe": forAnyone, "pause": forAnyone, "ping": forAnyone,

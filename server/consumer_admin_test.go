@@ -14,8 +14,9 @@ import (
 func TestConsumerGetsDefaultsAndTakesItsOwnSettingsBack(t *testing.T) {
 	n := startNode(t)
 	const want = `{"name":"50%25 é|?","subject":"/orders/**","start":"new","ack_timeout_ms":30000,"max_attempts":5,` +
-		`"backoff":{"initial_ms":1000,"max_ms":60000},"max_in_flight":100,"ordered":false,"exclusive":false,"max_bytes":1073741824,` +
-		`"pending":0,"in_flight":0,"dead_letters":0,"acked":0,"dropped":0,"bytes":0,"workers":0}` + "\n"
+		`"backoff":{"initial_ms":1000,"max_ms":60000},"max_in_flight":100,"ordered":false,"exclusive":false,"by_priority":false,` +
+		`"max_bytes":1073741824,"when_full":"refuse",` +
+		`"pending":0,"delayed":0,"in_flight":0,"dead_letters":0,"acked":0,"dropped":0,"bytes":0,"workers":0,"oldest_age_ms":0}` + "\n"
 	if got := n.Define("50%25 é|?", "orders/**", nil).Raw; got != want {
 		t.Fatalf("got  %swant %s", got, want)
 	}
@@ -32,7 +33,12 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		{"c", ``, "bad_request", `"subject"`},
 		{"c", `[]`, "bad_request", "JSON object"},
 		{"c", `{"subject":"/a/**/b"}`, "bad_subject", "**"},
-		{"c", `{"subject":"/b"}`, "conflict", "delete it first"},
+		{"c", `{"subject":"/b"}`, "conflict", `give "subjects"`},
+		{"c", `{"subjects":[]}`, "bad_request", "subjects"},
+		{"c", `{"subject":"/a","subjects":["/b"]}`, "bad_request", "give one"},
+		{"c", `{"subject":"/a","when_full":"block"}`, "bad_request", `"drop"`},
+		{"c", `{"subject":"/a","max_age":7}`, "bad_request", `"7d"`},
+		{"c", `{"subject":"/a","max_age":"-1s"}`, "bad_request", `"7d"`},
 		{"c", `{"subject":"/a","start":"all"}`, "bad_request", `"oldest"`},
 		{"c", `{"subject":"/a","max_attempts":0}`, "bad_request", "from 1"},
 		{"c", `{"subject":"/a","ack_timeout":5}`, "bad_request", `nearest is "ack_timeout_ms"`},

@@ -106,7 +106,7 @@ func TestFullWindowNeverBlocksRedelivery(t *testing.T) {
 	n.restart()
 	worker = n.Worker("c", nil)
 	for i := range 5 {
-		consumed(t, worker, i, 2)
+		worker.Send(verdict("ack", consumed(t, worker, i, 2), nil))
 	}
 }
 
@@ -247,7 +247,9 @@ func TestStuckWorkerIsHandedNoMoreAndItsUnsentMessagesCostNoAttempt(t *testing.T
 
 	worker, repeated := n.Worker("c", nil), 0
 	for range total {
-		repeated += worker.Next().Attempt - 1
+		f := worker.Next()
+		repeated += f.Attempt - 1
+		worker.Send(verdict("ack", f, nil))
 	}
 	if repeated == 0 || repeated > 8 {
 		t.Errorf("%d of %d messages lost an attempt, want only those that the socket took", repeated, total)
@@ -311,16 +313,13 @@ func TestRestoredStoreReusesNoMessageIDAndTakesNoStrangeReceipt(t *testing.T) {
 func TestMessagesThatASlowSocketNeverTookDoNotTimeOut(t *testing.T) {
 	const total = 9 // one claim, of which the socket takes two or three
 	n := startNode(t)
-	n.Define("c", "/a", obj{"ack_timeout_ms": 2000, "max_attempts": 1})
+	n.Define("c", "/a", obj{"ack_timeout_ms": 2000, "backoff": anHour})
 	n.Batch(slices.Repeat([]obj{{"subject": "/a", "data": strings.Repeat("x", 100<<10)}}, total)...)
 	n.Worker("c", nil)
-	var got counts
-	testkit.Eventually(t, "they have timed out", func() bool {
-		got = n.Counts("c")
-		return got.DeadLetters > 0 && got.InFlight == 0
-	})
-	if got.Pending < total/2 {
-		t.Errorf("the consumer has %+v", got)
+	timedOut := func(p testkit.Pending) bool { return p.State == "waiting" }
+	testkit.Eventually(t, "they have timed out", func() bool { return slices.ContainsFunc(n.Pending("c"), timedOut) && n.Counts("c").InFlight == 0 })
+	if pending := n.Pending("c"); len(slices.DeleteFunc(pending, timedOut)) < total/2 {
+		t.Errorf("the consumer has %+v", n.Pending("c"))
 	}
 }
 

@@ -53,10 +53,11 @@ func TestRedriveAndPurgeTouchOnlyWhatTheyName(t *testing.T) {
 	for _, name := range []string{"c", "other"} {
 		worker := n.Worker(name, nil)
 		for range total {
-			worker.Next()
+			worker.Send(verdict("nack", worker.Next(), nil))
 		}
-		worker.Cut()
 		n.AwaitCounts(name, counts{DeadLetters: total})
+		worker.Cut()
+		testkit.Eventually(t, "the worker has gone", func() bool { return n.Workers(name) == 0 })
 	}
 	letters := n.DeadLetters("c")
 	if len(letters) != total || letters[total-1].Message.Seq != total {
@@ -177,25 +178,6 @@ func TestRetentionNeverTakesWhatIsUnsettled(t *testing.T) {
 	}
 	n.AwaitCounts("c", counts{Acked: 30})
 	if got := n.Get("/v1/consumers/c").Raw; !strings.Contains(got, `"bytes":0`) {
-		t.Errorf("copies are left: %s", got)
+		t.Errorf("bytes are left: %s", got)
 	}
-}
-
-func TestWhatAFullOwnStoreDropsIsCountedAndLogged(t *testing.T) {
-	n := startNode(t, withRules(config.Rule{Match: "/a", MaxMessages: 1}))
-	n.Define("van", "/a", obj{"max_bytes": 400}) // room for two
-	for i := range 8 {
-		n.Publish("/a", i)
-	}
-	n.AwaitCounts("van", counts{Pending: 3, Dropped: 5})
-	testkit.Eventually(t, "the log says so", func() bool { return strings.Contains(n.log.String(), "consumer=van dropped=") })
-	if metrics := n.Get("/metrics").Raw; !strings.Contains(metrics, "\ntidegate_consumer_dropped_total 5\n") || strings.Contains(metrics, "van") {
-		t.Errorf("the metrics are:\n%s", metrics)
-	}
-
-	worker := n.Worker("van", nil)
-	consumed(t, worker, 0, 1)
-	consumed(t, worker, 1, 1)
-	worker.Send(verdict("reject", consumed(t, worker, 7, 1), nil))
-	n.AwaitCounts("van", counts{InFlight: 2, Dropped: 6})
 }

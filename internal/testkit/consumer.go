@@ -89,6 +89,30 @@ func (a API) AwaitCounts(name string, want Counts) {
 	}
 }
 
+// A Pending is a message that a consumer has not settled.
+type Pending struct {
+	Message   Frame
+	MessageID string `json:"message_id"`
+	State     string
+	Attempts  int
+	Until     int64
+	Error     string
+}
+
+// Pending returns all of a consumer's, which it reads a few at a time.
+func (a API) Pending(name string) (all []Pending) {
+	a.T.Helper()
+	for next := new(""); next != nil; {
+		var page struct {
+			Pending  []Pending
+			NextPage *string `json:"next_page"`
+		}
+		a.getInto(ConsumerPath(name)+"/pending?limit=2&page="+*next, &page)
+		all, next = append(all, page.Pending...), page.NextPage
+	}
+	return all
+}
+
 // DeadLetters returns all pages of a consumer's dead letters.
 func (a API) DeadLetters(name string) (all []DeadLetter) {
 	a.T.Helper()
