@@ -79,8 +79,9 @@ func consume(ctx context.Context, opts options, t target) (report.Run, error) {
 // awaitAcked waits until the consumer counts exactly n acknowledged messages.
 func awaitAcked(ctx context.Context, admin *load.Admin, n int64) error {
 	var acked int64
-	err := poll(ctx, "the consumer", func() (_ bool, err error) {
-		acked, err = admin.Acked(ctx, consumerName)
+	err := poll(ctx, "the consumer", func() (bool, error) {
+		counts, err := admin.Counts(ctx, consumerName)
+		acked = counts.Acked
 		return acked >= n, err
 	})
 	if err == nil && acked > n {

@@ -158,20 +158,21 @@ func publishBesideBystanders(ctx context.Context, opts options, t target) (repor
 }
 
 func publishBesideConsumers(ctx context.Context, opts options, t target) (report.Run, error) {
-	if err := addDeviceConsumers(ctx, t, opts.consumers); err != nil {
+	if err := addDeviceConsumers(ctx, t, opts.consumers, `{"subject":"/devices/%d/commands/**"}`); err != nil {
 		return report.Run{}, err
 	}
 	return publishBulk(ctx, opts, t)
 }
 
-func addDeviceConsumers(ctx context.Context, t target, devices int) error {
+// addDeviceConsumers puts each device's number into the settings.
+func addDeviceConsumers(ctx context.Context, t target, devices int, settings string) error {
 	admin := t.admin()
 	defer admin.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(load.AdminConnections)
 	for i := range devices {
 		group.Go(func() error {
-			return admin.PutConsumer(ctx, fmt.Sprint("device-", i), fmt.Sprintf("/devices/%d/commands/**", i), maxInFlight)
+			return admin.Define(ctx, fmt.Sprint("device-", i), fmt.Sprintf(settings, i))
 		})
 	}
 	return group.Wait()

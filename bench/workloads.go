@@ -14,7 +14,7 @@ var workloads = []workload{
 	idleWorkload, publishWorkload, stormWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
-	consumeWorkload, idleConsumersWorkload, priorityWorkload, guaranteesWorkload,
+	consumeWorkload, idleConsumersWorkload, absentWorkload, priorityWorkload, guaranteesWorkload,
 	kafkaWorkload, scaleWorkload,
 }
 

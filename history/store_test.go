@@ -1,6 +1,9 @@
 package history
 
 import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
 	"runtime"
 	"slices"
 	"testing"
@@ -76,5 +79,27 @@ func TestWaitingSnapshotLetsGoOfItsRequest(t *testing.T) {
 	runtime.GC()
 	if held.Value() != nil {
 		t.Error("one byte of data holds a megabyte")
+	}
+}
+
+// What is wanted is an estimate. When it is too low, a compaction frees nothing, and must not be repeated.
+func TestReclaimGivesUpOnWhatItCannotFree(t *testing.T) {
+	s := testkit.Must(Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
+	defer s.Close()
+	add := func(n int) {
+		b := s.Begin()
+		for range n {
+			m := message.Message{Subject: "/a", Data: make([]byte, 1<<20)}
+			_, _ = rand.Read(m.Data)
+			b.Append(&m, 0, 0)
+		}
+		testkit.Must(b.Commit())
+	}
+	add(8)
+	testkit.Must(0, errors.Join(s.db.Flush(), s.Reclaim(t.Context(), 1)))
+	add(1)
+	flushes := s.db.Metrics().Flush.Count // each of its compactions begins with one
+	if testkit.Must(0, s.Reclaim(t.Context(), 1)); s.db.Metrics().Flush.Count != flushes {
+		t.Error("it has compacted again")
 	}
 }

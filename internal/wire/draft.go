@@ -32,7 +32,13 @@ var draftOptions = setters[message.Draft]{
 	},
 	"reply_to":   func(d *message.Draft, f field) error { return f.text(&d.ReplyTo) },
 	"expires_at": func(d *message.Draft, f field) error { return f.time(&d.ExpiresAt) },
-	"deliver_at": func(d *message.Draft, f field) error { return f.time(&d.DeliverAt) },
+	"deliver_at": func(d *message.Draft, f field) error {
+		err := f.time(&d.DeliverAt)
+		if at := float64(d.DeliverAt); err == nil && at >= 1e9 && UnitOfDate(at) == "seconds" { // it would be due at once
+			return f.wrongUnit(at)
+		}
+		return err
+	},
 	"delay_ms": func(d *message.Draft, f field) (err error) {
 		d.DelayMS, err = f.integer(0, message.MaxDelayMS)
 		return err

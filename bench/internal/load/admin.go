@@ -69,17 +69,25 @@ func (a *Admin) Cursor(ctx context.Context, pattern string) (string, error) {
 
 // PutConsumer creates a consumer of all that the pattern's history holds and will hold.
 func (a *Admin) PutConsumer(ctx context.Context, name, pattern string, maxInFlight int) error {
-	settings := fmt.Appendf(nil, `{"subject":"%s","start":"oldest","max_in_flight":%d}`, pattern, maxInFlight)
-	return a.call(ctx, http.MethodPut, "/v1/consumers/"+name, settings, nil)
+	return a.Define(ctx, name, fmt.Sprintf(`{"subject":"%s","start":"oldest","max_in_flight":%d}`, pattern, maxInFlight))
 }
 
-// Acked returns how many messages a consumer counts as acknowledged.
-func (a *Admin) Acked(ctx context.Context, name string) (int64, error) {
-	var counts struct {
-		Acked int64 `json:"acked"`
-	}
-	err := a.call(ctx, http.MethodGet, "/v1/consumers/"+name, nil, &counts)
-	return counts.Acked, err
+// Define creates a consumer with the given settings in JSON.
+func (a *Admin) Define(ctx context.Context, name, settings string) error {
+	return a.call(ctx, http.MethodPut, "/v1/consumers/"+name, []byte(settings), nil)
+}
+
+// Counts are a consumer's.
+type Counts struct {
+	Pending     int64 `json:"pending"`
+	DeadLetters int64 `json:"dead_letters"`
+	Acked       int64 `json:"acked"`
+}
+
+// Counts returns those of a consumer.
+func (a *Admin) Counts(ctx context.Context, name string) (counts Counts, err error) {
+	err = a.call(ctx, http.MethodGet, "/v1/consumers/"+name, nil, &counts)
+	return counts, err
 }
 
 // Metric returns the value of a series, which is named with its labels, or zero if there is none.

@@ -11,8 +11,9 @@ type Batch struct {
 	Subject  string
 	Subjects int // if not zero, the messages are spread over Subject/0 and so on
 	QoS      string
-	Keys     bool // whether each message of a larger batch has an idempotency key
-	Bytes    int  // of data, if not DataBytes
+	Keys     bool   // whether each message of a larger batch has an idempotency key
+	Options  string // more members for each message of a larger batch, each after a comma
+	Bytes    int    // of data, if not DataBytes
 }
 
 // SubjectNumber returns the last segment of a message's subject, if they are spread.

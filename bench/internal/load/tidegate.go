@@ -97,7 +97,8 @@ func appendBatch(b []byte, batch Batch, head string, s Stamp) []byte {
 		if batch.Keys {
 			b = fmt.Appendf(b, `","idempotency_key":"%d-%d`, s.Publisher, s.Counter)
 		}
-		b = append(s.appendAfter(append(b, `","data":`...), head), "}\n"...)
+		b = s.appendAfter(append(b, `","data":`...), head)
+		b = append(append(b, batch.Options...), "}\n"...)
 		s.Counter++
 	}
 	return b

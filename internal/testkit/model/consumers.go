@@ -1,6 +1,7 @@
 package model
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/subject"
@@ -9,12 +10,13 @@ import (
 
 // A run has two consumers: one that is worked on throughout, and one whose workers come
 // only at the end, when retention has taken most of its messages from history.
-var consumerPatterns = map[string]subject.Pattern{"busy": "/*/1", "absent": "/**"}
+var consumerPatterns = map[string]subject.Set{"busy": {"/*/1"}, "absent": {"/a/*", "/*/1", "/**"}}
 
 func (r *run) defineConsumers() {
-	for name, pattern := range consumerPatterns {
-		testkit.API{T: r.t, URL: r.target.URL(0), Token: r.target.AdminToken()}.Define(name, string(pattern), testkit.JSON{
-			"ordered": name == "busy", "ack_timeout_ms": 1000, "max_attempts": 1000, "backoff": testkit.JSON{"initial_ms": 1, "max_ms": 20},
+	for name, patterns := range consumerPatterns {
+		testkit.API{T: r.t, URL: r.target.URL(0), Token: r.target.AdminToken()}.OK(http.MethodPut, testkit.ConsumerPath(name), testkit.JSON{
+			"subjects": patterns, "ordered": name == "busy", "by_priority": name == "absent",
+			"ack_timeout_ms": 1000, "max_attempts": 1000, "backoff": testkit.JSON{"initial_ms": 1, "max_ms": 20},
 		})
 	}
 }

@@ -79,7 +79,11 @@ func (r *run) draft(maxPadding int) (testkit.JSON, event) {
 	data, _ := json.Marshal(payload{Value: e.value, Padding: strings.Repeat("x", r.rng.IntN(maxPadding))})
 	e.size = len(e.subject) + len(data) + 32
 	qos := pick(r.rng, []string{"guaranteed", "guaranteed", "standard"})
-	return testkit.JSON{"subject": e.subject, "data": json.RawMessage(data), "qos": qos, "retained": e.retained}, e
+	draft := testkit.JSON{"subject": e.subject, "data": json.RawMessage(data), "qos": qos, "retained": e.retained}
+	if qos == "guaranteed" && !consumerPatterns["busy"].Match(e.subject) && r.rng.IntN(4) == 0 { // a delay changes the order
+		draft["delay_ms"] = r.rng.IntN(2000)
+	}
+	return draft, e
 }
 
 func (r *run) publish(count, maxPadding int) {
