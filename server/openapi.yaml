@@ -21,6 +21,8 @@ paths:
         - {name: qos, in: query, schema: &qos {type: string, enum: [guaranteed, standard]}}
         - {name: retained, in: query, schema: {type: boolean}}
         - {name: expires_at, in: query, schema: &deadline {$ref: "#/components/schemas/Deadline"}}
+        - {name: deliver_at, in: query, schema: &due {$ref: "#/components/schemas/DeliverAt"}}
+        - {name: delay_ms, in: query, schema: &delay {$ref: "#/components/schemas/Delay"}}
         - {name: reply_to, in: query, schema: *subjectName}
         - {name: idempotency_key, in: query, description: In place of the header, schema: {type: string, maxLength: 256}}
         - name: idempotency_ttl_ms
@@ -197,6 +199,23 @@ paths:
       summary: Start a webhook again that its endpoint has stopped or paused
       parameters: [*name]
       responses: {"200": *consumer, default: *error}
+  /v1/consumers/{name}/pending:
+    get:
+      operationId: listPending
+      summary: List the messages that a consumer has not settled
+      description: First come those that have had their turn, by seq, then the rest of the backlog, and then the delayed, by time.
+      security: *tokenOnly
+      parameters: [*name, *limit, {<<: *page, schema: {type: string, pattern: '^[0-2](-(0|[1-9][0-9]{0,18})){2}$'}}]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pending, next_page]
+                properties: {pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}, next_page: *next}
+        default: *error
   /v1/consumers/{name}/dead-letters:
     parameters: [*name]
     get:
@@ -372,7 +391,9 @@ components:
     token: {type: http, scheme: bearer, bearerFormat: JWT, description: The routes for consumers and under /v1/admin need admin}
   responses:
     Error:
-      description: It failed. 429 and 503 have Retry-After. Only after the code unavailable may it have taken effect
+      description: >-
+        It failed. 429 and 503 have Retry-After. Only after the code unavailable may it have taken effect.
+        A publish that a full consumer would have to keep gets 503 with the code storage_full, and the message names that consumer
       content:
         application/json:
           schema:
@@ -415,12 +436,26 @@ components:
       description: Milliseconds since 1970, in the future
       minimum: 1000000000000
       maximum: 253402300799999
+    DeliverAt:
+      type: integer
+      format: int64
+      description: >-
+        When consumers may have the message, in milliseconds since 1970. Subscribers and history have it at once.
+        It needs a guaranteed message, must be within 366 days and before expires_at, and excludes a delay_ms above 0
+      minimum: 1
+      maximum: 253402300799999
+    Delay:
+      type: integer
+      format: int64
+      description: In place of deliver_at, the milliseconds from now by the server's clock
+      minimum: 0
+      maximum: 31622400000
     Draft:
       type: object
       required: [subject]
       additionalProperties: false
       oneOf: [{required: [data]}, {required: [data_base64]}]
-      anyOf: [{not: {required: [idempotency_ttl_ms]}}, {required: [idempotency_key], properties: {idempotency_key: {minLength: 1}}}]
+      not: {required: [deliver_at, delay_ms], properties: {delay_ms: {minimum: 1}}}
       properties:
         subject: *subjectName
         data: *any
@@ -428,9 +463,11 @@ components:
         qos: *qos
         retained: {type: boolean}
         expires_at: *deadline
+        deliver_at: *due
+        delay_ms: *delay
         reply_to: *subjectName
         idempotency_key: {type: string, maxLength: 256}
-        idempotency_ttl_ms: {<<: *positive, description: No longer than the server's history.idempotency_window}
+        idempotency_ttl_ms: {<<: *positive, description: "It needs a key, its own or the batch's, and may be no longer than the server's history.idempotency_window"}
     Message:
       type: object
       required: [subject, qos, time]
@@ -451,8 +488,8 @@ components:
       properties: {subject: {type: string}, qos: *qos, seq: *count, duplicate: {type: boolean}}
     Settings:
       type: object
-      required: [subject]
       additionalProperties: false
+      oneOf: [{required: [subject]}, {required: [subjects]}]
       not:
         anyOf:
           - {required: [webhook, bridge]}
@@ -460,6 +497,12 @@ components:
       properties: &settings
         name: {type: string, readOnly: true}
         subject: *patternName
+        subjects:
+          type: array
+          description: In place of subject. Only subjects can change the patterns of a consumer that exists
+          minItems: 1
+          maxItems: 256
+          items: *patternName
         start: {type: string, enum: [new, oldest], default: new}
         ack_timeout_ms: {type: integer, minimum: 1, maximum: 604800000, default: 30000}
         max_attempts: {type: integer, minimum: 1, maximum: 1000000, default: 5}
@@ -472,7 +515,17 @@ components:
         ordered: {type: boolean, description: "By default true with a webhook or a bridge, and otherwise false"}
         exclusive: {type: boolean, default: false}
         priority: *priority
-        max_bytes: *positive
+        by_priority: {type: boolean, default: false, description: Messages whose rule has a higher priority go out first}
+        max_bytes: {<<: *positive, default: 1073741824, description: Bounds the backlog and the dead letters together}
+        when_full:
+          type: string
+          enum: [refuse, drop]
+          description: Whether a consumer that has spent max_bytes has publishes refused, or drops messages. By default drop with max_age, and otherwise refuse
+        max_age:
+          type: string
+          description: A message that has waited this long is dropped. A duration above zero, such as 90s, 1h30m or 7d
+          pattern: '^([1-9][0-9]{0,3}(\.[0-9]+)?(d|h|m|s|ms))((0|[1-9][0-9]{0,3})(\.[0-9]+)?(h|m|s|ms)){0,3}$'
+          example: 7d
         webhook:
           type: object
           required: [url]
@@ -488,17 +541,23 @@ components:
           properties: {name: {type: string, minLength: 1}, topic: {type: string}, exchange: {type: string}}
     Consumer:
       type: object
-      required: [name, subject, pending, in_flight, dead_letters, acked, dropped, bytes, workers]
+      description: It has subject or subjects, as its settings had
+      required: [name, pending, delayed, in_flight, dead_letters, acked, dropped, bytes, workers, oldest_age_ms]
       properties:
         <<: *settings
         subject: {type: string}
+        subjects: {type: array, items: {type: string}}
+        max_age: {type: string}
         pending: *count
+        delayed: {<<: *count, description: Those of the pending whose deliver_at has not come}
         in_flight: *count
         dead_letters: *count
         mark: *mark
         acked: *count
-        dropped: *count
-        bytes: *count
+        dropped: {<<: *count, description: "Under when_full: drop, or past max_age"}
+        bytes: {<<: *count, description: What counts against max_bytes}
+        oldest_age_ms: {<<: *count, description: "The age of the oldest message that is due and not settled, or 0"}
+        warning: {type: string, description: "Why it gets no messages, if the server's settings keep them from it"}
         workers:
           type: integer
           minimum: 0
@@ -507,6 +566,21 @@ components:
           type: object
           required: [state]
           properties: {state: {type: string, enum: [closed, open, half_open, stopped, blocked]}, last_error: {type: string}}
+    Pending:
+      type: object
+      required: [message, message_id, state, attempts]
+      properties:
+        message: {$ref: "#/components/schemas/Message"}
+        message_id: {type: string}
+        state:
+          type: string
+          enum: [in_flight, ready, waiting, blocked, delayed]
+          description: >-
+            What it waits for: in_flight, its worker's answer; ready, a worker; waiting, the end of a backoff or a postponement;
+            blocked, the message before it under ordered; delayed, its deliver_at
+        attempts: *count
+        until: {<<: *time, description: "When that wait ends, in milliseconds since 1970"}
+        error: {type: string, description: That of its last failed attempt}
     DeadLetter:
       type: object
       required: [message, message_id, attempts, reason, error, time]

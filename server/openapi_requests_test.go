@@ -27,9 +27,10 @@ import (
 // beyondSchemas matches the refusals that the document can only describe in words.
 var beyondSchemas = regexp.MustCompile(strings.Join([]string{
 	// They depend on the server's clock or settings.
-	`"code":"expired"`, `has passed, so nothing`, `"max_ttl_ms"`, `url\\" is refused`, `no bridge is named`,
+	`"code":"expired"`, `has passed, so nothing`, `"max_ttl_ms"`, `url\\" is refused`, `no bridge is named`, `give a time within a year`,
 	// They are rules between two parameters, or two numbers.
-	`both the header and the query`, `^[^0-9]*needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
+	`both the header and the query`, `needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
+	`^[^0-9]*both \\"deliver_at`, `before it is due`, `only consumers wait for a delay`,
 }, "|"))
 
 // Values to try whatever the schema says, so that a bound which it lacks is found.
@@ -90,6 +91,9 @@ func (g *generator) object(s *openapi3.Schema) map[string]any {
 		property := s.Properties[name].Value
 		if !property.ReadOnly && g.includes(slices.Contains(s.Required, name), len(s.Properties)) {
 			object[name] = g.value(property)
+			if list, ok := object[name].([]any); ok && len(list) == 0 {
+				g.tolerable = true // as if it were left out
+			}
 		}
 	}
 	if g.rarely() {
@@ -205,11 +209,16 @@ func TestServerAndOpenAPIAgreeOnWhichRequestsAreWellFormed(t *testing.T) {
 	const seed, requests = 1, 250
 	endpoint := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(endpoint.Close)
-	n := startNodeOn(t, vfs.NewMem(), func(c *config.Config) { c.Webhooks.AllowedURLs = []string{endpoint.URL} })
-	paths := loadOpenAPI(n).Paths.Map()
+	// The generated consumers get a node of their own, since one that is full would have the generated publishes refused.
+	withConsumers := startNodeOn(t, vfs.NewMem(), func(c *config.Config) { c.Webhooks.AllowedURLs = []string{endpoint.URL} })
+	withoutConsumers := startNodeOn(t, vfs.NewMem())
+	paths := loadOpenAPI(withConsumers).Paths.Map()
 
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		item := paths[path]
+		item, n := paths[path], withoutConsumers
+		if strings.HasPrefix(path, "/v1/consumers") {
+			n = withConsumers
+		}
 		for _, method := range slices.Sorted(maps.Keys(item.Operations())) {
 			operation, source := item.GetOperation(method), rand.New(rand.NewPCG(seed, 0))
 			if len(item.Parameters)+len(operation.Parameters) == 0 && operation.RequestBody == nil {

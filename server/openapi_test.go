@@ -13,6 +13,8 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 func loadOpenAPI(n *node) *openapi3.T {
@@ -61,12 +63,17 @@ func forbidStrangers(ref *openapi3.SchemaRef) {
 }
 
 func TestAnswersAreAsOpenAPISays(t *testing.T) {
-	n := startNode(t, func(c *config.Config) { c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"} })
+	n := startNode(t, func(c *config.Config) {
+		c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"}
+		c.Subjects = config.Rules{{Match: "/ticks/**", QoS: message.Standard}}
+	})
 	document := loadOpenAPI(n)
 	n.Define("c", "/a", nil)
 	n.Publish("/a", 1)
 	worker := n.Worker("c", nil)
 	n.confirm("reject", worker.Next(), nil)
+	n.Publish("/a", 2)
+	n.confirm("nack", worker.Next(), testkit.JSON{"error": "busy", "delay_ms": 3_600_000})
 
 	untried := map[*openapi3.Operation]bool{}
 	for _, item := range document.Paths.Map() {
@@ -81,6 +88,9 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	}{
 		{200, "POST", "/v1/publish/{subject}", "b?retained=false&expires_at=7258118400000&reply_to=/$inbox/root/1&idempotency_key=k&idempotency_ttl_ms=9&qos=guaranteed", `null`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/c","data_base64":"AA==","qos":"standard"},{"subject":"/d","data":{"a":[]}}]`},
+		{200, "POST", "/v1/publish/{subject}", "a?delay_ms=3600000", `3`},
+		{200, "POST", "/v1/publish/{subject}", "a?deliver_at=1700000000000", `4`},
+		{200, "POST", "/v1/publish", "", `[{"subject":"/a","data":5,"delay_ms":3600000},{"subject":"/a","data":6,"deliver_at":1700000000000}]`},
 		{403, "POST", "/v1/publish", "", `[{"subject":"/$a","data":1}]`},
 		{200, "DELETE", "/v1/snapshot/{pattern}", "d", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
@@ -90,7 +100,12 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
 		{200, "POST", "/v1/sse/ticket", "", ""},
 		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
+		{200, "PUT", "/v1/consumers/{name}", "warned", `{"subjects":["/ticks/a","/ticks/b"],"by_priority":true,"max_age":"7d"}`},
+		{200, "PUT", "/v1/consumers/{name}", "full", `{"subject":"/full","max_bytes":1,"when_full":"refuse"}`},
+		{503, "POST", "/v1/publish/{subject}", "full", `1`},
 		{200, "GET", "/v1/consumers", "", ""},
+		{200, "GET", "/v1/consumers/{name}/pending", "c", ""},
+		{200, "GET", "/v1/consumers/{name}/pending", "c?limit=1&page=0-0-0", ""},
 		{200, "GET", "/v1/consumers/{name}", "d", ""},
 		{200, "POST", "/v1/consumers/{name}/resume", "d", ""},
 		{200, "DELETE", "/v1/consumers/{name}", "d", ""},
@@ -122,7 +137,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		}
 		path, values := c.route, map[string]string{}
 		if found := regexp.MustCompile(`\{(\w+)\}`).FindStringSubmatch(c.route); found != nil {
-			path, values[found[1]] = strings.Replace(c.route, found[0], c.fill, 1), strings.Split(c.fill, "?")[0]
+			value, _, _ := strings.Cut(c.fill, "?")
+			path, values[found[1]] = strings.Replace(c.route, found[0], value, 1)+c.fill[len(value):], value
 		}
 
 		request, _ := http.NewRequest(c.method, n.URL+path, strings.NewReader(c.body))
