@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # These move so much data that the race detector makes them ten times slower. The code
 # that they share between goroutines also runs under it, in the other tests.
-BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|FileIsHarmed|EndsEveryCursor
+BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
 
 .PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
 

@@ -309,8 +309,8 @@ func (r *transcript) httpAs(token, request, body string, headers ...string) test
 	method, path, _ := strings.Cut(request, " ")
 	answer := r.As(token).Do(method, path, body, headers...)
 	r.printf("> %s %q %#.200q\n< %d\n", request, headers, body, answer.Status)
-	if marks.MatchString(answer.Raw) {
-		answer.Header.Del("Content-Length") // a mark's epoch has no leading zeros
+	if strings.Contains(answer.Raw, `"oldest_age_ms"`) {
+		answer.Header.Del("Content-Length") // that varies in length, and so does a mark
 	}
 	r.headers(answer.Header)
 	r.printf("%s\n\n", answer.Raw)
@@ -404,7 +404,7 @@ var (
 	receipts = regexp.MustCompile(`"receipt":"[\w-]+"`)
 	masks    = map[*regexp.Regexp]string{
 		regexp.MustCompile(`"(time|since)":\d{13}\b`):             `"$1":TIME`,
-		regexp.MustCompile(`"expires_in_ms":\d+`):                 `"expires_in_ms":DURATION`,
+		regexp.MustCompile(`"(expires_in|oldest_age)_ms":\d+`):    `"${1}_ms":DURATION`,
 		regexp.MustCompile(`time is \d{13}`):                      `time is TIME`,
 		regexp.MustCompile(`"node":"\w{8}"`):                      `"node":"NODE"`,
 		regexp.MustCompile(`("connection":"|connections/)\w{8}-`): `${1}RANDOM-`,

@@ -107,3 +107,22 @@ func TestBatchThatNeedsMoreKeysThanThereAreIsStoredInParts(t *testing.T) {
 	})
 	testkit.Eventually(t, "all are stored", func() bool { return r.Status().Published == 3 && r.Status().State == Connected })
 }
+
+func TestSourceWaitsForAFullConsumerAndGoesOn(t *testing.T) {
+	defined := make(chan struct{})
+	r, _ := startReader(t, config.Default(), func(ctx context.Context, in Intake, _ uint64) error {
+		<-defined
+		return in.Store(ctx, []Record{{Path: "/a"}, {Path: "/a"}, {Path: "/a"}})
+	})
+	define := func(maxBytes int64) {
+		testkit.Must(r.gateway.Consumers.Define(t.Context(), consume.Settings{Name: "small", Subject: "/**", MaxBytes: maxBytes}))
+	}
+	define(200)
+	close(defined)
+	testkit.Eventually(t, "it names the consumer", func() bool { return strings.Contains(r.Status().Error, `"small"`) })
+	if got := r.Status(); got.Published != 1 || got.Skipped != 0 {
+		t.Errorf("the status is %+v", got)
+	}
+	define(1000)
+	testkit.Eventually(t, "all are stored", func() bool { return r.Status().Published == 3 && r.Status().State == Connected })
+}
