@@ -25,7 +25,8 @@ server's data directory.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newConsumerPut(), newConsumerList(), newConsumerShow(), newConsumerResume(), newConsumerDelete(), newDeadLetters(), newRedrive(), newPurge())
+	cmd.AddCommand(newConsumerPut(), newConsumerList(), newConsumerShow(), newConsumerPending(), newConsumerResume(), newConsumerDelete())
+	cmd.AddCommand(newDeadLetters(), newRedrive(), newPurge())
 	return cmd
 }
 
@@ -76,7 +77,7 @@ func newConsumerList() *cobra.Command {
 			server.Notify(`there are no consumers; "tidegate consumer put" creates one`)
 			return nil
 		}
-		defer noteStopped(server, consumers...)
+		defer noteTrouble(server, consumers...)
 		return out.Consumers(consumers)
 	})
 }
@@ -93,14 +94,17 @@ func newConsumerShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer noteStopped(server, consumer)
+		defer noteTrouble(server, consumer)
 		return out.Consumer(consumer)
 	})
 }
 
-// noteStopped names the consumers that wait for an admin.
-func noteStopped(server *client.Client, consumers ...client.Consumer) {
+// noteTrouble names the consumers that wait for an admin.
+func noteTrouble(server *client.Client, consumers ...client.Consumer) {
 	for _, c := range consumers {
+		if c.Warning != "" {
+			server.Notify(fmt.Sprintf("%q: %s", c.Name, c.Warning))
+		}
 		if c.Breaker.State == consume.BreakerStopped {
 			server.Notify(fmt.Sprintf(`%q has stopped, since its endpoint is gone; "tidegate consumer resume" starts it again`, c.Name))
 		}

@@ -1,11 +1,17 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/duration"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
@@ -14,10 +20,11 @@ import (
 
 // consumerSettings is the body of a PUT. What no flag sets is left out, so the defaults are the server's.
 type consumerSettings struct {
-	Subject      string `json:"subject"`
-	Start        string `json:"start,omitzero"`
-	AckTimeoutMS *int64 `json:"ack_timeout_ms,omitzero"`
-	MaxAttempts  int    `json:"max_attempts,omitzero"`
+	Subject      string   `json:"subject,omitzero"`
+	Subjects     []string `json:"subjects,omitzero"`
+	Start        string   `json:"start,omitzero"`
+	AckTimeoutMS *int64   `json:"ack_timeout_ms,omitzero"`
+	MaxAttempts  int      `json:"max_attempts,omitzero"`
 	Backoff      struct {
 		InitialMS *int64 `json:"initial_ms,omitzero"`
 		MaxMS     *int64 `json:"max_ms,omitzero"`
@@ -26,28 +33,37 @@ type consumerSettings struct {
 	Ordered     *bool            `json:"ordered,omitzero"`
 	Exclusive   bool             `json:"exclusive,omitzero"`
 	Priority    message.Priority `json:"priority,omitzero"`
+	ByPriority  bool             `json:"by_priority,omitzero"`
 	MaxBytes    int64            `json:"max_bytes,omitzero"`
+	WhenFull    string           `json:"when_full,omitzero"`
+	MaxAge      string           `json:"max_age,omitzero"`
 	Webhook     struct {
 		URL    string `json:"url"`
 		Secret string `json:"secret,omitzero"`
 	} `json:"webhook,omitzero"`
 	Bridge consume.Target `json:"bridge,omitzero"`
+
+	maxAge         time.Duration
+	changePatterns bool
 }
 
 func newConsumerPut() *cobra.Command {
 	var s consumerSettings
 	cmd := asAdmin(&cobra.Command{
-		Use:   "put NAME PATTERN",
+		Use:   "put NAME PATTERN...",
 		Short: "Create a consumer, or replace its settings",
-		Long: `Create a consumer of the guaranteed messages that match PATTERN, or replace the settings
-of one. A setting whose flag is left out goes back to its default. The pattern cannot change.`,
+		Long: `Create a consumer of the guaranteed messages that match any PATTERN, or replace the settings
+of one. A setting whose flag is left out goes back to its default. Several patterns replace those
+that the consumer had. A single one does so only with --change-patterns.`,
 		Example: `  tidegate consumer put billing '/orders/**' --start oldest --ack-timeout 2m
+  tidegate consumer put mail '/signups/*' '/resets/*' --by-priority --max-age 7d
   tidegate consumer put van-07 /vans/07/commands --ordered --exclusive --priority high
   tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate
   tidegate consumer put valves '/valves/*/set' --bridge plant`,
 		Args: s.check,
 	}, s.put)
 	flags := cmd.Flags()
+	flags.BoolVar(&s.changePatterns, "change-patterns", false, "let a single PATTERN replace those that the consumer has")
 	flags.Var(choiceFlag(&s.Start, consume.StartNew, consume.StartOldest), "start", "at creation, oldest also takes what history holds (default new)")
 	flags.Var(waitFlag(&s.AckTimeoutMS, false), "ack-timeout", "how long a worker has to answer (default 30s)")
 	flags.Var(countFlag(&s.MaxAttempts), "max-attempts", "failed attempts that make a dead letter (default 5)")
@@ -57,7 +73,10 @@ of one. A setting whose flag is left out goes back to its default. The pattern c
 	s.Ordered = flags.Bool("ordered", false, "hold a subject's next message until the one before it is settled (default: on for a webhook or a bridge; --ordered=false turns it off)")
 	flags.BoolVar(&s.Exclusive, "exclusive", false, "let a new worker replace the old one")
 	flags.Var(priorityFlag(&s.Priority), "priority", "its lane on a worker's connection (default: as the server's rules say)")
-	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for dead letters, and for a backlog older than history (default 1GiB)")
+	flags.BoolVar(&s.ByPriority, "by-priority", false, "deliver first the messages whose rule has a higher priority")
+	flags.Var(sizeFlag(&s.MaxBytes), "max-bytes", "room for its backlog and its dead letters (default 1GiB)")
+	flags.Var(choiceFlag(&s.WhenFull, consume.Refuse, consume.Drop), "when-full", "without room, refuse publishes or drop messages (default refuse; drop with --max-age)")
+	flags.Var(durationFlag(&s.maxAge, ""), "max-age", "drop a message that has waited this long (default: never)")
 	flags.Var(textFlag(&s.Webhook.URL, "URL"), "webhook", "deliver by HTTP POST to this URL, in place of workers")
 	flags.Var(textFlag(&s.Webhook.Secret, "SECRET"), "webhook-secret", "what signs those requests (default: the one it has, or a new one)")
 	flags.Var(textFlag(&s.Bridge.Name, "NAME"), "bridge", "deliver to the broker of this bridge, in place of workers")
@@ -70,8 +89,6 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) < 2:
 		return usagef("give a name and a pattern, as in: billing '/orders/**'")
-	case len(args) > 2:
-		return usagef("got %d arguments; give a name and one pattern, in quotes to keep it from the shell", len(args))
 	case s.Webhook.Secret != "" && s.Webhook.URL == "":
 		return usagef("--webhook-secret needs --webhook")
 	case !utf8.ValidString(s.Webhook.URL) || !utf8.ValidString(s.Webhook.Secret):
@@ -90,13 +107,25 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 }
 
 func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-	s.Subject = args[1]
+	// The server lets only "subjects" change, so "subject" keeps a mistyped name from taking over another consumer.
+	if patterns := args[1:]; len(patterns) > 1 || s.changePatterns {
+		s.Subjects = patterns
+	} else {
+		s.Subject = patterns[0]
+	}
+	if s.maxAge > 0 {
+		s.MaxAge = duration.Format(s.maxAge)
+	}
 	if !cmd.Flags().Changed("ordered") {
 		s.Ordered = nil
 	}
 	consumer, err := server.PutConsumer(cmd.Context(), args[0], wire.Marshal(s))
+	if refused, ok := errors.AsType[*fault.Error](err); ok && refused.Code == fault.Conflict && strings.Contains(refused.Message, `give "subjects"`) {
+		return fmt.Errorf("%w\nto change its patterns, add --change-patterns", err)
+	}
 	if err != nil {
 		return err
 	}
+	defer noteTrouble(server, consumer)
 	return out.Consumer(consumer)
 }

@@ -68,6 +68,31 @@ func waitFlag(ms **int64, mayBeZero bool) *parsedFlag[*int64] {
 	}}
 }
 
+// delayFlag reads how long consumers must wait, as milliseconds, rounded up.
+func delayFlag(ms *int64) *parsedFlag[int64] {
+	return &parsedFlag[int64]{value: ms, kind: "DURATION", parse: func(text string) (int64, error) {
+		d, err := duration.Parse(text)
+		if d > message.MaxDelayMS*time.Millisecond {
+			return 0, errors.New("give at most 366d")
+		}
+		return (d + time.Millisecond - 1).Milliseconds(), err
+	}}
+}
+
+// timeFlag reads a time as milliseconds since 1970. It refuses a number so small that it must be seconds.
+func timeFlag(ms *int64) *parsedFlag[int64] {
+	return &parsedFlag[int64]{value: ms, kind: "TIME", parse: func(text string) (int64, error) {
+		const earliest = 1e12 // in 2001
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return max(earliest, t.UnixMilli()), nil
+		}
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil && n >= earliest {
+			return n, nil
+		}
+		return 0, errors.New("give a time such as 2026-01-31T12:00:00Z, or milliseconds since 1970")
+	}}
+}
+
 func sizeFlag(value *int64) *parsedFlag[int64] {
 	return &parsedFlag[int64]{value: value, kind: "SIZE", parse: func(text string) (int64, error) {
 		size, err := config.ParseBytes(text)

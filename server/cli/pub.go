@@ -32,6 +32,8 @@ type pubCommand struct {
 	retained    bool
 	key         string
 	expiresIn   time.Duration
+	delayMS     int64
+	deliverAt   int64
 
 	// Set by prepare.
 	subject subject.Subject // empty if the input is whole message objects
@@ -53,6 +55,7 @@ In a pipe, the answer to each message is a line of JSON.`,
 		Example: `  tidegate pub /stocks/IBM '{"price":231.5}'
   tidegate pub /cameras/door --file door.jpg --content-type image/jpeg
   tidegate pub /vans/07/commands stop --expires-in 30s
+  tidegate pub /jobs/remind '{"user":7}' --delay 2d
   go test -json ./... | tidegate pub /demo/ci
   tail -f app.log | tidegate pub /logs/app --content-type text/plain
   echo '{"subject":"/stocks/IBM","qos":"standard","data":231.5}' | tidegate pub`,
@@ -65,6 +68,8 @@ In a pipe, the answer to each message is a line of JSON.`,
 	flags.BoolVar(&c.retained, "retained", true, "replace the snapshot; turn off with --retained=false")
 	flags.Var(textFlag(&c.key, "KEY"), "idempotency-key", "let the command take effect once, however often it is run")
 	flags.Var(durationFlag(&c.expiresIn, ""), "expires-in", "deliver no message later than this after it is first sent")
+	flags.Var(delayFlag(&c.delayMS), "delay", "keep each message from consumers for this long after the server takes it")
+	flags.Var(timeFlag(&c.deliverAt), "deliver-at", "or until this time: RFC 3339, or milliseconds since 1970")
 	c.target.addFlags(cmd)
 	c.target.addRetryFlag(cmd)
 	return cmd
@@ -124,6 +129,9 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 	case !utf8.ValidString(c.key):
 		return errors.New("the idempotency key is not valid UTF-8; give it as text")
 	}
+	if err := atMostOne(cmd, "delay", "deliver-at"); err != nil {
+		return err
+	}
 	if len(args) > 0 {
 		if c.subject, err = subject.Parse(args[0]); err != nil {
 			return err
@@ -150,7 +158,21 @@ func (c *pubCommand) draft(input []byte, keySuffix string) (client.Object, error
 	if c.key != "" {
 		draft = draft.Fill(client.Text("idempotency_key", c.key+keySuffix))
 	}
-	return draft.Fill(c.fields...), err
+	return c.delay(draft.Fill(c.fields...)), err
+}
+
+// delay gives draft the time of the command line, unless it has one of its own in either form.
+func (c *pubCommand) delay(draft client.Object) client.Object {
+	switch {
+	case draft.Has("delay_ms") || draft.Has("deliver_at"):
+		return draft
+	case c.delayMS != 0:
+		return draft.Fill(client.Member{Name: "delay_ms", Value: strconv.AppendInt(nil, c.delayMS, 10)})
+	case c.deliverAt != 0:
+		return draft.Fill(client.Member{Name: "deliver_at", Value: strconv.AppendInt(nil, c.deliverAt, 10)})
+	default:
+		return draft
+	}
 }
 
 // send publishes drafts. Their time to expire starts now, and no retry extends it.

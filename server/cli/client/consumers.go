@@ -13,11 +13,14 @@ import (
 
 // A Consumer is the settings and counts of one, as the server sent them.
 type Consumer struct {
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
+	Name     string   `json:"name"`
+	Subject  string   `json:"subject"`
+	Subjects []string `json:"subjects"`
 	consume.Counts
-	Workers int             `json:"workers"`
-	Breaker consume.Breaker `json:"breaker"`
+	Workers     int             `json:"workers"`
+	OldestAgeMS int64           `json:"oldest_age_ms"`
+	Warning     string          `json:"warning"`
+	Breaker     consume.Breaker `json:"breaker"`
 
 	// JSON is the whole object as it came.
 	JSON []byte `json:"-"`
@@ -27,6 +30,14 @@ type Consumer struct {
 func (c *Consumer) UnmarshalJSON(value []byte) error {
 	type fields Consumer
 	return keepObject(value, &c.JSON, (*fields)(c))
+}
+
+// Patterns returns what the consumer selects.
+func (c *Consumer) Patterns() []string {
+	if c.Subject == "" {
+		return c.Subjects
+	}
+	return []string{c.Subject}
 }
 
 // A DeadLetter is a message that a consumer has given up on.
@@ -111,9 +122,10 @@ func (c *Client) DeadLetters(ctx context.Context, name string, show func(DeadLet
 	})
 }
 
-// A page is part of either list.
+// A page is part of any of the lists.
 type page struct {
 	Consumers   []Consumer   `json:"consumers"`
+	Pending     []Pending    `json:"pending"`
 	DeadLetters []DeadLetter `json:"dead_letters"`
 	Next        string       `json:"next_page"`
 }

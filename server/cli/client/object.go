@@ -57,6 +57,11 @@ func (o Object) get(name string) []byte {
 	return nil
 }
 
+// Has reports whether o sets an option.
+func (o Object) Has(name string) bool {
+	return o.get(name) != nil
+}
+
 // Fill returns o with those of defaults that it leaves unset.
 func (o Object) Fill(defaults ...Member) Object {
 	for _, m := range defaults {

@@ -23,6 +23,8 @@ func TestNothingCommandsTheTerminal(t *testing.T) {
 		"result":  func(o *Output) { _ = o.Result(message.Result{Subject: hostile}) },
 		"JSON":    func(o *Output) { o.json = true; _ = o.Message(client.Message{JSON: []byte(hostile)}) },
 		"letter":  func(o *Output) { _ = o.DeadLetter(client.DeadLetter{Error: hostile}) },
+		"pending": func(o *Output) { _ = o.Pending(client.Pending{Error: hostile}) },
+		"state":   func(o *Output) { _ = o.Pending(client.Pending{State: hostile}) },
 		"outcome": func(o *Output) { _ = o.Outcome(hostile, "deleted", true) },
 		"status":  func(o *Output) { o.Status(hostile) },
 		"error":   func(o *Output) { o.Error(errors.New(hostile)) },
@@ -75,9 +77,10 @@ func TestMessagesOnATerminal(t *testing.T) {
 }
 
 func TestConsumersOnATerminal(t *testing.T) {
-	var c client.Consumer
+	var c, several client.Consumer
 	const object = `{"name":"a\u202e","subject":"/\u009b","backoff":{"max_ms":1500},"max_bytes":1073741824,"pending":3,"bytes":2048,"workers":2}`
-	if err := json.Unmarshal([]byte(object), &c); err != nil {
+	const withList = `{"name":"b","subjects":["/a","/\u001b","/c","/d"],"delayed":4,"oldest_age_ms":184000000,"warning":"none\u0007"}`
+	if err := errors.Join(json.Unmarshal([]byte(object), &c), json.Unmarshal([]byte(withList), &several)); err != nil {
 		t.Fatal(err)
 	}
 	var out strings.Builder
@@ -89,10 +92,43 @@ max bytes    1GiB
 pending      3
 bytes        2.0 KiB
 workers      2
-NAME     SUBJECT  WORKERS  PENDING  IN FLIGHT  DEAD  ACKED  DROPPED
-a\u202e  /\u009b  2        3        0          0     0      0
+name        b
+subjects    /a
+            /\u001b
+            /c
+            /d
+delayed     4
+oldest age  2d3h
+warning     none\u0007
+NAME     SUBJECTS               WORKERS  PENDING  DELAYED  OLDEST  IN FLIGHT  DEAD  ACKED  DROPPED
+a\u202e  /\u009b                2        3        0        -       0          0     0      0
+b        /a /\u001b and 2 more  0        0        4        2d3h    0          0     0      0
 `
-	if err := errors.Join(o.Consumer(c), o.Consumers([]client.Consumer{c})); err != nil || out.String() != want {
+	if err := errors.Join(o.Consumer(c), o.Consumer(several), o.Consumers([]client.Consumer{c, several})); err != nil || out.String() != want {
 		t.Errorf("got %v:\n%s", err, &out)
+	}
+}
+
+func TestAgeHasAtMostTwoUnits(t *testing.T) {
+	for ms, want := range map[int64]string{999: "999ms", 61_500: "1m1s", 3_725_000: "1h2m", 90_061_000: "1d1h"} {
+		if got := age(ms); got != want {
+			t.Errorf("%d ms is %q; want %q", ms, got, want)
+		}
+	}
+}
+
+func TestPendingOnATerminal(t *testing.T) {
+	then := time.Date(2001, 2, 3, 4, 5, 6, 7e6, time.Local).UnixMilli()
+	for want, p := range map[string]client.Pending{
+		"(ready)":                  {State: "ready"},
+		"(in flight, attempts: 1)": {State: "in_flight", Attempts: 1},
+		"(waiting until 2001-02-03 04:05:07.007, attempts: 2, error: busy)": {State: "waiting", Until: then + 1000, Attempts: 2, Error: "busy"},
+	} {
+		var out strings.Builder
+		p.Message = client.Message{Subject: "/a", Seq: 7, Time: then, Data: []byte("1")}
+		want = "2001-02-03 04:05:06.007     #7 /a 1 " + want + "\n"
+		if err := (&Output{w: &out, terminal: true}).Pending(p); err != nil || out.String() != want {
+			t.Errorf("got %q, %v; want %q", out.String(), err, want)
+		}
 	}
 }
