@@ -9,7 +9,7 @@
 /** @import { ViewOptions } from "./view.js" */
 /** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
-import { core } from "./core.js";
+import { forRequests } from "./core.js";
 import { within } from "./deadline.js";
 import { DEFAULT_TIMEOUT_MS, encodeBatch, MESSAGE_OPTIONS } from "./draft.js";
 import { callSafely, failed } from "./error.js";
@@ -156,7 +156,7 @@ export class Tidegate {
     const question = encodeBatch([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
     const done = new AbortController();
     const answer = import("./request.js").then(
-      ({ request }) => request(core, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
+      ({ request }) => request(forRequests, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
       (cause) => {
         throw failed("load_failed", "the import", cause);
       },

@@ -10,6 +10,8 @@ import { parseSubject } from "./subject.js";
  * @property {number} [idempotency_ttl_ms] How long the server keeps your key.
  * @property {string} [reply_to] A subject in your inbox.
  * @property {number | string | Date} [expires_at] From then on it is not delivered. A number is milliseconds since 1970.
+ * @property {number | string | Date} [deliver_at] Until then no consumer gets it. Subscribers do at once.
+ * @property {number} [delay_ms] The same, counted from when the server takes the message.
  * @property {boolean} [raw] The data is JSON text, to be sent as it is.
  */
 
@@ -24,7 +26,9 @@ import { parseSubject } from "./subject.js";
  * @typedef {{ subject: string, data: unknown } & MessageOptions} Draft One message of a batch.
  */
 
-export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", "expires_at", "raw"];
+const TIME_OPTIONS = /** @type {const} */ (["expires_at", "deliver_at", "delay_ms"]);
+
+export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "raw"];
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -71,8 +75,8 @@ export function encodeDraft(draft, keyTTL) {
   checkOptions(draft, ["subject", "data", ...MESSAGE_OPTIONS]);
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
-  // NaN and an invalid Date would go as null, which never expires.
-  assertOption(JSON.stringify(fields.expires_at) !== "null", '"expires_at" must be a time');
+  // NaN and an invalid Date would go as null, which the server takes for no time at all.
+  for (const name of TIME_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time`);
   let life = "";
   if (keyTTL && !fields.idempotency_key) {
     assertOption(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');

@@ -3,7 +3,7 @@
  *   | "idempotency_conflict" | "storage_full" | "unavailable" | "expired" | "not_found" | "conflict" | "replaced"
  *   | "rate_limited" | "overloaded"} ServerCode
  * @typedef {"bad_option" | "closed" | "disconnected" | "timeout" | "outbox_full"
- *   | "token_failed" | "handler_failed" | "cursor_store_failed" | "processed_store_failed" | "load_failed" | "rejected"} ClientCode
+ *   | "token_failed" | "handler_failed" | "cursor_store_failed" | "processed_store_failed" | "load_failed" | "rejected" | "postponed"} ClientCode
  * @typedef {ServerCode | ClientCode | (string & {})} ErrorCode A newer server may have more.
  * @typedef {(error: TidegateError) => void} Report
  */

@@ -28,7 +28,8 @@
  *   | ({ op: "connected" } & Session)
  *   | { op: "refreshed", expires_in_ms: number }
  *   | ({ op: "message", type: MessageType } & WireMessage)
- *   | { op: "subscribed", ack_timeout_ms?: number }
+ *   | { op: "subscribed", ack_timeout_ms?: number, dropped?: number }
+ *   | { op: "dropped", count: number, dropped: number }
  *   | { op: "ok" | "paused" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
  *   | { op: "synced", full: boolean }

@@ -1,4 +1,4 @@
-/** @import { Core } from "./core.js" */
+/** @import { Core } from "./worker-session.js" */
 /** @import { Draft } from "./draft.js" */
 /** @import { Report } from "./error.js" */
 /** @import { Message } from "./message.js" */
@@ -14,6 +14,7 @@
  * A handler's second argument.
  * @typedef {object} Outcomes
  * @property {(reason: string | Error) => never} reject Makes the message a dead letter, and throws to end the handler.
+ * @property {(delayMs: number) => never} postpone Has the message come again after the delay, at no cost of an attempt, and throws to end the handler.
  * @property {(messages: readonly Draft[]) => object} ackWith Return its result to publish in one step with the ack.
  */
 
@@ -87,15 +88,20 @@ export class HandlerRunner {
    * @returns {Promise<Verdict>}
    */
   async #callHandler(message) {
-    /** @type {Verdict | undefined} It stands even if the handler catches what `reject` throws. */
-    let rejection;
+    /** @type {Verdict | undefined} It stands even if the handler catches what `reject` or `postpone` throws. */
+    let chosen;
     /** @type {Map<unknown, string>} By the identity of what `ackWith` returned, which no data can imitate. */
     const acks = new Map();
     /** @type {Outcomes} */
     const outcomes = {
       reject: (reason) => {
-        rejection = { op: "reject", error: describe(reason) };
+        chosen = { op: "reject", error: describe(reason) };
         throw new this.#core.TidegateError("rejected", "the handler rejected the message");
+      },
+      postpone: (delayMs) => {
+        if (!Number.isFinite(delayMs)) throw new this.#core.TidegateError("bad_option", "postpone takes a number of milliseconds");
+        chosen = { op: "postpone", delay_ms: Math.max(1, Math.ceil(delayMs)) };
+        throw new this.#core.TidegateError("postponed", "the handler postponed the message");
       },
       ackWith: (messages) => {
         if (!Array.isArray(messages)) throw new this.#core.TidegateError("bad_option", "ackWith takes a list of messages");
@@ -109,9 +115,9 @@ export class HandlerRunner {
     try {
       const result = await handler(message, outcomes);
       if (acks.size && !acks.has(result)) throw new Error("the handler must return the result of ackWith");
-      return rejection ?? { op: "ack", publish: acks.get(result) };
+      return chosen ?? { op: "ack", publish: acks.get(result) };
     } catch (cause) {
-      return rejection ?? this.#nack("handler_failed", "a handler", cause);
+      return chosen ?? this.#nack("handler_failed", "a handler", cause);
     }
   }
 

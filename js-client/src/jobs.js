@@ -1,5 +1,5 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Core } from "./core.js" */
+/** @import { Core } from "./worker-session.js" */
 /** @import { Consumed } from "./handler.js" */
 /** @import { Verdict } from "./verdicts.js" */
 /** @import { WorkerSettings } from "./worker-session.js" */
@@ -119,7 +119,7 @@ export class Jobs {
     const answer = await confirm(this.#core, this.#connection, message.receipt, verdict);
     if (answer?.op === "error") {
       this.#connection.report(new this.#core.TidegateError(answer.code, answer.message, { index: answer.index }));
-      if (verdict.publish) await confirm(this.#core, this.#connection, message.receipt, { op: "nack", error: answer.message });
+      if (verdict.publish || verdict.op === "postpone") await confirm(this.#core, this.#connection, message.receipt, { op: "nack", error: answer.message });
     } else if (answer && verdict.publish) {
       await this.#runner.remember(message.message_id);
     }

@@ -153,7 +153,9 @@ export class Outbox {
    * @param {ErrorFrame} frame
    */
   #refused(sent, frame) {
-    const { index, retry } = frame;
+    const { index } = frame;
+    // One message without room, as for a full consumer, must not hold up the others, and its caller must learn why.
+    const retry = frame.retry && !(frame.code === "storage_full" && index !== undefined);
     // The server counts within the frame, which callers know nothing of.
     const reason = frame.message.replace(/^message at index \d+: /, "");
     let first = 0;

@@ -1,7 +1,7 @@
-// Loaded by the first request. It imports only types; see `Core`.
+// Loaded by the first request. It imports only types; see core.js.
 
 /** @import { Connection, ConnectionStatus } from "./connection.js" */
-/** @import { Core } from "./core.js" */
+/** @import { forRequests } from "./core.js" */
 /** @import { Batch, WaitOptions } from "./draft.js" */
 /** @import { Message } from "./message.js" */
 /** @import { Outbox } from "./outbox.js" */
@@ -9,14 +9,14 @@
 
 /**
  * Publishes a message and returns the first answer to it.
- * @param {Core} core
+ * @param {typeof forRequests} core
  * @param {Connection} connection
  * @param {Outbox} outbox
  * @param {Batch} question
  * @param {WaitOptions & { signal: AbortSignal }} options The signal must be aborted once the answer is no longer awaited.
  * @returns {Promise<Message>}
  */
-export function request({ closedError, TidegateError, randomName, Subscription }, connection, outbox, question, { timeoutMs, signal }) {
+export function request([Subscription, TidegateError, closedError, randomName], connection, outbox, question, { timeoutMs, signal }) {
   signal.throwIfAborted();
   let replyTo = "";
   let asked = false;

@@ -7,6 +7,7 @@ export { Tidegate } from "./client.js";
 /** @typedef {import("./cursor.js").CursorStore} CursorStore */
 /** @typedef {import("./draft.js").Draft} Draft */
 /** @typedef {import("./draft.js").PublishOptions} PublishOptions */
+/** @typedef {import("./drops.js").Dropped} Dropped */
 /** @typedef {import("./error.js").ErrorCode} ErrorCode */
 /** @typedef {import("./frames.js").PublishResult} PublishResult */
 /** @typedef {import("./handler.js").Outcomes} Outcomes */

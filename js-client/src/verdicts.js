@@ -1,24 +1,35 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Core } from "./core.js" */
+/** @import { Core } from "./worker-session.js" */
 /** @import { Frame } from "./frames.js" */
 /** @import { Link } from "./link.js" */
 
-/** @typedef {{ op: "ack" | "nack" | "reject" | "extend", error?: string, publish?: string }} Verdict `publish` is encoded messages, joined by commas. */
+/**
+ * @typedef {object} Verdict
+ * @property {"ack" | "nack" | "reject" | "postpone" | "extend"} op
+ * @property {string} [error]
+ * @property {number} [delay_ms]
+ * @property {string} [publish] Encoded messages, joined by commas.
+ */
+
+/** How often the wait for room doubles. */
+const MAX_DOUBLINGS = 2;
 
 /**
  * Sends a verdict until the server confirms it or refuses it for good, on as many connections as that takes.
+ * A lack of room may last until someone acts, so it is reported, once, and the retries slow down.
  * @param {Core} core
  * @param {Connection} connection
  * @param {string} receipt
  * @param {Verdict} verdict
  * @returns {Promise<Frame | undefined>} The answer, or nothing if the client was closed first.
  */
-export function confirm({ retryDelay }, connection, receipt, verdict) {
+export function confirm({ retryDelay, TidegateError }, connection, receipt, verdict) {
   return new Promise((resolve) => {
     /** @type {Link | undefined} */
     let used;
     /** @type {ReturnType<typeof setTimeout> | undefined} */
     let timer;
+    let timesFull = 0;
 
     const finish = (/** @type {Frame | undefined} */ answer) => {
       unwatch();
@@ -26,8 +37,11 @@ export function confirm({ retryDelay }, connection, receipt, verdict) {
     };
     const send = () =>
       sendOnce(used, receipt, verdict, (frame) => {
-        if (frame.op === "error" && frame.retry) timer = setTimeout(send, retryDelay(frame));
-        else finish(frame);
+        if (frame.op !== "error" || !frame.retry) return finish(frame);
+        timer = setTimeout(send, retryDelay(frame) * 2 ** Math.min(timesFull, MAX_DOUBLINGS));
+        if (frame.code !== "storage_full") return;
+        timesFull++;
+        if (timesFull === 1) connection.report(new TidegateError(frame.code, frame.message, { index: frame.index }));
       });
     const follow = () => {
       if (connection.link !== used) {
@@ -49,12 +63,12 @@ export function confirm({ retryDelay }, connection, receipt, verdict) {
  * @param {Verdict} verdict
  * @param {(frame: Frame) => void} [onAnswer]
  */
-export function sendOnce(link, receipt, { op, error, publish }, onAnswer) {
+export function sendOnce(link, receipt, { publish, ...fields }, onAnswer) {
   if (!link) return;
   const ref = link.route((frame) => {
     link.release(ref);
     onAnswer?.(frame);
   });
-  const text = JSON.stringify({ op, ref, receipt, error });
+  const text = JSON.stringify({ ...fields, ref, receipt });
   link.send(publish ? `${text.slice(0, -1)},"publish":[${publish}]}` : text);
 }

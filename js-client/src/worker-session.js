@@ -1,11 +1,13 @@
-// The first of the modules that load at the first `consume`. They import only types from the others; see `Core`.
+// The first of the modules that load at the first `consume`. They import only types from the others; see core.js.
 
 /** @import { Connection, ConnectionStatus } from "./connection.js" */
-/** @import { Core } from "./core.js" */
+/** @import { forWorkers } from "./core.js" */
+/** @import { Dropped } from "./drops.js" */
 /** @import { TidegateError } from "./error.js" */
 /** @import { Consumed, Handler, ProcessedStore } from "./handler.js" */
 /** @import { Receiver } from "./link.js" */
 /** @import { WorkerStatus } from "./worker.js" */
+import { Drops } from "./drops.js";
 import { Jobs } from "./jobs.js";
 
 /**
@@ -13,10 +15,19 @@ import { Jobs } from "./jobs.js";
  * @property {string} name
  * @property {Handler} handler
  * @property {number} concurrency
- * @property {ProcessedStore | undefined} processed
+ * @property {ProcessedStore} [processed]
+ * @property {(dropped: Dropped) => void} [onDropped]
+ * @property {AbortSignal} [signal] The application's, which starts the drain.
  * @property {(status: WorkerStatus) => void} onStatus
  * @property {ConnectionStatus} status The connection's, when `consume` was called.
  */
+
+/** @param {typeof forWorkers} list */
+function toCore([TidegateError, callSafely, closedError, createChannel, encodeDraft, finalStatus, retryDelay, toMessage]) {
+  return { TidegateError, callSafely, closedError, createChannel, encodeDraft, finalStatus, retryDelay, toMessage };
+}
+
+/** @typedef {ReturnType<typeof toCore>} Core What a worker uses of the modules that are always loaded. */
 
 /** A worker from its first `consume` frame, through each reconnect, to the end of its drain. */
 export class WorkerSession {
@@ -24,6 +35,7 @@ export class WorkerSession {
   #connection;
   #settings;
   #jobs;
+  #drops = new Drops();
   /** @type {"working" | "draining" | "ended"} */
   #phase = "working";
   #channel;
@@ -36,12 +48,13 @@ export class WorkerSession {
   done = new Promise((resolve) => this.#finished.signal.addEventListener("abort", () => resolve()));
 
   /**
-   * @param {Core} core
+   * @param {typeof forWorkers} shared
    * @param {Connection} connection
    * @param {WorkerSettings} settings
-   * @param {(AbortSignal | undefined)[]} signals Each starts the drain.
+   * @param {AbortSignal} closed Starts the drain.
    */
-  constructor(core, connection, settings, signals) {
+  constructor(shared, connection, settings, closed) {
+    const core = toCore(shared);
     this.#core = core;
     this.#connection = connection;
     this.#settings = settings;
@@ -56,6 +69,7 @@ export class WorkerSession {
     );
 
     const { signal } = this.#finished;
+    const signals = [settings.signal, closed];
     for (const closing of signals) closing?.addEventListener("abort", () => this.#drain(), { signal });
     signal.addEventListener("abort", connection.listeners.add((status) => this.#follow(status)));
     if (signals.some((closing) => closing?.aborted)) this.#end();
@@ -86,10 +100,18 @@ export class WorkerSession {
     } else if (frame.op === "subscribed") {
       this.#ackTimeoutMs = frame.ack_timeout_ms ?? Infinity;
       if (this.#phase === "working") this.#settings.onStatus({ state: "live" });
+      this.#announce(this.#drops.joined(frame.dropped ?? 0));
+    } else if (frame.op === "dropped") {
+      this.#announce(this.#drops.noticed(frame.count, frame.dropped));
     } else if (frame.op === "paused") {
       this.#receiving = false;
       this.#finishIfIdle();
     }
+  }
+
+  /** @param {Dropped} dropped */
+  #announce(dropped) {
+    if (dropped.count > 0) this.#core.callSafely(this.#settings.onDropped, dropped, this.#connection.report);
   }
 
   #wait() {

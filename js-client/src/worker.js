@@ -1,7 +1,8 @@
 /** @import { Connection } from "./connection.js" */
+/** @import { Dropped } from "./drops.js" */
 /** @import { TidegateError } from "./error.js" */
 /** @import { Handler, ProcessedStore } from "./handler.js" */
-import { core } from "./core.js";
+import { forWorkers } from "./core.js";
 import { callSafely, failed, finalStatus } from "./error.js";
 import { assertOption, checkOptions } from "./options.js";
 
@@ -16,6 +17,7 @@ import { assertOption, checkOptions } from "./options.js";
  * @property {number} [concurrency] The most handlers that run at once. Default 1.
  * @property {ProcessedStore} [processed] A message that it has is acknowledged without the handler.
  * @property {(status: WorkerStatus) => void} [onStatus]
+ * @property {(dropped: Dropped) => void} [onDropped] Hears of messages that the consumer has dropped.
  * @property {AbortSignal} [signal] Does what `close` does.
  */
 
@@ -34,8 +36,8 @@ export class Worker {
    * @param {ConsumeOptions} options
    */
   constructor(connection, name, handler, options) {
-    checkOptions(options, ["concurrency", "processed", "onStatus", "signal"]);
-    const { concurrency = 1, processed, onStatus, signal } = options;
+    checkOptions(options, ["concurrency", "processed", "onDropped", "onStatus", "signal"]);
+    const { concurrency = 1, processed, onStatus } = options;
     assertOption(typeof handler === "function", "the handler must be a function, and come before the options");
     assertOption(Number.isInteger(concurrency) && concurrency > 0, '"concurrency" must be a whole number above 0');
     assertOption(!processed || (!!processed.has && !!processed.add), '"processed" must be like a Set');
@@ -44,9 +46,9 @@ export class Worker {
       this.status = status;
       callSafely(onStatus, status, connection.report);
     };
-    const settings = { concurrency, processed, onStatus: announce, name, handler, status: connection.status };
+    const settings = { ...options, concurrency, onStatus: announce, name, handler, status: connection.status };
     this.#done = import("./worker-session.js").then(
-      ({ WorkerSession }) => new WorkerSession(core, connection, settings, [signal, this.#closing.signal]).done,
+      ({ WorkerSession }) => new WorkerSession(forWorkers, connection, settings, this.#closing.signal).done,
       (cause) => {
         const error = failed("load_failed", "the import", cause);
         announce(finalStatus(error));

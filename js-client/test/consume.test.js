@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { nth, ownServer, range, realClient, until } from "./support/real.js";
 import { mintToken, startServer } from "./support/server.js";
 
@@ -23,6 +24,7 @@ async function setUp(t, { server = shared, cutAt, ...settings } = {}) {
     connect,
     send: (data) => server.publish(`/${name}/in`, data),
     counts: () => server.api("GET", path),
+    pending: async () => (await server.api("GET", `${path}/pending`)).pending,
     reaches: (field, n) => until(async () => (await server.api("GET", path))[field] === n),
     dead: async () => (await server.api("GET", `${path}/dead-letters`)).dead_letters.map(({ attempts, reason, error }) => [attempts, reason, error]),
     outputs: async () => (await server.api("GET", `/v1/history/out/${name}`)).messages.map(({ data }) => data),
@@ -124,7 +126,7 @@ test("across reconnects, handlers keep to the concurrency and no message runs tw
   for (const n of range(2, 4)) {
     sockets.at(-1).terminate();
     await until(() => sockets.length === n && worker.status.state === "live");
-    await reaches("in_flight", 2);
+    await reaches("in_flight", 1); // messages that were lost together come again one at a time
   }
   assert.deepEqual(started, [1, 2]);
   release.open();
@@ -169,6 +171,145 @@ test("a worker without a grant is denied, and one without a consumer is closed",
   const workers = [client.consume("other", () => {}), client.consume(name, () => {})];
   await until(() => workers.every(({ status }) => status.error));
   assert.deepEqual(workers.map(({ status }) => [status.state, status.error.code]), [["denied", "forbidden"], ["closed", "not_found"]]);
+});
+
+test("a job that kills workers with eight in hand buries no other", async (t) => {
+  const { connect, name, send, counts } = await setUp(t);
+  for (const data of ["poison", ...range(1, 49)]) await send(data);
+  const done = new Set();
+  const hands = [];
+  let alive = false;
+  function boot() {
+    const { client, sockets } = connect();
+    let running = 0;
+    alive = true;
+    client.consume(name, async ({ data }) => {
+      running++;
+      await until(() => hands.length || (data === "poison" && running === 8));
+      if (data !== "poison") return done.add(data);
+      hands.push(running);
+      sockets[0].terminate();
+      client.close();
+      alive = false;
+    }, { concurrency: 8 });
+  }
+  await until(async () => {
+    if (!alive) boot();
+    const { acked, dead_letters } = await counts();
+    return acked + dead_letters === 50;
+  });
+  const { dead_letters: dead } = await shared.api("GET", `/v1/consumers/${name}/dead-letters`);
+  assert.deepEqual([hands[0], done.size, dead.map(({ message }) => message.data)], [8, 49, ["poison"]]);
+});
+
+for (const concurrency of [1, 4]) {
+  test(`with a concurrency of ${concurrency}, a backlog that outlasts the timeout is delivered once`, async (t) => {
+    const delivered = [];
+    const note = ({ op, data }) => void (op === "message" && delivered.push(data));
+    const { client, name, send, reaches } = await setUp(t, { ack_timeout_ms: 1000, cutAt: note });
+    const jobs = range(1, 20 * concurrency);
+    for (const n of jobs) await send(n);
+    let most = 0;
+    let finished = 0;
+    client.consume(name, async () => {
+      await sleep(100);
+      most = Math.max(most, delivered.length - finished++);
+    }, { concurrency });
+    await reaches("acked", jobs.length);
+    assert.deepEqual([delivered, most], [jobs, concurrency]);
+  });
+}
+
+test("a postponed job comes again after its delay, at no cost of an attempt", async (t) => {
+  const { client, name, send, reaches, errors } = await setUp(t, { max_attempts: 1 });
+  const runs = [];
+  await send(1);
+  client.consume(name, ({ attempt }, { postpone }) => {
+    runs.push({ attempt, time: Date.now() });
+    if (runs.length === 1) postpone(199.5);
+    if (runs.length === 2) assert.throws(() => postpone(-5), { code: "postponed" });
+  });
+  await reaches("acked", 1);
+  assert.deepEqual([runs.map(({ attempt }) => attempt), errors], [[1, 1, 1], []]);
+  assert.ok(runs[1].time - runs[0].time >= 200);
+});
+
+test("a postponement that is no number, or too long, is a failure", async (t) => {
+  const { client, name, send, reaches, dead } = await setUp(t, { max_attempts: 1 });
+  for (const delay of ["5s", 1e12]) await send(delay);
+  client.consume(name, ({ data }, { postpone }) => postpone(data));
+  await reaches("dead_letters", 2);
+  const [[, , notNumber], [, , tooLong]] = await dead();
+  assert.match(notNumber, /number of milliseconds/);
+  assert.match(tooLong, /delay_ms/);
+});
+
+test("a publish can be delayed in each form, in an ack too", async (t) => {
+  const { client, name, send, reaches } = await setUp(t);
+  const later = await setUp(t, { subject: `/out/${name}` });
+  const [subject, time] = [`/out/${name}`, Date.now() + 3_600_000];
+  await client.publishBatch([time, new Date(time), new Date(time).toISOString()].map((deliver_at) => ({ subject, data: 1, deliver_at })));
+  await send(1);
+  client.consume(name, (_, { ackWith }) => ackWith([{ subject, data: 2, delay_ms: 7_200_000 }]));
+  await reaches("acked", 1);
+  const pending = await later.pending();
+  assert.deepEqual(pending.map(({ state }) => state), Array(4).fill("delayed"));
+  assert.deepEqual(pending.slice(0, 3).map(({ until }) => until), [time, time, time]);
+  assert.ok(pending[3].until >= time + 3_600_000 && pending[3].until <= Date.now() + 7_200_000);
+  await assert.rejects(client.publish(subject, 1, { delay_ms: 1, deliver_at: time }), { code: "bad_request" });
+});
+
+test("the repeat of a delayed publish does not move its time", async (t) => {
+  let takenBy;
+  const cutAt = ({ op }) => op === "published" && !takenBy && (takenBy = Date.now());
+  const { pending } = await setUp(t, { subject: "/out/repeated" });
+  const { client } = realClient(t, shared, { cutAt, retryMs: 200, maxRetryMs: 200 });
+  const { duplicate } = await client.publish("/out/repeated", 1, { delay_ms: 3_600_000 });
+  const [only, ...others] = await pending();
+  assert.deepEqual([duplicate, only.state, others], [true, "delayed", []]);
+  assert.ok(only.until <= takenBy + 3_600_000);
+});
+
+test("a publish for a full consumer rejects with its name, and holds up no other", async (t) => {
+  const { client, name } = await setUp(t, { subject: "/out/tiny", max_bytes: 1 });
+  const [before, refused, after] = await Promise.allSettled(["a", "tiny", "b"].map((last) => client.publish(`/out/${last}`, 1, { timeoutMs: 4000 })));
+  assert.deepEqual([before.status, refused.reason.code, after.status], ["fulfilled", "storage_full", "fulfilled"]);
+  assert.match(refused.reason.message, new RegExp(`^the consumer "${name}"`));
+});
+
+test("a job whose result meets a full consumer is kept past its timeout, and acknowledged when there is room", async (t) => {
+  const { client, name, send, reaches, errors, outputs } = await setUp(t, { max_attempts: 1, ack_timeout_ms: 2000 });
+  const subject = `/out/${name}`;
+  const full = await setUp(t, { subject, max_bytes: 1 });
+  let runs = 0;
+  await send(1);
+  client.consume(name, (_, { ackWith }) => ackWith([{ subject, data: ++runs }]));
+  await until(() => errors.length);
+  await shared.api("PUT", `/v1/consumers/${full.name}`, { subject });
+  await sleep(3000); // the server asks for five seconds before a retry
+  assert.equal((await shared.api("GET", `/v1/consumers/${name}`)).in_flight, 1);
+  await reaches("acked", 1);
+  assert.deepEqual([runs, await outputs(), errors.map(({ code }) => code)], [1, [1], ["storage_full"]]);
+  assert.match(errors[0].message, new RegExp(`"${full.name}"`));
+});
+
+test("a worker hears of drops from before it came, and of those whose notice a break has lost", async (t) => {
+  const { client, name, send, counts, reaches, sockets } = await setUp(t, { max_bytes: 400, when_full: "drop", cutAt: nth(2, ({ op }) => op === "dropped") });
+  /** Publishes more than fits, and returns the total of drops once the rest does. */
+  async function overfill() {
+    for (const n of range(1, 5)) await send(n);
+    await until(async () => (await counts()).bytes <= 400);
+    return (await counts()).dropped;
+  }
+  const release = gate();
+  const heard = [];
+  const first = await overfill();
+  client.consume(name, () => release, { onDropped: (dropped) => heard.push(dropped) });
+  await reaches("in_flight", 1);
+  const total = await overfill();
+  release.open();
+  await until(() => heard.at(-1)?.total === total);
+  assert.deepEqual([heard, sockets.length], [[{ count: first, total: first }, { count: total - first, total }], 2]);
 });
 
 test("the server takes priority, and expires_at in each of its forms", async (t) => {

@@ -6,27 +6,28 @@ import { setImmediate as turn } from "node:timers/promises";
 import { fakeClient, SECOND } from "./support/fake.js";
 
 /** Starts a worker whose handlers end when the test says so. */
-async function start(t, options) {
+async function start(t, options, firstJoin) {
   const fake = fakeClient(t);
   const runs = [];
   const worker = fake.client.consume("jobs", (message) => new Promise((resolve, reject) => runs.push({ message, resolve, reject })), options);
   while (fake.client.status.state === "idle") await turn();
 
-  async function connect() {
+  async function connect(joined) {
     const socket = await fake.accept({ heartbeat_ms: 3600 * SECOND });
     await turn();
     const id = socket.frames("consume")[0]?.id;
     const send = (frame) => (socket.receive(frame), turn());
-    if (id) await send({ op: "subscribed", id, ack_timeout_ms: 3 * SECOND });
+    if (id) await send({ op: "subscribed", id, ack_timeout_ms: 3 * SECOND, ...joined });
     return Object.assign(socket, {
       end: (error) => send({ op: "error", id, message: "no", ...error }),
       paused: () => send({ op: "paused", id }),
+      dropped: (count, dropped) => send({ op: "dropped", id, count, dropped }),
       deliver: (message_id, receipt, fields) => send({ op: "message", id, type: "consumed", message_id, receipt, subject: "/a", ...fields, data: 1 }),
       reply: (op, frame) => send({ op: "ok", ref: socket.frames(op).at(-1).ref, ...frame }),
       receipts: (op) => socket.frames(op).map(({ receipt }) => receipt),
     });
   }
-  return { ...fake, worker, runs, connect, socket: await connect() };
+  return { ...fake, worker, runs, connect, socket: await connect(firstJoin) };
 }
 
 test("a slow handler is extended under its latest receipt, until its ack is confirmed", async (t) => {
@@ -57,6 +58,38 @@ test("an ack is repeated after a passing error, and ahead of the consume on a ne
   await next.deliver("m", "r2");
   await next.reply("ack");
   assert.equal(runs.length, 1);
+});
+
+test("an ack without room for its publishes is reported once, and repeated ever more slowly while it is extended", async (t) => {
+  t.mock.method(Math, "random", () => 0);
+  const { socket, runs, clock, errors } = await start(t);
+  await socket.deliver("m", "r1");
+  runs[0].resolve();
+  await turn();
+  for (const [i, seconds] of [5, 10, 20, 20].entries()) {
+    await socket.reply("ack", { op: "error", code: "storage_full", message: "no room", retry: true, retry_after_ms: 5 * SECOND });
+    await clock.tickAsync(seconds * SECOND - 1);
+    assert.equal(socket.frames("ack").length, i + 1);
+    await clock.tickAsync(1);
+    assert.equal(socket.frames("ack").length, i + 2);
+  }
+  assert.deepEqual([socket.frames("extend").length, socket.frames("nack"), errors.map(({ code }) => code)], [55, [], ["storage_full"]]);
+});
+
+test("each drop is announced once, whether by a notice, by the total at a reconnect, or by both", async (t) => {
+  const heard = [];
+  const { socket, connect } = await start(t, { onDropped: ({ count, total }) => heard.push([count, total]) }, { dropped: 10 });
+  let current = socket;
+  const rejoin = async (dropped) => (current.drop(), (current = await connect({ dropped })));
+  await current.dropped(3, 10); // the other seven are old news
+  await rejoin(10);
+  await rejoin(14);
+  await current.dropped(4, 14);
+  await rejoin(15);
+  await current.dropped(3, 17);
+  await rejoin(undefined); // the consumer was made anew
+  await current.dropped(2, 2);
+  assert.deepEqual(heard, [[3, 10], [4, 14], [1, 15], [2, 17], [2, 2]]);
 });
 
 test("a delivery that overtakes the confirmation of a nack is the next attempt", async (t) => {

@@ -55,18 +55,22 @@ new TidegateError("timeout", "late").code satisfies number;
 client.subscribe("/a", { priority: "high" });
 // @ts-expect-error
 client.view("/a", { priority: "urgent" });
-await client.publish("/a", 1, { expires_at: new Date() });
+await client.publish("/a", 1, { expires_at: new Date(), deliver_at: new Date() });
+// @ts-expect-error
+await client.publish("/a", 1, { delay_ms: "5s" });
 
-const worker = client.consume<Quote>("billing", async (message, { reject, ackWith }) => {
+const worker = client.consume<Quote>("billing", async (message, { reject, postpone, ackWith }) => {
   message satisfies Consumed<Quote>;
   message.message_id satisfies string;
   // @ts-expect-error
   message.data.price;
   if (message.deleted) return reject("deleted");
+  if (message.data.price < 0) postpone(1000) satisfies never;
   // @ts-expect-error
   ackWith([{ topic: "/a" }]);
-  return ackWith([{ subject: "/a", data: message.data.price + message.attempt }]);
+  return ackWith([{ subject: "/a", data: message.data.price + message.attempt, delay_ms: 5 }]);
 }, { concurrency: 2, processed: new Set<string>(), onStatus: (status) => status.state === "denied" && status.error.code });
+client.consume("billing", () => {}, { onDropped: ({ count, total }) => (count + total) satisfies number });
 client.consume("billing", () => {}, { processed: { has: async (id) => id.length > 0, add: async () => {} } });
 // @ts-expect-error
 client.consume("billing", () => {}, { processed: new Map<string, boolean>() });
