@@ -8,6 +8,7 @@ import { fitsWidth, giveToken, heading, rows, table } from "./support/console.js
 import { adminToken, mintToken, proxy, tidegate } from "./support/servers.js";
 
 const letters = (page) => page.getByRole("list", { name: "Dead letters" }).getByRole("listitem");
+const withoutAge = async (page) => (await rows(page, "Consumers")).map((cells) => cells.toSpliced(4, 1));
 const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
 browserTest("dead letters are listed as published, paged, redriven, and purged only after a confirmation", async (t) => {
@@ -28,7 +29,7 @@ browserTest("dead letters are listed as published, paged, redriven, and purged o
 
   const page = await openPage(t, `${await proxy(t, server, "/tools/push/")}#/consumers`);
   await giveToken(page, adminToken());
-  const counts = (pending, dead) => becomes(() => rows(page, "Consumers"), [[name, "/orders/*", pending, "0", "0", "0", dead, ""]]);
+  const counts = (pending, dead) => becomes(() => withoutAge(page), [[name, "/orders/*", pending, "0", "0", "0", "0", dead, ""]]);
   await counts("0", "52");
   await table(page, "Consumers").getByText(name).click();
   await becomes(() => letters(page).count(), 50);
@@ -59,6 +60,65 @@ browserTest("dead letters are listed as published, paged, redriven, and purged o
 
   await server.api("DELETE", path);
   await heading(page, "No such consumer");
+});
+
+browserTest("pending messages are listed as published, with what each waits for, and leave when they are settled", async (t) => {
+  const server = await tidegate(t);
+  await server.api("PUT", "/v1/consumers/jobs", { subjects: ["/jobs/*", "/<b>mail"], ordered: true, backoff: { initial_ms: 3_600_000 } });
+  const { client } = realClient(t, server, { token: mintToken({ permissions: { publish: ["/**"], consume: ["jobs"] } }) });
+  const exact = '{"data":9007199254740993,"1":"<img src=x>"}';
+  await client.publishBatch([
+    { subject: "/jobs/fails", data: "fails" },
+    { subject: "/jobs/fails", data: exact, raw: true },
+    { subject: "/<b>mail", data: "slow" },
+    { subject: "/jobs/later", data: "later", delay_ms: 3_600_000 },
+    ...Array.from({ length: 48 }, (_, i) => ({ subject: `/jobs/${i}`, data: i })),
+  ]);
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  client.consume("jobs", ({ data }) => (data === "fails" ? Promise.reject(new Error("<i>busy</i>")) : released));
+
+  const page = await openPage(t, `${server.url}/#/consumers?name=jobs`, { viewport: { width: 360, height: 740 } });
+  await giveToken(page, adminToken());
+  await page.getByText("Delivers /<b>mail, /jobs/* to workers (1 connected)").waitFor();
+  const figure = (title) => page.getByRole("figure", { name: title }).locator("strong").textContent();
+  assert.equal(await figure("Delayed"), "1");
+  assert.match(await figure("Oldest"), /^\d+ m?s$/);
+
+  await press(page, "Pending");
+  const items = page.getByRole("list", { name: "Pending messages" }).getByRole("listitem");
+  const states = () => items.locator(".badge").allTextContents();
+  await becomes(states, ["waiting", "blocked", "in flight", ...Array(47).fill("ready")]);
+  assert.match(await items.first().textContent(), /^\/jobs\/failswaiting<i>busy<\/i>"fails"Seq 1 · 1 attempt · published .* · due /);
+  assert.equal(await items.nth(1).locator("pre").textContent(), exact);
+  assert.ok(await fitsWidth(page));
+  await press(page, "Next");
+  await becomes(states, ["ready", "delayed"]);
+  await press(page, "Previous");
+  release();
+  await becomes(states, ["waiting", "blocked", "delayed"]);
+
+  await press(page, "Dead letters");
+  await heading(page, "No dead letters");
+  assert.deepEqual([await items.count(), page.logged], [0, []]);
+});
+
+browserTest("a consumer that can get nothing is in trouble, and says why", async (t) => {
+  const server = await tidegate(t, { subjects: [{ match: "/ticks/**", qos: "standard" }] });
+  await server.api("PUT", "/v1/consumers/fine", { subject: "/a" });
+  await server.api("PUT", "/v1/consumers/starved", { subjects: ["/ticks/a", "/ticks/second"] });
+  const page = await openPage(t, `${server.url}/#/consumers`);
+  await giveToken(page, adminToken());
+  await page.getByLabel("Order").selectOption("Trouble first");
+  const listed = async () => (await rows(page, "Consumers")).map((cells) => cells.slice(0, 5));
+  const starved = ["starved", "/ticks/a, /ticks/second", "0", "0", "–"];
+  await becomes(listed, [starved, ["fine", "/a", "0", "0", "–"]]);
+  await page.getByLabel("Filter").fill("second");
+  await becomes(listed, [starved]);
+  await table(page, "Consumers").getByText("starved").click();
+  await page.getByText(/^It gets nothing, since/).waitFor();
+  await press(page, "Pending");
+  await heading(page, "Nothing is pending");
 });
 
 browserTest("a webhook that a 410 has stopped says so, and can be resumed", async (t) => {
@@ -97,7 +157,7 @@ browserTest("denied, empty and offline each have their state", async (t) => {
 
 browserTest("10,000 consumers can be filtered and ordered on a phone", async (t) => {
   const page = await openPage(t, `${(await tidegate(t)).url}/#/consumers`, { viewport: { width: 360, height: 740 } });
-  const all = Array.from({ length: 10_000 }, (_, i) => ({ name: `van-${i}`, subject: `/vans/${i}`, pending: i, in_flight: 0, acked: 0, dropped: 0, dead_letters: 0 }));
+  const all = Array.from({ length: 10_000 }, (_, i) => ({ name: `van-${i}`, subject: `/vans/${i}`, workers: 0, pending: i, delayed: 0, oldest_age_ms: i === 123 ? 7_200_000 : 1, in_flight: 0, acked: 0, dropped: 0, dead_letters: 0 }));
   all[7000].breaker = { state: "half_open", last_error: "<b>503</b>" };
   await page.route(/\/v1\/consumers/, (route) => {
     const { pathname, searchParams } = new URL(route.request().url());
@@ -114,6 +174,8 @@ browserTest("10,000 consumers can be filtered and ordered on a phone", async (t)
   const top = async () => (await rows(page, "Consumers"))[0]?.[0];
   await page.getByLabel("Order").selectOption("Largest backlog");
   await becomes(top, "van-9999");
+  await page.getByLabel("Order").selectOption("Longest wait");
+  await becomes(async () => (await rows(page, "Consumers"))[0].slice(0, 5), ["van-123", "/vans/123", "123", "0", "2 h"]);
   await page.getByLabel("Filter").fill("nothing");
   await heading(page, "No consumer matches");
   await page.getByLabel("Filter").fill("VAN-70");

@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { numericFields } from "../console/explorer/fields.js";
 import { recent, Timeline } from "../console/fleet/timeline.js";
-import { indent } from "../console/ui/format.js";
+import { age, indent } from "../console/ui/format.js";
 
 test("indenting lays JSON out as JSON.stringify does", () => {
   for (const value of [0, null, "a,b:{c}", 'quote " and slash \\', [], {}, { a: [1, { b: [] }, "]"], "k:": {} }]) {
@@ -18,6 +18,10 @@ test("indenting keeps digits, escapes and key order", () => {
 test("indenting deep nesting takes space in proportion to its length", () => {
   const json = "[".repeat(5000) + "]".repeat(5000);
   assert.ok(indent(json).length < 50 * json.length);
+});
+
+test("an age is rounded down to its largest unit", () => {
+  assert.deepEqual([999, 1000, 119_999, 3_600_000, 400 * 86_400_000].map(age), ["999 ms", "1 s", "1 min", "1 h", "400 d"]);
 });
 
 test("numeric fields are found by path, and are bounded in number", () => {

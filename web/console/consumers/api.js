@@ -6,8 +6,13 @@ import { ask } from "../admin/ask.js";
 /**
  * @typedef {object} Consumer
  * @property {string} name
- * @property {string} subject
+ * @property {string} [subject] Its one pattern, unless it has `subjects`.
+ * @property {string[]} [subjects]
+ * @property {string} [warning] Why it gets nothing.
+ * @property {number} workers
  * @property {number} pending
+ * @property {number} delayed Those of the pending that are not due yet.
+ * @property {number} oldest_age_ms
  * @property {number} in_flight
  * @property {number} acked
  * @property {number} dropped
@@ -17,9 +22,23 @@ import { ask } from "../admin/ask.js";
  * @property {{ state: string, last_error?: string }} [breaker] Set if it has a sink.
  */
 
+/** @typedef {WireMessage & { seq: number }} ListedMessage Its `raw` is the data as it was published. */
+
+/**
+ * @typedef {object} Pending
+ * @property {ListedMessage} message
+ * @property {string} message_id
+ * @property {string} state
+ * @property {number} attempts
+ * @property {number} [until] When its wait ends.
+ * @property {string} [error]
+ */
+
+/** @typedef {{ pending: Pending[], next_page: string | null }} PendingPage */
+
 /**
  * @typedef {object} DeadLetter
- * @property {WireMessage & { seq: number }} message Its `raw` is the data as it was published.
+ * @property {ListedMessage} message
  * @property {string} message_id
  * @property {number} attempts
  * @property {string} reason
@@ -32,6 +51,7 @@ import { ask } from "../admin/ask.js";
 /** @typedef {{ seqs?: number[], mark?: string }} Selection Without seqs, it is all that the mark stands for. */
 
 export const lettersPerPage = 50;
+const pendingPerPage = 50;
 
 /** @param {string} name */
 const pathOf = (name) => `v1/consumers/${encodeURIComponent(name)}`;
@@ -71,13 +91,34 @@ export async function inspect(name, page, signal) {
   if (consumer.kind !== "answered") return consumer;
 
   const { dead_letters: letters, next_page: next } = answer.body;
-  const texts = dataTexts(answer.text);
-  for (const { message } of letters) message.raw = "data" in message ? texts.next().value : message.data_base64;
+  addRaw(letters, answer.text);
   return { ...answer, body: { consumer: consumer.body, letters, next } };
 }
 
 /**
- * Yields the exact text of each dead letter's data, which parsing would round. It is the last field of its message.
+ * Returns one page of the messages that a consumer has not settled.
+ * @param {string} name
+ * @param {string} page
+ * @param {AbortSignal} signal
+ */
+export async function listPending(name, page, signal) {
+  /** @type {Answer<PendingPage>} */
+  const answer = await ask(`${pathOf(name)}/pending?${new URLSearchParams({ page, limit: String(pendingPerPage) })}`, { expects: "pending", signal });
+  if (answer.kind === "answered") addRaw(answer.body.pending, answer.text);
+  return answer;
+}
+
+/**
+ * @param {{ message: ListedMessage }[]} list
+ * @param {string} json The answer that it was parsed from.
+ */
+function addRaw(list, json) {
+  const texts = dataTexts(json);
+  for (const { message } of list) message.raw = "data" in message ? texts.next().value : message.data_base64;
+}
+
+/**
+ * Yields the exact text of each listed message's data, which parsing would round. It is the last field of its message.
  * @param {string} json
  * @returns {Generator<string, undefined>}
  */

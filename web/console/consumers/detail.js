@@ -8,8 +8,10 @@ import { Receipt } from "../ui/receipt.js";
 import { explain, state, StateSlot } from "../ui/state.js";
 import { tile } from "../ui/tile.js";
 import { inspect, resume, revisit } from "./api.js";
-import { breakerText, breakerTone, figures } from "./figures.js";
+import { breakerText, breakerTone, figures, patterns } from "./figures.js";
 import { Letters } from "./letters.js";
+import { Pager } from "./pager.js";
+import { PendingList } from "./pending.js";
 
 /** @import { Answer } from "../admin/ask.js" */
 /** @import { PageContext } from "../pages.js" */
@@ -20,16 +22,12 @@ const words = {
   purge: { verb: "Purge", past: "Purged", fate: "Purged", excuse: "A message that has gone or died again meanwhile is left alone." },
 };
 
-/** One consumer: its figures, its breaker, and its dead letters to redrive or purge. */
+/** One consumer: its figures, its breaker, its pending messages, and its dead letters to redrive or purge. */
 export class ConsumerDetail {
   #context;
   #onChange;
   #refresh;
   #lifetime = new AbortController();
-  /** The pages that were turned to, of which the last is shown. */
-  #pages = [""];
-  /** @type {string | null} */
-  #next = null;
   #seenAt = 0;
   /** @type {Consumer | undefined} */
   #consumer;
@@ -37,39 +35,41 @@ export class ConsumerDetail {
   #listed = "";
   /** @type {Set<number>} The seqs whose redrive has no answer yet. */
   #redriving = new Set();
+  /** @type {PendingList | undefined} Set while it is shown in place of the dead letters. */
+  #pending;
 
   #heading = h("h2", { class: "mono", tabindex: -1 });
   #notice = h("p", { class: "notice", role: "status", "data-tone": "warning" });
   #receipt = new Receipt();
   #slot = new StateSlot();
   #about = h("p", { class: "muted about" });
+  #warning = h("p", { class: "notice", "data-tone": "warning" });
   #breaker = h("p", { class: "notice" });
   #resume = h("div", { class: "line tools" }, h("span", { class: "muted" }, "Its backlog is kept."), h("button", { class: "button small", onclick: () => this.#resumeDeliveries() }, "Resume"));
   #values = figures.map(() => h("strong"));
   #letters = new Letters((action, letter) => (action === "redrive" ? this.#redrive(letter) : this.#askToPurge(letter)));
   #none = state("empty", "No dead letters", "A message ends here if it is rejected, expires, or fails every attempt.");
-  #tools = h(
+  #deadTab = h("button", { class: "tab", "aria-pressed": true, onclick: () => this.#choose("dead") }, "Dead letters");
+  #pendingTab = h("button", { class: "tab", "aria-pressed": false, onclick: () => this.#choose("pending") }, "Pending");
+  #actions = h(
     "div",
-    { class: "line tools" },
-    h("h3", {}, "Dead letters"),
+    { class: "actions" },
     h("button", { class: "button small", onclick: () => this.#askForAll("redrive") }, "Redrive all"),
     h("button", { class: "button small", onclick: () => this.#askForAll("purge") }, "Purge all"),
   );
-  #earlier = h("button", { class: "button small", onclick: () => this.#turn(this.#pages.slice(0, -1)) }, "Previous");
-  #later = h("button", { class: "button small", onclick: () => this.#next && this.#turn([...this.#pages, this.#next]) }, "Next");
-  #place = h("span", { class: "muted" });
-  #pager = h("div", { class: "line pager" }, this.#place, this.#earlier, this.#later);
+  #tools = h("div", { class: "line tools lists" }, h("div", { role: "group", "aria-label": "List" }, this.#deadTab, this.#pendingTab), this.#actions);
+  #pager = new Pager("oldest first", () => this.#refresh());
+  #dead = h("div", { class: "content" }, this.#letters.element, this.#none, this.#pager.element);
   #content = h(
     "div",
     { class: "content", hidden: "" },
     this.#about,
     h("div", { class: "tiles" }, ...figures.map(({ title }, i) => tile(title, this.#values[i]))),
+    this.#warning,
     this.#breaker,
     this.#resume,
     this.#tools,
-    this.#letters.element,
-    this.#none,
-    this.#pager,
+    this.#dead,
   );
 
   /**
@@ -88,7 +88,7 @@ export class ConsumerDetail {
     this.#slot.show(state("loading", "Loading", ""));
 
     const signal = AbortSignal.any([context.signal, this.#lifetime.signal]);
-    this.#refresh = poll(() => inspect(name, this.#pages.at(-1) ?? "", signal), (answer) => this.#show(answer), { ...context, signal });
+    this.#refresh = poll(() => inspect(name, this.#pager.page, signal), (answer) => this.#show(answer), { ...context, signal });
   }
 
   focus() {
@@ -97,7 +97,21 @@ export class ConsumerDetail {
 
   close() {
     this.#lifetime.abort();
+    this.#pending?.close();
     this.element.remove();
+  }
+
+  /** @param {"dead" | "pending"} list */
+  #choose(list) {
+    const pending = list === "pending";
+    if (pending === !!this.#pending) return;
+    this.#pending?.close();
+    this.#pending = pending ? new PendingList(this.#context, this.name) : undefined;
+    if (this.#pending) this.#content.append(this.#pending.element);
+    this.#dead.hidden = pending;
+    this.#actions.hidden = pending || this.#letters.element.hidden;
+    setAttribute(this.#deadTab, "aria-pressed", !pending);
+    setAttribute(this.#pendingTab, "aria-pressed", pending);
   }
 
   /** @param {Answer<Inspection>} answer */
@@ -119,11 +133,12 @@ export class ConsumerDetail {
 
   /** @param {Consumer} consumer */
   #showFigures(consumer) {
-    const { subject, breaker, bridge } = consumer;
-    const target = bridge ? `the bridge ${bridge.name}` : breaker ? "a webhook" : "workers";
-    setText(this.#about, `Delivers ${subject} to ${target}`);
-    figures.forEach(({ field, alarm }, i) => {
-      setText(this.#values[i], integer(consumer[field]));
+    const { breaker, bridge, workers, warning } = consumer;
+    const target = bridge ? `the bridge ${bridge.name}` : breaker ? "a webhook" : `workers (${integer(workers)} connected)`;
+    setText(this.#about, `Delivers ${patterns(consumer).join(", ")} to ${target}`);
+    setText(this.#warning, warning ? explain(warning) : "");
+    figures.forEach(({ field, format, alarm }, i) => {
+      setText(this.#values[i], format(consumer[field]));
       setAttribute(this.#values[i], "data-tone", consumer[field] ? alarm : undefined);
     });
     const cause = breaker?.last_error ? ` Last error: ${breaker.last_error}` : "";
@@ -136,30 +151,20 @@ export class ConsumerDetail {
 
   /** @param {Inspection} inspection */
   #showLetters({ letters, next }) {
-    const { length } = this.#pages;
-    if (!letters.length && length > 1) return this.#turn(this.#pages.slice(0, -1));
+    const { page } = this.#pager;
+    if (!letters.length && page) return this.#pager.back();
     const focused = this.element.contains(document.activeElement);
-    this.#next = next;
-    const turned = this.#listed !== this.#pages[length - 1];
-    this.#listed = this.#pages[length - 1];
+    const turned = this.#listed !== page;
+    this.#listed = page;
     if (turned || !letters.length) this.#letters.clear();
     this.#letters.show(letters);
     this.#none.hidden = letters.length > 0;
-    this.#tools.hidden = this.#letters.element.hidden = !letters.length;
-    this.#pager.hidden = length === 1 && !next;
-    this.#earlier.disabled = length === 1;
-    this.#later.disabled = !next;
-    setText(this.#place, `Page ${integer(length)}, oldest first`);
+    this.#letters.element.hidden = !letters.length;
+    this.#actions.hidden = !letters.length || !!this.#pending;
+    this.#pager.show(next);
     if (focused && !this.element.querySelector(":focus:not(:disabled)")?.checkVisibility()) this.#heading.focus({ preventScroll: true });
     if (turned) this.#letters.element.scrollTop = 0;
     if (turned) this.#tools.scrollIntoView({ block: "nearest" });
-  }
-
-  /** @param {string[]} pages */
-  #turn(pages) {
-    this.#pages = pages.length ? pages : [""];
-    this.#next = null;
-    this.#refresh();
   }
 
   async #resumeDeliveries() {

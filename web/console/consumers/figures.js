@@ -1,15 +1,30 @@
 // A consumer's figures, as both the list and the detail show them.
 
+import { age, integer, showSpaces } from "../ui/format.js";
+
 /** @import { Consumer } from "./api.js" */
 
-/** @type {{ title: string, field: "pending" | "in_flight" | "acked" | "dropped" | "dead_letters", alarm?: string }[]} */
+/**
+ * @typedef {object} Figure
+ * @property {string} title
+ * @property {"pending" | "delayed" | "oldest_age_ms" | "in_flight" | "acked" | "dropped" | "dead_letters"} field
+ * @property {(n: number) => string} format
+ * @property {string} [alarm] Its tone when it is not zero.
+ */
+
+/** @type {Figure[]} */
 export const figures = [
-  { title: "Backlog", field: "pending" },
-  { title: "In flight", field: "in_flight" },
-  { title: "Acked", field: "acked" },
-  { title: "Dropped", field: "dropped", alarm: "danger" },
-  { title: "Dead letters", field: "dead_letters", alarm: "danger" },
+  { title: "Backlog", field: "pending", format: integer },
+  { title: "Delayed", field: "delayed", format: integer },
+  { title: "Oldest", field: "oldest_age_ms", format: (ms) => (ms ? age(ms) : "–") },
+  { title: "In flight", field: "in_flight", format: integer },
+  { title: "Acked", field: "acked", format: integer },
+  { title: "Dropped", field: "dropped", format: integer, alarm: "danger" },
+  { title: "Dead letters", field: "dead_letters", format: integer, alarm: "danger" },
 ];
+
+/** @param {Consumer} consumer */
+export const patterns = ({ subject, subjects = [] }) => (subject ? [subject] : subjects).map(showSpaces);
 
 /** @type {Record<string, string | undefined>} */
 const tones = { closed: "good", half_open: "warning", open: "danger", blocked: "danger", stopped: "danger" };
@@ -21,4 +36,4 @@ export const breakerText = ({ breaker }) => breaker?.state.replace("_", " ") ?? 
 export const breakerTone = ({ breaker }) => breaker && (tones[breaker.state] ?? "quiet");
 
 /** @param {Consumer} consumer */
-export const inTrouble = ({ dead_letters, dropped, breaker }) => dead_letters > 0 || dropped > 0 || (!!breaker && breaker.state !== "closed");
+export const inTrouble = ({ dead_letters, dropped, warning, breaker }) => dead_letters > 0 || dropped > 0 || !!warning || (!!breaker && breaker.state !== "closed");

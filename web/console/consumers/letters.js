@@ -1,11 +1,10 @@
 import { h, setAttribute } from "../ui/dom.js";
-import { clock, count, indent, shorten, showSpaces } from "../ui/format.js";
+import { clock, count, showSpaces } from "../ui/format.js";
 import { lettersPerPage } from "./api.js";
+import { payload } from "./payload.js";
 
 /** @import { DeadLetter } from "./api.js" */
 /** @typedef {(action: "redrive" | "purge", letter: DeadLetter) => void} Act */
-
-const mostCharacters = 10_000;
 
 /** Beyond this many, the first of the letters that have gone give up their places. */
 const mostGone = 50;
@@ -89,11 +88,4 @@ export class Letters {
       h("div", { class: "line" }, h("small", { class: "muted" }, `Seq ${message.seq} · ${count(attempts, "attempt")} · ${clock(time)}`), button("redrive", "Redrive"), button("purge", "Purge")),
     );
   }
-}
-
-/** @param {DeadLetter["message"]} message */
-function payload({ raw, data_base64: base64 }) {
-  if (raw === undefined) return "deleted";
-  if (base64 !== undefined) return `Bytes in base64: ${shorten(raw, mostCharacters)}`;
-  return shorten(raw.length > 60 ? indent(raw) : raw, mostCharacters);
 }

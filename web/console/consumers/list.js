@@ -2,11 +2,11 @@ import { poll } from "../admin/poll.js";
 import { failureState, staleNotice } from "../admin/states.js";
 import { verbatim } from "../ui/dialog.js";
 import { h, oncePerFrame, setText } from "../ui/dom.js";
-import { count, integer, showSpaces, trim } from "../ui/format.js";
+import { count, integer, trim } from "../ui/format.js";
 import { state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
 import { listConsumers } from "./api.js";
-import { breakerText, breakerTone, figures, inTrouble } from "./figures.js";
+import { breakerText, breakerTone, figures, inTrouble, patterns } from "./figures.js";
 
 /** @import { Answer, Failure } from "../admin/ask.js" */
 /** @import { PageContext } from "../pages.js" */
@@ -17,6 +17,7 @@ const orders = {
   "By name": () => 0,
   "Trouble first": (a, b) => Number(inTrouble(b)) - Number(inTrouble(a)) || b.dead_letters - a.dead_letters,
   "Largest backlog": (a, b) => b.pending - a.pending,
+  "Longest wait": (a, b) => b.oldest_age_ms - a.oldest_age_ms,
 };
 
 /** Every consumer, with a filter and an order. */
@@ -53,11 +54,11 @@ export class ConsumerList {
       open: (/** @type {string} */ name) => context.go({ name }),
       columns: [
         { title: "Consumer", class: "mono", text: (name) => name, tone: tone((consumer) => (inTrouble(consumer) ? "danger" : undefined)) },
-        { title: "Pattern", class: "mono muted", text: cell(({ subject }) => showSpaces(subject)) },
-        ...figures.map(({ title, field, alarm }) => ({
+        { title: "Patterns", class: "mono muted", text: cell((consumer) => patterns(consumer).join(", ")) },
+        ...figures.map(({ title, field, format, alarm }) => ({
           title,
           class: "end",
-          text: cell((consumer) => integer(consumer[field])),
+          text: cell((consumer) => format(consumer[field])),
           tone: tone((consumer) => (consumer[field] ? alarm : "quiet")),
         })),
         { title: "Breaker", text: cell(breakerText), tone: tone(breakerTone) },
@@ -93,7 +94,7 @@ export class ConsumerList {
   #paint() {
     const { size } = this.#consumers;
     const wanted = trim(this.#filter.value).toLowerCase();
-    const found = [...this.#consumers.values()].filter(({ name, subject }) => `${name}\n${subject}`.toLowerCase().includes(wanted));
+    const found = [...this.#consumers.values()].filter((consumer) => [consumer.name, ...patterns(consumer)].join("\n").toLowerCase().includes(wanted));
     const stale = this.#failure?.kind === "offline" && size > 0;
     const instead = stale ? undefined : this.#instead();
 

@@ -29,6 +29,16 @@ export const rounded = (n) => (Math.abs(n) >= 1e7 || (n !== 0 && Math.abs(n) < 1
 export const clock = (time) => (new Date(time).toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(time);
 
 /**
+ * Gives a length of time in its largest unit, such as "45 s" or "3 d".
+ * @param {number} ms
+ */
+export function age(ms) {
+  const units = /** @type {const} */ ([[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]]);
+  const [size, unit] = units.find(([size]) => ms >= size) ?? [1, "ms"];
+  return `${integer(Math.floor(ms / size))} ${unit}`;
+}
+
+/**
  * @param {string} text
  * @param {number} length
  */
