@@ -10,7 +10,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
 
-.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka lint cross dist bench
+.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python lint cross dist bench
 
 build:
 	go build -o tidegate .
@@ -24,12 +24,12 @@ test-go: node_modules
 	cd internal/processtest && $(WITH_RACE) -timeout 15m
 	cd bench && go test -vet=off ./...
 
-test-js: node_modules
+test-js: node_modules python
 	npm test
 
 # The browser tests again, in Firefox. For some of them: make test-firefox FILES='fleet guide' EXCEPT='theme|phone'
 # Node.js runs a test whose parent matches, so the pattern also leaves out the parent of all, <root>.
-test-firefox: node_modules
+test-firefox: node_modules python
 	cd web && TEST_BROWSER=firefox node --test --test-concurrency=1 $(if $(EXCEPT),--test-name-pattern='^(?!<root>|.*($(EXCEPT))).') \
 		$(patsubst %,test/%.test.js,$(or $(FILES),*))
 
@@ -64,6 +64,15 @@ kafka: .tools/kafka
 	rm -rf $@ $@.part
 	mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.part
 	mv $@.part $@
+
+# Python with the package that the manual's examples import.
+WEBSOCKETS_VERSION := 17.4
+python: .tools/python/websockets-$(WEBSOCKETS_VERSION)
+
+.tools/python/websockets-$(WEBSOCKETS_VERSION):
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install -q --disable-pip-version-check websockets==$(WEBSOCKETS_VERSION)
+	touch $@
 
 lint: $(GOLANGCI) node_modules
 	$(GOLANGCI) run ./...

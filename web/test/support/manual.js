@@ -72,7 +72,7 @@ export class Reader {
     await writeFile(join(folder, ".curlrc"), "fail-with-body\nsilent\nshow-error\n");
     this.#env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TIDEGATE|NODE_TEST)_/.test(name))),
-      PATH: join(folder, "bin") + delimiter + process.env.PATH,
+      PATH: [join(folder, "bin"), join(root, ".tools/python/bin"), process.env.PATH].join(delimiter), // see `make python`
       CURL_HOME: folder,
       NODE_OPTIONS: globalThis.WebSocket ? "" : "--experimental-websocket",
       TIDEGATE_LISTEN: this.localize("127.0.0.1:8080"),
