@@ -441,7 +441,8 @@ components:
       format: int64
       description: >-
         When consumers may have the message, in milliseconds since 1970. Subscribers and history have it at once.
-        It needs a guaranteed message, must be within 366 days and before expires_at, and excludes a delay_ms above 0
+        It needs a guaranteed message, must be within 366 days and before expires_at, and excludes a delay_ms above 0.
+        A time that has passed means now, but one that looks like seconds is refused
       minimum: 1
       maximum: 253402300799999
     Delay:

@@ -28,6 +28,8 @@ import (
 var beyondSchemas = regexp.MustCompile(strings.Join([]string{
 	// They depend on the server's clock or settings.
 	`"code":"expired"`, `has passed, so nothing`, `"max_ttl_ms"`, `url\\" is refused`, `no bridge is named`, `give a time within a year`,
+	// It is a gap in a range, which validators cannot check in a query.
+	`deliver_at\\" is \d+, which looks like seconds`,
 	// They are rules between two parameters, or two numbers.
 	`both the header and the query`, `needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
 	`^[^0-9]*both \\"deliver_at`, `before it is due`, `only consumers wait for a delay`,
