@@ -34,6 +34,8 @@ var layers = []string{
 	"/gateway/state",
 	"/gateway/release1",
 	"/gateway/consumer",
+	"/gateway/report",
+	"/gateway/supersede",
 	"/gateway/queue",
 	"/gateway/task",
 	"/gateway/journal",
@@ -46,13 +48,15 @@ var layers = []string{
 
 // unknown lists what some packages must not import, although it is below them.
 var unknown = map[string][]string{
-	"/gateway":          {"net", "net/http"},
-	"/gateway/dispatch": {"net", "net/http", "/internal/wire"},
-	"/gateway/fanout":   {"net", "net/http", "/internal/wire", "/config"},
-	"/gateway/state":    impure,
-	"/gateway/release1": impure,
-	"/gateway/consumer": impure,
-	"/gateway/queue":    impure,
+	"/gateway":           {"net", "net/http"},
+	"/gateway/dispatch":  {"net", "net/http", "/internal/wire"},
+	"/gateway/fanout":    {"net", "net/http", "/internal/wire", "/config"},
+	"/gateway/state":     impure,
+	"/gateway/release1":  impure,
+	"/gateway/report":    impure,
+	"/gateway/supersede": impure,
+	"/gateway/consumer":  impure,
+	"/gateway/queue":     impure,
 }
 
 var impure = []string{"time", "sync", "sync/atomic", "math/rand/v2", "/internal/clock", "/config", "/internal/push", "/internal/wire"}

@@ -28,6 +28,7 @@ type Config struct {
 	Auth           Auth          `config:"auth"`
 	History        History       `config:"history"`
 	Subjects       Rules         `config:"subjects"`
+	Templates      Templates     `config:"consumer_templates"`
 	Limits         Limits        `config:"limits"`
 	Webhooks       Webhooks      `config:"webhooks"`
 	Bridges        []Bridge      `config:"bridges"`
@@ -71,6 +72,8 @@ type History struct {
 	MaxBytes          Bytes         `config:"max_bytes"`
 	IdempotencyWindow time.Duration `config:"idempotency_window"`
 	IdempotencyBytes  Bytes         `config:"idempotency_bytes"`
+	ReportAge         time.Duration `config:"report_age"`
+	ReportBytes       Bytes         `config:"report_bytes"`
 }
 
 // Default returns the settings of a server that was given none.
@@ -87,6 +90,8 @@ func Default() Config {
 			MaxBytes:          10 * GiB,
 			IdempotencyWindow: 24 * time.Hour,
 			IdempotencyBytes:  8 * GiB,
+			ReportAge:         7 * day,
+			ReportBytes:       GiB,
 		},
 		Limits: defaultLimits(),
 		Cluster: Cluster{

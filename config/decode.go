@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,17 +33,28 @@ func (c *Config) decode(key string, value any) error {
 	return err
 }
 
+// itemExamples has the remedy for a value of the wrong shape, by the type of the item that it should be.
+var itemExamples = map[reflect.Type]string{
+	reflect.TypeFor[Rule]():   "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]",
+	reflect.TypeFor[Grant]():  "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]",
+	reflect.TypeFor[Bridge](): "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]",
+
+	reflect.TypeFor[Template]():        `it is not a template; write the templates like [{name: "dev-{sub}", subjects: ["/fleet/{sub}/**"], max_age: 7d}]`,
+	reflect.TypeFor[TemplateBackoff](): "it is not a backoff; write it like {initial_ms: 1000, max_ms: 60000}",
+	reflect.TypeFor[TemplateWebhook](): `it is not a webhook; write it like {url: "https://billing.example.com/hook"}`,
+	reflect.TypeFor[TemplateBridge]():  "it is not a bridge; write it like {name: plant}",
+}
+
 // convert checks that value has the shape of its target, and parses it if it is a single
 // one. An error about shape leaves the value out, since it may be a misplaced secret.
 func convert(from, to reflect.Type, value any) (any, error) {
 	switch {
-	case to == reflect.TypeFor[Rule]():
-		return ruleKeys.checkItem(value, "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]")
-	case to == reflect.TypeFor[Grant]():
-		item, err := grantKeys.checkItem(value, "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]")
-		return item, cmp.Or(err, checkConditions(item))
-	case to == reflect.TypeFor[Bridge]():
-		return bridgeKeys.checkItem(value, "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]")
+	case itemExamples[to] != "":
+		item, err := keysOf(to).checkItem(value, itemExamples[to])
+		if err == nil && to == reflect.TypeFor[Grant]() {
+			err = checkConditions(item)
+		}
+		return item, err
 	case to.Kind() == reflect.Struct || to.Kind() == reflect.Pointer:
 		return value, nil
 	case to.Kind() == reflect.Slice:

@@ -29,7 +29,7 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 			t.Errorf("no row starts with %s", row)
 		}
 	}
-	for key := range ruleKeys {
+	for key := range keysOf(reflect.TypeFor[Rule]()) {
 		if !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("%s is not mentioned", key)
 		}
@@ -38,7 +38,7 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 
 func TestBridgesPageListsEveryKey(t *testing.T) {
 	page := readPage(t, "bridges.md")
-	for key := range bridgeKeys {
+	for key := range keysOf(reflect.TypeFor[Bridge]()) {
 		if !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("%s is not mentioned", key)
 		}
@@ -58,7 +58,7 @@ func settingsOf(prefix string, section reflect.Value) map[string]reflect.Value {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	for _, name := range []string{"configuration.md", "tokens.md", "bridges.md"} {
+	for _, name := range []string{"configuration.md", "tokens.md", "bridges.md", "fleet.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readPage(t, name), -1)
 		if len(examples) == 0 {
 			t.Errorf("%s has no example", name)

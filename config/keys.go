@@ -10,13 +10,8 @@ import (
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
-// The dotted keys that may be given, with their types: at the top, and inside a rule, a grant or a bridge.
-var (
-	configKeys = keysOf(reflect.TypeFor[Config]())
-	bridgeKeys = keysOf(reflect.TypeFor[Bridge]())
-	grantKeys  = keysOf(reflect.TypeFor[Grant]())
-	ruleKeys   = keysOf(reflect.TypeFor[Rule]())
-)
+// configKeys are the dotted keys that may be given at the top, with their types.
+var configKeys = keysOf(reflect.TypeFor[Config]())
 
 // A keySet maps dotted keys to the types of their values.
 type keySet map[string]reflect.Type

@@ -82,6 +82,8 @@ history:
   max_bytes: 10GB
   idempotency_window: 1h30m
   idempotency_bytes: 1GiB
+  report_age: 2d
+  report_bytes: 2GiB
 subjects:
   - match: /alerts/**
     max_messages: 5
@@ -91,6 +93,10 @@ subjects:
     retained: false
     priority: high
   - match: /**
+consumer_templates:
+  - name: dev-{sub}
+    subject: /fleet/{sub}
+    max_age: 7d
 limits:
   message_bytes: 1025
   batch_bytes: 2MiB
@@ -167,7 +173,8 @@ var everyValue = Config{
 		Grants:           []Grant{{Scope: "read:ticks", Subscribe: []subject.Pattern{"/ticks/{sub}/**"}}},
 		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}, Metrics: true},
 	},
-	History: History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB},
+	History:   History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB, ReportAge: 2 * day, ReportBytes: 2 * GiB},
+	Templates: Templates{{Name: "dev-{sub}", Subject: "/fleet/{sub}", MaxAge: "7d"}},
 	Subjects: Rules{
 		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
 		{Match: "/**"},
@@ -221,6 +228,9 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_HISTORY_MAX_BYTES=10GB",
 		"TIDEGATE_HISTORY_IDEMPOTENCY_WINDOW=90m",
 		"TIDEGATE_HISTORY_IDEMPOTENCY_BYTES=1GiB",
+		"TIDEGATE_HISTORY_REPORT_AGE=2d",
+		"TIDEGATE_HISTORY_REPORT_BYTES=2GiB",
+		`TIDEGATE_CONSUMER_TEMPLATES=[{name: "dev-{sub}", subject: "/fleet/{sub}", max_age: 7d}]`,
 		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false, priority: high}, {"match":"/**"}]`,
 		"TIDEGATE_LIMITS_MESSAGE_BYTES=1025",
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +27,7 @@ func (c Config) YAML() ([]byte, error) {
 	}
 	c.Cluster.NATSURLs, c.Cluster.NATSMonitorURLs = withoutUsers(c.Cluster.NATSURLs), withoutUsers(c.Cluster.NATSMonitorURLs)
 	c.Auth.JWKSURL = withoutUsers([]string{c.Auth.JWKSURL})[0]
+	c.Templates = c.Templates.redacted()
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
@@ -48,9 +48,9 @@ func withoutUsers(addresses []string) []string {
 	return clean
 }
 
-// isListItem reports whether v is a rule, a grant or a bridge, whose zero fields are unset.
+// isListItem reports whether v is an item of a list, or a part of one. Its zero fields are unset.
 func isListItem(v reflect.Value) bool {
-	return slices.Contains([]reflect.Type{reflect.TypeFor[Rule](), reflect.TypeFor[Grant](), reflect.TypeFor[Bridge]()}, v.Type())
+	return itemExamples[v.Type()] != ""
 }
 
 func nodeOf(v reflect.Value) *yaml.Node {

@@ -20,7 +20,7 @@ func TestNumberThatOverflowsOrRoundsToNothingIsRefused(t *testing.T) {
 			wantError(t, key+": "+value, err, key+": ")
 		}
 	}
-	for key, kind := range ruleKeys {
+	for key, kind := range keysOf(reflect.TypeFor[Rule]()) {
 		for _, value := range extremes[kind.String()] {
 			_, err := Load("", nil, map[string]any{"subjects": fmt.Sprintf("[{match: /a, %s: %s}]", key, value)})
 			wantError(t, key+": "+value, err, "subjects[0]."+key+": ")

@@ -40,6 +40,7 @@ func (c Config) Validate() error {
 		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge)
 	}
 
+	f.addTemplates(c)
 	f.addLimits(c.Limits)
 	for i, entry := range c.Webhooks.AllowedURLs {
 		f.add(fmt.Sprintf("webhooks.allowed_urls[%d]", i), checkAllowedURL(entry))

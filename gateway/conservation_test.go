@@ -1,18 +1,23 @@
 package gateway
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A ledger works out, from the entries alone, how many messages each consumer must account for.
@@ -20,13 +25,24 @@ type ledger struct {
 	*replica
 	owed      map[uint64]uint64 // by consumer, less what was purged
 	scheduled []message.Message
+
+	offered    map[uint64][]uint64 // by seq, the consumers that were offered the message
+	changed    map[uint64]bool     // the consumers that were defined more than once, or took from history
+	superseded map[subject.Pattern]uint64
 }
 
 func (l *ledger) follow(e entry.Entry) *state.Commit {
 	defined := l.store.State().Consumers
 	commit := l.replica.follow(e)
 	switch e := e.(type) {
+	case entry.Publish:
+		l.supersede(e, commit.Outcomes[0])
+	case entry.Settle:
+		l.supersede(e.Publish, commit.Outcomes[0])
 	case entry.Define:
+		if id, _ := l.directory.Find(e.Settings.Name); id <= defined || e.Settings.Start == consume.StartOldest {
+			l.changed[id] = true
+		}
 		if commit.State.Consumers > defined && e.Settings.Start == consume.StartOldest {
 			l.inherit(commit.State.Consumers, &e.Settings)
 		}
@@ -56,8 +72,64 @@ func (l *ledger) offer(m *message.Message) {
 	for id, c := range l.consumers().All() {
 		if c.Definition().Patterns().Match(m.Subject) {
 			l.owed[id]++
+			l.offered[m.Seq] = append(l.offered[m.Seq], id)
 		}
 	}
+}
+
+func (l *ledger) supersede(e entry.Publish, outcome entry.Outcome) {
+	for i, result := range outcome.Results {
+		for _, p := range e.Items[i].Supersedes {
+			if !result.Duplicate {
+				l.superseded[p] = result.Seq
+			}
+		}
+	}
+}
+
+// checkDealt returns an error if a message was dealt after it had been superseded.
+func (l *ledger) checkDealt(commit *state.Commit) error {
+	for _, d := range commit.Consumers.Deliveries {
+		for p, seq := range l.superseded {
+			if d.Message.Seq < seq && p.Match(d.Message.Subject) {
+				return fmt.Errorf("message %d was dealt, though %d superseded %s", d.Message.Seq, seq, p)
+			}
+		}
+	}
+	return nil
+}
+
+// checkReport returns an error unless a report has one row for each consumer that was offered the
+// message, and a pending one exactly where the consumer's own list has the message.
+func (l *ledger) checkReport(seq uint64, now int64) error {
+	h, _, err := l.Reports.header(seq)
+	if err != nil || slices.ContainsFunc(l.scheduled, func(m message.Message) bool { return m.Seq == seq }) {
+		return nil //nolint:nilerr // it is gone
+	}
+	for id, c := range l.consumers().All() {
+		for c.Due() == queue.AtOnce || l.stale(c, now) {
+			l.follow(entry.Claim{Consumer: id, Time: now})
+		}
+	}
+	rows := must(l.Reports.gather(seq, h, now)).Deliveries
+	for id, c := range l.consumers().All() {
+		own := slices.DeleteFunc(slices.Clone(rows), func(r wire.ReportRow) bool { return r.Consumer != c.Definition().Name })
+		var list []consumer.Pending
+		must(0, l.store.View(func(records history.Records) { list, _, _ = c.Pending(records, consumer.Page{}, 10_000) }))
+		listed := slices.ContainsFunc(list, func(p consumer.Pending) bool { return p.Seq == seq })
+		pending := slices.ContainsFunc(own, func(r wire.ReportRow) bool { return r.State == consume.Pending })
+		prompt := h.DeliverAt == 0 && c.Definition().MaxAge == 0 && c.Definition().Patterns().Match(h.Subject) // or the list may lag
+		if pending && !listed || listed && !pending && prompt ||
+			len(own) == 0 && !l.changed[id] && slices.Contains(l.offered[seq], id) {
+			return fmt.Errorf("the report of %d has %+v for consumer %d, whose list has it: %v", seq, own, id, listed)
+		}
+	}
+	return nil
+}
+
+func (l *ledger) stale(c consumer.View, now int64) (stale bool) {
+	must(0, l.store.View(func(records history.Records) { _, stale = c.Status(records, now) }))
+	return stale
 }
 
 func (l *ledger) inherit(id uint64, s *consume.Settings) {
@@ -74,18 +146,27 @@ func (l *ledger) inherit(id uint64, s *consume.Settings) {
 // accounted returns how many messages that are due a consumer has, or has settled.
 func (l *ledger) accounted(id uint64) uint64 {
 	c := l.consumers().Find(id).Counts()
-	return c.Pending - c.Delayed + c.InFlight + c.DeadLetters + c.Acked + c.Dropped
+	return c.Pending - c.Delayed + c.InFlight + c.DeadLetters + c.Acked + c.Dropped + c.Cancelled
 }
 
 // Whatever has happened to a consumer, it counts each of its messages once, all that it counts can be had,
-// and then nothing is left of it.
+// and then nothing is left of it. On the way it deals nothing that is superseded, and its reports are right.
 func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 	for _, seed := range testkit.Seeds(8) {
-		l := &ledger{replica: newReplica(config.Default()), owed: map[uint64]uint64{}}
+		l := &ledger{
+			replica: newReplica(config.Default()), owed: map[uint64]uint64{},
+			offered: map[uint64][]uint64{}, changed: map[uint64]bool{}, superseded: map[subject.Pattern]uint64{},
+		}
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), replica: l.replica}
 		for g.now = 10; g.now < 2000; g.now++ {
 			e := g.entry()
-			l.follow(e)
+			err := l.checkDealt(l.follow(e))
+			if err == nil && g.IntN(10) == 0 && l.Seq() > 40 && l.store.State().Level >= member.Shared {
+				err = l.checkReport(l.Seq()-g.Uint64N(40), g.now)
+			}
+			if err != nil {
+				t.Fatalf("SEED=%d: %v", seed, err)
+			}
 			for id, c := range l.consumers().All() {
 				if c.Due() != queue.AtOnce && l.accounted(id) != l.owed[id] {
 					t.Fatalf("SEED=%d: after %+v, consumer %d has %+v, and owes %d", seed, e, id, c.Counts(), l.owed[id])

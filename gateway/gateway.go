@@ -34,6 +34,7 @@ type Gateway struct {
 	Publisher   *Publisher
 	Reader      *Reader
 	Consumers   *Consumers
+	Reports     *Reports
 	Sources     *Sources
 	Revocations *revocation.Table
 	Counters    *Counters
@@ -109,6 +110,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Publisher.countsPaused.Store(stored.HistoryPaused())
 	g.Reader = &Reader{parts: p}
 	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
+	g.Reports = newReports(p)
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
 	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: machine.HasPresence()})
 	return g, nil
@@ -161,20 +163,22 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.capacity.measureSubjects()
 	g.directory.Show(&commit.Consumers)
 	g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
+	g.Reports.watchers.wake(commit.Consumers.Reported)
 	g.drops.add(commit.Consumers.Dropped)
 }
 
 func (g *Gateway) tasks() []task.Task {
 	sweeps := &retention.Node{
 		Journal: g.journal, Store: g.store, Hub: g.hub, Policy: g.policy, Log: g.log,
-		ConsumerBytes: func() int64 { return g.inspector.summary.Load().RecordBytes },
-		Deletion:      func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
-		Released:      g.capacity.measureSubjects,
+		Consumers: g.inspector.look,
+		Deletion:  func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
+		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
 	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
+		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},
 		task.Task{Name: "log losses", Interval: time.Second, Step: g.drops.write},
 		task.Task{Name: "watch the disk", Interval: diskInterval, Step: g.capacity.watchDisk},
 	)

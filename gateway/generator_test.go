@@ -32,6 +32,11 @@ func (g generator) entry() entry.Entry {
 
 func (g generator) any() entry.Entry {
 	switch g.IntN(30) {
+	case 16:
+		return []entry.Entry{
+			entry.ForgetReports{Before: g.now - 400, MaxBytes: 20_000 << g.IntN(8)},
+			entry.ForgetSuperseded{Through: map[subject.Pattern]uint64{"/none": g.replica.Seq()}},
+		}[g.IntN(2)]
 	case 14, 15:
 		return entry.Tidy{Time: g.now}
 	case 0:
@@ -104,6 +109,9 @@ func (g generator) publish() entry.Publish {
 		}
 		if g.replica.store.State().Level >= member.Shared {
 			item.Message.Rank = message.Rank(g.IntN(3) - 1)
+			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(12) == 0 {
+				item.Supersedes = subject.NewSet(subject.Pattern(g.name()), []subject.Pattern{"/none", "/s/1", "/*/2", "/s/*"}[g.IntN(4)])
+			}
 			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(6) == 0 {
 				item.Message.DeliverAt = g.now + g.Int64N(80) - 2
 			}
@@ -138,7 +146,7 @@ func (g generator) forConsumer() entry.Entry {
 	name := fmt.Sprint("c", which)
 	id, settings := g.replica.directory.Find(name)
 	if id == 0 || g.IntN(25) == 0 {
-		return entry.Define{Settings: g.settings(which)}
+		return entry.Define{Settings: g.settings(which), If: entry.Condition(g.IntN(3) * g.IntN(2))}
 	}
 	worker := func() uint64 { return 1 + g.Uint64N(3) }
 	switch n := g.IntN(200); {
@@ -167,6 +175,9 @@ func (g generator) forConsumer() entry.Entry {
 		e.Receipt.Number -= g.Uint64N(6) / 5
 	}
 	e.DelayMS = g.Int64N(2) * g.Int64N(50)
+	if e.Verdict == consume.Ack && g.IntN(4) == 0 {
+		e.Reply = fmt.Append(nil, g.now)
+	}
 	if e.Verdict == consume.Ack && g.IntN(2) == 0 {
 		e.Publish = g.publish()
 	}

@@ -89,15 +89,8 @@ func (in *inspector) snapshot(ids []uint64, now int64) (found []consume.Consumer
 
 // commit waits for the claims a few at a time, so that no group has much work.
 func (in *inspector) commit(ctx context.Context, claims []entry.Claim) error {
-	const inGroup = 4
-	for i, e := range claims {
-		var err error
-		if i%inGroup == 0 && i > 0 || i == len(claims)-1 {
-			_, err = journal.Commit(ctx, in.journal, e)
-		} else {
-			err = in.journal.Append(ctx, e, func(entry.Outcome) {})
-		}
-		if err != nil && !errors.Is(err, consumer.ErrGone) {
+	for claims := range slices.Chunk(claims, 8) {
+		if err := journal.CommitAll(ctx, in.journal, claims); err != nil && !errors.Is(err, consumer.ErrGone) {
 			return err
 		}
 	}

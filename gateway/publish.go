@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -35,18 +36,32 @@ func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := journal.Commit(ctx, p.journal, e)
+	outcome, err := journal.Commit(ctx, p.journal, hurried(e))
 	return outcome.Results, err
 }
 
 // PublishAsync is [Publisher.Publish] for a caller that goes on meanwhile. Unless it
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
-func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, done func(entry.Outcome)) error {
+// Alone says that the caller has no other request under way, which this one must not pass.
+func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
 	if err != nil {
 		return err
 	}
+	if alone {
+		return p.journal.Append(ctx, hurried(e), done)
+	}
 	return p.journal.Append(ctx, e, done)
+}
+
+// hurried makes a small publish urgent if each of its messages has a high priority, or supersedes others.
+func hurried(e entry.Publish) entry.Entry {
+	const maxBytes = 64 << 10
+	plain := func(it entry.Item) bool { return it.Message.Rank != message.HighRank && it.Supersedes == nil }
+	if slices.ContainsFunc(e.Items, plain) || e.Size() > maxBytes {
+		return e
+	}
+	return entry.Urgent{Entry: e}
 }
 
 // KeyWindow returns the longest that an idempotency key is kept.
@@ -103,6 +118,11 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 			return entry.Item{}, err
 		}
 	}
+	if item.Supersedes = d.Supersedes; d.Supersedes != nil {
+		if err := p.maySupersede(caller, &item); err != nil {
+			return entry.Item{}, err
+		}
+	}
 	if d.Key != "" {
 		ttl, err := d.KeyLife(p.KeyWindow())
 		if err != nil {
@@ -117,20 +137,6 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 		return entry.Item{}, fault.Errorf(fault.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
 	}
 	return item, nil
-}
-
-// deliveryTime returns when consumers may have a draft that is delayed.
-func (p *Publisher) deliveryTime(d *message.Draft, guaranteed bool) (int64, error) {
-	at, err := d.DeliveryTime(clock.Millis())
-	switch limit := p.policy.Load().MaxBytes; {
-	case err != nil:
-		return 0, err
-	case !guaranteed:
-		return 0, fault.Errorf(fault.BadRequest, "only consumers wait for a delay, and they get no standard messages; publish it as guaranteed, or without a delay")
-	case p.inspector.summary.Load().DelayedBytes >= limit:
-		return 0, fault.Errorf(fault.StorageFull, "the delayed messages have used up their %d bytes (history.max_bytes); retry when some are due", limit)
-	}
-	return at, nil
 }
 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
@@ -166,6 +172,9 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 // contentDigest leaves out expires_at and deliver_at, which a publisher may well work out anew for each try.
 func contentDigest(item *entry.Item) entry.Digest {
 	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted))
+	if item.Supersedes != nil {
+		return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data, []byte(item.Supersedes.Key()))
+	}
 	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)
 }
 

@@ -53,7 +53,11 @@ func TestPublishTrimAndExpiryTouchNoAbsentConsumer(t *testing.T) {
 	const consumers, messages = 2000, 1000
 	for _, settings := range []string{`{"subject":"/a"}`, `{"subject":"/a","ordered":true}`, `{"subject":"/a","max_age":"1h"}`} {
 		r := withConsumers(t, consumers, settings)
-		before := r.consumers().Summary().RecordBytes
+		records := func() int64 {
+			s := r.consumers().Summary()
+			return (s.RecordBytes - s.Reports.Bytes) / consumer.RecordBytes
+		}
+		before := records()
 		batch := jobs(messages, message.Message{})
 		for i := range batch.Items {
 			batch.Items[i].MaxMessages = 10
@@ -75,8 +79,8 @@ func TestPublishTrimAndExpiryTouchNoAbsentConsumer(t *testing.T) {
 		if got := r.consumers().Find(1).Counts(); got.Pending != messages || got.DeadLetters != 1 {
 			t.Errorf("%s: the first consumer has %+v", settings, got)
 		}
-		if records := (r.consumers().Summary().RecordBytes - before) / consumer.RecordBytes; records != messages+2 {
-			t.Errorf("%s: there are %d more records", settings, records)
+		if more := records() - before; more != messages+2 {
+			t.Errorf("%s: there are %d more records", settings, more)
 		}
 	}
 }

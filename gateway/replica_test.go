@@ -106,8 +106,11 @@ func (r *replica) leftovers() []string {
 	for r.consumers().Summary().Due != 0 {
 		r.follow(entry.Tidy{Time: 1 << 40})
 	}
-	r.follow(entry.Trim{Through: r.Seq()})
-	wanted := regexp.MustCompile(`^"w\\(x01|x02|n|r)|^"c(\\x00){7}(\\x..|\\?.)\\x0[12]`) // settings, progress, queues and their totals
+	r.follow(entry.Trim{Through: r.Seq()}, entry.ForgetSuperseded{Through: r.consumers().Marks().Through(r.Seq())})
+	for r.consumers().Summary().Reports.Bytes != 0 {
+		r.follow(entry.ForgetReports{})
+	}
+	wanted := regexp.MustCompile(`^"w\\(x01|x02|n|r|x12)|^"c(\\x00){7}(\\x..|\\?.)\\x0[12]`) // settings, progress, queues and totals
 	r.outcomes = nil
 	return slices.DeleteFunc(r.finish(), func(line string) bool { return !strings.Contains("chnw", line[1:2]) || wanted.MatchString(line) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
@@ -19,20 +20,20 @@ func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64
 	if err := caller.MayConsume(want.Consumer); err != nil {
 		return nil, err
 	}
-	return cs.join(ctx, want.Consumer, dispatch.WorkerOptions{Channel: id, MaxInFlight: want.MaxInFlight, Waker: waker})
+	consumerID, current, err := cs.findOrCreate(ctx, caller, want.Consumer)
+	if err != nil {
+		return nil, err
+	}
+	return cs.dispatcher.Join(ctx, consumerID, current, dispatch.WorkerOptions{Channel: id, MaxInFlight: want.MaxInFlight, Waker: waker})
 }
 
 // ConsumeFor adds a worker that delivers to the sink of a consumer, for as long as it has that sink.
 func (cs *Consumers) ConsumeFor(ctx context.Context, sink consume.Sink, want wire.Consume, waker push.Waker) (*dispatch.Worker, error) {
-	return cs.join(ctx, want.Consumer, dispatch.WorkerOptions{Sink: sink, MaxInFlight: want.MaxInFlight, Waker: waker})
-}
-
-func (cs *Consumers) join(ctx context.Context, name string, options dispatch.WorkerOptions) (*dispatch.Worker, error) {
-	id, current, err := cs.find(ctx, name)
+	id, current, err := cs.find(ctx, want.Consumer)
 	if err != nil {
 		return nil, err
 	}
-	return cs.dispatcher.Join(ctx, id, current, options)
+	return cs.dispatcher.Join(ctx, id, current, dispatch.WorkerOptions{Sink: sink, MaxInFlight: want.MaxInFlight, Waker: waker})
 }
 
 // Settle passes a worker's verdict to the journal, with the drafts to publish if it is
@@ -53,6 +54,9 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
 	e := entry.Settle{Time: clock.Millis(), Answer: a}
+	if a.Reply != nil && cs.hub.State().Level < member.Shared { // there are no reports yet, and the ack must not fail for that
+		e.Reply = nil
+	}
 	if len(drafts) > 0 {
 		if e.Publish, err = cs.publisher.check(ctx, caller, drafts); err != nil {
 			return err

@@ -28,6 +28,10 @@ const (
 	QueueExpiry                      // queue, time, turn
 	QueueTotals                      // none
 	Scheduled                        // none, time, seq
+	Superseded                       // none, pattern
+	Superseding                      // a hash of the pattern, seq, pattern
+	DeliveryReport                   // none, seq, consumer or zero
+	ReportTotals                     // none
 )
 
 // An Address is the key of such a record. Addresses sort by their fields, in order.
@@ -91,6 +95,12 @@ func (b *workBatch) Remove(at Address) {
 	b.delete(b.key)
 }
 
+// RemoveRange removes the records from one address up to but not including another.
+func (b *workBatch) RemoveRange(from, to Address) {
+	b.durable = true
+	b.deleteRange(from.key(), to.key())
+}
+
 // RemoveWork removes all records of consumers and queues. It is for [Repair.Mend].
 func (b *workBatch) RemoveWork() {
 	b.durable = true
@@ -148,7 +158,16 @@ func (s recordReader) Each(kind Kind, visit func(Address, *record.Reader)) error
 // View lends f the records as they are stored, and returns the first error in reading them. Its caller may be
 // holding up the writer, so it does not queue behind other reads. One view runs at a time.
 func (s recordReader) View(f func(Records)) error {
-	return s.readIn(s.viewSlot, func(it *pebble.Iterator) error {
+	return s.viewIn(s.viewSlot, f)
+}
+
+// LongView is View for a reader that holds up nobody. It takes its turn among the other reads.
+func (s recordReader) LongView(f func(Records)) error {
+	return s.viewIn(s.slots, f)
+}
+
+func (s recordReader) viewIn(slots chan struct{}, f func(Records)) error {
+	return s.readIn(slots, func(it *pebble.Iterator) error {
 		v := &view{db: s.db, it: it}
 		f(v)
 		return v.err

@@ -24,6 +24,7 @@ var routeAccess = map[string]string{
 	"DELETE /v1/snapshot/*":   "/v1/snapshot/a",
 	"GET /v1/snapshot/*":      "/v1/snapshot/a",
 	"GET /v1/history/*":       "/v1/history/a",
+	"GET /v1/deliveries/:seq": "/v1/deliveries/1",
 	"GET /v1/sse/*":           "/v1/sse/a",
 	"POST /v1/sse/ticket":     "/v1/sse/ticket",
 	"GET /v1/consumers":       "/v1/consumers",

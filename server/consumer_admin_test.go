@@ -16,7 +16,7 @@ func TestConsumerGetsDefaultsAndTakesItsOwnSettingsBack(t *testing.T) {
 	const want = `{"name":"50%25 é|?","subject":"/orders/**","start":"new","ack_timeout_ms":30000,"max_attempts":5,` +
 		`"backoff":{"initial_ms":1000,"max_ms":60000},"max_in_flight":100,"ordered":false,"exclusive":false,"by_priority":false,` +
 		`"max_bytes":1073741824,"when_full":"refuse",` +
-		`"pending":0,"delayed":0,"in_flight":0,"dead_letters":0,"acked":0,"dropped":0,"bytes":0,"workers":0,"oldest_age_ms":0}` + "\n"
+		`"pending":0,"delayed":0,"in_flight":0,"dead_letters":0,"acked":0,"dropped":0,"cancelled":0,"bytes":0,"workers":0,"oldest_age_ms":0}` + "\n"
 	if got := n.Define("50%25 é|?", "orders/**", nil).Raw; got != want {
 		t.Fatalf("got  %swant %s", got, want)
 	}

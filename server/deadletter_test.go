@@ -86,7 +86,7 @@ func TestRedriveAndPurgeTouchOnlyWhatTheyName(t *testing.T) {
 
 	n.AwaitCounts("other", counts{DeadLetters: total})
 	n.OK(http.MethodDelete, "/v1/consumers/other/dead-letters", nil)
-	if got := n.Get("/v1/consumers/other").Raw; !strings.Contains(got, `"dead_letters":0,"acked":0,"dropped":0,"bytes":0`) {
+	if got := n.Get("/v1/consumers/other").Raw; !strings.Contains(got, `"dead_letters":0,"acked":0,"dropped":0,"cancelled":0,"bytes":0`) {
 		t.Errorf("after the purge: %s", got)
 	}
 }

@@ -87,7 +87,7 @@ func reportCounters(report reporter, c *gateway.Counters) {
 	report(counter, "delivered_total", float64(c.Delivered.Load()), "Message frames sent to this node's clients.")
 	report(counter, "fell_behind_total", float64(c.FellBehind.Load()), "Times that a subscription fell behind.")
 	report(counter, "resyncs_total", float64(c.Resyncs.Load()), "Gaps that could not be filled for a subscriber.")
-	report(counter, "consumer_dropped_total", float64(c.Dropped.Load()), "Messages lost because a consumer's own store was full.")
+	report(counter, "consumer_dropped_total", float64(c.Dropped.Load()), "Messages that consumers have dropped, for lack of room or past their max_age.")
 }
 
 func reportIngested(report reporter, c *gateway.Counters, bridges []config.Bridge) {

@@ -196,16 +196,18 @@ func (j *streamJournal) withdraw() {
 	j.pending = j.pending[:len(j.pending)-1]
 }
 
-// outrunning reports whether the newest pending envelope could push an earlier one out of the stream unread.
+// outrunning reports whether the newest pending envelope could push an earlier one out of the stream unread,
+// or would leave an urgent entry much to wait behind.
 // A probe always goes, since only its return settles an envelope that went missing.
 func (j *streamJournal) outrunning() bool {
+	const maxAhead = 2 << 20
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	var bytes int64
 	for _, s := range j.pending {
 		bytes += s.bytes
 	}
-	return len(j.pending) > 1 && !j.pending[len(j.pending)-1].group.Empty() && bytes > j.member.streams.capacity.unreadBytes()
+	return len(j.pending) > 1 && !j.pending[len(j.pending)-1].group.Empty() && bytes > min(maxAhead, j.member.streams.capacity.unreadBytes())
 }
 
 // next waits for a group, and returns an empty one when a probe is due.

@@ -12,7 +12,7 @@ type Legacy struct {
 	ID       uint64
 	Settings consume.Settings
 
-	Deliveries, Owner, Acked, Dropped, Deaths uint64
+	Deliveries, Owner, Acked, Dropped, Cancelled, Deaths uint64
 
 	// Each list is in order of the seqs, and follows that of the Legacy before. The messages must be stored.
 	Open    []Message // in flight if they have a worker
@@ -22,10 +22,11 @@ type Legacy struct {
 
 // Adopt adds to a consumer, which it first defines if need be. What it adds has room of its own.
 func (t *Table) Adopt(l *Legacy) {
+	t.reports.Floor = t.batch.State().Head // what has become of earlier messages is not known
 	c := t.byID[l.ID]
 	if c == nil {
 		c = t.add(l.ID, l.Settings.Name)
-		c.progress = progress{deliveries: l.Deliveries, owner: l.Owner, acked: l.Acked, dropped: l.Dropped, told: l.Dropped, deaths: l.Deaths}
+		c.progress = progress{deliveries: l.Deliveries, owner: l.Owner, acked: l.Acked, dropped: l.Dropped, told: l.Dropped, cancelled: l.Cancelled, deaths: l.Deaths}
 		t.change(c, 0, func(u *update) { u.configure(l.Settings) })
 	}
 	t.change(c, 0, func(u *update) {

@@ -69,15 +69,16 @@ func (u *update) shed() {
 	unread := u.backlog.Scan(u.batch, &u.budget, queue.LeastUrgent, 1)
 	for u.overfull() && u.budget.Spend(1) {
 		var m *Message
-		if u.dead.count > 0 {
+		dead := u.dead.count > 0
+		if dead {
 			m = u.takeOldestLetter()
 		} else if u.opened.all.count > 0 && (!u.settings.ByPriority || u.backlog.Unread().Count == 0) {
 			m = u.takeOldestOpened()
 		} else if e, ok := unread.Next(); ok {
 			m = u.read(&e)
 		}
-		if m != nil {
-			u.drop(m)
+		if m != nil && (dead || !u.table.marks.Cancelled(m.Subject, m.Seq) || !u.giveUp(m)) {
+			u.drop(m, u.now)
 		}
 	}
 }

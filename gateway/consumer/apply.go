@@ -3,10 +3,12 @@ package consumer
 import (
 	"slices"
 
+	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // Apply implements [Engine].
@@ -20,7 +22,7 @@ func (t *Table) Apply(e entry.Entry, local bool) (outcome entry.Outcome) {
 	}
 	switch e := e.(type) {
 	case entry.Define:
-		outcome.Err = t.define(e.Settings)
+		outcome.Err = t.define(e.Settings, e.If)
 	case entry.Remove:
 		outcome.Err = t.remove(e.Name)
 	case entry.Hold:
@@ -39,6 +41,12 @@ func (t *Table) Apply(e entry.Entry, local bool) (outcome entry.Outcome) {
 		change(e.Consumer, e.Time, func(u *update) { outcome.Changed = u.redriveOrPurge(e) })
 	case entry.Tidy:
 		t.tidy(e.Time)
+	case entry.ForgetReports:
+		t.reports.Forget(t.batch, e.Before, e.MaxBytes)
+	case entry.ForgetSuperseded:
+		for p, seq := range e.Through {
+			t.marks.Forget(t.batch, p, seq)
+		}
 	}
 	return outcome
 }
@@ -58,9 +66,11 @@ func (t *Table) Settle(e entry.Settle, allow func() error) (outcome entry.Outcom
 	return outcome
 }
 
-func (t *Table) define(s consume.Settings) error {
+func (t *Table) define(s consume.Settings, condition entry.Condition) error {
 	state, c := t.batch.State(), t.byName[s.Name]
 	switch {
+	case condition == entry.Absent && c != nil, condition == entry.SameTemplate && (c == nil || c.settings.Template != s.Template):
+		return nil
 	case c == nil:
 		state.Consumers++
 		c = t.add(state.Consumers, s.Name)
@@ -103,7 +113,7 @@ func (u *update) hold(e entry.Hold) {
 
 // tidy gives the busy consumers their turns by the time, so that none waits for another to finish.
 func (t *Table) tidy(now int64) {
-	t.queues.Tidy(now, 4*entryBudget)
+	t.queues.Tidy(now, 4*entryBudget, func(seq, turn uint64) { report.Release(t.batch, seq, turn) })
 	for budget := entryBudget; t.busy.Len() > 0 && budget > 0; {
 		id, _ := t.busy.GetAt(int(uint64(now) % uint64(t.busy.Len())))
 		t.change(t.byID[id], now, func(u *update) {
@@ -137,6 +147,14 @@ func (t *Table) CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) err
 }
 
 // Offer implements [Engine].
-func (t *Table) Offer(m *message.Message) {
-	t.queues.Offer(m)
+func (t *Table) Offer(m *message.Message, supersedes subject.Set) {
+	for _, p := range supersedes {
+		t.marks.Add(t.batch, p, m.Seq, m.Time)
+		t.changes.Superseded = true
+	}
+	if turn := t.queues.Offer(m); turn != 0 || m.DeliverAt != 0 || supersedes != nil {
+		h := report.NewHeader(m, turn)
+		h.Supersedes = supersedes
+		t.reports.Begin(t.batch, m.Seq, h)
+	}
 }

@@ -22,6 +22,7 @@ func (u *update) claim(workers []entry.Worker, local bool) {
 	u.advance()
 	if len(workers) == 0 {
 		u.buryExpired()
+		u.sift()
 	}
 	workers = slices.DeleteFunc(slices.Clone(workers), func(w entry.Worker) bool { return u.Replaced(w.ID) })
 
@@ -96,6 +97,7 @@ func (u *update) nextUnread(backlog *queue.Scanner) *Message {
 	if u.giveUp(m) {
 		return nil
 	}
+	u.cancelEarlier(m)
 	if u.link(m); m.before != 0 {
 		u.wait(m)
 		return nil

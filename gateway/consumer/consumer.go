@@ -25,6 +25,7 @@ const (
 
 // A consumer is the state of one consumer.
 type consumer struct {
+	table    *Table
 	settings *consume.Settings // never changed in place
 	progress
 	chores  chores
@@ -40,9 +41,13 @@ type progress struct {
 	owner      uint64 // the one worker of an exclusive consumer, once there is one
 	acked      uint64
 	dropped    uint64
+	cancelled  uint64
 	told       uint64 // of the dropped, to workers
 	deaths     uint64 // the Number of its latest dead letter
 	dead       span
+
+	sifted  uint64 // the seq through which it has looked for what was superseded
+	sifting uint64 // the same, once the pass that is under way has ended; or zero
 
 	bytes int64 // of the messages that it has read and still keeps
 	grace int64 // what it may have beyond max_bytes, since it found that much in history
@@ -79,6 +84,7 @@ type Message struct {
 	Receipt  uint64 // the number of its last delivery
 	Until    int64  // the end of its timeout or its backoff; zero if it has neither
 
+	reported bool   // it has a row in its delivery report
 	suspect  bool   // it was in hand when a worker failed, so it goes out alone
 	excuses  uint64 // the attempts that do not count, since they failed through no fault of the message
 	timeouts uint64 // the attempts that its last worker has spent by silence

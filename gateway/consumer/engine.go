@@ -3,11 +3,14 @@ package consumer
 import (
 	"iter"
 
+	"github.com/tidegate/tidegate/gateway/report"
+	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // An Engine applies what concerns consumers. It is a [Table], except in a cluster that is still at the first feature level.
@@ -22,14 +25,20 @@ type Engine interface {
 	Settle(e entry.Settle, allow func() error) entry.Outcome
 	// CheckRoom returns an error if some consumer has no room for the items that are not exempt.
 	CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) error
-	// Offer passes on a guaranteed message that has just been published.
-	Offer(*message.Message)
+	// Offer passes on a guaranteed message that has just been published, and the patterns that it supersedes.
+	Offer(m *message.Message, supersedes subject.Set)
 
 	// All returns the consumers by id, in no order.
 	All() iter.Seq2[uint64, View]
 	// Find returns the consumer with the given id, or nil.
 	Find(id uint64) View
 	Summary() Summary
+	// Marks returns what has been superseded.
+	Marks() *supersede.Marks
+	// Recipients returns the consumers that have or had a message in their backlog, or have it in flight. One may
+	// come more than once. The turn is that of the message's [report.Header]. Audience says about how many there are.
+	Recipients(records history.Records, m *message.Message, turn uint64) []Recipient
+	Audience(*message.Message) int
 }
 
 // A View is a consumer as others may see it. It is the engine's own, so it may be used only between batches.
@@ -42,6 +51,8 @@ type View interface {
 	Due() int64
 	// Serves reports whether a claim by a worker that has room could get anywhere.
 	Serves(worker uint64) bool
+	// Urgent reports whether the next message is of the highest priority.
+	Urgent() bool
 	// Replaced reports whether it belongs to another worker.
 	Replaced(worker uint64) bool
 	// Held returns how many messages a worker has in flight.
@@ -66,6 +77,8 @@ type Changes struct {
 	Queues     []uint64        // those that changed
 	Deliveries []Delivery      // to this node's workers
 	Losses     []Loss
+	Reported   []uint64          // the seqs of the messages whose report has a new row
+	Superseded bool              // a message has superseded others
 	Dropped    map[string]uint64 // by the consumer's name
 }
 
@@ -104,6 +117,8 @@ type Loss struct {
 type Summary struct {
 	Due          int64 // when an [entry.Tidy] is next needed, or zero
 	DelayedBytes int64
+	Superseded   int // patterns that have a mark
+	Reports      report.Log
 	RecordBytes  int64 // about what their records take in the store
 }
 

@@ -20,14 +20,18 @@ func Mend(store *history.Store) (err error) {
 	if m.queues, err = queue.NewSalvage(store); err != nil {
 		return err
 	}
-	if err := errors.Join(m.readConsumers(), m.readMessages()); err != nil {
+	if err := errors.Join(m.table.marks.Load(store), m.readConsumers(), m.readMessages()); err != nil {
 		return err
 	}
 
-	m.commit(func(b *history.Batch) { b.RemoveWork() })
+	m.commit(func(b *history.Batch) {
+		b.RemoveWork()
+		m.table.marks.Store(b)
+		m.table.reports.Floor = b.State().Head
+	})
 	m.inSteps(m.scheduled, func(_ *history.Batch, messages []message.Message) {
 		for i := range messages {
-			m.table.Offer(&messages[i])
+			m.table.queues.Offer(&messages[i])
 		}
 	})
 	for _, id := range slices.Sorted(maps.Keys(m.byID)) {
@@ -143,6 +147,7 @@ func (m *mending) adopt(s *survivor) {
 		return true
 	}))
 	l := Legacy{ID: s.id(), Settings: *s.settings, Deliveries: s.deliveries, Owner: s.owner, Acked: s.acked, Dropped: s.dropped, Deaths: s.deaths}
+	l.Cancelled = s.cancelled
 	l.Dropped += uint64(len(s.read) - len(read))
 	if s.remains != nil {
 		l.Dropped += s.remains.Count - min(s.remains.Count, uint64(len(s.unread)))

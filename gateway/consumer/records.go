@@ -33,7 +33,8 @@ func readSpan(r *record.Reader) span {
 
 // AppendTo appends the record of its progress.
 func (c *consumer) AppendTo(dst []byte) []byte {
-	dst = record.AppendUints(dst, c.deliveries, c.owner, c.acked, c.dropped, c.told, c.deaths, uint64(c.bytes), uint64(c.grace), uint64(c.text))
+	dst = record.AppendUints(dst, c.deliveries, c.owner, c.acked, c.dropped, c.cancelled, c.told, c.deaths)
+	dst = record.AppendUints(dst, c.sifted, c.sifting, uint64(c.bytes), uint64(c.grace), uint64(c.text))
 	dst = record.AppendUints(c.opened.all.appendTo(c.dead.appendTo(dst)), c.opened.alarms, uint64(c.opened.alarm))
 	for _, ready := range c.opened.ready {
 		dst = ready.appendTo(dst)
@@ -46,8 +47,8 @@ func (c *consumer) AppendTo(dst []byte) []byte {
 // readProgress undoes [consumer.AppendTo], up to the backlog.
 func (c *consumer) readProgress(r *record.Reader) {
 	c.progress = progress{
-		deliveries: r.Uint(), owner: r.Uint(), acked: r.Uint(), dropped: r.Uint(), told: r.Uint(), deaths: r.Uint(),
-		bytes: r.Int(), grace: r.Int(), text: r.Int(), dead: readSpan(r),
+		deliveries: r.Uint(), owner: r.Uint(), acked: r.Uint(), dropped: r.Uint(), cancelled: r.Uint(), told: r.Uint(), deaths: r.Uint(),
+		sifted: r.Uint(), sifting: r.Uint(), bytes: r.Int(), grace: r.Int(), text: r.Int(), dead: readSpan(r),
 	}
 	c.opened = opened{all: readSpan(r), alarms: r.Uint(), alarm: r.Int()}
 	for i := range c.opened.ready {
@@ -61,7 +62,7 @@ func (m *Message) appendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, m.Epoch, uint64(m.Size), uint64(m.Time), uint64(m.ExpiresAt), record.RankCode(m.Rank),
 		m.Attempts, m.Worker, m.Receipt, uint64(m.Until), m.excuses, m.timeouts, m.before, m.after)
 	dst = record.AppendField(record.AppendField(dst, m.Subject), m.Error)
-	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked))
+	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked, m.reported))
 }
 
 func readMessage(r *record.Reader, seq uint64) Message {
@@ -70,7 +71,7 @@ func readMessage(r *record.Reader, seq uint64) Message {
 		Attempts: r.Uint(), Worker: r.Uint(), Receipt: r.Uint(), Until: r.Int(),
 		excuses: r.Uint(), timeouts: r.Uint(), before: r.Uint(), after: r.Uint(), Subject: r.Subject(), Error: string(r.Field()),
 	}
-	r.Flags(&m.Redriven, &m.suspect, &m.linked)
+	r.Flags(&m.Redriven, &m.suspect, &m.linked, &m.reported)
 	return m
 }
 
@@ -118,8 +119,9 @@ func Load(store *history.Store) (_ *Table, err error) {
 		})
 	}
 	err = errors.Join(
+		t.marks.Load(store), t.reports.Load(store),
 		store.Each(history.ConsumerSettings, func(at history.Address, r *record.Reader) {
-			t.byID[at.Owner] = &consumer{settings: new(entry.ReadSettings(r)), backlog: queue.Backlog{Owner: at.Owner}}
+			t.byID[at.Owner] = &consumer{table: t, settings: new(entry.ReadSettings(r)), backlog: queue.Backlog{Owner: at.Owner}}
 		}),
 		withOwner(history.ConsumerProgress, func(c *consumer, _ uint64, r *record.Reader) {
 			c.readProgress(r)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -18,7 +19,7 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 	case m != nil && (m.Epoch != r.Epoch || m.Receipt == 0), m == nil && u.forgot(r):
 		return false, ErrStrangeReceipt
 	case m == nil:
-		return false, nil
+		return u.ackCancelled(a, allow)
 	case a.Verdict != consume.Ack && !u.Current(r):
 		return false, nil
 	case a.Verdict == consume.Ack && allow != nil:
@@ -39,6 +40,7 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 	switch m = take(); a.Verdict {
 	case consume.Ack:
 		u.acked++
+		u.report(m, consume.Acked, u.now, a.Reply)
 		u.forget(m)
 	case consume.Reject:
 		m.Error = a.Error
@@ -74,6 +76,9 @@ func (u *update) forgot(r consume.Receipt) bool {
 		return true
 	}
 	if u.backlog.Unread().Count == 0 {
+		return false
+	}
+	if report.RowOf(u.batch, r.Seq, u.id()) != nil {
 		return false
 	}
 	m, stored := u.batch.Stored(r.Seq)
@@ -167,11 +172,13 @@ func (u *update) leave(worker uint64) {
 	}
 }
 
-// redriveOrPurge returns how many dead letters it has changed. One that has expired could only die again, and is not redriven.
+// redriveOrPurge returns how many dead letters it has changed. One that has expired or been superseded is not redriven.
 func (u *update) redriveOrPurge(e entry.DeadLetterAction) (n int) {
 	for _, seq := range e.Seqs {
 		switch l := u.letter(seq); {
-		case l == nil, e.Before > 0 && l.Number >= e.Before, e.Redrive && message.Expired(l.ExpiresAt, u.now):
+		case l == nil, e.Before > 0 && l.Number >= e.Before:
+			continue
+		case e.Redrive && (message.Expired(l.ExpiresAt, u.now) || u.table.marks.Cancelled(l.Subject, l.Seq)):
 			continue
 		case e.Redrive:
 			m := u.takeLetter(l)

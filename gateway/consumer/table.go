@@ -6,6 +6,8 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/report"
+	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 )
@@ -16,24 +18,27 @@ type Table struct {
 	byID      map[uint64]*consumer
 	byName    map[string]*consumer // without those that are being removed
 	busy      btree.Set[uint64]
-	flying    map[uint64]int32 // by seq, how many consumers have the message in flight
+	flying    map[uint64]*flight // by seq, the first of a message's flights
+	marks     supersede.Marks
+	reports   report.Log
 	footprint int64
 
 	// These belong to the batch.
 	batch          *history.Batch
 	changes        Changes
+	storedReports  report.Log
 	changed        []*consumer
 	changedFlights []*flight
 }
 
 // NewTable returns one without consumers.
 func NewTable() *Table {
-	return &Table{queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, flying: map[uint64]int32{}}
+	return &Table{queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, flying: map[uint64]*flight{}}
 }
 
 // Begin implements [Engine].
 func (t *Table) Begin(b *history.Batch) {
-	t.batch, t.changes = b, Changes{}
+	t.batch, t.changes, t.storedReports = b, Changes{}, t.reports
 	t.queues.Begin(b)
 	if len(t.byID) > 0 {
 		b.Holds = t.holds
@@ -41,7 +46,7 @@ func (t *Table) Begin(b *history.Batch) {
 }
 
 func (t *Table) holds(m *message.Message) bool {
-	return t.flying[m.Seq] > 0 || t.queues.Holds(m)
+	return t.flying[m.Seq] != nil || t.queues.Holds(m)
 }
 
 // End implements [Engine]. A record that several entries have changed is written once.
@@ -60,6 +65,9 @@ func (t *Table) End() Changes {
 		t.show(c)
 	}
 	t.changed, t.changedFlights = nil, nil
+	if t.reports != t.storedReports {
+		t.reports.Store(t.batch)
+	}
 	t.changes.Queues = t.queues.End()
 	return t.changes
 }
@@ -76,7 +84,7 @@ func (t *Table) show(c *consumer) {
 // change lets f change a consumer, and keeps all that follows from it right.
 func (t *Table) change(c *consumer, now int64, f func(*update)) {
 	before := c.footprint()
-	f(&update{consumer: c, table: t, batch: t.batch, stored: openedStore{&c.opened, c, t.batch}, now: now, budget: entryBudget})
+	f(&update{consumer: c, batch: t.batch, stored: openedStore{&c.opened, c, t.batch}, now: now, budget: entryBudget})
 	if !c.changed {
 		c.changed, t.changed = true, append(t.changed, c)
 	}
@@ -91,7 +99,7 @@ func (t *Table) change(c *consumer, now int64, f func(*update)) {
 }
 
 func (t *Table) add(id uint64, name string) *consumer {
-	c := new(consumer)
+	c := &consumer{table: t}
 	c.backlog.Owner = id
 	t.byID[id], t.byName[name] = c, c
 	t.footprint += c.footprint()
@@ -108,7 +116,10 @@ func (t *Table) delete(c *consumer) {
 
 func (t *Table) beginFlight(f *flight) {
 	f.consumer.flights.add(f)
-	t.flying[f.Seq]++
+	if f.right = t.flying[f.Seq]; f.right != nil {
+		f.right.left = f
+	}
+	t.flying[f.Seq] = f
 }
 
 func (t *Table) touchFlight(f *flight) {
@@ -121,7 +132,15 @@ func (t *Table) endFlight(f *flight) {
 	if f.ended = true; f.stored {
 		t.batch.Remove(f.consumer.address(history.InFlight, f.Seq))
 	}
-	if t.flying[f.Seq]--; t.flying[f.Seq] == 0 {
+	if f.right != nil {
+		f.right.left = f.left
+	}
+	switch {
+	case f.left != nil:
+		f.left.right = f.right
+	case f.right != nil:
+		t.flying[f.Seq] = f.right
+	default:
 		delete(t.flying, f.Seq)
 		t.batch.Release(f.Seq)
 	}
@@ -155,7 +174,10 @@ func (t *Table) live(id uint64) *consumer {
 
 // Summary implements [Engine].
 func (t *Table) Summary() Summary {
-	s := Summary{Due: t.queues.Due(), DelayedBytes: t.queues.Delayed().Bytes, RecordBytes: t.footprint + RecordBytes*int64(t.queues.Records())}
+	s := Summary{
+		Due: t.queues.Due(), DelayedBytes: t.queues.Delayed().Bytes, Superseded: t.marks.Len(), Reports: t.reports,
+		RecordBytes: t.footprint + t.reports.Bytes + RecordBytes*(int64(t.queues.Records())+int64(t.marks.Len())),
+	}
 	if t.busy.Len() > 0 {
 		s.Due = queue.AtOnce
 	}

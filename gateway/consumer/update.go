@@ -2,9 +2,9 @@ package consumer
 
 import (
 	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
-	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -12,7 +12,6 @@ import (
 // take gets it from where it was, and fly, wait, bury or forget puts it where it belongs.
 type update struct {
 	*consumer
-	table  *Table
 	batch  *history.Batch
 	stored openedStore
 	now    int64
@@ -46,30 +45,38 @@ func (u *update) land(f *flight) *Message {
 func (u *update) wait(m *Message) {
 	u.budget.Spend(recordWork)
 	if !u.giveUp(m) {
+		u.report(m, consume.Pending, m.Time, nil)
 		u.stored.add(m)
 	}
 }
 
-// hopeless reports whether a message may not go out again.
-func (u *update) hopeless(m *Message) bool {
-	return message.Expired(m.ExpiresAt, u.now) || m.Attempts >= u.settings.MaxAttempts || u.tooOld(m)
+// outcome returns what time, or a later message, has made of one that waits.
+func (u *update) outcome(m *Message) (consume.Outcome, int64) {
+	cancelled := u.table.marks.CancelledAt(u.batch, m.Subject, m.Seq)
+	return report.Deadlines{Cancelled: cancelled, Expires: m.ExpiresAt, TooOld: report.TooOld(m.Time, u.settings)}.Outcome(u.now)
 }
 
-func (u *update) tooOld(m *Message) bool {
-	return u.settings.MaxAge != 0 && m.Time+int64(u.settings.MaxAge) <= u.now
+// hopeless reports whether a message may not go out again.
+func (u *update) hopeless(m *Message) bool {
+	outcome, _ := u.outcome(m)
+	return outcome != consume.Pending || m.Attempts >= u.settings.MaxAttempts
 }
 
 // giveUp ends a message that is hopeless, and reports whether it did.
 func (u *update) giveUp(m *Message) bool {
-	switch {
-	case !u.hopeless(m):
-		return false
-	case message.Expired(m.ExpiresAt, u.now):
-		u.bury(m, consume.TooLate, m.ExpiresAt)
+	switch outcome, at := u.outcome(m); {
+	case outcome == consume.Cancelled:
+		u.cancelled++
+		u.report(m, outcome, at, nil)
+		u.forget(m)
+	case outcome == consume.Dead:
+		u.bury(m, consume.TooLate, at)
 	case m.Attempts >= u.settings.MaxAttempts:
 		u.bury(m, consume.MaxAttempts, u.now)
+	case outcome == consume.Dropped:
+		u.drop(m, at)
 	default:
-		u.drop(m)
+		return false
 	}
 	return true
 }
@@ -80,6 +87,7 @@ func (u *update) bury(m *Message, reason consume.Reason, died int64) {
 	u.budget.Spend(recordWork)
 	u.unlink(m)
 	u.deaths++
+	u.report(m, consume.Dead, died, nil)
 	u.addLetter(&Letter{Message: *m, Reason: reason, Died: died, Number: u.deaths})
 }
 
@@ -115,7 +123,8 @@ func (u *update) forget(m *Message) {
 	u.grace = max(0, u.grace-queue.Cost(m.Size))
 }
 
-func (u *update) drop(m *Message) {
+func (u *update) drop(m *Message, at int64) {
+	u.report(m, consume.Dropped, at, nil)
 	u.forget(m)
 	u.countDropped(1)
 }

@@ -28,7 +28,8 @@ func (c *consumer) Counts() consume.Counts {
 	missed, _ := c.backlog.Missed()
 	return consume.Counts{
 		Pending: unread.Count + delayed.Count + c.opened.all.count, Delayed: delayed.Count, InFlight: uint64(len(c.flights.bySeq)),
-		DeadLetters: c.dead.count, Acked: c.acked, Dropped: c.dropped + missed, Bytes: c.bytes + unread.Bytes + delayed.Bytes,
+		DeadLetters: c.dead.count, Acked: c.acked, Dropped: c.dropped + missed, Cancelled: c.cancelled,
+		Bytes: c.bytes + unread.Bytes + delayed.Bytes,
 	}
 }
 
@@ -42,6 +43,11 @@ func (c *consumer) Due() int64 {
 func (c *consumer) Serves(worker uint64) bool {
 	next, _ := c.upNext()
 	return !c.Replaced(worker) && (c.told < c.dropped || next != notReady && c.flights.accepts(worker, next.suspect()))
+}
+
+func (c *consumer) Urgent() bool {
+	next, _ := c.upNext()
+	return next <= classOf(message.HighRank, false)
 }
 
 func (c *consumer) Status(records history.Records, now int64) (status consume.Consumer, stale bool) {
@@ -61,7 +67,7 @@ func (c *consumer) Status(records history.Records, now int64) (status consume.Co
 	}
 	status.OldestAgeMS = now - oldest
 	due := c.Due()
-	return status, due != 0 && due <= now || c.backlog.HasExpired(records, now)
+	return status, due != 0 && due <= now || c.unsifted() || c.backlog.HasExpired(records, now)
 }
 
 func (c *consumer) Letters(store *history.Store, after uint64, visit func(*Letter, *message.Message) bool) error {

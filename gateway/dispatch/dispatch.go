@@ -18,16 +18,28 @@ import (
 // proposes the entries that its workers and its clock call for.
 type Dispatcher struct {
 	journal journal.Journal
-	arrived chan struct{}
 
 	mu      sync.Mutex               // guards the views and their workers too; never held across I/O
 	views   map[uint64]*consumerView // of the consumers that have a worker here
 	byQueue map[uint64]map[*consumerView]struct{}
 	workers map[uint64]*Worker
-	waiting []*consumerView // those that may have something to propose
+	loaded  map[*Worker]struct{} // those that may have something in their outbox
+	lanes   [2]lane
 	scratch []uint64
 	closed  bool
 }
+
+// A lane is the views that may have something to propose. Urgent claims have one of their own, so that they never wait for others.
+type lane struct {
+	waiting []*consumerView
+	arrived chan struct{}
+}
+
+// The lanes.
+const (
+	normal = iota
+	urgent
+)
 
 type proposal struct {
 	entry entry.Entry
@@ -37,8 +49,9 @@ type proposal struct {
 // New returns a dispatcher that proposes to j while it runs.
 func New(j journal.Journal) *Dispatcher {
 	return &Dispatcher{
-		journal: j, arrived: make(chan struct{}, 1),
-		views: map[uint64]*consumerView{}, byQueue: map[uint64]map[*consumerView]struct{}{}, workers: map[uint64]*Worker{},
+		journal: j, lanes: [2]lane{{arrived: make(chan struct{}, 1)}, {arrived: make(chan struct{}, 1)}},
+		views: map[uint64]*consumerView{}, byQueue: map[uint64]map[*consumerView]struct{}{},
+		workers: map[uint64]*Worker{}, loaded: map[*Worker]struct{}{},
 	}
 }
 
@@ -100,14 +113,24 @@ func (v *consumerView) overdue() bool {
 
 // consider has Run look at a consumerView, if it may have something to propose. The caller holds mu.
 func (d *Dispatcher) consider(v *consumerView) {
-	calls := func(w *Worker) bool { return w.ending != nil || w.hungry() }
-	if v.queued || v.claiming || len(v.returns) == 0 && !slices.ContainsFunc(v.workers, calls) && !v.overdue() {
+	hungry := slices.ContainsFunc(v.workers, (*Worker).hungry)
+	if hungry && v.urgent {
+		d.enqueue(v, urgent)
+	}
+	ended := func(w *Worker) bool { return w.ending != nil }
+	if len(v.returns) > 0 || slices.ContainsFunc(v.workers, ended) || !v.claiming[urgent] && (hungry && !v.urgent || v.overdue()) {
+		d.enqueue(v, normal)
+	}
+}
+
+func (d *Dispatcher) enqueue(v *consumerView, which int) {
+	if v.queued[which] || v.claiming[which] {
 		return
 	}
-	v.queued = true
-	d.waiting = append(d.waiting, v)
+	l := &d.lanes[which]
+	v.queued[which], l.waiting = true, append(l.waiting, v)
 	select {
-	case d.arrived <- struct{}{}:
+	case l.arrived <- struct{}{}:
 	default:
 	}
 }
@@ -115,13 +138,19 @@ func (d *Dispatcher) consider(v *consumerView) {
 // Run proposes entries until ctx ends, and last those for the workers that have gone by then.
 func (d *Dispatcher) Run(ctx context.Context) {
 	const lastWords = time.Second
-	for ctx.Err() == nil {
-		select {
-		case <-d.arrived:
-			d.propose(ctx, d.takeWaiting())
-		case <-ctx.Done():
-		}
+	var running sync.WaitGroup
+	for which := range d.lanes {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				select {
+				case <-d.lanes[which].arrived:
+					d.propose(ctx, d.takeWaiting(which))
+				case <-ctx.Done():
+				}
+			}
+		})
 	}
+	running.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()
 	d.propose(last, d.close())
@@ -134,20 +163,22 @@ func (d *Dispatcher) propose(ctx context.Context, proposals []proposal) {
 	}
 }
 
-func (d *Dispatcher) takeWaiting() (proposals []proposal) {
+func (d *Dispatcher) takeWaiting(which int) (proposals []proposal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := clock.Millis()
-	for _, v := range d.waiting {
-		v.queued = false
-		proposals = d.giveBack(proposals, v, now)
+	now, l := clock.Millis(), &d.lanes[which]
+	for _, v := range l.waiting {
+		v.queued[which] = false
+		if which == normal {
+			proposals = d.giveBack(proposals, v, now)
+		}
 		if len(v.workers) > 0 {
-			proposals = d.claim(proposals, v, now)
+			proposals = d.claim(proposals, v, which, now)
 		} else {
 			d.forget(v)
 		}
 	}
-	d.waiting = nil
+	l.waiting = nil
 	return proposals
 }
 
@@ -174,7 +205,8 @@ func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) 
 			return false
 		}
 		delete(d.workers, w.id)
-		if w.held > 0 || v.claiming {
+		delete(d.loaded, w)
+		if w.held > 0 || v.claiming[normal] || v.claiming[urgent] {
 			leaves = append(leaves, proposal{entry: entry.Leave{Consumer: v.id, Time: now, Worker: w.id}, done: ignore})
 		}
 		return true
@@ -186,7 +218,7 @@ func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) 
 	return append(proposals, leaves...)
 }
 
-func (d *Dispatcher) claim(proposals []proposal, v *consumerView, now int64) []proposal {
+func (d *Dispatcher) claim(proposals []proposal, v *consumerView, which int, now int64) []proposal {
 	const maxWorkers = 256
 	e := entry.Claim{Consumer: v.id, Time: now}
 	for _, w := range v.workers {
@@ -196,15 +228,19 @@ func (d *Dispatcher) claim(proposals []proposal, v *consumerView, now int64) []p
 	}
 	if len(e.Workers) > 0 {
 		v.workers = append(v.workers[1:], v.workers[0]) // so that messages that come one at a time are shared too
-	} else if !v.overdue() {
+	} else if which == urgent || !v.overdue() {
 		return proposals
 	}
 
-	v.claiming = true
-	return append(proposals, proposal{entry: e, done: func(entry.Outcome) {
+	v.claiming[which] = true
+	proposed := entry.Entry(e)
+	if which == urgent {
+		proposed = entry.Urgent{Entry: e}
+	}
+	return append(proposals, proposal{entry: proposed, done: func(entry.Outcome) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		v.claiming = false
+		v.claiming[which] = false
 		d.consider(v)
 	}})
 }

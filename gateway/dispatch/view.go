@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
@@ -19,13 +20,14 @@ type consumerView struct {
 	queues   []uint64 // under which it is in byQueue
 	dropped  uint64
 	gone     bool
+	urgent   bool
 	due      int64
 	timer    *time.Timer // rings at due; nil until there has been one
 
 	workers  []*Worker
 	returns  []consume.Receipt // deliveries that were never sent
-	queued   bool              // it is among the waiting
-	claiming bool              // its claim is in the journal
+	queued   [2]bool           // by lane, whether it is among the waiting
+	claiming [2]bool           // and whether its claim is in the journal
 }
 
 // A pendingDelivery is one that a worker's transport has yet to take.
@@ -36,7 +38,7 @@ type pendingDelivery struct {
 
 // Show brings the views and the workers up to date with a batch. Only the goroutine that applies calls it.
 func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) {
-	if len(changes.Consumers)+len(changes.Queues) == 0 {
+	if len(changes.Consumers)+len(changes.Queues) == 0 && !changes.Superseded {
 		return
 	}
 	pending := make([]pendingDelivery, len(changes.Deliveries))
@@ -52,8 +54,11 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 	for i := range pending {
 		if w := d.workers[changes.Deliveries[i].Worker]; w != nil {
 			pending[i].returnBy = clock.Millis() + max(w.view.settings.AckTimeoutMS*3/4, 250)
-			w.outbox = append(w.outbox, &pending[i])
+			w.outbox, d.loaded[w] = append(w.outbox, &pending[i]), struct{}{}
 		}
+	}
+	if changes.Superseded {
+		d.withdraw(consumers.Marks())
 	}
 	for _, loss := range changes.Losses {
 		if w := d.workers[loss.Worker]; w != nil && !w.Settings.HasSink() {
@@ -74,6 +79,22 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 	}
 }
 
+// withdraw gives back the messages that were superseded after their claim, and are still unsent.
+func (d *Dispatcher) withdraw(marks *supersede.Marks) {
+	for w := range d.loaded {
+		w.outbox = slices.DeleteFunc(w.outbox, func(out *pendingDelivery) bool {
+			cancelled := marks.Cancelled(out.Subject, out.Receipt.Seq)
+			if cancelled {
+				w.view.returns = append(w.view.returns, out.Receipt)
+			}
+			return cancelled
+		})
+		if d.consider(w.view); len(w.outbox) == 0 {
+			delete(d.loaded, w)
+		}
+	}
+}
+
 // update brings v up to date with its consumer, which is nil if it has gone.
 func (d *Dispatcher) update(v *consumerView, c consumer.View) {
 	if v.gone = c == nil; v.gone {
@@ -83,7 +104,7 @@ func (d *Dispatcher) update(v *consumerView, c consumer.View) {
 		}
 		return
 	}
-	v.settings, v.dropped = c.Definition(), c.Counts().Dropped
+	v.settings, v.dropped, v.urgent = c.Definition(), c.Counts().Dropped, c.Urgent()
 	d.scratch = c.Queues(d.scratch[:0])
 	d.setQueues(v, d.scratch)
 

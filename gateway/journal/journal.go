@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -12,7 +13,8 @@ import (
 // A Journal puts entries in one order. It is all that differs between a single node and a cluster.
 type Journal interface {
 	// Append accepts e, and waits only if too much is accepted already. Entries that one
-	// goroutine appends keep their order. Unless Append fails, done is called exactly once,
+	// goroutine appends keep their order, except for an [entry.Urgent].
+	// Unless Append fails, done is called exactly once,
 	// when this node has applied e or never will; it must not block.
 	Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error
 
@@ -41,6 +43,25 @@ func Commit(ctx context.Context, j Journal, e entry.Entry) (entry.Outcome, error
 	case <-ctx.Done():
 		return entry.Outcome{}, ctx.Err()
 	}
+}
+
+// CommitAll is Commit for entries that may share a group. It returns the first error of an outcome.
+func CommitAll[E entry.Entry](ctx context.Context, j Journal, entries []E) (err error) {
+	done := make(chan error, len(entries))
+	for _, e := range entries {
+		if err := j.Append(ctx, e, func(o entry.Outcome) { done <- o.Err }); err != nil {
+			return err
+		}
+	}
+	for range entries {
+		select {
+		case failure := <-done:
+			err = cmp.Or(err, failure)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return err
 }
 
 // ErrStopped is the outcome of an entry that the journal has given up on.

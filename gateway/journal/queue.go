@@ -10,19 +10,32 @@ import (
 )
 
 const (
-	queueBytes = 64 << 20 // accepted and not yet answered
-	groupBytes = 1 << 20  // a larger entry is a group by itself
+	queueBytes  = 64 << 20 // accepted and not yet answered
+	urgentBytes = 8 << 20  // the same, of urgent entries
+	groupBytes  = 1 << 20  // a larger entry is a group by itself
 )
 
 // A Queue is where a [Journal] keeps the entries that it has accepted. Whatever arrives
 // while one group is being made durable goes into the next.
+//
+// Urgent entries have a lane of their own. While both lanes have entries, groups come from them in turn.
 type Queue struct {
-	room    *semaphore.Weighted
 	arrived chan struct{}
 
-	mu      sync.Mutex
+	mu             sync.Mutex
+	normal, urgent lane
+	last           *lane // of the last group
+	closed         bool
+}
+
+type lane struct {
+	room    *semaphore.Weighted
+	size    int64
 	waiting []proposal
-	closed  bool
+}
+
+func newLane(size int64) lane {
+	return lane{room: semaphore.NewWeighted(size), size: size}
 }
 
 type proposal struct {
@@ -33,22 +46,26 @@ type proposal struct {
 
 // NewQueue returns an empty queue.
 func NewQueue() *Queue {
-	return &Queue{room: semaphore.NewWeighted(queueBytes), arrived: make(chan struct{}, 1)}
+	return &Queue{normal: newLane(queueBytes), urgent: newLane(urgentBytes), arrived: make(chan struct{}, 1)}
 }
 
 // Append is [Journal.Append].
 func (q *Queue) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
-	size := min(e.Size(), queueBytes)
-	if err := q.room.Acquire(ctx, size); err != nil {
+	l := &q.normal
+	if urgent, ok := e.(entry.Urgent); ok {
+		l, e = &q.urgent, urgent.Entry
+	}
+	size := min(e.Size(), l.size)
+	if err := l.room.Acquire(ctx, size); err != nil {
 		return err
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
-		q.room.Release(size)
+		l.room.Release(size)
 		return ErrStopped
 	}
-	q.waiting = append(q.waiting, proposal{entry: e, size: size, done: done})
+	l.waiting = append(l.waiting, proposal{entry: e, size: size, done: done})
 	q.signal()
 	return nil
 }
@@ -69,15 +86,20 @@ func (q *Queue) Arrived() <-chan struct{} {
 func (q *Queue) Take() Group {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	g, n := Group{queue: q}, 0
-	for ; n < len(q.waiting) && (n == 0 || g.size+q.waiting[n].size <= groupBytes); n++ {
-		g.size += q.waiting[n].size
+	l := &q.normal
+	if len(q.urgent.waiting) > 0 && (q.last != &q.urgent || len(l.waiting) == 0) {
+		l = &q.urgent
 	}
-	g.proposals, q.waiting = q.waiting[:n:n], q.waiting[n:]
-	if len(q.waiting) > 0 {
+	g, n := Group{lane: l}, 0
+	for ; n < len(l.waiting) && (n == 0 || g.size+l.waiting[n].size <= groupBytes); n++ {
+		g.size += l.waiting[n].size
+	}
+	q.last, g.proposals, l.waiting = l, l.waiting[:n:n], l.waiting[n:]
+	if len(l.waiting) == 0 {
+		l.waiting = nil
+	}
+	if len(q.normal.waiting)+len(q.urgent.waiting) > 0 {
 		q.signal()
-	} else {
-		q.waiting = nil
 	}
 	return g
 }
@@ -99,7 +121,7 @@ func (q *Queue) Abandon() {
 
 // A Group is entries that were taken together, and those who wait for them. The zero value is empty.
 type Group struct {
-	queue     *Queue
+	lane      *lane
 	proposals []proposal
 	size      int64
 }
@@ -121,11 +143,11 @@ func (g Group) Entries() []entry.Entry {
 // Halves divides a group that is not empty, to be answered in its place. Of a single entry, the second half is empty.
 func (g Group) Halves() (first, second Group) {
 	n := (len(g.proposals) + 1) / 2
-	first = Group{queue: g.queue, proposals: g.proposals[:n]}
+	first = Group{lane: g.lane, proposals: g.proposals[:n]}
 	for _, p := range first.proposals {
 		first.size += p.size
 	}
-	return first, Group{queue: g.queue, proposals: g.proposals[n:], size: g.size - first.size}
+	return first, Group{lane: g.lane, proposals: g.proposals[n:], size: g.size - first.size}
 }
 
 // Answer gives each entry its outcome.
@@ -146,5 +168,5 @@ func (g Group) finish(outcome func(int) entry.Outcome) {
 		p.done(outcome(i))
 	}
 	clear(g.proposals)
-	g.queue.room.Release(g.size)
+	g.lane.room.Release(g.size)
 }

@@ -16,8 +16,8 @@ const unknownFor = 10 * time.Minute
 // InForce is what the members' policies come to on one node. It is never changed.
 type InForce struct {
 	// Each is the greatest that any member has.
-	MaxAge, KeyWindow, StreamAge    time.Duration
-	MaxBytes, KeyBytes, StreamBytes int64
+	MaxAge, KeyWindow, ReportAge, StreamAge      time.Duration
+	MaxBytes, KeyBytes, ReportBytes, StreamBytes int64
 
 	own          Policy
 	others       []Policy // distinct, and not the same as own
@@ -50,6 +50,7 @@ func Combine(own Policy, table member.Table) *InForce {
 	for _, p := range f.all() {
 		f.MaxAge, f.KeyWindow, f.StreamAge = max(f.MaxAge, p.MaxAge), max(f.KeyWindow, p.KeyWindow), max(f.StreamAge, p.StreamAge)
 		f.MaxBytes, f.KeyBytes, f.StreamBytes = max(f.MaxBytes, p.MaxBytes), max(f.KeyBytes, p.KeyBytes), max(f.StreamBytes, p.StreamBytes)
+		f.ReportAge, f.ReportBytes = max(f.ReportAge, p.ReportAge), max(f.ReportBytes, p.ReportBytes)
 	}
 	return f
 }
@@ -61,6 +62,11 @@ func (f *InForce) all() []Policy {
 // Known reports whether every member has told its policy. Until then, this node removes nothing.
 func (f *InForce) Known() bool {
 	return f.unknownUntil == 0 || f.unknownUntil < clock.Millis()
+}
+
+// TemplatesAgreed reports whether all members have the same consumer_templates.
+func (f *InForce) TemplatesAgreed() bool {
+	return !slices.ContainsFunc(f.others, func(p Policy) bool { return p.Templates != f.own.Templates })
 }
 
 // For returns what applies to a subject. Its limits are the widest that any member has for it.

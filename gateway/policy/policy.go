@@ -20,6 +20,9 @@ type Policy struct {
 	MaxBytes    int64         `json:"history.max_bytes"`
 	KeyWindow   time.Duration `json:"history.idempotency_window"`
 	KeyBytes    int64         `json:"history.idempotency_bytes"`
+	ReportAge   time.Duration `json:"history.report_age"`
+	ReportBytes int64         `json:"history.report_bytes"`
+	Templates   string        `json:"consumer_templates"` // a hash, since they may hold secrets
 	Rules       []Rule        `json:"subjects"`
 	StreamAge   time.Duration `json:"cluster.max_age"`
 	StreamBytes int64         `json:"cluster.max_bytes"`
@@ -40,6 +43,7 @@ func Of(c config.Config) Policy {
 	p := Policy{
 		MaxAge: c.History.MaxAge, MaxBytes: int64(c.History.MaxBytes),
 		KeyWindow: c.History.IdempotencyWindow, KeyBytes: int64(c.History.IdempotencyBytes),
+		ReportAge: c.History.ReportAge, ReportBytes: int64(c.History.ReportBytes), Templates: c.Templates.Hash(),
 		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes),
 	}
 	for _, r := range c.Subjects {

@@ -25,10 +25,12 @@ type reader struct {
 	queue   *queue
 	cohort  *cohort
 
-	at    position
-	end   *position // where it stops, if the consumer no longer selects the queue
-	taken Load      // entries past at that were taken out of turn, because they had expired
-	swept moment    // how far it has looked for those
+	since  uint64 // the newest turn when it joined
+	at     position
+	end    *position // where it stops, if the consumer no longer selects the queue
+	taken  Load      // entries past at that were taken out of turn, because they had expired or were cancelled
+	swept  moment    // how far it has looked for the expired
+	sifted uint64    // and the turn through which [Backlog.Sift] has looked
 
 	// These are not stored.
 	guard
@@ -77,7 +79,17 @@ func (r *reader) takenAddress(turn uint64) history.Address {
 
 // hasTaken reports whether an entry was taken out of turn.
 func (r *reader) hasTaken(records history.Records, e *Entry) bool {
-	return r.taken.Count > 0 && e.ExpiresAt != 0 && records.Get(r.takenAddress(e.end.turn), func(*record.Reader) {})
+	return r.taken.Count > 0 && records.Get(r.takenAddress(e.end.turn), func(*record.Reader) {})
+}
+
+// take removes an unread entry, wherever it is. The reader must have caught up.
+func (r *reader) take(b *history.Batch, e *Entry) {
+	if e.end.Count == r.at.Count+1 {
+		r.moveTo(e.end)
+		return
+	}
+	r.taken = r.taken.plus(loadOf(e.Size))
+	b.Put(r.takenAddress(e.end.turn), e)
 }
 
 // pass moves r past an entry that was taken out of turn.

@@ -48,13 +48,10 @@ func (b *Backlog) TakeExpired(batch *history.Batch, now int64, budget *Budget) (
 				batch.Fail(fmt.Errorf("entry %d of queue %d is missing", m.id, r.queue.id))
 				return false
 			}
-			if e.end.Count == r.at.Count+1 {
-				r.moveTo(e.end)
-			} else {
-				r.taken = r.taken.plus(loadOf(e.Size))
-				batch.Put(r.takenAddress(m.id), &e)
+			if !r.hasTaken(batch, &e) {
+				r.take(batch, &e)
+				expired = append(expired, e)
 			}
-			expired = append(expired, e)
 			return budget.Spend(work)
 		})
 	}

@@ -82,7 +82,7 @@ func (s *Set) unlist(q *queue) {
 }
 
 func (s *Set) addReader(b *Backlog, q *queue, limits Limits) *reader {
-	r := &reader{backlog: b, queue: q, at: q.tail}
+	r := &reader{backlog: b, queue: q, since: s.turn(), at: q.tail}
 	r.enrol(limits)
 	b.readers = append(b.readers, r)
 	s.touch(q)

@@ -72,10 +72,7 @@ func readTotals(r *record.Reader) totals {
 func (q *queue) AppendTo(dst []byte) []byte {
 	s := &q.selector
 	dst = record.AppendUints(dst, record.Flags(q.private, s.ranked), record.RankCode(s.rank), q.since, q.expiring)
-	dst = record.AppendUints(record.AppendField(dst, s.pattern), uint64(len(s.except)))
-	for _, p := range s.except {
-		dst = record.AppendField(dst, p)
-	}
+	dst = record.AppendPatterns(record.AppendField(dst, s.pattern), s.except)
 	dst = record.AppendUints(q.delayed.appendTo(q.tail.appendTo(q.head.appendTo(dst))), uint64(len(q.cohorts)))
 	for _, c := range q.cohorts {
 		dst = c.floor.appendTo(record.AppendUints(dst, uint64(c.MaxAgeMS), uint64(c.MaxBytes), uint64(c.oldest)))
@@ -84,11 +81,10 @@ func (q *queue) AppendTo(dst []byte) []byte {
 }
 
 func readQueue(r *record.Reader, id uint64) *queue {
-	pattern := func() subject.Pattern { return subject.Pattern(r.Subject()) }
 	q := &queue{id: id}
 	r.Flags(&q.private, &q.selector.ranked)
 	q.selector.rank, q.since, q.expiring = r.Rank(), r.Uint(), r.Uint()
-	q.selector.pattern, q.selector.except = pattern(), record.List(r, pattern)
+	q.selector.pattern, q.selector.except = subject.Pattern(r.Subject()), r.Patterns()
 	q.head, q.tail, q.delayed = readPosition(r), readPosition(r), readLoad(r)
 	q.cohorts = record.List(r, func() *cohort {
 		return &cohort{Limits: Limits{MaxAgeMS: r.Int(), MaxBytes: r.Int()}, oldest: r.Int(), floor: readPosition(r)}
@@ -100,7 +96,8 @@ func readQueue(r *record.Reader, id uint64) *queue {
 func (b *Backlog) AppendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, uint64(len(b.readers)))
 	for _, r := range b.readers {
-		dst = r.swept.appendTo(r.taken.appendTo(r.at.appendTo(record.AppendUints(dst, r.queue.id, record.Flags(r.end != nil)))))
+		dst = record.AppendUints(dst, r.queue.id, record.Flags(r.end != nil), r.since, r.sifted)
+		dst = r.swept.appendTo(r.taken.appendTo(r.at.appendTo(dst)))
 		if r.end != nil {
 			dst = r.end.appendTo(dst)
 		}
@@ -112,7 +109,7 @@ func readReader(stored *record.Reader) (r *reader, queueID uint64) {
 	var closing bool
 	queueID = stored.Uint()
 	stored.Flags(&closing)
-	r = &reader{at: readPosition(stored), taken: readLoad(stored), swept: readMoment(stored)}
+	r = &reader{since: stored.Uint(), sifted: stored.Uint(), at: readPosition(stored), taken: readLoad(stored), swept: readMoment(stored)}
 	if closing {
 		r.end = new(readPosition(stored))
 	}

@@ -89,26 +89,35 @@ func (s *Set) match(name subject.Subject, rank message.Rank) []*queue {
 	return s.matched
 }
 
-// Offer adds a message that has just been published to the queues that select it, or to the schedule.
-func (s *Set) Offer(m *message.Message) {
+// turn returns the newest.
+func (s *Set) turn() uint64 {
+	return s.batch.State().Head + s.schedule.released
+}
+
+// Offer adds the newest message to the queues that select it, and returns its turn. That is
+// zero if none does, or if it goes to the schedule.
+func (s *Set) Offer(m *message.Message) (turn uint64) {
 	queues := s.match(m.Subject, m.Rank)
 	if m.Lapsed || len(queues) == 0 && m.DeliverAt == 0 {
-		return
+		return 0
 	}
 	e := EntryOf(m)
 	if m.DeliverAt != 0 {
 		e.Delayed = true
 		s.schedule.add(s.batch, &e)
+	} else {
+		turn = s.turn()
 	}
 	for _, q := range queues {
 		if e.Delayed {
 			q.delayed = q.delayed.plus(loadOf(e.Size))
 		} else {
-			s.push(q, &e, m.Seq+s.schedule.released)
+			s.push(q, &e, turn)
 		}
 		s.touch(q)
 		q.grown()
 	}
+	return turn
 }
 
 func (s *Set) push(q *queue, e *Entry, turn uint64) {
@@ -145,14 +154,15 @@ func (s *Set) Due() int64 {
 
 // Tidy releases the delayed messages that are due, has the cohorts drop, and removes the entries that
 // nobody needs. Each of the two has its own budget, so that neither can starve the other.
-func (s *Set) Tidy(now int64, budget Budget) {
+func (s *Set) Tidy(now int64, budget Budget, released func(seq, turn uint64)) {
 	if due, own := s.schedule.due(), budget; due != 0 && due <= now {
 		s.schedule.release(s.batch, now, &own, func(e *Entry) {
+			released(e.Seq, s.turn())
 			for _, q := range s.match(e.Subject, e.Rank) {
 				if e.Seq > q.since {
 					q.delayed = q.delayed.minus(loadOf(e.Size))
 				}
-				s.push(q, e, s.batch.State().Head+s.schedule.released)
+				s.push(q, e, s.turn())
 				q.grown()
 			}
 		})

@@ -110,7 +110,7 @@ func (g *Engine) CheckRoom([]entry.Item, func(*entry.Item) bool) error {
 }
 
 // Offer implements [consumer.Engine].
-func (g *Engine) Offer(m *message.Message) {
+func (g *Engine) Offer(m *message.Message, _ subject.Set) {
 	for _, id := range g.match(m.Subject) {
 		g.changed[id] = true
 		g.byID[id].Add(m)

@@ -4,8 +4,10 @@ import (
 	"iter"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -85,6 +87,21 @@ func (g *Engine) Summary() (s consumer.Summary) {
 		s.RecordBytes += c.Bytes + consumer.RecordBytes*int64(1+len(c.open))
 	}
 	return s
+}
+
+// Marks implements [consumer.Engine]. This level has none.
+func (*Engine) Marks() *supersede.Marks {
+	return new(supersede.Marks)
+}
+
+// Recipients implements [consumer.Engine]. This level has no reports.
+func (*Engine) Recipients(history.Records, *message.Message, uint64) []consumer.Recipient {
+	return nil
+}
+
+// Audience implements [consumer.Engine].
+func (*Engine) Audience(*message.Message) int {
+	return 0
 }
 
 // put adds a consumer, or replaces it with one that has the same id, name and pattern.

@@ -29,6 +29,11 @@ func (c *Consumer) Serves(uint64) bool {
 	return c.Offers()
 }
 
+// Urgent implements [consumer.View].
+func (c *Consumer) Urgent() bool {
+	return false
+}
+
 // Queues implements [consumer.View]. It has none: each publish changes the consumer itself.
 func (c *Consumer) Queues(ids []uint64) []uint64 {
 	return ids

@@ -19,7 +19,7 @@ func (r *reclaimer) step(ctx context.Context, now int64) (more bool, err error) 
 		return false, nil
 	}
 	state := n.Hub.State()
-	err = n.Store.Reclaim(ctx, state.Bytes+state.KeptBytes+int64(state.Keys)*history.KeyBytes+n.Hub.SnapshotSizes().DiskBytes+n.ConsumerBytes())
+	err = n.Store.Reclaim(ctx, state.Bytes+state.KeptBytes+int64(state.Keys)*history.KeyBytes+n.Hub.SnapshotSizes().DiskBytes+n.summary().RecordBytes)
 	r.due = now + 10*(clock.Millis()-now)
 	return false, err
 }

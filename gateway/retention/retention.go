@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/policy"
@@ -30,8 +31,8 @@ type Node struct {
 	Policy  *policy.Live
 	Log     *slog.Logger
 
-	// ConsumerBytes returns about what the records of consumers take in the store.
-	ConsumerBytes func() int64
+	// Consumers lends them out between two batches.
+	Consumers func(func(consumer.Engine))
 	// Deletion returns the item that deletes a subject's snapshot.
 	Deletion func(subject.Subject) entry.Item
 	// Released is called when snapshots have given memory back without an entry.
@@ -46,6 +47,8 @@ func (n *Node) Tasks() []task.Task {
 		{Name: "release expired snapshots", Interval: sweepInterval, Step: (&releaseSweep{node: n}).step},
 		{Name: "forget expired snapshots", Interval: expiredInterval, Step: n.whenCaughtUp((&expiredSweep{node: n}).step)},
 		{Name: "forget requests", Interval: time.Minute, Step: (&requestSweep{node: n}).step},
+		{Name: "forget reports", Interval: time.Second, Step: n.whenCaughtUp(n.forgetReports)},
+		{Name: "forget what was superseded", Interval: time.Minute, Step: n.forgetSuperseded},
 		{Name: "forget idempotency keys", Interval: time.Second, Step: n.forgetKeys},
 		{Name: "reclaim disk space", Interval: time.Second, Step: (&reclaimer{node: n}).step},
 	}

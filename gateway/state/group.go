@@ -43,7 +43,8 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		g.batch.ForgetKeys(e.Time, e.Limit)
 	case entry.ForgetSnapshots:
 		g.forgetSnapshots(e)
-	case entry.Define, entry.Remove, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction, entry.Tidy:
+	case entry.Define, entry.Remove, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction,
+		entry.Tidy, entry.ForgetReports, entry.ForgetSuperseded:
 		outcome = g.consumers.Apply(e, false)
 	case entry.Claim:
 		outcome = g.consumers.Apply(e, g.Local(e))

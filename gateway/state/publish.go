@@ -75,7 +75,7 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	}
 	if it.Guaranteed {
 		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
-		g.consumers.Offer(&m)
+		g.consumers.Offer(&m, it.Supersedes)
 	}
 	if m.Retained {
 		g.batch.SetSnapshot(&m)

@@ -28,7 +28,11 @@ type Answer struct {
 	Receipt Receipt
 	Error   string // why it failed; see [ShortError]
 	DelayMS int64  // the least time until the next attempt
+	Reply   []byte // of an ack, for the delivery report: JSON of up to [MaxReplyBytes]
 }
+
+// MaxReplyBytes bounds the reply of an ack.
+const MaxReplyBytes = 1024
 
 // ShortError cuts a worker's account of a failure to the length that is stored.
 func ShortError(text string) string {

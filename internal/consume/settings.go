@@ -20,7 +20,8 @@ const MaxWaitMS = 7 * 24 * 60 * 60 * 1000
 // Settings define a consumer.
 type Settings struct {
 	Name         string           `json:"name"`
-	Subject      subject.Pattern  `json:"subject,omitzero"` // the one pattern, unless it has Subjects
+	Template     string           `json:"template,omitzero"` // the name of the one that its settings follow
+	Subject      subject.Pattern  `json:"subject,omitzero"`  // the one pattern, unless it has Subjects
 	Subjects     subject.Set      `json:"subjects,omitzero"`
 	Start        string           `json:"start"`
 	AckTimeoutMS int64            `json:"ack_timeout_ms"`

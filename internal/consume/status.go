@@ -13,8 +13,9 @@ type Counts struct {
 	InFlight    uint64 `json:"in_flight"`
 	DeadLetters uint64 `json:"dead_letters"`
 	Acked       uint64 `json:"acked"`
-	Dropped     uint64 `json:"dropped"` // under when_full: drop, or past max_age
-	Bytes       int64  `json:"bytes"`   // what counts against max_bytes
+	Dropped     uint64 `json:"dropped"`   // under when_full: drop, or past max_age
+	Cancelled   uint64 `json:"cancelled"` // by a message that superseded them
+	Bytes       int64  `json:"bytes"`     // what counts against max_bytes
 }
 
 // A Consumer is what an admin is told about one.

@@ -37,6 +37,10 @@ const (
 	kindForgetRequests
 	kindHold
 	kindTidy
+	kindDefineIf
+	kindSettleWithReply
+	kindForgetReports
+	kindForgetSuperseded
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -49,11 +53,7 @@ func Append(dst []byte, e Entry) []byte {
 	case Trim:
 		return record.AppendUints(dst, kindTrim, e.Through)
 	case TrimSubjects:
-		dst = record.AppendUints(dst, kindTrimSubjects, uint64(len(e.Through)))
-		for _, name := range slices.Sorted(maps.Keys(e.Through)) {
-			dst = record.AppendUints(record.AppendField(dst, name), e.Through[name])
-		}
-		return dst
+		return appendSeqs(record.AppendUints(dst, kindTrimSubjects), e.Through)
 	case ForgetKeys:
 		return record.AppendUints(dst, kindForgetKeys, uint64(e.Time), uint64(e.Limit))
 	case ForgetSnapshots:
@@ -63,6 +63,9 @@ func Append(dst []byte, e Entry) []byte {
 		}
 		return dst
 	case Define:
+		if e.If != Always {
+			return AppendSettings(record.AppendUints(dst, kindDefineIf, uint64(e.If)), e.Settings)
+		}
 		return AppendSettings(record.AppendUints(dst, kindDefine), e.Settings)
 	case Remove:
 		return record.AppendField(record.AppendUints(dst, kindRemove), e.Name)
@@ -81,9 +84,14 @@ func Append(dst []byte, e Entry) []byte {
 		}
 		return dst
 	case Settle:
-		r := e.Receipt
-		dst = record.AppendUints(dst, kindSettle, uint64(e.Time), uint64(e.Verdict), r.Consumer, r.Epoch, r.Seq, r.Number, uint64(e.DelayMS))
-		return appendPublish(record.AppendField(dst, e.Error), e.Publish)
+		if e.Reply != nil {
+			return record.AppendField(appendSettle(record.AppendUints(dst, kindSettleWithReply), e), e.Reply)
+		}
+		return appendSettle(record.AppendUints(dst, kindSettle), e)
+	case ForgetReports:
+		return record.AppendUints(dst, kindForgetReports, uint64(e.Before), uint64(e.MaxBytes))
+	case ForgetSuperseded:
+		return appendSeqs(record.AppendUints(dst, kindForgetSuperseded), e.Through)
 	case DeadLetterAction:
 		dst = record.AppendUints(dst, kindDeadLetterAction, e.Consumer, uint64(e.Time), record.Flags(e.Redrive, e.Before > 0), uint64(len(e.Seqs)))
 		if e.Before > 0 {
@@ -115,6 +123,29 @@ func Append(dst []byte, e Entry) []byte {
 	}
 }
 
+func appendSeqs[Name ~string](dst []byte, seqs map[Name]uint64) []byte {
+	dst = record.AppendUints(dst, uint64(len(seqs)))
+	for _, name := range slices.Sorted(maps.Keys(seqs)) {
+		dst = record.AppendUints(record.AppendField(dst, name), seqs[name])
+	}
+	return dst
+}
+
+func readSeqs[Name ~string](r *record.Reader) map[Name]uint64 {
+	seqs := map[Name]uint64{}
+	for range r.Count() {
+		name := Name(r.Subject())
+		seqs[name] = r.Uint()
+	}
+	return seqs
+}
+
+func appendSettle(dst []byte, e Settle) []byte {
+	r := e.Receipt
+	dst = record.AppendUints(dst, uint64(e.Time), uint64(e.Verdict), r.Consumer, r.Epoch, r.Seq, r.Number, uint64(e.DelayMS))
+	return appendPublish(record.AppendField(dst, e.Error), e.Publish)
+}
+
 func appendPublish(dst []byte, p Publish) []byte {
 	dst = record.AppendUints(dst, uint64(p.Time), p.MaxKeys, uint64(len(p.Items)))
 	for i := range p.Items {
@@ -124,9 +155,12 @@ func appendPublish(dst []byte, p Publish) []byte {
 }
 
 func appendItem(dst []byte, it *Item) []byte {
-	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
+	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
 	if it.Key != nil {
 		dst = record.AppendUints(append(append(dst, it.Key.ID[:]...), it.Key.Content[:]...), uint64(it.Key.TTL))
+	}
+	if it.Supersedes != nil {
+		dst = record.AppendPatterns(dst, it.Supersedes)
 	}
 	return record.AppendMessage(dst, &it.Message)
 }
@@ -141,18 +175,23 @@ func Read(r *record.Reader) (e Entry, err error) {
 	case kindTrim:
 		e = Trim{Through: r.Uint()}
 	case kindTrimSubjects:
-		t := TrimSubjects{Through: make(map[subject.Subject]uint64)}
-		for range r.Count() {
-			name := r.Subject()
-			t.Through[name] = r.Uint()
-		}
-		e = t
+		e = TrimSubjects{Through: readSeqs[subject.Subject](r)}
 	case kindForgetKeys:
 		e = ForgetKeys{Time: r.Int(), Limit: int(r.Int())}
 	case kindForgetSnapshots:
 		e = ForgetSnapshots{ExpiredBy: r.Int(), Subjects: record.List(r, r.Subject)}
 	case kindDefine:
 		e = Define{Settings: ReadSettings(r)}
+	case kindDefineIf:
+		e = Define{If: Condition(r.Uint()), Settings: ReadSettings(r)}
+	case kindSettleWithReply:
+		s := readSettle(r)
+		s.Reply = r.Field()
+		e = s
+	case kindForgetReports:
+		e = ForgetReports{Before: r.Int(), MaxBytes: r.Int()}
+	case kindForgetSuperseded:
+		e = ForgetSuperseded{Through: readSeqs[subject.Pattern](r)}
 	case kindRemove:
 		e = Remove{Name: string(r.Field())}
 	case kindHold:
@@ -218,14 +257,17 @@ func readPublish(r *record.Reader) Publish {
 }
 
 func readItem(r *record.Reader) (it Item) {
-	var keyed bool
-	r.Flags(&it.Guaranteed, &keyed)
+	var keyed, supersedes bool
+	r.Flags(&it.Guaranteed, &keyed, &supersedes)
 	it.MaxMessages, it.IfSnapshotBefore = r.Uint(), r.Int()
 	if keyed {
 		it.Key = new(Key)
 		copy(it.Key.ID[:], r.Bytes(uint64(len(Digest{}))))
 		copy(it.Key.Content[:], r.Bytes(uint64(len(Digest{}))))
 		it.Key.TTL = r.Int()
+	}
+	if supersedes {
+		it.Supersedes = r.Patterns()
 	}
 	it.Message = r.Message(0)
 	return it

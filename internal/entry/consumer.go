@@ -1,6 +1,9 @@
 package entry
 
-import "github.com/tidegate/tidegate/internal/consume"
+import (
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/subject"
+)
 
 // Entries name a consumer by an id that is never reused, so none that is late reaches
 // a new consumer of the same name. They do nothing to one that is gone.
@@ -8,7 +11,18 @@ import "github.com/tidegate/tidegate/internal/consume"
 // Define creates a consumer, or changes its settings.
 type Define struct {
 	Settings consume.Settings
+	If       Condition
 }
+
+// A Condition says when a [Define] takes effect. Otherwise it does nothing, and does not fail.
+type Condition uint8
+
+// The conditions.
+const (
+	Always       Condition = iota
+	Absent                 // no consumer has the name
+	SameTemplate           // the consumer exists, and follows the template of the settings
+)
 
 // Remove deletes a consumer with all that it holds.
 type Remove struct {
@@ -74,6 +88,25 @@ type Tidy struct {
 	Time int64
 }
 
+// ForgetReports removes some of the oldest delivery reports, of those that are older than Before or beyond MaxBytes.
+type ForgetReports struct {
+	Before   int64
+	MaxBytes int64
+}
+
+// ForgetSuperseded forgets that patterns were superseded, each unless that has happened again after its seq.
+type ForgetSuperseded struct {
+	Through map[subject.Pattern]uint64
+}
+
+// Size implements [Entry].
+func (ForgetReports) Size() int64 { return smallSize }
+
+// Size implements [Entry].
+func (f ForgetSuperseded) Size() int64 {
+	return smallSize + int64(len(f.Through))*(subject.MaxBytes+12)
+}
+
 // Size implements [Entry].
 func (Tidy) Size() int64 { return smallSize }
 
@@ -100,7 +133,7 @@ func (s Settle) Size() int64 {
 	if s.Verdict == consume.Nack || s.Verdict == consume.Reject {
 		return 8 << 10
 	}
-	return smallSize + int64(len(s.Error)) + s.Publish.Size()
+	return smallSize + int64(len(s.Error)+len(s.Reply)) + s.Publish.Size()
 }
 
 // Size implements [Entry].

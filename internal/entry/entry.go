@@ -40,6 +40,10 @@ type Place []byte
 // FromPeer ends a group that another node has proposed, and so counts in its metrics. It never travels.
 type FromPeer struct{}
 
+// Urgent asks a journal to put an entry before those that wait. It may pass its own proposer's
+// earlier entries too. Only the entry inside is applied, or travels.
+type Urgent struct{ Entry }
+
 // Publish adds messages, all of them or none.
 type Publish struct {
 	Time    int64
@@ -56,6 +60,7 @@ type Item struct {
 	Guaranteed  bool
 	MaxMessages uint64 // how many of the subject's messages to keep; zero is no limit
 	Key         *Key
+	Supersedes  subject.Set // only of a guaranteed one
 
 	// IfSnapshotBefore, when set, skips the item unless the subject has a snapshot
 	// older than this time. It keeps an expiry from removing a fresher value.
@@ -117,6 +122,9 @@ func (p Publish) Size() int64 {
 	size := int64(smallSize)
 	for i := range p.Items {
 		size += smallSize + p.Items[i].Message.Size()
+		for _, pattern := range p.Items[i].Supersedes {
+			size += smallSize + int64(len(pattern))
+		}
 	}
 	return size
 }

@@ -18,7 +18,7 @@ func FuzzRecords(f *testing.F) {
 	table := member.Table{Agreed: "p", Records: []member.Member{{Node: "a", Address: "h:1", Level: 2, Time: 3, Policy: "q"}, {Node: "b", Removed: true}}}
 	for _, e := range []Entry{
 		Barrier{}, publish, Trim{1}, TrimSubjects{map[subject.Subject]uint64{"/a": 1}}, ForgetKeys{1, 2}, ForgetSnapshots{[]subject.Subject{"/a"}, 1},
-		Define{consume.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Hold{1, "u", consume.Hold{Until: 2, Cause: "c"}}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
+		Define{Settings: consume.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Hold{1, "u", consume.Hold{Until: 2, Cause: "c"}}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
 		Settle{Answer: consume.Answer{Verdict: consume.Ack, Error: "e"}, Publish: publish}, DeadLetterAction{1, 2, true, []uint64{3}, 0}, DeadLetterAction{1, 2, false, []uint64{3}, 4},
 		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
 		Revoke{User: "u"}, Presence{Connections: map[string]int{"u": 1}},

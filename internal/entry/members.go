@@ -31,21 +31,23 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 func LevelOf(e Entry) member.Level {
 	shared := false
 	switch e := e.(type) {
-	case ResumeRetention, ForgetRequests, Hold, Tidy:
+	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded:
 		shared = true
+	case Urgent:
+		return LevelOf(e.Entry)
 	case DeadLetterAction:
 		shared = e.Before > 0
 	case Define:
 		s := &e.Settings
-		shared = s.Subjects != nil || s.ByPriority || s.WhenFull == consume.Drop || s.MaxAge != 0
+		shared = s.Subjects != nil || s.ByPriority || s.WhenFull == consume.Drop || s.MaxAge != 0 || e.If != Always
 	case Settle:
-		return LevelOf(e.Publish)
+		shared = e.Reply != nil || LevelOf(e.Publish) > member.First
 	case Ingest:
 		return LevelOf(e.Publish)
 	case Publish:
 		for i := range e.Items {
 			m := &e.Items[i].Message
-			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank
+			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank || e.Items[i].Supersedes != nil
 		}
 	}
 	if shared {

@@ -31,6 +31,7 @@ type storedSettings struct {
 	ByPriority   bool             `json:"by_priority,omitzero"`
 	Drops        bool             `json:"drops,omitzero"`
 	MaxAgeMS     int64            `json:"max_age_ms,omitzero"`
+	Template     string           `json:"template,omitzero"`
 }
 
 type storedBackoff struct {
@@ -59,7 +60,7 @@ func AppendSettings(dst []byte, s consume.Settings) []byte {
 	text, _ := json.Marshal(storedSettings{ // strings and numbers cannot fail
 		s.Name, s.Subject, s.Start, s.AckTimeoutMS, s.MaxAttempts, storedBackoff(s.Backoff), s.MaxInFlight, s.Ordered, s.Exclusive,
 		s.Priority, s.MaxBytes, storedWebhook(s.Webhook), storedTarget(s.Bridge), storedHold(s.Hold),
-		s.Subjects, s.ByPriority, s.WhenFull == consume.Drop, int64(s.MaxAge),
+		s.Subjects, s.ByPriority, s.WhenFull == consume.Drop, int64(s.MaxAge), s.Template,
 	}, jsontext.AllowInvalidUTF8(true))
 	return record.AppendField(dst, text)
 }
@@ -78,6 +79,6 @@ func ReadSettings(r *record.Reader) consume.Settings {
 		Name: s.Name, Subject: s.Subject, Start: s.Start, AckTimeoutMS: s.AckTimeoutMS, MaxAttempts: s.MaxAttempts,
 		Backoff: consume.Backoff(s.Backoff), MaxInFlight: s.MaxInFlight, Ordered: s.Ordered, Exclusive: s.Exclusive, Priority: s.Priority,
 		MaxBytes: s.MaxBytes, Sink: consume.Sink{Webhook: consume.Webhook(s.Webhook), Bridge: consume.Target(s.Bridge)}, Hold: consume.Hold(s.Hold),
-		Subjects: s.Subjects, ByPriority: s.ByPriority, WhenFull: whenFull, MaxAge: consume.Age(s.MaxAgeMS),
+		Subjects: s.Subjects, ByPriority: s.ByPriority, WhenFull: whenFull, MaxAge: consume.Age(s.MaxAgeMS), Template: s.Template,
 	}
 }

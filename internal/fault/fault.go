@@ -24,6 +24,7 @@ const (
 	Conflict            Code = "conflict"
 	Replaced            Code = "replaced" // a newer worker has taken over an exclusive consumer
 	IdempotencyConflict Code = "idempotency_conflict"
+	ReportGone          Code = "report_gone"
 	RateLimited         Code = "rate_limited"
 	Overloaded          Code = "overloaded" // unlike after unavailable, nothing has taken effect
 	StorageFull         Code = "storage_full"

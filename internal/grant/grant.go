@@ -77,7 +77,7 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 	return nil
 }
 
-// MayPublish returns an error unless the caller's grant lets it change s.
+// MayPublish returns an error unless the caller's grant lets it change s or, if that is a pattern, all that it selects.
 func (c *Caller) MayPublish(s subject.Subject) error {
 	if !c.Grant.Admin && !c.Grant.Publish.Match(s) {
 		return c.refuse("publish", subject.Pattern(s))

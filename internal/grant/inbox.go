@@ -34,6 +34,14 @@ func Segment(user string) string {
 	return user
 }
 
+// IsSegment reports whether text is the [Segment] of some user.
+func IsSegment(text string) bool {
+	if hash, hashed := strings.CutPrefix(text, "#"); hashed {
+		return len(hash) == 2*sha256.Size && strings.Trim(hash, "0123456789abcdef") == ""
+	}
+	return text != "" && Segment(text) == text
+}
+
 // ParseReplyTo returns the subject at which the caller asks to be answered. It must lie in
 // the caller's own inbox, or a request could aim its answer at someone else.
 func (c *Caller) ParseReplyTo(text string) (subject.Subject, error) {

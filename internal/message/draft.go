@@ -11,18 +11,19 @@ import (
 
 // A Draft is a message as a publisher gives it, before it has been checked.
 type Draft struct {
-	Subject   string
-	Data      []byte // compact JSON, unless Binary
-	Binary    bool
-	Deleted   bool
-	ReplyTo   string
-	ExpiresAt int64
-	DeliverAt int64  // when consumers may have it; zero for at once
-	DelayMS   int64  // the same, counted from now
-	QoS       QoS    // empty for the subject's default
-	Retained  *bool  // nil for the subject's default
-	Key       string // the idempotency key, if any
-	KeyTTL    int64  // milliseconds; zero for the server's whole window
+	Subject    string
+	Data       []byte // compact JSON, unless Binary
+	Binary     bool
+	Deleted    bool
+	ReplyTo    string
+	ExpiresAt  int64
+	DeliverAt  int64       // when consumers may have it; zero for at once
+	DelayMS    int64       // the same, counted from now
+	Supersedes subject.Set // it cancels the earlier messages of these that consumers have yet to deliver
+	QoS        QoS         // empty for the subject's default
+	Retained   *bool       // nil for the subject's default
+	Key        string      // the idempotency key, if any
+	KeyTTL     int64       // milliseconds; zero for the server's whole window
 }
 
 // KeyLife returns the milliseconds for which the draft's key is to be kept. A time that the

@@ -148,6 +148,20 @@ func (r *Reader) Subject() subject.Subject {
 	return subject.Subject(name)
 }
 
+// AppendPatterns appends a list of them.
+func AppendPatterns(dst []byte, patterns subject.Set) []byte {
+	dst = AppendUints(dst, uint64(len(patterns)))
+	for _, p := range patterns {
+		dst = AppendField(dst, p)
+	}
+	return dst
+}
+
+// Patterns undoes [AppendPatterns].
+func (r *Reader) Patterns() subject.Set {
+	return List(r, func() subject.Pattern { return subject.Pattern(r.Subject()) })
+}
+
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}

@@ -78,3 +78,27 @@ func (x *Index[V]) match(found []V, name string, wildcards bool) []V {
 	}
 	return x.children[segment].match(found, rest, true)
 }
+
+// AnyOverlapping reports whether wanted accepts a value whose pattern could select the same subject as p.
+// It may also ask about patterns that differ from p only in that one of the two is the server's.
+func (x *Index[V]) AnyOverlapping(p Pattern, wanted func(V) bool) bool {
+	if x == nil {
+		return false
+	}
+	if p == "" {
+		return slices.ContainsFunc(x.values, wanted)
+	}
+	if slices.ContainsFunc(x.below, wanted) {
+		return true
+	}
+	segment, rest := cut(string(p))
+	if segment != anyOne && segment != anyRest {
+		return x.children[segment].AnyOverlapping(Pattern(rest), wanted) || x.children[anyOne].AnyOverlapping(Pattern(rest), wanted)
+	}
+	for _, child := range x.children {
+		if child.AnyOverlapping(Pattern(rest), wanted) || segment == anyRest && child.AnyOverlapping(p, wanted) {
+			return true
+		}
+	}
+	return false
+}

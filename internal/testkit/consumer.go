@@ -14,6 +14,7 @@ type Counts struct {
 	InFlight    int `json:"in_flight"`
 	DeadLetters int `json:"dead_letters"`
 	Acked       int
+	Cancelled   int
 	Dropped     int
 }
 

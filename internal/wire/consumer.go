@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/fault"
@@ -18,6 +19,7 @@ var settingsFields = sinkFields.with(setters[consume.Settings]{
 		}
 		return nil
 	},
+	"template": func(s *consume.Settings, f field) error { return f.text(&s.Template) },
 	"subject": func(s *consume.Settings, f field) (err error) {
 		var text string
 		if err = f.text(&text); err == nil {
@@ -138,6 +140,12 @@ func ParseSettings(name string, text []byte) (consume.Settings, error) {
 		return s, fault.Errorf(fault.BadRequest, `the server does this consumer's deliveries, so it cannot be "exclusive"; leave that out`)
 	}
 	return s, nil
+}
+
+// OnlyNames reports whether the body that defines a consumer has no settings, so that they must come from a template.
+func OnlyNames(text []byte) bool {
+	fields, err := objectFields(text, "")
+	return err == nil && !slices.ContainsFunc(fields, func(f field) bool { return f.name != "name" && f.name != "template" })
 }
 
 // A PageQuery selects a page of a list.

@@ -10,11 +10,13 @@ import (
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // Bounds of a publish that are not settings.
 const (
 	MaxBatchMessages = 10_000
+	maxSupersedes    = 64
 	maxKeyLength     = 256       // in characters, which a schema can count
 	maxInteger       = 1<<53 - 1 // what JavaScript can count to
 )
@@ -43,6 +45,7 @@ var draftOptions = setters[message.Draft]{
 		d.DelayMS, err = f.integer(0, message.MaxDelayMS)
 		return err
 	},
+	"supersedes": setSupersedes,
 	"idempotency_key": func(d *message.Draft, f field) error {
 		if err := f.text(&d.Key); err != nil {
 			return err
@@ -62,6 +65,23 @@ var draftFields = draftOptions.with(setters[message.Draft]{
 	},
 	"data_base64": setBase64,
 })
+
+// setSupersedes takes a list of patterns. A query may give a single one as it is.
+func setSupersedes(d *message.Draft, f field) (err error) {
+	var list push.Subscribe
+	if f.query && f.value[0] != '[' {
+		err = setPatterns(&list, f)
+	} else {
+		err = setPatternList(&list, f)
+	}
+	if len(list.Patterns) > maxSupersedes {
+		return fault.Errorf(fault.TooLarge, `"supersedes" has more than %d patterns; use wildcards`, maxSupersedes)
+	}
+	if len(list.Patterns) > 0 {
+		d.Supersedes = list.Patterns
+	}
+	return err
+}
 
 func setBase64(d *message.Draft, f field) error {
 	var text string

@@ -50,10 +50,10 @@ func setPatternList(sub *push.Subscribe, f field) error {
 	var each []field
 	err := s.each(']', func() error {
 		if len(each) == maxPatterns {
-			return fault.Errorf(fault.TooLarge, `"subjects" has more than %d patterns; use wildcards or several subscriptions`, maxPatterns)
+			return fault.Errorf(fault.TooLarge, `%q has more than %d patterns; use wildcards or several requests`, f.name, maxPatterns)
 		}
 		value, err := s.value()
-		each = append(each, field{name: "subjects[]", value: value})
+		each = append(each, field{name: f.name + "[]", value: value})
 		return err
 	})
 	if err != nil {

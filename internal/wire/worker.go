@@ -47,6 +47,11 @@ var (
 			return nil
 		}
 		return r.setBatch(f)
+	}, "reply": func(r *Request, f field) error {
+		if r.Answer.Reply = bytes.Clone(compact(f.value)); len(r.Answer.Reply) > consume.MaxReplyBytes {
+			return fault.Errorf(fault.TooLarge, `"reply" is %d bytes; the limit is %d, so publish a larger result with "publish"`, len(r.Answer.Reply), consume.MaxReplyBytes)
+		}
+		return nil
 	}})
 	rejectFields = receiptField.with(setters[Request]{"error": func(r *Request, f field) error {
 		if f.value[0] != '"' {

@@ -58,6 +58,7 @@ var statuses = map[fault.Code]int{
 	fault.IdempotencyConflict: http.StatusConflict,
 	fault.HistoryTrimmed:      http.StatusGone,
 	fault.UnknownCursor:       http.StatusGone,
+	fault.ReportGone:          http.StatusGone,
 	fault.NoHistory:           http.StatusGone,
 	fault.TooLarge:            http.StatusRequestEntityTooLarge,
 	fault.RateLimited:         http.StatusTooManyRequests,

@@ -3,11 +3,14 @@ package httpapi
 import (
 	"cmp"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -35,7 +38,7 @@ func putConsumer(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := wire.ParseSettings(consumerName(c), text)
+	settings, err := settingsOf(c.Config.Templates, consumerName(c), text)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +52,25 @@ func putConsumer(c *call) (any, error) {
 	answer := shown(c, defined)[0]
 	answer.Sink = defined.Sink // the one answer that shows a secret
 	return answer, nil
+}
+
+// settingsOf reads the body that defines a consumer. One without settings takes those of the template for that name.
+func settingsOf(templates config.Templates, name string, text []byte) (consume.Settings, error) {
+	given, err := wire.ParseSettings(name, text)
+	template, user := templates.For(name)
+	switch {
+	case given.Template != "" && (template == nil || template.Name != given.Template):
+		return given, fault.Errorf(fault.BadRequest, "no template %.80q makes a consumer named %.80q; see consumer_templates in the configuration", given.Template, name)
+	case template != nil && wire.OnlyNames(text):
+		return template.Expand(user)
+	case given.Template == "" || err != nil:
+		return given, err
+	}
+	expanded, err := template.Expand(user)
+	if err == nil && !reflect.DeepEqual(given, expanded) {
+		err = fault.Errorf(fault.BadRequest, `the settings are not those of the template; give none to follow it, or leave out "template" to stop following it`)
+	}
+	return expanded, err
 }
 
 func getConsumer(c *call) (any, error) {

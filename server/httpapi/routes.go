@@ -21,6 +21,7 @@ func (a *api) routes() *echo.Echo {
 	e.DELETE("/v1/snapshot/*", a.guarded(deleteSnapshot))
 	e.GET("/v1/snapshot/*", a.guarded(paced(getSnapshots)))
 	e.GET("/v1/history/*", a.guarded(paced(getHistory)))
+	e.GET("/v1/deliveries/:seq", a.guarded(paced(getReport)))
 	e.GET(streamRoute, tokenFromQuery(a.guarded(paced(stream))))
 	e.POST(ticketPath, a.identified(issueTicket))
 	e.GET("/v1/ws", a.identified(upgrade))

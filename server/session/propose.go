@@ -15,8 +15,9 @@ type Reply func(entry.Outcome) []byte
 // Publish hands drafts to the journal and returns, so that a client's requests share syncs. The reply is sent later.
 // If ctx ends while the journal has no room, Publish returns that error, and nothing has happened.
 func (s *Session) Publish(ctx context.Context, drafts []message.Draft, reply Reply) error {
+	alone := s.Outbox.answered()
 	return s.propose(ctx, 0, len(drafts), reply, func(caller *grant.Caller, done func(entry.Outcome)) error {
-		return s.host.Gateway.Publisher.PublishAsync(ctx, caller, drafts, done)
+		return s.host.Gateway.Publisher.PublishAsync(ctx, caller, drafts, alone, done)
 	})
 }
 

@@ -1,0 +1,76 @@
+package consumer
+
+import (
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/report"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// A message that has been superseded ends when its consumer next comes to it: see [update.giveUp].
+// These are the cases in which that is too late.
+
+// unsifted reports whether the consumer may count superseded messages as pending.
+func (c *consumer) unsifted() bool {
+	return c.sifting != 0 || c.opened.all.count+c.backlog.Unread().Count > 0 && c.table.marks.AnyAfter(c.settings.Patterns(), c.sifted)
+}
+
+// sift looks for them, a step at a time.
+func (u *update) sift() {
+	if u.busy() || !u.caughtUp() || !u.unsifted() {
+		return
+	}
+	if u.sifting == 0 {
+		u.sifting = u.batch.State().Head
+	}
+	taken, done := u.backlog.Sift(u.batch, &u.budget, func(e *queue.Entry) bool { return u.table.marks.Cancelled(e.Subject, e.Seq) })
+	for _, e := range taken {
+		if !u.has(&e) {
+			u.giveUp(u.read(&e))
+		}
+	}
+	if done {
+		u.sifted, u.sifting = u.sifting, 0
+		if u.opened.all.count > 0 {
+			u.chores.review = 1
+		}
+	}
+}
+
+// cancelEarlier ends the superseded messages for which m would have to wait under ordered.
+func (u *update) cancelEarlier(m *Message) {
+	if !u.settings.Ordered || u.opened.all.count == 0 || u.table.marks.Len() == 0 {
+		return
+	}
+	var seq uint64
+	u.batch.Get(u.lastAddress(m), func(r *record.Reader) { seq = r.Uint() })
+	for seq != 0 && u.flights.bySeq[seq] == nil && u.table.marks.Cancelled(m.Subject, seq) {
+		f := u.stored.expect(seq)
+		if f == nil || u.budget <= 0 {
+			u.chores.review = 1
+			return
+		}
+		seq = f.before
+		u.giveUp(u.take(f))
+	}
+}
+
+// ackCancelled takes the ack of a message that was cancelled after its worker had been lost. The worker has
+// carried it out all the same, and the report must say so. It reports whether the message is such a one.
+func (u *update) ackCancelled(a consume.Answer, allow func() error) (found bool, err error) {
+	if a.Verdict != consume.Ack || u.cancelled == 0 {
+		return false, nil
+	}
+	row := report.RowOf(u.batch, a.Receipt.Seq, u.id())
+	if row == nil || row.Outcome != consume.Cancelled || row.Attempts == 0 {
+		return false, nil
+	}
+	if allow != nil {
+		if err := allow(); err != nil {
+			return false, err
+		}
+	}
+	u.cancelled, u.acked = u.cancelled-1, u.acked+1
+	u.report(&Message{Seq: a.Receipt.Seq, Attempts: row.Attempts, reported: true}, consume.Acked, u.now, a.Reply)
+	return true, nil
+}

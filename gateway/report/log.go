@@ -1,0 +1,110 @@
+// Package report keeps what has become of each message at each consumer.
+//
+// A publish writes one [Header], however many consumers it reaches. A consumer writes a [Row] when it settles
+// the message or puts it aside. For the others, the answer follows from their places in the queues.
+//
+// Like the rest of apply, it has no clock and takes no lock.
+package report
+
+import (
+	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/supersede"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// A Log is the totals of all reports. They are forgotten in order of their seqs.
+type Log struct {
+	Floor  uint64 // the reports through this seq are gone
+	Bytes  int64  // about what the others take
+	Oldest int64  // no message of those is older
+}
+
+func address(seq, consumer uint64) history.Address {
+	return history.Address{Kind: history.DeliveryReport, A: seq, B: consumer}
+}
+
+// Begin stores the header of a message's report, unless that is gone.
+func (l *Log) Begin(b *history.Batch, seq uint64, h *Header) {
+	if seq > l.Floor {
+		l.Bytes, l.Oldest = l.Bytes+h.size(), queue.Earliest(l.Oldest, h.Time)
+		b.Put(address(seq, 0), h)
+	}
+}
+
+// Release notes the turn at which a delayed message has joined the queues.
+func Release(b *history.Batch, seq, turn uint64) {
+	if h := HeaderOf(b, seq); h != nil {
+		h.Turn = turn
+		b.Put(address(seq, 0), h)
+	}
+}
+
+// Put stores a consumer's row, unless the report is gone. Again says that it replaces one, which has no reply.
+func (l *Log) Put(b *history.Batch, seq, consumer uint64, row *Row, again bool) {
+	if seq <= l.Floor {
+		return
+	}
+	if again {
+		l.Bytes += int64(len(row.Reply))
+	} else {
+		l.Bytes += row.size()
+	}
+	b.Put(address(seq, consumer), row)
+}
+
+// Due reports whether [Log.Forget] has anything to do.
+func (l *Log) Due(before, maxBytes int64) bool {
+	return l.Bytes > maxBytes || l.Bytes > 0 && l.Oldest < before
+}
+
+// Forget removes some of the reports that are older than a time, or beyond a size.
+func (l *Log) Forget(b *history.Batch, before, maxBytes int64) {
+	budget := queue.Budget(16 << 10)
+	from := address(l.Floor, 0)
+	end, oldest := from, int64(0)
+	b.Walk(from, func(at history.Address, r *record.Reader) bool {
+		if at.B != 0 {
+			l.Bytes -= readRow(r).size()
+		} else if h := readHeader(r); h.Time >= before && l.Bytes <= maxBytes {
+			oldest = h.Time
+			return false
+		} else {
+			l.Bytes -= h.size()
+			for _, p := range h.Supersedes {
+				supersede.ForgetLog(b, p, at.A)
+			}
+			budget.Spend(len(h.Supersedes))
+		}
+		l.Floor, end = at.A, address(at.A, at.B+1)
+		if !budget.Spend(1) {
+			oldest = queue.AtOnce // so that the rest follows
+		}
+		return oldest == 0
+	})
+	if l.Oldest = oldest; end != from {
+		b.RemoveRange(from, end)
+	}
+}
+
+// HeaderOf returns that of a message, or nil.
+func HeaderOf(records history.Records, seq uint64) (h *Header) {
+	records.Get(address(seq, 0), func(r *record.Reader) { h = readHeader(r) })
+	return h
+}
+
+// RowOf returns that of a message at a consumer, or nil.
+func RowOf(records history.Records, seq, consumer uint64) (row *Row) {
+	records.Get(address(seq, consumer), func(r *record.Reader) { row = new(readRow(r)) })
+	return row
+}
+
+// Rows visits those of a message, by the id of their consumer.
+func Rows(records history.Records, seq uint64, visit func(consumer uint64, row Row)) {
+	records.Walk(address(seq, 1), func(at history.Address, r *record.Reader) bool {
+		if at.A == seq {
+			visit(at.B, readRow(r))
+		}
+		return at.A == seq
+	})
+}

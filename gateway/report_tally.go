@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/report"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// A tally is a whole delivery report at one moment. It is not changed once it is filled.
+type tally struct {
+	wire.Report // with all its deliveries, by name
+
+	header    *report.Header
+	now       int64
+	cancelled int64 // when the message was superseded, or zero
+	began     time.Time
+	took      time.Duration
+}
+
+func newTally(seq uint64, h *report.Header, now int64) *tally {
+	return &tally{Report: wire.Report{Seq: seq, Subject: h.Subject, Time: h.Time}, header: h, now: now, began: time.Now()}
+}
+
+// fill puts together the stored rows and what memory knew. Settings returns nil for a consumer that is gone.
+func (t *tally) fill(records history.Records, recipients []consumer.Recipient, settings func(id uint64) *consume.Settings) {
+	known := make(map[uint64]consumer.Recipient, len(recipients))
+	for _, r := range recipients {
+		r.Unread, r.Attempts = r.Unread || known[r.Consumer].Unread, max(r.Attempts, known[r.Consumer].Attempts)
+		known[r.Consumer] = r
+	}
+	t.Deliveries = make([]wire.ReportRow, 0, len(known))
+	report.Rows(records, t.Seq, func(id uint64, row report.Row) {
+		if row.Outcome != consume.Pending {
+			t.add(wire.ReportRow{Consumer: row.Consumer, State: row.Outcome, Attempts: row.Attempts, Time: row.Time, Reply: row.Reply, Error: row.Error})
+		} else if s := settings(id); s != nil {
+			t.addUnsettled(s, row, known[id].Attempts, true)
+		}
+		delete(known, id)
+	})
+	for id, r := range known {
+		if s := settings(id); s != nil {
+			t.addUnsettled(s, report.Row{Time: max(t.header.Time, t.header.DeliverAt)}, r.Attempts, r.Unread)
+		}
+	}
+
+	slices.SortFunc(t.Deliveries, func(a, b wire.ReportRow) int {
+		return cmp.Or(cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.Time, b.Time))
+	})
+	var attempts uint64
+	for i := range t.Deliveries {
+		attempts += t.Deliveries[i].Attempts
+	}
+	t.Version, t.took = fmt.Sprintf("%x", xxhash.Sum64String(fmt.Sprint(t.Counts, attempts))), time.Since(t.began)
+}
+
+// addUnsettled adds a consumer that has not settled the message. That is in flight if flown, its attempts,
+// is not zero. Otherwise it waits, or the consumer has dropped it unread.
+func (t *tally) addUnsettled(s *consume.Settings, row report.Row, flown uint64, waits bool) {
+	shown := wire.ReportRow{
+		Consumer: s.Name, State: consume.Pending, InFlight: flown > 0, Attempts: max(flown, row.Attempts), Time: t.header.Time, Error: row.Error,
+	}
+	deadlines := report.Deadlines{Cancelled: t.cancelled, Expires: t.header.ExpiresAt, TooOld: report.TooOld(row.Time, s)}
+	switch outcome, at := deadlines.Outcome(t.now); {
+	case shown.InFlight:
+	case outcome != consume.Pending:
+		shown.State, shown.Time = outcome, at
+	case !waits:
+		shown.State = consume.Dropped
+	}
+	t.add(shown)
+}
+
+func (t *tally) add(row wire.ReportRow) {
+	t.Deliveries = append(t.Deliveries, row)
+	switch row.State {
+	case consume.Pending:
+		t.Counts.Pending++
+	case consume.Acked:
+		t.Counts.Acked++
+	case consume.Cancelled:
+		t.Counts.Cancelled++
+	case consume.Dead:
+		t.Counts.Dead++
+	case consume.Dropped:
+		t.Counts.Dropped++
+	}
+}
+
+// page returns the report with the deliveries that a query selects. Consumers of the same name, of
+// which all but one have been deleted, stay on one page.
+func (t *tally) page(q wire.ReportQuery) wire.Report {
+	page := t.Report
+	page.Deliveries = nil
+	first, _ := slices.BinarySearchFunc(t.Deliveries, q.After+"\x00", func(row wire.ReportRow, name string) int { return cmp.Compare(row.Consumer, name) })
+	for _, row := range t.Deliveries[first:] {
+		switch n := len(page.Deliveries); {
+		case q.Limit == 0:
+			return page
+		case q.State != "" && row.State != q.State:
+		case n >= q.Limit && row.Consumer != page.Deliveries[n-1].Consumer:
+			page.NextPage = new(page.Deliveries[n-1].Consumer)
+			return page
+		default:
+			page.Deliveries = append(page.Deliveries, row)
+		}
+	}
+	return page
+}
