@@ -23,6 +23,10 @@ paths:
         - {name: expires_at, in: query, schema: &deadline {$ref: "#/components/schemas/Deadline"}}
         - {name: deliver_at, in: query, schema: &due {$ref: "#/components/schemas/DeliverAt"}}
         - {name: delay_ms, in: query, schema: &delay {$ref: "#/components/schemas/Delay"}}
+        - name: supersedes
+          in: query
+          description: One pattern, as in a Draft's supersedes. For several, give a JSON list in its place
+          schema: &patternName {$ref: "#/components/schemas/Pattern"}
         - {name: reply_to, in: query, schema: *subjectName}
         - {name: idempotency_key, in: query, description: In place of the header, schema: {type: string, maxLength: 256}}
         - name: idempotency_ttl_ms
@@ -56,7 +60,7 @@ paths:
         default: *error
   /v1/snapshot/{pattern}:
     parameters:
-      - &pattern {name: pattern, in: path, required: true, schema: &patternName {$ref: "#/components/schemas/Pattern"}, example: stocks/**}
+      - &pattern {name: pattern, in: path, required: true, schema: *patternName, example: stocks/**}
     get:
       operationId: listSnapshots
       summary: List the latest value of each subject
@@ -153,13 +157,28 @@ paths:
         - {name: Sec-WebSocket-Version, in: header, required: true, schema: {type: string, enum: ["13"]}}
         - {name: Sec-WebSocket-Key, in: header, required: true, schema: {type: string, pattern: '^[A-Za-z0-9+/]{22}==$'}}
       responses: {"101": {description: It is open}, default: *error}
+  /v1/deliveries/{seq}:
+    get:
+      operationId: getDeliveries
+      summary: Report what has become of a guaranteed message at each consumer
+      description: It needs a publish grant for the message's subject. Once the report is no longer kept, the answer is 410 with the code report_gone.
+      parameters:
+        - {name: seq, in: path, required: true, description: As the publish answered it, schema: *positive}
+        - {name: state, in: query, description: Lists only these. The counts always have all, schema: &outcome {$ref: "#/components/schemas/DeliveryState"}}
+        - {name: limit, in: query, description: With 0 the list is empty, schema: {type: integer, minimum: 0, maximum: 10000, default: 1000}}
+        - &afterName {name: page, in: query, description: "The name after which the list begins, such as the next_page of the answer before", schema: {type: string}}
+        - {name: wait_ms, in: query, description: Waits up to this long until none is pending, schema: {type: integer, minimum: 0, maximum: 60000}}
+        - {name: version, in: query, description: "With wait_ms, waits instead until the report differs from the one that had this version", schema: {type: string}}
+      responses:
+        "200": {description: The counts and a page of the list, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        default: *error
 
   /v1/consumers:
     get:
       operationId: listConsumers
       summary: List the consumers by name
       security: *tokenOnly
-      parameters: [*limit, &page {name: page, in: query, description: *pageText, schema: {type: string}}]
+      parameters: [*limit, *afterName]
       responses:
         "200":
           description: A page
@@ -176,8 +195,9 @@ paths:
     put:
       operationId: putConsumer
       summary: Create a consumer, or replace its settings
+      description: With no settings, the consumer follows the one of the server's consumer_templates that makes its name.
       security: *tokenOnly
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
       responses:
         "200": &consumer {description: Its settings and counts, content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}}
         default: *error
@@ -205,7 +225,7 @@ paths:
       summary: List the messages that a consumer has not settled
       description: First come those that have had their turn, by seq, then the rest of the backlog, and then the delayed, by time.
       security: *tokenOnly
-      parameters: [*name, *limit, {<<: *page, schema: {type: string, pattern: '^[0-2](-(0|[1-9][0-9]{0,18})){2}$'}}]
+      parameters: [*name, *limit, &page {name: page, in: query, description: *pageText, schema: {type: string, pattern: '^[0-2](-(0|[1-9][0-9]{0,18})){2}$'}}]
       responses:
         "200":
           description: A page
@@ -309,7 +329,7 @@ paths:
       operationId: listConnections
       summary: List this node's connections, oldest first
       security: *tokenOnly
-      parameters: [*limit, *page, {name: user, in: query, schema: {type: string}}]
+      parameters: [*limit, {<<: *page, schema: {type: string}}, {name: user, in: query, schema: {type: string}}]
       responses:
         "200":
           description: A page
@@ -466,6 +486,14 @@ components:
         expires_at: *deadline
         deliver_at: *due
         delay_ms: *delay
+        supersedes:
+          type: array
+          description: >-
+            Cancels every earlier message of these patterns, at every consumer. It needs a guaranteed message,
+            and one pattern of the token's publish grant must cover each
+          minItems: 1
+          maxItems: 64
+          items: *patternName
         reply_to: *subjectName
         idempotency_key: {type: string, maxLength: 256}
         idempotency_ttl_ms: {<<: *positive, description: "It needs a key, its own or the batch's, and may be no longer than the server's history.idempotency_window"}
@@ -490,13 +518,20 @@ components:
     Settings:
       type: object
       additionalProperties: false
-      oneOf: [{required: [subject]}, {required: [subjects]}]
+      oneOf:
+        - {required: [subject]}
+        - {required: [subjects]}
+        - {description: No settings, additionalProperties: false, properties: {name: {type: string}, template: {type: string}}}
       not:
         anyOf:
           - {required: [webhook, bridge]}
           - {required: [exclusive], properties: {exclusive: {enum: [true]}}, anyOf: [{required: [webhook]}, {required: [bridge]}]}
       properties: &settings
         name: {type: string, readOnly: true}
+        template:
+          type: string
+          description: The name of the template that it follows. Any settings beside it must be that template's
+          example: dev-{sub}
         subject: *patternName
         subjects:
           type: array
@@ -543,7 +578,7 @@ components:
     Consumer:
       type: object
       description: It has subject or subjects, as its settings had
-      required: [name, pending, delayed, in_flight, dead_letters, acked, dropped, bytes, workers, oldest_age_ms]
+      required: [name, pending, delayed, in_flight, dead_letters, acked, dropped, cancelled, bytes, workers, oldest_age_ms]
       properties:
         <<: *settings
         subject: {type: string}
@@ -556,6 +591,7 @@ components:
         mark: *mark
         acked: *count
         dropped: {<<: *count, description: "Under when_full: drop, or past max_age"}
+        cancelled: {<<: *count, description: By a message that superseded them}
         bytes: {<<: *count, description: What counts against max_bytes}
         oldest_age_ms: {<<: *count, description: "The age of the oldest message that is due and not settled, or 0"}
         warning: {type: string, description: "Why it gets no messages, if the server's settings keep them from it"}
@@ -592,6 +628,38 @@ components:
         reason: {type: string, enum: [rejected, max_attempts, expired]}
         error: {type: string}
         time: *time
+    Report:
+      type: object
+      required: [seq, subject, time, counts, version, deliveries, next_page]
+      properties:
+        seq: *count
+        subject: {type: string}
+        time: *time
+        counts:
+          type: object
+          description: The message's consumers, by state
+          required: [pending, acked, cancelled, dead, dropped]
+          properties: {pending: *count, acked: *count, cancelled: *count, dead: *count, dropped: *count}
+        version: {type: string, description: It changes with the report}
+        deliveries: {type: array, description: By name, items: {$ref: "#/components/schemas/Delivery"}}
+        next_page: *next
+    Delivery:
+      type: object
+      required: [consumer, state, attempts, time]
+      properties:
+        consumer: {type: string}
+        state: *outcome
+        in_flight: {type: boolean, description: "It is pending, and a worker has it"}
+        attempts: *count
+        time: {<<: *time, description: "Since when it has been so, or else the time of the publish, in milliseconds since 1970"}
+        reply: {<<: *any, description: What the ack had as its reply}
+        error: {type: string, description: That of its last failed attempt}
+    DeliveryState:
+      type: string
+      enum: [pending, acked, cancelled, dead, dropped]
+      description: >-
+        pending, not yet acknowledged; acked; cancelled, by a message that superseded it; dead, a dead letter;
+        dropped, past max_age or by a consumer that was full
     Node:
       type: object
       required: [node, address, state, connections, seq, lag, level]

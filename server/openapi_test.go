@@ -66,6 +66,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	n := startNode(t, func(c *config.Config) {
 		c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"}
 		c.Subjects = config.Rules{{Match: "/ticks/**", QoS: message.Standard}}
+		c.Templates = config.Templates{{Name: "dev-{sub}", Subject: "/fleet/**", MaxAge: "7d"}}
 	})
 	document := loadOpenAPI(n)
 	n.Define("c", "/a", nil)
@@ -74,6 +75,10 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	n.confirm("reject", worker.Next(), nil)
 	n.Publish("/a", 2)
 	n.confirm("nack", worker.Next(), testkit.JSON{"error": "busy", "delay_ms": 3_600_000})
+	n.OK(http.MethodPut, "/v1/consumers/dev-1", `{}`)
+	n.Publish("/fleet/stop", 3)
+	n.confirm("ack", n.Worker("dev-1", nil).Next(), testkit.JSON{"reply": testkit.JSON{"km": 12.5}})
+	n.Publish("/fleet/drive", 4)
 
 	untried := map[*openapi3.Operation]bool{}
 	for _, item := range document.Paths.Map() {
@@ -91,6 +96,12 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "POST", "/v1/publish/{subject}", "a?delay_ms=3600000", `3`},
 		{200, "POST", "/v1/publish/{subject}", "a?deliver_at=1700000000000", `4`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/a","data":5,"delay_ms":3600000},{"subject":"/a","data":6,"deliver_at":1700000000000}]`},
+		{200, "GET", "/v1/deliveries/{seq}", "1?state=dead&limit=1&page=a", ""},
+		{200, "GET", "/v1/deliveries/{seq}", "3?wait_ms=1&version=old", ""},
+		{200, "GET", "/v1/deliveries/{seq}", "4", ""},
+		{404, "GET", "/v1/deliveries/{seq}", "999", ""},
+		{200, "POST", "/v1/publish/{subject}", "fleet/stop?supersedes=/fleet/drive", `true`},
+		{200, "POST", "/v1/publish", "", `[{"subject":"/fleet/stop","data":true,"supersedes":["/fleet/drive","/fleet/*/drive"]}]`},
 		{403, "POST", "/v1/publish", "", `[{"subject":"/$a","data":1}]`},
 		{200, "DELETE", "/v1/snapshot/{pattern}", "d", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
@@ -102,6 +113,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "PUT", "/v1/consumers/{name}", "d", `{"subject":"/unused","priority":"high","backoff":{"max_ms":5},"webhook":{"url":"http://127.0.0.1:1"}}`},
 		{200, "PUT", "/v1/consumers/{name}", "warned", `{"subjects":["/ticks/a","/ticks/b"],"by_priority":true,"max_age":"7d"}`},
 		{200, "PUT", "/v1/consumers/{name}", "full", `{"subject":"/full","max_bytes":1,"when_full":"refuse"}`},
+		{200, "PUT", "/v1/consumers/{name}", "dev-2", ""},
+		{200, "PUT", "/v1/consumers/{name}", "dev-3", `{"template":"dev-{sub}"}`},
 		{503, "POST", "/v1/publish/{subject}", "full", `1`},
 		{200, "GET", "/v1/consumers", "", ""},
 		{200, "GET", "/v1/consumers/{name}/pending", "c", ""},
