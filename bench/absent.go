@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
+	"github.com/tidegate/tidegate/bench/internal/load"
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
@@ -42,7 +43,7 @@ func delayed() string  { return `,"delay_ms":86400000` }
 // publishToAbsent gives each consumer a pattern of its own, and one that all share.
 func publishToAbsent(consumers int, more func() string) loadFunc {
 	return func(ctx context.Context, opts options, t target) (run report.Run, _ error) {
-		if err := addDeviceConsumers(ctx, t, consumers, `{"subjects":["/devices/%d/**","`+bulkPattern+`"],"ordered":true}`); err != nil {
+		if err := addDeviceConsumers(ctx, t, consumers, `{"subjects":["/devices/{n}/**","`+bulkPattern+`"],"ordered":true}`); err != nil {
 			return run, err
 		}
 		batch := bulk
@@ -69,7 +70,7 @@ func publishToAbsent(consumers int, more func() string) loadFunc {
 
 		admin := t.admin()
 		defer admin.Close()
-		counts, err := admin.Counts(ctx, fmt.Sprint("device-", consumers-1))
+		counts, err := admin.Counts(ctx, load.DeviceName(consumers-1))
 		if err == nil && counts.Pending != senders.total() {
 			err = fmt.Errorf("after %d messages, the last consumer has %+v", senders.total(), counts)
 		}

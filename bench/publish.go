@@ -5,6 +5,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -158,13 +160,13 @@ func publishBesideBystanders(ctx context.Context, opts options, t target) (repor
 }
 
 func publishBesideConsumers(ctx context.Context, opts options, t target) (report.Run, error) {
-	if err := addDeviceConsumers(ctx, t, opts.consumers, `{"subject":"/devices/%d/commands/**"}`); err != nil {
+	if err := addDeviceConsumers(ctx, t, opts.consumers, `{"subject":"/devices/{n}/commands/**"}`); err != nil {
 		return report.Run{}, err
 	}
 	return publishBulk(ctx, opts, t)
 }
 
-// addDeviceConsumers puts each device's number into the settings.
+// addDeviceConsumers puts each device's number into the settings, in place of {n}.
 func addDeviceConsumers(ctx context.Context, t target, devices int, settings string) error {
 	admin := t.admin()
 	defer admin.Close()
@@ -172,7 +174,7 @@ func addDeviceConsumers(ctx context.Context, t target, devices int, settings str
 	group.SetLimit(load.AdminConnections)
 	for i := range devices {
 		group.Go(func() error {
-			return admin.Define(ctx, fmt.Sprint("device-", i), fmt.Sprintf(settings, i))
+			return admin.Define(ctx, load.DeviceName(i), strings.ReplaceAll(settings, "{n}", strconv.Itoa(i)))
 		})
 	}
 	return group.Wait()

@@ -14,7 +14,8 @@ var workloads = []workload{
 	idleWorkload, publishWorkload, stormWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
-	consumeWorkload, idleConsumersWorkload, absentWorkload, priorityWorkload, guaranteesWorkload,
+	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,
+	priorityWorkload, guaranteesWorkload,
 	kafkaWorkload, scaleWorkload,
 }
 

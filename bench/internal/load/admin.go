@@ -90,6 +90,24 @@ func (a *Admin) Counts(ctx context.Context, name string) (counts Counts, err err
 	return counts, err
 }
 
+// Publish publishes one message with the given path and query, and returns its seq.
+func (a *Admin) Publish(ctx context.Context, path string) (uint64, error) {
+	var result struct {
+		Seq uint64 `json:"seq"`
+	}
+	err := a.call(ctx, http.MethodPost, "/v1/publish"+path, Stamp{}.Data(), &result)
+	return result.Seq, err
+}
+
+// Report returns the counts of a delivery report, by state.
+func (a *Admin) Report(ctx context.Context, seq uint64) (map[string]int, error) {
+	var report struct {
+		Counts map[string]int `json:"counts"`
+	}
+	err := a.call(ctx, http.MethodGet, fmt.Sprintf("/v1/deliveries/%d?limit=0", seq), nil, &report)
+	return report.Counts, err
+}
+
 // Metric returns the value of a series, which is named with its labels, or zero if there is none.
 func (a *Admin) Metric(ctx context.Context, series string) (float64, error) {
 	var page bytes.Buffer
