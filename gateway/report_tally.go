@@ -17,7 +17,7 @@ import (
 
 // A tally is a whole delivery report at one moment. It is not changed once it is filled.
 type tally struct {
-	wire.Report // with all its deliveries, by name
+	wire.Report // with all its deliveries, in no order
 
 	header    *report.Header
 	now       int64
@@ -52,9 +52,6 @@ func (t *tally) fill(records history.Records, recipients []consumer.Recipient, s
 		}
 	}
 
-	slices.SortFunc(t.Deliveries, func(a, b wire.ReportRow) int {
-		return cmp.Or(cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.Time, b.Time))
-	})
 	var attempts uint64
 	for i := range t.Deliveries {
 		attempts += t.Deliveries[i].Attempts
@@ -100,18 +97,30 @@ func (t *tally) add(row wire.ReportRow) {
 func (t *tally) page(q wire.ReportQuery) wire.Report {
 	page := t.Report
 	page.Deliveries = nil
-	first, _ := slices.BinarySearchFunc(t.Deliveries, q.After+"\x00", func(row wire.ReportRow, name string) int { return cmp.Compare(row.Consumer, name) })
-	for _, row := range t.Deliveries[first:] {
-		switch n := len(page.Deliveries); {
-		case q.Limit == 0:
-			return page
-		case q.State != "" && row.State != q.State:
-		case n >= q.Limit && row.Consumer != page.Deliveries[n-1].Consumer:
-			page.NextPage = new(page.Deliveries[n-1].Consumer)
-			return page
-		default:
-			page.Deliveries = append(page.Deliveries, row)
+	if q.Limit == 0 {
+		return page
+	}
+	cut := func() { // now and then, which is far cheaper than sorting them all
+		rows := page.Deliveries
+		slices.SortFunc(rows, func(a, b wire.ReportRow) int {
+			return cmp.Or(cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.Time, b.Time))
+		})
+		n := q.Limit
+		for n < len(rows) && rows[n].Consumer == rows[n-1].Consumer {
+			n++
+		}
+		if n < len(rows) {
+			page.Deliveries, page.NextPage = rows[:n], new(rows[n-1].Consumer)
 		}
 	}
+	for _, row := range t.Deliveries {
+		if q.State != "" && row.State != q.State || row.Consumer <= q.After || page.NextPage != nil && row.Consumer > *page.NextPage {
+			continue
+		}
+		if page.Deliveries = append(page.Deliveries, row); len(page.Deliveries) > 2*q.Limit {
+			cut()
+		}
+	}
+	cut()
 	return page
 }
