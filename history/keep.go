@@ -153,8 +153,14 @@ func visitEach(it *pebble.Iterator, seqs []uint64, visit func(i int, m *message.
 	var m message.Message
 	var key []byte
 	for i, seq := range seqs {
-		key = appendMessageKey(key[:0], seq)
-		if !it.SeekGE(key) || seqOf(it.Key()) != seq {
+		var found bool
+		if i > 0 && seq == m.Seq+1 && seqs[i-1] == m.Seq { // which is far cheaper than a seek
+			found = it.Next()
+		} else {
+			key = appendMessageKey(key[:0], seq)
+			found = it.SeekGE(key)
+		}
+		if !found || seqOf(it.Key()) != seq {
 			if err := it.Error(); err != nil {
 				return err
 			}

@@ -49,12 +49,16 @@ func (t *Table) holds(m *message.Message) bool {
 	return t.flying[m.Seq] != nil || t.queues.Holds(m)
 }
 
-// End implements [Engine]. A record that several entries have changed is written once.
+// End implements [Engine]. A record that several entries have changed is written once, and
+// the flights are written together, since Pebble finds the place of a key sooner when it is near the last.
 func (t *Table) End() Changes {
 	for _, f := range t.changedFlights {
+		at := f.consumer.address(history.InFlight, f.Seq)
 		if f.changed = false; !f.ended {
 			f.stored = true
-			t.batch.Put(f.consumer.address(history.InFlight, f.Seq), f)
+			t.batch.Put(at, f)
+		} else if f.stored {
+			t.batch.Remove(at)
 		}
 	}
 	for _, c := range t.changed {
@@ -129,9 +133,8 @@ func (t *Table) touchFlight(f *flight) {
 }
 
 func (t *Table) endFlight(f *flight) {
-	if f.ended = true; f.stored {
-		t.batch.Remove(f.consumer.address(history.InFlight, f.Seq))
-	}
+	f.ended = true
+	t.touchFlight(f)
 	if f.right != nil {
 		f.right.left = f.left
 	}

@@ -124,6 +124,7 @@ func (s *Set) Inherit(b *Backlog, m *message.Message) {
 func (s *Set) Moved(b *Backlog, budget Budget) {
 	for _, r := range b.readers {
 		s.release(r.queue, &budget)
+		r.queue.scanned = nil
 		s.plan(r.queue)
 	}
 	b.readers = slices.DeleteFunc(b.readers, func(r *reader) bool {

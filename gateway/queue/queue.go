@@ -112,6 +112,7 @@ type queue struct {
 
 	// These are not stored.
 	guards
+	scanned []Entry // the last that a Scanner has read, which are likely to be released next
 	due     int64
 	changed bool
 }
@@ -166,7 +167,7 @@ func (q *queue) release(b *history.Batch, budget *Budget) (found bool) {
 	if q.head.Count == needed.Count || *budget <= 0 {
 		return false
 	}
-	q.walk(b, q.head.turn, func(e *Entry) bool {
+	remove := func(e *Entry) (more bool) {
 		q.head = e.end
 		b.Remove(q.entryAddress(e.end.turn))
 		if e.ExpiresAt != 0 {
@@ -179,7 +180,14 @@ func (q *queue) release(b *history.Batch, budget *Budget) (found bool) {
 			b.Release(e.Seq)
 		}
 		return budget.Spend(1) && q.head.Count < needed.Count
-	})
+	}
+	more := true
+	for i := 0; more && i < len(q.scanned) && q.scanned[i].end.Count == q.head.Count+1; i++ {
+		more = remove(&q.scanned[i])
+	}
+	if more {
+		q.walk(b, q.head.turn, remove)
+	}
 	return true
 }
 

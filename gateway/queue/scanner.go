@@ -72,6 +72,7 @@ func (s *Scanner) fill(i int) bool {
 				*buffer = append(*buffer, *e)
 				return len(*buffer) < n
 			})
+			r.queue.scanned = *buffer
 		}
 		if len(*buffer) == 0 {
 			s.batch.Fail(fmt.Errorf("the entries of queue %d past turn %d are missing", r.queue.id, r.at.turn))
