@@ -2,6 +2,8 @@ GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 # The linter's cache holds absolute paths, so one that checkouts share reports files of the others.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+BUF_VERSION := 1.66.0
+BUF := $(CURDIR)/.tools/buf-$(BUF_VERSION)
 RACE ?= -race
 # Only the race detector needs cgo. Without it, all other builds share their compiled packages.
 export CGO_ENABLED := 0
@@ -10,7 +12,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
 
-.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python lint cross dist bench
+.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python generate lint cross dist bench
 
 build:
 	go build -o tidegate .
@@ -74,7 +76,13 @@ python: .tools/python/websockets-$(WEBSOCKETS_VERSION)
 	$(@D)/bin/pip install -q --disable-pip-version-check websockets==$(WEBSOCKETS_VERSION)
 	touch $@
 
-lint: $(GOLANGCI) node_modules
+# The Go code for the gRPC service, which is committed.
+generate: $(BUF)
+	cd api && $(BUF) generate
+
+lint: $(GOLANGCI) $(BUF) node_modules
+	cd api && $(BUF) lint && $(BUF) format --diff --exit-code
+	cd api && $(BUF) generate --output ../.tools/generated && diff -r --exclude '*.proto' tidegate ../.tools/generated/tidegate
 	$(GOLANGCI) run ./...
 	cd bench && $(GOLANGCI) run ./...
 	npm run lint
@@ -101,6 +109,8 @@ dist: node_modules
 			done > dist/$$name/THIRD_PARTY.txt; \
 		mkdir dist/$$name/js-client; \
 		cp -R README.md CHANGELOG.md docs dist/$$name; \
+		mkdir -p dist/$$name/api/tidegate/v1; \
+		cp api/tidegate/v1/tidegate.proto dist/$$name/api/tidegate/v1; \
 		cp js-client/README.md dist/$$name/js-client; \
 		case $$platform in \
 			windows-*) (cd dist && zip -qr $$name.zip $$name);; \
@@ -123,3 +133,8 @@ $(GOLANGCI):
 	micromamba create -q -y -p $@.d -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
 		GOBIN=$@.d/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 	ln -sf $@.d/bin/golangci-lint $@
+
+$(BUF):
+	micromamba create -q -y -p $@.d -c conda-forge buf=$(BUF_VERSION) 2>/dev/null || \
+		GOBIN=$@.d/bin go install github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION)
+	ln -sf $@.d/bin/buf $@

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
@@ -40,7 +41,7 @@ const listingBytes = 4 << 20
 type listing struct {
 	messages []*push.Encoded
 	limit    int
-	bytes    int
+	room     int  // in bytes
 	more     bool // it has turned a message away
 }
 
@@ -48,10 +49,10 @@ func (l *listing) add(m *push.Encoded) bool {
 	if m.Expired() {
 		return true
 	}
-	l.more = len(l.messages) == l.limit || l.bytes >= listingBytes
+	l.more = len(l.messages) == l.limit || l.room <= 0
 	if !l.more {
 		l.messages = append(l.messages, m)
-		l.bytes += m.Size()
+		l.room -= m.Size()
 	}
 	return !l.more
 }
@@ -71,7 +72,7 @@ func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.Sna
 	if err != nil {
 		return wire.SnapshotPage{}, err
 	}
-	list := listing{limit: q.Limit}
+	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
 	r.hub.WalkSnapshots(q.Patterns, q.After, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
 
 	page := wire.SnapshotPage{Messages: list.messages, Cursor: message.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
@@ -93,7 +94,7 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.Histo
 		return wire.HistoryPage{}, err
 	}
 
-	list := listing{limit: q.Limit}
+	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
 	for at.Seq < state.Head && !list.more {
 		kept := len(list.messages)
 		wanted := history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}

@@ -31,8 +31,10 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/bridge"
+	"github.com/tidegate/tidegate/server/grpcapi"
 	"github.com/tidegate/tidegate/server/httpapi"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 // A Server is one node.
@@ -47,6 +49,7 @@ type Server struct {
 	verifier *auth.Verifier
 	metrics  *prometheus.Registry
 	routes   *echo.Echo
+	handler  http.Handler             // gRPC, and the routes for all else
 	member   *cluster.Member          // nil on a single node
 	instance atomic.Pointer[instance] // nil until the node has first joined its cluster
 }
@@ -76,7 +79,9 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
 		return nil, err
 	}
-	s.routes = httpapi.New(httpapi.Options{Node: s, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log})
+	options := httpapi.Options{Node: s, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
+	s.routes = httpapi.New(options)
+	s.handler = grpcapi.New(grpcapi.Options{Host: s.host, Identify: httpapi.Identify(options), Config: &s.config, Metrics: s.metrics, Log: log}, s.routes)
 	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -115,6 +120,14 @@ func (s *Server) Backend() (backend *httpapi.Backend, unready error) {
 	return backend, unready
 }
 
+func (s *Server) host() (*session.Host, error) {
+	backend, err := s.Backend()
+	if err != nil {
+		return nil, err
+	}
+	return backend.Host, nil
+}
+
 // instanceBackend leaves s.member alone, so the member may call it while it is being set.
 func (s *Server) instanceBackend() (backend *httpapi.Backend, unready error) {
 	in := s.instance.Load()
@@ -150,7 +163,7 @@ func (s *Server) Publish(ctx context.Context, drafts ...message.Draft) error {
 // publishes that it has accepted, closes sockets with 1012, and returns within ten seconds.
 func (s *Server) Serve(ctx context.Context) error {
 	web := &http.Server{
-		Handler:           s.routes,
+		Handler:           s.handler,
 		ReadHeaderTimeout: s.config.Limits.HeaderTimeout,
 		ReadTimeout:       s.config.Limits.BodyTimeout,
 		WriteTimeout:      2 * s.config.Limits.BodyTimeout, // an event stream renews it with each write
@@ -159,6 +172,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		TLSConfig:         s.tls,
 		ErrorLog:          stdlog.New(newHTTPLog(s.log), "", 0),
 	}
+	grpcapi.Configure(web, s.config.Heartbeat)
 	s.sockets.Guard(web)
 	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
 

@@ -1,9 +1,12 @@
 package push
 
 import (
+	"bytes"
 	"encoding/base64"
 	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/message"
@@ -25,7 +28,11 @@ type Encoded struct {
 	json   []byte // the end of a frame: "cursor":"…","subject":…}
 }
 
-const cursorField = `"cursor":"`
+const (
+	cursorField     = `"cursor":"`
+	replyToField    = `,"reply_to":`
+	unretainedField = `,"retained":false`
+)
 
 // Encode returns the wire form of m. A guaranteed message carries the cursor
 // in, moved to its own seq, unless in is the zero Cursor.
@@ -45,13 +52,13 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	}
 	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
 	if m.ReplyTo != "" {
-		b = m.ReplyTo.AppendQuoted(append(b, `,"reply_to":`...))
+		b = m.ReplyTo.AppendQuoted(append(b, replyToField...))
 	}
 	if m.ExpiresAt != 0 {
 		b = strconv.AppendInt(append(b, `,"expires_at":`...), m.ExpiresAt, 10)
 	}
 	if !m.Retained {
-		b = append(b, `,"retained":false`...)
+		b = append(b, unretainedField...)
 	}
 
 	e.binary, e.data = m.Binary, uint16(len(b))
@@ -97,6 +104,21 @@ func (e *Encoded) Data() (data []byte, binary bool) {
 	default:
 		return field[len(`,"data":`):], false
 	}
+}
+
+// Retained reports whether the message became its subject's snapshot. A stub must not be asked.
+func (e *Encoded) Retained() bool {
+	return !bytes.HasSuffix(e.json[:e.data], []byte(unretainedField))
+}
+
+// ReplyTo returns where the publisher wants an answer, or nothing. A stub must not be asked.
+func (e *Encoded) ReplyTo() subject.Subject {
+	_, rest, found := bytes.Cut(e.json[:e.data], []byte(replyToField)) // no subject has a quote that is not escaped
+	if !found {
+		return ""
+	}
+	name, _ := jsontext.NewDecoder(bytes.NewBuffer(rest)).ReadToken() // Encode wrote it
+	return subject.Subject(name.String())
 }
 
 // Size returns the length of the wire form.

@@ -35,7 +35,7 @@ func (e encoder) AppendMessage(dst, header []byte, m *push.Encoded, withCursor b
 
 func (e encoder) AppendDelivery(dst, header []byte, d *push.Delivery) []byte {
 	head := strconv.AppendUint(append(header, `"attempt":`...), d.Attempt, 10)
-	head = appendReceipt(append(head, `,"receipt":"`...), d.Receipt)
+	head = AppendReceipt(append(head, `,"receipt":"`...), d.Receipt)
 	head = append(append(append(head, `","message_id":"`...), d.MessageID()...), `",`...)
 	return e.framing.AppendFrame(dst, head, d.Fields(false), nil)
 }

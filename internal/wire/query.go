@@ -126,6 +126,7 @@ type HistoryQuery struct {
 	Since    int64 // milliseconds since 1970
 	Last     int
 	Limit    int
+	MaxBytes int // after which no message is added; zero for the usual
 }
 
 var historyOptions = setters[HistoryQuery]{
@@ -157,6 +158,7 @@ type SnapshotQuery struct {
 	Patterns subject.Set
 	After    subject.Subject
 	Limit    int
+	MaxBytes int // as in [HistoryQuery]
 }
 
 var snapshotOptions = setters[SnapshotQuery]{

@@ -22,7 +22,8 @@ var consumeFields = setters[Consume]{
 	"max_in_flight": func(c *Consume, f field) error { return f.count(&c.MaxInFlight, 1) },
 }
 
-func appendReceipt(dst []byte, r consume.Receipt) []byte {
+// AppendReceipt appends the text by which workers know a receipt.
+func AppendReceipt(dst []byte, r consume.Receipt) []byte {
 	var scratch [40]byte
 	return base64.RawURLEncoding.AppendEncode(dst, record.AppendUints(scratch[:0], r.Consumer, r.Epoch, r.Seq, r.Number))
 }
@@ -54,6 +55,10 @@ var (
 		return nil
 	}})
 	rejectFields = receiptField.with(setters[Request]{"error": func(r *Request, f field) error {
+		if f.query {
+			r.Answer.Error = consume.ShortError(string(f.value))
+			return nil
+		}
 		if f.value[0] != '"' {
 			return f.invalid("a string")
 		}

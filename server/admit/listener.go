@@ -123,3 +123,10 @@ func (b awaitedBody) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// Keep keeps the pool from closing a request's socket until done is called, even while the request waits for its body.
+func Keep(r *http.Request) (done func()) {
+	s := r.Context().Value(socketKey{}).(*Socket)
+	s.Use()
+	return s.Done
+}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -9,6 +10,15 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 )
+
+// Identify returns the function that tells who a request is from, for another protocol on the same port.
+func Identify(options Options) func(*http.Request) (*grant.Caller, netip.Addr, error) {
+	a := &api{Options: options, proxies: options.Config.Proxies()}
+	return func(r *http.Request) (*grant.Caller, netip.Addr, error) {
+		caller, err := a.identify(r)
+		return caller, a.proxies.clientAddress(r), err
+	}
+}
 
 // identify returns the caller whose token the request bears. Without one that is the
 // anonymous caller or, from an origin that is not trusted, a caller who may do nothing.

@@ -1,13 +1,17 @@
 package session
 
 import (
+	"cmp"
+	"context"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 )
@@ -47,4 +51,14 @@ func (h *Host) AllowPublish(caller *grant.Caller, from netip.Addr, messages int)
 		return nil
 	}
 	return h.Limits.Publishes.Allow(caller, from, messages)
+}
+
+// Report is [gateway.Reports.Get]. It waits only for as long as the node serves, and the caller's token is good.
+func (h *Host) Report(ctx context.Context, caller *grant.Caller, q wire.ReportQuery) (wire.Report, error) {
+	valid := func() error { return cmp.Or(caller.Expired(clock.Now()), h.Gateway.Revocations.Revoked(caller)) }
+	report, err := h.Gateway.Reports.Get(ctx, caller, q, func() bool { return h.Ending() == nil && valid() == nil })
+	if err == nil && q.Wait > 0 {
+		err = valid()
+	}
+	return report, err
 }

@@ -118,9 +118,9 @@ func (r *run) settle() {
 	r.settled.Store(int64(len(r.ledger.events)))
 }
 
-// send publishes over HTTP or a WebSocket, and returns the results or the error.
+// send publishes over HTTP, a WebSocket or gRPC, and returns the results or the error.
 func (r *run) send(token string, batch []testkit.JSON) testkit.Frame {
-	if r.rng.IntN(3) == 0 {
+	if r.rng.IntN(2) == 0 {
 		return r.ask(token, testkit.JSON{"op": "publish", "ref": 1, "messages": batch})
 	}
 	return r.request(token, http.MethodPost, "/v1/publish", batch)
@@ -135,10 +135,21 @@ func (r *run) request(token, method, path string, body any) testkit.Frame {
 }
 
 func (r *run) ask(token string, frame testkit.JSON) testkit.Frame {
-	s := r.api(token).Dial()
-	defer s.Cut()
-	s.Send(frame)
-	return s.Next()
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
+	defer cancel()
+	link, err := r.api(token).TryLink(ctx, r.rng.IntN(2) == 0)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer link.Cut()
+	answer := testkit.Frame{Op: "ping"}
+	for err = link.TrySend(frame); err == nil && answer.Op == "ping"; {
+		answer, err = link.TryNext(ctx)
+	}
+	if err != nil {
+		r.t.Fatalf("%.200s: %v", frame, err)
+	}
+	return answer
 }
 
 func (r *run) delete() {

@@ -65,7 +65,7 @@ func (s *Shift) start() {
 	for i, rng := range s.workers {
 		s.running.Go(func() {
 			for node := i; ctx.Err() == nil; node++ {
-				s.work(ctx, s.job.URL(node), rng)
+				s.work(ctx, s.job.URL(node), node%2 == 0, rng)
 				time.Sleep(5 * time.Millisecond)
 			}
 		})
@@ -91,13 +91,13 @@ func (s *Shift) restart(target Target, rng *rand.Rand) (lostPower bool) {
 }
 
 // work lasts for one connection. It gives up on a node that has gone silent.
-func (s *Shift) work(ctx context.Context, url string, rng *rand.Rand) {
+func (s *Shift) work(ctx context.Context, url string, grpc bool, rng *rand.Rand) {
 	const silence = 3 * time.Second
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watchdog := time.AfterFunc(silence, cancel)
 	defer watchdog.Stop()
-	socket, err := testkit.API{URL: url, Token: s.job.Token}.TryDial(ctx)
+	socket, err := testkit.API{URL: url, Token: s.job.Token}.TryLink(ctx, grpc)
 	if err != nil {
 		return
 	}
@@ -125,7 +125,7 @@ func (s *Shift) work(ctx context.Context, url string, rng *rand.Rand) {
 	}
 }
 
-func (s *Shift) handle(socket *testkit.Socket, f testkit.Frame, rng *rand.Rand) (alive bool) {
+func (s *Shift) handle(socket testkit.Link, f testkit.Frame, rng *rand.Rand) (alive bool) {
 	const (
 		nacks = iota
 		saysNothing

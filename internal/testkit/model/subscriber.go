@@ -20,7 +20,7 @@ type subscriber struct {
 
 	mu        sync.Mutex
 	changed   sync.Cond
-	socket    *testkit.Socket
+	socket    testkit.Link
 	isStalled bool
 	cursor    string
 	view      map[subject.Subject]int
@@ -50,7 +50,7 @@ func (r *run) startSubscriber(s *subscriber) {
 	node := r.rng.IntN(1 << 20)
 	running.Go(func() {
 		for ; ctx.Err() == nil; node++ {
-			s.connect(ctx, r, r.target.URL(node))
+			s.connect(ctx, r, r.target.URL(node), node%2 == 0)
 			time.Sleep(5 * time.Millisecond)
 		}
 	})
@@ -67,9 +67,10 @@ func (r *run) stopSubscribers() {
 	}
 }
 
-func (s *subscriber) connect(ctx context.Context, r *run, url string) {
+// connect takes WebSocket and gRPC in turn, so that each resumes from the other's cursors.
+func (s *subscriber) connect(ctx context.Context, r *run, url string, grpc bool) {
 	from := int(r.settled.Load())
-	socket, err := testkit.API{URL: url, Token: s.token}.TryDial(ctx)
+	socket, err := testkit.API{URL: url, Token: s.token}.TryLink(ctx, grpc)
 	if err != nil {
 		return
 	}

@@ -1,0 +1,128 @@
+// Package grpcapi serves the gRPC service tidegate.v1.Tidegate, with reflection and the health service, beside
+// the HTTP routes. Each stream is a [session.Session] of its own.
+package grpcapi
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+	"github.com/prometheus/client_golang/prometheus"
+
+	pb "github.com/tidegate/tidegate/api/tidegate/v1"
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/server/session"
+)
+
+// Options are what the service needs for as long as the server runs.
+type Options struct {
+	// Host returns the one that serves, or why there is none.
+	Host     func() (*session.Host, error)
+	Identify func(*http.Request) (*grant.Caller, netip.Addr, error)
+	Config   *config.Config // the server's own
+	Metrics  *prometheus.Registry
+	Log      *slog.Logger
+}
+
+// maxStreams bounds the calls and other requests that one HTTP/2 connection has open. A client queues any more.
+const maxStreams = 1000
+
+// Configure has a server speak HTTP/2 in clear text too, and close such a connection when its peer has vanished.
+func Configure(web *http.Server, heartbeat time.Duration) {
+	web.Protocols = new(http.Protocols)
+	web.Protocols.SetHTTP1(true)
+	web.Protocols.SetHTTP2(true)
+	web.Protocols.SetUnencryptedHTTP2(true)
+	web.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams: maxStreams, SendPingTimeout: heartbeat, PingTimeout: heartbeat,
+		// A stream that is held back must leave the others of its connection some room.
+		MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 4<<20 - 1,
+	}
+}
+
+// A service implements [pb.TidegateHandler]. Each method finds its [call] in the context.
+type service struct {
+	Options
+	calls    http.Handler
+	errors   *connect.ErrorWriter
+	refusals *prometheus.CounterVec
+}
+
+// New returns a handler that serves gRPC, and passes all other requests on.
+func New(options Options, others http.Handler) http.Handler {
+	s := &service{Options: options, errors: connect.NewErrorWriter()}
+	s.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "tidegate_grpc_errors_total", Help: "gRPC calls that failed, by the code of their error.",
+	}, []string{"code"})
+	for code := range codes {
+		s.refusals.WithLabelValues(string(code))
+	}
+	s.Metrics.MustRegister(s.refusals)
+
+	const smallRequest = 4 << 10
+	small := connect.WithReadMaxBytes(smallRequest)
+	reflector := grpcreflect.NewStaticReflector(pb.TidegateName, grpchealth.HealthV1ServiceName)
+	mux := http.NewServeMux()
+	mux.Handle(grpcreflect.NewHandlerV1(reflector, small))
+	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
+	mux.Handle(grpchealth.NewHandler(health{s.Host}, small))
+	var path string
+	path, s.calls = pb.NewTidegateHandler(s,
+		connect.WithCodec(boundedCodec{}), connect.WithReadMaxBytes(int(s.Config.Limits.BatchBytes)),
+		connect.WithCompressMinBytes(math.MaxInt), // it takes gzip, and never spends the time to send it
+	)
+	mux.HandleFunc(path, s.serve)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isGRPC(r) {
+			mux.ServeHTTP(w, r)
+		} else {
+			others.ServeHTTP(w, r)
+		}
+	})
+}
+
+func isGRPC(r *http.Request) bool {
+	if r.ProtoMajor != 2 {
+		return false
+	}
+	kind := r.Header.Get("Content-Type")
+	return kind == "application/grpc" || kind == "application/grpc+proto"
+}
+
+// serve turns away a caller who could do nothing, before any of its request is read.
+func (s *service) serve(w http.ResponseWriter, r *http.Request) {
+	c, err := s.begin(w, r)
+	if err != nil {
+		_ = s.errors.Write(w, r, s.status(r.Context(), err)) // fails only if the client has gone
+		return
+	}
+	defer c.finish()
+	inner := r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+	inner.Body = &c.body
+	s.calls.ServeHTTP(&c.response, inner)
+}
+
+func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err error) {
+	c := &call{request: r, response: response{ResponseWriter: w}}
+	if c.Host, err = s.Host(); err != nil {
+		return nil, err
+	}
+	if c.caller, c.from, err = s.Identify(r); err != nil {
+		return nil, err
+	}
+	if c.caller.Locked() {
+		return nil, fault.Errorf(fault.Unauthorized,
+			`this server allows nothing without a token; send the metadata "authorization: Bearer TOKEN", with one from `+"`tidegate token`")
+	}
+	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller)}
+	return c, nil
+}

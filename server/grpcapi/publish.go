@@ -1,0 +1,52 @@
+package grpcapi
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"sync/atomic"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/tidegate/tidegate/api/tidegate/v1"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/message"
+)
+
+func (s *service) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.PublishResponse, error) {
+	const requestBytes = 16 << 10 // its goroutine and buffers
+	c := callOf(ctx)
+	drafts, err := batchOf(r)
+	if err == nil {
+		err = cmp.Or(c.body.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes))), c.AllowPublish(c.caller, c.from, len(drafts)))
+	}
+	var results []message.Result
+	if err == nil {
+		results, err = c.Gateway.Publisher.Publish(ctx, c.caller, drafts)
+	}
+	return &pb.PublishResponse{Results: resultsOf(results)}, s.status(ctx, err)
+}
+
+// publisherCodec has no heartbeats, so that each response answers a request.
+var publisherCodec = newCodec(encoder{}, false)
+
+func (s *service) PublishStream(ctx context.Context, both *connect.BidiStream[pb.PublishRequest, pb.PublishResponse]) error {
+	var refused atomic.Bool
+	return s.status(ctx, callOf(ctx).stream(ctx, publisherCodec, passOn(both.Send), func(st *stream) error {
+		st.body.stream()
+		readAll(st, both.Receive, func(r *pb.PublishRequest, before uint64) (owed bool, _ error) {
+			drafts, err := batchOf(r)
+			if err != nil || refused.Load() {
+				return false, cmp.Or(err, io.EOF)
+			}
+			return true, st.session.Publish(ctx, drafts, func(outcome entry.Outcome) []byte {
+				if outcome.Err != nil {
+					refused.Store(true)
+					return appendEnd(nil, before, outcome.Err)
+				}
+				return appendResponse(nil, answerFrame, nil, &pb.PublishResponse{Results: resultsOf(outcome.Results)})
+			})
+		})
+		return nil
+	}))
+}

@@ -1,0 +1,93 @@
+package grpcapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/tidegate/tidegate/api/tidegate/v1"
+	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// pageBytes ends a page early enough that its last message keeps it within the 4 MiB that clients take by default.
+const pageBytes = 2 << 20
+
+// read serves a call that answers with one page. That counts against the caller's rate, and against
+// the node's budget until the client has taken it.
+func read[Page proto.Message](ctx context.Context, s *service, invalid error, get func(*call) (Page, error)) (page Page, err error) {
+	c := callOf(ctx)
+	if err = cmp.Or(c.Limits.Subscribes.Allow(c.caller, c.from, 1), invalid); err == nil {
+		page, err = get(c)
+	}
+	if err == nil {
+		c.release = c.Limits.Outbound.Hold(&c.response, 2*proto.Size(page))
+	}
+	return page, s.status(ctx, err)
+}
+
+func textOf(page *string) string {
+	if page == nil {
+		return ""
+	}
+	return *page
+}
+
+func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.SnapshotResponse, error) {
+	q, err := wire.Options(nil).Number("limit", int64(r.Limit)).Text("page", r.Page).Snapshots(r.Subjects)
+	q.MaxBytes = pageBytes
+	return read(ctx, s, err, func(c *call) (*pb.SnapshotResponse, error) {
+		page, err := c.Gateway.Reader.Snapshots(ctx, c.caller, q)
+		return &pb.SnapshotResponse{Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), NextPage: textOf(page.NextPage)}, err
+	})
+}
+
+func (s *service) History(ctx context.Context, r *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("last", int64(r.Last)).
+		Number("limit", int64(r.Limit)).History(r.Subjects)
+	q.MaxBytes = pageBytes
+	return read(ctx, s, err, func(c *call) (*pb.HistoryResponse, error) {
+		page, err := c.Gateway.Reader.History(ctx, c.caller, q)
+		return &pb.HistoryResponse{Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More}, err
+	})
+}
+
+// outcomes are in the order of [pb.Outcome].
+var outcomes = []consume.Outcome{"", consume.Pending, consume.Acked, consume.Cancelled, consume.Dead, consume.Dropped}
+
+func (s *service) Report(ctx context.Context, r *pb.ReportRequest) (*pb.ReportResponse, error) {
+	state := r.State.String()
+	if uint(r.State) < uint(len(outcomes)) {
+		state = string(outcomes[r.State])
+	}
+	options := wire.Options(nil).Text("state", state).Text("page", r.Page).Number("wait_ms", int64(r.WaitMs)).Text("version", r.Version)
+	if r.Limit != nil {
+		options = options.Text("limit", fmt.Sprint(*r.Limit))
+	}
+	q, err := options.Report(r.Seq)
+	q.Limit = min(q.Limit, pageBytes/consume.MaxReplyBytes)
+	return read(ctx, s, err, func(c *call) (*pb.ReportResponse, error) {
+		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Limits.BodyTimeout), false)
+		report, err := c.Report(ctx, c.caller, q)
+		return reportOf(&report), err
+	})
+}
+
+func reportOf(report *wire.Report) *pb.ReportResponse {
+	n := report.Counts
+	r := &pb.ReportResponse{
+		Subject: string(report.Subject), Time: report.Time, Version: report.Version, NextPage: textOf(report.NextPage),
+		Counts: &pb.ReportCounts{Pending: uint32(n.Pending), Acked: uint32(n.Acked), Cancelled: uint32(n.Cancelled), Dead: uint32(n.Dead), Dropped: uint32(n.Dropped)},
+	}
+	for _, row := range report.Deliveries {
+		r.Deliveries = append(r.Deliveries, &pb.ReportRow{
+			Consumer: row.Consumer, State: pb.Outcome(slices.Index(outcomes, row.State)), InFlight: row.InFlight,
+			Attempts: row.Attempts, Time: row.Time, Reply: string(row.Reply), Error: row.Error,
+		})
+	}
+	return r
+}
