@@ -23,6 +23,7 @@ const (
 	exitUsage
 	exitDenied
 	exitOutage
+	exitUnacked
 )
 
 // Main runs the command that the process was given, and returns its exit status.
@@ -56,7 +57,7 @@ gets the latest value of each subject at once; a returning one also gets what it
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newHistory(), newConsumer(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newVersion())
+	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newHistory(), newConsumer(), newDeliveries(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newVersion())
 	return root
 }
 
@@ -73,6 +74,9 @@ func exitStatus(err error) int {
 	}
 	if _, ok := errors.AsType[*client.OutageError](err); ok {
 		return exitOutage
+	}
+	if _, ok := errors.AsType[unackedError](err); ok {
+		return exitUnacked
 	}
 	switch fault.Public(err).Code {
 	case fault.Unauthorized, fault.TokenExpired, fault.Forbidden:

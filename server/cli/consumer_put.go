@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -50,16 +51,19 @@ type consumerSettings struct {
 func newConsumerPut() *cobra.Command {
 	var s consumerSettings
 	cmd := asAdmin(&cobra.Command{
-		Use:   "put NAME PATTERN...",
+		Use:   "put NAME [PATTERN...]",
 		Short: "Create a consumer, or replace its settings",
 		Long: `Create a consumer of the guaranteed messages that match any PATTERN, or replace the settings
 of one. A setting whose flag is left out goes back to its default. Several patterns replace those
-that the consumer had. A single one does so only with --change-patterns.`,
+that the consumer had. A single one does so only with --change-patterns.
+
+With NAME alone, the consumer follows the one of the server's consumer_templates that makes that name.`,
 		Example: `  tidegate consumer put billing '/orders/**' --start oldest --ack-timeout 2m
   tidegate consumer put mail '/signups/*' '/resets/*' --by-priority --max-age 7d
   tidegate consumer put van-07 /vans/07/commands --ordered --exclusive --priority high
   tidegate consumer put crm '/customers/*' --webhook https://crm.example.com/hooks/tidegate
-  tidegate consumer put valves '/valves/*/set' --bridge plant`,
+  tidegate consumer put valves '/valves/*/set' --bridge plant
+  tidegate consumer put dev-7`,
 		Args: s.check,
 	}, s.put)
 	flags := cmd.Flags()
@@ -87,8 +91,12 @@ that the consumer had. A single one does so only with --change-patterns.`,
 
 func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 	switch {
-	case len(args) < 2:
+	case len(args) == 0:
 		return usagef("give a name and a pattern, as in: billing '/orders/**'")
+	case len(args) == 1 && s.hasSettings(cmd):
+		return usagef("settings need a pattern, as in: billing '/orders/**'; to follow a template, give the name alone")
+	case len(args) == 1:
+		return nameFirst(cmd, args)
 	case s.Webhook.Secret != "" && s.Webhook.URL == "":
 		return usagef("--webhook-secret needs --webhook")
 	case !utf8.ValidString(s.Webhook.URL) || !utf8.ValidString(s.Webhook.Secret):
@@ -106,11 +114,16 @@ func (s *consumerSettings) check(cmd *cobra.Command, args []string) error {
 	return nameFirst(cmd, args)
 }
 
+// hasSettings reports whether the command line has any flag of a setting.
+func (s *consumerSettings) hasSettings(cmd *cobra.Command) bool {
+	return cmd.Flags().Changed("ordered") || !reflect.DeepEqual(*s, consumerSettings{Ordered: s.Ordered})
+}
+
 func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
 	// The server lets only "subjects" change, so "subject" keeps a mistyped name from taking over another consumer.
 	if patterns := args[1:]; len(patterns) > 1 || s.changePatterns {
 		s.Subjects = patterns
-	} else {
+	} else if len(patterns) == 1 {
 		s.Subject = patterns[0]
 	}
 	if s.maxAge > 0 {
@@ -122,6 +135,9 @@ func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client
 	consumer, err := server.PutConsumer(cmd.Context(), args[0], wire.Marshal(s))
 	if refused, ok := errors.AsType[*fault.Error](err); ok && refused.Code == fault.Conflict && strings.Contains(refused.Message, `give "subjects"`) {
 		return fmt.Errorf("%w\nto change its patterns, add --change-patterns", err)
+	}
+	if refused, ok := errors.AsType[*fault.Error](err); ok && len(args) == 1 && strings.Contains(refused.Message, "names no pattern") {
+		return fmt.Errorf("none of the server's consumer_templates makes the name %q; give a pattern after it, such as '/orders/**'", args[0])
 	}
 	if err != nil {
 		return err

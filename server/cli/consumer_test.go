@@ -4,6 +4,7 @@ package cli_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,20 +45,30 @@ func define(ts *testscript.TestScript, _ bool, args []string) {
 
 // reject NAME N makes dead letters of a consumer's next N messages.
 func reject(ts *testscript.TestScript, _ bool, args []string) {
-	left, err := strconv.Atoi(args[1])
+	n, err := strconv.Atoi(args[1])
 	ts.Check(err)
+	settle(ts, args[0], n, "reject", "error", "no such card")
+}
+
+// ack NAME REPLY acknowledges a consumer's next message, with a reply in JSON.
+func ack(ts *testscript.TestScript, _ bool, args []string) {
+	settle(ts, args[0], 1, "ack", "reply", json.RawMessage(args[1]))
+}
+
+// settle answers a consumer's next messages with a verdict that has one more field.
+func settle(ts *testscript.TestScript, consumer string, left int, verdict, field string, value any) {
 	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
 	socket, err := admin(ts).TryDial(ctx)
 	ts.Check(err)
 	defer socket.Cut()
-	ts.Check(socket.TrySend(testkit.JSON{"op": "consume", "id": 1, "consumer": args[0]}))
+	ts.Check(socket.TrySend(testkit.JSON{"op": "consume", "id": 1, "consumer": consumer}))
 	for left > 0 {
 		f, err := socket.TryNext(ctx)
 		ts.Check(err)
 		switch f.Op {
 		case "message":
-			ts.Check(socket.TrySend(testkit.Verdict("reject", f, testkit.JSON{"ref": f.Seq, "error": "no such card"})))
+			ts.Check(socket.TrySend(testkit.Verdict(verdict, f, testkit.JSON{"ref": f.Seq, field: value})))
 		case "ok":
 			left--
 		case "error":

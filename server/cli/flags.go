@@ -36,10 +36,14 @@ func (f *parsedFlag[T]) Set(text string) (err error) {
 }
 
 func countFlag(value *int) *parsedFlag[int] {
+	return countFromFlag(value, 1)
+}
+
+func countFromFlag(value *int, least int) *parsedFlag[int] {
 	return &parsedFlag[int]{value: value, kind: "N", parse: func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 {
-			return 0, errors.New("give a whole number from 1 up")
+		if err != nil || n < least {
+			return 0, fmt.Errorf("give a whole number from %d up", least)
 		}
 		return n, nil
 	}}
@@ -107,6 +111,17 @@ func priorityFlag(value *message.Priority) *parsedFlag[message.Priority] {
 	return &parsedFlag[message.Priority]{value: value, kind: "high|normal|low", parse: func(text string) (p message.Priority, err error) {
 		err = p.UnmarshalText([]byte(text))
 		return p, err
+	}}
+}
+
+func outcomeFlag(value *consume.Outcome) *parsedFlag[consume.Outcome] {
+	return &parsedFlag[consume.Outcome]{value: value, kind: "STATE", parse: func(text string) (consume.Outcome, error) {
+		switch outcome := consume.Outcome(text); outcome {
+		case consume.Pending, consume.Acked, consume.Cancelled, consume.Dead, consume.Dropped:
+			return outcome, nil
+		default:
+			return "", errors.New("give pending, acked, cancelled, dead or dropped")
+		}
 	}}
 }
 

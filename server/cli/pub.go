@@ -17,6 +17,7 @@ import (
 	"github.com/tidegate/tidegate/internal/media"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -34,6 +35,8 @@ type pubCommand struct {
 	expiresIn   time.Duration
 	delayMS     int64
 	deliverAt   int64
+	supersedes  []subject.Pattern
+	wait        time.Duration
 
 	// Set by prepare.
 	subject subject.Subject // empty if the input is whole message objects
@@ -55,6 +58,7 @@ In a pipe, the answer to each message is a line of JSON.`,
 		Example: `  tidegate pub /stocks/IBM '{"price":231.5}'
   tidegate pub /cameras/door --file door.jpg --content-type image/jpeg
   tidegate pub /vans/07/commands stop --expires-in 30s
+  tidegate pub /fleet/all/stop true --supersedes '/fleet/van/*/drive' --wait 30s
   tidegate pub /jobs/remind '{"user":7}' --delay 2d
   go test -json ./... | tidegate pub /demo/ci
   tail -f app.log | tidegate pub /logs/app --content-type text/plain
@@ -70,6 +74,8 @@ In a pipe, the answer to each message is a line of JSON.`,
 	flags.Var(durationFlag(&c.expiresIn, ""), "expires-in", "deliver no message later than this after it is first sent")
 	flags.Var(delayFlag(&c.delayMS), "delay", "keep each message from consumers for this long after the server takes it")
 	flags.Var(timeFlag(&c.deliverAt), "deliver-at", "or until this time: RFC 3339, or milliseconds since 1970")
+	flags.Var(patternsFlag(&c.supersedes), "supersedes", "cancel the earlier messages of this pattern that consumers have not had; may be repeated")
+	flags.Var(durationFlag(&c.wait, ""), "wait", `then wait up to this long for the consumers, and end as "tidegate deliveries" does`)
 	c.target.addFlags(cmd)
 	c.target.addRetryFlag(cmd)
 	return cmd
@@ -80,7 +86,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	need := cmp.Or(subject.Pattern(c.subject), "/**")
-	server, out, err := c.target.open(cmd, grant.Grant{Publish: subject.Set{need}})
+	server, out, err := c.target.open(cmd, grant.Grant{Publish: append(subject.Set{need}, c.supersedes...)})
 	if err != nil {
 		return err
 	}
@@ -113,7 +119,13 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return out.Result(results[0])
+	if err := out.Result(results[0]); err != nil || c.wait == 0 {
+		return err
+	}
+	if results[0].Seq == 0 {
+		return unackedError{errors.New("the server has published it as standard, which no consumer gets; --wait needs a guaranteed message")}
+	}
+	return reportView{limit: noLimit, wait: c.wait}.show(cmd.Context(), server, out, results[0].Seq)
 }
 
 func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
@@ -126,6 +138,10 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 		return errors.New("write --retained=false with the equals sign, and give the data after the subject")
 	case len(args) == 0 && (c.file != "" || c.contentType != ""):
 		return errors.New("--file and --content-type need a SUBJECT; give whole message objects on standard input")
+	case c.wait > 0 && len(args) < 2 && c.file == "":
+		return errors.New("--wait is for one message; give DATA or --file")
+	case c.qos == "standard" && (c.wait > 0 || c.supersedes != nil):
+		return errors.New("--wait and --supersedes need a guaranteed message; leave out --qos standard")
 	case !utf8.ValidString(c.key):
 		return errors.New("the idempotency key is not valid UTF-8; give it as text")
 	}
@@ -143,6 +159,9 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 	}
 	if cmd.Flags().Changed("retained") {
 		c.fields = c.fields.Fill(client.Member{Name: "retained", Value: strconv.AppendBool(nil, c.retained)})
+	}
+	if c.supersedes != nil {
+		c.fields = c.fields.Fill(client.Member{Name: "supersedes", Value: wire.Marshal(c.supersedes)})
 	}
 	c.format, err = parseFormat(c.contentType)
 	return err

@@ -38,6 +38,7 @@ func TestCommands(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"ack":      ack,
 			"await":    await,
 			"exits":    exits,
 			"certify":  certify,

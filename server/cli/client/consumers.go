@@ -14,6 +14,7 @@ import (
 // A Consumer is the settings and counts of one, as the server sent them.
 type Consumer struct {
 	Name     string   `json:"name"`
+	Template string   `json:"template"`
 	Subject  string   `json:"subject"`
 	Subjects []string `json:"subjects"`
 	consume.Counts

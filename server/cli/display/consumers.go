@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,10 +26,11 @@ func (o *Output) Consumers(consumers []client.Consumer) error {
 		return nil
 	}
 	table := o.table()
-	fmt.Fprintln(table, "NAME\tSUBJECTS\tWORKERS\tPENDING\tDELAYED\tOLDEST\tIN FLIGHT\tDEAD\tACKED\tDROPPED")
+	fmt.Fprintln(table, "NAME\tSUBJECTS\tWORKERS\tPENDING\tDELAYED\tOLDEST\tIN FLIGHT\tDEAD\tACKED\tDROPPED\tCANCELLED\tTEMPLATE")
 	for _, c := range consumers {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\t%d\t%d\n",
-			escape(c.Name), escape(firstPatterns(c.Patterns())), c.Workers, c.Pending, c.Delayed, age(c.OldestAgeMS), c.InFlight, c.DeadLetters, c.Acked, c.Dropped)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\t%d\t%d\t%d\t%s\n",
+			escape(c.Name), escape(firstPatterns(c.Patterns())), c.Workers, c.Pending, c.Delayed, age(c.OldestAgeMS), c.InFlight, c.DeadLetters, c.Acked, c.Dropped,
+			c.Cancelled, escape(cmp.Or(c.Template, "-")))
 	}
 	return table.Flush()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 )
 
@@ -79,7 +80,7 @@ func TestMessagesOnATerminal(t *testing.T) {
 func TestConsumersOnATerminal(t *testing.T) {
 	var c, several client.Consumer
 	const object = `{"name":"a\u202e","subject":"/\u009b","backoff":{"max_ms":1500},"max_bytes":1073741824,"pending":3,"bytes":2048,"workers":2}`
-	const withList = `{"name":"b","subjects":["/a","/\u001b","/c","/d"],"delayed":4,"oldest_age_ms":184000000,"warning":"none\u0007"}`
+	const withList = `{"name":"b","template":"\u009b{sub}","cancelled":5,"subjects":["/a","/\u001b","/c","/d"],"delayed":4,"oldest_age_ms":184000000,"warning":"none\u0007"}`
 	if err := errors.Join(json.Unmarshal([]byte(object), &c), json.Unmarshal([]byte(withList), &several)); err != nil {
 		t.Fatal(err)
 	}
@@ -93,6 +94,8 @@ pending      3
 bytes        2.0 KiB
 workers      2
 name        b
+template    \u009b{sub}
+cancelled   5
 subjects    /a
             /\u001b
             /c
@@ -100,9 +103,9 @@ subjects    /a
 delayed     4
 oldest age  2d3h
 warning     none\u0007
-NAME     SUBJECTS               WORKERS  PENDING  DELAYED  OLDEST  IN FLIGHT  DEAD  ACKED  DROPPED
-a\u202e  /\u009b                2        3        0        -       0          0     0      0
-b        /a /\u001b and 2 more  0        0        4        2d3h    0          0     0      0
+NAME     SUBJECTS               WORKERS  PENDING  DELAYED  OLDEST  IN FLIGHT  DEAD  ACKED  DROPPED  CANCELLED  TEMPLATE
+a\u202e  /\u009b                2        3        0        -       0          0     0      0        0          -
+b        /a /\u001b and 2 more  0        0        4        2d3h    0          0     0      0        5          \u009b{sub}
 `
 	if err := errors.Join(o.Consumer(c), o.Consumer(several), o.Consumers([]client.Consumer{c, several})); err != nil || out.String() != want {
 		t.Errorf("got %v:\n%s", err, &out)
@@ -130,5 +133,24 @@ func TestPendingOnATerminal(t *testing.T) {
 		if err := (&Output{w: &out, terminal: true}).Pending(p); err != nil || out.String() != want {
 			t.Errorf("got %q, %v; want %q", out.String(), err, want)
 		}
+	}
+}
+
+func TestReportOnATerminal(t *testing.T) {
+	then := time.Date(2001, 2, 3, 4, 5, 6, 7e6, time.Local).UnixMilli()
+	report := wire.Report{Seq: 42, Subject: "/stop\u202e", Counts: wire.ReportCounts{Pending: 1, Acked: 1, Dead: 2}, Deliveries: []wire.ReportRow{
+		{Consumer: "a\u202e", State: "acked", Attempts: 1, Time: then, Reply: []byte("\"\u009b\"")},
+		{Consumer: "b", State: "pending", InFlight: true, Attempts: 2, Time: then},
+		{Consumer: "c", State: "dead", Attempts: 5, Time: then, Error: "x\ty\n\x1b[2J"},
+	}}
+	const want = `CONSUMER  STATE               ATTEMPTS  SINCE                    REPLY OR ERROR
+a\u202e   acked               1         2001-02-03 04:05:06.007  "\u009b"
+b         pending, in flight  2         2001-02-03 04:05:06.007  -
+c         dead                5         2001-02-03 04:05:06.007  error: x\u0009y\u000a\u001b[2J
+#42 /stop\u202e 1 of 4 acked, 1 pending, 2 dead
+`
+	var out strings.Builder
+	if err := (&Output{w: &out, terminal: true}).Report(report); err != nil || out.String() != want {
+		t.Errorf("got %v:\n%s", err, &out)
 	}
 }
