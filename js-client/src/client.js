@@ -1,4 +1,5 @@
 /** @import { ConnectionOptions, ConnectionStatus } from "./connection.js" */
+/** @import { DeliveriesOptions, DeliveryReport } from "./deliveries.js" */
 /** @import { Draft, PublishOptions, WaitOptions } from "./draft.js" */
 /** @import { TidegateError } from "./error.js" */
 /** @import { PublishResult } from "./frames.js" */
@@ -9,10 +10,10 @@
 /** @import { ViewOptions } from "./view.js" */
 /** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
-import { forRequests } from "./core.js";
+import { forDeliveries, forRequests } from "./core.js";
 import { within } from "./deadline.js";
 import { DEFAULT_TIMEOUT_MS, encodeBatch, MESSAGE_OPTIONS } from "./draft.js";
-import { callSafely, failed } from "./error.js";
+import { callSafely, loadFailed } from "./error.js";
 import { iterate } from "./iterate.js";
 import { assertOption, checkOptions } from "./options.js";
 import { Outbox } from "./outbox.js";
@@ -34,6 +35,8 @@ import { Worker } from "./worker.js";
 
 const OPTIONS = ["url", "urls", "token", "WebSocket", "timeoutMs", "retryMs", "maxRetryMs", "outboxBytes", "onStatus", "onError"];
 const WAIT_OPTIONS = ["timeoutMs", "signal"];
+
+const loadDeliveries = () => import("./deliveries.js").catch(loadFailed);
 
 /** A client of a Tidegate server. It connects at its first use, and reconnects until it is closed. */
 export class Tidegate {
@@ -157,11 +160,31 @@ export class Tidegate {
     const done = new AbortController();
     const answer = import("./request.js").then(
       ({ request }) => request(forRequests, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
-      (cause) => {
-        throw failed("load_failed", "the import", cause);
-      },
+      loadFailed,
     );
     return /** @type {Promise<Value<T>>} */ (within(answer, "the request", timeoutMs, signal).finally(() => done.abort()));
+  }
+
+  /**
+   * Returns what has become of a guaranteed message at each consumer. With `waitMs`, it first waits until none is pending.
+   * @template [Reply=unknown]
+   * @param {number} seq
+   * @param {DeliveriesOptions} [options]
+   * @returns {Promise<DeliveryReport<Reply>>}
+   */
+  async deliveries(seq, options = {}) {
+    return /** @type {Promise<DeliveryReport<Reply>>} */ ((await loadDeliveries()).read(forDeliveries, this.#connection, seq, options));
+  }
+
+  /**
+   * Yields that report at once and after each change, until none is pending.
+   * @template [Reply=unknown]
+   * @param {number} seq
+   * @param {DeliveriesOptions} [options]
+   * @returns {AsyncGenerator<DeliveryReport<Reply>, void, void>}
+   */
+  async *followDeliveries(seq, options = {}) {
+    yield* /** @type {AsyncGenerator<DeliveryReport<Reply>, void, void>} */ ((await loadDeliveries()).follow(forDeliveries, this.#connection, seq, options));
   }
 
   /** Drops the connection until `resume`. Subscriptions and guaranteed publishes wait. */

@@ -41,8 +41,6 @@ export class Connection {
   /** @type {Link | undefined} Set while the state is open. */
   link;
 
-  #options;
-  #credentials;
   #failures = 0;
   /** How far the server's clock is ahead of ours. */
   #skewMs = 0;
@@ -58,8 +56,8 @@ export class Connection {
    */
   constructor(servers, { token, WebSocket, timeoutMs = 10_000, retryMs = 1000, maxRetryMs = 15_000 }, report) {
     this.servers = servers;
-    this.#options = { WebSocket, timeoutMs, retryMs, maxRetryMs };
-    this.#credentials = new Credentials(token, timeoutMs);
+    this.options = { WebSocket, timeoutMs, retryMs, maxRetryMs };
+    this.credentials = new Credentials(token, timeoutMs);
     /** @type {Listeners<ConnectionStatus>} */
     this.listeners = new Listeners(report);
     this.report = report;
@@ -100,7 +98,7 @@ export class Connection {
 
     let token;
     try {
-      token = await this.#credentials.get(signal);
+      token = await this.credentials.get(signal);
     } catch (cause) {
       if (signal.aborted) return;
       const error = /** @type {TidegateError} */ (cause);
@@ -123,7 +121,7 @@ export class Connection {
    * @param {AbortSignal} signal
    */
   #dial(server, token, signal) {
-    const { WebSocket = globalThis.WebSocket, timeoutMs } = this.#options;
+    const { WebSocket = globalThis.WebSocket, timeoutMs } = this.options;
     assertOption(WebSocket, 'this runtime has none; pass the option "WebSocket", as from ws');
     const url = socketURL(server.url);
     let openedAt = Infinity;
@@ -132,7 +130,7 @@ export class Connection {
       token,
       timeoutMs,
       signal,
-      credentials: this.#credentials,
+      credentials: this.credentials,
       report: this.report,
       onOpen: (session) => {
         openedAt = Date.now();
@@ -157,9 +155,9 @@ export class Connection {
     const misuse = closeCode === 4000;
     const refused = closeCode === 4003;
     const badToken = refused || closeCode === 4001;
-    if (misuse || (badToken && !this.#credentials.renewable)) return this.close(error);
+    if (misuse || (badToken && !this.credentials.renewable)) return this.close(error);
 
-    if (badToken) this.#credentials.clear();
+    if (badToken) this.credentials.clear();
     else this.servers.rest(server);
     this.#refusal = refused ? { token, error } : undefined;
     this.#retry(error);
@@ -168,7 +166,7 @@ export class Connection {
 
   /** @param {TidegateError} error */
   #retry(error) {
-    const { retryMs, maxRetryMs } = this.#options;
+    const { retryMs, maxRetryMs } = this.options;
     const delayMs = Math.min(retryMs * 2 ** this.#failures++, maxRetryMs) * (0.2 + 0.8 * Math.random());
     const timer = setTimeout(() => this.#connect(), delayMs);
     this.#beginPhase().addEventListener("abort", () => clearTimeout(timer));

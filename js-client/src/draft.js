@@ -12,6 +12,7 @@ import { parseSubject } from "./subject.js";
  * @property {number | string | Date} [expires_at] From then on it is not delivered. A number is milliseconds since 1970.
  * @property {number | string | Date} [deliver_at] Until then no consumer gets it. Subscribers do at once.
  * @property {number} [delay_ms] The same, counted from when the server takes the message.
+ * @property {readonly string[]} [supersedes] Cancels the earlier messages of these patterns, at every consumer.
  * @property {boolean} [raw] The data is JSON text, to be sent as it is.
  */
 
@@ -28,7 +29,7 @@ import { parseSubject } from "./subject.js";
 
 const TIME_OPTIONS = /** @type {const} */ (["expires_at", "deliver_at", "delay_ms"]);
 
-export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "raw"];
+export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "supersedes", "raw"];
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 

@@ -1,7 +1,7 @@
 /**
  * @typedef {"bad_request" | "bad_subject" | "unauthorized" | "token_expired" | "forbidden" | "too_large"
  *   | "idempotency_conflict" | "storage_full" | "unavailable" | "expired" | "not_found" | "conflict" | "replaced"
- *   | "rate_limited" | "overloaded"} ServerCode
+ *   | "rate_limited" | "overloaded" | "report_gone"} ServerCode
  * @typedef {"bad_option" | "closed" | "disconnected" | "timeout" | "outbox_full"
  *   | "token_failed" | "handler_failed" | "cursor_store_failed" | "processed_store_failed" | "load_failed" | "rejected" | "postponed"} ClientCode
  * @typedef {ServerCode | ClientCode | (string & {})} ErrorCode A newer server may have more.
@@ -69,4 +69,13 @@ export function closedError({ error }) {
  */
 export function finalStatus(error) {
   return error && ["forbidden", "unauthorized", "token_expired"].includes(error.code) ? { state: "denied", error } : { state: "closed", error };
+}
+
+/**
+ * Throws for a module that could not be imported.
+ * @param {unknown} cause
+ * @returns {never}
+ */
+export function loadFailed(cause) {
+  throw failed("load_failed", "the import", cause);
 }

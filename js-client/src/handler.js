@@ -16,6 +16,7 @@
  * @property {(reason: string | Error) => never} reject Makes the message a dead letter, and throws to end the handler.
  * @property {(delayMs: number) => never} postpone Has the message come again after the delay, at no cost of an attempt, and throws to end the handler.
  * @property {(messages: readonly Draft[]) => object} ackWith Return its result to publish in one step with the ack.
+ * @property {(value: unknown) => void} reply Sets what the ack says in the delivery report: JSON of up to 1,024 bytes.
  */
 
 /**
@@ -24,14 +25,18 @@
  */
 
 /**
- * The ids of the messages that have been handled. A `Set` will do, and both methods may return promises.
+ * The ids of the messages that have been handled. A `Set` will do, and the methods may return promises.
  * @typedef {object} ProcessedStore
  * @property {(id: string) => unknown} has
- * @property {(id: string) => unknown} add
+ * @property {(id: string, reply?: string) => unknown} add Gets the reply as JSON text, if there is one.
+ * @property {(id: string) => string | null | undefined | PromiseLike<string | null | undefined>} [get] Returns that text, for a repeated ack.
  */
 
 /** The server keeps no more of an error. */
 const MAX_ERROR_LENGTH = 512;
+
+/** The server refuses an ack with a longer reply. */
+const MAX_REPLY_BYTES = 1024;
 
 /** Runs the application's code for a message, and says what to answer. Nothing here rejects. */
 export class HandlerRunner {
@@ -62,22 +67,26 @@ export class HandlerRunner {
   async run(message) {
     const id = message.message_id;
     try {
-      if (await this.#processed?.has(id)) return { op: "ack" };
+      if (await this.#processed?.has(id)) {
+        const text = await this.#processed?.get?.(id);
+        return { op: "ack", reply: text ? JSON.parse(text) : undefined };
+      }
     } catch (cause) {
       return this.#nack("processed_store_failed", "reading the processed messages", cause);
     }
     const verdict = await this.#callHandler(message);
-    if (verdict.op === "ack" && !verdict.publish) await this.remember(id);
+    if (verdict.op === "ack" && !verdict.publish) await this.remember(id, verdict.reply);
     return verdict;
   }
 
   /**
    * A failure is only reported: the work is done, and the ack is the best guard left against a repeat.
    * @param {string} id
+   * @param {unknown} reply
    */
-  async remember(id) {
+  async remember(id, reply) {
     try {
-      await this.#processed?.add(id);
+      await (reply === undefined ? this.#processed?.add(id) : this.#processed?.add(id, JSON.stringify(reply)));
     } catch (cause) {
       this.#nack("processed_store_failed", "saving a processed message", cause);
     }
@@ -92,6 +101,8 @@ export class HandlerRunner {
     let chosen;
     /** @type {Map<unknown, string>} By the identity of what `ackWith` returned, which no data can imitate. */
     const acks = new Map();
+    /** @type {unknown} */
+    let reply;
     /** @type {Outcomes} */
     const outcomes = {
       reject: (reason) => {
@@ -109,15 +120,33 @@ export class HandlerRunner {
         acks.set(ack, messages.map((draft) => this.#core.encodeDraft(draft)).join());
         return ack;
       },
+      reply: (value) => {
+        reply = this.#copyReply(value);
+      },
     };
 
     const handler = this.#handler; // so that its `this` is not ours
     try {
       const result = await handler(message, outcomes);
       if (acks.size && !acks.has(result)) throw new Error("the handler must return the result of ackWith");
-      return chosen ?? { op: "ack", publish: acks.get(result) };
+      return chosen ?? { op: "ack", publish: acks.get(result), reply };
     } catch (cause) {
       return chosen ?? this.#nack("handler_failed", "a handler", cause);
+    }
+  }
+
+  /**
+   * One that cannot be sent is reported and left out. To fail the handler for it would repeat work that is done.
+   * @param {unknown} value
+   * @returns {unknown}
+   */
+  #copyReply(value) {
+    try {
+      const text = JSON.stringify(value);
+      if (new Blob([text]).size > MAX_REPLY_BYTES) throw new Error(`the limit is ${MAX_REPLY_BYTES} bytes`);
+      return text && JSON.parse(text);
+    } catch (cause) {
+      this.#nack("bad_request", "encoding the reply", cause);
     }
   }
 

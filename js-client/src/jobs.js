@@ -121,7 +121,7 @@ export class Jobs {
       this.#connection.report(new this.#core.TidegateError(answer.code, answer.message, { index: answer.index }));
       if (verdict.publish || verdict.op === "postpone") await confirm(this.#core, this.#connection, message.receipt, { op: "nack", error: answer.message });
     } else if (answer && verdict.publish) {
-      await this.#runner.remember(message.message_id);
+      await this.#runner.remember(message.message_id, verdict.reply);
     }
     return answer?.op === "ok" && verdict.op === "ack";
   }

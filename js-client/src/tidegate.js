@@ -5,6 +5,8 @@ export { Tidegate } from "./client.js";
 /** @typedef {import("./client.js").ClientOptions} ClientOptions */
 /** @typedef {import("./connection.js").ConnectionStatus} ConnectionStatus */
 /** @typedef {import("./cursor.js").CursorStore} CursorStore */
+/** @typedef {import("./deliveries.js").DeliveriesOptions} DeliveriesOptions */
+/** @typedef {import("./deliveries.js").DeliveryState} DeliveryState */
 /** @typedef {import("./draft.js").Draft} Draft */
 /** @typedef {import("./draft.js").PublishOptions} PublishOptions */
 /** @typedef {import("./drops.js").Dropped} Dropped */
@@ -25,6 +27,16 @@ export { Tidegate } from "./client.js";
 /**
  * @template [T=unknown]
  * @typedef {import("./handler.js").Consumed<T>} Consumed
+ */
+
+/**
+ * @template [Reply=unknown]
+ * @typedef {import("./deliveries.js").Delivery<Reply>} Delivery
+ */
+
+/**
+ * @template [Reply=unknown]
+ * @typedef {import("./deliveries.js").DeliveryReport<Reply>} DeliveryReport
  */
 
 /**

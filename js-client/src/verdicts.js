@@ -8,6 +8,7 @@
  * @property {"ack" | "nack" | "reject" | "postpone" | "extend"} op
  * @property {string} [error]
  * @property {number} [delay_ms]
+ * @property {unknown} [reply]
  * @property {string} [publish] Encoded messages, joined by commas.
  */
 

@@ -2,6 +2,7 @@
 
 import { Tidegate, TidegateError, type Consumed, type Message, type PublishResult, type SubscriptionStatus, type View, type WorkerStatus } from "@tidegate/client";
 import { useView } from "@tidegate/client/react";
+import { ProcessedFile } from "@tidegate/client/node";
 import WebSocket from "ws";
 
 type Quote = { price: number };
@@ -76,3 +77,12 @@ client.consume("billing", () => {}, { processed: { has: async (id) => id.length 
 client.consume("billing", () => {}, { processed: new Map<string, boolean>() });
 worker.status satisfies WorkerStatus;
 worker.close() satisfies Promise<void>;
+
+client.consume("dev-7", (_, { reply }) => reply({ km: 1 }), { processed: new ProcessedFile("done", { keep: 100 }) });
+await client.publish("/stop", true, { supersedes: ["/drive"] });
+// @ts-expect-error
+await client.publish("/stop", true, { supersedes: "/drive" });
+(await client.deliveries<Quote>(1, { waitMs: 1000 })).deliveries[0].reply?.price satisfies number | undefined;
+for await (const { counts } of client.followDeliveries(1, { state: "pending", limit: 0 })) counts.cancelled satisfies number;
+// @ts-expect-error
+await client.deliveries(1, { state: "done" });
