@@ -5,12 +5,13 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,21 +24,24 @@ import (
 
 func TestDeviceOfTheDocsCarriesOutEachCommandOnce(t *testing.T) {
 	t.Parallel()
-	const consumer, commands = "van-07", "/vans/07/commands"
+	const consumer, commands = "dev-7", "/fleet/van/7/do"
 	dir := t.TempDir()
-	buildDevice(t, dir)
-	_, url := serve(t, dir, "")
-	for line := range strings.Lines(deviceBlock(t, "sh")) {
-		run(t, dir, line)
-	}
+	installDevice(t, dir)
+	_, url := serve(t, dir, "--config tidegate.yaml")
+	run(t, dir, deviceBlock(t, `(?m)^(tidegate token .*)`))
 	api := testkit.API{T: t, URL: url, Token: strings.TrimSpace(run(t, dir, "tidegate token --admin"))}
 	loseAck := make(chan struct{}, 1)
 	link := badLink(t, url, loseAck)
-	boot := func() *process {
-		return start(t, dir, "env TIDEGATE_TOKEN=$(cat token) ./device "+link+" "+consumer)
-	}
+	boot := func() *process { return start(t, dir, "node device.mjs "+link+" 7") }
 
-	// While the device is off, one command expires and another waits.
+	// Its first connection makes its queue.
+	first := boot()
+	until(t, "the queue", func() bool { return api.Do(http.MethodGet, "/v1/consumers/"+consumer, nil).Status == http.StatusOK })
+	first.signal(syscall.SIGKILL)
+	first.wait()
+	until(t, "the worker's end", func() bool { return strings.Contains(api.Get("/v1/consumers/"+consumer).Raw, `"workers":0`) })
+
+	// While the device is off, one command expires, one is superseded, and another waits.
 	for life := 50 * time.Millisecond; ; life *= 2 { // a slow publish is refused as expired
 		if life > patience {
 			t.Fatal("the server takes no command that expires")
@@ -48,61 +52,81 @@ func TestDeviceOfTheDocsCarriesOutEachCommandOnce(t *testing.T) {
 			break
 		}
 	}
-	api.Publish(commands, "unlock")
+	api.Publish("/fleet/van/7/drive", "north")
+	api.Batch(testkit.JSON{"subject": commands, "data": "unlock", "supersedes": []string{"/fleet/van/*/drive"}})
 
 	// Its ack is lost, and it reconnects.
 	loseAck <- struct{}{}
-	first := boot()
-	api.AwaitCounts(consumer, testkit.Counts{Acked: 1, DeadLetters: 1})
-	first.await(&first.stderr, "reconnecting")
+	second := boot()
+	api.AwaitCounts(consumer, testkit.Counts{Acked: 1, DeadLetters: 1, Cancelled: 1})
 
-	// Another is lost, and it is killed.
+	// Another is lost, and it is killed. The reply outlives that.
 	loseAck <- struct{}{}
-	api.Publish(commands, "honk")
+	honk := records(t, run(t, dir, "tidegate pub "+commands+" honk"))[0].Seq
 	until(t, "the loss of the ack", func() bool { return len(loseAck) == 0 })
-	first.signal(syscall.SIGKILL)
-	first.wait()
+	second.signal(syscall.SIGKILL)
+	second.wait()
 
 	api.Batch(testkit.JSON{"subject": commands, "data": "delayed", "expires_at": farFuture})
 	api.Delete(commands)
 	api.Publish(commands, "lock")
-	second := boot()
-	api.AwaitCounts(consumer, testkit.Counts{Acked: 4, DeadLetters: 2})
+	third := boot()
+	api.AwaitCounts(consumer, testkit.Counts{Acked: 4, DeadLetters: 2, Cancelled: 1})
+	if report := run(t, dir, "tidegate deliveries "+strconv.Itoa(honk)); !strings.Contains(report, `"reply":{"km":12.5}`) {
+		t.Errorf("the report is %s", report)
+	}
 
 	// It gives way to another worker.
-	api.Worker(consumer, nil)
-	second.await(&second.stderr, "replaced")
-	second.wait()
-
-	const want = "carrying out \"unlock\"\ncarrying out \"honk\"\ncarrying out \"lock\"\n"
-	if got := first.stdout.String() + second.stdout.String(); got != want {
-		t.Errorf("the device printed\n%swant\n%s", got, want)
+	other := api.Worker(consumer, nil)
+	third.await(&third.stderr, "replaced")
+	if state := third.wait(); state.ExitCode() != 1 {
+		t.Errorf("the replaced device ended with %v", state)
 	}
-	if dead := api.DeadLetters(consumer); dead[0].Reason != "expired" || dead[1].Error != "it expired on the way" {
+	other.Cut()
+	if dead := api.DeadLetters(consumer); dead[0].Reason != "expired" || !strings.Contains(dead[1].Error, "expired before") {
 		t.Errorf("dead letters: %+v", dead)
+	}
+
+	// It stays away for longer than its commands wait, and is told.
+	until(t, "the worker's end", func() bool { return strings.Contains(api.Get("/v1/consumers/"+consumer).Raw, `"workers":0`) })
+	run(t, dir, "tidegate consumer put "+consumer+" '/fleet/van/7/**' '/fleet/all/**' --max-age 1ms")
+	api.Publish(commands, "wash")
+	api.AwaitCounts(consumer, testkit.Counts{Acked: 4, DeadLetters: 2, Cancelled: 1, Dropped: 1})
+	last := boot()
+	last.await(&last.stdout, "\n")
+
+	const want = `carrying out /fleet/van/7/do "unlock"
+carrying out /fleet/van/7/do "honk"
+carrying out /fleet/van/7/do "lock"
+missed 1 while away
+`
+	if got := second.stdout.String() + third.stdout.String() + last.stdout.String(); got != want {
+		t.Errorf("the device printed\n%swant\n%s", got, want)
 	}
 }
 
-// deviceBlock returns the first block of code in a language on the device's page.
-func deviceBlock(t *testing.T, language string) string {
+// deviceBlock returns the first group of the first match on the device's page.
+func deviceBlock(t *testing.T, pattern string) string {
 	t.Helper()
 	page, err := os.ReadFile("docs/guides/device.md")
-	match := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(page)
+	match := regexp.MustCompile(pattern).FindSubmatch(page)
 	if match == nil {
-		t.Fatalf("no %s block in docs/guides/device.md: %v", language, err)
+		t.Fatalf("no %s in docs/guides/device.md: %v", pattern, err)
 	}
 	return string(match[1])
 }
 
-// buildDevice compiles the page's program as dir/device, with this module's version of the library.
-func buildDevice(t *testing.T, dir string) {
+// installDevice saves the page's files in dir, with this checkout's SDK.
+func installDevice(t *testing.T, dir string) {
 	t.Helper()
-	source := filepath.Join(dir, "main.go")
-	if err := os.WriteFile(source, []byte(deviceBlock(t, "go")), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", filepath.Join(dir, "device"), source).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	modules, err := filepath.Abs("node_modules")
+	_, missing := os.Stat(modules)
+	if err := errors.Join(err, missing,
+		os.Symlink(modules, filepath.Join(dir, "node_modules")),
+		os.WriteFile(filepath.Join(dir, "tidegate.yaml"), []byte(deviceBlock(t, "(?s)```yaml\n(.*?)```")), 0o600),
+		os.WriteFile(filepath.Join(dir, "device.mjs"), []byte(deviceBlock(t, "(?s)```js\n(.*?)```")), 0o600),
+	); err != nil {
+		t.Fatalf("%v; the test needs Node.js and npm ci", err)
 	}
 }
 
