@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/machine"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/server"
 	"github.com/tidegate/tidegate/server/cli/local"
 	"github.com/tidegate/tidegate/server/demo"
@@ -79,8 +81,18 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		if tcp, ok := srv.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
 			log.Warn("the demo listens beyond loopback: anyone who can reach it may read and publish "+string(demo.Subjects), "listen", cfg.Listen)
 		}
-		beside.Go(func() { demo.Run(ctx, srv, log) })
+		beside.Go(func() { runDemo(ctx, srv, cfg.Delivery, log) })
 	}
 	beside.Go(func() { tendMemory(ctx) })
 	return srv.Serve(ctx)
+}
+
+func runDemo(ctx context.Context, srv *server.Server, delivery message.QoS, log *slog.Logger) {
+	var commands demo.Commands
+	if delivery != message.Standard { // which has no consumers
+		queues := demo.NewQueues(srv)
+		defer queues.Close()
+		commands = queues
+	}
+	demo.Run(ctx, srv, commands, log)
 }

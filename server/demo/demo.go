@@ -23,12 +23,18 @@ type Publisher interface {
 	Publish(ctx context.Context, drafts ...message.Draft) error
 }
 
-// Run publishes one batch a tick until ctx ends. While publishing fails, as on
-// a full disk, the fleet stands still, so that its story has no holes.
-func Run(ctx context.Context, to Publisher, log *slog.Logger) {
+// Commands are the queues of the vans.
+type Commands interface {
+	// Obey passes the van's next command to act, if one has come, and answers it with the outcome.
+	Obey(ctx context.Context, van string, act func(command string) (reply []byte, err error)) error
+}
+
+// Run obeys commands, if there are any to have, and publishes one batch a tick until ctx ends.
+// While publishing fails, as on a full disk, the fleet stands still, so that its story has no holes.
+func Run(ctx context.Context, to Publisher, commands Commands, log *slog.Logger) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	current, failing := newFleet(rand.Uint64()), false
+	current, failing, deaf := newFleet(rand.Uint64()), false, false
 	for range time.Minute / tick { // a new fleet is all on the road, with no event to tell
 		current, _ = current.step()
 	}
@@ -41,6 +47,14 @@ func Run(ctx context.Context, to Publisher, log *slog.Logger) {
 			log.Warn("the demo fleet waits until it can publish again", "error", err)
 		}
 		failing = err != nil
+
+		if commands != nil && !failing {
+			err := current.obey(ctx, commands)
+			if err != nil && !deaf && ctx.Err() == nil {
+				log.Warn("the demo fleet takes no commands until it can consume again", "error", err)
+			}
+			deaf = err != nil
+		}
 
 		select {
 		case <-ticker.C:

@@ -92,6 +92,29 @@ func TestEventsTellAStoryAtAboutOneASecond(t *testing.T) {
 	}
 }
 
+func TestStoppedVehicleStandsUntilItIsToldToDriveOrAWhileHasPassed(t *testing.T) {
+	f := newFleet(1)
+	f, _ = f.step()
+	if _, err := f.vehicles[0].obey("fly"); err == nil {
+		t.Error("a van flew")
+	}
+	for i, commands := range [][]string{{"stop"}, {"stop", "drive"}} {
+		for _, command := range commands {
+			if _, err := f.vehicles[i].obey(command); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	stopped, released := f.vehicles[0].position(), f.vehicles[1].position()
+	ticks := simulate(f, time.Minute)
+	if then := ticks[29*time.Second/tick]; then[0].position != stopped || stopped.SpeedKMH != 0 || then[1].position == released {
+		t.Errorf("from %+v and %+v they came to %+v", stopped, released, then[:2])
+	}
+	if ticks[len(ticks)-1][0].position == stopped {
+		t.Error("the van never drove on")
+	}
+}
+
 type publisherFunc func(drafts []message.Draft) error
 
 func (f publisherFunc) Publish(_ context.Context, drafts ...message.Draft) error { return f(drafts) }
@@ -107,7 +130,7 @@ func TestRunPublishesABatchATickAndWaitsOutFailures(t *testing.T) {
 				return errors.New("disk full")
 			}
 			return nil
-		}), slog.New(slog.NewTextHandler(&log, nil)))
+		}), nil, slog.New(slog.NewTextHandler(&log, nil)))
 
 		if len(batches) != 240 {
 			t.Fatalf("%d batches in a minute, want 240", len(batches))

@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 )
@@ -46,6 +48,15 @@ func (f fleet) step() (fleet, []report) {
 		reports[i] = report{vehicle: v.id, position: v.position(), event: happened}
 	}
 	return f, reports
+}
+
+// obey lets each vehicle carry out its next command.
+func (f *fleet) obey(ctx context.Context, commands Commands) (failures error) {
+	for i := range f.vehicles {
+		v := &f.vehicles[i]
+		failures = errors.Join(failures, commands.Obey(ctx, v.id, v.obey))
+	}
+	return failures
 }
 
 func between(random *rand.Rand, low, high float64) float64 {

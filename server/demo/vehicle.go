@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -17,6 +19,8 @@ const (
 	fullBattery   = 95.0
 	drainPerMetre = 0.01
 	chargePerSec  = 4.0
+
+	longestHalt = 30.0 // so that one visitor does not end the demo for the next
 )
 
 type activity int
@@ -40,6 +44,7 @@ type vehicle struct {
 
 	activity activity
 	wait     float64 // time left of delivering or leaving
+	halt     float64 // time left of a stop that was commanded
 }
 
 type position struct {
@@ -58,6 +63,10 @@ type event struct {
 
 // advance moves v on by dt, and returns what happened, if anything did.
 func (v *vehicle) advance(dt float64, random *rand.Rand) *event {
+	if v.halt > 0 {
+		v.halt -= dt
+		return nil
+	}
 	v.wait -= dt
 	switch {
 	case v.activity == driving:
@@ -83,6 +92,23 @@ func (v *vehicle) advance(dt float64, random *rand.Rand) *event {
 		return v.event("departed", "Left for "+v.route.nextStop(v.leg))
 	}
 	return nil
+}
+
+// obey carries out a command, and replies with where v is.
+func (v *vehicle) obey(command string) (reply []byte, err error) {
+	switch command {
+	case "stop":
+		v.halt, v.speed = longestHalt, 0
+	case "drive":
+		v.halt = 0
+	default:
+		return nil, errors.New("a van knows only stop and drive")
+	}
+	at := v.position()
+	return json.Marshal(struct {
+		X float64 `json:"x"`
+		Y float64 `json:"y"`
+	}{at.X, at.Y})
 }
 
 var loads = []string{"a parcel", "two parcels", "five parcels", "groceries", "flowers", "spare parts", "the post"}
