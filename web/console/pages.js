@@ -28,6 +28,7 @@
 const modules = [
   import("./fleet/page.js"),
   import("./explorer/page.js"),
+  import("./deliveries/page.js"),
   import("./overview/page.js"),
   import("./consumers/page.js"),
   import("./bridges/page.js"),

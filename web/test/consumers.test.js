@@ -29,7 +29,7 @@ browserTest("dead letters are listed as published, paged, redriven, and purged o
 
   const page = await openPage(t, `${await proxy(t, server, "/tools/push/")}#/consumers`);
   await giveToken(page, adminToken());
-  const counts = (pending, dead) => becomes(() => withoutAge(page), [[name, "/orders/*", pending, "0", "0", "0", "0", dead, ""]]);
+  const counts = (pending, dead) => becomes(() => withoutAge(page), [[name, "/orders/*", pending, "0", "0", "0", "0", "0", dead, ""]]);
   await counts("0", "52");
   await table(page, "Consumers").getByText(name).click();
   await becomes(() => letters(page).count(), 50);
@@ -155,34 +155,61 @@ browserTest("denied, empty and offline each have their state", async (t) => {
   await heading(page, "The server is out of reach");
 });
 
-browserTest("10,000 consumers can be filtered and ordered on a phone", async (t) => {
+browserTest("1,000 consumers can be filtered and ordered on a phone", async (t) => {
   const page = await openPage(t, `${(await tidegate(t)).url}/#/consumers`, { viewport: { width: 360, height: 740 } });
-  const all = Array.from({ length: 10_000 }, (_, i) => ({ name: `van-${i}`, subject: `/vans/${i}`, workers: 0, pending: i, delayed: 0, oldest_age_ms: i === 123 ? 7_200_000 : 1, in_flight: 0, acked: 0, dropped: 0, dead_letters: 0 }));
-  all[7000].breaker = { state: "half_open", last_error: "<b>503</b>" };
+  const all = Array.from({ length: 1000 }, (_, i) => ({ name: `van-${i}`, subject: `/vans/${i}`, workers: 0, pending: i, delayed: 0, oldest_age_ms: i === 123 ? 7_200_000 : 1, in_flight: 0, acked: 0, cancelled: 0, dropped: 0, dead_letters: 0 }));
+  all[700].breaker = { state: "half_open", last_error: "<b>503</b>" };
   await page.route(/\/v1\/consumers/, (route) => {
-    const { pathname, searchParams } = new URL(route.request().url());
-    const from = Number(searchParams.get("page"));
+    const { pathname } = new URL(route.request().url());
     if (pathname.endsWith("/dead-letters")) return route.fulfill({ json: { dead_letters: [], next_page: null } });
-    if (pathname.endsWith("/van-7000")) return route.fulfill({ json: all[7000] });
-    return route.fulfill({ json: { consumers: all.slice(from, from + 1000), next_page: from < 9000 ? String(from + 1000) : null } });
+    if (pathname.endsWith("/van-700")) return route.fulfill({ json: all[700] });
+    return route.fulfill({ json: { consumers: all, next_page: null } });
   });
   await giveToken(page, adminToken());
-  await page.getByText("10,000 consumers").waitFor();
+  await page.getByText("1,000 consumers").waitFor();
   assert.ok((await rows(page, "Consumers")).length < 60);
   assert.ok(await fitsWidth(page));
 
   const top = async () => (await rows(page, "Consumers"))[0]?.[0];
   await page.getByLabel("Order").selectOption("Largest backlog");
-  await becomes(top, "van-9999");
+  await becomes(top, "van-999");
   await page.getByLabel("Order").selectOption("Longest wait");
   await becomes(async () => (await rows(page, "Consumers"))[0].slice(0, 5), ["van-123", "/vans/123", "123", "0", "2 h"]);
   await page.getByLabel("Filter").fill("nothing");
   await heading(page, "No consumer matches");
   await page.getByLabel("Filter").fill("VAN-70");
-  await page.getByText("111 of 10,000 consumers").waitFor();
+  await page.getByText("11 of 1,000 consumers").waitFor();
   await page.getByLabel("Order").selectOption("Trouble first");
-  await becomes(top, "van-7000");
-  await page.getByText("van-7000").click();
+  await becomes(top, "van-700");
+  await page.getByText("van-700").click();
   await page.getByText("This node's breaker is half open. Last error: <b>503</b>").waitFor();
   assert.ok(await fitsWidth(page));
+});
+
+browserTest("more than a page of consumers are paged and searched by the server, and show their template", async (t) => {
+  const server = await tidegate(t, { consumer_templates: [{ name: "dev-{sub}", subject: "/fleet/{sub}/*", max_age: "7d" }] });
+  const names = Array.from({ length: 1100 }, (_, i) => `dev-${i}`).sort();
+  for (let i = 0; i < names.length; i += 50) await Promise.all(names.slice(i, i + 50).map((name) => server.api("PUT", `/v1/consumers/${name}`, {})));
+  await server.publish("/fleet/99/drive", 1);
+  await server.publish("/fleet/99/stop", 1, { supersedes: ["/fleet/99/drive"] });
+  const page = await openPage(t, `${server.url}/#/consumers`);
+  await giveToken(page, adminToken());
+  const listed = async () => (await rows(page, "Consumers")).map(([name]) => name);
+  await page.getByText("1,000 consumers on this page").waitFor();
+  assert.deepEqual(page.requested.filter((address) => /page=[^&]/.test(address)), []);
+
+  await press(page, "Next");
+  await becomes(async () => (await listed())[0], names[1000]);
+  await page.getByLabel("Filter").fill("dev-10");
+  await page.getByText("111 consumers", { exact: true }).waitFor();
+  await page.getByLabel("Filter").fill("99");
+  await heading(page, "No consumer matches");
+  await page.getByLabel("Filter").fill("dev-99");
+  await becomes(listed, names.filter((name) => name.startsWith("dev-99")));
+
+  await table(page, "Consumers").getByText("dev-99", { exact: true }).click();
+  await page.getByText("by the template dev-{sub}").waitFor();
+  assert.equal(await page.getByRole("figure", { name: "Cancelled" }).locator("strong").textContent(), "1");
+  await page.getByLabel("Filter").fill("");
+  await page.getByText("1,000 consumers on this page").waitFor();
 });

@@ -87,6 +87,26 @@ browserTest("the demo outlives a killed server, and does not claim a replay from
   await becomes(() => verdict(page, "Events"), "The gap could not be filled");
 });
 
+browserTest("a visitor stops the fleet, sees which van is missing, and lets it drive on", async (t) => {
+  const server = await tidegate(t, {}, "--demo");
+  await becomes(async () => (await server.api("GET", "/v1/consumers")).consumers.length, 13);
+  const page = await openFleet(t, server.url);
+  const moving = async () => (await snapshots(server, "*/position")).some(({ data }) => data.speed_kmh > 0);
+  await page.getByRole("button", { name: "Stop the fleet" }).click();
+  await page.getByText("Acknowledged by 12 of 13 consumers").waitFor();
+  await page.getByText("Waiting for demo-van-13", { exact: true }).waitFor();
+  await becomes(moving, false);
+  const stop = await page.getByRole("link", { name: "See who has it" }).getAttribute("href");
+  const { x, y } = (await snapshots(server, "van-01/position"))[0].data;
+
+  await page.getByRole("button", { name: "Drive on" }).click();
+  await becomes(moving, true);
+  await page.goto(`${server.url}/${stop}`);
+  await page.getByRole("row", { name: /demo-van-13 cancelled/ }).waitFor();
+  assert.equal(await page.getByRole("row", { name: "demo-van-01" }).getByRole("cell").last().textContent(), JSON.stringify({ x, y }));
+  assert.deepEqual(page.logged, []);
+});
+
 browserTest("a server without history is not said to replay", async (t) => {
   const page = await openFleet(t, (await tidegate(t, { delivery: "standard" }, "--demo")).url);
   await page.getByRole("switch", { checked: true }).click();
@@ -126,5 +146,5 @@ browserTest("it fits a phone, behind a proxy's prefix, with both verdicts side b
 browserTest("without the demo, the console opens on the explorer", async (t) => {
   const page = await openPage(t, `${(await tidegate(t, open)).url}/#/fleet`);
   await heading(page, "Nothing here yet");
-  assert.deepEqual(await page.getByRole("navigation").getByRole("link").allTextContents(), ["Explorer", "Overview", "Consumers", "Bridges", "Nodes"]);
+  assert.deepEqual(await page.getByRole("navigation").getByRole("link").allTextContents(), ["Explorer", "Deliveries", "Overview", "Consumers", "Bridges", "Nodes"]);
 });

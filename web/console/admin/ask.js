@@ -27,7 +27,7 @@ import { token } from "../token.js";
 const gatewayStatuses = [502, 503, 504];
 
 /**
- * Calls a route with the console's token. It never rejects.
+ * Calls a route with the console's token, if it has one. It never rejects.
  * @template Body
  * @param {string} path Relative to the server.
  * @param {Request} request
@@ -39,7 +39,7 @@ export async function ask(path, { expects, signal, method, body, patienceMs = 50
   try {
     const response = await fetch(new URL(path, serverURL), {
       method,
-      headers: { authorization: `Bearer ${token.get()}`, ...(body && { "content-type": "application/json" }) },
+      headers: { ...(token.get() && { authorization: `Bearer ${token.get()}` }), ...(body && { "content-type": "application/json" }) },
       body: JSON.stringify(body),
       cache: "no-store",
       signal: AbortSignal.any([AbortSignal.timeout(patienceMs), ...(signal ? [signal] : [])]),

@@ -6,7 +6,7 @@ import { isOffline } from "../status.js";
 /** From one answer to the next request, so that a slow server is not asked more often. */
 const pauseMs = 1000;
 
-/** A long answer, as of 10,000 consumers, is asked for less often. */
+/** A long answer, as of 1,000 consumers with many patterns, is asked for less often. */
 const charactersPerMs = 500;
 
 /**

@@ -1,4 +1,5 @@
 import { ask } from "../admin/ask.js";
+import { pageBefore } from "../admin/prefix.js";
 
 /** @import { Answer } from "../admin/ask.js" */
 /** @import { WireMessage } from "../sdk.js" */
@@ -6,6 +7,7 @@ import { ask } from "../admin/ask.js";
 /**
  * @typedef {object} Consumer
  * @property {string} name
+ * @property {string} [template]
  * @property {string} [subject] Its one pattern, unless it has `subjects`.
  * @property {string[]} [subjects]
  * @property {string} [warning] Why it gets nothing.
@@ -15,12 +17,15 @@ import { ask } from "../admin/ask.js";
  * @property {number} oldest_age_ms
  * @property {number} in_flight
  * @property {number} acked
+ * @property {number} cancelled
  * @property {number} dropped
  * @property {number} dead_letters
  * @property {string} [mark] Stands for the dead letters that are counted. A cluster that is being upgraded has none.
  * @property {{ name: string }} [bridge]
  * @property {{ state: string, last_error?: string }} [breaker] Set if it has a sink.
  */
+
+/** @typedef {{ consumers: Consumer[], next_page: string | null }} ConsumerPage */
 
 /** @typedef {WireMessage & { seq: number }} ListedMessage Its `raw` is the data as it was published. */
 
@@ -50,6 +55,7 @@ import { ask } from "../admin/ask.js";
 /** @typedef {"redrive" | "purge"} Action */
 /** @typedef {{ seqs?: number[], mark?: string }} Selection Without seqs, it is all that the mark stands for. */
 
+const consumersPerPage = 1000;
 export const lettersPerPage = 50;
 const pendingPerPage = 50;
 
@@ -57,22 +63,18 @@ const pendingPerPage = 50;
 const pathOf = (name) => `v1/consumers/${encodeURIComponent(name)}`;
 
 /**
- * Returns all pages of the list, by name.
+ * Returns one page of the list, by name.
+ * @param {string} page
+ * @param {string} prefix Only names that begin with it are listed.
  * @param {AbortSignal} signal
- * @returns {Promise<Answer<Consumer[]>>}
+ * @returns {Promise<Answer<ConsumerPage>>}
  */
-export async function listConsumers(signal) {
-  const all = [];
-  let text = "";
-  for (let page = ""; ; ) {
-    /** @type {Answer<{ consumers: Consumer[], next_page: string | null }>} */
-    const answer = await ask(`v1/consumers?${new URLSearchParams({ page })}`, { expects: "consumers", signal });
-    if (answer.kind !== "answered") return answer;
-    all.push(...answer.body.consumers);
-    text += answer.text;
-    if (!answer.body.next_page) return { kind: "answered", body: all, text };
-    page = answer.body.next_page;
-  }
+export async function listConsumers(page, prefix, signal) {
+  /** @type {Answer<ConsumerPage>} */
+  const answer = await ask(`v1/consumers?${new URLSearchParams({ page: page || pageBefore(prefix), limit: String(consumersPerPage) })}`, { expects: "consumers", signal });
+  if (answer.kind !== "answered") return answer;
+  const { consumers, next_page: next } = answer.body;
+  return { ...answer, body: { consumers: consumers.filter(({ name }) => name.startsWith(prefix)), next_page: next?.startsWith(prefix) ? next : null } };
 }
 
 /**

@@ -4,13 +4,13 @@ import { openDialog } from "../ui/dialog.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
 import { count, integer } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { Pager } from "../ui/pager.js";
 import { Receipt } from "../ui/receipt.js";
 import { explain, state, StateSlot } from "../ui/state.js";
 import { tile } from "../ui/tile.js";
 import { inspect, resume, revisit } from "./api.js";
 import { breakerText, breakerTone, figures, patterns } from "./figures.js";
 import { Letters } from "./letters.js";
-import { Pager } from "./pager.js";
 import { PendingList } from "./pending.js";
 
 /** @import { Answer } from "../admin/ask.js" */
@@ -133,9 +133,9 @@ export class ConsumerDetail {
 
   /** @param {Consumer} consumer */
   #showFigures(consumer) {
-    const { breaker, bridge, workers, warning } = consumer;
+    const { breaker, bridge, workers, warning, template } = consumer;
     const target = bridge ? `the bridge ${bridge.name}` : breaker ? "a webhook" : `workers (${integer(workers)} connected)`;
-    setText(this.#about, `Delivers ${patterns(consumer).join(", ")} to ${target}`);
+    setText(this.#about, `Delivers ${patterns(consumer).join(", ")} to ${target}${template ? `, by the template ${template}` : ""}`);
     setText(this.#warning, warning ? explain(warning) : "");
     figures.forEach(({ field, format, alarm }, i) => {
       setText(this.#values[i], format(consumer[field]));

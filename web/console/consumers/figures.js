@@ -7,7 +7,7 @@ import { age, integer, showSpaces } from "../ui/format.js";
 /**
  * @typedef {object} Figure
  * @property {string} title
- * @property {"pending" | "delayed" | "oldest_age_ms" | "in_flight" | "acked" | "dropped" | "dead_letters"} field
+ * @property {"pending" | "delayed" | "oldest_age_ms" | "in_flight" | "acked" | "cancelled" | "dropped" | "dead_letters"} field
  * @property {(n: number) => string} format
  * @property {string} [alarm] Its tone when it is not zero.
  */
@@ -19,6 +19,7 @@ export const figures = [
   { title: "Oldest", field: "oldest_age_ms", format: (ms) => (ms ? age(ms) : "–") },
   { title: "In flight", field: "in_flight", format: integer },
   { title: "Acked", field: "acked", format: integer },
+  { title: "Cancelled", field: "cancelled", format: integer },
   { title: "Dropped", field: "dropped", format: integer, alarm: "danger" },
   { title: "Dead letters", field: "dead_letters", format: integer, alarm: "danger" },
 ];

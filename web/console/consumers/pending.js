@@ -2,9 +2,9 @@ import { poll } from "../admin/poll.js";
 import { failureState } from "../admin/states.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
 import { clock, count, showSpaces } from "../ui/format.js";
+import { Pager } from "../ui/pager.js";
 import { state, StateSlot } from "../ui/state.js";
 import { listPending } from "./api.js";
-import { Pager } from "./pager.js";
 import { payload } from "./payload.js";
 
 /** @import { Answer } from "../admin/ask.js" */

@@ -1,3 +1,4 @@
+import { reportLink } from "../deliveries/progress.js";
 import { connect, TidegateError } from "../sdk.js";
 import { token } from "../token.js";
 import { field, openDialog, verbatim } from "../ui/dialog.js";
@@ -5,7 +6,7 @@ import { h } from "../ui/dom.js";
 import { trim } from "../ui/format.js";
 
 /** @import { Receipt } from "../ui/receipt.js" */
-/** @typedef {{ subject: string, json: string, qos: "standard" | "guaranteed", retained: boolean }} Draft */
+/** @typedef {{ subject: string, json: string, qos: "standard" | "guaranteed", retained: boolean, supersedes?: string[] }} Draft */
 
 const timeoutMs = 10_000;
 
@@ -24,16 +25,19 @@ export const exampleSubject = (pattern) => pattern.replace(/^\/?/, "/").replace(
  */
 export function askToPublish(suggested, receipt) {
   const subject = h("input", { value: suggested, required: "", ...verbatim });
-  const data = h("textarea", { rows: 5, required: "", placeholder: '{"temperature": 21.5}', ...verbatim });
+  const data = h("textarea", { rows: 4, required: "", placeholder: '{"temperature": 21.5}', ...verbatim });
   const qos = h("select", {}, h("option", { value: "guaranteed" }, "Guaranteed: kept in history"), h("option", { value: "standard" }, "Standard: at most once"));
   const retained = h("select", {}, h("option", { value: "yes" }, "Becomes the latest value"), h("option", { value: "no" }, "Leaves it as it is"));
+  const supersedes = h("textarea", { rows: 2, placeholder: "/fleet/van/*/drive", ...verbatim });
   const asText = h("input", { type: "checkbox" });
 
   /** @param {AbortSignal} signal */
   function submit(signal) {
     subject.value = trim(subject.value);
     const json = asText.checked ? JSON.stringify(data.value) : toJSON(data.value);
-    return send({ subject: subject.value, json, qos: qos.value === "standard" ? "standard" : "guaranteed", retained: retained.value === "yes" }, signal, receipt);
+    const patterns = supersedes.value.split("\n").map(trim).filter(Boolean);
+    const options = { retained: retained.value === "yes", supersedes: patterns.length ? patterns : undefined };
+    return send({ subject: subject.value, json, qos: qos.value === "standard" ? "standard" : "guaranteed", ...options }, signal, receipt);
   }
   openDialog(
     { title: "Publish a message", action: "Publish", submit },
@@ -41,6 +45,7 @@ export function askToPublish(suggested, receipt) {
     field("Data, as JSON or text", data),
     h("label", { class: "check" }, asText, "Send as text, even if it looks like JSON"),
     h("div", { class: "pair" }, field("QoS", qos), field("Snapshot", retained)),
+    field("Supersedes: patterns to cancel, one on a line", supersedes),
   );
 }
 
@@ -51,16 +56,17 @@ export function askToPublish(suggested, receipt) {
  * @param {Receipt} receipt
  */
 async function send(draft, signal, receipt) {
-  const { subject, json, qos, retained } = draft;
+  const { subject, json, ...options } = draft;
   const content = JSON.stringify(draft);
   const key = keys.get(content) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   const client = connect(token.get());
   client.watch(({ state }) => state === "open" && keys.set(content, key));
   signal.addEventListener("abort", () => client.close());
   try {
-    const result = await client.publish(subject, json, { qos, retained, raw: true, idempotency_key: key, timeoutMs });
+    const result = await client.publish(subject, json, { ...options, raw: true, idempotency_key: key, timeoutMs });
     keys.delete(content);
-    receipt.tell("good", `Published to ${result.subject} ${result.seq ? `with seq ${result.seq}` : "as standard"}.${result.duplicate ? " The earlier try had arrived." : ""}`);
+    const news = `Published to ${result.subject} ${result.seq ? `with seq ${result.seq}` : "as standard"}.${result.duplicate ? " The earlier try had arrived." : ""}`;
+    receipt.tell("good", news, result.seq ? reportLink(result.seq) : undefined);
   } catch (error) {
     const outcome = keys.has(content) ? "it may have arrived, and publishing it again will not store it twice" : "nothing was sent";
     if (signal.aborted) return receipt.tell("warning", `Cancelled: ${outcome}.`);

@@ -2,6 +2,7 @@ import { h, setAttribute, setText } from "../ui/dom.js";
 import { detectDemo } from "./detect.js";
 import { EventsLane } from "./events.js";
 import { PositionsLane } from "./positions.js";
+import { StopPanel } from "./stop.js";
 import { recent } from "./timeline.js";
 
 /** @import { Page, PageContext } from "../pages.js" */
@@ -65,5 +66,5 @@ function open(context) {
     h("h1", {}, "Lose the connection. Miss nothing that matters."),
     h("p", {}, "A made-up fleet of vans is pushing live to this page. Cut it off, and see what comes back."),
   );
-  return { content: [h("div", { class: "hero" }, pitch, toggle), lanes] };
+  return { content: [h("div", { class: "hero" }, pitch, toggle), lanes, new StopPanel(context).element] };
 }

@@ -11,12 +11,14 @@ export class Receipt {
   /**
    * @param {"good" | "warning" | "danger"} tone Only good news goes by itself.
    * @param {string} text
+   * @param {HTMLElement} [link] Where to go on. It keeps the receipt from going by itself.
    */
-  tell(tone, text) {
+  tell(tone, text, link) {
     clearTimeout(this.#timer);
     setAttribute(this.element, "data-tone", tone);
     setText(this.element, text);
-    if (tone === "good") this.#timer = setTimeout(() => this.clear(), goodNewsMs);
+    if (link) this.element.append(" ", link);
+    else if (tone === "good") this.#timer = setTimeout(() => this.clear(), goodNewsMs);
   }
 
   clear() {

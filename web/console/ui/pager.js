@@ -1,5 +1,5 @@
-import { h, setText } from "../ui/dom.js";
-import { integer } from "../ui/format.js";
+import { h, setText } from "./dom.js";
+import { integer } from "./format.js";
 
 /** Previous and Next for a list whose pages each name only the one that follows. */
 export class Pager {
@@ -13,7 +13,7 @@ export class Pager {
   #earlier = h("button", { class: "button small", onclick: () => this.back() }, "Previous");
   #later = h("button", { class: "button small", onclick: () => this.#next && this.#turn([...this.#pages, this.#next]) }, "Next");
   #place = h("span", { class: "muted" });
-  element = h("div", { class: "line pager", hidden: "" }, this.#place, this.#earlier, this.#later);
+  element = h("div", { class: "pager", hidden: "" }, this.#place, this.#earlier, this.#later);
 
   /**
    * @param {string} order Says how the list is sorted, as in "oldest first".
@@ -31,6 +31,11 @@ export class Pager {
 
   back() {
     if (this.page) this.#turn(this.#pages.slice(0, -1));
+  }
+
+  /** Goes to the first page, as for another list. */
+  restart() {
+    this.#turn([""]);
   }
 
   /** @param {string | null} next The `next_page` of the page that is shown. */
