@@ -112,7 +112,7 @@ func (r *replica) leftovers() []string {
 	}
 	wanted := regexp.MustCompile(`^"w\\(x01|x02|n|r|x12)|^"c(\\x00){7}(\\x..|\\?.)\\x0[12]`) // settings, progress, queues and totals
 	r.outcomes = nil
-	return slices.DeleteFunc(r.finish(), func(line string) bool { return !strings.Contains("chnw", line[1:2]) || wanted.MatchString(line) })
+	return slices.DeleteFunc(r.finish(), func(line string) bool { return !strings.ContainsAny(line[1:2], "chnw") || wanted.MatchString(line) })
 }
 
 // finish returns each outcome and each stored record.

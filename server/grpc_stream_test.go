@@ -18,9 +18,7 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit"
 )
 
-func start(consumer string) *pb.ConsumeRequest {
-	return &pb.ConsumeRequest{Request: &pb.ConsumeRequest_Start{Start: &pb.Start{Consumer: consumer}}}
-}
+var startC = &pb.ConsumeRequest{Request: &pb.ConsumeRequest_Start{Start: &pb.Start{Consumer: "c"}}}
 
 // follow subscribes, and reads through synced.
 func follow(t *testing.T, client pb.TidegateClient, pattern, cursor string) *connect.ServerStreamForClient[pb.Event] {
@@ -74,7 +72,7 @@ func TestGRPCWorkerGivesEachVerdict(t *testing.T) {
 	n.Batch(counting("/a", 4)...)
 	client := n.GRPC()
 	both := testkit.Must(client.Consume(t.Context()))
-	testkit.Must(0, both.Send(start("c")))
+	testkit.Must(0, both.Send(startC))
 	if started := testkit.Must(both.Receive()).GetStarted(); started.GetAckTimeoutMs() != 30_000 {
 		t.Fatalf("got %v", started)
 	}
@@ -151,7 +149,7 @@ func TestGRPCStreamsOutliveTheTimeoutsOfRequests(t *testing.T) {
 	n.Define("c", "/a", nil)
 	client := n.GRPC()
 	events, publisher, worker := follow(t, client, "/a", ""), testkit.Must(client.PublishStream(t.Context())), testkit.Must(client.Consume(t.Context()))
-	testkit.Must(0, worker.Send(start("c")))
+	testkit.Must(0, worker.Send(startC))
 	testkit.Must(worker.Receive())
 	for range 2 {
 		testkit.Must(0, publisher.Send(batch(draft("/a", `"`+strings.Repeat("x", 20<<10)+`"`))))
@@ -192,7 +190,7 @@ func TestVanishedGRPCPeerIsNoticed(t *testing.T) {
 	api.URL = "http://" + relay.Addr()
 	worker := testkit.Must(api.GRPC().Consume(t.Context()))
 	defer func() { _ = worker.CloseRequest() }()
-	testkit.Must(0, worker.Send(start("c")))
+	testkit.Must(0, worker.Send(startC))
 	testkit.Must(worker.Receive())
 	if listed := n.Get("/v1/admin/connections").Raw; !strings.Contains(listed, `"transport":"grpc"`) {
 		t.Errorf("the connections are %s", listed)

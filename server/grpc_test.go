@@ -134,7 +134,7 @@ func grpcCalls(t *testing.T, client pb.TidegateClient) map[protoreflect.Name]fun
 		},
 		"Consume": func() error {
 			both := testkit.Must(client.Consume(ctx))
-			_, _ = both.Send(start("c")), both.CloseRequest()
+			_, _ = both.Send(startC), both.CloseRequest()
 			return second(both.Receive())
 		},
 	}

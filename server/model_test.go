@@ -1,8 +1,11 @@
 package server
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -35,6 +38,18 @@ func TestEachTransferIsBookedOnce(t *testing.T) {
 	}
 }
 
+func TestFleetGetsNoStaleCommandAndItsReportsAreExactUnderRandomUse(t *testing.T) {
+	for _, seed := range testkit.Seeds(1) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "fleet.yaml")
+			testkit.Must(0, os.WriteFile(file, testkit.Must(json.Marshal(model.FleetSettings)), 0o600))
+			fleet := testkit.Must(config.Load(file, nil, nil))
+			n := startNodeOn(t, vfs.NewCrashableMem(), func(c *config.Config) { c.Subjects, c.Templates = fleet.Subjects, fleet.Templates })
+			model.Fleet(t, targetOf(n), seed)
+		})
+	}
+}
+
 func targetOf(n *node) *oneNode {
 	target := &oneNode{node: n}
 	target.url.Store(n.URL)
@@ -54,6 +69,10 @@ func (o *oneNode) Settle() {}
 
 func (o *oneNode) Token(user string, patterns ...subject.Pattern) string {
 	return token(o.node.t, user, grant.Grant{Subscribe: patterns, Publish: patterns}, time.Hour)
+}
+
+func (o *oneNode) WorkerToken(user, consumer string) string {
+	return token(o.node.t, user, grant.Grant{Consume: []string{consumer}}, time.Hour)
 }
 
 func (o *oneNode) Restart(rng *rand.Rand, dying func()) (lostPower bool) {

@@ -679,7 +679,7 @@ components:
       required: [connection, transport, user, address, since, subscriptions]
       properties:
         connection: {type: string}
-        transport: {type: string, enum: [websocket, sse]}
+        transport: {type: string, enum: [websocket, sse, grpc]}
         user: {type: string}
         token_id: {type: string}
         address: {type: string}

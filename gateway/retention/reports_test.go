@@ -32,7 +32,10 @@ func sweepAfter(t *testing.T, sweep func(context.Context, *Node), entries ...ent
 	machine := testkit.Must(state.Load(store, state.Node{Latest: n.Hub, Revocations: revocation.NewTable(nil)}))
 	n.Consumers = func(f func(consumer.Engine)) { f(machine.Consumers()) }
 	apply := func(entries []entry.Entry) ([]entry.Outcome, error) {
-		commit := testkit.Must(machine.Apply(entries))
+		commit, err := machine.Apply(entries)
+		if err != nil {
+			return nil, err
+		}
 		n.Hub.Deliver(commit)
 		return commit.Outcomes, nil
 	}

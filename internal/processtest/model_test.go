@@ -27,12 +27,26 @@ func TestPromisesHoldUnderRandomUse(t *testing.T) {
 	}
 }
 
+func TestFleetGetsNoStaleCommandAndItsReportsAreExactUnderRandomUse(t *testing.T) {
+	t.Parallel()
+	for _, seed := range testkit.Seeds(1) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			x, y, z := newCluster(t, model.FleetSettings).three()
+			model.Fleet(t, threeNodes{x, y, z}, seed)
+		})
+	}
+}
+
 type threeNodes [3]*node
 
 func (nodes threeNodes) URL(choice int) string { return nodes[choice%len(nodes)].API.URL }
 
 func (nodes threeNodes) Token(user string, patterns ...subject.Pattern) string {
 	return token(nodes[0].t, user, obj{"subscribe": patterns, "publish": patterns})
+}
+
+func (nodes threeNodes) WorkerToken(user, consumer string) string {
+	return token(nodes[0].t, user, obj{"consume": []string{consumer}})
 }
 
 func (nodes threeNodes) AdminToken() string { return nodes[0].Token }

@@ -31,6 +31,7 @@ type linkRequest struct {
 	Last                                 uint32
 	MaxInFlight                          uint32 `json:"max_in_flight"`
 	Ref                                  uint64
+	Reply                                json.RawMessage
 	Messages, Publish                    []linkDraft
 }
 
@@ -77,7 +78,9 @@ func (l *GRPCLink) TrySend(frame any) error {
 		start := &pb.ConsumeRequest{Request: &pb.ConsumeRequest_Start{Start: &pb.Start{Consumer: r.Consumer, MaxInFlight: r.MaxInFlight}}}
 		return open(l, l.client.Consume, start, &l.verdict, workerFrame)
 	case "ack":
-		return l.verdict(&pb.ConsumeRequest{Ref: r.Ref, Request: &pb.ConsumeRequest_Ack{Ack: &pb.Ack{Receipt: r.Receipt, Publish: draftsOf(r.Publish)}}})
+		return l.verdict(&pb.ConsumeRequest{Ref: r.Ref, Request: &pb.ConsumeRequest_Ack{Ack: &pb.Ack{
+			Receipt: r.Receipt, Publish: draftsOf(r.Publish), Reply: string(r.Reply),
+		}}})
 	case "nack":
 		return l.verdict(&pb.ConsumeRequest{Ref: r.Ref, Request: &pb.ConsumeRequest_Nack{Nack: &pb.Nack{Receipt: r.Receipt, Error: r.Error}}})
 	default:

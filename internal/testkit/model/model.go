@@ -30,6 +30,8 @@ type Target interface {
 	URL(choice int) string
 	// Token returns a token that may subscribe and publish to the given patterns.
 	Token(user string, patterns ...subject.Pattern) string
+	// WorkerToken returns a token that may work for one consumer.
+	WorkerToken(user, consumer string) string
 	// AdminToken returns a token that may do everything.
 	AdminToken() string
 	// Restart stops a node and returns once it serves again. It reports whether the node
