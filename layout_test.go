@@ -25,7 +25,6 @@ var layers = []string{
 	"/server/auth",
 	"/web",
 	"/js-client",
-	"/api",
 	"/gateway/cluster",
 	"/gateway",
 	"/gateway/retention",
@@ -46,11 +45,12 @@ var layers = []string{
 	"/snapshot",
 	"/config",
 	"/internal",
+	"/api",
 }
 
 // unknown lists what some packages must not import, although it is below them.
 var unknown = map[string][]string{
-	"/gateway":           {"net", "net/http"},
+	"/gateway":           {"net", "net/http", "/api/tidegate/v1"},
 	"/gateway/dispatch":  {"net", "net/http", "/internal/wire"},
 	"/gateway/fanout":    {"net", "net/http", "/internal/wire", "/config"},
 	"/gateway/state":     impure,
