@@ -52,11 +52,13 @@ func (t *tally) fill(records history.Records, recipients []consumer.Recipient, s
 		}
 	}
 
-	var attempts uint64
-	for i := range t.Deliveries {
-		attempts += t.Deliveries[i].Attempts
+	var sum uint64 // of the rows' hashes, since they have no order
+	var text []byte
+	for _, row := range t.Deliveries {
+		text = fmt.Append(text[:0], row.Consumer, row.State, row.Attempts, row.InFlight, row.Error)
+		sum += xxhash.Sum64(text)
 	}
-	t.Version, t.took = fmt.Sprintf("%x", xxhash.Sum64String(fmt.Sprint(t.Counts, attempts))), time.Since(t.began)
+	t.Version, t.took = fmt.Sprintf("%x", sum), time.Since(t.began)
 }
 
 // addUnsettled adds a consumer that has not settled the message. That is in flight if flown, its attempts,

@@ -92,6 +92,18 @@ func TestReportCanBeAwaitedAndFollowed(t *testing.T) {
 	}
 }
 
+func TestReportHasAnotherVersionWhenOnlyARowChanges(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", obj{"backoff": anHour})
+	n.Publish("/a", 1)
+	held := consumed(t, n.Worker("c", nil), 1, 1)
+	before := n.Report(1, "")
+	n.confirm("nack", held, nil)
+	if after := n.Report(1, ""); after.Version == before.Version || after.Version != n.Report(1, "").Version {
+		t.Errorf("%+v became %+v", before, after)
+	}
+}
+
 func TestReplyIsShownAsItWasSentOrRefused(t *testing.T) {
 	n := startNode(t)
 	n.Define("c", "/a", nil)
