@@ -20,7 +20,7 @@ build:
 test: test-go test-js
 
 # The process tests run from their own folder, where go test prints what they skip. Vet is left to lint.
-test-go: node_modules
+test-go: node_modules python
 	$(WITH_RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
 	go test -vet=off -run '$(BULKY)' ./gateway/... ./history ./server
 	cd internal/processtest && $(WITH_RACE) -timeout 15m
@@ -67,13 +67,17 @@ kafka: .tools/kafka
 	mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.part
 	mv $@.part $@
 
-# Python with the package that the manual's examples import.
+# Python with the packages that the manual's examples import.
 WEBSOCKETS_VERSION := 17.4
-python: .tools/python/websockets-$(WEBSOCKETS_VERSION)
+GRPCIO_VERSION := 1.86.1
+PROTOBUF_VERSION := 7.37.1
+PYTHON_READY := .tools/python/ready-$(WEBSOCKETS_VERSION)-$(GRPCIO_VERSION)-$(PROTOBUF_VERSION)
+python: $(PYTHON_READY)
 
-.tools/python/websockets-$(WEBSOCKETS_VERSION):
+$(PYTHON_READY):
 	python3 -m venv --clear $(@D)
-	$(@D)/bin/pip install -q --disable-pip-version-check websockets==$(WEBSOCKETS_VERSION)
+	$(@D)/bin/pip install -q --disable-pip-version-check websockets==$(WEBSOCKETS_VERSION) \
+		grpcio==$(GRPCIO_VERSION) grpcio-tools==$(GRPCIO_VERSION) protobuf==$(PROTOBUF_VERSION)
 	touch $@
 
 # The Go code for the gRPC service, which is committed.
