@@ -11,7 +11,7 @@ import (
 
 var workloads = []workload{
 	tickerWorkload, tickerRateWorkload, broadcastWorkload, spreadWorkload, unicastWorkload, loneWorkload,
-	idleWorkload, publishWorkload, stormWorkload,
+	idleWorkload, publishWorkload, grpcWorkload, stormWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,
