@@ -130,3 +130,10 @@ func Keep(r *http.Request) (done func()) {
 	s.Use()
 	return s.Done
 }
+
+// Spare lets the pool take a request's socket for idle until reclaim is called. The request must have been read.
+func Spare(request context.Context) (reclaim func()) {
+	s := request.Value(socketKey{}).(*Socket)
+	s.Done()
+	return func() { s.Use() }
+}

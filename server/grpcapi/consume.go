@@ -19,7 +19,11 @@ import (
 var workerCodec = newCodec(encoder{worker: true}, true)
 
 func (s *service) Consume(ctx context.Context, both *connect.BidiStream[pb.ConsumeRequest, pb.ConsumeResponse]) error {
+	stop := interruptReads(callOf(ctx).request)
 	want, err := receiveStart(both)
+	if !stop() {
+		err = errStopping
+	}
 	if err != nil {
 		return s.status(ctx, err)
 	}

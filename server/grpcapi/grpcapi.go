@@ -4,6 +4,7 @@ package grpcapi
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
@@ -36,7 +37,9 @@ type Options struct {
 const maxStreams = 1000
 
 // Configure has a server speak HTTP/2 in clear text too, and close such a connection when its peer has vanished.
+// The handler of [New] needs it.
 func Configure(web *http.Server, heartbeat time.Duration) {
+	announceShutdown(web)
 	web.Protocols = new(http.Protocols)
 	web.Protocols.SetHTTP1(true)
 	web.Protocols.SetHTTP2(true)
@@ -71,9 +74,9 @@ func New(options Options, others http.Handler) http.Handler {
 	small := connect.WithReadMaxBytes(smallRequest)
 	reflector := grpcreflect.NewStaticReflector(pb.TidegateName, grpchealth.HealthV1ServiceName)
 	mux := http.NewServeMux()
-	mux.Handle(grpcreflect.NewHandlerV1(reflector, small))
-	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
-	mux.Handle(grpchealth.NewHandler(health{s.Host}, small))
+	mux.Handle(endAtShutdown(grpcreflect.NewHandlerV1(reflector, small)))
+	mux.Handle(endAtShutdown(grpcreflect.NewHandlerV1Alpha(reflector, small)))
+	mux.Handle(endAtShutdown(health{s.Host}.handler(small)))
 	var path string
 	path, s.calls = pb.NewTidegateHandler(s,
 		connect.WithCodec(boundedCodec{}), connect.WithReadMaxBytes(int(s.Config.Limits.BatchBytes)),
@@ -82,10 +85,16 @@ func New(options Options, others http.Handler) http.Handler {
 	mux.HandleFunc(path, s.serve)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isGRPC(r) {
-			mux.ServeHTTP(w, r)
-		} else {
+		if !isGRPC(r) {
 			others.ServeHTTP(w, r)
+			return
+		}
+		switch encoding := r.Header.Get("Grpc-Encoding"); encoding {
+		case "", "identity", "gzip":
+			mux.ServeHTTP(w, r)
+		default: // the library's own refusal has an empty grpc-encoding, which gRPC's C core cannot parse
+			w.Header().Set("Grpc-Accept-Encoding", "gzip")
+			_ = s.errors.Write(w, r, connect.NewError(connect.CodeUnimplemented, fmt.Errorf("the compression %.20q is not known; use gzip, or none", encoding)))
 		}
 	})
 }
