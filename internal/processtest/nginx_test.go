@@ -178,4 +178,8 @@ func TestGRPCWorksBehindTheManualsNginx(t *testing.T) {
 	if _, err := publisher.Receive(); testkit.StatusOf(err).Info.GetReason() != "forbidden" {
 		t.Errorf("a refused stream ends with %v", err)
 	}
+	stranger := testkit.API{T: t, URL: address}.GRPC()
+	if _, err := stranger.Publish(ctx, batch("/jobs", "1", 1)); testkit.StatusOf(err).Info.GetReason() != "unauthorized" {
+		t.Errorf("a call without a token ends with %v", err)
+	}
 }

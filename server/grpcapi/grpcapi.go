@@ -5,6 +5,7 @@ package grpcapi
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"net/http"
@@ -94,7 +95,7 @@ func New(options Options, others http.Handler) http.Handler {
 			mux.ServeHTTP(w, r)
 		default: // the library's own refusal has an empty grpc-encoding, which gRPC's C core cannot parse
 			w.Header().Set("Grpc-Accept-Encoding", "gzip")
-			_ = s.errors.Write(w, r, connect.NewError(connect.CodeUnimplemented, fmt.Errorf("the compression %.20q is not known; use gzip, or none", encoding)))
+			s.refuse(w, r, connect.NewError(connect.CodeUnimplemented, fmt.Errorf("the compression %.20q is not known; use gzip, or none", encoding)))
 		}
 	})
 }
@@ -111,13 +112,24 @@ func isGRPC(r *http.Request) bool {
 func (s *service) serve(w http.ResponseWriter, r *http.Request) {
 	c, err := s.begin(w, r)
 	if err != nil {
-		_ = s.errors.Write(w, r, s.status(r.Context(), err)) // fails only if the client has gone
+		s.refuse(w, r, s.status(r.Context(), err))
 		return
 	}
 	defer c.finish()
 	inner := r.WithContext(context.WithValue(r.Context(), callKey{}, c))
 	inner.Body = &c.body
 	s.calls.ServeHTTP(&c.response, inner)
+}
+
+// refuse answers with only a status, in a way that nginx passes on. Its steps fail only if the client has gone, or has more to send.
+func (s *service) refuse(w http.ResponseWriter, r *http.Request, status error) {
+	control := http.NewResponseController(w)
+	_ = s.errors.Write(w, r, status)
+	_ = control.Flush() // or net/http adds "Content-Length: 0", and nginx drops the trailers
+
+	// Data that comes after the end gets a reset, which nginx reports in place of the status.
+	_ = control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	_, _ = io.CopyN(io.Discard, r.Body, 64<<10)
 }
 
 func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err error) {
