@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/gateway/queue"
-	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
@@ -99,6 +98,7 @@ func (u *update) takeInSome() {
 	for i := range found {
 		u.inherit(&found[i])
 	}
+	u.table.reports.BeginMissing(u.batch, found)
 	if in.after >= in.through {
 		*in = intake{}
 	}
@@ -108,9 +108,6 @@ func (u *update) takeInSome() {
 func (u *update) inherit(m *message.Message) {
 	u.table.queues.Inherit(&u.backlog, m)
 	u.grace += queue.Cost(m.Size())
-	if reports := &u.table.reports; m.Seq > reports.Floor && report.HeaderOf(u.batch, m.Seq) == nil {
-		reports.Begin(u.batch, m.Seq, report.NewHeader(m, 0))
-	}
 }
 
 // openSome reads on, so that the consumer can leave a queue that it no longer selects.

@@ -7,9 +7,12 @@
 package report
 
 import (
+	"math"
+
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -29,6 +32,23 @@ func (l *Log) Begin(b *history.Batch, seq uint64, h *Header) {
 	if seq > l.Floor {
 		l.Bytes, l.Oldest = l.Bytes+h.size(), queue.Earliest(l.Oldest, h.Time)
 		b.Put(address(seq, 0), h)
+	}
+}
+
+// BeginMissing begins the reports of those messages that have none. They are in order of their seqs.
+func (l *Log) BeginMissing(b *history.Batch, messages []message.Message) {
+	if len(messages) == 0 {
+		return
+	}
+	first := uint64(math.MaxUint64) // of the reports among them; mostly there is none, which saves looking for each
+	b.Walk(address(messages[0].Seq, 0), func(at history.Address, _ *record.Reader) bool {
+		first = at.A
+		return false
+	})
+	for i := range messages {
+		if m := &messages[i]; m.Seq < first || HeaderOf(b, m.Seq) == nil {
+			l.Begin(b, m.Seq, NewHeader(m, 0))
+		}
 	}
 }
 
