@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/placeholder"
@@ -95,7 +96,7 @@ func (ts Templates) For(name string) (_ *Template, user string) {
 	return nil, ""
 }
 
-// Hash is the same for lists that make the same consumers.
+// Hash is the same for lists that make the same consumers, in every version.
 func (ts Templates) Hash() string {
 	if len(ts) == 0 {
 		return ""
@@ -103,7 +104,7 @@ func (ts Templates) Hash() string {
 	hash := sha256.New()
 	for _, t := range ts {
 		s, _ := t.Expand(UserPlaceholder) // they are valid
-		fmt.Fprintf(hash, "%#v", s)
+		hash.Write(entry.AppendSettings(nil, s))
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
