@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -79,10 +81,14 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 			leaves = append(leaves, entry.Leave{Consumer: id, Time: clock.Millis()})
 		}
 	}
-	if len(leaves) > 0 {
-		_, err = g.apply(leaves)
+	// Nor need a publish miss a consumer whose template has changed.
+	changes, _ := g.templateChanges("", math.MaxInt32)
+	for group := range slices.Chunk(append(leaves, changes...), 4096) {
+		if _, err := g.apply(group); err != nil {
+			return nil, err
+		}
 	}
-	return g, err
+	return g, nil
 }
 
 // Open loads what is kept in memory of a store that j continues. Nothing that is published

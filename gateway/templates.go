@@ -51,13 +51,7 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 		}
 	}
 
-	ids, last := s.directory.List(s.after, atOnce)
-	var changes []entry.Entry
-	for _, id := range ids {
-		if wanted := s.outdated(s.directory.Settings(id)); wanted != nil {
-			changes = append(changes, entry.Define{Settings: *wanted, If: entry.SameTemplate})
-		}
-	}
+	changes, last := s.templateChanges(s.after, atOnce)
 	if err := journal.CommitAll(ctx, s.journal, changes); err != nil {
 		return false, err
 	}
@@ -67,12 +61,26 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 	return !s.done, nil
 }
 
+// templateChanges returns the entries that bring a page of the consumers up to date, and its last name if more follow.
+func (p *parts) templateChanges(after string, limit int) (changes []entry.Entry, last *string) {
+	if len(p.config.Templates) == 0 {
+		return nil, nil
+	}
+	ids, last := p.directory.List(after, limit)
+	for _, id := range ids {
+		if wanted := p.outdated(p.directory.Settings(id)); wanted != nil {
+			changes = append(changes, entry.Define{Settings: *wanted, If: entry.SameTemplate})
+		}
+	}
+	return changes, last
+}
+
 // outdated returns the settings that a consumer should have by its template, if it has others.
-func (s *templateSweep) outdated(current *consume.Settings) *consume.Settings {
+func (p *parts) outdated(current *consume.Settings) *consume.Settings {
 	if current == nil || current.Template == "" {
 		return nil
 	}
-	template, user := s.config.Templates.For(current.Name)
+	template, user := p.config.Templates.For(current.Name)
 	if template == nil || template.Name != current.Template {
 		return nil
 	}
@@ -81,7 +89,7 @@ func (s *templateSweep) outdated(current *consume.Settings) *consume.Settings {
 		wanted.Webhook.Secret = current.Webhook.Secret
 	}
 	if err != nil || wanted.Webhook.URL != "" && wanted.Webhook.Secret == "" {
-		s.log.Warn("a consumer cannot follow its template, and keeps its settings; define it again with an empty body to see why", "consumer", current.Name)
+		p.log.Warn("a consumer cannot follow its template, and keeps its settings; define it again with an empty body to see why", "consumer", current.Name)
 		return nil
 	}
 	if wanted.Start = current.Start; wanted.Sink == current.Sink {

@@ -59,8 +59,10 @@ func TestBackEndMakesAQueueAheadAndAChangeOfTheTemplateReachesIt(t *testing.T) {
 
 	n.config.Templates[0].Subjects, n.config.Templates[0].MaxAttempts = []subject.Pattern{"/new/{sub}"}, "9"
 	n.restart()
-	testkit.Eventually(t, "the change has reached it", func() bool { return strings.Contains(n.Get("/v1/consumers/dev-7").Raw, `"max_attempts":9`) })
 	n.Publish("/new/7", 2)
+	if shown := n.Get("/v1/consumers/dev-7").Raw; !strings.Contains(shown, `"max_attempts":9`) {
+		t.Errorf("after the change it is %s", shown)
+	}
 	van := n.device("7")
 	consumed(t, van, 1, 1)
 	consumed(t, van, 2, 1)
