@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // Bounds of a publish that are not settings.
@@ -73,6 +75,10 @@ func setSupersedes(d *message.Draft, f field) (err error) {
 		err = setPatterns(&list, f)
 	} else {
 		err = setPatternList(&list, f)
+	}
+	if i := slices.IndexFunc(list.Patterns, func(p subject.Pattern) bool { return strings.Contains(string(p), ",/") }); i >= 0 {
+		return fault.Errorf(fault.BadRequest,
+			`"supersedes" has %q, which looks like patterns joined by a comma; give a JSON list, or write * for a segment that does end in a comma`, list.Patterns[i])
 	}
 	if len(list.Patterns) > maxSupersedes {
 		return fault.Errorf(fault.TooLarge, `"supersedes" has more than %d patterns; use wildcards`, maxSupersedes)

@@ -98,7 +98,7 @@ func verdictOf(r *pb.ConsumeRequest) (consume.Answer, error) {
 		}
 		reply, err := wire.CompactJSON([]byte(v.Ack.Reply))
 		if err != nil {
-			return consume.Answer{}, err
+			return consume.Answer{}, fault.Errorf(fault.BadRequest, `"reply": %s`, fault.Public(err).Message)
 		}
 		return receipt(v.Ack.Receipt).Text("reply", string(reply)).Answer("ack")
 	case *pb.ConsumeRequest_Nack:
