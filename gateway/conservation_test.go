@@ -24,15 +24,27 @@ import (
 type ledger struct {
 	*replica
 	owed      map[uint64]uint64 // by consumer, less what was purged
+	spare     map[uint64]uint64 // how many more it may count, of delayed messages whose queues it has left
+	unknown   map[uint64]bool
 	scheduled []message.Message
+	selected  map[uint64][]selection // by seq of a scheduled message
 
 	offered    map[uint64][]uint64 // by seq, the consumers that were offered the message
 	changed    map[uint64]bool     // the consumers that were defined more than once, or took from history
 	superseded map[subject.Pattern]uint64
 }
 
+// A selection says that a consumer had, or was given, patterns that match a scheduled message.
+type selection struct {
+	consumer  uint64
+	atPublish bool
+}
+
 func (l *ledger) follow(e entry.Entry) *state.Commit {
 	defined := l.store.State().Consumers
+	if d, ok := e.(entry.Define); ok {
+		l.noteInterruption(&d.Settings)
+	}
 	commit := l.replica.follow(e)
 	switch e := e.(type) {
 	case entry.Publish:
@@ -42,6 +54,11 @@ func (l *ledger) follow(e entry.Entry) *state.Commit {
 	case entry.Define:
 		if id, _ := l.directory.Find(e.Settings.Name); id <= defined || e.Settings.Start == consume.StartOldest {
 			l.changed[id] = true
+		}
+		for _, m := range l.scheduled {
+			if id, _ := l.directory.Find(e.Settings.Name); e.Settings.Patterns().Match(m.Subject) {
+				l.selected[m.Seq] = append(l.selected[m.Seq], selection{consumer: id})
+			}
 		}
 		if commit.State.Consumers > defined && e.Settings.Start == consume.StartOldest {
 			l.inherit(commit.State.Consumers, &e.Settings)
@@ -61,6 +78,11 @@ func (l *ledger) follow(e entry.Entry) *state.Commit {
 	for _, m := range commit.Messages {
 		if m.DeliverAt != 0 {
 			l.scheduled = append(l.scheduled, m.Message)
+			for id, c := range l.consumers().All() {
+				if c.Definition().Patterns().Match(m.Subject) {
+					l.selected[m.Seq] = append(l.selected[m.Seq], selection{id, true})
+				}
+			}
 		} else if m.Seq != 0 && !m.Lapsed {
 			l.offer(&m.Message)
 		}
@@ -68,9 +90,21 @@ func (l *ledger) follow(e entry.Entry) *state.Commit {
 	return commit
 }
 
+// noteInterruption gives up on a consumer whose patterns change while it may still be reading history, since it reads the rest by the new ones.
+func (l *ledger) noteInterruption(s *consume.Settings) {
+	if id, old := l.directory.Find(s.Name); id != 0 && old.Start == consume.StartOldest && !slices.Equal(old.Patterns(), s.Patterns()) {
+		l.unknown[id] = l.unknown[id] || l.consumers().Find(id).Due() == queue.AtOnce
+	}
+}
+
 func (l *ledger) offer(m *message.Message) {
 	for id, c := range l.consumers().All() {
-		if c.Definition().Patterns().Match(m.Subject) {
+		for _, s := range l.selected[m.Seq] {
+			if s == (selection{consumer: id}) {
+				l.spare[id]++
+			}
+		}
+		if c.Definition().Patterns().Match(m.Subject) || slices.Contains(l.selected[m.Seq], selection{id, true}) {
 			l.owed[id]++
 			l.offered[m.Seq] = append(l.offered[m.Seq], id)
 		}
@@ -149,13 +183,18 @@ func (l *ledger) accounted(id uint64) uint64 {
 	return c.Pending - c.Delayed + c.InFlight + c.DeadLetters + c.Acked + c.Dropped + c.Cancelled
 }
 
+func (l *ledger) balances(id, accounted uint64) bool {
+	return l.unknown[id] || l.owed[id] <= accounted && accounted <= l.owed[id]+l.spare[id]
+}
+
 // Whatever has happened to a consumer, it counts each of its messages once, all that it counts can be had,
 // and then nothing is left of it. On the way it deals nothing that is superseded, and its reports are right.
 func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 	for _, seed := range testkit.Seeds(8) {
 		l := &ledger{
-			replica: newReplica(config.Default()), owed: map[uint64]uint64{},
-			offered: map[uint64][]uint64{}, changed: map[uint64]bool{}, superseded: map[subject.Pattern]uint64{},
+			replica: newReplica(config.Default()), owed: map[uint64]uint64{}, spare: map[uint64]uint64{}, unknown: map[uint64]bool{},
+			selected: map[uint64][]selection{},
+			offered:  map[uint64][]uint64{}, changed: map[uint64]bool{}, superseded: map[subject.Pattern]uint64{},
 		}
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), replica: l.replica}
 		for g.now = 10; g.now < 2000; g.now++ {
@@ -168,7 +207,7 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 				t.Fatalf("SEED=%d: %v", seed, err)
 			}
 			for id, c := range l.consumers().All() {
-				if c.Due() != queue.AtOnce && l.accounted(id) != l.owed[id] {
+				if c.Due() != queue.AtOnce && !l.balances(id, l.accounted(id)) {
 					t.Fatalf("SEED=%d: after %+v, consumer %d has %+v, and owes %d", seed, e, id, c.Counts(), l.owed[id])
 				}
 			}
@@ -176,7 +215,7 @@ func TestConsumerCanAlwaysBeDrained(t *testing.T) {
 		l.follow(entry.Tidy{Time: 5000})
 		for id, c := range l.consumers().All() {
 			purged := l.drain(id)
-			if after := c.Counts(); l.accounted(id)+purged != l.owed[id] || after.DeadLetters != 0 || after.Bytes != 0 {
+			if after := c.Counts(); !l.balances(id, l.accounted(id)+purged) || after.DeadLetters != 0 || after.Bytes != 0 {
 				t.Errorf("SEED=%d: consumer %d owed %d, and was drained to %+v with %d purged", seed, id, l.owed[id], after, purged)
 			}
 		}

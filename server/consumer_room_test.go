@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +66,46 @@ func TestWhatAConsumerDropsIsCountedLoggedAndTold(t *testing.T) {
 	}
 	consumed(t, worker, 6, 1)
 	consumed(t, worker, 7, 1)
+}
+
+func TestWhatAConsumerWouldNeverDeliverPushesNothingOut(t *testing.T) {
+	route := obj{"subject": "/route", "data": strings.Repeat("x", 5000), "supersedes": []string{"/route"}}
+	many := slices.Repeat([]obj{{"subject": "/route", "data": 0, "supersedes": []string{"/route"}}}, 9000) // more than one entry can count
+	for name, c := range map[string]struct {
+		burst [][]obj
+		want  counts
+	}{
+		"cancelled": {slices.Repeat([][]obj{{route}}, 100), counts{Pending: 3, Cancelled: 99}},
+		"many":      {[][]obj{many}, counts{Pending: 3, Cancelled: 8999}},
+		"too large": {[][]obj{{{"subject": "/map", "data": strings.Repeat("x", 120_000)}}, {route}}, counts{Pending: 3, Dropped: 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := startNode(t)
+			for _, consumer := range []string{"absent", "busy", "watched"} {
+				n.Define(consumer, "/*", obj{"max_bytes": 100_000, "when_full": "drop", "max_in_flight": 1})
+			}
+			n.Batch(counting("/unlock", 2)...)
+			consumed(t, n.Worker("busy", nil), 0, 1)
+			for _, batch := range c.burst {
+				n.Batch(batch...)
+				n.Get("/v1/consumers/watched")
+			}
+			n.Define("clock", "/own/tick", obj{"max_age": "1ms"}) // once this has dropped, the others have had their turn
+			n.Publish("/own/tick", 0)
+			n.AwaitCounts("clock", counts{Dropped: 1})
+
+			n.restart()
+			for _, consumer := range []string{"absent", "busy", "watched"} {
+				n.AwaitCounts(consumer, c.want)
+			}
+		})
+	}
+}
+
+func TestMessageLargerThanAllTheRoomIsRefusedAsSuch(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", obj{"max_bytes": roomForTwo})
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a", strings.Repeat("1", roomForTwo)), 503, "storage_full", "larger than its max_bytes")
 }
 
 func TestMessagePastMaxAgeIsDropped(t *testing.T) {

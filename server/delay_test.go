@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -33,6 +34,45 @@ func TestDelayedMessageWaitsOnlyForConsumers(t *testing.T) {
 	testkit.Eventually(t, "history is empty", func() bool { return len(n.History("/a")) == 0 })
 	if pending := n.Pending("c"); len(pending) != 1 || pending[0].State != "delayed" || string(pending[0].Message.Data) != "1" {
 		t.Errorf("pending: %+v", pending)
+	}
+}
+
+func TestDelayedMessageComesOnceHoweverTheSubjectsChange(t *testing.T) {
+	n := startNode(t)
+	changes := map[string][]string{
+		"leaves": {"/b/*"}, "narrows": {"/a/1"}, "widens": {"/**"}, "returns": {"/b/*", "/a/*"}, "wanders": {"/**", "/a/2", "/b/*"},
+	}
+	for name := range changes {
+		n.Define(name, "/a/*", nil)
+	}
+	n.Batch(obj{"subject": "/a/1", "data": 1, "delay_ms": 1000}, obj{"subject": "/a/2", "data": 2, "delay_ms": 1000})
+	for name, patterns := range changes {
+		for _, p := range patterns {
+			n.OK(http.MethodPut, "/v1/consumers/"+name, obj{"subjects": []string{p}})
+		}
+	}
+	n.Publish("/a/3", 3)
+	if pending := n.Pending("leaves"); len(pending) != 2 {
+		t.Errorf("pending: %+v", pending)
+	}
+
+	n.restart()
+	for name := range changes {
+		want := []int{1, 2}
+		if name == "widens" || name == "returns" {
+			want = []int{1, 2, 3}
+		}
+		worker := n.Worker(name, nil)
+		var got []int
+		for range want {
+			f := worker.Expect("message")
+			got = append(got, int(f.Seq))
+			n.confirm("ack", f, nil)
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%s got %v", name, got)
+		}
+		n.AwaitCounts(name, counts{Acked: len(want)})
 	}
 }
 

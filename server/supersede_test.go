@@ -65,6 +65,23 @@ func TestNewCommandDoesNotWaitForTheBackoffOfOneThatItSupersedes(t *testing.T) {
 	consumed(t, worker, 9, 1)
 }
 
+func TestLateAckCountsForARedrivenMessageThatWasThenSuperseded(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a", nil)
+	n.Publish("/a", 1)
+	worker := n.Worker("c", nil)
+	held := consumed(t, worker, 1, 1)
+	worker.Send(obj{"op": "pause", "id": 1})
+	worker.Expect("paused")
+	n.confirm("reject", held, nil)
+	n.OK(http.MethodPost, "/v1/consumers/c/dead-letters/redrive", nil)
+	n.OK(http.MethodPost, "/v1/publish/b?supersedes=/a", 2)
+	n.AwaitCounts("c", counts{Cancelled: 1})
+	n.wantReport(1, "c cancelled 1")
+	n.confirm("ack", held, nil)
+	n.wantReport(1, "c acked 1")
+}
+
 func TestRepeatOfAPublishSupersedesNothingMore(t *testing.T) {
 	n := startNode(t)
 	n.Define("c", "/a", nil)
@@ -86,6 +103,7 @@ func TestSupersedingNeedsAGrantForAllThatItCancels(t *testing.T) {
 	}
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a/1?supersedes=/$presence/*", 1), 403, "forbidden", "server")
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a/1?supersedes=/a/1&qos=standard", 1), 400, "bad_request", "guaranteed")
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a/1?supersedes=/a/1,/a/2", 1), 400, "bad_request", "JSON list")
 	narrow.OK(http.MethodPost, `/v1/publish/a/1?supersedes=["/a/*","/a/1/**"]`, 1)
 	n.AwaitCounts("c", counts{Pending: 2})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tidegate/tidegate/gateway/queue"
+	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -55,19 +56,28 @@ func (u *update) buryExpired() {
 	}
 }
 
-// has reports whether the consumer has read a message already. That happens only to a delayed
-// one that it also found in history, if a clock was set back meanwhile.
+// has reports whether the consumer has read a message already. That happens only to a delayed one: if it has
+// left two queues that were waiting for it, or has also found it in history while a clock was set back.
 func (u *update) has(e *queue.Entry) bool {
-	return e.Delayed && (u.flights.bySeq[e.Seq] != nil || u.stored.find(e.Seq) != nil || u.letter(e.Seq) != nil)
+	return e.Delayed && (u.flights.bySeq[e.Seq] != nil || u.stored.find(e.Seq) != nil || u.letter(e.Seq) != nil ||
+		report.RowOf(u.batch, e.Seq, u.id()) != nil)
 }
 
-// shed drops messages until the consumer is within max_bytes: the dead letters, and then the least urgent and oldest.
+// shed drops messages until the consumer is within max_bytes: those that it would never deliver,
+// then the dead letters, and then the least urgent and oldest.
 func (u *update) shed() {
-	if !u.overfull() || !u.caughtUp() {
+	defer func() { u.shedding = u.shedding && u.excess() > 0 }()
+	if !u.overfull() || !u.caughtUp() || u.busy() {
+		return
+	}
+	if !u.shedding {
+		u.sift()
+	}
+	if u.shedding = u.shedding || u.sifting == 0; !u.shedding || u.busy() {
 		return
 	}
 	unread := u.backlog.Scan(u.batch, &u.budget, queue.LeastUrgent, 1)
-	for u.overfull() && u.budget.Spend(1) {
+	for u.excess() > 0 && u.budget.Spend(1) {
 		var m *Message
 		dead := u.dead.count > 0
 		if dead {

@@ -3,6 +3,7 @@ package consumer
 import (
 	"slices"
 
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -113,7 +114,7 @@ func (u *update) hold(e entry.Hold) {
 
 // tidy gives the busy consumers their turns by the time, so that none waits for another to finish.
 func (t *Table) tidy(now int64) {
-	t.queues.Tidy(now, 4*entryBudget, func(seq, turn uint64) { report.Release(t.batch, seq, turn) })
+	t.queues.Tidy(now, &t.marks, 4*entryBudget, func(seq, turn uint64) { report.Release(t.batch, seq, turn) })
 	for budget := entryBudget; t.busy.Len() > 0 && budget > 0; {
 		id, _ := t.busy.GetAt(int(uint64(now) % uint64(t.busy.Len())))
 		t.change(t.byID[id], now, func(u *update) {
@@ -137,13 +138,21 @@ func (t *Table) CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) err
 			continue
 		}
 		if id := trial.Add(&items[i].Message); id != 0 {
-			s := t.byID[id].settings
-			return fault.AtIndex(i, fault.Errorf(fault.StorageFull,
-				`the consumer %q has used up its max_bytes of %d, and would have to keep this message; `+
-					`start a worker, purge its dead letters, raise its max_bytes, or give it "when_full":"drop"`, s.Name, s.MaxBytes))
+			return fault.AtIndex(i, errNoRoom(t.byID[id].settings, &items[i].Message))
 		}
 	}
 	return nil
+}
+
+func errNoRoom(s *consume.Settings, m *message.Message) error {
+	if queue.Cost(m.Size()) > s.MaxBytes {
+		return fault.Errorf(fault.StorageFull,
+			`the consumer %q would have to keep this message, which is larger than its max_bytes of %d; raise that, or give it "when_full":"drop"`,
+			s.Name, s.MaxBytes)
+	}
+	return fault.Errorf(fault.StorageFull,
+		`the consumer %q has used up its max_bytes of %d, and would have to keep this message; `+
+			`start a worker, purge its dead letters, raise its max_bytes, or give it "when_full":"drop"`, s.Name, s.MaxBytes)
 }
 
 // Offer implements [Engine].

@@ -49,6 +49,8 @@ type progress struct {
 	sifted  uint64 // the seq through which it has looked for what was superseded
 	sifting uint64 // the same, once the pass that is under way has ended; or zero
 
+	shedding bool // it has sifted, and is dropping what is still too much
+
 	bytes int64 // of the messages that it has read and still keeps
 	grace int64 // what it may have beyond max_bytes, since it found that much in history
 	text  int64 // the length of the errors in its records
@@ -131,13 +133,22 @@ func (c *consumer) allowance() int64 {
 	return c.settings.MaxBytes + c.grace - c.bytes
 }
 
-// overfull reports whether it has to drop something, and can.
-func (c *consumer) overfull() bool {
+// excess returns the bytes that it has to drop, unless it has nothing that it could.
+func (c *consumer) excess() int64 {
 	if c.settings.WhenFull != consume.Drop {
-		return false
+		return 0
 	}
 	unread := c.backlog.Unread()
-	return c.bytes+unread.Bytes > c.settings.MaxBytes && unread.Count+c.opened.all.count+c.dead.count > 0
+	if unread.Count+c.opened.all.count+c.dead.count == 0 {
+		return 0
+	}
+	return max(0, c.bytes+unread.Bytes-c.settings.MaxBytes)
+}
+
+// overfull reports whether it is time to drop. That waits for some slack if it would begin with sifting.
+func (c *consumer) overfull() bool {
+	excess := c.excess()
+	return excess > 0 && (c.shedding || c.sifting != 0 || excess > queue.Slack(c.settings.MaxBytes) || !c.unsifted())
 }
 
 // busy reports whether it has work to do that must not wait for a worker.

@@ -63,7 +63,7 @@ func (c *consumer) Pending(records history.Records, page Page, limit int) (list 
 		return list, Page{}, nil
 	}
 	pageOf := func(e *queue.Entry) Page { return Page{delayedPart, uint64(e.Time), e.Seq} }
-	delayed, following := queue.PeekDelayed(records, c.settings.Patterns(), int64(page.at), page.id, limit-len(list))
+	delayed, following := c.backlog.PeekDelayed(records, int64(page.at), page.id, limit-len(list))
 	for _, e := range delayed {
 		m := messageOf(&e)
 		m.Until = e.Time

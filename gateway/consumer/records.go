@@ -40,7 +40,7 @@ func (c *consumer) AppendTo(dst []byte) []byte {
 		dst = ready.appendTo(dst)
 	}
 	in := &c.chores.intake
-	dst = record.AppendUints(in.due.AppendTo(dst), in.after, in.through, c.chores.review, record.Flags(c.chores.removing))
+	dst = record.AppendUints(in.due.AppendTo(dst), in.after, in.through, c.chores.review, record.Flags(c.chores.removing, c.shedding))
 	return c.backlog.AppendTo(dst)
 }
 
@@ -55,7 +55,7 @@ func (c *consumer) readProgress(r *record.Reader) {
 		c.opened.ready[i] = readSpan(r)
 	}
 	c.chores = chores{intake: intake{due: queue.ReadMark(r), after: r.Uint(), through: r.Uint()}, review: r.Uint()}
-	r.Flags(&c.chores.removing)
+	r.Flags(&c.chores.removing, &c.shedding)
 }
 
 func (m *Message) appendTo(dst []byte) []byte {

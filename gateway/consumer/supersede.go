@@ -10,9 +10,10 @@ import (
 // A message that has been superseded ends when its consumer next comes to it: see [update.giveUp].
 // These are the cases in which that is too late.
 
-// unsifted reports whether the consumer may count superseded messages as pending.
+// unsifted reports whether the consumer may count messages as pending that are superseded, or too large for it.
 func (c *consumer) unsifted() bool {
-	return c.sifting != 0 || c.opened.all.count+c.backlog.Unread().Count > 0 && c.table.marks.AnyAfter(c.settings.Patterns(), c.sifted)
+	return c.sifting != 0 || c.backlog.MisfitAfter(c.sifted) ||
+		c.opened.all.count+c.backlog.Unread().Count > 0 && c.table.marks.AnyAfter(c.settings.Patterns(), c.sifted)
 }
 
 // sift looks for them, a step at a time.
@@ -23,7 +24,9 @@ func (u *update) sift() {
 	if u.sifting == 0 {
 		u.sifting = u.batch.State().Head
 	}
-	taken, done := u.backlog.Sift(u.batch, &u.budget, func(e *queue.Entry) bool { return u.table.marks.Cancelled(e.Subject, e.Seq) })
+	taken, done := u.backlog.Sift(u.batch, &u.budget, func(e *queue.Entry) bool {
+		return u.table.marks.Cancelled(e.Subject, e.Seq) || limitsOf(u.settings).Misfit(e.Size)
+	})
 	for _, e := range taken {
 		if !u.has(&e) {
 			u.giveUp(u.read(&e))

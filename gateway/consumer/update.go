@@ -50,10 +50,15 @@ func (u *update) wait(m *Message) {
 	}
 }
 
-// outcome returns what time, or a later message, has made of one that waits.
+// outcome returns what time, its size or a later message has made of one that waits.
 func (u *update) outcome(m *Message) (consume.Outcome, int64) {
 	cancelled := u.table.marks.CancelledAt(u.batch, m.Subject, m.Seq)
-	return report.Deadlines{Cancelled: cancelled, Expires: m.ExpiresAt, TooOld: report.TooOld(m.Time, u.settings)}.Outcome(u.now)
+	deadlines := report.Deadlines{Cancelled: cancelled, Expires: m.ExpiresAt, TooOld: report.TooOld(m.Time, u.settings)}
+	outcome, at := deadlines.Outcome(u.now)
+	if outcome == consume.Pending && limitsOf(u.settings).Misfit(m.Size) {
+		outcome = consume.Dropped
+	}
+	return outcome, at
 }
 
 // hopeless reports whether a message may not go out again.

@@ -43,9 +43,9 @@ type moment struct {
 	id   uint64
 }
 
-// follows reports whether r gets what is published from now on.
+// follows reports whether r can get more than it has.
 func (r *reader) follows() bool {
-	return r.end == nil && !r.queue.private
+	return r.end == nil && r.queue.open()
 }
 
 func (r *reader) last() position {

@@ -19,6 +19,7 @@ type cohort struct {
 	Limits
 	floor   position
 	oldest  int64 // no entry that it needs is older
+	voids   voids
 	readers byPosition
 }
 
@@ -27,13 +28,9 @@ func (c *cohort) needed(q *queue) position {
 	return later(later(q.head, c.floor), c.readers[0].at)
 }
 
-func (c *cohort) overfull(q *queue, from position) bool {
-	return c.MaxBytes > 0 && q.tail.Bytes-from.Bytes > c.MaxBytes
-}
-
 func (c *cohort) due(q *queue) int64 {
 	switch from := c.needed(q); {
-	case c.overfull(q, from):
+	case c.overfull(from) || c.mustCount(q, from):
 		return AtOnce
 	case c.MaxAgeMS > 0 && from.Count < q.tail.Count:
 		return c.oldest + c.MaxAgeMS
@@ -43,15 +40,21 @@ func (c *cohort) due(q *queue) int64 {
 }
 
 // drop raises the floor past what is too old or too much.
-func (c *cohort) drop(records history.Records, q *queue, now int64, budget *Budget) {
+func (c *cohort) drop(records history.Records, q *queue, marks Marks, now int64, budget *Budget) {
 	if due := c.due(q); due == 0 || due > now || *budget <= 0 {
 		return
 	}
 	from := c.needed(q)
+	if !c.overfull(from) && c.mustCount(q, from) && !c.count(records, q, marks, budget) {
+		return
+	}
 	q.walk(records, from.turn, func(e *Entry) bool {
 		c.oldest = e.Time
-		if !c.overfull(q, from) && (c.MaxAgeMS == 0 || e.Time+c.MaxAgeMS > now) {
+		if !c.overfull(from) && (c.MaxAgeMS == 0 || e.Time+c.MaxAgeMS > now) {
 			return false
+		}
+		if c.voids.bytes > 0 && c.void(e, marks) {
+			c.voids.bytes = max(0, c.voids.bytes-Cost(e.Size))
 		}
 		from, c.floor = e.end, e.end
 		return budget.Spend(1)

@@ -6,16 +6,26 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// Follow gives b what the selectors take from now on, under the given limits. What it has not
-// read of other queues stays in it: see [Backlog.Closing].
-func (s *Set) Follow(b *Backlog, selectors []Selector, limits Limits) {
-	wanted := make(map[*queue]bool, len(selectors))
+// Follow gives b the messages of the patterns from now on, under the given limits. With byRank, an urgent one
+// never waits behind another. What it has not read of other queues stays in it: see [Backlog.Closing].
+func (s *Set) Follow(b *Backlog, patterns subject.Set, byRank bool, limits Limits) {
+	wanted := map[*queue]bool{}
 	var queues []*queue
-	for _, selector := range selectors {
-		q := s.sharedQueue(selector)
-		wanted[q], queues = true, append(queues, q)
+	want := func(q *queue) {
+		if !wanted[q] {
+			wanted[q], queues = true, append(queues, q)
+		}
+	}
+	for _, selector := range selectorsOf(patterns, byRank) {
+		want(s.sharedQueue(selector))
+	}
+	for _, r := range b.readers {
+		if r.follows() && !wanted[r.queue] && r.queue.delayed.Count > 0 {
+			want(s.remainderOf(r.queue, patterns))
+		}
 	}
 	for _, r := range b.readers {
 		if r.follows() && !wanted[r.queue] {
@@ -41,7 +51,7 @@ func (s *Set) Follow(b *Backlog, selectors []Selector, limits Limits) {
 
 func (s *Set) sharedQueue(selector Selector) *queue {
 	for _, q := range s.byPattern[selector.pattern] {
-		if q.selector.equal(&selector) {
+		if q.until == 0 && q.selector.equal(&selector) {
 			return q
 		}
 	}
@@ -104,7 +114,7 @@ func (s *Set) Inherit(b *Backlog, m *message.Message) {
 	var shared, own *reader
 	for _, r := range b.readers {
 		switch {
-		case r.end != nil || !r.queue.selector.matches(m.Subject, m.Rank):
+		case r.end != nil || r.queue.until != 0 || !r.queue.selector.matches(m.Subject, m.Rank):
 		case r.queue.private:
 			own = r
 		default:

@@ -104,6 +104,7 @@ type queue struct {
 	selector Selector
 	private  bool   // it has what one consumer found in history, and takes no publishes
 	since    uint64 // the newest seq when it was made
+	remainder
 
 	head, tail position
 	delayed    Load   // scheduled for it
@@ -132,6 +133,11 @@ func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
 		b.Pin(e.Seq)
 	} else {
 		q.tail.through = e.Seq
+	}
+	for _, c := range q.cohorts {
+		if c.Misfit(e.Size) {
+			c.voids.misfit = b.State().Head + 1
+		}
 	}
 	e.end = q.tail
 	b.Put(q.entryAddress(turn), e)

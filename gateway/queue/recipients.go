@@ -8,7 +8,7 @@ import (
 
 // Audience returns a bound on how many readers [Set.Recipients] looks at.
 func (s *Set) Audience(m *message.Message) (n int) {
-	for _, q := range s.match(m.Subject, m.Rank) {
+	for _, q := range s.match(m.Seq, m.Subject, m.Rank) {
 		for _, c := range q.cohorts {
 			n += len(c.readers)
 		}
@@ -20,7 +20,7 @@ func (s *Set) Audience(m *message.Message) (n int) {
 // Turn is that at which it joined the shared queues, if it has. Of the message, the data is not needed.
 func (s *Set) Recipients(records history.Records, m *message.Message, turn uint64, visit func(consumer uint64, unread bool)) {
 	scheduled := turn == 0 && IsScheduled(records, m)
-	for _, q := range s.match(m.Subject, m.Rank) {
+	for _, q := range s.match(m.Seq, m.Subject, m.Rank) {
 		for _, c := range q.cohorts {
 			for _, r := range c.readers {
 				if scheduled && r.follows() || r.since < turn && turn <= r.last().turn {

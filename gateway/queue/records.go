@@ -71,11 +71,13 @@ func readTotals(r *record.Reader) totals {
 
 func (q *queue) AppendTo(dst []byte) []byte {
 	s := &q.selector
-	dst = record.AppendUints(dst, record.Flags(q.private, s.ranked), record.RankCode(s.rank), q.since, q.expiring)
-	dst = record.AppendPatterns(record.AppendField(dst, s.pattern), s.except)
+	dst = record.AppendUints(dst, record.Flags(q.private, s.ranked), record.RankCode(s.rank), q.since, q.until, q.expiring)
+	dst = record.AppendPatterns(record.AppendPatterns(record.AppendField(dst, s.pattern), s.except), q.skip)
 	dst = record.AppendUints(q.delayed.appendTo(q.tail.appendTo(q.head.appendTo(dst))), uint64(len(q.cohorts)))
 	for _, c := range q.cohorts {
 		dst = c.floor.appendTo(record.AppendUints(dst, uint64(c.MaxAgeMS), uint64(c.MaxBytes), uint64(c.oldest)))
+		v := &c.voids
+		dst = record.AppendUints(dst, uint64(v.bytes), uint64(v.counted), uint64(v.again), v.counting, v.misfit)
 	}
 	return dst
 }
@@ -83,11 +85,14 @@ func (q *queue) AppendTo(dst []byte) []byte {
 func readQueue(r *record.Reader, id uint64) *queue {
 	q := &queue{id: id}
 	r.Flags(&q.private, &q.selector.ranked)
-	q.selector.rank, q.since, q.expiring = r.Rank(), r.Uint(), r.Uint()
-	q.selector.pattern, q.selector.except = subject.Pattern(r.Subject()), r.Patterns()
+	q.selector.rank, q.since, q.until, q.expiring = r.Rank(), r.Uint(), r.Uint(), r.Uint()
+	q.selector.pattern, q.selector.except, q.skip = subject.Pattern(r.Subject()), r.Patterns(), r.Patterns()
 	q.head, q.tail, q.delayed = readPosition(r), readPosition(r), readLoad(r)
 	q.cohorts = record.List(r, func() *cohort {
-		return &cohort{Limits: Limits{MaxAgeMS: r.Int(), MaxBytes: r.Int()}, oldest: r.Int(), floor: readPosition(r)}
+		return &cohort{
+			Limits: Limits{MaxAgeMS: r.Int(), MaxBytes: r.Int()}, oldest: r.Int(), floor: readPosition(r),
+			voids: voids{bytes: r.Int(), counted: r.Int(), again: r.Int(), counting: r.Uint(), misfit: r.Uint()},
+		}
 	})
 	return q
 }

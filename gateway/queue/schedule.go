@@ -6,11 +6,10 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A schedule is the messages whose deliver_at has not come, in one index by time. When a message is due,
-// it goes to the tail of the queues that select it then.
+// it goes to the tail of the queues that select it then, and of each [remainder] that waits for it.
 type schedule struct {
 	waiting  Load
 	next     moment // none is before this
@@ -81,15 +80,15 @@ func IsScheduled(records history.Records, m *message.Message) bool {
 	return m.DeliverAt != 0 && records.Get(scheduledAddress(moment{m.DeliverAt, m.Seq}), func(*record.Reader) {})
 }
 
-// PeekDelayed returns up to n delayed messages of the patterns, from a time and a seq on. It gives up
+// PeekDelayed returns up to n of the delayed messages that b is owed, from a time and a seq on. It gives up
 // after looking at many others. Unless it got to the end, next is where to go on from.
-func PeekDelayed(records history.Records, patterns subject.Set, time int64, seq uint64, n int) (entries []Entry, next *Entry) {
+func (b *Backlog) PeekDelayed(records history.Records, time int64, seq uint64, n int) (entries []Entry, next *Entry) {
 	budget := Budget(50_000)
 	records.Walk(scheduledAddress(moment{time, seq}), func(_ history.Address, r *record.Reader) bool {
 		switch e := readEntry(r, 0); {
-		case !budget.Spend(len(patterns)):
+		case !budget.Spend(len(b.readers)):
 			next = &e
-		case !patterns.Match(e.Subject):
+		case !b.owes(&e):
 		case len(entries) == n:
 			next = &e
 		default:

@@ -15,9 +15,8 @@ type Selector struct {
 	rank    message.Rank
 }
 
-// Selectors returns selectors that take each message of the patterns exactly once. With
-// byRank, each takes a single rank, so that an urgent message never waits behind another.
-func Selectors(patterns subject.Set, byRank bool) (selectors []Selector) {
+// selectorsOf returns selectors that take each message of the patterns exactly once. With byRank, each takes a single rank.
+func selectorsOf(patterns subject.Set, byRank bool) (selectors []Selector) {
 	for i, p := range patterns {
 		s := Selector{pattern: p, ranked: byRank}
 		for _, earlier := range patterns[:i] {

@@ -80,12 +80,12 @@ func (s *Set) plan(q *queue) {
 	}
 }
 
-// match returns the queues that take a publish. They are valid until the next call.
-func (s *Set) match(name subject.Subject, rank message.Rank) []*queue {
+// match returns the queues that take a message. They are valid until the next call.
+func (s *Set) match(seq uint64, name subject.Subject, rank message.Rank) []*queue {
 	if len(s.byPattern) == 0 {
 		return nil
 	}
-	s.matched = slices.DeleteFunc(s.shared.Match(s.matched[:0], name), func(q *queue) bool { return !q.selector.accepts(name, rank) })
+	s.matched = slices.DeleteFunc(s.shared.Match(s.matched[:0], name), func(q *queue) bool { return !q.takes(seq) || !q.selector.accepts(name, rank) })
 	return s.matched
 }
 
@@ -97,7 +97,7 @@ func (s *Set) turn() uint64 {
 // Offer adds the newest message to the queues that select it, and returns its turn. That is
 // zero if none does, or if it goes to the schedule.
 func (s *Set) Offer(m *message.Message) (turn uint64) {
-	queues := s.match(m.Subject, m.Rank)
+	queues := s.match(m.Seq, m.Subject, m.Rank)
 	if m.Lapsed || len(queues) == 0 && m.DeliverAt == 0 {
 		return 0
 	}
@@ -137,7 +137,7 @@ func (s *Set) release(q *queue, budget *Budget) {
 // Holds is a [history.Batch.Holds] for the queues.
 func (s *Set) Holds(m *message.Message) bool {
 	holds := func(q *queue) bool { return q.holds(s.batch, m) }
-	if slices.ContainsFunc(s.match(m.Subject, m.Rank), holds) {
+	if slices.ContainsFunc(s.match(m.Seq, m.Subject, m.Rank), holds) {
 		return true
 	}
 	s.matched = s.private.Match(s.matched[:0], m.Subject)
@@ -154,15 +154,18 @@ func (s *Set) Due() int64 {
 
 // Tidy releases the delayed messages that are due, has the cohorts drop, and removes the entries that
 // nobody needs. Each of the two has its own budget, so that neither can starve the other.
-func (s *Set) Tidy(now int64, budget Budget, released func(seq, turn uint64)) {
+func (s *Set) Tidy(now int64, marks Marks, budget Budget, released func(seq, turn uint64)) {
 	if due, own := s.schedule.due(), budget; due != 0 && due <= now {
 		s.schedule.release(s.batch, now, &own, func(e *Entry) {
 			released(e.Seq, s.turn())
-			for _, q := range s.match(e.Subject, e.Rank) {
+			for _, q := range s.match(e.Seq, e.Subject, e.Rank) {
 				if e.Seq > q.since {
 					q.delayed = q.delayed.minus(loadOf(e.Size))
 				}
-				s.push(q, e, s.turn())
+				if !q.skip.Match(e.Subject) {
+					s.push(q, e, s.turn())
+				}
+				s.touch(q)
 				q.grown()
 			}
 		})
@@ -174,7 +177,7 @@ func (s *Set) Tidy(now int64, budget Budget, released func(seq, turn uint64)) {
 	for q, ok := s.agenda.Min(); ok && q.due <= now && budget.Spend(work); q, ok = s.agenda.Min() {
 		s.release(q, &budget)
 		for _, c := range q.cohorts {
-			c.drop(s.batch, q, now, &budget)
+			c.drop(s.batch, q, marks, now, &budget)
 		}
 		s.release(q, &budget)
 		s.touch(q)
