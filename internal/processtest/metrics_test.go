@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
@@ -30,7 +31,7 @@ func total(name string, nodes ...*node) (sum float64) {
 }
 
 func TestCountersAddUpOverNodesAndExistAtZero(t *testing.T) {
-	c := newCluster(t, rig.Settings{"subjects": []obj{{"match": "/kept", "max_messages": 1}}})
+	c := newCluster(t, nil)
 	waiting := c.add(rig.Settings{"bridges": []obj{{"name": "b", "type": "mqtt", "servers": []string{"127.0.0.1:1"}, "read": []string{"a"}}}})
 	waiting.CutOff()
 	waiting.launch()
@@ -44,10 +45,11 @@ func TestCountersAddUpOverNodesAndExistAtZero(t *testing.T) {
 	}
 
 	x, y, z := c.three()
-	x.Define("full", "/kept", obj{"max_bytes": 1})
+	x.Define("full", "/kept", obj{"max_bytes": 200, "when_full": "drop"})
 	for _, n := range []*node{x, y, y} {
 		n.Batch(obj{"subject": "/kept", "data": 1}, obj{"subject": "/a", "data": 2, "qos": "standard"})
 	}
+	z.AwaitCounts("full", testkit.Counts{Pending: 1, Dropped: 2})
 	wantEqual(x, y, z)
 	if published, dropped := total("published_total", x, y, z), total("consumer_dropped_total", x, y, z); published != 6 || dropped != 2 {
 		t.Errorf("the nodes count %g published and %g dropped, want 6 and 2", published, dropped)
