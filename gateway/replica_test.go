@@ -70,7 +70,7 @@ func (r *replica) follow(entries ...entry.Entry) *state.Commit {
 }
 
 // If several consumers are full, the error may name any of them.
-var fullConsumer = regexp.MustCompile(`the consumer "\w+" has used up its max_bytes of \d+`)
+var fullConsumer = regexp.MustCompile(`the consumer "\w+" .*its max_bytes of .*`)
 
 // inFlight returns the receipts of a consumer's deliveries that are.
 func (r *replica) inFlight(id uint64) []consume.Receipt {

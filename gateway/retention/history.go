@@ -68,6 +68,9 @@ func (f *floorSweep) step(ctx context.Context, now int64) (more bool, err error)
 	if err != nil {
 		return false, err
 	}
+	if n.Store.Gap(nil, state.Floor, state.Trims) { // another node's trim has taken some of the excess meanwhile
+		return false, nil
+	}
 	if kept {
 		reached--
 	}
