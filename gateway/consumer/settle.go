@@ -183,7 +183,7 @@ func (u *update) redriveOrPurge(e entry.DeadLetterAction) (n int) {
 		case e.Redrive:
 			m := u.takeLetter(l)
 			m.Redriven, m.Time, m.Error, m.Until = true, u.now, "", 0
-			m.Attempts, m.excuses, m.timeouts = 0, 0, 0
+			m.Attempts, m.excuses, m.timeouts, m.suspect = 0, 0, 0, false
 			u.wait(m)
 		default:
 			u.forget(u.takeLetter(l))
