@@ -21,7 +21,7 @@ test: test-go test-js
 
 # The process tests run from their own folder, where go test prints what they skip. Vet is left to lint.
 test-go: node_modules python
-	$(WITH_RACE) -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
+	$(WITH_RACE) -parallel 4 -skip '$(BULKY)' $$(go list ./... | grep -v /internal/processtest)
 	go test -vet=off -run '$(BULKY)' ./gateway/... ./history ./server
 	cd internal/processtest && $(WITH_RACE) -timeout 15m
 	cd bench && go test -vet=off ./...

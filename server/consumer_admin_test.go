@@ -73,6 +73,7 @@ func TestConsumersAreListedInPages(t *testing.T) {
 }
 
 func TestDeletedConsumerEndsItsWorkersAndLeavesNothingToItsNamesake(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	n.Define("c", "/a", nil)
 	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2})

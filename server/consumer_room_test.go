@@ -69,6 +69,7 @@ func TestWhatAConsumerDropsIsCountedLoggedAndTold(t *testing.T) {
 }
 
 func TestWhatAConsumerWouldNeverDeliverPushesNothingOut(t *testing.T) {
+	t.Parallel()
 	route := obj{"subject": "/route", "data": strings.Repeat("x", 5000), "supersedes": []string{"/route"}}
 	many := slices.Repeat([]obj{{"subject": "/route", "data": 0, "supersedes": []string{"/route"}}}, 9000) // more than one entry can count
 	for name, c := range map[string]struct {
@@ -80,6 +81,7 @@ func TestWhatAConsumerWouldNeverDeliverPushesNothingOut(t *testing.T) {
 		"too large": {[][]obj{{{"subject": "/map", "data": strings.Repeat("x", 120_000)}}, {route}}, counts{Pending: 3, Dropped: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			n := startNode(t)
 			for _, consumer := range []string{"absent", "busy", "watched"} {
 				n.Define(consumer, "/*", obj{"max_bytes": 100_000, "when_full": "drop", "max_in_flight": 1})

@@ -43,6 +43,7 @@ func (n *node) confirm(op string, delivery testkit.Frame, more obj) testkit.Fram
 }
 
 func TestMessageStaysInFlightUntilAcknowledged(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	n.Publish("/orders/a", 0)
 	n.Define("billing", "/orders/*", nil)
@@ -91,6 +92,7 @@ func TestEachWayOfFailingBringsAMessageBack(t *testing.T) {
 }
 
 func TestFullWindowNeverBlocksRedelivery(t *testing.T) {
+	t.Parallel()
 	n := startNodeOn(t, vfs.NewCrashableMem())
 	n.Define("c", "/a", obj{"max_in_flight": 5, "backoff": noBackoff, "ack_timeout_ms": 3_600_000})
 	for i := range 7 {
@@ -177,9 +179,10 @@ func TestAckAndPublishTakeEffectTogetherAndOnce(t *testing.T) {
 }
 
 func TestOrderedHoldsBackOnlyTheSameSubject(t *testing.T) {
+	t.Parallel()
 	const backlog = 3000 // more than one claim reads
 	n := startNode(t)
-	n.Define("c", "/*", obj{"ordered": true, "backoff": noBackoff, "max_in_flight": 2})
+	n.Define("c", "/*", obj{"ordered": true, "backoff": noBackoff, "max_in_flight": 2, "ack_timeout_ms": 600_000})
 	batch := make([]obj, backlog)
 	for i := range batch {
 		batch[i] = obj{"subject": "/busy", "data": i}
@@ -295,6 +298,7 @@ func TestConsumeGrantCoversItsConsumerAndNoMore(t *testing.T) {
 }
 
 func TestRestoredStoreReusesNoMessageIDAndTakesNoStrangeReceipt(t *testing.T) {
+	t.Parallel()
 	n := startNodeOn(t, vfs.NewCrashableMem())
 	n.Define("c", "/a", nil)
 	backup := n.disk.(*vfs.MemFS).CrashClone(vfs.CrashCloneCfg{})

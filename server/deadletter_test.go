@@ -24,6 +24,7 @@ func (n *node) wantDeadLetters(name string, want ...string) {
 }
 
 func TestEachWayOfDyingLeavesOneDeadLetterThatOutlivesHistory(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	n.Define("c", "/a", obj{"backoff": anHour})
 	n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2})
@@ -92,6 +93,7 @@ func TestRedriveAndPurgeTouchOnlyWhatTheyName(t *testing.T) {
 }
 
 func TestMarkLeavesLettersThatDiedAfterIt(t *testing.T) {
+	t.Parallel()
 	const path = "/v1/consumers/c/dead-letters"
 	n := startNode(t)
 	mark := func() string {
@@ -156,6 +158,7 @@ func TestLateAckTakesBackADeadLetter(t *testing.T) {
 }
 
 func TestRetentionNeverTakesWhatIsUnsettled(t *testing.T) {
+	t.Parallel()
 	n := startNode(t, withRules(config.Rule{Match: "/a/counted", MaxMessages: 2}))
 	n.Define("c", "/a/*", obj{"backoff": noBackoff})
 	worker := n.Worker("c", obj{"max_in_flight": 2})

@@ -113,6 +113,7 @@ func TestGRPCWorkerGivesEachVerdict(t *testing.T) {
 }
 
 func TestGRPCStreamEndsWithTheCursorToResumeFrom(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	reader := grant.Grant{Subscribe: subject.Set{"/a"}}
 	for _, c := range []struct {
@@ -144,6 +145,7 @@ func TestGRPCStreamEndsWithTheCursorToResumeFrom(t *testing.T) {
 }
 
 func TestGRPCStreamsOutliveTheTimeoutsOfRequests(t *testing.T) {
+	t.Parallel()
 	const timeout = 150 * time.Millisecond
 	n := startNode(t, func(c *config.Config) { c.Limits.BodyTimeout = timeout })
 	n.Define("c", "/a", nil)

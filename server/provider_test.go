@@ -211,6 +211,7 @@ func TestPreviousSecretIsBelievedToo(t *testing.T) {
 }
 
 func TestKeyThatIsSwappedUnderTheSameIDIsFetchedAtABoundedRate(t *testing.T) {
+	t.Parallel()
 	for _, kid := range []string{"same", ""} {
 		old, oldJWK := newECKey(t, kid)
 		next, nextJWK := newECKey(t, kid)

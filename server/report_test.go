@@ -22,6 +22,7 @@ func (n *node) wantReport(seq uint64, want ...string) {
 }
 
 func TestReportSaysWhatEachConsumerHasDone(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	for _, name := range []string{"absent", "acks", "deleted", "holds", "leaves", "nacks", "rejects"} {
 		n.Define(name, "/a", obj{"backoff": anHour})
@@ -121,6 +122,7 @@ func TestReplyIsShownAsItWasSentOrRefused(t *testing.T) {
 }
 
 func TestReportNeedsAPublishGrantAndIsGoneAfterItsTime(t *testing.T) {
+	t.Parallel()
 	n := startNode(t)
 	n.Define("c", "/secret", nil)
 	n.Publish("/secret", 1)

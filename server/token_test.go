@@ -194,6 +194,7 @@ func TestConnectSettlesWhoTheCallerIs(t *testing.T) {
 }
 
 func TestExpiryEndsLiveConnectionsUnlessTheyRefresh(t *testing.T) {
+	t.Parallel()
 	n := startNode(t, withAnonymous("/**"))
 	brief := n.As(token(t, "alice", granting("/a"), 2*time.Second))
 	expiring, refreshing, events := brief.Dial(), brief.Dial(), openEvents(brief, "/v1/sse/a")

@@ -132,6 +132,7 @@ func TestOnlyATrustedProxyNamesTheClientAndTheHost(t *testing.T) {
 }
 
 func TestPresenceCountsAUsersConnectionsAndEndsWithTheirNode(t *testing.T) {
+	t.Parallel()
 	n := startNodeOn(t, vfs.NewCrashableMem(), func(c *config.Config) { c.Presence = true })
 	watcher := n.Dial()
 	watcher.Subscribe("/$presence/van", nil)
