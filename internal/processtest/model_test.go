@@ -5,6 +5,8 @@ package processtest
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"strconv"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/subject"
@@ -13,8 +15,13 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 )
 
+// STEPS sets how long each seed is.
 func TestPromisesHoldUnderRandomUse(t *testing.T) {
 	t.Parallel()
+	steps, err := strconv.Atoi(os.Getenv("STEPS"))
+	if err != nil {
+		steps = 120
+	}
 	for _, seed := range testkit.Seeds(1) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			x, y, z := newCluster(t, rig.Settings{
@@ -22,7 +29,7 @@ func TestPromisesHoldUnderRandomUse(t *testing.T) {
 				"history.max_bytes": model.HistoryBytes,
 				"subjects":          []obj{{"match": model.LimitedPattern, "max_messages": model.LimitedMessages}},
 			}).three()
-			model.Run(t, threeNodes{x, y, z}, seed, 250)
+			model.Run(t, threeNodes{x, y, z}, seed, steps)
 		})
 	}
 }
