@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -54,8 +55,10 @@ func (t *tally) fill(records history.Records, recipients []consumer.Recipient, s
 
 	var sum uint64 // of the rows' hashes, since they have no order
 	var text []byte
-	for _, row := range t.Deliveries {
-		text = fmt.Append(text[:0], row.Consumer, row.State, row.Attempts, row.InFlight, row.Error)
+	for i := range t.Deliveries {
+		row := &t.Deliveries[i]
+		text = record.AppendField(record.AppendField(record.AppendField(text[:0], row.Consumer), row.State), row.Error)
+		text = record.AppendUints(text, row.Attempts, record.Flags(row.InFlight))
 		sum += xxhash.Sum64(text)
 	}
 	t.Version, t.took = fmt.Sprintf("%x", sum), time.Since(t.began)
