@@ -105,10 +105,14 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 
 	for next, first := entry.Entry(entry.Barrier{}), true; ctx.Err() == nil; {
 		if next != nil {
-			if err := j.commit(ctx, next); err != nil && fault.Public(err).Code != fault.Unavailable {
-				return err
-			} else if err != nil {
+			switch err := j.commit(ctx, next); {
+			case err == nil:
+			case fault.Public(err).Code == fault.Unavailable:
 				continue
+			case fault.Public(err).Code == fault.StorageFull: // this may come before the probe finds the same
+				return takesNoWrites(err)
+			default:
+				return err
 			}
 		}
 		state := m.state.Load()

@@ -143,6 +143,10 @@ func (j *streamJournal) send(ctx context.Context) error {
 	}
 }
 
+func takesNoWrites(cause error) error {
+	return fmt.Errorf("NATS is running, but takes no writes: %w", cause)
+}
+
 // sendGroup sends a group as one envelope. If NATS will not have that, it sends each half, so that an
 // entry is rejected only for its own size. One half of a single entry is a probe: if that is rejected too,
 // the node cannot go on.
@@ -154,7 +158,7 @@ func (j *streamJournal) sendGroup(ctx context.Context, group journal.Group) erro
 	}
 	switch {
 	case group.Empty():
-		return fmt.Errorf("NATS is running, but takes no writes: %w", r.error)
+		return takesNoWrites(r.error)
 	case r.mayBeStored: // a probe's return settles it, as it does any envelope that went missing
 		return j.sendGroup(ctx, journal.Group{})
 	}
