@@ -12,7 +12,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
 
-.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python generate lint cross dist bench
+.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python generate lint cross dist bench bench-greedy
 
 build:
 	go build -o tidegate .
@@ -127,6 +127,10 @@ dist: node_modules
 
 bench: node_modules kafka
 	cd bench && go run . $(ARGS)
+
+# Each greedy user beside an innocent one. For some of them: make bench-greedy CASES='uploads tail'
+bench-greedy:
+	cd bench && go run . -runs 1 -duration 10s $(ARGS) $(or $(addprefix greedy-,$(CASES)),greedy)
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund

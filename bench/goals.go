@@ -32,7 +32,7 @@ func (g goal) verdict(workload string, table report.Table) string {
 		measure, unit, reached, measured = g.ours+" ÷ "+peer+": "+g.metric.Name, " ×", reached/base, measured && ok
 	}
 	bound, holds := fmt.Sprintf("≥ %g%s", g.atLeast, unit), reached >= g.atLeast
-	if g.atMost > 0 {
+	if g.atLeast == 0 {
 		bound, holds = fmt.Sprintf("≤ %g%s", g.atMost, unit), reached <= g.atMost
 	}
 	figure, verdict := report.Number(reached)+unit, "holds"

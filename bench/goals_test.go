@@ -20,6 +20,7 @@ func TestGoalsAreJudgedAgainstThePeersBestSoundRow(t *testing.T) {
 		"0.500 × | **falls short**": {peer: "slow", or: "fast", atMost: 0.3},
 		"≥ 0.6 × | 0.500 × | **":    {peer: "fast", atLeast: 0.6},
 		"not measured":              {peer: "lossy", atMost: 9},
+		"≤ 0 | 2.00 | **":           {absolute: true},
 		"≤ 2 | 2.00 | holds":        {absolute: true, atMost: 2},
 	} {
 		g.ours, g.metric = "ours", stormTime

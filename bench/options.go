@@ -21,6 +21,7 @@ type options struct {
 	chart     string
 
 	duration    time.Duration
+	overload    time.Duration
 	senders     int
 	publishers  int
 	window      int
@@ -41,6 +42,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "how long a run publishes or idles")
+	flags.DurationVar(&o.overload, "overload", time.Minute, "overload: how long too much is offered")
 	flags.StringVar(&o.chart, "chart", "", "`path` of an SVG chart to write")
 	flags.IntVar(&o.senders, "senders", 64, "connections that publish single messages")
 	flags.IntVar(&o.publishers, "publishers", 8, "connections that publish batches")
@@ -77,7 +79,7 @@ func (o options) validate() error {
 		"runs": int64(o.runs), "duration": int64(o.duration), "senders": int64(o.senders),
 		"publishers": int64(o.publishers), "window": int64(o.window), "connections": int64(o.connections),
 		"clients": int64(o.clients), "backlog": int64(o.backlog), "workers": int64(o.workers), "consumers": int64(o.consumers),
-		"records": int64(o.records),
+		"records": int64(o.records), "overload": int64(o.overload),
 	} {
 		if value <= 0 {
 			return fmt.Errorf("-%s must be greater than zero", name)
@@ -89,7 +91,7 @@ func (o options) validate() error {
 func writeHelp(w io.Writer, flags *flag.FlagSet) {
 	fmt.Fprint(w, "Usage: go run . [flags] [workload...]\n\nWorkloads (default: all):\n")
 	for _, workload := range workloads {
-		fmt.Fprintf(w, "  %-16s %s\n", workload.name, workload.summary)
+		fmt.Fprintf(w, "  %-24s %s\n", workload.name, workload.summary)
 	}
 	fmt.Fprint(w, "\nFlags:\n")
 	flags.SetOutput(w)

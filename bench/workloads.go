@@ -9,15 +9,15 @@ import (
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
 
-var workloads = []workload{
+var workloads = append([]workload{
 	tickerWorkload, tickerRateWorkload, broadcastWorkload, spreadWorkload, unicastWorkload, loneWorkload,
 	idleWorkload, publishWorkload, grpcWorkload, stormWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,
 	priorityWorkload, guaranteesWorkload,
-	kafkaWorkload, scaleWorkload,
-}
+	kafkaWorkload, scaleWorkload, overloadWorkload,
+}, greedyWorkloads()...)
 
 // A workload is one kind of load and the figures that it yields: one table.
 type workload struct {

@@ -28,6 +28,11 @@ func ResidentBytes(pid int) (int64, error) {
 	return procBytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Rss")
 }
 
+// PeakResidentBytes returns the largest resident set size that a process has had.
+func PeakResidentBytes(pid int) (int64, error) {
+	return procBytes(fmt.Sprintf("/proc/%d/status", pid), "VmHWM")
+}
+
 // procField returns the value of the first "name: value" line in a file.
 func procField(path, name string) (string, error) {
 	text, err := os.ReadFile(path)

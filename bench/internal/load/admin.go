@@ -37,8 +37,13 @@ func NewAdmin(addr, secret string) *Admin {
 
 // NewToken returns a token unlike any other, for a day, with the given permissions in JSON.
 func NewToken(secret, permissions string) string {
+	return NewUserToken(secret, "bench", permissions)
+}
+
+// NewUserToken is [NewToken] for the user with the given name.
+func NewUserToken(secret, user, permissions string) string {
 	encode := base64.RawURLEncoding.EncodeToString
-	claims := fmt.Appendf(nil, `{"sub":"bench","jti":"%s","exp":%d,"permissions":%s}`, rand.Text(), time.Now().Add(24*time.Hour).Unix(), permissions)
+	claims := fmt.Appendf(nil, `{"sub":"%s","jti":"%s","exp":%d,"permissions":%s}`, user, rand.Text(), time.Now().Add(24*time.Hour).Unix(), permissions)
 	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(signed))
