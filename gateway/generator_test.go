@@ -31,12 +31,20 @@ func (g generator) entry() entry.Entry {
 }
 
 func (g generator) any() entry.Entry {
-	switch g.IntN(30) {
+	switch g.IntN(32) {
 	case 16:
 		return []entry.Entry{
 			entry.ForgetReports{Before: g.now - 400, MaxBytes: 20_000 << g.IntN(8)},
 			entry.ForgetSuperseded{Through: map[subject.Pattern]uint64{"/none": g.replica.Seq()}},
 		}[g.IntN(2)]
+	case 17:
+		e := entry.TrimMessages{MaxBytes: g.Int64N(2000)}
+		for seq := g.Uint64N(1 + g.replica.Seq()); seq <= g.replica.Seq(); seq += 1 + g.Uint64N(4) {
+			e.Seqs = append(e.Seqs, seq)
+		}
+		return e
+	case 18:
+		return entry.FoldMarks{Folds: []entry.Fold{{Match: "/s/*", Except: subject.Set{"/s/0"}, Subjects: []subject.Subject{g.name(), g.name()}}}}
 	case 14, 15:
 		return entry.Tidy{Time: g.now}
 	case 0:
@@ -109,6 +117,8 @@ func (g generator) publish() entry.Publish {
 		}
 		if g.replica.store.State().Level >= member.Shared {
 			item.Message.Rank = message.Rank(g.IntN(3) - 1)
+			item.Message.Publisher = g.Uint64N(4)
+			item.Message.Grant = subject.Shape(item.Message.Publisher)
 			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(12) == 0 {
 				item.Supersedes = subject.NewSet(subject.Pattern(g.name()), []subject.Pattern{"/none", "/s/1", "/*/2", "/s/*"}[g.IntN(4)])
 			}

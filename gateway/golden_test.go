@@ -21,7 +21,7 @@ func TestEntriesAndStoredBytesAreAsRecorded(t *testing.T) {
 	var text strings.Builder
 	var before []string
 	r := newReplica(config.Default())
-	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries()) {
+	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries()) {
 		fmt.Fprintf(&text, "> %q\n", entry.Append(nil, e))
 		r.follow(travel(t, e), entry.Place(fmt.Sprint(i)))
 		fmt.Fprintf(&text, "= %s\n", r.outcomes[0])
@@ -152,5 +152,17 @@ func memberEntries() []entry.Entry {
 		entry.ResumeRetention{},
 		entry.Enrol{Records: []member.Member{node.Removal(6003)}},
 		entry.Remove{Name: "c"},
+	}
+}
+
+// sharingEntries leave a hole in one subject, and fold the mark of another.
+func sharingEntries() []entry.Entry {
+	by := func(publisher uint64, name subject.Subject) entry.Item {
+		return entry.Item{Message: message.Message{Subject: name, Publisher: publisher, Grant: subject.Pattern("/room/*").Shape()}, Guaranteed: true}
+	}
+	return []entry.Entry{
+		publishAt(7000, by(1, "/room/1"), by(2, "/room/1"), by(2, "/room/2")),
+		entry.TrimMessages{Seqs: []uint64{22, 23}, MaxBytes: 1},
+		entry.FoldMarks{Folds: []entry.Fold{{Match: "/room/*", Except: subject.Set{"/room/3"}, Subjects: []subject.Subject{"/room/1", "/room/2"}}}},
 	}
 }

@@ -50,6 +50,7 @@ func (s *Store) Begin() *Batch {
 // batch is replicated or holds only snapshots; it is then on disk after the next [Store.Sync].
 func (b *Batch) Commit() (State, error) {
 	b.removeReleased()
+	b.savePublishers()
 	defer b.batch.Close()
 	if b.it != nil {
 		b.fail(b.it.Close())

@@ -8,7 +8,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/record"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // changes is what all parts of a [Batch] write to: Pebble's batch, and the totals that go with it.
@@ -17,7 +16,7 @@ type changes struct {
 	db           *pebble.DB
 	batch        *pebble.Batch
 	it           *pebble.Iterator // made by the first read
-	postings     []filed          // not yet in batch
+	postings     []Posting        // not yet in batch
 	state        State
 	digest       *digest
 	key, scratch []byte
@@ -104,17 +103,12 @@ func (c *changes) peek(key []byte) (found bool) {
 	return found
 }
 
-type filed struct {
-	subject subject.Subject
-	posting
-}
-
 // post writes the postings. They are held back and sorted, since Pebble finds the place
 // of a key far sooner when it comes just after the last one.
 func (c *changes) post() {
-	slices.SortFunc(c.postings, func(x, y filed) int { return cmp.Or(cmp.Compare(x.subject, y.subject), cmp.Compare(x.seq, y.seq)) })
+	slices.SortFunc(c.postings, func(x, y Posting) int { return cmp.Or(cmp.Compare(x.Subject, y.Subject), cmp.Compare(x.Seq, y.Seq)) })
 	for _, p := range c.postings {
-		c.key = appendIndexKey(c.key[:0], p.subject, p.seq)
+		c.key = appendIndexKey(c.key[:0], p.Subject, p.Seq)
 		c.set(c.key, p.appendTo(c.scratch[:0]))
 	}
 	c.postings = c.postings[:0]

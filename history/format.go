@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -22,15 +23,17 @@ const formatVersion = 2
 const (
 	tableBridges     = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
 	tableRelease1    = 'c' // consumer id, kind, seq: see Release1Kind
-	tableMessages    = 'h' // seq: message; one that is trimmed stays for as long as it is held or pinned
-	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time
+	tableFloors      = 'f' // pattern, 0, exceptions: the same, then seq, time, trims
+	tableMessages    = 'h' // seq: message, perhaps publisher, grant, trimmed; one that is trimmed stays for as long as it is held or pinned
+	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time, perhaps publisher
 	tableKeys        = 'k' // id: expiry, seq, content digest
-	tableMarks       = 'm' // subject: seq, time, trims
+	tableMarks       = 'm' // subject: seq, time, trims; with holes also count, ordinal, grant, deletion
 	tablePins        = 'n' // seq: how many pins the message has
 	tablePresence    = 'p' // node, user: connections; or, with no user, until when the node counts
 	tableRequests    = 'q' // reply_to, 0, subject: seq, time
 	tableRevocations = 'r' // token id, user: revocation
 	tableSnapshots   = 's' // subject: seq, message
+	tablePublishers  = 'u' // publisher: bytes, after
 	tableWork        = 'w' // see Address
 	tableExpiries    = 'x' // expiry, id: nothing
 )
@@ -44,6 +47,8 @@ var (
 	pauseKey    = []byte("!pause")    // State.Pause
 	divergedKey = []byte("!diverged") // State.Diverged
 )
+
+const maxSeq = math.MaxUint64
 
 func messageKey(seq uint64) []byte {
 	return appendMessageKey(make([]byte, 0, 9), seq)
@@ -92,27 +97,44 @@ func recordAt(it *pebble.Iterator) record.Reader {
 	return record.Reader{Rest: value, Damaged: err != nil}
 }
 
+// appendStored appends the record of a message in history.
+func appendStored(dst []byte, m *message.Message) []byte {
+	dst = record.AppendMessage(dst, m)
+	if m.Publisher == 0 && !m.Trimmed {
+		return dst
+	}
+	return record.AppendUints(dst, m.Publisher, uint64(m.Grant), record.Flags(m.Trimmed))
+}
+
+func readStored(r *record.Reader, seq uint64) message.Message {
+	m := r.Message(seq)
+	if r.More() {
+		m.Publisher, m.Grant = r.Uint(), subject.Shape(r.Uint())
+		r.Flags(&m.Trimmed)
+	}
+	return m
+}
+
 func messageAt(it *pebble.Iterator) (message.Message, error) {
 	r := recordAt(it)
-	m := r.Message(seqOf(it.Key()))
+	m := readStored(&r, seqOf(it.Key()))
 	return m, check(&r, it.Key())
 }
 
-// A posting is a subject's index entry for one of its messages.
-type posting struct {
-	seq     uint64
-	ordinal uint64 // counts the subject's messages, so that two postings give their number
-	size    int64
-	time    int64
+func (p *Posting) appendTo(dst []byte) []byte {
+	dst = record.AppendUints(dst, p.ordinal, uint64(p.Size), uint64(p.Time))
+	if p.Publisher == 0 {
+		return dst
+	}
+	return record.AppendUints(dst, p.Publisher)
 }
 
-func (p posting) appendTo(dst []byte) []byte {
-	return record.AppendUints(dst, p.ordinal, uint64(p.size), uint64(p.time))
-}
-
-func postingAt(it *pebble.Iterator) (posting, error) {
+func postingAt(it *pebble.Iterator, name subject.Subject) (Posting, error) {
 	r := recordAt(it)
-	p := posting{seq: seqOf(it.Key()), ordinal: r.Uint(), size: r.Int(), time: r.Int()}
+	p := Posting{Subject: name, Seq: seqOf(it.Key()), ordinal: r.Uint(), Size: r.Int(), Time: r.Int()}
+	if r.More() {
+		p.Publisher = r.Uint()
+	}
 	return p, check(&r, it.Key())
 }
 

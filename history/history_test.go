@@ -43,6 +43,7 @@ type reference struct {
 	messages []message.Message // by seq, from 1
 	gone     []bool
 	floor    uint64
+	folded   uint64 // the floor of /1/*
 }
 
 func (ref *reference) seqs(r Range) (seqs []uint64) {
@@ -74,8 +75,19 @@ func (ref *reference) change(b *Batch, rng *rand.Rand) {
 		through := rng.Uint64N(head + 1)
 		b.TrimSubject(name, through)
 		ref.trim(ref.seqs(Range{Patterns: own, Through: through}))
+	case n < 30:
+		publisher := rng.Uint64N(3)
+		after := rng.Uint64N(head + 1)
+		seqs := slices.DeleteFunc(ref.seqs(Range{subject.Set{"/**"}, after, min(head, after+200)}), func(seq uint64) bool { return ref.messages[seq-1].Publisher != publisher })
+		b.TrimMessages(seqs, 0)
+		ref.trim(seqs)
+	case n < 60:
+		if st, ok := b.index.subjects.Get(name); ok && st.count == 0 && name[1] == '1' {
+			ref.folded = max(ref.folded, st.mark.seq)
+		}
+		b.FoldMarks(entry.Fold{Match: "/1/*", Subjects: []subject.Subject{name}})
 	default:
-		m := message.Message{Subject: name, Time: int64(head / 3), Data: make([]byte, rng.IntN(20))}
+		m := message.Message{Subject: name, Time: int64(head / 3), Data: make([]byte, rng.IntN(20)), Publisher: rng.Uint64N(3)}
 		keep := 0
 		if strings.HasPrefix(string(name), "/2/") {
 			keep = 3 + rng.IntN(3)
@@ -106,12 +118,15 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 				s = testkit.Must(Open(disk, "store", quiet))
 			}
 
-			var bytes int64
+			var bytes, first int64
 			for _, seq := range ref.seqs(Range{Patterns: subject.Set{"/**"}, Through: state.Head}) {
 				bytes += ref.messages[seq-1].Size()
+				if ref.messages[seq-1].Publisher == 1 {
+					first += ref.messages[seq-1].Size()
+				}
 			}
-			if s.State().Bytes != bytes {
-				t.Fatalf("round %d: %d bytes, want %d", round, s.State().Bytes, bytes)
+			if s.State().Bytes != bytes || s.PublisherBytes(1) != first {
+				t.Fatalf("round %d: %d bytes, want %d; of one publisher %d, want %d", round, s.State().Bytes, bytes, s.PublisherBytes(1), first)
 			}
 			for _, set := range selections {
 				through := state.Head - rng.Uint64N(state.Head/10+1)
@@ -120,7 +135,7 @@ func TestReadsAgreeWithAPlainList(t *testing.T) {
 		}
 
 		write(s, func(b *Batch) { b.Trim(b.State().Head) })
-		if keys := allKeys(s); s.subjects.Len()+s.marked.Len() > 0 || !slices.Equal(keys, []string{"!format", "!state"}) {
+		if keys := allKeys(s); s.Subjects()+s.marked.Len()+s.filled > 0 || !slices.Equal(keys, []string{"!format", "!state"}) {
 			t.Errorf("after trimming everything: %d subjects, %d marks, keys %q", s.subjects.Len(), s.marked.Len(), keys)
 		}
 		testkit.Must(0, s.Close())
@@ -148,7 +163,7 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 		t.Fatalf("Since(%v, %d) leads to %v, want %v", r, since, got, recent)
 	}
 
-	wantGap := r.After < ref.floor
+	wantGap := r.After < ref.floor || r.After < ref.folded && slices.ContainsFunc(r.Patterns, subject.Pattern("/1/*").Overlaps)
 	for i := r.After; i < uint64(len(ref.gone)); i++ {
 		wantGap = wantGap || ref.gone[i] && r.Patterns.Match(ref.messages[i].Subject)
 	}

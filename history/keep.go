@@ -53,7 +53,7 @@ func (b *messageBatch) Unpin(seq uint64) {
 
 // Release has the commit remove a message if it is trimmed, and by then neither held nor pinned.
 func (b *messageBatch) Release(seq uint64) {
-	if b.state.Kept > 0 && (seq <= b.state.Floor || b.index.marked.Len() > 0) {
+	if b.state.Kept > 0 && (seq <= b.state.Floor || b.index.anyMark()) {
 		b.released = append(b.released, seq)
 	}
 }
@@ -103,7 +103,7 @@ func (b *messageBatch) Restore(m *message.Message) {
 	if !b.peek(messageKey(m.Seq)) {
 		b.durable = true
 		b.countKept(m)
-		b.set(messageKey(m.Seq), record.AppendMessage(b.scratch[:0], m))
+		b.set(messageKey(m.Seq), appendStored(b.scratch[:0], m))
 	}
 }
 
@@ -115,7 +115,7 @@ func (b *messageBatch) Stored(seq uint64) (m message.Message, found bool) {
 		return m, false
 	}
 	r := record.Reader{Rest: b.scratch}
-	m = r.Message(seq)
+	m = readStored(&r, seq)
 	b.fail(check(&r, key))
 	return m, !r.Damaged
 }

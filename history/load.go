@@ -3,7 +3,6 @@ package history
 import (
 	"bytes"
 	"errors"
-	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -35,6 +34,8 @@ func (s *Store) load() error {
 		get(s.db, pauseKey, s.state.Pause.decode),
 		s.read(s.loadIndex),
 		s.read(s.loadMarks),
+		s.read(s.loadFloors),
+		s.read(s.loadPublishers),
 	)
 	s.floor = s.state.Floor
 	s.keeps.Store(s.state.Kept > 0)
@@ -47,33 +48,20 @@ func (x *subjectIndex) loadIndex(it *pebble.Iterator) error {
 	boundTable(it, tableIndex)
 	for it.First(); it.Valid(); it.Next() {
 		name := subject.Subject(it.Key()[1 : len(it.Key())-suffix])
-		first, err := postingAt(it)
+		first, err := postingAt(it, name)
 		if err != nil {
 			return err
 		}
-		if !it.SeekLT(indexKey(name, math.MaxUint64)) {
+		if !it.SeekLT(indexKey(name, maxSeq)) {
 			break // only a failed read loses the key just seen
 		}
-		last, err := postingAt(it)
+		last, err := postingAt(it, name)
 		if err != nil {
 			return err
 		}
 		st := x.subject(name)
-		st.last, st.ordinal, st.count = last.seq, last.ordinal, last.ordinal-first.ordinal+1
-	}
-	return it.Error()
-}
-
-func (x *subjectIndex) loadMarks(it *pebble.Iterator) error {
-	boundTable(it, tableMarks)
-	for it.First(); it.Valid(); it.Next() {
-		r := recordAt(it)
-		st := x.subject(subject.Subject(it.Key()[1:]))
-		st.mark = mark{seq: r.Uint(), time: r.Int(), trims: r.Uint()}
-		x.marked.Set(st.mark.seq, st)
-		if err := check(&r, it.Key()); err != nil {
-			return err
-		}
+		st.first, st.last, st.ordinal, st.count = first.Seq, last.Seq, last.ordinal, last.ordinal-first.ordinal+1
+		x.filled++
 	}
 	return it.Error()
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -21,7 +20,11 @@ type messageBatch struct {
 	// may copy it. If it reports false, the trim stops short of that message. It must leave the batch's iterator alone.
 	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
 
+	// Removed is what has left history in this batch.
+	Removed []Posting
+
 	released []uint64
+	charged  []uint64 // publishers
 
 	*changes
 	index *subjectIndex
@@ -43,14 +46,16 @@ func (b *messageBatch) Stamp(accepted int64) int64 {
 func (b *messageBatch) Append(m *message.Message, keep, spare uint64) uint64 {
 	b.durable = true
 	b.state.Head++
-	b.state.Bytes += m.Size()
+	b.charge(m.Publisher, m.Size())
 	m.Seq = b.state.Head
 
 	st := b.index.add(m.Subject, m.Seq)
 
 	b.key = appendMessageKey(b.key[:0], m.Seq)
-	b.set(b.key, record.AppendMessage(b.scratch[:0], m))
-	b.postings = append(b.postings, filed{m.Subject, posting{seq: m.Seq, ordinal: st.ordinal, size: m.Size(), time: m.Time}})
+	b.set(b.key, appendStored(b.scratch[:0], m))
+	p := postingOf(m)
+	p.ordinal = st.ordinal
+	b.postings = append(b.postings, p)
 	if keep > 0 && st.count > keep {
 		extra := min(st.count-keep-1, spare)
 		b.trimSubject(st, m.Seq, st.count-1-extra)

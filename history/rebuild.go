@@ -24,6 +24,7 @@ type rebuild struct {
 	messages, snapshots uint64
 	retained            map[subject.Subject]message.Message // each subject's newest in history, without its data, until a snapshot is as new
 	ordinals            map[subject.Subject]uint64
+	publishers          map[uint64]Usage
 	consumer            uint64 // the last that had its settings
 	bridge              []byte // the key of the last that had its own record
 }
@@ -31,9 +32,9 @@ type rebuild struct {
 func (r *rebuild) add(key, value []byte) error {
 	stored := record.Reader{Rest: value}
 	switch key[0] {
-	case tableIndex, tableExpiries: // made from the messages and the keys
+	case tableIndex, tableExpiries, tablePublishers: // made from the messages and the keys
 		return nil
-	case tableMarks: // they matter only to cursors, and all of those resync
+	case tableMarks, tableFloors: // they matter only to cursors, and all of those resync
 		return nil
 	case tablePins: // the consumers are mended, and pin their messages again
 		return nil
@@ -82,11 +83,11 @@ func (r *rebuild) set(key, value []byte) error {
 
 func (r *rebuild) addMessage(key, value []byte) error {
 	stored := record.Reader{Rest: value}
-	m := stored.Message(seqOf(key))
-	switch {
-	case stored.Damaged, m.Seq <= r.state.Floor && r.state.Level < member.Shared:
+	m := readStored(&stored, seqOf(key))
+	switch trimmed := m.Seq <= r.state.Floor || m.Trimmed; {
+	case stored.Damaged, trimmed && r.state.Level < member.Shared:
 		return nil
-	case m.Seq <= r.state.Floor: // a consumer may need it
+	case trimmed: // a consumer may need it
 		r.state.Kept++
 		r.state.KeptBytes += m.Size()
 		return r.set(key, value)
@@ -98,7 +99,11 @@ func (r *rebuild) addMessage(key, value []byte) error {
 	r.ordinals[m.Subject]++
 	r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
 	r.state.Bytes += m.Size()
-	p := posting{ordinal: r.ordinals[m.Subject], size: m.Size(), time: m.Time}
+	if m.Publisher != 0 {
+		r.publishers[m.Publisher] = Usage{Bytes: r.publishers[m.Publisher].Bytes + m.Size()}
+	}
+	p := postingOf(&m)
+	p.ordinal = r.ordinals[m.Subject]
 	return errors.Join(r.set(key, value), r.set(indexKey(m.Subject, m.Seq), p.appendTo(nil)))
 }
 
@@ -146,9 +151,14 @@ func (r *rebuild) finish() error {
 		}
 		r.snapshots++
 		err := get(r.db, messageKey(m.Seq), func(stored *record.Reader) error {
-			return r.set(appendSubjectKey(nil, tableSnapshots, name), append(record.AppendUints(nil, m.Seq), stored.Rest...))
+			return r.set(appendSubjectKey(nil, tableSnapshots, name), record.AppendMessage(record.AppendUints(nil, m.Seq), new(stored.Message(m.Seq))))
 		})
 		if err != nil {
+			return err
+		}
+	}
+	for publisher, u := range r.publishers {
+		if err := r.set(publisherKey(publisher), u.appendTo(nil)); err != nil {
 			return err
 		}
 	}

@@ -113,7 +113,10 @@ func (r Repair) copyReadable(found *inspection, scratch, into directory, report 
 	if err != nil {
 		return err
 	}
-	built := rebuild{db: s.db, state: s.state, ordinals: map[subject.Subject]uint64{}, retained: map[subject.Subject]message.Message{}}
+	built := rebuild{
+		db: s.db, state: s.state,
+		ordinals: map[subject.Subject]uint64{}, retained: map[subject.Subject]message.Message{}, publishers: map[uint64]Usage{},
+	}
 	err = errors.Join(saved.each(built.add), built.finish(), s.Close())
 	report.Messages, report.Snapshots = built.messages, built.snapshots
 	return err

@@ -1,8 +1,6 @@
 package history
 
 import (
-	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -12,41 +10,39 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// A subjectIndex is what memory holds of history: the floor, and each subject's count and mark.
+// A subjectIndex is what memory holds of history: the floors, each subject's count and mark, and each publisher's bytes.
 // It changes as a batch is built, so it is ahead of Pebble: a reader that finds a
 // message missing also finds the floor or the mark that says so.
 type subjectIndex struct {
-	mu       sync.RWMutex // the writer reads without it
-	floor    uint64
-	subjects subject.Table[*subjectState]
-	marked   btree.Map[uint64, *subjectState] // by mark
-	keeps    atomic.Bool                      // some trimmed message has been kept since the store was opened
+	mu         sync.RWMutex // the writer reads without it
+	floor      uint64
+	subjects   subject.Table[*subjectState]
+	marked     btree.Map[uint64, *subjectState] // by mark
+	filled     int                              // subjects that have a message
+	floors     patternFloors
+	publishers map[uint64]*Usage
+	keeps      atomic.Bool // some trimmed message has been kept since the store was opened
 }
 
 // subjectState is kept for as long as a subject has a message or a mark above the floor.
 type subjectState struct {
 	name    subject.Subject
+	first   uint64 // it has no message below this seq; a restart may find a higher one
 	last    uint64 // seq of its newest message
 	ordinal uint64 // of that message, among the subject's own
 	count   uint64 // messages kept
 	mark    mark
-}
-
-// A mark records the newest message that was trimmed from a single subject.
-type mark struct {
-	seq   uint64
-	time  int64  // of that message
-	trims uint64 // State.Trims once it was gone
+	holes   *holes // nil if only its oldest were ever trimmed
 }
 
 // lockEffort is how many comparisons a reader makes before it lets the writer in.
 const lockEffort = 1024
 
-// Subjects returns how many the store keeps something in memory for.
+// Subjects returns how many the store keeps something in memory for. The floor of a pattern counts as one.
 func (x *subjectIndex) Subjects() int {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return x.subjects.Len()
+	return x.subjects.Len() + x.floors.byKey.Len()
 }
 
 // Has reports whether a subject is among them.
@@ -72,11 +68,19 @@ func (x *subjectIndex) Trimmed(m *message.Message) bool {
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if m.Seq <= x.floor || x.marked.Len() == 0 {
-		return m.Seq <= x.floor
+	if m.Seq <= x.floor || m.Trimmed {
+		return true
+	}
+	if !x.anyMark() {
+		return false
 	}
 	st, ok := x.subjects.Get(m.Subject)
-	return ok && m.Seq <= st.mark.seq
+	return !ok || st.count == 0 || m.Seq < st.first
+}
+
+// anyMark reports whether something has been trimmed above the floor. The caller holds mu or is the writer.
+func (x *subjectIndex) anyMark() bool {
+	return x.marked.Len() > 0 || x.floors.bySeq.Len() > 0
 }
 
 // selects reports whether a message that a scan has found belongs to r.
@@ -99,107 +103,81 @@ func (x *subjectIndex) add(name subject.Subject, seq uint64) *subjectState {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	st := x.subject(name)
+	if st.count == 0 {
+		st.first = seq
+		x.filled++
+	}
 	st.last = seq
 	st.ordinal++
 	st.count++
 	return st
 }
 
-// raiseFloor returns the subjects whose marks the new floor has passed.
-func (x *subjectIndex) raiseFloor(floor uint64) (unmarked []subject.Subject) {
+// raiseFloor returns the subjects and the patterns whose marks the new floor has passed.
+func (x *subjectIndex) raiseFloor(floor uint64) (unmarked []subject.Subject, passed []*patternFloor) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.floor = floor
 	for {
 		seq, st, ok := x.marked.Min()
 		if !ok || seq > floor {
-			return unmarked
+			return unmarked, x.floors.removeThrough(floor)
 		}
-		x.marked.Delete(seq)
-		st.mark = mark{}
-		x.release(st, 0)
+		x.unmark(st)
 		unmarked = append(unmarked, st.name)
 	}
 }
 
-// removeOldest notes that a subject has lost a message to the floor, and reports whether it had one.
-func (x *subjectIndex) removeOldest(name subject.Subject) bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	st, ok := x.subjects.Get(name)
-	if ok {
-		x.release(st, 1)
-	}
-	return ok
-}
-
-// moveMark notes that n messages have been trimmed from one subject.
-func (x *subjectIndex) moveMark(st *subjectState, to mark, n uint64) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+// unmark drops a subject's mark, and the subject too if it has no message. The caller holds mu.
+func (x *subjectIndex) unmark(st *subjectState) {
 	x.marked.Delete(st.mark.seq)
-	st.mark = to
-	x.marked.Set(to.seq, st)
-	x.release(st, n)
+	st.mark, st.holes = mark{}, nil
+	if st.count == 0 {
+		x.subjects.Delete(st.name)
+	}
 }
 
-// release takes n messages off a subject's count, and forgets the subject when
-// nothing is left to say about it. The caller holds mu.
-func (x *subjectIndex) release(st *subjectState, n uint64) {
+// moveMark notes a trim of one subject.
+func (x *subjectIndex) moveMark(st *subjectState, to mark) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if to.seq > st.mark.seq {
+		x.marked.Delete(st.mark.seq)
+		x.marked.Set(to.seq, st)
+	}
+	st.mark = st.mark.join(to)
+}
+
+// markHole is moveMark for a single message, which was published under a grant of the given shape.
+func (x *subjectIndex) markHole(st *subjectState, to mark, grant subject.Shape) {
+	x.moveMark(st, to)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if st.holes == nil {
+		st.holes = new(holes)
+	}
+	st.holes.grant = grant
+}
+
+// remove takes n messages off a subject's count, after which it has none through the given seq.
+// It forgets the subject when nothing is left to say about it.
+func (x *subjectIndex) remove(st *subjectState, n, through uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	st.count -= n
+	st.first = max(st.first, through+1)
 	if st.count > 0 {
 		return
 	}
+	x.filled--
 	st.last, st.ordinal = 0, 0 // as a restart would find them
 	if st.mark.seq == 0 {
 		x.subjects.Delete(st.name)
 	}
 }
 
-// Gap reports whether a message that a reader needs may be gone: one after the given
-// seq, of a selected subject, and not among the first trims subject trims. The answer is
-// exact unless after is below the floor. Ask after reading, since a trim may run meanwhile.
-func (x *subjectIndex) Gap(set subject.Set, after, trims uint64) bool {
-	lost := func(st *subjectState) bool { return st.mark.seq > after && st.mark.trims > trims }
-
-	// Marks only move up, so none is missed while the writer is let in between rounds.
-	found := false
-	for from, more := after+1, true; more && !found; {
-		more = false
-		x.mu.RLock()
-		if set.Exact() {
-			found = slices.ContainsFunc(set, func(p subject.Pattern) bool {
-				st, ok := x.subjects.Get(subject.Subject(p))
-				return ok && lost(st)
-			})
-		} else {
-			looked := 0
-			x.marked.Ascend(from, func(seq uint64, st *subjectState) bool {
-				looked += len(set)
-				from, found, more = seq+1, lost(st) && set.Match(st.name), looked >= lockEffort
-				return !found && !more
-			})
-		}
-		found = found || after < x.floor
-		x.mu.RUnlock()
-	}
-	return found
-}
-
-// MarksBefore looks at the lowest marks, up to limit of them. It returns the highest whose
-// message is older than the given time, or zero, and the time of the next one's message.
-func (x *subjectIndex) MarksBefore(time int64, limit int) (through uint64, next int64) {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	next = math.MaxInt64
-	x.marked.Scan(func(seq uint64, st *subjectState) bool {
-		if st.mark.time >= time || limit == 0 {
-			next = st.mark.time
-			return false
-		}
-		through = seq
-		limit--
-		return true
-	})
-	return through, next
+func (x *subjectIndex) setEnds(st *subjectState, first, last uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	st.first, st.last = first, last
 }

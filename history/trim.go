@@ -5,7 +5,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -21,6 +20,7 @@ func (b *messageBatch) Trim(through uint64) {
 	b.durable = true
 	lower, upper := messageKey(b.state.Floor+1), messageKey(through+1)
 	var gone []uint64
+	holed := map[*subjectState]bool{}
 	all, anyKept := true, b.state.Kept > 0
 	b.iterate(lower, upper, func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
@@ -32,11 +32,15 @@ func (b *messageBatch) Trim(through uint64) {
 				all, b.released = false, append(b.released, m.Seq)
 				continue
 			}
-			if !b.index.removeOldest(m.Subject) {
-				return fmt.Errorf("message %d is missing from the index", m.Seq)
+			st, ok := b.index.subjects.Get(m.Subject)
+			if !ok || st.count == 0 {
+				return missingFromIndex(m.Seq)
 			}
-			b.delete(indexKey(m.Subject, m.Seq))
-			b.state.Bytes -= m.Size()
+			if st.holes != nil && st.mark.seq > through {
+				holed[st] = true
+			}
+			b.index.remove(st, 1, m.Seq)
+			b.unindex(postingOf(&m))
 			if b.keep(&m) {
 				all = false
 			} else {
@@ -47,8 +51,15 @@ func (b *messageBatch) Trim(through uint64) {
 	})
 
 	b.state.Floor = through
-	for _, name := range b.index.raiseFloor(through) {
+	unmarked, passed := b.index.raiseFloor(through)
+	for _, name := range unmarked {
 		b.delete(appendSubjectKey(nil, tableMarks, name))
+	}
+	for _, f := range passed {
+		b.delete(f.storeKey())
+	}
+	for st := range holed {
+		b.saveMark(st)
 	}
 	if all {
 		b.deleteRange(lower, upper)
@@ -57,6 +68,18 @@ func (b *messageBatch) Trim(through uint64) {
 	for _, seq := range gone {
 		b.delete(messageKey(seq))
 	}
+}
+
+func missingFromIndex(seq uint64) error {
+	return fmt.Errorf("message %d is missing from the index", seq)
+}
+
+// unindex takes a message out of the stored index and the totals.
+func (b *messageBatch) unindex(p Posting) {
+	b.key = appendIndexKey(b.key[:0], p.Subject, p.Seq)
+	b.delete(b.key)
+	b.charge(p.Publisher, -p.Size)
+	b.Removed = append(b.Removed, p)
 }
 
 // TrimSubject removes the messages of one subject through a seq.
@@ -68,24 +91,23 @@ func (b *messageBatch) TrimSubject(name subject.Subject, through uint64) {
 
 // trimSubject removes a subject's messages, oldest first, through a seq or until it has keep left.
 func (b *messageBatch) trimSubject(st *subjectState, through, keep uint64) {
-	from := max(st.mark.seq, b.state.Floor) + 1 // seeking lower would step over every earlier deletion
-	if from > through {
+	from := max(st.first, b.state.Floor+1) // seeking lower would step over every earlier deletion
+	if from > through || st.count == 0 {
 		return
 	}
-	var newest posting
+	var newest Posting
 	var removed uint64
 	b.iterate(indexKey(st.name, from), indexKey(st.name, through+1), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
-			p, err := postingAt(it)
-			if err != nil || b.Rescue != nil && !b.Rescue(st.name, p.seq, p.size) {
+			p, err := postingAt(it, st.name)
+			if err != nil || b.Rescue != nil && !b.Rescue(st.name, p.Seq, p.Size) {
 				return err
 			}
 			newest = p
-			b.delete(it.Key())
-			if !b.keepAt(p.seq) {
-				b.delete(messageKey(p.seq))
+			b.unindex(p)
+			if !b.keepAt(p.Seq) {
+				b.delete(messageKey(p.Seq))
 			}
-			b.state.Bytes -= newest.size
 			removed++
 			if st.count-removed == keep {
 				break
@@ -98,8 +120,9 @@ func (b *messageBatch) trimSubject(st *subjectState, through, keep uint64) {
 	}
 	b.durable = true
 	b.state.Trims++
-	b.set(appendSubjectKey(nil, tableMarks, st.name), record.AppendUints(b.scratch[:0], newest.seq, uint64(newest.time), b.state.Trims))
-	b.index.moveMark(st, mark{seq: newest.seq, time: newest.time, trims: b.state.Trims}, removed)
+	b.index.moveMark(st, mark{seq: newest.Seq, time: newest.Time, trims: b.state.Trims})
+	b.index.remove(st, removed, newest.Seq)
+	b.saveMark(st)
 }
 
 // rescueThrough rescues the messages above the floor, and returns the seq that it got to.

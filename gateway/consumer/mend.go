@@ -108,7 +108,7 @@ func (m *mending) readMessages() error {
 	for after := uint64(0); after < state.Head && m.err == nil; {
 		var err error
 		after, err = m.store.Scan(after, state.Head, func(stored *message.Message) bool {
-			if stored.Seq <= state.Floor {
+			if stored.Seq <= state.Floor || stored.Trimmed {
 				m.kept = append(m.kept, stored.Seq)
 			}
 			scheduled, err := m.queues.Scheduled(stored)

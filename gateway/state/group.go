@@ -39,6 +39,12 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 			g.batch.TrimSubject(name, e.Through[name])
 		}
 		outcome.Unfinished = g.batch.Release1.CopyBudgetSpent()
+	case entry.TrimMessages:
+		outcome.Changed = g.batch.TrimMessages(e.Seqs, e.MaxBytes)
+	case entry.FoldMarks:
+		for _, fold := range e.Folds {
+			g.batch.FoldMarks(fold)
+		}
 	case entry.ForgetKeys:
 		g.batch.ForgetKeys(e.Time, e.Limit)
 	case entry.ForgetSnapshots:

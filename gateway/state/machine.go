@@ -44,8 +44,9 @@ type Latest interface {
 // A Commit is what one group of entries has changed, all of it as durable as it needs to be.
 type Commit struct {
 	State    history.State
-	Outcomes []entry.Outcome // one for each entry
-	Messages []Message       // in order
+	Outcomes []entry.Outcome   // one for each entry
+	Messages []Message         // in order
+	Removed  []history.Posting // what has left history, perhaps some of those too
 
 	// Consumers has views that are the machine's own, and valid until it next applies.
 	Consumers consumer.Changes
@@ -96,7 +97,7 @@ func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 			return nil, err
 		}
 	}
-	g.commit.Consumers = m.consumers.End()
+	g.commit.Consumers, g.commit.Removed = m.consumers.End(), g.batch.Removed
 	if g.commit.State, err = g.batch.Commit(); err != nil {
 		return nil, err
 	}

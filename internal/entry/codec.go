@@ -41,6 +41,8 @@ const (
 	kindSettleWithReply
 	kindForgetReports
 	kindForgetSuperseded
+	kindTrimMessages
+	kindFoldMarks
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -54,6 +56,10 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendUints(dst, kindTrim, e.Through)
 	case TrimSubjects:
 		return appendSeqs(record.AppendUints(dst, kindTrimSubjects), e.Through)
+	case TrimMessages:
+		return record.AppendUints(record.AppendUints(dst, kindTrimMessages, uint64(e.MaxBytes), uint64(len(e.Seqs))), e.Seqs...)
+	case FoldMarks:
+		return e.appendTo(record.AppendUints(dst, kindFoldMarks))
 	case ForgetKeys:
 		return record.AppendUints(dst, kindForgetKeys, uint64(e.Time), uint64(e.Limit))
 	case ForgetSnapshots:
@@ -155,14 +161,19 @@ func appendPublish(dst []byte, p Publish) []byte {
 }
 
 func appendItem(dst []byte, it *Item) []byte {
-	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
+	m := &it.Message
+	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil, m.Publisher != 0), it.MaxMessages, uint64(it.IfSnapshotBefore))
 	if it.Key != nil {
 		dst = record.AppendUints(append(append(dst, it.Key.ID[:]...), it.Key.Content[:]...), uint64(it.Key.TTL))
 	}
 	if it.Supersedes != nil {
 		dst = record.AppendPatterns(dst, it.Supersedes)
 	}
-	return record.AppendMessage(dst, &it.Message)
+	dst = record.AppendMessage(dst, m)
+	if m.Publisher != 0 {
+		dst = record.AppendUints(dst, m.Publisher, uint64(m.Grant))
+	}
+	return dst
 }
 
 // Read undoes [Append]. The entry shares memory with the record.
@@ -176,6 +187,10 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = Trim{Through: r.Uint()}
 	case kindTrimSubjects:
 		e = TrimSubjects{Through: readSeqs[subject.Subject](r)}
+	case kindTrimMessages:
+		e = TrimMessages{MaxBytes: r.Int(), Seqs: record.List(r, r.Uint)}
+	case kindFoldMarks:
+		e = readFoldMarks(r)
 	case kindForgetKeys:
 		e = ForgetKeys{Time: r.Int(), Limit: int(r.Int())}
 	case kindForgetSnapshots:
@@ -257,8 +272,8 @@ func readPublish(r *record.Reader) Publish {
 }
 
 func readItem(r *record.Reader) (it Item) {
-	var keyed, supersedes bool
-	r.Flags(&it.Guaranteed, &keyed, &supersedes)
+	var keyed, supersedes, charged bool
+	r.Flags(&it.Guaranteed, &keyed, &supersedes, &charged)
 	it.MaxMessages, it.IfSnapshotBefore = r.Uint(), r.Int()
 	if keyed {
 		it.Key = new(Key)
@@ -270,5 +285,9 @@ func readItem(r *record.Reader) (it Item) {
 		it.Supersedes = r.Patterns()
 	}
 	it.Message = r.Message(0)
+	if charged {
+		it.Message.Publisher, it.Message.Grant = r.Uint(), subject.Shape(r.Uint())
+		r.Damaged = r.Damaged || it.Message.Publisher == 0
+	}
 	return it
 }

@@ -24,7 +24,7 @@ const smallSize = 128
 // An Outcome is what applying an entry came to. An entry that failed changed nothing.
 type Outcome struct {
 	Results    []message.Result // of a Publish, one for each item
-	Changed    int              // how many of a consumer's messages the entry moved
+	Changed    int              // how many of a consumer's messages the entry moved; see also TrimMessages
 	Source     *SourceState     // of a Lease or an Ingest
 	Unfinished bool             // the entry ran into its bound on work, and another should follow
 	Err        error

@@ -31,7 +31,7 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 func LevelOf(e Entry) member.Level {
 	shared := false
 	switch e := e.(type) {
-	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded:
+	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks:
 		shared = true
 	case Urgent:
 		return LevelOf(e.Entry)
@@ -47,7 +47,7 @@ func LevelOf(e Entry) member.Level {
 	case Publish:
 		for i := range e.Items {
 			m := &e.Items[i].Message
-			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank || e.Items[i].Supersedes != nil
+			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank || m.Publisher != 0 || e.Items[i].Supersedes != nil
 		}
 	}
 	if shared {

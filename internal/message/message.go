@@ -20,6 +20,11 @@ type Message struct {
 	Lapsed    bool  // it is the deletion with which snapshot_ttl ended a snapshot, and so no job
 	Rank      Rank  // of its rule's priority
 	DeliverAt int64 // the time before which no consumer gets it; zero for none
+
+	// These matter only to retention, and only history stores them.
+	Publisher uint64        // a hash of the user whom it is charged to, or zero
+	Grant     subject.Shape // of the pattern that let that user publish it
+	Trimmed   bool          // it was trimmed singly, and is stored only for consumers
 }
 
 // Size returns the logical bytes that m counts for in retention, the same on every node.
