@@ -28,6 +28,7 @@ var layers = []string{
 	"/gateway/cluster",
 	"/gateway",
 	"/gateway/retention",
+	"/gateway/tenant",
 	"/gateway/presence",
 	"/gateway/dispatch",
 	"/gateway/fanout",

@@ -28,6 +28,7 @@ type Config struct {
 	Auth           Auth          `config:"auth"`
 	History        History       `config:"history"`
 	Subjects       Rules         `config:"subjects"`
+	Budgets        Budgets       `config:"budgets"`
 	Templates      Templates     `config:"consumer_templates"`
 	Limits         Limits        `config:"limits"`
 	Webhooks       Webhooks      `config:"webhooks"`

@@ -36,6 +36,7 @@ func (c *Config) decode(key string, value any) error {
 // itemExamples has the remedy for a value of the wrong shape, by the type of the item that it should be.
 var itemExamples = map[reflect.Type]string{
 	reflect.TypeFor[Rule]():   "it is not a rule; write the rules like [{match: /alerts/**, max_messages: 1000}]",
+	reflect.TypeFor[Budget](): `it is not a budget; write the budgets like [{match: "/t/{tenant}/**", max_bytes: 2GiB}]`,
 	reflect.TypeFor[Grant]():  "it is not a grant; write the grants like [{scope: ticks, subscribe: [/ticks/**]}]",
 	reflect.TypeFor[Bridge](): "it is not a bridge; write the bridges like [{name: stocks, type: kafka, servers: [kafka:9092], read: [stocks]}]",
 

@@ -34,6 +34,11 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 			t.Errorf("%s is not mentioned", key)
 		}
 	}
+	for key := range keysOf(reflect.TypeFor[Budget]()) {
+		if !strings.Contains(page, "`"+key+"`") {
+			t.Errorf("%s is not mentioned", key)
+		}
+	}
 }
 
 func TestBridgesPageListsEveryKey(t *testing.T) {
@@ -58,7 +63,7 @@ func settingsOf(prefix string, section reflect.Value) map[string]reflect.Value {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	for _, name := range []string{"configuration.md", "tokens.md", "bridges.md", "fleet.md"} {
+	for _, name := range []string{"configuration.md", "tokens.md", "bridges.md", "fleet.md", "sharing.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readPage(t, name), -1)
 		if len(examples) == 0 {
 			t.Errorf("%s has no example", name)

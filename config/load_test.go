@@ -93,6 +93,12 @@ subjects:
     retained: false
     priority: high
   - match: /**
+budgets:
+  - match: /t/{tenant}/**
+    max_age: 30d
+    max_bytes: 2GiB
+    max_subjects: 21
+    publish_rate: 22
 consumer_templates:
   - name: dev-{sub}
     subject: /fleet/{sub}
@@ -174,6 +180,7 @@ var everyValue = Config{
 		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}, Metrics: true},
 	},
 	History:   History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB, ReportAge: 2 * day, ReportBytes: 2 * GiB},
+	Budgets:   Budgets{{Match: "/t/{tenant}/**", MaxAge: 30 * day, MaxBytes: 2 * GiB, MaxSubjects: 21, PublishRate: 22}},
 	Templates: Templates{{Name: "dev-{sub}", Subject: "/fleet/{sub}", MaxAge: "7d"}},
 	Subjects: Rules{
 		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
@@ -230,6 +237,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_HISTORY_IDEMPOTENCY_BYTES=1GiB",
 		"TIDEGATE_HISTORY_REPORT_AGE=2d",
 		"TIDEGATE_HISTORY_REPORT_BYTES=2GiB",
+		`TIDEGATE_BUDGETS=[{match: "/t/{tenant}/**", max_age: 30d, max_bytes: 2GiB, max_subjects: 21, publish_rate: 22}]`,
 		`TIDEGATE_CONSUMER_TEMPLATES=[{name: "dev-{sub}", subject: "/fleet/{sub}", max_age: 7d}]`,
 		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false, priority: high}, {"match":"/**"}]`,
 		"TIDEGATE_LIMITS_MESSAGE_BYTES=1025",

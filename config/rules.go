@@ -45,9 +45,14 @@ func (rules Rules) Priority(patterns subject.Set) message.Priority {
 	return message.Normal
 }
 
-func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration) {
+func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration, budgets Budgets) {
 	f.add(prefix+"match", checkPattern(rule.Match))
-	if rule.MaxAge > historyAge {
+	switch budgetAge := budgets.longestAge(rule.Match); {
+	case rule.MaxAge <= max(historyAge, budgetAge):
+	case budgetAge > historyAge:
+		f.add(prefix+"max_age", fmt.Errorf("%s is longer than its budget's max_age, %s, and a rule can only shorten that; raise the budget's",
+			format(rule.MaxAge), format(budgetAge)))
+	default:
 		f.add(prefix+"max_age", fmt.Errorf("%s is longer than history.max_age, %s, and a rule can only shorten that; raise history.max_age",
 			format(rule.MaxAge), format(historyAge)))
 	}

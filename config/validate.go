@@ -37,8 +37,9 @@ func (c Config) Validate() error {
 	f.addAuth(c.Auth)
 
 	for i, rule := range c.Subjects {
-		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge)
+		f.addRule(fmt.Sprintf("subjects[%d].", i), rule, c.History.MaxAge, c.Budgets)
 	}
+	f.addBudgets(c.Budgets)
 
 	f.addTemplates(c)
 	f.addLimits(c.Limits)

@@ -4,6 +4,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/revocation"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/gateway/task"
+	"github.com/tidegate/tidegate/gateway/tenant"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -58,6 +60,7 @@ type parts struct {
 	inspector  *inspector
 	policy     *policy.Live
 	capacity   *capacity
+	tenants    *tenant.Table
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -99,8 +102,9 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g := &Gateway{parts: p, drops: &dropLog{log: log}, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
-	if err := store.Snapshots(p.restoreSnapshot); err != nil {
-		return nil, fmt.Errorf("load snapshots: %w", err)
+	p.tenants = tenant.NewTable(store, p.policy.Load().Budgets)
+	if err := cmp.Or(store.Snapshots(p.restoreSnapshot), p.countTenants()); err != nil {
+		return nil, fmt.Errorf("load snapshots and tenants: %w", err)
 	}
 	p.dispatcher = dispatch.New(j)
 	machine, err := state.Load(store, state.Node{Latest: p.hub, Revocations: g.Revocations, Local: p.dispatcher.Local})
@@ -125,6 +129,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 // restoreSnapshot gives the hub a stored snapshot. The store does not say what that replaced. After a start,
 // an older value can come only from history, but in a cluster the reader of another node may still have one.
 func (p *parts) restoreSnapshot(m *message.Message) {
+	p.tenants.RestoreSnapshot(m.Subject)
 	p.hub.Restore(m, m.ExpiresAt != 0 && (p.config.Cluster.Enabled() || p.store.HasOther(m.Subject, m.Seq)))
 }
 
@@ -164,7 +169,9 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.Publisher.countsPaused.Store(commit.State.HistoryPaused())
 	if commit.MembersChanged {
 		g.policy.Adopt(commit.State.Members)
+		g.tenants.SetLimits(g.policy.Load().Budgets)
 	}
+	g.tenants.Show(commit, time.Now())
 	g.hub.Deliver(commit)
 	g.capacity.measureSubjects()
 	g.directory.Show(&commit.Consumers)
@@ -175,7 +182,7 @@ func (g *Gateway) show(commit *state.Commit) {
 
 func (g *Gateway) tasks() []task.Task {
 	sweeps := &retention.Node{
-		Journal: g.journal, Store: g.store, Hub: g.hub, Policy: g.policy, Log: g.log,
+		Journal: g.journal, Store: g.store, Hub: g.hub, Policy: g.policy, Tenants: g.tenants, Log: g.log,
 		Consumers: g.inspector.look,
 		Deletion:  func(name subject.Subject) entry.Item { return g.Publisher.item(name, &message.Draft{Deleted: true}) },
 		Released:  g.capacity.measureSubjects,

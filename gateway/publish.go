@@ -82,7 +82,11 @@ func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []me
 			return e, fault.AtIndex(i, err)
 		}
 	}
-	return e, cmp.Or(p.capacity.checkDisk(), p.capacity.checkSubjects(e.Items))
+	if err := cmp.Or(p.capacity.checkDisk(), p.capacity.checkSubjects(e.Items)); err != nil {
+		return e, err
+	}
+	p.charge(caller, e.Items)
+	return e, p.tenants.Admit(e.Items, time.Now())
 }
 
 func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *message.Draft) (entry.Item, error) {

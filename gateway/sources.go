@@ -26,7 +26,11 @@ func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState,
 
 // Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
 func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
-	return s.publisher.checkDraft(context.Background(), &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}, d)
+	caller := &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}
+	item, err := s.publisher.checkDraft(context.Background(), caller, d)
+	items := []entry.Item{item}
+	s.publisher.charge(caller, items)
+	return items[0], err
 }
 
 // Own returns the item for a message of the server's own, on one of its subjects.

@@ -116,6 +116,11 @@ func reportSizes(report reporter, in *instance) {
 	report(gauge, "snapshots", float64(sizes.Snapshots), "Subjects with a snapshot.")
 	report(gauge, "snapshot_bytes", float64(sizes.SnapshotBytes), "Memory of the snapshots, as limits.snapshot_bytes counts it.")
 	report(gauge, "history_bytes", float64(sizes.HistoryBytes), "Size of history, as history.max_bytes counts it.")
+	tenants, refused := in.Gateway.TenantTotals()
+	const refusals = "Publishes that this node has refused for a tenant's budget."
+	report(gauge, "tenants", float64(tenants), "Tenants of the budgets.")
+	report(counter, "tenant_refusals_total", float64(refused.PublishRate), refusals, "limit", "publish_rate")
+	report(counter, "tenant_refusals_total", float64(refused.MaxSubjects), refusals, "limit", "max_subjects")
 	report(gauge, "retention_paused", oneIf(in.Gateway.RetentionPaused()), "1 while retention is paused, after a restore or an upgrade.")
 	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
 	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")

@@ -24,6 +24,7 @@ func TestPromisesHoldUnderRandomUse(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			n := startNodeOn(t, vfs.NewCrashableMem(), withTail(model.TailBytes),
 				withRules(config.Rule{Match: model.LimitedPattern, MaxMessages: model.LimitedMessages}),
+				withBudgets(config.Budget{Match: model.Budgets[0], MaxBytes: model.BudgetBytes}, config.Budget{Match: model.Budgets[1], MaxBytes: model.BudgetBytes}),
 				func(c *config.Config) { c.History.MaxBytes = model.HistoryBytes })
 			model.Run(t, targetOf(n), seed, 250)
 		})

@@ -324,6 +324,29 @@ paths:
       responses:
         "200": {description: Each metric by its name, content: {application/json: {schema: {type: object, additionalProperties: {type: number}}}}}
         default: *error
+  /v1/admin/tenants:
+    get:
+      operationId: listTenants
+      summary: List what each tenant of the budgets uses, heaviest first
+      security: *tokenOnly
+      parameters:
+        - *limit
+        - {<<: *page, schema: {type: string, pattern: '^[0-9]{1,18}-[0-9]{1,9}-([0-9a-f]{2})*$'}}
+        - {name: tenant, in: query, description: Only the tenant with this name, schema: {type: string}}
+      responses:
+        "200":
+          description: A page. A tenant whose size changes between two pages may be on both, or on neither
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tenants, total, counting, next_page]
+                properties:
+                  tenants: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+                  total: {<<: *count, description: How many there are on all pages}
+                  counting: {type: boolean, description: "The node has just started, and the figures are still too low"}
+                  next_page: *next
+        default: *error
   /v1/admin/connections:
     get:
       operationId: listConnections
@@ -674,6 +697,27 @@ components:
         level: {type: integer, description: The highest feature level that it can follow}
         differs: {type: array, items: {type: string}, description: Its settings that are not the cluster's}
         clock_ahead_ms: {type: integer, description: "How far its machine's clock is ahead of the cluster's, if it is wrong"}
+    Tenant:
+      type: object
+      required: [tenant, budget, bytes, messages, subjects, messages_per_second, bytes_per_second, refused, limits]
+      properties:
+        tenant: {type: string, description: "The value of {tenant}, or empty if the budget has none"}
+        budget: {type: string, description: The budget's match}
+        bytes: {<<: *count, description: Its history}
+        messages: {<<: *count, description: In its history}
+        subjects: {<<: *count, description: Those with history or a snapshot}
+        messages_per_second: {type: number, description: "Published in the last ten seconds, through any node"}
+        bytes_per_second: {type: number}
+        refused:
+          type: object
+          description: Publishes that this node has refused, by the limit that they met
+          required: [publish_rate, max_subjects]
+          properties: {publish_rate: *count, max_subjects: *count}
+        limits:
+          type: object
+          description: Those in force. One that is left out is not set
+          required: [max_age_ms]
+          properties: {max_age_ms: *count, max_bytes: *count, max_subjects: *count, publish_rate: *count}
     Connection:
       type: object
       required: [connection, transport, user, address, since, subscriptions]

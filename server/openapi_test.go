@@ -66,6 +66,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	n := startNode(t, func(c *config.Config) {
 		c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"}
 		c.Subjects = config.Rules{{Match: "/ticks/**", QoS: message.Standard}}
+		c.Budgets = config.Budgets{{Match: "/fleet/{tenant}", MaxBytes: config.MiB, MaxSubjects: 9, PublishRate: 1000}}
 		c.Templates = config.Templates{{Name: "dev-{sub}", Subject: "/fleet/**", MaxAge: "7d"}}
 	})
 	document := loadOpenAPI(n)
@@ -125,6 +126,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/consumers/{name}/dead-letters", "c", ""},
 		{200, "POST", "/v1/consumers/{name}/dead-letters/redrive", "c", `{"seqs":[1]}`},
 		{200, "DELETE", "/v1/consumers/{name}/dead-letters", "c", ""},
+		{200, "GET", "/v1/admin/tenants", "", ""},
 		{200, "GET", "/v1/admin/nodes", "", ""},
 		{404, "DELETE", "/v1/admin/nodes/{node}", "host:1", ""},
 		{200, "POST", "/v1/admin/retention/resume", "", ""},

@@ -323,7 +323,7 @@ func TestStandardDeliveryGivesOnlySnapshots(t *testing.T) {
 }
 
 func TestProgressKeepsAQuietCursorAboveTheFloor(t *testing.T) {
-	n := startNode(t, func(c *config.Config) { c.Heartbeat, c.History.MaxBytes = 500*time.Millisecond, config.KiB })
+	n := startNode(t, func(c *config.Config) { c.Heartbeat, c.History.MaxAge = 500*time.Millisecond, time.Millisecond })
 	s := n.Dial()
 	stale := lastCursor(s.Subscribe("/quiet", nil))
 	n.publishCount(1, 100, 100, always("/busy"))

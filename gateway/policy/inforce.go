@@ -19,6 +19,9 @@ type InForce struct {
 	MaxAge, KeyWindow, ReportAge, StreamAge      time.Duration
 	MaxBytes, KeyBytes, ReportBytes, StreamBytes int64
 
+	LongestAge time.Duration // of any message: MaxAge, or that of a budget
+	Budgets    Budgets       // this node's, with the widest limits that any member has; ask For about ages
+
 	own          Policy
 	others       []Policy // distinct, and not the same as own
 	agreed       *Policy  // nil if it is the same as own, or if there is none
@@ -51,6 +54,14 @@ func Combine(own Policy, table member.Table) *InForce {
 		f.MaxAge, f.KeyWindow, f.StreamAge = max(f.MaxAge, p.MaxAge), max(f.KeyWindow, p.KeyWindow), max(f.StreamAge, p.StreamAge)
 		f.MaxBytes, f.KeyBytes, f.StreamBytes = max(f.MaxBytes, p.MaxBytes), max(f.KeyBytes, p.KeyBytes), max(f.StreamBytes, p.StreamBytes)
 		f.ReportAge, f.ReportBytes = max(f.ReportAge, p.ReportAge), max(f.ReportBytes, p.ReportBytes)
+		f.LongestAge = max(f.LongestAge, p.MaxAge)
+		for _, b := range p.Budgets {
+			f.LongestAge = max(f.LongestAge, b.MaxAge)
+		}
+	}
+	f.Budgets = own.Budgets
+	for _, p := range f.others {
+		f.Budgets = f.Budgets.widened(p.Budgets)
 	}
 	return f
 }
@@ -90,6 +101,15 @@ func (f *InForce) For(name subject.Subject) Rule {
 	return r
 }
 
+// HistoryAge returns how long a subject's messages are kept if no rule shortens that.
+func (f *InForce) HistoryAge(name subject.Subject) time.Duration {
+	age := f.own.historyAge(name)
+	for i := range f.others {
+		age = max(age, f.others[i].historyAge(name))
+	}
+	return age
+}
+
 // wider returns the greater of two limits, of which zero is none.
 func wider[N ~uint64 | ~int64](a, b N) N {
 	if a == 0 || b == 0 {
@@ -98,7 +118,7 @@ func wider[N ~uint64 | ~int64](a, b N) N {
 	return max(a, b)
 }
 
-// Ages returns each age below MaxAge that [InForce.For] can give.
+// Ages returns each age below LongestAge that [InForce.For] can give.
 func (f *InForce) Ages() []time.Duration {
 	var ages []time.Duration
 	for _, p := range f.all() {
@@ -106,9 +126,12 @@ func (f *InForce) Ages() []time.Duration {
 		for _, r := range p.Rules {
 			ages = append(ages, r.MaxAge)
 		}
+		for _, b := range p.Budgets {
+			ages = append(ages, b.MaxAge)
+		}
 	}
 	slices.Sort(ages)
-	return slices.DeleteFunc(slices.Compact(ages), func(age time.Duration) bool { return age == 0 || age >= f.MaxAge })
+	return slices.DeleteFunc(slices.Compact(ages), func(age time.Duration) bool { return age == 0 || age >= f.LongestAge })
 }
 
 // SnapshotTTLs returns each TTL that [InForce.For] can give, with patterns that select all its subjects.
@@ -125,7 +148,7 @@ func (f *InForce) SnapshotTTLs() map[time.Duration]subject.Set {
 }
 
 // KeepsMoreThan reports whether f may keep something that other does not. It compares
-// rules only as a whole, so it may say so of two lists that come to the same.
+// rules and budgets only as a whole, so it may say so of two lists that come to the same.
 func (f *InForce) KeepsMoreThan(other *InForce) bool {
 	if f.MaxBytes > other.MaxBytes {
 		return true
@@ -133,7 +156,7 @@ func (f *InForce) KeepsMoreThan(other *InForce) bool {
 	remaining := other.all()
 	return slices.ContainsFunc(f.all(), func(p Policy) bool {
 		return !slices.ContainsFunc(remaining, func(q Policy) bool {
-			return q.MaxAge >= p.MaxAge && (len(q.Rules) == 0 || slices.Equal(p.Rules, q.Rules))
+			return q.MaxAge >= p.MaxAge && (len(q.Rules) == 0 || slices.Equal(p.Rules, q.Rules)) && slices.Equal(p.Budgets, q.Budgets)
 		})
 	})
 }

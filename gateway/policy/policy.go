@@ -24,6 +24,7 @@ type Policy struct {
 	ReportBytes int64         `json:"history.report_bytes"`
 	Templates   string        `json:"consumer_templates"` // a hash, since they may hold secrets
 	Rules       []Rule        `json:"subjects"`
+	Budgets     Budgets       `json:"budgets,omitzero"`
 	StreamAge   time.Duration `json:"cluster.max_age"`
 	StreamBytes int64         `json:"cluster.max_bytes"`
 }
@@ -50,6 +51,12 @@ func Of(c config.Config) Policy {
 		p.Rules = append(p.Rules, Rule{
 			Match: r.Match, MaxMessages: r.MaxMessages, MaxAge: r.MaxAge, SnapshotTTL: r.SnapshotTTL,
 			Standard: r.QoS == message.Standard, Unretained: r.Retained != nil && !*r.Retained,
+		})
+	}
+	for _, b := range c.Budgets {
+		p.Budgets = append(p.Budgets, Budget{
+			Pattern: b.Pattern(), Segment: b.TenantSegment(),
+			MaxAge: b.MaxAge, MaxBytes: int64(b.MaxBytes), MaxSubjects: int64(b.MaxSubjects), PublishRate: int64(b.PublishRate),
 		})
 	}
 	return p
@@ -81,7 +88,7 @@ func Differences(a, b string) (settings []string) {
 	return settings
 }
 
-// rule returns the first that matches name, with the age of history if it has none of its own.
+// rule returns the first that matches name, with the age of the subject's history unless it has a shorter one.
 func (p *Policy) rule(name subject.Subject) (found Rule) {
 	for _, r := range p.Rules {
 		if r.Match.Match(name) {
@@ -89,8 +96,16 @@ func (p *Policy) rule(name subject.Subject) (found Rule) {
 			break
 		}
 	}
-	if found.MaxAge == 0 {
-		found.MaxAge = p.MaxAge
+	if age := p.historyAge(name); found.MaxAge == 0 || found.MaxAge > age {
+		found.MaxAge = age
 	}
 	return found
+}
+
+// historyAge returns the max_age of a subject's budget, or else history.max_age.
+func (p *Policy) historyAge(name subject.Subject) time.Duration {
+	if i := p.Budgets.Find(name); i >= 0 && p.Budgets[i].MaxAge != 0 {
+		return p.Budgets[i].MaxAge
+	}
+	return p.MaxAge
 }

@@ -78,3 +78,35 @@ func TestMemberOfUnknownPolicyIsWaitedForWhileItIsHeardOf(t *testing.T) {
 		}
 	}
 }
+
+func TestBudgetAllowsWhatAnyMemberWould(t *testing.T) {
+	budgeted := func(budgets ...config.Budget) Policy {
+		c := config.Default()
+		c.Budgets, c.Subjects = budgets, config.Rules{{Match: "/*/*/ruled", MaxAge: 30 * time.Hour}}
+		return Of(c)
+	}
+	own := config.Budget{Match: "/t/{tenant}/**", MaxAge: 48 * time.Hour, MaxBytes: 10, MaxSubjects: 20, PublishRate: 30}
+	for name, c := range map[string]struct {
+		other Policy
+		want  [3]int64
+	}{
+		"the same":             {budgeted(own), [3]int64{10, 20, 30}},
+		"other limits":         {budgeted(config.Budget{Match: own.Match, MaxBytes: 11, MaxSubjects: 19}), [3]int64{11, 20, 0}},
+		"one more, elsewhere":  {budgeted(config.Budget{Match: "/u/**"}, own), [3]int64{10, 20, 30}},
+		"one more, for a part": {budgeted(config.Budget{Match: "/t/acme/**"}, own), [3]int64{}},
+		"none":                 {budgeted(), [3]int64{}},
+	} {
+		f := Combine(budgeted(own), joined(budgeted(own), c.other))
+		if b := f.Budgets[0]; [3]int64{b.MaxBytes, b.MaxSubjects, b.PublishRate} != c.want {
+			t.Errorf("%s: %+v", name, b)
+		}
+		f = Combine(c.other, joined(budgeted(own), c.other))
+		ages := []time.Duration{f.For("/o/a/ruled").MaxAge, f.For("/t/a/ruled").MaxAge, f.For("/t/a/b").MaxAge}
+		if want := []time.Duration{24 * time.Hour, 30 * time.Hour, 48 * time.Hour}; !slices.Equal(ages, want) || !slices.Equal(append(f.Ages(), f.LongestAge), want) {
+			t.Errorf("%s: the ages are %v, and the sweeps have %v and %v", name, ages, f.Ages(), f.LongestAge)
+		}
+		if f.KeepsMoreThan(Combine(c.other, joined(c.other))) != (name != "the same") {
+			t.Errorf("%s: it is wrong about whether a removal would lose data", name)
+		}
+	}
+}

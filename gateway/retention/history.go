@@ -21,7 +21,7 @@ type sweepTerms struct {
 }
 
 func (t sweepTerms) sweeps() []task.Step {
-	steps := []task.Step{(&floorSweep{sweepTerms: t}).step}
+	steps := []task.Step{(&floorSweep{sweepTerms: t}).step, budgetSweep{t}.step, (&sizeSweep{sweepTerms: t}).step}
 	for _, age := range t.policy.Ages() {
 		steps = append(steps, (&ageSweep{sweepTerms: t, age: age}).step)
 	}
@@ -31,7 +31,7 @@ func (t sweepTerms) sweeps() []task.Step {
 	return steps
 }
 
-// floorSweep enforces history.max_age and history.max_bytes.
+// floorSweep enforces the longest age, and history.max_bytes where [sizeSweep] may not.
 type floorSweep struct {
 	sweepTerms
 	due int64 // nothing is too old before this time
@@ -40,8 +40,11 @@ type floorSweep struct {
 func (f *floorSweep) step(ctx context.Context, now int64) (more bool, err error) {
 	n := f.node
 	state := n.Hub.State()
-	maxAge := f.policy.MaxAge.Milliseconds()
+	maxAge := f.policy.LongestAge.Milliseconds()
 	cutoff, excess := now-maxAge, state.Bytes-f.policy.MaxBytes
+	if !f.oldestFirst(&state) {
+		excess = 0
+	}
 	paused := state.Floor < f.pause.Head
 	if paused { // the oldest go first, so nothing ages, and only what has been published since counts against the size
 		cutoff, excess = 0, excess-f.pause.Bytes
@@ -83,7 +86,7 @@ func (f *floorSweep) step(ctx context.Context, now int64) (more bool, err error)
 	return true, err
 }
 
-// ageSweep enforces one max_age of the rules. It passes each message once, as it comes of age.
+// ageSweep enforces one of the shorter ages. It passes each message once, as it comes of age.
 type ageSweep struct {
 	sweepTerms
 	age    time.Duration

@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -20,12 +21,12 @@ func TestSweepThatAnotherNodeHasOvertakenTrimsNothingMore(t *testing.T) {
 		second := *first // whose view stays as it is now
 		second.Hub = fanout.NewHub(first.Store, first.Store.State(), 1<<20, new(fanout.Counters))
 		terms := sweepTerms{
-			policy: new(policy.InForce),
+			policy: new(policy.InForce), pause: history.Pause{Head: 1}, // which has the oldest go first
 			propose: func(ctx context.Context, e entry.Entry) (entry.Outcome, error) {
 				return journal.Commit(ctx, first.Journal, e)
 			},
 		}
-		terms.policy.MaxAge, terms.policy.MaxBytes = time.Hour, 7*item.Message.Size()
+		terms.policy.LongestAge, terms.policy.MaxBytes = time.Hour, 7*item.Message.Size()
 		for _, terms.node = range []*Node{first, &second} {
 			testkit.Must((&floorSweep{sweepTerms: terms}).step(ctx, 1))
 		}

@@ -27,6 +27,10 @@ type enforcer struct {
 
 func (e *enforcer) step(ctx context.Context, now int64) (more bool, err error) {
 	n := e.node
+	if !n.Tenants.Counted() {
+		n.between(func() { err = n.Tenants.Count() })
+		return true, err
+	}
 	state, policy := n.Hub.State(), n.Policy.Load()
 	if !policy.Known() {
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -31,9 +32,28 @@ func (n *Node) forgetReports(ctx context.Context, now int64) (more bool, err err
 	return err == nil, err
 }
 
-// forgetSuperseded removes the marks that cancel no message which is still stored, or has a report.
-func (n *Node) forgetSuperseded(ctx context.Context, _ int64) (more bool, err error) {
-	floor := n.Hub.State().Floor
+// supersededSweep removes the marks that cancel no message which is still stored, or has a report.
+// It takes at most a fiftieth of the time.
+type supersededSweep struct {
+	node *Node
+	due  int64
+}
+
+func (s *supersededSweep) step(ctx context.Context, now int64) (more bool, err error) {
+	if now < s.due {
+		return false, nil
+	}
+	err = s.node.forgetSuperseded(ctx)
+	s.due = now + 50*(clock.Millis()-now)
+	return false, err
+}
+
+func (n *Node) forgetSuperseded(ctx context.Context) (err error) {
+	state, policy := n.Hub.State(), n.Policy.Load()
+	floor := state.Floor
+	if policy.LongestAge > policy.MaxAge { // one tenant may hold the floor down for months
+		floor = state.Head
+	}
 	var unneeded map[subject.Pattern]uint64
 	n.Consumers(func(consumers consumer.Engine) {
 		unneeded = consumers.Marks().Through(min(floor, consumers.Summary().Reports.Floor))
@@ -45,7 +65,7 @@ func (n *Node) forgetSuperseded(ctx context.Context, _ int64) (more bool, err er
 		last = max(last, seq)
 	}
 	var matched []subject.Pattern
-	for after := uint64(0); after < last && len(unneeded) > 0 && err == nil; { // these are all kept for consumers
+	for after := uint64(0); after < last && len(unneeded) > 0 && err == nil; {
 		after, err = n.Store.Scan(after, last, func(m *message.Message) bool {
 			matched = index.Match(matched[:0], m.Subject)
 			for _, p := range matched {
@@ -66,5 +86,5 @@ func (n *Node) forgetSuperseded(ctx context.Context, _ int64) (more bool, err er
 			_, err = n.commit(ctx, e)
 		}
 	}
-	return false, err
+	return err
 }

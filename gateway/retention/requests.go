@@ -58,8 +58,8 @@ func (s *requestSweep) step(ctx context.Context, now int64) (more bool, err erro
 }
 
 func (n *Node) answerable(r entry.Request, now int64) (bool, error) {
-	floor, latest := n.Hub.State().Floor, n.Hub.Snapshot(r.Subject)
-	if now < r.Time+answerWindow.Milliseconds() || r.Seq > floor || latest != nil && latest.Seq == r.Seq && latest.Time == r.Time {
+	latest := n.Hub.Snapshot(r.Subject)
+	if now < r.Time+answerWindow.Milliseconds() || latest != nil && latest.Seq == r.Seq && latest.Time == r.Time {
 		return true, nil
 	}
 	if r.Seq == 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/policy"
 	"github.com/tidegate/tidegate/gateway/task"
+	"github.com/tidegate/tidegate/gateway/tenant"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -29,6 +30,7 @@ type Node struct {
 	Store   *history.Store
 	Hub     *fanout.Hub
 	Policy  *policy.Live
+	Tenants *tenant.Table
 	Log     *slog.Logger
 
 	// Consumers lends them out between two batches.
@@ -44,11 +46,13 @@ func (n *Node) Tasks() []task.Task {
 	expiredInterval := min(max(n.Policy.Own().MaxAge/4, sweepInterval), 10*time.Minute)
 	return []task.Task{
 		{Name: "enforce retention", Interval: sweepInterval, Step: n.whenCaughtUp((&enforcer{node: n}).step)},
+		{Name: "fold trim marks", Interval: sweepInterval, Step: n.whenCaughtUp((&foldSweep{node: n, keep: maxEmptySubjects}).step)},
+		{Name: "forget idle tenants", Interval: time.Second, Step: n.tidyTenants},
 		{Name: "release expired snapshots", Interval: sweepInterval, Step: (&releaseSweep{node: n}).step},
 		{Name: "forget expired snapshots", Interval: expiredInterval, Step: n.whenCaughtUp((&expiredSweep{node: n}).step)},
 		{Name: "forget requests", Interval: time.Minute, Step: (&requestSweep{node: n}).step},
 		{Name: "forget reports", Interval: time.Second, Step: n.whenCaughtUp(n.forgetReports)},
-		{Name: "forget what was superseded", Interval: time.Minute, Step: n.forgetSuperseded},
+		{Name: "forget what was superseded", Interval: time.Minute, Step: (&supersededSweep{node: n}).step},
 		{Name: "forget idempotency keys", Interval: time.Second, Step: n.forgetKeys},
 		{Name: "reclaim disk space", Interval: time.Second, Step: (&reclaimer{node: n}).step},
 	}
@@ -65,6 +69,16 @@ func (n *Node) whenCaughtUp(step task.Step) task.Step {
 		caughtUp = err == nil
 		return caughtUp, err
 	}
+}
+
+// between runs f between two batches, when the store, the hub and the tenants agree.
+func (n *Node) between(f func()) {
+	n.Consumers(func(consumer.Engine) { f() })
+}
+
+func (n *Node) tidyTenants(context.Context, int64) (more bool, _ error) {
+	n.Tenants.Tidy(time.Now())
+	return false, nil
 }
 
 func (n *Node) commit(ctx context.Context, e entry.Entry) (entry.Outcome, error) {

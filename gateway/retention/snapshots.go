@@ -70,7 +70,7 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 	return more, err
 }
 
-// expiredSweep forgets the expired snapshots that [releaseSweep] has left as stubs. It waits for history.max_age
+// expiredSweep forgets the expired snapshots that [releaseSweep] has left as stubs. It waits for the age of their history
 // first: until then a replay may still send an older value, which the snapshot must retract.
 type expiredSweep struct {
 	node *Node
@@ -82,12 +82,23 @@ func (s *expiredSweep) step(ctx context.Context, now int64) (more bool, err erro
 	if state.HistoryPaused() || !policy.Known() { // history may then be older than its age
 		return false, nil
 	}
-	forget := entry.ForgetSnapshots{ExpiredBy: now - policy.MaxAge.Milliseconds()}
-	forget.Subjects, more = s.pass.next(s.node.Hub, subject.Set{"/**"}, func(m *snapshot.Version) bool {
-		return message.Expired(m.ExpiresAt, forget.ExpiredBy)
+	byAge := map[time.Duration][]subject.Subject{}
+	_, more = s.pass.next(s.node.Hub, subject.Set{"/**"}, func(m *snapshot.Version) bool {
+		if !message.Expired(m.ExpiresAt, now) {
+			return false
+		}
+		// A reader may hold a standard value for history.max_age, however short its tenant's history is.
+		age := max(policy.MaxAge, policy.HistoryAge(m.Subject))
+		old := message.Expired(m.ExpiresAt, now-age.Milliseconds())
+		if old {
+			byAge[age] = append(byAge[age], m.Subject)
+		}
+		return old
 	})
-	if len(forget.Subjects) > 0 {
-		_, err = s.node.commit(ctx, forget)
+	for age, names := range byAge {
+		if _, err := s.node.commit(ctx, entry.ForgetSnapshots{Subjects: names, ExpiredBy: now - age.Milliseconds()}); err != nil {
+			return false, err
+		}
 	}
-	return more, err
+	return more, nil
 }

@@ -28,6 +28,7 @@ func TestPromisesHoldUnderRandomUse(t *testing.T) {
 				"limits.tail_bytes": model.TailBytes,
 				"history.max_bytes": model.HistoryBytes,
 				"subjects":          []obj{{"match": model.LimitedPattern, "max_messages": model.LimitedMessages}},
+				"budgets":           []obj{{"match": model.Budgets[0], "max_bytes": model.BudgetBytes}, {"match": model.Budgets[1], "max_bytes": model.BudgetBytes}},
 			}).three()
 			model.Run(t, threeNodes{x, y, z}, seed, steps)
 		})

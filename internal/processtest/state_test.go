@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,6 +96,22 @@ func TestTrimsAndExpiriesAreTheSameOnAllNodes(t *testing.T) {
 	wantHistory([]string{"2", "3", "5", ""}, x, y, z) // one deletion, though three nodes sweep
 	for _, n := range []*node{x, y, z} {
 		n.wantResume(before, "resync history_trimmed", "snapshot /aged 4", "snapshot /counted 3")
+	}
+}
+
+func TestBudgetsAndAFullHistoryAreTrimmedAlikeAndOnce(t *testing.T) {
+	x, y, z := newCluster(t, rig.Settings{"history.max_bytes": 5100, "budgets": []obj{{"match": "/t/{tenant}/*", "max_bytes": 2000}}}).three()
+	sized := func(name string) obj { return obj{"subject": name, "data": strings.Repeat("x", 100-32-2-len(name))} }
+	x.Batch(sized("/t/quiet/a"))
+	y.Batch(slices.Repeat([]obj{sized("/t/busy/a"), sized("/t/busy/b"), sized("/other")}, 100)...)
+	eventually(t, "the sweeps are done", func() bool { return len(z.History("/**")) <= 1+20+30 })
+
+	for _, n := range []*node{x, y, z} {
+		for pattern, want := range map[string][2]uint64{"/t/quiet/*": {1, 1}, "/t/busy/*": {20, 272}, "/other": {30, 214}} {
+			if left := n.History(pattern); uint64(len(left)) != want[0] || left[0].Seq != want[1] {
+				t.Errorf("%s has %v, want %d messages from seq %d", pattern, left, want[0], want[1])
+			}
+		}
 	}
 }
 

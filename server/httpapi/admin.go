@@ -16,6 +16,7 @@ func (a *api) routeAdmin(e *echo.Echo) {
 	e.DELETE("/v1/admin/nodes/:node", a.forAdmins(removeNode))
 	e.POST("/v1/admin/retention/resume", a.forAdmins(resumeRetention))
 	e.GET("/v1/admin/stats", a.forAdmins(getStats))
+	e.GET("/v1/admin/tenants", a.forAdmins(listTenants))
 	e.GET("/v1/admin/connections", a.forAdmins(listConnections))
 	e.DELETE("/v1/admin/connections/:connection", a.forAdmins(closeConnection))
 	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))

@@ -256,6 +256,15 @@ func (r *run) freezeOneAndFlood() {
 }
 
 func (r *run) finish() {
+	for _, p := range tenants {
+		testkit.Eventually(r.t, "a tenant is within its budget", func() bool {
+			bytes := 0
+			for _, f := range r.api(r.root).History(string(p)) {
+				bytes += r.ledger.bySeq[f.Seq-1].size
+			}
+			return bytes <= BudgetBytes
+		})
+	}
 	r.list(false)
 	if !r.awaitSubscribers() {
 		r.t.Error("some subscribers never caught up")

@@ -24,6 +24,7 @@ type ledger struct {
 	events    []event
 	bySeq     []event // the guaranteed ones; seq 1 is first
 	lastValue int
+	floors    map[uint64]uint64 // what highestFloor has returned
 }
 
 func (l *ledger) add(e event) {
@@ -73,11 +74,33 @@ func (l *ledger) trimmedAlone(seq, head uint64) bool {
 	return subject.Pattern(LimitedPattern).Match(s) && later >= LimitedMessages
 }
 
-// highestFloor returns the highest seq that the byte limit can have removed by the given head.
+// mayBeTrimmed reports whether any limit can have removed the message with this seq by the given head.
+func (l *ledger) mayBeTrimmed(seq, head uint64) bool {
+	i := slices.IndexFunc(tenants, func(p subject.Pattern) bool { return p.Match(l.bySeq[seq-1].subject) })
+	if i < 0 {
+		return seq <= l.highestFloor(head) || l.trimmedAlone(seq, head)
+	}
+	bytes := 0
+	for _, e := range l.bySeq[seq-1 : head] {
+		if tenants[i].Match(e.subject) {
+			bytes += e.size
+		}
+	}
+	return bytes > BudgetBytes
+}
+
+// highestFloor returns the highest seq that history's byte limit can have removed by the given head.
+// The tenants are too light to lose anything to it.
 func (l *ledger) highestFloor(head uint64) (floor uint64) {
+	if floor, ok := l.floors[head]; ok {
+		return floor
+	}
 	kept, bytes := map[subject.Subject][]uint64{}, 0
 	present := make([]bool, head+1)
 	for _, e := range l.bySeq[:head] {
+		if tenants.Match(e.subject) {
+			continue
+		}
 		present[e.seq], kept[e.subject] = true, append(kept[e.subject], e.seq)
 		bytes += e.size
 		own := kept[e.subject]
@@ -86,12 +109,13 @@ func (l *ledger) highestFloor(head uint64) (floor uint64) {
 			bytes -= l.bySeq[own[len(own)-LimitedMessages-1]-1].size
 		}
 		// A sweep may run at any head, and takes the oldest until the rest fit.
-		for seq, excess := uint64(1), bytes-HistoryBytes; excess > 0; seq++ {
+		for seq, excess := uint64(1), bytes+len(tenants)*BudgetBytes-HistoryBytes; excess > 0; seq++ {
 			if present[seq] {
 				floor, excess = max(floor, seq), excess-l.bySeq[seq-1].size
 			}
 		}
 	}
+	l.floors[head] = floor
 	return floor
 }
 

@@ -16,13 +16,20 @@ import (
 )
 
 // The settings that a [Target] must have. They are small, so that a short run trims
-// history in both ways and leaves stalled subscribers behind.
+// history in every way and leaves stalled subscribers behind.
 const (
 	TailBytes       = 64 << 10
 	HistoryBytes    = 1500 << 10
 	LimitedPattern  = "/b/*"
 	LimitedMessages = 8
+	BudgetBytes     = 100 << 10 // of each of the Budgets
 )
+
+// Budgets are the matches of the target's budgets.
+var Budgets = []subject.Pattern{"/a/{tenant}/**", "/c/**"}
+
+// tenants are those that they make of the subjects.
+var tenants = subject.Set{"/a/3/**", "/c/**"}
 
 // A Target is the server, or the servers, under test.
 type Target interface {
@@ -75,6 +82,7 @@ type run struct {
 func Run(t *testing.T, target Target, seed uint64, steps int) {
 	t.Logf("repeat with SEED=%d", seed)
 	r := &run{t: t, target: target, rng: rand.New(rand.NewPCG(seed, 0)), root: target.Token("root", "/**")}
+	r.ledger.floors = map[uint64]uint64{}
 	defer r.stopSubscribers()
 
 	r.defineConsumers()

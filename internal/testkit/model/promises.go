@@ -30,8 +30,8 @@ func (r *run) checkDurable(t *testing.T) {
 				t.Fatalf("history at %d still has seq %d, beyond the count limit", l.at, f.Seq)
 			}
 		}
-		for seq := r.ledger.highestFloor(head) + 1; seq <= head; seq++ {
-			if !listed[seq] && !r.ledger.trimmedAlone(seq, head) {
+		for seq := uint64(1); seq <= head; seq++ {
+			if !listed[seq] && !r.ledger.mayBeTrimmed(seq, head) {
 				t.Fatalf("history at %d has lost seq %d", l.at, seq)
 			}
 		}
@@ -112,7 +112,6 @@ func (r *run) checkForward(t *testing.T) {
 func (r *run) checkResumable(t *testing.T) {
 	for i, s := range r.subscribers {
 		var at message.Cursor
-		var gotAny bool
 		for _, f := range s.log {
 			if f.Cursor == "" {
 				continue
@@ -127,12 +126,11 @@ func (r *run) checkResumable(t *testing.T) {
 			for seq := at.Seq + 1; at.Epoch != 0 && seq <= passed; seq++ {
 				// The last N are those that history has when they are read.
 				rewinding := at.Trims != 0 || f.Type == "historical"
-				hole := rewinding && (r.ledger.trimmedAlone(seq, head) || !gotAny && seq <= r.ledger.highestFloor(head))
+				hole := rewinding && r.ledger.mayBeTrimmed(seq, head)
 				if s.patterns.Match(r.ledger.bySeq[seq-1].subject) && !hole {
 					skipped = append(skipped, seq)
 				}
 			}
-			gotAny = gotAny || f.inStream()
 
 			switch {
 			case f.Op == "resync" && (f.Reason != "history_trimmed" || !r.mayHaveLost(s.patterns, at.Seq, head)):
@@ -148,8 +146,8 @@ func (r *run) checkResumable(t *testing.T) {
 }
 
 func (r *run) mayHaveLost(patterns subject.Set, after, head uint64) bool {
-	return after < r.ledger.highestFloor(head) || slices.ContainsFunc(r.ledger.bySeq[after:head], func(e event) bool {
-		return patterns.Match(e.subject) && r.ledger.trimmedAlone(e.seq, head)
+	return slices.ContainsFunc(r.ledger.bySeq[after:head], func(e event) bool {
+		return patterns.Match(e.subject) && r.ledger.mayBeTrimmed(e.seq, head)
 	})
 }
 
