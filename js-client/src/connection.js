@@ -138,9 +138,9 @@ export class Connection {
         this.link = link;
         this.#enter({ state: "open", url, session });
       },
-      onBreak: (error, closeCode) => {
+      onBreak: (error, closeCode, leastMs) => {
         if (Date.now() - openedAt >= STABLE_MS) this.#failures = server.failures = 0;
-        this.#recover(server, link.token, error, closeCode);
+        this.#recover(server, link.token, error, closeCode, leastMs);
       },
     });
   }
@@ -150,8 +150,9 @@ export class Connection {
    * @param {string | undefined} token
    * @param {TidegateError} error
    * @param {number | undefined} closeCode
+   * @param {number} leastMs
    */
-  #recover(server, token, error, closeCode) {
+  #recover(server, token, error, closeCode, leastMs) {
     const misuse = closeCode === 4000;
     const refused = closeCode === 4003;
     const badToken = refused || closeCode === 4001;
@@ -160,14 +161,14 @@ export class Connection {
     if (badToken) this.credentials.clear();
     else this.servers.rest(server);
     this.#refusal = refused ? { token, error } : undefined;
-    this.#retry(error);
+    this.#retry(error, leastMs);
     if (refused) this.report(error);
   }
 
   /** @param {TidegateError} error */
-  #retry(error) {
+  #retry(error, leastMs = 0) {
     const { retryMs, maxRetryMs } = this.options;
-    const delayMs = Math.min(retryMs * 2 ** this.#failures++, maxRetryMs) * (0.2 + 0.8 * Math.random());
+    const delayMs = Math.max(leastMs, Math.min(retryMs * 2 ** this.#failures++, maxRetryMs) * (0.2 + 0.8 * Math.random()));
     const timer = setTimeout(() => this.#connect(), delayMs);
     this.#beginPhase().addEventListener("abort", () => clearTimeout(timer));
     this.#enter({ state: "waiting", attempt: this.#failures, delayMs, error });

@@ -45,3 +45,11 @@
 export function retryDelay({ retry_after_ms: delayMs = 1000 }) {
   return delayMs * (1 + Math.random());
 }
+
+/**
+ * Tells whether the server turned a request away to spare itself or others. None of it has then taken effect.
+ * @param {ErrorFrame} frame
+ */
+export function isHeldBack({ code }) {
+  return code === "rate_limited" || code === "overloaded";
+}

@@ -3,7 +3,7 @@
 /** @import { TidegateError } from "./error.js" */
 /** @import { Server } from "./servers.js" */
 
-/** @typedef {{ status: number, body?: { error?: { code: string, message: string } }, retryAfterMs: number, cause?: unknown }} Answer Its status is 0 if none came. */
+/** @typedef {{ status: number, body?: { error?: { code: string, message: string, retry_after_ms?: number } }, retryAfterMs: number, cause?: unknown }} Answer Its status is 0 if none came. */
 
 /** @type {WeakMap<Connection, string | undefined>} The token of each client that has no accepted one. It serves until it is refused. */
 const tokens = new WeakMap();
@@ -97,7 +97,7 @@ export class HTTPReader {
       deadline = Math.min(deadline, performance.now() + this.#timeoutMs);
       const left = deadline - performance.now();
       if (left <= 0) throw new TidegateError("timeout", `the report got no answer in time${status ? `; the last status was ${status}` : ""}`, { cause: error ?? cause });
-      const delayMs = retryAfterMs + Math.min(options.retryMs * 2 ** failures, options.maxRetryMs) * (0.2 + 0.8 * Math.random());
+      const delayMs = (body?.error?.retry_after_ms ?? retryAfterMs) + Math.min(options.retryMs * 2 ** failures, options.maxRetryMs) * (0.2 + 0.8 * Math.random());
       await within(new Promise(() => {}), "", Math.min(delayMs, left), signal).catch(() => {}); // a sleep that the signal ends
     }
   }

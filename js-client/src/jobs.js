@@ -6,13 +6,19 @@
 import { HandlerRunner } from "./handler.js";
 import { confirm, sendOnce } from "./verdicts.js";
 
-/** @typedef {{ message: Consumed, extender?: ReturnType<typeof setInterval> }} Job The message is its latest delivery. */
+/** @typedef {{ message: Consumed, extender?: ReturnType<typeof setTimeout> }} Job The message is its latest delivery. */
 
 /** However long the timeout, which may be more than a timer can hold. */
 const MAX_EXTEND_MS = 60_000;
 
 /** @type {Verdict} */
 const EXPIRED = { op: "nack", error: "it expired before the handler could start" };
+
+/** @param {Job} job */
+function cancelExtend(job) {
+  clearTimeout(job.extender);
+  job.extender = undefined;
+}
 
 /** The messages that one worker holds, each from its delivery until its verdict is confirmed. */
 export class Jobs {
@@ -56,9 +62,7 @@ export class Jobs {
     const known = this.#held.get(message.message_id);
     const job = known ?? { message };
     job.message = message;
-    clearInterval(job.extender);
-    const extend = () => sendOnce(this.#connection.link, message.receipt, { op: "extend" });
-    job.extender = setInterval(extend, Math.min(ackTimeoutMs / 3, MAX_EXTEND_MS));
+    this.#extend(job, Math.min(ackTimeoutMs / 3, MAX_EXTEND_MS));
     if (known) return;
     this.#held.set(message.message_id, job);
     this.#queue(job);
@@ -76,7 +80,23 @@ export class Jobs {
 
   /** Lets the process end, though a handler may never return. */
   stopExtending() {
-    for (const job of this.#held.values()) clearInterval(job.extender);
+    for (const job of this.#held.values()) cancelExtend(job);
+  }
+
+  /**
+   * Extends a job after the delay, and then once in each period. An extend that may be retried is sent again sooner.
+   * @param {Job} job
+   * @param {number} periodMs
+   */
+  #extend(job, periodMs, delayMs = periodMs) {
+    cancelExtend(job);
+    job.extender = setTimeout(() => {
+      this.#extend(job, periodMs);
+      const next = job.extender;
+      sendOnce(this.#connection.link, job.message.receipt, { op: "extend" }, (frame) => {
+        if (frame.op === "error" && frame.retry && job.extender === next) this.#extend(job, periodMs, Math.min(this.#core.retryDelay(frame), periodMs));
+      });
+    }, delayMs);
   }
 
   /** @param {Job} job */
@@ -128,7 +148,7 @@ export class Jobs {
 
   /** @param {Job} job */
   #forget(job) {
-    clearInterval(job.extender);
+    cancelExtend(job);
     this.#held.delete(job.message.message_id);
     this.#waiting.delete(job);
   }

@@ -2,6 +2,7 @@
 /** @import { Report } from "./error.js" */
 /** @import { Frame, Session } from "./frames.js" */
 import { TidegateError } from "./error.js";
+import { isHeldBack, retryDelay } from "./frames.js";
 
 /**
  * The part of a WebSocket that the SDK uses. Its events are left open, since each
@@ -17,7 +18,7 @@ import { TidegateError } from "./error.js";
  * @property {number} timeoutMs
  * @property {AbortSignal} signal Ends the link. Nothing is called after that.
  * @property {(session: Session) => void} onOpen
- * @property {(error: TidegateError, closeCode?: number) => void} onBreak
+ * @property {(error: TidegateError, closeCode: number | undefined, leastMs: number) => void} onBreak `leastMs` is how long the server wants us away.
  * @property {Report} report
  */
 
@@ -44,6 +45,7 @@ export class Link {
   #refreshing = false;
   /** @type {TidegateError | undefined} Why the server is about to close. */
   #closeError;
+  #leastMs = 0;
 
   /**
    * @param {Socket} socket
@@ -114,6 +116,7 @@ export class Link {
       this.#receivers.get(address)?.(frame, text);
     } else if (frame.op === "error") {
       this.#closeError = new TidegateError(frame.code, frame.message);
+      this.#leastMs = isHeldBack(frame) ? retryDelay(frame) : 0;
     } else if (frame.op === "connected" || frame.op === "refreshed") {
       this.#refreshing = false;
       this.#options.credentials.accept(frame.expires_in_ms ?? Infinity);
@@ -145,6 +148,6 @@ export class Link {
    * @param {number} [closeCode]
    */
   #break(reason, closeCode) {
-    this.#options.onBreak(this.#closeError ?? new TidegateError("disconnected", `no connection to the server: ${reason}`), closeCode);
+    this.#options.onBreak(this.#closeError ?? new TidegateError("disconnected", `no connection to the server: ${reason}`), closeCode, this.#leastMs);
   }
 }

@@ -5,7 +5,7 @@
 import { timedOut, within } from "./deadline.js";
 import { capKeyTTLs, DEFAULT_TIMEOUT_MS } from "./draft.js";
 import { closedError, TidegateError } from "./error.js";
-import { retryDelay } from "./frames.js";
+import { isHeldBack, retryDelay } from "./frames.js";
 import { byteLength } from "./subject.js";
 
 /**
@@ -162,7 +162,7 @@ export class Outbox {
     for (const entry of sent) {
       const own = index === undefined ? undefined : index - first;
       const atFault = own === undefined ? sent.length === 1 : own >= 0 && own < entry.count;
-      if (retry ? !entry.guaranteed : atFault) this.#reject(entry, new TidegateError(frame.code, reason, { index: atFault ? own : undefined }));
+      if (retry ? !entry.guaranteed && !isHeldBack(frame) : atFault) this.#reject(entry, new TidegateError(frame.code, reason, { index: atFault ? own : undefined }));
       first += entry.count;
     }
     if (retry) {

@@ -52,7 +52,7 @@ before(async () => {
 
 after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
-test("it is at most 8,320 bytes minified and gzipped, with the React hook, and workers load at most 2.5 KB more, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
+test("it is at most 8,400 bytes minified and gzipped, with the React hook, and workers load at most 2.5 KB more, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
   const contents = 'export * from "@tidegate/client"; export * from "@tidegate/client/react";';
   const options = { bundle: true, splitting: true, minify: true, format: "esm", external: ["react"], outdir: project, write: false };
   const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, ...options });
@@ -60,7 +60,7 @@ test("it is at most 8,320 bytes minified and gzipped, with the React hook, and w
   assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "cursor", "worker", "deliveries", "request"]);
   const [entry, cursors, workers, reports, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
   t.diagnostic(`${entry} bytes, and ${workers} for workers`);
-  assert.ok(entry <= 8320, `${entry} bytes`);
+  assert.ok(entry <= 8400, `${entry} bytes`);
   assert.ok(cursors <= 1024 && requests <= 1024, `${cursors} and ${requests} bytes`);
   assert.ok(reports <= 2048, `${reports} bytes`);
   assert.ok(workers <= 2560, `${workers} bytes`);

@@ -60,6 +60,40 @@ test("an ack is repeated after a passing error, and ahead of the consume on a ne
   assert.equal(runs.length, 1);
 });
 
+for (const code of ["rate_limited", "overloaded"]) {
+  test(`a consume, an extend and each verdict are repeated when ${code} says`, async (t) => {
+    t.mock.method(Math, "random", () => 0);
+    const { socket, runs, clock, errors } = await start(t, { concurrency: 2 });
+    const error = { op: "error", code, retry: true, retry_after_ms: 70 };
+    const repeats = async (op, refuse = () => socket.reply(op, error)) => {
+      const before = socket.frames(op).length;
+      await refuse();
+      await clock.tickAsync(69);
+      assert.equal(socket.frames(op).length, before, op);
+      await clock.tickAsync(1);
+      assert.equal(socket.frames(op).length, before + 1, op);
+    };
+    await socket.deliver("m", "r1");
+    await clock.tickAsync(SECOND);
+    await repeats("extend");
+    runs[0].resolve();
+    await turn();
+    await repeats("ack");
+    await socket.reply("ack");
+    await socket.reply("extend", error); // too late: the message is settled
+    await clock.tickAsync(10 * SECOND);
+    assert.equal(socket.frames("extend").length, 2);
+
+    await socket.deliver("n", "r2");
+    runs[1].reject(new Error("no"));
+    await turn();
+    await repeats("nack");
+    await socket.reply("nack");
+    await repeats("consume", () => socket.end(error));
+    assert.deepEqual(errors.filter((e) => e.code === code), []);
+  });
+}
+
 test("an ack without room for its publishes is reported once, and repeated ever more slowly while it is extended", async (t) => {
   t.mock.method(Math, "random", () => 0);
   const { socket, runs, clock, errors } = await start(t);
