@@ -11,6 +11,14 @@ import (
 
 // Backup asks for one, and returns it with about how many bytes it has. The caller closes it.
 func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
+	err = c.insist(ctx, func() (err error) {
+		backup, bytes, err = c.beginBackup(ctx)
+		return err
+	})
+	return backup, bytes, err
+}
+
+func (c *Client) beginBackup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
 	at, err := c.Locate()
 	if err != nil {
 		return nil, 0, err
@@ -33,5 +41,5 @@ func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64,
 
 // ResumeRetention lets retention remove what was restored from a backup.
 func (c *Client) ResumeRetention(ctx context.Context) error {
-	return c.request(ctx, http.MethodPost, "/v1/admin/retention/resume", nil, nil, new(struct{}))
+	return c.ask(ctx, http.MethodPost, "/v1/admin/retention/resume", nil, new(struct{}))
 }

@@ -12,11 +12,11 @@ import (
 // Nodes returns the nodes that the server knows of.
 func (c *Client) Nodes(ctx context.Context) ([]wire.Node, error) {
 	var answer wire.Nodes
-	err := c.request(ctx, http.MethodGet, "/v1/admin/nodes", nil, nil, &answer)
+	err := c.ask(ctx, http.MethodGet, "/v1/admin/nodes", nil, &answer)
 	return answer.Nodes, err
 }
 
 // RemoveNode takes a stopped member out of the cluster.
 func (c *Client) RemoveNode(ctx context.Context, name string, force bool) error {
-	return c.request(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, url.Values{"force": {strconv.FormatBool(force)}}, nil, new(struct{}))
+	return c.ask(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, url.Values{"force": {strconv.FormatBool(force)}}, new(struct{}))
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wait"
 )
 
@@ -92,6 +93,32 @@ func (c *Client) retry(ctx context.Context, repeatFor time.Duration, attempt fun
 		}
 		if time.Since(deadline) > attemptTimeout || tooLate() {
 			return unknown, err
+		}
+	}
+}
+
+// heldBack reports whether the server turned the request away to spare itself or others, before any of it took effect.
+func (e *OutageError) heldBack() bool {
+	refused, ok := errors.AsType[*fault.Error](e.Err)
+	return ok && (refused.Code == fault.RateLimited || refused.Code == fault.Overloaded)
+}
+
+// insist is for a request that fails at once if the server is away. It repeats
+// attempt only while the server holds it back, for about attemptTimeout.
+func (c *Client) insist(ctx context.Context, attempt func() error) error {
+	deadline := time.Now().Add(attemptTimeout)
+	var pauses backoff
+	for first := true; ; first = false {
+		err := attempt()
+		outage, ok := errors.AsType[*OutageError](err)
+		if !ok || !outage.heldBack() || time.Until(deadline) < outage.wait {
+			return err
+		}
+		if first {
+			c.Notify(fmt.Sprintf("%v; retrying for %v", err, attemptTimeout))
+		}
+		if !wait.Sleep(ctx, pauses.next(outage.wait)) {
+			return ctx.Err()
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/wait"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -56,20 +57,24 @@ func (c *Client) AwaitReport(ctx context.Context, seq uint64, patience time.Dura
 				return err
 			}
 		}
-		wait := longestWait
+		hold := longestWait
 		if patience > 0 {
-			wait = min(wait, patience-time.Since(began))
+			hold = min(hold, patience-time.Since(began))
 		}
-		if wait < time.Millisecond {
+		if hold < time.Millisecond {
 			break
 		}
-		query := url.Values{"limit": {"0"}, "wait_ms": {strconv.FormatInt(wait.Milliseconds(), 10)}}
+		query := url.Values{"limit": {"0"}, "wait_ms": {strconv.FormatInt(hold.Milliseconds(), 10)}}
 		if show != nil {
 			query.Set("version", report.Version)
 		}
 		// Only a request that does not wait is retried, so that RetryFor counts from the start of the outage.
 		err = c.request(ctx, http.MethodGet, reportPath(seq), query, nil, &report)
-		if _, away := errors.AsType[*OutageError](err); away {
+		if outage, away := errors.AsType[*OutageError](err); away {
+			// The server may refuse only requests that wait, so without a pause this would spin.
+			if outage.heldBack() && !wait.Sleep(ctx, min(outage.wait, hold)) {
+				return ctx.Err()
+			}
 			report, err = c.Report(ctx, seq, "", 0)
 		}
 	}

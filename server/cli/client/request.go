@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/fault"
 )
@@ -44,6 +45,11 @@ func (c *Client) request(ctx context.Context, method, path string, query url.Val
 	return nil
 }
 
+// ask is a request without a body that is repeated only while the server holds it back.
+func (c *Client) ask(ctx context.Context, method, path string, query url.Values, result any) error {
+	return c.insist(ctx, func() error { return c.request(ctx, method, path, query, nil, result) })
+}
+
 func (e Endpoint) newRequest(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, method, e.route(path, query), bytes.NewReader(body))
 	if err != nil {
@@ -70,9 +76,14 @@ func (e Endpoint) route(path string, query url.Values) string {
 
 // answerError explains an answer that is not the one hoped for, be it the server's or a proxy's.
 func answerError(base *url.URL, resp *http.Response, body []byte) error {
-	var answer struct{ Error *fault.Error }
-	if json.Unmarshal(body, &answer) == nil && answer.Error != nil && answer.Error.Code != "" {
-		return refusal(answer.Error, resp.StatusCode == http.StatusTooManyRequests)
+	var answer struct {
+		Error struct {
+			fault.Error
+			RetryAfterMS int64 `json:"retry_after_ms"`
+		}
+	}
+	if json.Unmarshal(body, &answer) == nil && answer.Error.Code != "" {
+		return refusal(&answer.Error.Error, resp.StatusCode == http.StatusTooManyRequests, answer.Error.RetryAfterMS)
 	}
 	status := resp.StatusCode
 	switch {
@@ -86,8 +97,12 @@ func answerError(base *url.URL, resp *http.Response, body []byte) error {
 }
 
 // refusal returns e, as an outage if the server or its code says that waiting may help.
-func refusal(e *fault.Error, retry bool) error {
+// The wait is the server's retry_after_ms, or without one the usual for the code.
+func refusal(e *fault.Error, retry bool, afterMS int64) error {
 	wait := e.Code.RetryAfter()
+	if afterMS > 0 {
+		wait = time.Duration(min(afterMS, time.Hour.Milliseconds())) * time.Millisecond
+	}
 	if retry || wait > 0 {
 		return &OutageError{Err: e, unknown: e.Code == fault.Unavailable, wait: wait}
 	}

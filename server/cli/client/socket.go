@@ -16,15 +16,16 @@ import (
 
 // A frame holds the fields, of all the server's frames, that a subscriber acts on.
 type frame struct {
-	Op          string     `json:"op"`
-	Cursor      string     `json:"cursor"`
-	Full        bool       `json:"full"`
-	Reason      string     `json:"reason"`
-	HeartbeatMS int64      `json:"heartbeat_ms"`
-	ExpiresInMS int64      `json:"expires_in_ms"`
-	Code        fault.Code `json:"code"`
-	Message     string     `json:"message"`
-	Retry       bool       `json:"retry"`
+	Op           string     `json:"op"`
+	Cursor       string     `json:"cursor"`
+	Full         bool       `json:"full"`
+	Reason       string     `json:"reason"`
+	HeartbeatMS  int64      `json:"heartbeat_ms"`
+	ExpiresInMS  int64      `json:"expires_in_ms"`
+	Code         fault.Code `json:"code"`
+	Message      string     `json:"message"`
+	Retry        bool       `json:"retry"`
+	RetryAfterMS int64      `json:"retry_after_ms"`
 
 	raw []byte
 }
@@ -110,7 +111,7 @@ func (s *socket) read(ctx context.Context) (frame, error) {
 	}
 	if f.Op == "error" {
 		renewable := f.Code == fault.TokenExpired && s.at.Minted
-		return frame{}, refusal(&fault.Error{Code: f.Code, Message: f.Message}, f.Retry || renewable)
+		return frame{}, refusal(&fault.Error{Code: f.Code, Message: f.Message}, f.Retry || renewable, f.RetryAfterMS)
 	}
 	return f, nil
 }
