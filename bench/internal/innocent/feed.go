@@ -10,7 +10,7 @@ import (
 	"github.com/tidegate/tidegate/bench/internal/client"
 )
 
-const slowRate = 100 // messages a second
+const slowRate = 10 // messages a second
 
 // A feedKind says what a feed carries, and how it is read.
 type feedKind struct {
@@ -22,8 +22,8 @@ type feedKind struct {
 
 var (
 	liveFeed = feedKind{subject: "/t/innocent/live", qos: "guaranteed", padding: 100}
-	// During a pause, more is published than the sockets hold, but under 1 MB.
-	slowFeed = feedKind{subject: "/t/innocent/slow", qos: "standard", padding: 4 << 10, receiveBuffer: 32 << 10, pause: 2 * time.Second}
+	// During a pause, more is published than the sockets hold, but only 1 MB.
+	slowFeed = feedKind{subject: "/t/innocent/slow", qos: "standard", padding: 48 << 10, receiveBuffer: 32 << 10, pause: 2 * time.Second}
 )
 
 // A feed is numbered messages on one subject, with a socket that publishes them and one that receives them.
