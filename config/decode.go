@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -121,6 +122,12 @@ func parse(t reflect.Type, text string) (any, error) {
 			return nil, fmt.Errorf("%.40q is not a whole number above zero; write it like 1000", text)
 		}
 		return n, nil
+	case json.Number: // a template's, whose range the API checks
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("%.40q is not a whole number; write it like 1000, without a unit", text)
+		}
+		return json.Number(strconv.FormatInt(n, 10)), nil
 	case bool:
 		b, err := strconv.ParseBool(text)
 		if err != nil {

@@ -73,7 +73,7 @@ func (t Template) Expand(user string) (consume.Settings, error) {
 	}
 	body, err := json.Marshal(t)
 	if err != nil {
-		return consume.Settings{}, fmt.Errorf("a number is malformed: %w", err)
+		return consume.Settings{}, err
 	}
 	s, err := wire.ParseSettings(fill(t.Name), body)
 	s.Template = t.Name

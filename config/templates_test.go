@@ -40,7 +40,9 @@ func TestBadTemplateIsRefusedWithItsCause(t *testing.T) {
 		`{name: "d-{sub}", subject: "/a/{user}", max_age: 1d}`:                                        "{sub}",
 		`{name: "d-{sub}", subject: /a, max_age: 1d, when_full: refuse}`:                              "absent device",
 		`{name: "d-{sub}", subject: /a, max_age: 1d, max_attempts: 0}`:                                "from 1",
-		`{name: "d-{sub}", subject: /a, max_age: 1d, max_attempts: many}`:                             "many",
+		`{name: "d-{sub}", subject: /a, max_age: 1d, max_attempts: many}`:                             `max_attempts: "many" is not a whole number`,
+		`{name: "d-{sub}", subject: /a, max_age: 1d, ack_timeout_ms: 30s}`:                            `consumer_templates[0].ack_timeout_ms: "30s"`,
+		`{name: "d-{sub}", subject: /a, max_age: 1d, backoff: {max_ms: 1m}}`:                          `backoff.max_ms: "1m"`,
 		`{name: "d-{sub}", subject: /a, max_age: 1d, backoff: {max: 1}}`:                              `"max_ms"`,
 		`{name: "d-{sub}", subject: /a, max_age: 1d}, {name: "d-eu-{sub}", subject: /b, max_age: 1d}`: "same name",
 	} {
