@@ -3,23 +3,26 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 )
 
-// Go lets a heap grow to twice what is in use, which saves a busy server CPU. A server of
-// idle connections makes so little garbage that it can collect much sooner for next to nothing.
+// Go lets a heap grow to twice what is in use, which saves a busy server CPU. A server of idle connections makes
+// so little garbage that it can collect much sooner for next to nothing. It does that by asking for a collection:
+// with a lower GOGC, the next burst would find no room, and wait for the collector.
 const (
-	busyPercent  = 100 // GOGC
-	quietPercent = 25
+	quietPercent = 25       // of garbage that a quiet server holds
 	leastRelease = 32 << 20 // bytes allocated before handing memory back is worth a collection
 )
 
 // A heap is the state of the process's memory at a moment.
 type heap struct {
-	at              time.Time
-	live, allocated uint64
+	at        time.Time
+	live      uint64 // at the last collection
+	held      uint64 // now, with the garbage
+	allocated uint64 // ever
 }
 
 // A thrift decides how much garbage the process may hold.
@@ -27,18 +30,18 @@ type thrift struct {
 	last, released heap
 }
 
-// step returns the setting for the collector, and whether to hand free memory back to the system now.
-func (t *thrift) step(now heap) (percent int, release bool) {
+// step reports whether to collect now, and whether to hand free memory back to the system, which collects too.
+func (t *thrift) step(now heap) (collect, release bool) {
 	perSecond := float64(now.allocated-t.last.allocated) / now.at.Sub(t.last.at).Seconds()
 	t.last = now
 	if perSecond > float64(now.live)/100 {
-		return busyPercent, false
+		return false, false
 	}
 	release = now.allocated-t.released.allocated >= max(now.live, leastRelease) && now.at.Sub(t.released.at) >= time.Minute
 	if release {
 		t.released = now
 	}
-	return quietPercent, release
+	return now.held > now.live+now.live*quietPercent/100, release
 }
 
 // tendMemory follows a thrift until ctx ends, unless GOGC says what to do.
@@ -46,26 +49,24 @@ func tendMemory(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	t, set := thrift{last: readHeap()}, busyPercent
+	t := thrift{last: readHeap()}
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		percent, release := t.step(readHeap())
-		if percent != set { // setting it stops the world
-			debug.SetGCPercent(percent)
-			set = percent
-		}
-		if release {
+		switch collect, release := t.step(readHeap()); {
+		case release:
 			debug.FreeOSMemory()
+		case collect:
+			runtime.GC()
 		}
 	}
 }
 
 func readHeap() heap {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(samples)
-	return heap{at: time.Now(), live: samples[0].Value.Uint64(), allocated: samples[1].Value.Uint64()}
+	return heap{at: time.Now(), live: samples[0].Value.Uint64(), held: samples[1].Value.Uint64(), allocated: samples[2].Value.Uint64()}
 }
