@@ -33,24 +33,30 @@ func newTally(seq uint64, h *report.Header, now int64) *tally {
 
 // fill puts together the stored rows and what memory knew. Settings returns nil for a consumer that is gone.
 func (t *tally) fill(records history.Records, recipients []consumer.Recipient, settings func(id uint64) *consume.Settings) {
-	known := make(map[uint64]consumer.Recipient, len(recipients))
-	for _, r := range recipients {
-		r.Unread, r.Attempts = r.Unread || known[r.Consumer].Unread, max(r.Attempts, known[r.Consumer].Attempts)
-		known[r.Consumer] = r
+	t.Deliveries = make([]wire.ReportRow, 0, len(recipients))
+	unstored := func(r consumer.Recipient) {
+		if s := settings(r.Consumer); s != nil {
+			t.addUnsettled(s, report.Row{Time: max(t.header.Time, t.header.DeliverAt)}, r.Attempts, r.Unread)
+		}
 	}
-	t.Deliveries = make([]wire.ReportRow, 0, len(known))
+	rest := byConsumer(recipients)
 	report.Rows(records, t.Seq, func(id uint64, row report.Row) {
+		var flown uint64
+		for ; len(rest) > 0 && rest[0].Consumer <= id; rest = rest[1:] {
+			if rest[0].Consumer == id {
+				flown = rest[0].Attempts
+			} else {
+				unstored(rest[0])
+			}
+		}
 		if row.Outcome != consume.Pending {
 			t.add(wire.ReportRow{Consumer: row.Consumer, State: row.Outcome, Attempts: row.Attempts, Time: row.Time, Reply: row.Reply, Error: row.Error})
 		} else if s := settings(id); s != nil {
-			t.addUnsettled(s, row, known[id].Attempts, true)
+			t.addUnsettled(s, row, flown, true)
 		}
-		delete(known, id)
 	})
-	for id, r := range known {
-		if s := settings(id); s != nil {
-			t.addUnsettled(s, report.Row{Time: max(t.header.Time, t.header.DeliverAt)}, r.Attempts, r.Unread)
-		}
+	for _, r := range rest {
+		unstored(r)
 	}
 
 	var sum uint64 // of the rows' hashes, since they have no order
@@ -62,6 +68,21 @@ func (t *tally) fill(records history.Records, recipients []consumer.Recipient, s
 		sum += xxhash.Sum64(text)
 	}
 	t.Version, t.took = fmt.Sprintf("%x", sum), time.Since(t.began)
+}
+
+// byConsumer sorts recipients in place, and merges those of the same consumer.
+func byConsumer(recipients []consumer.Recipient) []consumer.Recipient {
+	slices.SortFunc(recipients, func(a, b consumer.Recipient) int { return cmp.Compare(a.Consumer, b.Consumer) })
+	merged := recipients[:0]
+	for _, r := range recipients {
+		if n := len(merged); n > 0 && merged[n-1].Consumer == r.Consumer {
+			last := &merged[n-1]
+			last.Unread, last.Attempts = last.Unread || r.Unread, max(last.Attempts, r.Attempts)
+		} else {
+			merged = append(merged, r)
+		}
+	}
+	return merged
 }
 
 // addUnsettled adds a consumer that has not settled the message. That is in flight if flown, its attempts,
