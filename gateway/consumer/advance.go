@@ -76,7 +76,7 @@ func (u *update) shed() {
 	if u.shedding = u.shedding || u.sifting == 0; !u.shedding || u.busy() {
 		return
 	}
-	unread := u.backlog.Scan(u.batch, &u.budget, queue.LeastUrgent, 1)
+	unread := u.table.queues.Scan(&u.backlog, &u.budget, queue.LeastUrgent, 1)
 	for u.excess() > 0 && u.budget.Spend(1) {
 		var m *Message
 		dead := u.dead.count > 0

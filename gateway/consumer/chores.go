@@ -112,7 +112,7 @@ func (u *update) inherit(m *message.Message) {
 
 // openSome reads on, so that the consumer can leave a queue that it no longer selects.
 func (u *update) openSome() {
-	backlog := u.backlog.Scan(u.batch, &u.budget, queue.AnyRank, 1)
+	backlog := u.table.queues.Scan(&u.backlog, &u.budget, queue.AnyRank, 1)
 	for u.backlog.Leaving() > 0 && u.budget.Spend(1) {
 		if e, ok := backlog.Next(); ok && !u.has(&e) {
 			m := u.read(&e)

@@ -37,7 +37,7 @@ func (u *update) claim(workers []entry.Worker, local bool) {
 		u.told = u.dropped
 	}
 	if local && len(dealt) > 0 {
-		changes.Deliveries = u.appendDeliveries(changes.Deliveries, dealt)
+		u.table.deliver(dealt)
 	}
 }
 
@@ -60,7 +60,7 @@ func (u *update) deal(workers []entry.Worker) (dealt []*flight) {
 	for _, w := range workers {
 		wanted += max(0, w.Limit-u.flights.held(w.ID))
 	}
-	backlog := u.backlog.Scan(u.batch, &u.budget, queue.MostUrgent, min(wanted, u.settings.MaxInFlight-len(u.flights.bySeq), int(u.budget)))
+	backlog := u.table.queues.Scan(&u.backlog, &u.budget, queue.MostUrgent, min(wanted, u.settings.MaxInFlight-len(u.flights.bySeq), int(u.budget)))
 
 	for turn, size := 0, int64(0); len(workers) > 0 && size < dealBytes && u.budget.Spend(1); {
 		next, unread := u.upNext()
@@ -122,18 +122,24 @@ func (u *update) fly(m *Message, w entry.Worker) *flight {
 	return f
 }
 
-func (u *update) appendDeliveries(deliveries []Delivery, dealt []*flight) []Delivery {
-	seqs := make([]uint64, len(dealt))
+// deliver adds flights to the changes, with their messages.
+func (t *Table) deliver(dealt []*flight) {
+	deliveries := &t.changes.Deliveries
+	add := func(f *flight, m *message.Message) {
+		receipt := consume.Receipt{Consumer: f.consumer.id(), Epoch: f.Epoch, Seq: f.Seq, Number: f.Receipt}
+		*deliveries = append(*deliveries, Delivery{Worker: f.Worker, Attempt: f.Attempts + f.excuses, Receipt: receipt, Message: m})
+	}
+	if n := len(*deliveries); n > 0 && len(dealt) == 1 && (*deliveries)[n-1].Receipt.Seq == dealt[0].Seq { // a command for a fleet is read once
+		add(dealt[0], (*deliveries)[n-1].Message)
+		return
+	}
+	seqs, messages := make([]uint64, len(dealt)), make([]message.Message, len(dealt))
 	for i, f := range dealt {
 		seqs[i] = f.Seq
 	}
-	deliveries = slices.Grow(deliveries, len(dealt))
-	u.batch.Messages(seqs, func(i int, m *message.Message) {
-		f := dealt[i]
-		receipt := consume.Receipt{Consumer: u.id(), Epoch: f.Epoch, Seq: f.Seq, Number: f.Receipt}
-		d := Delivery{Worker: f.Worker, Attempt: f.Attempts + f.excuses, Receipt: receipt, Message: *m}
-		d.Message.Data = bytes.Clone(m.Data)
-		deliveries = append(deliveries, d)
+	t.batch.Messages(seqs, func(i int, m *message.Message) {
+		messages[i] = *m
+		messages[i].Data = bytes.Clone(m.Data)
+		add(dealt[i], &messages[i])
 	})
-	return deliveries
 }

@@ -3,6 +3,7 @@ package consumer
 import (
 	"iter"
 
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
@@ -74,8 +75,8 @@ type View interface {
 // Changes are what a batch has done to the consumers.
 type Changes struct {
 	Consumers  map[uint64]View // those that changed, by id, and nil for one that has gone
-	Queues     []uint64        // those that changed
-	Deliveries []Delivery      // to this node's workers
+	Queues     []queue.Change
+	Deliveries []Delivery // to this node's workers
 	Losses     []Loss
 	Reported   []uint64          // the seqs of the messages whose report has a new row
 	Superseded bool              // a message has superseded others
@@ -103,7 +104,7 @@ type Delivery struct {
 	Worker  uint64
 	Attempt uint64
 	Receipt consume.Receipt
-	Message message.Message
+	Message *message.Message // which deliveries may share
 }
 
 // A Loss tells a worker of messages that its consumer has dropped.

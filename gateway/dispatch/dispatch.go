@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -167,6 +168,7 @@ func (d *Dispatcher) takeWaiting(which int) (proposals []proposal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, l := clock.Millis(), &d.lanes[which]
+	slices.SortFunc(l.waiting, func(a, b *consumerView) int { return cmp.Compare(a.id, b.id) }) // the order of their records, and mostly of their memory
 	for _, v := range l.waiting {
 		v.queued[which] = false
 		if which == normal {

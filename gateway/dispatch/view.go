@@ -20,6 +20,7 @@ type consumerView struct {
 	queues   []uint64 // under which it is in byQueue
 	dropped  uint64
 	gone     bool
+	empty    bool // it has no message, and nothing is due
 	urgent   bool
 	due      int64
 	timer    *time.Timer // rings at due; nil until there has been one
@@ -42,11 +43,13 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 		return
 	}
 	pending := make([]pendingDelivery, len(changes.Deliveries))
+	var encoded push.Encoded
 	for i := range pending {
 		dealt := &changes.Deliveries[i]
-		pending[i].Delivery = push.Delivery{
-			Encoded: push.Encode(&dealt.Message, message.Cursor{}), Attempt: dealt.Attempt, Receipt: dealt.Receipt, Origin: dealt.Message.Origin,
+		if i == 0 || dealt.Message != changes.Deliveries[i-1].Message {
+			encoded = push.Encode(dealt.Message, message.Cursor{})
 		}
+		pending[i].Delivery = push.Delivery{Encoded: encoded, Attempt: dealt.Attempt, Receipt: dealt.Receipt, Origin: dealt.Message.Origin}
 	}
 
 	d.mu.Lock()
@@ -70,13 +73,28 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 			d.update(v, c)
 		}
 	}
-	for _, id := range changes.Queues {
-		for v := range d.byQueue[id] {
-			if _, updated := changes.Consumers[v.id]; !updated {
+	for _, change := range changes.Queues {
+		for v := range d.byQueue[change.Queue] {
+			if _, updated := changes.Consumers[v.id]; !updated && !d.claimUnseen(v, change) {
 				d.update(v, consumers.Find(v.id))
 			}
 		}
 	}
+}
+
+// claimUnseen has a worker claim the first message of a consumer that had nothing to do, and reports whether it did.
+// The claim brings the view up to date, so the answer to a publish need not wait for a look at each consumer of a fleet.
+func (d *Dispatcher) claimUnseen(v *consumerView, change queue.Change) bool {
+	if !v.empty || change.Dropped || len(v.workers) != 1 {
+		return false
+	}
+	w := v.workers[0]
+	if !w.joined || w.replaced || !w.hasRoom() {
+		return false
+	}
+	v.empty, v.urgent, w.served = false, change.Rank == message.HighRank, true
+	d.consider(v)
+	return true
 }
 
 // withdraw gives back the messages that were superseded after their claim, and are still unsent.
@@ -98,17 +116,19 @@ func (d *Dispatcher) withdraw(marks *supersede.Marks) {
 // update brings v up to date with its consumer, which is nil if it has gone.
 func (d *Dispatcher) update(v *consumerView, c consumer.View) {
 	if v.gone = c == nil; v.gone {
+		v.empty = false
 		d.setDue(v, 0)
 		for _, w := range v.workers {
 			w.review()
 		}
 		return
 	}
-	v.settings, v.dropped, v.urgent = c.Definition(), c.Counts().Dropped, c.Urgent()
+	counts, due := c.Counts(), c.Due()
+	v.settings, v.dropped, v.urgent = c.Definition(), counts.Dropped, c.Urgent()
+	v.empty = counts.Pending+counts.InFlight == 0 && due == 0
 	d.scratch = c.Queues(d.scratch[:0])
 	d.setQueues(v, d.scratch)
 
-	due := c.Due()
 	for _, w := range v.workers {
 		w.held, w.served, w.replaced = c.Held(w.id), c.Serves(w.id), c.Replaced(w.id)
 		w.outbox = slices.DeleteFunc(w.outbox, func(out *pendingDelivery) bool { return !c.Current(out.Receipt) })

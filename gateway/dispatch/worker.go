@@ -117,7 +117,11 @@ func (w *Worker) dismiss(cause error) {
 }
 
 func (w *Worker) hungry() bool {
-	return w.served && w.idle && w.ending == nil && !w.paused && w.held < w.limit
+	return w.served && w.hasRoom()
+}
+
+func (w *Worker) hasRoom() bool {
+	return w.idle && w.ending == nil && !w.paused && w.held < w.limit
 }
 
 func (w *Worker) takeFirst() *pendingDelivery {

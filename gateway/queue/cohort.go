@@ -21,6 +21,8 @@ type cohort struct {
 	oldest  int64 // no entry that it needs is older
 	voids   voids
 	readers byPosition
+
+	readerSpace [1]*reader // saves an allocation where there is only one
 }
 
 // needed returns the position before which none of its readers needs an entry.
@@ -56,19 +58,30 @@ func (c *cohort) drop(records history.Records, q *queue, marks Marks, now int64,
 		if c.voids.bytes > 0 && c.void(e, marks) {
 			c.voids.bytes = max(0, c.voids.bytes-Cost(e.Size))
 		}
-		from, c.floor = e.end, e.end
+		from, c.floor, q.dropped = e.end, e.end, true
 		return budget.Spend(1)
 	})
+}
+
+func (q *queue) addCohort(like cohort) (c *cohort) {
+	if len(q.cohorts) == 0 {
+		c, q.cohorts = &q.firstCohort, q.cohortSpace[:0]
+	} else {
+		c = new(cohort)
+	}
+	*c = like
+	c.readers, q.cohorts = c.readerSpace[:0], append(q.cohorts, c)
+	return c
 }
 
 // enrol puts r into the cohort of its queue that has the given limits.
 func (r *reader) enrol(limits Limits) {
 	q := r.queue
-	i := slices.IndexFunc(q.cohorts, func(c *cohort) bool { return c.Limits == limits })
-	if i < 0 {
-		i, q.cohorts = len(q.cohorts), append(q.cohorts, &cohort{Limits: limits})
+	if i := slices.IndexFunc(q.cohorts, func(c *cohort) bool { return c.Limits == limits }); i >= 0 {
+		r.cohort = q.cohorts[i]
+	} else {
+		r.cohort = q.addCohort(cohort{Limits: limits})
 	}
-	r.cohort = q.cohorts[i]
 	heap.Push(&r.cohort.readers, r)
 }
 

@@ -40,6 +40,7 @@ func (s *Set) Follow(b *Backlog, patterns subject.Set, byRank bool, limits Limit
 			s.touch(r.queue)
 		}
 	}
+	b.readers = slices.Grow(b.readers, len(wanted))
 	for _, q := range queues {
 		if wanted[q] {
 			s.addReader(b, q, limits)
@@ -50,49 +51,23 @@ func (s *Set) Follow(b *Backlog, patterns subject.Set, byRank bool, limits Limit
 }
 
 func (s *Set) sharedQueue(selector Selector) *queue {
-	for _, q := range s.byPattern[selector.pattern] {
-		if q.until == 0 && q.selector.equal(&selector) {
-			return q
-		}
+	if q := s.index.find(selector.pattern, func(q *queue) bool { return q.until == 0 && q.selector.equal(&selector) }); q != nil {
+		return q
 	}
 	head := s.batch.State().Head
-	return s.newQueue(&queue{selector: selector, since: head}, position{through: head})
+	return s.newQueue(queue{selector: selector, since: head}, position{through: head})
 }
 
-func (s *Set) newQueue(q *queue, start position) *queue {
+func (s *Set) newQueue(like queue, start position) *queue {
+	q := s.queues.get(like)
 	s.lastID++
 	q.id, q.head, q.tail = s.lastID, start, start
-	s.byID[q.id] = q
-	s.list(q)
+	s.index.add(q)
 	return q
 }
 
-// list lets messages find a queue, which lasts for as long as it has readers.
-func (s *Set) list(q *queue) {
-	p := q.selector.pattern
-	if q.private {
-		s.private.Add(p, q)
-		return
-	}
-	s.shared.Add(p, q)
-	s.byPattern[p] = append(s.byPattern[p], q)
-}
-
-func (s *Set) unlist(q *queue) {
-	p := q.selector.pattern
-	if q.private {
-		s.private.Remove(p, q)
-		return
-	}
-	s.shared.Remove(p, q)
-	s.byPattern[p] = slices.DeleteFunc(s.byPattern[p], func(other *queue) bool { return other == q })
-	if len(s.byPattern[p]) == 0 {
-		delete(s.byPattern, p)
-	}
-}
-
 func (s *Set) addReader(b *Backlog, q *queue, limits Limits) *reader {
-	r := &reader{backlog: b, queue: q, since: s.turn(), at: q.tail}
+	r := s.readers.get(reader{backlog: b, queue: q, since: s.turn(), at: q.tail})
 	r.enrol(limits)
 	b.readers = append(b.readers, r)
 	s.touch(q)
@@ -104,8 +79,9 @@ func (s *Set) removeReader(r *reader) {
 	r.withdraw()
 	s.touch(r.queue)
 	if len(r.queue.cohorts) == 0 {
-		s.unlist(r.queue)
+		s.index.remove(r.queue)
 	}
+	s.readers.put(r)
 }
 
 // Inherit adds a stored message to b that was published before b followed it. Such messages must come in order
@@ -122,7 +98,7 @@ func (s *Set) Inherit(b *Backlog, m *message.Message) {
 		}
 	}
 	if own == nil && shared != nil {
-		own = s.addReader(b, s.newQueue(&queue{selector: shared.queue.selector, private: true}, position{}), shared.cohort.Limits)
+		own = s.addReader(b, s.newQueue(queue{selector: shared.queue.selector, private: true}, position{}), shared.cohort.Limits)
 	}
 	if own != nil {
 		s.push(own.queue, new(EntryOf(m)), m.Seq)
@@ -134,7 +110,6 @@ func (s *Set) Inherit(b *Backlog, m *message.Message) {
 func (s *Set) Moved(b *Backlog, budget Budget) {
 	for _, r := range b.readers {
 		s.release(r.queue, &budget)
-		r.queue.scanned = nil
 		s.plan(r.queue)
 	}
 	b.readers = slices.DeleteFunc(b.readers, func(r *reader) bool {

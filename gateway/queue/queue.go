@@ -113,9 +113,13 @@ type queue struct {
 
 	// These are not stored.
 	guards
-	scanned []Entry // the last that a Scanner has read, which are likely to be released next
-	due     int64
-	changed bool
+	due             int64
+	changed         bool
+	pushed, dropped bool // in this batch
+
+	// Most queues have one cohort, and this saves them two allocations.
+	firstCohort cohort
+	cohortSpace [1]*cohort
 }
 
 func (q *queue) entryAddress(turn uint64) history.Address {
@@ -128,6 +132,7 @@ func (q *queue) expiryAddress(time int64, turn uint64) history.Address {
 
 // push adds an entry at the tail.
 func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
+	q.pushed = true
 	q.tail.Load, q.tail.turn = q.tail.plus(loadOf(e.Size)), turn
 	if e.Delayed {
 		b.Pin(e.Seq)
@@ -167,8 +172,8 @@ func (q *queue) needed() position {
 	return first
 }
 
-// release removes the entries that no reader needs, and lets go of their messages.
-func (q *queue) release(b *history.Batch, budget *Budget) (found bool) {
+// release removes the entries that no reader needs, and lets go of their messages. It need not read those that are given.
+func (q *queue) release(b *history.Batch, known []Entry, budget *Budget) (found bool) {
 	needed := q.needed()
 	if q.head.Count == needed.Count || *budget <= 0 {
 		return false
@@ -188,8 +193,8 @@ func (q *queue) release(b *history.Batch, budget *Budget) (found bool) {
 		return budget.Spend(1) && q.head.Count < needed.Count
 	}
 	more := true
-	for i := 0; more && i < len(q.scanned) && q.scanned[i].end.Count == q.head.Count+1; i++ {
-		more = remove(&q.scanned[i])
+	for i := 0; more && i < len(known) && known[i].end.Count == q.head.Count+1; i++ {
+		more = remove(&known[i])
 	}
 	if more {
 		q.walk(b, q.head.turn, remove)

@@ -8,19 +8,19 @@ import (
 
 // Audience returns a bound on how many readers [Set.Recipients] looks at.
 func (s *Set) Audience(m *message.Message) (n int) {
-	for _, q := range s.match(m.Seq, m.Subject, m.Rank) {
+	for _, q := range s.index.match(m.Seq, m.Subject, m.Rank) {
 		for _, c := range q.cohorts {
 			n += len(c.readers)
 		}
 	}
-	return n + len(s.private.Match(s.matched[:0], m.Subject))
+	return n + len(s.index.matchPrivate(m.Subject))
 }
 
 // Recipients visits the consumers whose backlog has or had a message, among those that still read that queue.
 // Turn is that at which it joined the shared queues, if it has. Of the message, the data is not needed.
 func (s *Set) Recipients(records history.Records, m *message.Message, turn uint64, visit func(consumer uint64, unread bool)) {
 	scheduled := turn == 0 && IsScheduled(records, m)
-	for _, q := range s.match(m.Seq, m.Subject, m.Rank) {
+	for _, q := range s.index.match(m.Seq, m.Subject, m.Rank) {
 		for _, c := range q.cohorts {
 			for _, r := range c.readers {
 				if scheduled && r.follows() || r.since < turn && turn <= r.last().turn {
@@ -29,7 +29,7 @@ func (s *Set) Recipients(records history.Records, m *message.Message, turn uint6
 			}
 		}
 	}
-	for _, q := range s.private.Match(s.matched[:0], m.Subject) {
+	for _, q := range s.index.matchPrivate(m.Subject) {
 		if records.Get(q.entryAddress(m.Seq), func(*record.Reader) {}) {
 			r := q.cohorts[0].readers[0]
 			visit(r.backlog.Owner, m.Seq > r.floor().turn)

@@ -82,19 +82,18 @@ func (q *queue) AppendTo(dst []byte) []byte {
 	return dst
 }
 
-func readQueue(r *record.Reader, id uint64) *queue {
-	q := &queue{id: id}
+// read undoes [queue.AppendTo].
+func (q *queue) read(r *record.Reader) {
 	r.Flags(&q.private, &q.selector.ranked)
 	q.selector.rank, q.since, q.until, q.expiring = r.Rank(), r.Uint(), r.Uint(), r.Uint()
 	q.selector.pattern, q.selector.except, q.skip = subject.Pattern(r.Subject()), r.Patterns(), r.Patterns()
 	q.head, q.tail, q.delayed = readPosition(r), readPosition(r), readLoad(r)
-	q.cohorts = record.List(r, func() *cohort {
-		return &cohort{
+	for range r.Count() {
+		q.addCohort(cohort{
 			Limits: Limits{MaxAgeMS: r.Int(), MaxBytes: r.Int()}, oldest: r.Int(), floor: readPosition(r),
 			voids: voids{bytes: r.Int(), counted: r.Int(), again: r.Int(), counting: r.Uint(), misfit: r.Uint()},
-		}
-	})
-	return q
+		})
+	}
 }
 
 // AppendTo appends the stored form.
@@ -110,11 +109,11 @@ func (b *Backlog) AppendTo(dst []byte) []byte {
 	return dst
 }
 
-func readReader(stored *record.Reader) (r *reader, queueID uint64) {
+func readReader(stored *record.Reader) (r reader, queueID uint64) {
 	var closing bool
 	queueID = stored.Uint()
 	stored.Flags(&closing)
-	r = &reader{since: stored.Uint(), sifted: stored.Uint(), at: readPosition(stored), taken: readLoad(stored), swept: readMoment(stored)}
+	r = reader{since: stored.Uint(), sifted: stored.Uint(), at: readPosition(stored), taken: readLoad(stored), swept: readMoment(stored)}
 	if closing {
 		r.end = new(readPosition(stored))
 	}
@@ -125,9 +124,13 @@ func readReader(stored *record.Reader) (r *reader, queueID uint64) {
 // been through [Set.ReadBacklog], and [Set.Loaded] has been called.
 func LoadSet(store *history.Store) (*Set, error) {
 	s := NewSet()
+	s.loading = map[uint64]*queue{}
 	return s, errors.Join(
 		store.Each(history.QueueTotals, func(_ history.Address, r *record.Reader) { s.totals = readTotals(r) }),
-		store.Each(history.Queue, func(at history.Address, r *record.Reader) { s.byID[at.Owner] = readQueue(r, at.Owner) }),
+		store.Each(history.Queue, func(at history.Address, r *record.Reader) {
+			s.loading[at.Owner] = s.queues.get(queue{id: at.Owner})
+			s.loading[at.Owner].read(r)
+		}),
 	)
 }
 
@@ -135,8 +138,9 @@ func LoadSet(store *history.Store) (*Set, error) {
 func (s *Set) ReadBacklog(stored *record.Reader, b *Backlog, limits Limits) {
 	b.guarded = limits.MaxBytes == 0
 	for range stored.Count() {
-		r, id := readReader(stored)
-		if r.backlog, r.queue = b, s.byID[id]; r.queue == nil {
+		found, id := readReader(stored)
+		r := s.readers.get(found)
+		if r.backlog, r.queue = b, s.loading[id]; r.queue == nil {
 			stored.Damaged = true
 			return
 		}
@@ -147,16 +151,17 @@ func (s *Set) ReadBacklog(stored *record.Reader, b *Backlog, limits Limits) {
 
 // Loaded ends the loading, given each backlog with its allowance.
 func (s *Set) Loaded(backlogs iter.Seq2[*Backlog, int64]) error {
-	for _, q := range s.byID {
+	for _, q := range s.loading {
 		if slices.ContainsFunc(q.cohorts, func(c *cohort) bool { return len(c.readers) == 0 }) {
 			return fmt.Errorf("the readers of queue %d are missing", q.id)
 		}
 		if len(q.cohorts) > 0 {
-			s.list(q)
+			s.index.add(q)
 		}
 		s.entries += q.tail.Count - q.head.Count
 		s.plan(q)
 	}
+	s.loading = nil
 	for b, allowance := range backlogs {
 		b.allowance = allowance
 		b.share()

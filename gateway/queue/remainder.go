@@ -35,11 +35,11 @@ func (s *Set) remainderOf(q *queue, patterns subject.Set) *queue {
 	if same(q) {
 		return q
 	}
-	if i := slices.IndexFunc(s.byPattern[q.selector.pattern], same); i >= 0 {
-		return s.byPattern[q.selector.pattern][i]
+	if other := s.index.find(q.selector.pattern, same); other != nil {
+		return other
 	}
 	until := cmp.Or(q.until, s.batch.State().Head)
-	return s.newQueue(&queue{selector: q.selector, since: q.since, delayed: q.delayed, remainder: remainder{until, skip}}, position{})
+	return s.newQueue(queue{selector: q.selector, since: q.since, delayed: q.delayed, remainder: remainder{until, skip}}, position{})
 }
 
 // owes reports whether a message that is scheduled will come to b.

@@ -128,7 +128,7 @@ func (s *Set) Try() Trial {
 
 // Add counts a message in, and returns the consumer that has no room for it, or zero.
 func (t *Trial) Add(m *message.Message) (consumer uint64) {
-	for _, q := range t.set.match(0, m.Subject, m.Rank) {
+	for _, q := range t.set.index.match(0, m.Subject, m.Rank) {
 		if q.incoming == 0 {
 			t.queues = append(t.queues, q)
 		}

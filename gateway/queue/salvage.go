@@ -53,7 +53,7 @@ func (s Salvage) ReadBacklog(stored *record.Reader, records history.Records) *Re
 	for range stored.Count() {
 		r, id := readReader(stored)
 		part, last := remainingPart{after: r.at.through, through: math.MaxUint64}, position{turn: math.MaxUint64}
-		if q := s.set.byID[id]; q != nil {
+		if q := s.set.loading[id]; q != nil {
 			r.queue, part.selector = q, &q.selector
 			if last.Load = r.last().Load; !r.follows() || q.until != 0 {
 				last, part.through = r.last(), r.last().through

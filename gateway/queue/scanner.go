@@ -3,8 +3,6 @@ package queue
 import (
 	"cmp"
 	"fmt"
-
-	"github.com/tidegate/tidegate/history"
 )
 
 // An Order says which rank a [Scanner] takes first. Within a rank, it takes the oldest.
@@ -19,18 +17,18 @@ const (
 
 // A Scanner reads a backlog that has caught up, for one entry of the journal.
 type Scanner struct {
+	set     *Set
 	backlog *Backlog
-	batch   *history.Batch
 	budget  *Budget
 	order   Order
 	ahead   int       // how many entries it reads of a queue at once
 	buffers [][]Entry // by reader
 }
 
-// Scan returns a scanner for about as many messages as expected.
-func (b *Backlog) Scan(batch *history.Batch, budget *Budget, order Order, expected int) *Scanner {
+// Scan returns a scanner of b for about as many messages as expected.
+func (s *Set) Scan(b *Backlog, budget *Budget, order Order, expected int) *Scanner {
 	ahead := max(1, expected/max(1, len(b.readers)))
-	return &Scanner{backlog: b, batch: batch, budget: budget, order: order, ahead: ahead, buffers: make([][]Entry, len(b.readers))}
+	return &Scanner{set: s, backlog: b, budget: budget, order: order, ahead: ahead, buffers: make([][]Entry, len(b.readers))}
 }
 
 // Next takes the next message out of the backlog, unless there is none or the budget runs out on the way to it.
@@ -67,24 +65,37 @@ func (s *Scanner) fill(i int) bool {
 	for {
 		if len(*buffer) == 0 {
 			n := int(min(uint64(s.ahead), r.last().Count-r.at.Count))
-			s.ahead, *buffer = min(2*s.ahead, maxAhead), make([]Entry, 0, n)
-			r.queue.walk(s.batch, r.at.turn, func(e *Entry) bool {
-				*buffer = append(*buffer, *e)
-				return len(*buffer) < n
-			})
-			r.queue.scanned = *buffer
+			s.ahead, *buffer = min(2*s.ahead, maxAhead), s.read(r, n)
 		}
 		if len(*buffer) == 0 {
-			s.batch.Fail(fmt.Errorf("the entries of queue %d past turn %d are missing", r.queue.id, r.at.turn))
+			s.set.batch.Fail(fmt.Errorf("the entries of queue %d past turn %d are missing", r.queue.id, r.at.turn))
 			return false
 		}
-		if !r.hasTaken(s.batch, &(*buffer)[0]) {
+		if !r.hasTaken(s.set.batch, &(*buffer)[0]) {
 			return true
 		}
-		r.pass(s.batch, &(*buffer)[0])
+		r.pass(s.set.batch, &(*buffer)[0])
 		*buffer = (*buffer)[1:]
 		if !s.budget.Spend(1) {
 			return false
 		}
 	}
+}
+
+// read returns the next n entries of a reader. The caller must not change them, since
+// the readers that are at the same place share them, as a whole fleet does for one command.
+func (s *Scanner) read(r *reader, n int) []Entry {
+	if last := s.set.scanned[r.queue]; len(last) >= max(n, 1) && last[0].end.Count == r.at.Count+1 {
+		return last[:n]
+	}
+	entries := make([]Entry, 0, n)
+	r.queue.walk(s.set.batch, r.at.turn, func(e *Entry) bool {
+		entries = append(entries, *e)
+		return len(entries) < n
+	})
+	if s.set.scanned == nil {
+		s.set.scanned = map[*queue][]Entry{}
+	}
+	s.set.scanned[r.queue] = entries
+	return entries
 }

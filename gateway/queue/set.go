@@ -8,23 +8,23 @@ import (
 
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Set is all queues and the schedule. Its changes go into the batch between [Set.Begin] and [Set.End].
 type Set struct {
 	totals
-	byID      map[uint64]*queue
-	byPattern map[subject.Pattern][]*queue // those that take publishes
-	shared    subject.Index[*queue]        // the same
-	private   subject.Index[*queue]
-	agenda    *btree.BTreeG[*queue] // those that have a due time
-	entries   uint64
+	index   index
+	agenda  *btree.BTreeG[*queue] // those that have a due time
+	entries uint64
+	queues  pool[queue]
+	readers pool[reader]
+	loading map[uint64]*queue // by id, until [Set.Loaded]
 
+	// These belong to the batch.
 	batch   *history.Batch
 	stored  totals
 	changed []*queue
-	matched []*queue // scratch space of match
+	scanned map[*queue][]Entry // the last that a Scanner has read of each, which are likely to be read again or released next
 }
 
 type totals struct {
@@ -35,7 +35,7 @@ type totals struct {
 // NewSet returns an empty set.
 func NewSet() *Set {
 	sooner := func(a, b *queue) bool { return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.id, b.id)) < 0 }
-	return &Set{byID: map[uint64]*queue{}, byPattern: map[subject.Pattern][]*queue{}, agenda: btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true})}
+	return &Set{agenda: btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true})}
 }
 
 // Begin begins the changes of a batch.
@@ -43,23 +43,33 @@ func (s *Set) Begin(b *history.Batch) {
 	s.batch, s.stored = b, s.totals
 }
 
-// End stores what has changed, and returns the ids of those queues.
-func (s *Set) End() (ids []uint64) {
+// A Change is news for the readers of a queue.
+type Change struct {
+	Queue   uint64
+	Rank    message.Rank // which [Backlog.Urgency] gives for it
+	Dropped bool         // a cohort has dropped entries; otherwise the queue has only grown
+}
+
+// End stores what has changed, and returns what of that concerns readers.
+func (s *Set) End() (changes []Change) {
 	for _, q := range s.changed {
-		q.changed, ids = false, append(ids, q.id)
+		if q.pushed || q.dropped {
+			changes = append(changes, Change{Queue: q.id, Rank: q.selector.rank, Dropped: q.dropped})
+		}
+		q.changed, q.pushed, q.dropped = false, false, false
 		s.plan(q)
 		if at := (history.Address{Kind: history.Queue, Owner: q.id}); len(q.cohorts) > 0 || q.head.Count < q.tail.Count {
 			s.batch.Put(at, q)
 		} else {
 			s.batch.Remove(at)
-			delete(s.byID, q.id)
+			s.queues.put(q)
 		}
 	}
-	s.changed = nil
+	s.changed, s.scanned = nil, nil
 	if s.totals != s.stored {
 		s.batch.Put(history.Address{Kind: history.QueueTotals}, &s.totals)
 	}
-	return ids
+	return changes
 }
 
 func (s *Set) touch(q *queue) {
@@ -80,15 +90,6 @@ func (s *Set) plan(q *queue) {
 	}
 }
 
-// match returns the queues that take a message. They are valid until the next call.
-func (s *Set) match(seq uint64, name subject.Subject, rank message.Rank) []*queue {
-	if len(s.byPattern) == 0 {
-		return nil
-	}
-	s.matched = slices.DeleteFunc(s.shared.Match(s.matched[:0], name), func(q *queue) bool { return !q.takes(seq) || !q.selector.accepts(name, rank) })
-	return s.matched
-}
-
 // turn returns the newest.
 func (s *Set) turn() uint64 {
 	return s.batch.State().Head + s.schedule.released
@@ -97,7 +98,7 @@ func (s *Set) turn() uint64 {
 // Offer adds the newest message to the queues that select it, and returns its turn. That is
 // zero if none does, or if it goes to the schedule.
 func (s *Set) Offer(m *message.Message) (turn uint64) {
-	queues := s.match(m.Seq, m.Subject, m.Rank)
+	queues := s.index.match(m.Seq, m.Subject, m.Rank)
 	if m.Lapsed || len(queues) == 0 && m.DeliverAt == 0 {
 		return 0
 	}
@@ -128,7 +129,7 @@ func (s *Set) push(q *queue, e *Entry, turn uint64) {
 
 func (s *Set) release(q *queue, budget *Budget) {
 	before := q.head.Count
-	if q.release(s.batch, budget) {
+	if q.release(s.batch, s.scanned[q], budget) {
 		s.entries -= q.head.Count - before
 		s.touch(q)
 	}
@@ -137,11 +138,10 @@ func (s *Set) release(q *queue, budget *Budget) {
 // Holds is a [history.Batch.Holds] for the queues.
 func (s *Set) Holds(m *message.Message) bool {
 	holds := func(q *queue) bool { return q.holds(s.batch, m) }
-	if slices.ContainsFunc(s.match(m.Seq, m.Subject, m.Rank), holds) {
+	if slices.ContainsFunc(s.index.match(m.Seq, m.Subject, m.Rank), holds) {
 		return true
 	}
-	s.matched = s.private.Match(s.matched[:0], m.Subject)
-	return slices.ContainsFunc(s.matched, holds)
+	return slices.ContainsFunc(s.index.matchPrivate(m.Subject), holds)
 }
 
 // Due returns when [Set.Tidy] next has something to do, or zero.
@@ -158,7 +158,7 @@ func (s *Set) Tidy(now int64, marks Marks, budget Budget, released func(seq, tur
 	if due, own := s.schedule.due(), budget; due != 0 && due <= now {
 		s.schedule.release(s.batch, now, &own, func(e *Entry) {
 			released(e.Seq, s.turn())
-			for _, q := range s.match(e.Seq, e.Subject, e.Rank) {
+			for _, q := range s.index.match(e.Seq, e.Subject, e.Rank) {
 				if e.Seq > q.since {
 					q.delayed = q.delayed.minus(loadOf(e.Size))
 				}
@@ -192,5 +192,5 @@ func (s *Set) Delayed() Load {
 
 // Records returns about how many records the set has in the store.
 func (s *Set) Records() uint64 {
-	return uint64(len(s.byID)) + s.entries + s.schedule.waiting.Count
+	return uint64(s.queues.used) + s.entries + s.schedule.waiting.Count
 }

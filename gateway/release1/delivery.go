@@ -24,7 +24,7 @@ func (g *Engine) claim(e entry.Claim, local bool) error {
 		for _, m := range dealt {
 			d := consumer.Delivery{Worker: m.Worker, Attempt: m.Attempts, Receipt: consume.Receipt{Consumer: c.ID, Epoch: m.Epoch, Seq: m.Seq, Number: m.Receipt}}
 			g.batch.Release1.Message(c.ID, m.Seq, m.Copied, func(m *message.Message) {
-				d.Message = *m
+				d.Message = new(*m)
 				d.Message.Data = bytes.Clone(m.Data)
 			})
 			g.changes.Deliveries = append(g.changes.Deliveries, d)

@@ -52,6 +52,21 @@ func (x *Index[V]) Remove(p Pattern, v V) {
 	}
 }
 
+// Under returns the values that are filed under exactly p. The caller must not change the list.
+func (x *Index[V]) Under(p Pattern) []V {
+	if x == nil {
+		return nil
+	}
+	if p == "" {
+		return x.values
+	}
+	segment, rest := cut(string(p))
+	if segment == anyRest {
+		return x.below
+	}
+	return x.children[segment].Under(Pattern(rest))
+}
+
 // Empty reports whether nothing is filed.
 func (x *Index[V]) Empty() bool {
 	return len(x.values) == 0 && len(x.below) == 0 && len(x.children) == 0
