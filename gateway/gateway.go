@@ -175,7 +175,8 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.hub.Deliver(commit)
 	g.capacity.measureSubjects()
 	g.directory.Show(&commit.Consumers)
-	g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
+	urgentClaims := g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
+	g.yieldToFleet(urgentClaims)
 	g.Reports.watchers.wake(commit.Consumers.Reported)
 	g.drops.add(commit.Consumers.Dropped)
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/tidegate/tidegate/gateway/dispatch"
 	"github.com/tidegate/tidegate/internal/clock"
@@ -73,4 +74,12 @@ func (cs *Consumers) CountWorkers(names []string) []int {
 		counts[i] = cs.dispatcher.CountWorkers(id)
 	}
 	return counts
+}
+
+// yieldToFleet has compactions wait for about as long as it takes to get an urgent message out, if that goes to many.
+func (p *parts) yieldToFleet(urgentClaims int) {
+	const many, each = 1000, 80 * time.Microsecond
+	if urgentClaims >= many {
+		p.store.YieldCompactions(time.Duration(urgentClaims) * each)
+	}
 }

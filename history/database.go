@@ -22,6 +22,7 @@ type database struct {
 	slots     chan struct{}                // one is held by each read; closed with the store
 	viewSlot  chan struct{}                // likewise, for [Store.View]
 	compacted struct{ size, wanted int64 } // when Reclaim last did
+	yield     yield
 	damage    atomic.Pointer[DamagedError] // the first that was met
 }
 

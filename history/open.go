@@ -147,10 +147,11 @@ func (s *Store) start(created bool) error {
 // options are those of a store that is open to write.
 func (d *database) options() *pebble.Options {
 	failures := &failures{log: d.log}
-	options := pebbleOptions(trackedFS{FS: waitingFS{d.dir.fs, failures}, tracker: d.tracker, damaged: d.meet}, d.log)
+	options := pebbleOptions(trackedFS{FS: yieldingFS{waitingFS{d.dir.fs, failures}, &d.yield}, tracker: d.tracker, damaged: d.meet}, d.log)
 	options.Lock = d.lock
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: failures.pause,
+		WriteStallBegin: func(pebble.WriteStallBeginInfo) { d.yield.end() },
 		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.meet(damageOf(d.dir, info)) },
 	}
 	return options

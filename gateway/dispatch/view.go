@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -37,10 +38,11 @@ type pendingDelivery struct {
 	returnBy int64 // if it is unsent by then, it goes back, so that a timeout costs it no attempt
 }
 
-// Show brings the views and the workers up to date with a batch. Only the goroutine that applies calls it.
-func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) {
+// Show brings the views and the workers up to date with a batch, and returns how many urgent claims
+// are then to be proposed. Only the goroutine that applies calls it.
+func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) (urgentClaims int) {
 	if len(changes.Consumers)+len(changes.Queues) == 0 && !changes.Superseded {
-		return
+		return 0
 	}
 	pending := make([]pendingDelivery, len(changes.Deliveries))
 	var encoded push.Encoded
@@ -68,9 +70,9 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 			w.loss.Count, w.loss.Total = w.loss.Count+loss.Count, loss.Total
 		}
 	}
-	for id, c := range changes.Consumers {
+	for _, id := range slices.Sorted(maps.Keys(changes.Consumers)) { // as they lie in memory
 		if v := d.views[id]; v != nil {
-			d.update(v, c)
+			d.update(v, changes.Consumers[id])
 		}
 	}
 	for _, change := range changes.Queues {
@@ -80,6 +82,7 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 			}
 		}
 	}
+	return len(d.lanes[urgent].waiting)
 }
 
 // claimUnseen has a worker claim the first message of a consumer that had nothing to do, and reports whether it did.

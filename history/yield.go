@@ -1,0 +1,74 @@
+package history
+
+import (
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// maxYield is the longest that compactions wait at a time.
+const maxYield = time.Second
+
+// YieldCompactions has compactions leave the cores to more urgent work for a moment. They
+// wait for at most a third of the time, and never while writes wait for them.
+func (d *database) YieldCompactions(span time.Duration) {
+	d.yield.begin(min(span, maxYield))
+}
+
+// A yield holds back the writes of compactions. The zero value holds back none.
+type yield struct {
+	mu        sync.Mutex
+	until     time.Time
+	notBefore time.Time // of the next one
+}
+
+func (y *yield) begin(span time.Duration) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if now := time.Now(); !now.Before(y.notBefore) {
+		y.until, y.notBefore = now.Add(span), now.Add(3*span)
+	}
+}
+
+func (y *yield) end() {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.until = time.Time{}
+}
+
+func (y *yield) active() bool {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	return time.Now().Before(y.until)
+}
+
+// A yieldingFS makes the files of compactions obey a yield.
+type yieldingFS struct {
+	vfs.FS
+	yield *yield
+}
+
+func (fs yieldingFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := fs.FS.Create(path, category)
+	if err == nil && category == "pebble-compaction" {
+		file = yieldingFile{file, fs.yield}
+	}
+	return file, err
+}
+
+func (fs yieldingFS) Unwrap() vfs.FS {
+	return fs.FS
+}
+
+type yieldingFile struct {
+	vfs.File
+	yield *yield
+}
+
+func (f yieldingFile) Write(data []byte) (int, error) {
+	for f.yield.active() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return f.File.Write(data)
+}
