@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
@@ -182,5 +183,62 @@ func TestLargeChangesAreMadeInSteps(t *testing.T) {
 	}
 	if state := r.follow(entry.Trim{Through: r.Seq()}).State; state.Kept+state.Pinned > 0 {
 		t.Errorf("%d messages are kept, and %d pinned", state.Kept, state.Pinned)
+	}
+}
+
+func TestFullConsumersTakeWhatSupersedesTheirMessagesUpToAReserve(t *testing.T) {
+	r := withConsumers(t, 3, `{"subject":"/a","max_bytes":1024}`)
+	taken := func(supersedes ...subject.Pattern) (n int) {
+		publish := jobs(1, message.Message{})
+		publish.Items[0].Supersedes = supersedes
+		for n < 1000 && r.follow(publish).Outcomes[0].Err == nil {
+			n++
+		}
+		return n
+	}
+	cost := int(queue.Cost(jobs(1, message.Message{}).Items[0].Message.Size()))
+	plain := taken()
+	if n := taken("/b"); n != 0 {
+		t.Errorf("they took %d messages that cancel none of theirs", n)
+	}
+	if n, want := taken("/*"), (1024+64<<10)/cost-plain; n != want {
+		t.Errorf("they took %d messages that supersede, want %d", n, want)
+	}
+	if dealt := r.follow(claim(2, 10)).Consumers.Deliveries; len(dealt) != 1 || dealt[0].Receipt.Seq != r.Seq() {
+		t.Errorf("the worker got %+v, want only the last message", dealt)
+	}
+}
+
+func TestReadersAreToldOnlyOfMessagesThatComeOrAreDropped(t *testing.T) {
+	const settings = `{"subject":"/a","max_age":"1s"}`
+	r := withConsumers(t, 2, settings)
+	for _, step := range []struct {
+		entry entry.Entry
+		want  []queue.Change
+	}{
+		{entry.Define{Settings: must(wire.ParseSettings("third", []byte(settings)))}, nil},
+		{jobs(1, message.Message{}), []queue.Change{{Queue: 1}}},
+		{entry.Tidy{Time: 2}, nil},
+		{entry.Tidy{Time: 2000}, []queue.Change{{Queue: 1, Dropped: true}}},
+	} {
+		if got := r.follow(step.entry).Consumers.Queues; !slices.Equal(got, step.want) {
+			t.Errorf("%T: got %v, want %v", step.entry, got, step.want)
+		}
+	}
+}
+
+func TestConsumersThatClaimInOneBatchGetEachTheirOwnMessages(t *testing.T) {
+	r := withConsumers(t, 4, `{"subject":"/a"}`)
+	r.follow(jobs(3, message.Message{}), claim(2, 1))
+	var claims []entry.Entry
+	for i, limit := range []int{2, 1, 1, 3} {
+		claims = append(claims, entry.Claim{Consumer: uint64(i + 1), Time: 2, Workers: []entry.Worker{{ID: 1, Limit: limit}}})
+	}
+	var got []string
+	for _, d := range r.follow(claims...).Consumers.Deliveries {
+		got = append(got, fmt.Sprint(d.Receipt.Consumer, d.Receipt.Seq, d.Message.Seq))
+	}
+	if want := []string{"1 2 2", "2 1 1", "3 1 1", "4 1 1", "4 2 2", "4 3 3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

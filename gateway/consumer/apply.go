@@ -137,11 +137,29 @@ func (t *Table) CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) err
 		if exempt(&items[i]) {
 			continue
 		}
-		if id := trial.Add(&items[i].Message); id != 0 {
+		if id := trial.Add(&items[i].Message, t.reserveFor(items[i].Supersedes)); id != 0 {
 			return fault.AtIndex(i, errNoRoom(t.byID[id].settings, &items[i].Message))
 		}
 	}
 	return nil
+}
+
+// reserveFor lets a message into a full consumer whose messages it may cancel. To find out
+// how much it does cancel, apply would have to read the backlog of each such consumer.
+func (t *Table) reserveFor(supersedes subject.Set) queue.Reserve {
+	const least = 64 << 10
+	if len(supersedes) == 0 {
+		return nil
+	}
+	return func(id uint64) int64 {
+		s := t.byID[id].settings
+		for _, p := range s.Patterns() {
+			if slices.ContainsFunc(supersedes, p.Overlaps) {
+				return max(least, queue.Slack(s.MaxBytes))
+			}
+		}
+		return 0
+	}
 }
 
 func errNoRoom(s *consume.Settings, m *message.Message) error {

@@ -115,6 +115,17 @@ func (q *queue) full() *Backlog {
 	}
 }
 
+// pastReserve is full for a message that may use a reserve.
+func (q *queue) pastReserve(reserve Reserve) *Backlog {
+	q.grown()
+	for _, r := range q.overfull {
+		if b := r.backlog; b.free()+reserve(b.Owner) < 0 {
+			return b
+		}
+	}
+	return nil
+}
+
 // A Trial finds out whether messages fit, all of them together. Nothing else may use its set until it ends.
 type Trial struct {
 	set    *Set
@@ -126,14 +137,21 @@ func (s *Set) Try() Trial {
 	return Trial{set: s}
 }
 
-// Add counts a message in, and returns the consumer that has no room for it, or zero.
-func (t *Trial) Add(m *message.Message) (consumer uint64) {
+// A Reserve returns by how many bytes a message may take a consumer past its room.
+type Reserve func(consumer uint64) int64
+
+// Add counts a message in, and returns the consumer that has no room for it, or zero. The reserve may be nil.
+func (t *Trial) Add(m *message.Message, reserve Reserve) (consumer uint64) {
 	for _, q := range t.set.index.match(0, m.Subject, m.Rank) {
 		if q.incoming == 0 {
 			t.queues = append(t.queues, q)
 		}
 		q.incoming += Cost(m.Size())
-		if b := q.full(); b != nil {
+		b := q.full()
+		if b != nil && reserve != nil {
+			b = q.pastReserve(reserve)
+		}
+		if b != nil {
 			return b.Owner
 		}
 	}
