@@ -38,7 +38,7 @@ func (t *Table) Adopt(l *Legacy) {
 		for i := range l.Open {
 			m := &l.Open[i]
 			count(m)
-			if u.link(m); m.Worker == 0 {
+			if u.order.link(m); m.Worker == 0 {
 				u.stored.add(m)
 				continue
 			}
@@ -49,7 +49,7 @@ func (t *Table) Adopt(l *Legacy) {
 		for i := range l.Letters {
 			count(&l.Letters[i].Message)
 			u.deaths = max(u.deaths, l.Letters[i].Number)
-			u.addLetter(&l.Letters[i])
+			u.letters.add(&l.Letters[i])
 		}
 		for i := range l.Unread {
 			u.inherit(&l.Unread[i])

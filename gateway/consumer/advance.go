@@ -1,12 +1,8 @@
 package consumer
 
 import (
-	"fmt"
-
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/report"
-	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 // advance brings the consumer up to now, as far as the budget goes.
@@ -59,7 +55,7 @@ func (u *update) buryExpired() {
 // has reports whether the consumer has read a message already. That happens only to a delayed one: if it has
 // left two queues that were waiting for it, or has also found it in history while a clock was set back.
 func (u *update) has(e *queue.Entry) bool {
-	return e.Delayed && (u.flights.bySeq[e.Seq] != nil || u.stored.find(e.Seq) != nil || u.letter(e.Seq) != nil ||
+	return e.Delayed && (u.flights.bySeq[e.Seq] != nil || u.stored.find(e.Seq) != nil || u.letters.find(e.Seq) != nil ||
 		report.RowOf(u.batch, e.Seq, u.id()) != nil)
 }
 
@@ -103,14 +99,8 @@ func (u *update) takeOldestOpened() *Message {
 
 // takeOldestLetter returns nil only if the batch has failed.
 func (u *update) takeOldestLetter() *Message {
-	var l *Letter
-	u.batch.Walk(u.address(history.Dead, u.dead.from), func(at history.Address, r *record.Reader) bool {
-		u.dead.from, l = at.A, readLetter(r, at.A)
-		return false
-	})
-	if l == nil {
-		u.batch.Fail(fmt.Errorf("the dead letters of consumer %d are missing", u.id()))
-		return nil
+	if l := u.letters.oldest(); l != nil {
+		return u.takeLetter(l)
 	}
-	return u.takeLetter(l)
+	return nil
 }

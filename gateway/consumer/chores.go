@@ -72,13 +72,13 @@ func (u *update) reviewSome() {
 	slices.Sort(seqs)
 	for _, seq := range seqs {
 		if f := u.flights.bySeq[seq]; f != nil {
-			u.unlink(&f.Message)
-			u.link(&f.Message)
+			u.order.unlink(&f.Message)
+			u.order.link(&f.Message)
 			u.table.touchFlight(f)
 		} else if f := u.stored.expect(seq); f != nil {
 			m := u.take(f)
-			u.unlink(m)
-			u.link(m)
+			u.order.unlink(m)
+			u.order.link(m)
 			u.wait(m)
 		}
 	}
@@ -116,7 +116,7 @@ func (u *update) openSome() {
 	for u.backlog.Leaving() > 0 && u.budget.Spend(1) {
 		if e, ok := backlog.Next(); ok && !u.has(&e) {
 			m := u.read(&e)
-			u.link(m)
+			u.order.link(m)
 			u.wait(m)
 		}
 	}

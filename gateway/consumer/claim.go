@@ -98,7 +98,7 @@ func (u *update) nextUnread(backlog *queue.Scanner) *Message {
 		return nil
 	}
 	u.cancelEarlier(m)
-	if u.link(m); m.before != 0 {
+	if u.order.link(m); m.before != 0 {
 		u.wait(m)
 		return nil
 	}

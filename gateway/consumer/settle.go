@@ -64,7 +64,7 @@ func (u *update) find(seq uint64) (m *Message, take func() *Message) {
 	if f := u.stored.find(seq); f != nil {
 		return &f.Message, func() *Message { return u.take(f) }
 	}
-	if l := u.letter(seq); l != nil {
+	if l := u.letters.find(seq); l != nil {
 		return &l.Message, func() *Message { return u.takeLetter(l) }
 	}
 	return nil, nil
@@ -175,7 +175,7 @@ func (u *update) leave(worker uint64) {
 // redriveOrPurge returns how many dead letters it has changed. One that has expired or been superseded is not redriven.
 func (u *update) redriveOrPurge(e entry.DeadLetterAction) (n int) {
 	for _, seq := range e.Seqs {
-		switch l := u.letter(seq); {
+		switch l := u.letters.find(seq); {
 		case l == nil, e.Before > 0 && l.Number >= e.Before:
 			continue
 		case e.Redrive && (message.Expired(l.ExpiresAt, u.now) || u.table.marks.Cancelled(l.Subject, l.Seq)):

@@ -4,7 +4,6 @@ import (
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/internal/consume"
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 // A message that has been superseded ends when its consumer next comes to it: see [update.giveUp].
@@ -45,8 +44,7 @@ func (u *update) cancelEarlier(m *Message) {
 	if !u.settings.Ordered || u.opened.all.count == 0 || u.table.marks.Len() == 0 {
 		return
 	}
-	var seq uint64
-	u.batch.Get(u.lastAddress(m), func(r *record.Reader) { seq = r.Uint() })
+	seq := u.order.last(m)
 	for seq != 0 && u.flights.bySeq[seq] == nil && u.table.marks.Cancelled(m.Subject, seq) {
 		f := u.stored.expect(seq)
 		if f == nil || u.budget <= 0 {

@@ -88,7 +88,7 @@ func (t *Table) show(c *consumer) {
 // change lets f change a consumer, and keeps all that follows from it right.
 func (t *Table) change(c *consumer, now int64, f func(*update)) {
 	before := c.footprint()
-	f(&update{consumer: c, batch: t.batch, stored: openedStore{&c.opened, c, t.batch}, now: now, budget: entryBudget})
+	f(newUpdate(c, t.batch, now))
 	if !c.changed {
 		c.changed, t.changed = true, append(t.changed, c)
 	}

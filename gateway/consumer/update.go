@@ -5,17 +5,23 @@ import (
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 // An update is one entry's change to one consumer. It moves a message in two steps: read, land or
 // take gets it from where it was, and fly, wait, bury or forget puts it where it belongs.
 type update struct {
 	*consumer
-	batch  *history.Batch
-	stored openedStore
-	now    int64
-	budget queue.Budget
+	batch   *history.Batch
+	stored  openedStore
+	letters letterStore
+	order   subjectOrder
+	now     int64
+	budget  queue.Budget
+}
+
+func newUpdate(c *consumer, b *history.Batch, now int64) *update {
+	stored := openedStore{&c.opened, c, b}
+	return &update{consumer: c, batch: b, stored: stored, letters: letterStore{c, b}, order: subjectOrder{c, b, stored}, now: now, budget: entryBudget}
 }
 
 // read takes a message over from the backlog.
@@ -90,40 +96,22 @@ func (u *update) giveUp(m *Message) bool {
 // its seq nor its time can: messages die in any order, more than once, and by several clocks.
 func (u *update) bury(m *Message, reason consume.Reason, died int64) {
 	u.budget.Spend(recordWork)
-	u.unlink(m)
+	u.order.unlink(m)
 	u.deaths++
 	u.report(m, consume.Dead, died, nil)
-	u.addLetter(&Letter{Message: *m, Reason: reason, Died: died, Number: u.deaths})
-}
-
-func (u *update) addLetter(l *Letter) {
-	u.dead.add(l.Seq)
-	u.text += int64(len(l.Error))
-	u.batch.Pin(l.Seq)
-	u.batch.Put(u.address(history.Dead, l.Seq), l)
-}
-
-// letter returns a dead letter, or nil.
-func (u *update) letter(seq uint64) (l *Letter) {
-	if u.dead.count > 0 {
-		u.batch.Get(u.address(history.Dead, seq), func(r *record.Reader) { l = readLetter(r, seq) })
-	}
-	return l
+	u.letters.add(&Letter{Message: *m, Reason: reason, Died: died, Number: u.deaths})
 }
 
 // takeLetter gets the message of a dead letter.
 func (u *update) takeLetter(l *Letter) *Message {
 	u.budget.Spend(recordWork)
-	u.dead.count--
-	u.text -= int64(len(l.Error))
-	u.batch.Unpin(l.Seq)
-	u.batch.Remove(u.address(history.Dead, l.Seq))
+	u.letters.remove(l)
 	return &l.Message
 }
 
 // forget ends a message without a trace.
 func (u *update) forget(m *Message) {
-	u.unlink(m)
+	u.order.unlink(m)
 	u.bytes -= queue.Cost(m.Size)
 	u.grace = max(0, u.grace-queue.Cost(m.Size))
 }
