@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,8 +13,10 @@ import (
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // capacity refuses publishes before the node runs out of disk or of memory for snapshots. It does
@@ -27,12 +30,16 @@ type capacity struct {
 	diskFull     atomic.Bool
 	freeDisk     atomic.Int64
 	subjectBytes atomic.Int64
+	storedKeys   atomic.Int64
 	measuring    sync.Mutex // so that an older measure never overwrites a newer
+
+	subjects, keys fair.Reserve
 }
 
 func newCapacity(cfg *config.Config, store *history.Store, hub *fanout.Hub, log *slog.Logger) *capacity {
 	c := &capacity{config: cfg, store: store, hub: hub, log: log}
 	c.measureSubjects()
+	c.storedKeys.Store(int64(store.State().Keys))
 	_, _ = c.watchDisk(context.Background(), 0) // its task acts on the same again
 	return c
 }
@@ -63,6 +70,33 @@ func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
 	return false, nil
 }
 
+// check returns an error if there is no room for e, and otherwise writes into it how many keys it may leave.
+func (c *capacity) check(payer fair.Payer, e *entry.Publish) error {
+	if err := cmp.Or(c.checkDisk(), c.checkSubjects(payer, e.Items)); err != nil {
+		return err
+	}
+	c.allowKeys(payer, e)
+	return nil
+}
+
+// allowKeys lets e use the reserve of idempotency keys, if its payer may. The refusal
+// is left to apply, since only that knows which keys are repeats and need no room.
+func (c *capacity) allowKeys(payer fair.Payer, e *entry.Publish) {
+	used, limit := c.storedKeys.Load(), int64(e.MaxKeys)
+	if !fair.Near(used+int64(len(e.Items)), limit) {
+		return
+	}
+	var keys int64
+	for i := range e.Items {
+		if e.Items[i].Key != nil {
+			keys++
+		}
+	}
+	if keys > 0 && c.keys.Take(payer, keys, used, limit) {
+		e.MaxKeys = uint64(fair.Ceiling(limit))
+	}
+}
+
 // checkDisk returns an error if nothing more may be published.
 func (c *capacity) checkDisk() error {
 	if c.diskFull.Load() {
@@ -71,9 +105,11 @@ func (c *capacity) checkDisk() error {
 	return nil
 }
 
+// What a subject takes beside its name and data.
+const perSnapshot, perStub, perHistory = 300, 200, 200
+
 // measureSubjects estimates what is kept for each subject: its snapshot or the stub of one, and its place in history.
 func (c *capacity) measureSubjects() {
-	const perSnapshot, perStub, perHistory = 300, 200, 200
 	c.measuring.Lock()
 	defer c.measuring.Unlock()
 	sizes := c.hub.SnapshotSizes()
@@ -86,28 +122,47 @@ const (
 		"A message that needs no snapshot takes less with retained: false, and nothing if it also has qos: standard"
 )
 
-// checkSubjects refuses a new subject once those that exist have used up their memory.
-// Their snapshots may still grow, by a quarter in all.
-func (c *capacity) checkSubjects(items []entry.Item) error {
-	limit := int64(c.config.Limits.SnapshotBytes)
-	used := c.subjectBytes.Load()
-	if used < limit {
+// checkSubjects refuses a new subject once those that exist have used up their memory, unless the payer
+// may use the reserve. Their snapshots may still grow, by a quarter in all.
+func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
+	used, limit := c.subjectBytes.Load(), int64(c.config.Limits.SnapshotBytes)
+	if !fair.Near(used, limit) {
 		return nil
 	}
+	var added int64
+	first := -1 // that needs room
 	for i := range items {
-		m := &items[i].Message
-		var grows bool
-		switch v, stays := c.hub.Snapshot(m.Subject), m.Retained && !m.Deleted; {
-		case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
-		case v == nil || v.Expired():
-			grows = stays || items[i].Guaranteed && !c.store.Has(m.Subject)
-		case stays && used-limit > limit/4:
-			data, _ := v.Data()
-			grows = len(m.Data) > len(data)
-		}
-		if grows {
-			return fault.AtIndex(i, fault.Errorf(fault.StorageFull, "%s, so %q must wait; %s", subjectsFull, m.Subject, subjectsRemedy))
+		bytes, isNew := c.growth(&items[i])
+		added += bytes
+		if first < 0 && bytes > 0 && (isNew || used-limit > limit/4) {
+			first = i
 		}
 	}
-	return nil
+	if first < 0 || c.subjects.Take(payer, added, used, limit) || used < limit {
+		return nil
+	}
+	return fault.AtIndex(first, fault.Errorf(fault.StorageFull, "%s, so %q must wait; %s", subjectsFull, items[first].Message.Subject, subjectsRemedy))
+}
+
+// growth estimates what an item adds to the memory of subjects.
+func (c *capacity) growth(it *entry.Item) (bytes int64, isNew bool) {
+	m := &it.Message
+	v, stays := c.hub.Snapshot(m.Subject), m.Retained && !m.Deleted
+	switch {
+	case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
+		return 0, false
+	case v == nil || v.Expired():
+		if stays {
+			bytes += perSnapshot + int64(push.FrameSize(m))
+		}
+		if it.Guaranteed && !c.store.Has(m.Subject) {
+			bytes += perHistory
+		}
+		return bytes, true
+	case stays:
+		data, _ := v.Data()
+		return int64(max(len(m.Data)-len(data), 0)), false
+	default:
+		return 0, false
+	}
 }

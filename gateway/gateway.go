@@ -42,6 +42,7 @@ type Gateway struct {
 	Sources     *Sources
 	Revocations *revocation.Table
 	Counters    *Counters
+	Usage       *Usage
 
 	*parts
 	drops    *dropLog
@@ -61,6 +62,7 @@ type parts struct {
 	policy     *policy.Live
 	capacity   *capacity
 	tenants    *tenant.Table
+	usage      *Usage
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -101,6 +103,8 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(*cfg), stored.Members)}
 	g := &Gateway{parts: p, drops: &dropLog{log: log}, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
+	p.usage = newUsage(j)
+	g.Usage = p.usage
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
 	p.tenants = tenant.NewTable(store, p.policy.Load().Budgets)
 	if err := cmp.Or(store.Snapshots(p.restoreSnapshot), p.countTenants()); err != nil {
@@ -174,6 +178,7 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.tenants.Show(commit, time.Now())
 	g.hub.Deliver(commit)
 	g.capacity.measureSubjects()
+	g.capacity.storedKeys.Store(int64(commit.State.Keys))
 	g.directory.Show(&commit.Consumers)
 	urgentClaims := g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
 	g.yieldToFleet(urgentClaims)
@@ -189,7 +194,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(),
+	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(), g.usage.task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},

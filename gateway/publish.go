@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -13,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
@@ -32,11 +32,11 @@ type Publisher struct {
 // Publish publishes all of the drafts or none, and returns once they are as durable as
 // their QoS asks. An error that one draft caused has its index.
 func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft) ([]message.Result, error) {
-	e, err := p.check(ctx, caller, drafts)
-	if err != nil {
+	answer := journal.NewAnswer()
+	if err := p.PublishAsync(ctx, caller, drafts, true, answer.Give); err != nil {
 		return nil, err
 	}
-	outcome, err := journal.Commit(ctx, p.journal, hurried(e))
+	outcome, err := answer.Wait(ctx)
 	return outcome.Results, err
 }
 
@@ -45,23 +45,28 @@ func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []
 // Alone says that the caller has no other request under way, which this one must not pass.
 func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
+	if fault.HeldBack(err) {
+		p.usage.Add(caller.Payer(), fair.Use{Refusals: 1})
+	}
 	if err != nil {
 		return err
 	}
-	if alone {
-		return p.journal.Append(ctx, hurried(e), done)
-	}
-	return p.journal.Append(ctx, e, done)
+	return p.journal.Append(ctx, charged(caller, e, alone && hurries(e)), done)
 }
 
-// hurried makes a small publish urgent if each of its messages has a high priority, or supersedes others.
-func hurried(e entry.Publish) entry.Entry {
+// charged returns an entry as the journal takes it from a caller.
+func charged(caller *grant.Caller, e entry.Entry, urgent bool) entry.Entry {
+	if urgent {
+		e = entry.Urgent{Entry: e}
+	}
+	return entry.Charged{Entry: e, Payer: caller.Payer()}
+}
+
+// hurries reports whether a publish is small, and each of its messages has a high priority or supersedes others.
+func hurries(e entry.Publish) bool {
 	const maxBytes = 64 << 10
 	plain := func(it entry.Item) bool { return it.Message.Rank != message.HighRank && it.Supersedes == nil }
-	if slices.ContainsFunc(e.Items, plain) || e.Size() > maxBytes {
-		return e
-	}
-	return entry.Urgent{Entry: e}
+	return !slices.ContainsFunc(e.Items, plain) && e.Size() <= maxBytes
 }
 
 // KeyWindow returns the longest that an idempotency key is kept.
@@ -82,7 +87,7 @@ func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []me
 			return e, fault.AtIndex(i, err)
 		}
 	}
-	if err := cmp.Or(p.capacity.checkDisk(), p.capacity.checkSubjects(e.Items)); err != nil {
+	if err := p.capacity.check(caller.Payer(), &e); err != nil {
 		return e, err
 	}
 	p.charge(caller, e.Items)

@@ -10,18 +10,18 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/snapshot"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
+// A page has what this node has applied, so its caller comes after a [Gateway.Sync].
 type Reader struct {
 	*parts
 }
 
 // Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal.
-func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*fanout.Subscription, error) {
+func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s *fanout.Subscription, err error) {
 	if err := caller.MayRead(want.Patterns); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,17 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 			return nil, err
 		}
 	}
-	return r.hub.Subscribe(id, want, waker, out)
+	want.Payer = caller.Payer()
+	if want.Last == 0 {
+		turn := r.usage.Routing(want.Payer)
+		defer turn.End()
+		return r.hub.Subscribe(id, want, waker, out)
+	}
+	err = r.usage.Scan(ctx, want.Payer, func() (err error) {
+		s, err = r.hub.Subscribe(id, want, waker, out)
+		return err
+	})
+	return s, err
 }
 
 // listingBytes ends an answer: no message is added once it is this large.
@@ -57,23 +67,22 @@ func (l *listing) add(m *push.Encoded) bool {
 	return !l.more
 }
 
-// beginRead returns a state that has all that was acknowledged, on whichever node.
-func (r *Reader) beginRead(ctx context.Context, caller *grant.Caller, patterns subject.Set) (history.State, error) {
-	if err := caller.MayRead(patterns); err != nil {
-		return history.State{}, err
-	}
-	err := r.journal.Sync(ctx)
-	return r.hub.State(), err
-}
-
 // Snapshots returns a page of snapshots, none older than its cursor.
 func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.SnapshotQuery) (wire.SnapshotPage, error) {
-	state, err := r.beginRead(ctx, caller, q.Patterns)
-	if err != nil {
+	if err := caller.MayRead(q.Patterns); err != nil {
 		return wire.SnapshotPage{}, err
 	}
+	state := r.hub.State()
 	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
-	r.hub.WalkSnapshots(q.Patterns, q.After, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
+	for after, done := q.After, false; !done; {
+		err := r.usage.Scan(ctx, caller.Payer(), func() error {
+			after, done = r.hub.WalkSomeSnapshots(q.Patterns, after, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
+			return nil
+		})
+		if err != nil {
+			return wire.SnapshotPage{}, err
+		}
+	}
 
 	page := wire.SnapshotPage{Messages: list.messages, Cursor: message.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
 	if list.more {
@@ -85,11 +94,15 @@ func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.Sna
 // History returns a page of guaranteed messages. It fails with the reason for a resync
 // where a subscriber with the same cursor would get one.
 func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.HistoryQuery) (wire.HistoryPage, error) {
-	state, err := r.beginRead(ctx, caller, q.Patterns)
-	if err != nil {
+	if err := caller.MayRead(q.Patterns); err != nil {
 		return wire.HistoryPage{}, err
 	}
-	at, err := r.historyStart(&state, q)
+	state := r.hub.State()
+	var at message.Cursor
+	err := r.usage.Scan(ctx, caller.Payer(), func() (err error) {
+		at, err = r.historyStart(&state, q)
+		return err
+	})
 	if err != nil {
 		return wire.HistoryPage{}, err
 	}
@@ -98,14 +111,20 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.Histo
 	for at.Seq < state.Head && !list.more {
 		kept := len(list.messages)
 		wanted := history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}
-		reached, err := r.store.Read(wanted, func(m *message.Message) bool {
-			return list.add(new(push.Encode(m, message.Cursor{})))
+		var reached uint64
+		var gap bool
+		err := r.usage.Scan(ctx, caller.Payer(), func() (err error) {
+			reached, err = r.store.Read(wanted, func(m *message.Message) bool {
+				return list.add(new(push.Encode(m, message.Cursor{})))
+			})
+			// Without a cursor, the listing starts wherever history does when it is read.
+			gap = (q.Cursor != nil || kept > 0) && r.store.Gap(q.Patterns, at.Seq, at.Trims)
+			return err
 		})
 		if err != nil {
 			return wire.HistoryPage{}, err
 		}
-		// Without a cursor, the listing starts wherever history does when it is read.
-		if (q.Cursor != nil || kept > 0) && r.store.Gap(q.Patterns, at.Seq, at.Trims) {
+		if gap {
 			if kept == 0 {
 				return wire.HistoryPage{}, goneError(fault.HistoryTrimmed)
 			}

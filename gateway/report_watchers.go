@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 )
 
@@ -17,11 +18,11 @@ const (
 type reportWatchers struct {
 	mu     sync.Mutex
 	bySeq  map[uint64][]chan struct{}
-	byUser map[string]int
+	byUser map[fair.Payer]int
 	count  int
 }
 
-func (ws *reportWatchers) add(seq uint64, user string, changed chan struct{}) error {
+func (ws *reportWatchers) add(seq uint64, user fair.Payer, changed chan struct{}) error {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.count == maxWatchers || ws.byUser[user] == maxUserWatchers {
@@ -29,7 +30,7 @@ func (ws *reportWatchers) add(seq uint64, user string, changed chan struct{}) er
 			"a node lets %d requests wait for a report, and %d of one user; retry shortly, or leave out wait_ms", maxWatchers, maxUserWatchers)
 	}
 	if ws.bySeq == nil {
-		ws.bySeq, ws.byUser = map[uint64][]chan struct{}{}, map[string]int{}
+		ws.bySeq, ws.byUser = map[uint64][]chan struct{}{}, map[fair.Payer]int{}
 	}
 	ws.bySeq[seq] = append(ws.bySeq[seq], changed)
 	ws.byUser[user]++
@@ -37,7 +38,7 @@ func (ws *reportWatchers) add(seq uint64, user string, changed chan struct{}) er
 	return nil
 }
 
-func (ws *reportWatchers) remove(seq uint64, user string, changed chan struct{}) {
+func (ws *reportWatchers) remove(seq uint64, user fair.Payer, changed chan struct{}) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	ws.count--

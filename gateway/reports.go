@@ -8,6 +8,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/report"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
@@ -31,25 +32,26 @@ func newReports(p *parts) *Reports {
 }
 
 // Get returns a page of a delivery report. If the query asks it to wait, it does so only while stay reports true.
+// Its caller comes after a [Gateway.Sync].
 func (rs *Reports) Get(ctx context.Context, caller *grant.Caller, q wire.ReportQuery, stay func() bool) (wire.Report, error) {
 	const (
 		least = 50 * time.Millisecond // between two looks
 		most  = time.Second           // since time alone changes a report too
 	)
 	deadline := time.Now().Add(q.Wait)
-	if err := rs.check(ctx, caller, q.Seq); err != nil {
+	if err := rs.check(caller, q.Seq); err != nil {
 		return wire.Report{}, err
 	}
 	var changed chan struct{}
 	if q.Wait > 0 {
 		changed = make(chan struct{}, 1)
-		if err := rs.watchers.add(q.Seq, caller.User, changed); err != nil {
+		if err := rs.watchers.add(q.Seq, caller.Payer(), changed); err != nil {
 			return wire.Report{}, err
 		}
-		defer rs.watchers.remove(q.Seq, caller.User, changed)
+		defer rs.watchers.remove(q.Seq, caller.Payer(), changed)
 	}
 	for {
-		t, err := rs.tally(ctx, q.Seq)
+		t, err := rs.tally(ctx, caller.Payer(), q.Seq)
 		if err != nil {
 			return wire.Report{}, err
 		}
@@ -68,13 +70,10 @@ func (rs *Reports) Get(ctx context.Context, caller *grant.Caller, q wire.ReportQ
 	}
 }
 
-// check returns an error unless the caller may read a report, and brings this node up to date.
-func (rs *Reports) check(ctx context.Context, caller *grant.Caller, seq uint64) error {
+// check returns an error unless the caller may read a report.
+func (rs *Reports) check(caller *grant.Caller, seq uint64) error {
 	if rs.config.Delivery == message.Standard {
 		return errNoConsumers
-	}
-	if err := rs.journal.Sync(ctx); err != nil {
-		return err
 	}
 	switch state := rs.hub.State(); {
 	case state.Level < member.Shared:
@@ -123,7 +122,7 @@ func messageOf(seq uint64, h *report.Header) *message.Message {
 
 // tally returns a report as it is now. Large ones are gathered one at a time, in at most a quarter of
 // the time, since each holds up apply for a moment. Those who wait for the same one share it.
-func (rs *Reports) tally(ctx context.Context, seq uint64) (*tally, error) {
+func (rs *Reports) tally(ctx context.Context, payer fair.Payer, seq uint64) (t *tally, err error) {
 	const large = 2000
 	asked := time.Now()
 	h, audience, err := rs.header(seq)
@@ -131,7 +130,11 @@ func (rs *Reports) tally(ctx context.Context, seq uint64) (*tally, error) {
 		return nil, err
 	}
 	if audience < large {
-		return rs.gather(seq, h, clock.Millis())
+		err = rs.usage.Scan(ctx, payer, func() (err error) {
+			t, err = rs.gather(seq, h, clock.Millis())
+			return err
+		})
+		return t, err
 	}
 	var last *tally
 	select {
@@ -146,7 +149,7 @@ func (rs *Reports) tally(ctx context.Context, seq uint64) (*tally, error) {
 	if !wait.Sleep(ctx, time.Until(last.began.Add(4*last.took))) {
 		return nil, ctx.Err()
 	}
-	t, err := rs.gather(seq, h, clock.Millis())
+	t, err = rs.gather(seq, h, clock.Millis())
 	if err == nil {
 		last = t
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
@@ -20,7 +21,7 @@ type Sources struct {
 
 // Lease takes, renews or gives up the reading of a source, and returns its state.
 func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState, error) {
-	outcome, err := journal.Commit(ctx, s.journal, e)
+	outcome, err := journal.Commit(ctx, s.journal, entry.Urgent{Entry: e})
 	return outcome.Source, err
 }
 
@@ -50,11 +51,13 @@ func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item
 	if err := s.capacity.checkDisk(); err != nil {
 		return nil, &FullError{Shortage: ShortOfDisk, cause: err}
 	}
-	if err := s.capacity.checkSubjects(items); err != nil {
+	payer := fair.Payer{Kind: fair.Bridge, Name: e.Bridge}
+	if err := s.capacity.checkSubjects(payer, items); err != nil {
 		return nil, &FullError{Shortage: ShortOfSubjects, cause: err}
 	}
 	e.Publish = s.publisher.newPublish(items)
-	outcome, err := journal.Commit(ctx, s.journal, e)
+	s.capacity.allowKeys(payer, &e.Publish)
+	outcome, err := journal.Commit(ctx, s.journal, entry.Charged{Entry: e, Payer: payer})
 	switch {
 	case err == nil || fault.Public(err).Code != fault.StorageFull:
 		return outcome.Source, err

@@ -19,7 +19,7 @@ func (cs *Consumers) findOrCreate(ctx context.Context, caller *grant.Caller, nam
 	}
 	settings, err := template.Expand(user)
 	if err == nil && !settings.HasSink() {
-		_, err = journal.Commit(ctx, cs.journal, entry.Define{Settings: settings, If: entry.Absent})
+		_, err = journal.Commit(ctx, cs.journal, charged(caller, entry.Define{Settings: settings, If: entry.Absent}, true))
 	}
 	if err != nil {
 		return 0, nil, err

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"time"
@@ -47,7 +48,7 @@ func (p *Publisher) charge(caller *grant.Caller, items []entry.Item) {
 			if p.hub.State().Level < member.Shared {
 				return
 			}
-			id := digest([]byte(caller.User))
+			id := digest([]byte(cmp.Or(caller.User, "\x00"+caller.Payer().Name)))
 			publisher = binary.BigEndian.Uint64(id[:])>>8 | 1 // eight bytes as a uvarint
 		}
 		m := &items[i].Message

@@ -25,7 +25,7 @@ func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64
 	if err != nil {
 		return nil, err
 	}
-	return cs.dispatcher.Join(ctx, consumerID, current, dispatch.WorkerOptions{Channel: id, MaxInFlight: want.MaxInFlight, Waker: waker})
+	return cs.dispatcher.Join(ctx, consumerID, current, dispatch.WorkerOptions{Payer: caller.Payer(), Channel: id, MaxInFlight: want.MaxInFlight, Waker: waker})
 }
 
 // ConsumeFor adds a worker that delivers to the sink of a consumer, for as long as it has that sink.
@@ -39,7 +39,8 @@ func (cs *Consumers) ConsumeFor(ctx context.Context, sink consume.Sink, want wir
 
 // Settle passes a worker's verdict to the journal, with the drafts to publish if it is
 // the first ack. Unless it fails at once, done is called with the outcome; it must not block.
-func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume.Answer, drafts []message.Draft, done func(entry.Outcome)) (err error) {
+// Alone says that the caller has no publish under way, which the verdict must not pass.
+func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume.Answer, drafts []message.Draft, alone bool, done func(entry.Outcome)) (err error) {
 	if caller.Anonymous() {
 		return caller.MayConsume("")
 	}
@@ -63,7 +64,7 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 			return err
 		}
 	}
-	return cs.journal.Append(ctx, e, done)
+	return cs.journal.Append(ctx, charged(caller, e, alone && len(drafts) == 0), done)
 }
 
 // CountWorkers returns how many clients' workers each of the named consumers has on this node.

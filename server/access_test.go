@@ -43,6 +43,8 @@ var routeAccess = map[string]string{
 	"POST /v1/admin/retention/resume":          "/v1/admin/retention/resume",
 	"GET /v1/admin/backup":                     "/v1/admin/backup",
 	"GET /v1/admin/stats":                      "/v1/admin/stats",
+	"GET /v1/admin/callers":                    "/v1/admin/callers",
+	"GET /v1/admin/tenants":                    "/v1/admin/tenants",
 	"GET /v1/admin/connections":                "/v1/admin/connections",
 	"DELETE /v1/admin/connections/:connection": "/v1/admin/connections/x-1",
 	"GET /v1/admin/revocations":                "/v1/admin/revocations",

@@ -324,6 +324,22 @@ paths:
       responses:
         "200": {description: Each metric by its name, content: {application/json: {schema: {type: object, additionalProperties: {type: number}}}}}
         default: *error
+  /v1/admin/callers:
+    get:
+      operationId: listCallers
+      summary: List the callers who take most of this node, the heaviest first
+      security: *tokenOnly
+      parameters: [{name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 20}}]
+      responses:
+        "200":
+          description: The heaviest
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [node, callers]
+                properties: {node: {type: string}, callers: {type: array, items: {$ref: "#/components/schemas/Caller"}}}
+        default: *error
   /v1/admin/tenants:
     get:
       operationId: listTenants
@@ -451,6 +467,7 @@ components:
                   message: {type: string}
                   index: {type: integer, description: The message that failed a batch}
                   max_ttl_ms: {<<: *count, description: "The longest idempotency_ttl_ms, if a longer one was refused"}
+                  retry_after_ms: {<<: *count, description: "How long to wait before the same request may succeed, if it may"}
   schemas:
     # Names are bounded in bytes, which a schema cannot count. So beyond ASCII it allows what is sure to fit.
     Subject:
@@ -718,6 +735,23 @@ components:
           description: Those in force. One that is left out is not set
           required: [max_age_ms]
           properties: {max_age_ms: *count, max_bytes: *count, max_subjects: *count, publish_rate: *count}
+    Caller:
+      type: object
+      description: Rates are for each second, over the last five to ten
+      required: [kind, name, share, connections, subscription_bytes, inbound_bytes, outbound_bytes, queued_bytes, publish_rate, read_rate, refusal_rate, cores]
+      properties:
+        kind: {type: string, enum: [user, address, bridge], description: An address stands for its callers without a token}
+        name: {type: string}
+        share: {type: number, description: "The largest part that it has of any limit, from 0 to 1"}
+        connections: *count
+        subscription_bytes: {<<: *count, description: Of limits.subscription_bytes}
+        inbound_bytes: {<<: *count, description: Of limits.inbound_bytes}
+        outbound_bytes: {<<: *count, description: Of limits.outbound_bytes}
+        queued_bytes: {<<: *count, description: Accepted and not yet stored}
+        publish_rate: {type: number, description: Messages}
+        read_rate: {type: number, description: Reads and new subscriptions}
+        refusal_rate: {type: number, description: Requests that a limit turned away}
+        cores: {type: number, description: "Time spent on its long requests, catch-ups and searches"}
     Connection:
       type: object
       required: [connection, transport, user, address, since, subscriptions]

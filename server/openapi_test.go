@@ -131,6 +131,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{404, "DELETE", "/v1/admin/nodes/{node}", "host:1", ""},
 		{200, "POST", "/v1/admin/retention/resume", "", ""},
 		{200, "GET", "/v1/admin/stats", "", ""},
+		{200, "GET", "/v1/admin/callers", "", ""},
 		{200, "GET", "/v1/admin/connections", "", ""},
 		{200, "DELETE", "/v1/admin/connections/{connection}", n.connections("")[0].Connection, ""},
 		{200, "POST", "/v1/admin/revocations", "", `{"user":"a"}`},

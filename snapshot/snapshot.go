@@ -209,8 +209,7 @@ func (s *Store) Sizes() Sizes {
 // Walk visits the versions that the selected subjects had at a position, deletions
 // included, and pauses like [subject.Table.Walk]. Where that version has been
 // forgotten, it visits the oldest that is still known.
-func (s *Store) Walk(set subject.Set, after subject.Subject, position uint64, visit func(*Version) bool) (last subject.Subject, done bool) {
-	const effort = 2048 // some tens of microseconds under the owner's lock
+func (s *Store) Walk(set subject.Set, after subject.Subject, position uint64, effort int, visit func(*Version) bool) (last subject.Subject, done bool) {
 	return s.latest.Walk(set, after, effort, func(_ subject.Subject, v *Version) bool {
 		for v != nil && v.recent && v.Position > position {
 			v = v.replaced

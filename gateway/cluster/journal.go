@@ -88,7 +88,7 @@ func (j *streamJournal) Append(ctx context.Context, e entry.Entry, done func(ent
 func (j *streamJournal) Sync(ctx context.Context) error {
 	select {
 	case <-j.enrolled:
-		return j.commit(ctx, entry.Barrier{})
+		return j.Barrier(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -117,7 +117,7 @@ func (j *streamJournal) Run(ctx context.Context, apply journal.Apply) error {
 	case <-running.Done():
 	case <-ctx.Done():
 		last, cancel := context.WithTimeout(running, lastAnswers)
-		_ = j.commit(last, entry.Barrier{}) // whatever it leaves unanswered fails below
+		j.finish(last)
 		cancel()
 	}
 	stop()
@@ -128,6 +128,16 @@ func (j *streamJournal) Run(ctx context.Context, apply journal.Apply) error {
 	}
 	j.Abandon()
 	return err
+}
+
+// finish waits until all that was accepted is answered, or ctx ends.
+func (j *streamJournal) finish(ctx context.Context) {
+	for {
+		waiting := j.Waiting()
+		if j.Barrier(ctx) != nil || !waiting {
+			return
+		}
+	}
 }
 
 // send puts the waiting entries into the stream, one envelope at a time so that none overtakes another.

@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
@@ -52,6 +53,7 @@ var (
 
 // WorkerOptions say what kind of worker joins a consumer.
 type WorkerOptions struct {
+	Payer       fair.Payer
 	Channel     int64        // the id on its frames
 	Sink        consume.Sink // that it delivers to, for as long as the consumer has it; none for a client's worker
 	MaxInFlight int          // zero leaves it to the consumer
@@ -68,7 +70,8 @@ func (d *Dispatcher) Join(ctx context.Context, id uint64, current *consume.Setti
 		channel: options.Channel, waker: options.Waker, limit: cmp.Or(options.MaxInFlight, consumer.NoLimit),
 	}
 	d.add(id, w) // first, since it is the batch with the entry that shows the consumer to the view
-	if _, err := journal.Commit(ctx, d.journal, entry.Join{Consumer: id, Time: clock.Millis(), Worker: w.id}); err != nil {
+	join := entry.Urgent{Entry: entry.Join{Consumer: id, Time: clock.Millis(), Worker: w.id}}
+	if _, err := journal.Commit(ctx, d.journal, entry.Charged{Entry: join, Payer: options.Payer}); err != nil {
 		w.Close()
 		return nil, err
 	}

@@ -61,14 +61,20 @@ func (c *catchUp) replayFollows() bool {
 	return c.sub.place.missedMessage() && c.sub.replays() && !c.resyncFollows
 }
 
-// fetchSnapshots sends a page of snapshots to a reader that is behind already. It first asks
+// fetchSnapshots sends a page of snapshots. For a reader that is behind already, it first asks
 // whether retention has spoilt the next replay, which can take too long for the hub's lock.
 func (c *catchUp) fetchSnapshots(out *push.Buffer) {
 	s := c.sub
-	c.resyncFollows = s.hub.history.Gap(s.Patterns(), s.place.next.after, 0)
+	if c.askGap {
+		c.resyncFollows = s.hub.history.Gap(s.Patterns(), s.place.next.after, 0)
+	}
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
-	if !s.closed {
-		c.drainSnapshots(out)
+	if s.closed {
+		return
+	}
+	s.place.giveUpSpared(&s.hub.tail)
+	if c.askGap || !c.replayFollows() { // or it has fallen behind just now, and the next fetch asks
+		c.drainSnapshots(out, walkEffort)
 	}
 }

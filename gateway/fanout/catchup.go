@@ -8,6 +8,14 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
+// How many subjects a step of a catch-up may compare with a pattern. A Drain runs on a writer that all
+// callers share, so a search that finds little is left to Fetch, which its payer waits a turn for.
+const (
+	drainEffort = 256
+	walkEffort  = 2048 // some tens of microseconds under the hub's lock
+	tailEffort  = 16 << 10
+)
+
 // A catchUp brings a subscription to a fixed head, whether it is new, has returned or
 // fell behind: first the guaranteed messages that it wants, then the snapshots as of
 // that head, then synced. It works in pages and holds nothing between them.
@@ -20,8 +28,10 @@ type catchUp struct {
 	since   uint64          // or only those that changed after this position
 	except  *ahead          // and that the catch-up before has not sent
 	visited subject.Subject // how far the snapshots have come
+	sparse  bool            // finding them is more work than sending them
 
 	// For a reader that falls behind meanwhile.
+	askGap        bool // the next fetch must learn resyncFollows
 	resyncFollows bool // retention has taken a message that it missed
 	incomplete    bool // a snapshot waits for the next catch-up, and so must synced
 	continuesFull bool // this completes a full catch-up, whose synced is still owed
@@ -29,7 +39,7 @@ type catchUp struct {
 
 func emptyCatchUp(s *Subscription, head message.Cursor, position uint64) *catchUp {
 	r := replay{hub: s.hub, feed: s.place.feed, frames: &s.frames, head: head, from: head.Seq, through: head.Seq, at: head}
-	return &catchUp{sub: s, replay: r, position: position, since: position}
+	return &catchUp{sub: s, replay: r, position: position, since: position, sparse: len(s.Patterns()) > drainEffort/4}
 }
 
 // resync gives up the replay, and says so. The reader counts mentions afresh from here,
@@ -46,6 +56,7 @@ func (c *catchUp) resync(reason fault.Code, out *push.Buffer) {
 
 // drain sends the next page. The caller holds the hub's read lock.
 func (c *catchUp) drain(out *push.Buffer) push.Status {
+	c.sub.place.giveUpSpared(&c.sub.hub.tail)
 	switch {
 	case !c.replay.done():
 		status, trimmed := c.replay.drain(out)
@@ -55,10 +66,13 @@ func (c *catchUp) drain(out *push.Buffer) push.Status {
 		return status
 	case !c.full && c.since == c.position:
 		c.end(out)
-	case c.replayFollows():
-		return push.NeedsDisk
+	case c.sparse || c.replayFollows():
+		c.askGap = c.replayFollows()
+		return push.NeedsFetch
 	default:
-		c.drainSnapshots(out)
+		before := out.Messages
+		c.drainSnapshots(out, drainEffort)
+		c.sparse = out.Room() > 0 && out.Messages-before < drainEffort/16
 	}
 	return push.Ready
 }
@@ -77,11 +91,11 @@ func (c *catchUp) fetch(out *push.Buffer) error {
 }
 
 // drainSnapshots sends the next page of snapshots, and ends the catch-up after the last.
-func (c *catchUp) drainSnapshots(out *push.Buffer) {
+func (c *catchUp) drainSnapshots(out *push.Buffer, effort int) {
 	s, snapshots := c.sub, &c.sub.hub.snapshots
 	limit := c.aheadLimit()
 	var sentAhead, done bool
-	c.visited, done = snapshots.Walk(s.Patterns(), c.visited, c.position, func(v *snapshot.Version) bool {
+	c.visited, done = snapshots.Walk(s.Patterns(), c.visited, c.position, effort, func(v *snapshot.Version) bool {
 		switch {
 		case v.Position <= c.position:
 			if c.owes(v) {

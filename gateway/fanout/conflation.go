@@ -23,6 +23,7 @@ func (s *Subscription) drainRound(out *push.Buffer) push.Status {
 	if c.resting.Load() {
 		return push.Idle
 	}
+	s.place.giveUpSpared(&s.hub.tail)
 	if c.through == 0 {
 		c.through = s.hub.tail.position
 	}

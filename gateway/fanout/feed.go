@@ -3,6 +3,7 @@ package fanout
 import (
 	"sync"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -11,6 +12,7 @@ import (
 // All subscriptions to that set share it, so a message is routed once however many they are.
 type feed struct {
 	patterns subject.Set
+	payer    fair.Payer // its first subscriber
 	users    int
 	last     *link
 
@@ -19,11 +21,17 @@ type feed struct {
 	waiting []*place // those that have been given the whole chain
 }
 
+// owes reports whether a subscription has yet to pass some link of f. The caller holds the hub's write lock.
+func (f *feed) owes() bool {
+	return len(f.waiting) < f.users
+}
+
 // A link stands for one message in one feed. It outlives its item, and then still
 // says where a subscription that fell behind has to start.
 type link struct {
-	item     *item // nil once evicted
+	item     *item // nil once it is cut
 	next     *link
+	feed     *feed
 	position uint64
 	after    uint64 // the head's seq just before this message
 }
@@ -35,14 +43,14 @@ type feeds struct {
 	matched []*feed // scratch space of route
 }
 
-func (fs *feeds) join(patterns subject.Set) *feed {
+func (fs *feeds) join(patterns subject.Set, payer fair.Payer) *feed {
 	key := patterns.Key()
 	f := fs.byKey[key]
 	if f == nil {
 		if fs.byKey == nil {
 			fs.byKey = make(map[string]*feed)
 		}
-		f = &feed{patterns: patterns}
+		f = &feed{patterns: patterns, payer: payer}
 		fs.byKey[key] = f
 		for _, p := range patterns {
 			fs.index.Add(p, f)
@@ -79,7 +87,7 @@ func (fs *feeds) route(it *item, after uint64, woken []push.Waker) []push.Waker 
 			continue // matched by a second pattern of the same set
 		}
 		l := &it.links[i]
-		*l = link{item: it, position: it.Position, after: after}
+		*l = link{item: it, feed: f, position: it.Position, after: after}
 		if f.last != nil && f.last.item != nil {
 			f.last.next = l
 		}
@@ -129,4 +137,12 @@ func (p *place) standAtHead() {
 // missedMessage reports whether a message was evicted before p had passed it.
 func (p *place) missedMessage() bool {
 	return p.next != nil && p.next.item == nil
+}
+
+// giveUpSpared has p miss a message that the tail has only spared. The versions of the snapshots that
+// go with that one are gone, so only a subscription that sends nothing but updates can use it.
+func (p *place) giveUpSpared(t *tail) {
+	if l := p.next; l != nil && l.item != nil && l.position <= t.evicted {
+		p.next = &link{position: l.position, after: l.after}
+	}
 }

@@ -85,7 +85,7 @@ func (l *timeline) follow(want push.Subscribe) *follower {
 
 func (f *follower) step() push.Status {
 	status := f.Drain(&f.out)
-	if status == push.NeedsDisk {
+	if status == push.NeedsFetch {
 		testkit.Must(0, f.Fetch(&f.out))
 	}
 	f.read()

@@ -69,7 +69,7 @@ func sendShared(p *place, f *framer, out *push.Buffer) {
 func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
 	from, memory := endOf(out), r.frames[:0]
 	*r = frameCache{id: f.id, encoder: out.Encoder}
-	for l := first; l != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
+	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
 		f.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)
 	}

@@ -108,10 +108,10 @@ func (h *Hub) show(after history.State) {
 		}
 		h.tail.push(it)
 	}
-	for h.tail.bytes > h.tail.budget {
-		if it := h.tail.evict(); it.retained {
+	h.tail.trim(func(it *item) {
+		if it.retained {
 			h.snapshots.Settle(&it.Version)
 		}
-	}
+	})
 	h.state = after
 }

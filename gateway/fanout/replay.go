@@ -44,36 +44,42 @@ func (r *replay) drain(out *push.Buffer) (status push.Status, trimmed bool) {
 	if r.gapIsCheap() && r.fromCache(out) {
 		return push.Ready, false
 	}
-	r.keepPage(out, func() { status, trimmed = r.fromTail(out) })
+	r.keepPage(out, func() { status, trimmed = r.fromTail(out, drainEffort) })
 	return status, trimmed
 }
 
-// fetch is like drain, but waits for the store and needs no lock.
+// fetch is like drain, but searches longer, and waits for the store. The caller holds no lock.
 func (r *replay) fetch(out *push.Buffer) (trimmed bool, err error) {
-	if !r.fromCache(out) {
-		r.keepPage(out, func() { trimmed, err = r.fromDisk(out) })
+	if r.fromCache(out) {
+		return false, nil
 	}
+	r.keepPage(out, func() {
+		var status push.Status
+		r.hub.mu.RLock()
+		status, trimmed = r.fromTail(out, tailEffort)
+		r.hub.mu.RUnlock()
+		if status == push.NeedsFetch {
+			trimmed, err = r.fromDisk(out)
+		}
+	})
 	return trimmed, err
 }
 
-// maxCompared bounds the comparisons of a subject with a pattern under the read lock.
-const maxCompared = 16 << 10
-
-// gapIsCheap reports whether the store can tell, within that bound, if the replay has a gap.
+// gapIsCheap reports whether the store can tell, in a moment, if the replay has a gap.
 // For a wildcard it looks at the mark of every subject that was trimmed past the cursor.
 func (r *replay) gapIsCheap() bool {
-	return (r.head.Seq-r.at.Seq)*uint64(len(r.feed.patterns)) <= maxCompared || r.feed.patterns.Exact()
+	return (r.head.Seq-r.at.Seq)*uint64(len(r.feed.patterns)) <= tailEffort || r.feed.patterns.Exact()
 }
 
 // fromTail replays from memory where that is possible and cheaper than the index on disk.
-func (r *replay) fromTail(out *push.Buffer) (_ push.Status, trimmed bool) {
+func (r *replay) fromTail(out *push.Buffer, effort int) (_ push.Status, trimmed bool) {
 	items, ok := r.hub.tail.between(r.at.Seq, r.head.Seq)
 	if !ok || r.at.Trims != 0 { // the tail does not know the holes of history
-		return push.NeedsDisk, false
+		return push.NeedsFetch, false
 	}
-	missed, found := r.missedVersions(make([]*snapshot.Version, 0, 128), len(items))
-	if !found && len(items)*len(r.feed.patterns) > maxCompared {
-		return push.NeedsDisk, false
+	missed, found := r.missedVersions(make([]*snapshot.Version, 0, 128), min(effort, len(items)))
+	if !found && len(items)*len(r.feed.patterns) > effort {
+		return push.NeedsFetch, false
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
 	if r.at.Seq == r.from && r.hub.history.Gap(r.feed.patterns, r.at.Seq, 0) {

@@ -30,7 +30,7 @@ type sharer struct {
 func (r *sharer) step(t *testing.T, history []message.Message) push.Status {
 	r.out.Bytes = r.out.Bytes[:0]
 	status := r.Drain(&r.out)
-	if status == push.NeedsDisk {
+	if status == push.NeedsFetch {
 		testkit.Must(0, r.Fetch(&r.out))
 	}
 	const longestFrame = 250

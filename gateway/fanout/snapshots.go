@@ -58,12 +58,19 @@ func (h *Hub) TakeFirstExpiry() int64 {
 // WalkSnapshots visits the latest snapshots until visit returns false. It calls visit under
 // the read lock, which it releases now and then.
 func (h *Hub) WalkSnapshots(patterns subject.Set, after subject.Subject, visit func(*snapshot.Version) bool) {
-	for done, wanted := false, true; !done && wanted; {
-		h.mu.RLock()
-		after, done = h.snapshots.Walk(patterns, after, math.MaxUint64, func(v *snapshot.Version) bool {
-			wanted = v.Deleted || visit(v)
-			return wanted
-		})
-		h.mu.RUnlock()
+	for done := false; !done; {
+		after, done = h.WalkSomeSnapshots(patterns, after, visit)
 	}
+}
+
+// WalkSomeSnapshots is one step of [Hub.WalkSnapshots]. Unless that is done, it goes on after last.
+func (h *Hub) WalkSomeSnapshots(patterns subject.Set, after subject.Subject, visit func(*snapshot.Version) bool) (last subject.Subject, done bool) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	wanted := true
+	last, done = h.snapshots.Walk(patterns, after, math.MaxUint64, walkEffort, func(v *snapshot.Version) bool {
+		wanted = v.Deleted || visit(v)
+		return wanted
+	})
+	return last, done || !wanted
 }

@@ -18,7 +18,7 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 	}
 
 	h.mu.Lock()
-	s.place.feed = h.feeds.join(want.Patterns)
+	s.place.feed = h.feeds.join(want.Patterns, want.Payer)
 	c := s.beginCatchUp()
 	state := h.state
 	h.mu.Unlock()

@@ -80,7 +80,7 @@ func (s *Subscription) setBehind(behind bool) {
 }
 
 // Drain adds the frames that s is owed to out, until out is full. It never waits for
-// the disk, and its work is bounded.
+// the disk, and does little work beyond making frames.
 func (s *Subscription) Drain(out *push.Buffer) push.Status {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
@@ -101,8 +101,8 @@ func (s *Subscription) Drain(out *push.Buffer) push.Status {
 	return s.follow(out, math.MaxUint64)
 }
 
-// Fetch adds one page of a catch-up to out, waiting for the store. Call it when
-// [Subscription.Drain] says [push.NeedsDisk]; the subscription is then [push.Ready].
+// Fetch adds one page of a catch-up to out, which may take long or wait for the store. Call it when
+// [Subscription.Drain] says [push.NeedsFetch]; the subscription is then [push.Ready].
 func (s *Subscription) Fetch(out *push.Buffer) error {
 	return s.catchUp.fetch(out)
 }

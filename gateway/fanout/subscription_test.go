@@ -36,7 +36,7 @@ func subscribe(n *node, want push.Subscribe) *reader {
 func (r *reader) drainAll() (frames []testkit.Frame) {
 	for status := push.Ready; status != push.Idle; {
 		status = r.Drain(&r.out)
-		if status == push.NeedsDisk {
+		if status == push.NeedsFetch {
 			testkit.Must(0, r.Fetch(&r.out))
 		}
 	}
@@ -83,7 +83,7 @@ func TestReplayForManyPatternsIsNotMatchedUnderTheLock(t *testing.T) {
 
 	for range 3 { // the last finds a page that was kept
 		r := subscribe(n, push.Subscribe{Patterns: subject.NewSet(patterns...), Cursor: &cursor})
-		if status := r.Drain(&r.out); status != push.NeedsDisk {
+		if status := r.Drain(&r.out); status != push.NeedsFetch {
 			t.Errorf("a million comparisons were made in Drain, which says %d", status)
 		}
 		testkit.WantOutline(t, r.drainAll(), "subscribed", "recovered /s/7/x 1", "synced full")

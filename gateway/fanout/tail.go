@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -17,13 +18,18 @@ type item struct {
 // What an item and each of its links cost beside the message itself.
 const (
 	itemCost = 232
-	linkCost = 32
+	linkCost = 40
 )
 
 // The tail is the most recent messages, bounded in bytes. Live subscriptions read from it.
+//
+// A flood of messages would push out those of quiet subjects before their subscribers have had them. So one
+// that leaves while it may still be owed is spared: it stays in its feeds, charged to a subscriber. Up to a
+// quarter of the budget is spared messages, and the subscriber who has most loses its oldest first.
 type tail struct {
 	budget int64
-	bytes  int64
+	bytes  int64 // of the items
+	spared fair.Ledger[*item]
 
 	items      []*item // oldest first
 	guaranteed []*item // those with a seq, which are consecutive
@@ -33,7 +39,7 @@ type tail struct {
 	unretained map[subject.Subject]*item
 
 	position uint64 // of the last message applied
-	evicted  uint64 // no message up to this position is left
+	evicted  uint64 // no message up to this position is left among the items
 }
 
 func newTail(budget int64) tail {
@@ -54,7 +60,26 @@ func (t *tail) push(it *item) {
 	}
 }
 
-// evict drops the oldest item. A subscription that has yet to send it finds its link cut.
+// trim keeps to the budget, and passes each item that leaves to evicted.
+func (t *tail) trim(evicted func(*item)) {
+	for t.bytes+t.spared.Total() > t.budget {
+		if t.spared.Total() > t.budget/4 {
+			h, _ := t.spared.Heaviest()
+			t.spared.Remove(h)
+			h.Owner.cutLinks()
+			continue
+		}
+		it := t.evict()
+		evicted(it)
+		if f := it.owingFeed(); f != nil {
+			t.spared.Add(&fair.Holding[*item]{Owner: it}, f.payer, int64(it.cost))
+		} else {
+			it.cutLinks()
+		}
+	}
+}
+
+// evict drops the oldest item.
 func (t *tail) evict() *item {
 	it := popFront(&t.items)
 	t.bytes -= int64(it.cost)
@@ -65,11 +90,26 @@ func (t *tail) evict() *item {
 	if !it.retained && it.Superseded == 0 {
 		delete(t.unretained, it.Subject)
 	}
+	return it
+}
+
+// owingFeed returns a feed in which someone may have yet to send the item, or nil.
+func (it *item) owingFeed() *feed {
 	for i := range it.links {
-		it.links[i].item, it.links[i].next = nil, nil
+		if f := it.links[i].feed; f != nil && f.owes() {
+			return f
+		}
+	}
+	return nil
+}
+
+// cutLinks has each subscription that has yet to send the item find that it has missed it.
+func (it *item) cutLinks() {
+	for i := range it.links {
+		l := &it.links[i]
+		l.item, l.next, l.feed = nil, nil, nil
 	}
 	it.links = nil
-	return it
 }
 
 func popFront[T any](queue *[]*T) *T {

@@ -7,19 +7,22 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 )
 
 // A Journal puts entries in one order. It is all that differs between a single node and a cluster.
 type Journal interface {
-	// Append accepts e, and waits only if too much is accepted already. Entries that one
-	// goroutine appends keep their order, except for an [entry.Urgent].
-	// Unless Append fails, done is called exactly once,
-	// when this node has applied e or never will; it must not block.
+	// Append accepts e, and waits only if its payer has too much accepted already. The entries that one
+	// goroutine appends for one payer keep their order, except that an [entry.Urgent] may pass those that are not.
+	// Unless Append fails, done is called exactly once, when this node has applied e or never will; it must not block.
 	Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error
 
 	// Sync returns once this node has applied every entry that any node had answered before the call.
 	Sync(ctx context.Context) error
+
+	// Held returns the bytes of each payer's entries that are accepted and not yet answered.
+	Held() map[fair.Payer]int64
 
 	// Run passes the entries to apply, in order and a group at a time, until ctx ends and
 	// all that were accepted are answered, or until the journal or apply fails.
@@ -33,12 +36,30 @@ type Apply func(group []entry.Entry) ([]entry.Outcome, error)
 
 // Commit passes e through j and waits for its outcome. If ctx ends first, e may still take effect.
 func Commit(ctx context.Context, j Journal, e entry.Entry) (entry.Outcome, error) {
-	done := make(chan entry.Outcome, 1)
-	if err := j.Append(ctx, e, func(o entry.Outcome) { done <- o }); err != nil {
+	answer := NewAnswer()
+	if err := j.Append(ctx, e, answer.Give); err != nil {
 		return entry.Outcome{}, err
 	}
+	return answer.Wait(ctx)
+}
+
+// An Answer is the outcome of one entry, for whoever waits for it.
+type Answer chan entry.Outcome
+
+// NewAnswer returns one that has yet to be given.
+func NewAnswer() Answer {
+	return make(Answer, 1)
+}
+
+// Give is the done of [Journal.Append].
+func (a Answer) Give(o entry.Outcome) {
+	a <- o
+}
+
+// Wait returns the outcome and its error, unless ctx ends first.
+func (a Answer) Wait(ctx context.Context) (entry.Outcome, error) {
 	select {
-	case outcome := <-done:
+	case outcome := <-a:
 		return outcome, outcome.Err
 	case <-ctx.Done():
 		return entry.Outcome{}, ctx.Err()

@@ -4,70 +4,176 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 )
 
+// The bytes of entries that are accepted and not yet answered.
 const (
-	queueBytes  = 64 << 20 // accepted and not yet answered
-	urgentBytes = 8 << 20  // the same, of urgent entries
-	groupBytes  = 1 << 20  // a larger entry is a group by itself
+	queueBytes = 64 << 20
+	laneBytes  = 8 << 20
+	leastBytes = 64 << 10 // what a lane may have even if the queue is full
 )
 
 // A Queue is where a [Journal] keeps the entries that it has accepted. Whatever arrives
-// while one group is being made durable goes into the next.
+// while one group is being made durable goes into the next, if there is room.
 //
-// Urgent entries have a lane of their own. While both lanes have entries, groups come from them in turn.
+// Each payer has two lanes, one of them for urgent entries. The lanes share the room, and the places in a group, evenly.
 type Queue struct {
 	arrived chan struct{}
 
-	mu             sync.Mutex
-	normal, urgent lane
-	last           *lane // of the last group
-	closed         bool
+	mu       sync.Mutex
+	lanes    map[laneKey]*lane // those that hold something
+	schedule schedule
+	held     int64
+	accepted uint64        // counts the entries
+	freed    chan struct{} // closed when there is more room; nil if nobody waits for that
+	barrier  *barrier      // one that no group has been taken since; may be nil
+	closed   bool
 }
 
-type lane struct {
-	room    *semaphore.Weighted
-	size    int64
-	waiting []proposal
-}
-
-func newLane(size int64) lane {
-	return lane{room: semaphore.NewWeighted(size), size: size}
+type barrier struct {
+	passed chan struct{}
+	err    error
 }
 
 type proposal struct {
-	entry entry.Entry
-	size  int64
-	done  func(entry.Outcome)
+	entry  entry.Entry
+	lane   *lane
+	number uint64
+	size   int64
+	done   func(entry.Outcome)
 }
 
 // NewQueue returns an empty queue.
 func NewQueue() *Queue {
-	return &Queue{normal: newLane(queueBytes), urgent: newLane(urgentBytes), arrived: make(chan struct{}, 1)}
+	return &Queue{lanes: make(map[laneKey]*lane), arrived: make(chan struct{}, 1)}
 }
 
 // Append is [Journal.Append].
 func (q *Queue) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
-	l := &q.normal
+	var key laneKey
+	if charged, ok := e.(entry.Charged); ok {
+		key.payer, e = charged.Payer, charged.Entry
+	}
 	if urgent, ok := e.(entry.Urgent); ok {
-		l, e = &q.urgent, urgent.Entry
+		key.urgent, e = true, urgent.Entry
 	}
-	size := min(e.Size(), l.size)
-	if err := l.room.Acquire(ctx, size); err != nil {
-		return err
-	}
+	size := e.Size()
+
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.closed {
-		l.room.Release(size)
+	if err := q.awaitRoom(ctx, key, size); err != nil {
+		return err
+	}
+	q.accept(key, proposal{entry: e, size: size, done: done})
+	return nil
+}
+
+// Barrier waits for an [entry.Barrier] that is taken after the call. All who wait at the same time share one.
+func (q *Queue) Barrier(ctx context.Context) error {
+	b := q.nextBarrier()
+	if b == nil {
 		return ErrStopped
 	}
-	l.waiting = append(l.waiting, proposal{entry: e, size: size, done: done})
+	select {
+	case <-b.passed:
+		return b.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *Queue) nextBarrier() *barrier {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.barrier == nil && !q.closed {
+		b := &barrier{passed: make(chan struct{})}
+		q.barrier = b
+		q.accept(laneKey{urgent: true}, proposal{entry: entry.Barrier{}, done: func(o entry.Outcome) {
+			b.err = o.Err
+			close(b.passed)
+		}})
+	}
+	return q.barrier
+}
+
+// The callers of accept, hasRoom, awaitRoom and wakeAppenders hold mu.
+
+func (q *Queue) accept(key laneKey, p proposal) {
+	l := q.lanes[key]
+	if l == nil {
+		l = &lane{laneKey: key, twin: q.lanes[laneKey{key.payer, !key.urgent}]}
+		if l.twin != nil {
+			l.twin.twin = l
+		}
+		q.lanes[key] = l
+	}
+	q.accepted++
+	q.held, l.held = q.held+p.size, l.held+p.size
+	l.unanswered++
+	p.lane, p.number = l, q.accepted
+	q.schedule.add(p)
 	q.signal()
-	return nil
+}
+
+// hasRoom lets a lane go past its share by one entry, so that none is too large ever to get in.
+func (q *Queue) hasRoom(key laneKey, size int64) bool {
+	share := int64(laneBytes)
+	if q.held >= queueBytes {
+		share = max(leastBytes, min(share, queueBytes/int64(len(q.lanes))))
+	}
+	l := q.lanes[key]
+	return (l == nil || l.held < share) && (size <= leastBytes || q.held < 2*queueBytes)
+}
+
+// awaitRoom releases mu meanwhile.
+func (q *Queue) awaitRoom(ctx context.Context, key laneKey, size int64) error {
+	for !q.closed {
+		if q.hasRoom(key, size) {
+			return nil
+		}
+		if q.freed == nil {
+			q.freed = make(chan struct{})
+		}
+		freed := q.freed
+		q.mu.Unlock()
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+		q.mu.Lock()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return ErrStopped
+}
+
+// release gives back the room of entries that have been answered.
+func (q *Queue) release(answered []proposal) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range answered {
+		l := p.lane
+		q.held, l.held = q.held-p.size, l.held-p.size
+		l.unanswered--
+		if l.unanswered > 0 {
+			continue
+		}
+		delete(q.lanes, l.laneKey)
+		if l.twin != nil {
+			l.twin.twin = nil
+		}
+	}
+	q.wakeAppenders()
+}
+
+func (q *Queue) wakeAppenders() {
+	if q.freed != nil {
+		close(q.freed)
+		q.freed = nil
+	}
 }
 
 func (q *Queue) signal() {
@@ -86,22 +192,30 @@ func (q *Queue) Arrived() <-chan struct{} {
 func (q *Queue) Take() Group {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	l := &q.normal
-	if len(q.urgent.waiting) > 0 && (q.last != &q.urgent || len(l.waiting) == 0) {
-		l = &q.urgent
-	}
-	g, n := Group{lane: l}, 0
-	for ; n < len(l.waiting) && (n == 0 || g.size+l.waiting[n].size <= groupBytes); n++ {
-		g.size += l.waiting[n].size
-	}
-	q.last, g.proposals, l.waiting = l, l.waiting[:n:n], l.waiting[n:]
-	if len(l.waiting) == 0 {
-		l.waiting = nil
-	}
-	if len(q.normal.waiting)+len(q.urgent.waiting) > 0 {
+	q.barrier = nil
+	g := Group{queue: q, proposals: q.schedule.nextGroup()}
+	if !q.schedule.empty() {
 		q.signal()
 	}
 	return g
+}
+
+// Waiting reports whether any entry has yet to be taken.
+func (q *Queue) Waiting() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.schedule.empty()
+}
+
+// Held is [Journal.Held].
+func (q *Queue) Held() map[fair.Payer]int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	held := make(map[fair.Payer]int64, len(q.lanes))
+	for key, l := range q.lanes {
+		held[key.payer] += l.held
+	}
+	return held
 }
 
 // Close refuses further entries. Those that wait can still be taken.
@@ -109,6 +223,7 @@ func (q *Queue) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
+	q.wakeAppenders()
 }
 
 // Abandon closes the queue and fails the entries that wait.
@@ -117,56 +232,4 @@ func (q *Queue) Abandon() {
 	for g := q.Take(); !g.Empty(); g = q.Take() {
 		g.Fail()
 	}
-}
-
-// A Group is entries that were taken together, and those who wait for them. The zero value is empty.
-type Group struct {
-	lane      *lane
-	proposals []proposal
-	size      int64
-}
-
-// Empty reports whether the group has no entry.
-func (g Group) Empty() bool {
-	return len(g.proposals) == 0
-}
-
-// Entries returns the entries in order.
-func (g Group) Entries() []entry.Entry {
-	entries := make([]entry.Entry, len(g.proposals))
-	for i, p := range g.proposals {
-		entries[i] = p.entry
-	}
-	return entries
-}
-
-// Halves divides a group that is not empty, to be answered in its place. Of a single entry, the second half is empty.
-func (g Group) Halves() (first, second Group) {
-	n := (len(g.proposals) + 1) / 2
-	first = Group{lane: g.lane, proposals: g.proposals[:n]}
-	for _, p := range first.proposals {
-		first.size += p.size
-	}
-	return first, Group{lane: g.lane, proposals: g.proposals[n:], size: g.size - first.size}
-}
-
-// Answer gives each entry its outcome.
-func (g Group) Answer(outcomes []entry.Outcome) {
-	g.finish(func(i int) entry.Outcome { return outcomes[i] })
-}
-
-// Fail tells each entry's publisher that its outcome is unknown.
-func (g Group) Fail() {
-	g.finish(func(int) entry.Outcome { return entry.Outcome{Err: ErrStopped} })
-}
-
-func (g Group) finish(outcome func(int) entry.Outcome) {
-	if g.Empty() {
-		return
-	}
-	for i, p := range g.proposals {
-		p.done(outcome(i))
-	}
-	clear(g.proposals)
-	g.lane.room.Release(g.size)
 }

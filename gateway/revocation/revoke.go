@@ -16,7 +16,7 @@ func (t *Table) Revoke(ctx context.Context, r wire.Revocation) (wire.Revocation,
 	if err := t.checkRoom(entry.Revoke(r)); err != nil {
 		return r, err
 	}
-	if _, err := journal.Commit(ctx, t.journal, entry.Revoke(r)); err != nil {
+	if _, err := journal.Commit(ctx, t.journal, entry.Urgent{Entry: entry.Revoke(r)}); err != nil {
 		return r, err
 	}
 	inForce := t.Find(r.TokenID, r.User)

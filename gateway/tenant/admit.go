@@ -46,7 +46,7 @@ func (t *Table) Admit(items []entry.Item, now time.Time) error {
 		if wait := tn.wait(d.messages, rate, now); wait > 0 {
 			tn.refused.Rate++
 			t.refused.Rate++
-			return fault.AtIndex(d.index, fault.Errorf(fault.RateLimited, "%s may publish %d messages a second (budgets[%d].publish_rate); retry in %d ms",
+			return fault.AtIndex(d.index, fault.Retry(fault.RateLimited, wait, "%s may publish %d messages a second (budgets[%d].publish_rate); retry in %d ms",
 				t.describe(tn), rate, tn.id.Budget-1, wait.Milliseconds()+1))
 		}
 	}

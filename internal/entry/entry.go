@@ -8,6 +8,7 @@ package entry
 import (
 	"math"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -40,9 +41,15 @@ type Place []byte
 // FromPeer ends a group that another node has proposed, and so counts in its metrics. It never travels.
 type FromPeer struct{}
 
-// Urgent asks a journal to put an entry before those that wait. It may pass its own proposer's
-// earlier entries too. Only the entry inside is applied, or travels.
+// Urgent asks a journal to put an entry before its payer's others that wait. Only the entry inside is applied, or travels.
 type Urgent struct{ Entry }
+
+// Charged tells a journal whose share an entry takes; any other is the server's own. It goes
+// around an [Urgent]. Only the entry inside is applied, or travels.
+type Charged struct {
+	Entry
+	Payer fair.Payer
+}
 
 // Publish adds messages, all of them or none.
 type Publish struct {

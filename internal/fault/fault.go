@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -60,7 +61,24 @@ type Error struct {
 
 	MaxTTLMS int64 `json:"max_ttl_ms,omitzero"` // the longest idempotency_ttl_ms, if a longer one was refused
 
-	alone *Error // the same failure without its index
+	alone *Error        // the same failure without its index
+	wait  time.Duration // zero leaves it to the code
+}
+
+// RetryAfter is [Code.RetryAfter], unless the error knows better.
+func (e *Error) RetryAfter() time.Duration {
+	return cmp.Or(e.wait, e.Code.RetryAfter())
+}
+
+// Retry returns an [Error] for a request that may succeed after the given wait.
+func Retry(code Code, wait time.Duration, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), wait: (wait + time.Millisecond - 1).Truncate(time.Millisecond)}
+}
+
+// HeldBack reports whether err refuses a request for a limit that callers share.
+func HeldBack(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Code == RateLimited || e.Code == Overloaded || e.Code == StorageFull)
 }
 
 // Errorf returns an [Error] with a formatted message.

@@ -2,10 +2,12 @@
 package grant
 
 import (
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -34,6 +36,24 @@ type Caller struct {
 	Early   bool  // it was shown before that time, so its issuer's clock is ahead
 
 	Withdrawn *atomic.Bool // set when an identity provider withdraws the token's key; nil for other keys
+
+	address fair.Payer // of an anonymous caller
+}
+
+// From returns the caller as it is to be charged for requests from an address.
+func (c *Caller) From(address netip.Addr) *Caller {
+	if !c.Anonymous() {
+		return c
+	}
+	return &Caller{Grant: c.Grant, address: fair.At(address)}
+}
+
+// Payer returns who is charged for the caller's requests: its user or, without a token, its address.
+func (c *Caller) Payer() fair.Payer {
+	if c.Anonymous() {
+		return c.address
+	}
+	return fair.Payer{Kind: fair.User, Name: c.User}
 }
 
 // KeyWithdrawn reports whether the key that signed the caller's token is no longer believed.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -17,6 +18,7 @@ type Subscribe struct {
 	NoSnapshots bool
 	Conflate    time.Duration
 	Priority    message.Priority
+	Payer       fair.Payer // filled in by the gateway
 }
 
 // A Waker is told when an idle subscription or worker has something to send. Wake must not block.
@@ -29,9 +31,9 @@ type Status int
 
 // The results of a Drain.
 const (
-	Idle      Status = iota // nothing until its Waker is woken
-	Ready                   // another Drain, once there is room
-	NeedsDisk               // a Fetch
+	Idle       Status = iota // nothing until its Waker is woken
+	Ready                    // another Drain, once there is room
+	NeedsFetch               // a Fetch, which may wait for the disk or take long
 )
 
 // A Type says why a message is sent.

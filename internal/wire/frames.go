@@ -85,7 +85,7 @@ type Failure struct {
 // Fail returns the frame that reports err about the request with the given id or ref, if any.
 func Fail(err error, id, ref *int64) Failure {
 	e := fault.Public(err)
-	wait := e.Code.RetryAfter()
+	wait := e.RetryAfter()
 	return Failure{Op: "error", ID: id, Ref: ref, Error: *e, Retry: wait > 0, RetryAfterMS: wait.Milliseconds()}
 }
 

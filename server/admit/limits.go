@@ -1,44 +1,86 @@
 package admit
 
 import (
+	"context"
 	"crypto/rand"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/fair"
 )
 
 // Limits are those that a node's listeners share.
 type Limits struct {
-	Registry   *Registry
-	Publishes  *Rate
-	Subscribes *Rate
-	Outbound   Outbound
+	Registry *Registry
+	Outbound Outbound
 
-	settings       *config.Limits
-	inbound, aside atomic.Int64 // bytes in use
+	settings               *config.Limits
+	meter                  *fair.Meter
+	publishes, reads       *rateLimit
+	inbound, subscriptions budget
+	short, long, answers   *fair.Turns // of requests that are quick to parse, of the others, and of reads that may be large
 }
 
-// minAside is room for a request and a token, which an eighth of a small limits.inbound_bytes is not.
-const minAside = 64 << 10
-
-// NewLimits returns limits of which nothing is used yet. They read the settings at each use.
-func NewLimits(settings *config.Limits, users Users) *Limits {
+// NewLimits returns limits of which nothing is used yet. They read the settings at each use, and tell meter what each payer asks for.
+func NewLimits(settings *config.Limits, users Users, meter *fair.Meter) *Limits {
+	const answersAtOnce = 16
 	return &Limits{
-		Registry:   newRegistry(settings, users, strings.ToLower(rand.Text()[:8])),
-		Publishes:  newRate(&settings.PublishRate, "messages", "limits.publish_rate"),
-		Subscribes: newRate(&settings.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
-		settings:   settings,
-		Outbound:   Outbound{limit: &settings.OutboundBytes},
+		Registry:      newRegistry(settings, users, meter, strings.ToLower(rand.Text()[:8])),
+		Outbound:      Outbound{budget: budget{limit: &settings.OutboundBytes, meter: meter, takenBack: errOutboundFull}},
+		settings:      settings,
+		meter:         meter,
+		publishes:     newRate(&settings.PublishRate, "messages", "limits.publish_rate"),
+		reads:         newRate(&settings.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
+		inbound:       budget{limit: &settings.InboundBytes, meter: meter, full: ErrInboundFull, takenBack: ErrInboundFull},
+		subscriptions: budget{limit: &settings.SubscriptionBytes, meter: meter, full: errSubscriptionsFull, takenBack: errSubscriptionsFull},
+		short:         fair.ProcessorTurns(),
+		long:          fair.ProcessorTurns(),
+		answers:       fair.NewTurns(answersAtOnce),
 	}
 }
 
-// Share returns an empty share for a request. Callers without a publish grant have a small
-// budget of their own, so that they cannot crowd out those who publish.
-func (l *Limits) Share(caller *grant.Caller) Share {
-	if caller.Grant.Admin || len(caller.Grant.Publish) > 0 {
-		return Share{used: &l.inbound, limit: int64(l.settings.InboundBytes)}
+// Share returns an empty share for a request, whose reading ends when reader is dismissed. That is nil if there is nothing to read.
+func (l *Limits) Share(payer fair.Payer, reader Dismisser) Share {
+	return Share{limits: l, payer: payer, reader: reader}
+}
+
+// Pace lets a short request go on. It returns at once unless the payer has many at the same moment. Those then
+// queue up here and pass one by one, where they would otherwise all be ahead of others' in Go's own queue.
+func (l *Limits) Pace(payer fair.Payer) {
+	turn := l.short.Wait(payer)
+	turn.End()
+}
+
+// AllowPublish counts messages against a payer's rate.
+func (l *Limits) AllowPublish(payer fair.Payer, messages int) error {
+	return l.allow(l.publishes, payer, messages, fair.Use{Messages: int64(messages)})
+}
+
+// AllowRead counts a read or a new subscription against a payer's rate.
+func (l *Limits) AllowRead(payer fair.Payer) error {
+	return l.allow(l.reads, payer, 1, fair.Use{Reads: 1})
+}
+
+func (l *Limits) allow(r *rateLimit, payer fair.Payer, n int, use fair.Use) error {
+	if n == 0 {
+		return nil
 	}
-	return Share{used: &l.aside, limit: max(int64(l.settings.InboundBytes)/8, minAside)}
+	if err := r.allow(payer, n); err != nil {
+		return refuse(l.meter, payer, err)
+	}
+	l.meter.Add(payer, use)
+	return nil
+}
+
+// BeginAnswer waits until a payer may have another answer made that could be large. The turn
+// must end once that is in [Limits.Outbound], and before anything waits for the client.
+func (l *Limits) BeginAnswer(ctx context.Context, payer fair.Payer) (fair.Turn, error) {
+	turn, err := l.answers.Take(ctx, payer)
+	if err == nil {
+		err = l.Outbound.checkUnread(payer)
+	}
+	if err != nil {
+		turn.End()
+	}
+	return turn, err
 }

@@ -137,3 +137,10 @@ func Spare(request context.Context) (reclaim func()) {
 	s.Done()
 	return func() { s.Use() }
 }
+
+// AwaitReader lets the pool take a request's socket for stalled, if its answer is slow to leave, until done is called.
+func AwaitReader(request context.Context) (done func()) {
+	s := request.Value(socketKey{}).(*Socket)
+	s.Await()
+	return func() { s.Use() }
+}

@@ -1,57 +1,49 @@
 package admit
 
 import (
-	"net/netip"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
-	"github.com/tidegate/tidegate/internal/grant"
 )
 
-// A Rate bounds how often each user does something. Callers without a token count by their address.
-type Rate struct {
+// A rateLimit bounds how often each payer does something.
+type rateLimit struct {
 	perSecond     *int
 	what, setting string
-	buckets       *lru.Cache[actor, *rate.Limiter] // one that has been idle for a second is as good as new
-}
-
-type actor struct {
-	user    string
-	network netip.Prefix
+	buckets       *lru.Cache[fair.Payer, *rate.Limiter] // one that has been idle for a second is as good as new
 }
 
 // newRate returns a rate whose refusal names what is counted, and the setting.
-func newRate(perSecond *int, what, setting string) *Rate {
-	const maxActors = 1 << 15
-	buckets, _ := lru.New[actor, *rate.Limiter](maxActors) // fails only for a size of zero
-	return &Rate{perSecond: perSecond, what: what, setting: setting, buckets: buckets}
+func newRate(perSecond *int, what, setting string) *rateLimit {
+	const maxPayers = 1 << 15
+	buckets, _ := lru.New[fair.Payer, *rate.Limiter](maxPayers) // fails only for a size of zero
+	return &rateLimit{perSecond: perSecond, what: what, setting: setting, buckets: buckets}
 }
 
-// Allow counts n more, or refuses them all. A batch of more than a second's worth is
-// taken from a caller who has been idle, and who then has to wait it off.
-func (r *Rate) Allow(caller *grant.Caller, address netip.Addr, n int) error {
+// allow counts n more, or refuses them all. A batch of more than a second's worth is
+// taken from a payer who has been idle, and who then has to wait it off.
+func (r *rateLimit) allow(payer fair.Payer, n int) error {
 	perSecond := *r.perSecond
-	who := actor{user: caller.User}
-	if caller.Anonymous() {
-		who.network, _ = address.Prefix(min(address.BitLen(), 64)) // one IPv6 host has a whole /64
-	}
-	bucket, ok := r.buckets.Get(who)
+	b, ok := r.buckets.Get(payer)
 	if !ok {
-		bucket = rate.NewLimiter(rate.Limit(perSecond), perSecond)
-		earlier, raced, _ := r.buckets.PeekOrAdd(who, bucket)
+		b = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+		earlier, raced, _ := r.buckets.PeekOrAdd(payer, b)
 		if raced {
-			bucket = earlier
+			b = earlier
 		}
 	}
-	now := time.Now()
-	if !bucket.AllowN(now, min(n, perSecond)) {
-		return fault.Errorf(fault.RateLimited, "that is more than %d %s a second (%s); slow down, and retry", perSecond, r.what, r.setting)
+	now, first := time.Now(), min(n, perSecond)
+	if !b.AllowN(now, first) {
+		seconds := (float64(first) - b.TokensAt(now)) / float64(perSecond)
+		wait := max(time.Duration(seconds*float64(time.Second)), fault.RateLimited.RetryAfter())
+		return fault.Retry(fault.RateLimited, wait, "that is more than %d %s a second (%s); slow down, and retry", perSecond, r.what, r.setting)
 	}
 	for n -= perSecond; n > 0; n -= perSecond {
-		bucket.ReserveN(now, min(n, perSecond))
+		b.ReserveN(now, min(n, perSecond))
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package admit decides what a node takes on: how many connections, how fast, and how
-// many bytes at once. It refuses quickly, with the setting that would allow more.
+// Package admit decides what a node takes on: how many connections, how fast, and how many
+// bytes at once. It shares those among payers, and refuses quickly, with the setting that would allow more.
 package admit
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/wire"
@@ -40,15 +41,14 @@ type Client interface {
 
 // A Registry knows every connection of a node.
 type Registry struct {
-	limits *config.Limits
-	users  Users
-	name   string // starts the name of each connection
+	users Users
+	meter *fair.Meter
+	name  string // starts the name of each connection
 
-	mu      sync.Mutex
-	byID    btree.Map[uint64, *Registration]
-	lastID  uint64
-	byUser  map[string]int
-	waiting int // for a token
+	mu     sync.Mutex
+	byID   btree.Map[uint64, *Registration]
+	lastID uint64
+	places places
 }
 
 // A Registration is a connection's entry in the registry.
@@ -58,49 +58,73 @@ type Registration struct {
 
 	client Client
 	since  int64
-	caller *grant.Caller // guarded by the registry
+
+	// Guarded by the registry.
+	caller *grant.Caller
+	place  fair.Holding[*Registration]
 }
 
 // newRegistry returns an empty registry, whose connections' names start with the given one.
-func newRegistry(limits *config.Limits, users Users, name string) *Registry {
-	return &Registry{limits: limits, users: users, name: name, byUser: map[string]int{}}
+func newRegistry(limits *config.Limits, users Users, meter *fair.Meter, name string) *Registry {
+	return &Registry{places: places{limits: limits}, users: users, meter: meter, name: name}
 }
 
 // Add registers a connection, unless a limit is reached or its token is revoked. [Registry.Remove] must follow.
 func (r *Registry) Add(reg *Registration, client Client, caller *grant.Caller) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byID.Len() >= r.limits.Connections {
-		return fault.Errorf(fault.Overloaded,
-			"this node has its limit of %d connections (limits.connections, or its limit of open files); retry later, or on another node", r.limits.Connections)
-	}
-	if err := r.check(caller); err != nil {
-		return err
-	}
-	r.lastID++
-	reg.ID, reg.client, reg.since, reg.caller = r.lastID, client, clock.Millis(), caller
-	r.byID.Set(reg.ID, reg)
-	r.count(caller, 1)
-	return nil
+	reg.client, reg.since, reg.place.Owner = client, clock.Millis(), reg
+	return r.SetCaller(reg, caller)
 }
 
 // SetCaller changes the caller of a connection, unless the new one may not have it.
 func (r *Registry) SetCaller(reg *Registration, caller *grant.Caller) error {
+	loser, err := r.seat(reg, caller)
+	if loser != nil {
+		loser.client.Dismiss(wire.CloseOverloaded, errPlaceTaken)
+	}
+	return err
+}
+
+// seat looks for a revocation under the lock, so that each one is seen here or by [Registry.DismissRevoked].
+func (r *Registry) seat(reg *Registration, caller *grant.Caller) (loser *Registration, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if caller.User == reg.caller.User {
-		if err := r.users.Revoked(caller); err != nil {
-			return err
-		}
-	} else {
-		if err := r.check(caller); err != nil {
-			return err
-		}
-		r.count(reg.caller, -1)
-		r.count(caller, 1)
+	if err := r.users.Revoked(caller); err != nil {
+		return nil, err
+	}
+	inside := reg.ID != 0
+	if inside && caller.User == reg.caller.User {
+		reg.caller = caller
+		return nil, nil
+	}
+	if inside {
+		r.unseat(reg)
+	}
+	if loser, err = r.places.find(caller, inside); err != nil {
+		return nil, refuse(r.meter, caller.Payer(), err)
+	}
+	if loser != nil {
+		r.unseat(loser)
+	}
+	if !inside {
+		r.lastID++
+		reg.ID = r.lastID
+		r.byID.Set(reg.ID, reg)
 	}
 	reg.caller = caller
-	return nil
+	r.places.ledger(caller).Add(&reg.place, caller.Payer(), 1)
+	r.tellPresence(caller)
+	return loser, nil
+}
+
+func (r *Registry) unseat(reg *Registration) {
+	r.places.ledger(reg.caller).Remove(&reg.place)
+	r.tellPresence(reg.caller)
+}
+
+func (r *Registry) tellPresence(caller *grant.Caller) {
+	if !caller.Anonymous() {
+		r.users.Present(caller.User, int(r.places.admitted.Held(caller.Payer())))
+	}
 }
 
 // Remove forgets a connection.
@@ -108,34 +132,17 @@ func (r *Registry) Remove(reg *Registration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.byID.Delete(reg.ID)
-	r.count(reg.caller, -1)
+	r.unseat(reg)
 }
 
-// check looks for a revocation under the lock, so that each one is seen here or by [Registry.DismissRevoked].
-func (r *Registry) check(caller *grant.Caller) error {
-	switch {
-	case caller.Locked() && r.waiting >= r.limits.UnauthenticatedConnections:
-		return fault.Errorf(fault.Overloaded,
-			"%d connections have yet to send a token (limits.unauthenticated_connections); retry later, or send yours in the Authorization header", r.waiting)
-	case r.byUser[caller.User] >= r.limits.UserConnections:
-		return fault.Errorf(fault.RateLimited,
-			"this user has the limit of %d connections to this node (limits.user_connections); close one, or share one among subscriptions", r.limits.UserConnections)
-	}
-	return r.users.Revoked(caller)
-}
-
-func (r *Registry) count(caller *grant.Caller, change int) {
-	if caller.Locked() {
-		r.waiting += change
-	}
-	user := caller.User
-	if user != "" {
-		r.byUser[user] += change
-		r.users.Present(user, r.byUser[user])
-		if r.byUser[user] == 0 {
-			delete(r.byUser, user)
-		}
-	}
+// byPayer counts the connections, a page at a time.
+func (r *Registry) byPayer() map[fair.Payer]int64 {
+	counts := map[fair.Payer]int64{}
+	r.each(0, func(reg *Registration) bool {
+		counts[reg.caller.Payer()]++
+		return true
+	})
+	return counts
 }
 
 // Connections returns how many are open.

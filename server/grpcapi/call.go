@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"io"
 	"net/http"
 	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/server/admit"
@@ -25,13 +27,20 @@ type call struct {
 	request  *http.Request
 	body     body
 	response response
-	release  func() // ends the count of a large answer; may be nil
+	answer   fair.Turn // while a page is being made
+	release  func()    // ends the count of a large answer; may be nil
 }
 
 type callKey struct{}
 
 func callOf(ctx context.Context) *call {
 	return ctx.Value(callKey{}).(*call)
+}
+
+// holdRequest counts a call that has one answer against the node's budget, for its goroutine and buffers.
+func (c *call) holdRequest() error {
+	const requestBytes = 16 << 10
+	return c.body.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes)))
 }
 
 func (c *call) finish() {
@@ -49,11 +58,9 @@ type body struct {
 
 	streamed *bufio.Reader // over source; nil unless the call has many requests
 	share    admit.Share   // of the request that is being read
-	size     int           // of the same
+	size     int           // of the same, so far
+	prefix   [5]byte       // of the same: whether it is compressed, and its length
 }
-
-// freeBytes of a request need no room in the budget, so that an ack always gets through.
-const freeBytes = 8 << 10
 
 func (b *body) Read(p []byte) (n int, err error) {
 	if b.streamed != nil {
@@ -61,17 +68,39 @@ func (b *body) Read(p []byte) (n int, err error) {
 	} else {
 		n, err = b.source.Read(p)
 	}
-	before := b.size
-	if b.size += n; b.size <= freeBytes {
-		return n, err
+	if refusal := b.count(p[:n]); refusal != nil {
+		return 0, statusOf(fault.Public(refusal), "")
 	}
-	if b.streamed != nil && before <= freeBytes { // or one that is never finished would keep its share for good
-		b.call.response.setReadDeadline(time.Now().Add(b.call.Config.Limits.BodyTimeout))
-	}
-	if full := b.share.Take(n); full != nil {
-		return 0, statusOf(fault.Public(full), "")
+	if err != nil && b.share.Lost() {
+		return 0, statusOf(fault.Public(admit.ErrInboundFull), "")
 	}
 	return n, err
+}
+
+// count charges for a part of a request. After the last, it waits for the turn in which the library may decode that.
+func (b *body) count(part []byte) error {
+	before := b.size
+	b.size += len(part)
+	copy(b.prefix[min(before, len(b.prefix)):], part)
+	long := b.size > admit.FreeBytes
+	if long && b.streamed != nil && before <= admit.FreeBytes { // or one that is never finished would keep its share for good
+		b.call.response.setReadDeadline(time.Now().Add(b.call.Config.Limits.BodyTimeout))
+	}
+	if long {
+		if err := b.share.Take(len(part)); err != nil {
+			return err
+		}
+	}
+	if len(part) == 0 || b.size != len(b.prefix)+int(binary.BigEndian.Uint32(b.prefix[1:])) {
+		return nil
+	}
+	defer b.share.Parsed() // the library may read on before it decodes
+	return b.share.Complete(b.call.request.Context(), long || b.prefix[0] != 0)
+}
+
+// Dismiss implements [admit.Dismisser].
+func (b *body) Dismiss(uint16, error) {
+	b.call.response.setReadDeadline(time.Now())
 }
 
 func (b *body) Close() error {
@@ -86,11 +115,11 @@ func (b *body) stream() {
 
 // next ends one of many requests, and returns its share.
 func (b *body) next() admit.Share {
-	if b.size > freeBytes {
+	if b.size > admit.FreeBytes {
 		b.call.response.setReadDeadline(time.Time{})
 	}
 	share := b.share
-	b.share, b.size = b.call.Limits.Share(b.call.caller), 0
+	b.share, b.size = b.call.Limits.Share(b.call.caller.Payer(), b), 0
 	return share
 }
 
@@ -100,8 +129,9 @@ type response struct {
 	gathering bool // the library's writes wait in gathered, so that many messages share one frame and one flush
 	gathered  []byte
 
-	mu    sync.Mutex
-	final bool // the deadline is the last, or the handler has returned
+	mu       sync.Mutex
+	final    bool // the deadline for writes is the last
+	finished bool // the handler has returned
 }
 
 func (r *response) Write(p []byte) (int, error) {
@@ -142,7 +172,11 @@ func (r *response) Dismiss(uint16, error) {
 // The deadlines fail only if the client has gone.
 
 func (r *response) setReadDeadline(t time.Time) {
-	_ = http.NewResponseController(r.ResponseWriter).SetReadDeadline(t)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.finished {
+		_ = http.NewResponseController(r.ResponseWriter).SetReadDeadline(t)
+	}
 }
 
 func (r *response) setWriteDeadline(t time.Time, final bool) {
@@ -157,5 +191,5 @@ func (r *response) setWriteDeadline(t time.Time, final bool) {
 func (r *response) finish() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.final = true
+	r.final, r.finished = true, true
 }

@@ -144,6 +144,6 @@ func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err er
 		return nil, fault.Errorf(fault.Unauthorized,
 			`this server allows nothing without a token; send the metadata "authorization: Bearer TOKEN", with one from `+"`tidegate token`")
 	}
-	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller)}
+	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller.Payer(), &c.body)}
 	return c, nil
 }

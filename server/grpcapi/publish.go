@@ -14,16 +14,16 @@ import (
 )
 
 func (s *service) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.PublishResponse, error) {
-	const requestBytes = 16 << 10 // its goroutine and buffers
 	c := callOf(ctx)
 	drafts, err := batchOf(r)
 	if err == nil {
-		err = cmp.Or(c.body.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes))), c.AllowPublish(c.caller, c.from, len(drafts)))
+		err = c.holdRequest()
 	}
 	var results []message.Result
 	if err == nil {
-		results, err = c.Gateway.Publisher.Publish(ctx, c.caller, drafts)
+		results, err = c.Publish(ctx, c.caller, &c.body.share, drafts)
 	}
+	c.body.share.Submitted()
 	return &pb.PublishResponse{Results: resultsOf(results)}, s.status(ctx, err)
 }
 

@@ -21,11 +21,16 @@ const pageBytes = 2 << 20
 // the node's budget until the client has taken it.
 func read[Page proto.Message](ctx context.Context, s *service, invalid error, get func(*call) (Page, error)) (page Page, err error) {
 	c := callOf(ctx)
-	if err = cmp.Or(c.Limits.Subscribes.Allow(c.caller, c.from, 1), invalid); err == nil {
-		page, err = get(c)
+	c.body.share.Submitted()
+	if err := cmp.Or(invalid, c.holdRequest()); err != nil {
+		return page, s.status(ctx, err)
 	}
-	if err == nil {
-		c.release = c.Limits.Outbound.Hold(&c.response, 2*proto.Size(page))
+	if c.answer, err = c.BeginRead(ctx, c.caller.Payer()); err != nil {
+		return page, s.status(ctx, err)
+	}
+	defer c.answer.End()
+	if page, err = get(c); err == nil {
+		c.release = c.Limits.Outbound.Hold(&c.response, c.caller.Payer(), 2*proto.Size(page))
 	}
 	return page, s.status(ctx, err)
 }
@@ -72,6 +77,9 @@ func (s *service) Report(ctx context.Context, r *pb.ReportRequest) (*pb.ReportRe
 	q.Limit = min(q.Limit, pageBytes/consume.MaxReplyBytes)
 	return read(ctx, s, err, func(c *call) (*pb.ReportResponse, error) {
 		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Limits.BodyTimeout), false)
+		if q.Wait > 0 {
+			c.answer.End()
+		}
 		report, err := c.Report(ctx, c.caller, q)
 		return reportOf(&report), err
 	})

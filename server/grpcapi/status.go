@@ -56,7 +56,7 @@ func (s *service) status(ctx context.Context, err error) error {
 		s.Log.Error("a gRPC call failed", "error", err)
 	}
 	e, cursor := *fault.Public(err), ""
-	if r, ok := errors.AsType[resumable](err); ok && (e.Code == fault.TokenExpired || e.Code.RetryAfter() > 0) {
+	if r, ok := errors.AsType[resumable](err); ok && (e.Code == fault.TokenExpired || e.RetryAfter() > 0) {
 		e.Message, cursor = e.Message+", then resume from the last cursor", r.cursor
 	}
 	s.refusals.WithLabelValues(string(e.Code)).Inc()
@@ -75,7 +75,7 @@ func statusOf(e *fault.Error, cursor string) *connect.Error {
 		info.Metadata["cursor"] = cursor
 	}
 	details := []proto.Message{info}
-	if wait := e.Code.RetryAfter(); wait > 0 {
+	if wait := e.RetryAfter(); wait > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
 	}
 	status := connect.NewError(codes[e.Code], errors.New(e.Message))
@@ -90,7 +90,7 @@ func statusOf(e *fault.Error, cursor string) *connect.Error {
 // failed is the failure of a verdict, which does not end its stream.
 func failed(err error, ref uint64) *pb.Failed {
 	e := fault.Public(err)
-	f := &pb.Failed{Ref: ref, Code: string(e.Code), Message: e.Message, RetryAfterMs: e.Code.RetryAfter().Milliseconds()}
+	f := &pb.Failed{Ref: ref, Code: string(e.Code), Message: e.Message, RetryAfterMs: e.RetryAfter().Milliseconds()}
 	if e.Index != nil {
 		f.Index = new(uint32(*e.Index))
 	}

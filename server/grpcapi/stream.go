@@ -146,7 +146,7 @@ func (s *stream) flush(out *push.Buffer) error {
 	if len(s.response.gathered) == 0 {
 		return nil
 	}
-	defer s.Limits.Outbound.Hold(&s.session, cap(s.response.gathered))()
+	defer s.Limits.Outbound.Hold(&s.session, s.session.Payer(), cap(s.response.gathered))()
 	return s.response.sendGathered()
 }
 

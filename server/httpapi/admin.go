@@ -17,6 +17,7 @@ func (a *api) routeAdmin(e *echo.Echo) {
 	e.POST("/v1/admin/retention/resume", a.forAdmins(resumeRetention))
 	e.GET("/v1/admin/stats", a.forAdmins(getStats))
 	e.GET("/v1/admin/tenants", a.forAdmins(listTenants))
+	e.GET("/v1/admin/callers", a.forAdmins(listCallers))
 	e.GET("/v1/admin/connections", a.forAdmins(listConnections))
 	e.DELETE("/v1/admin/connections/:connection", a.forAdmins(closeConnection))
 	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))
@@ -45,9 +46,11 @@ func readObject(c *call) ([]byte, error) {
 	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return nil, err
 	}
-	share := c.Limits.Share(c.caller)
-	defer share.Release()
-	body, err := readBody(c.Request(), &share, maxBytes, "fixed for this route")
+	var body body
+	err := withBody(func(c *call) (err error) {
+		body, err = readBody(c, maxBytes, "fixed for this route")
+		return err
+	})(c)
 	if errors.Is(err, errEmptyBody) {
 		return []byte("{}"), nil
 	}
@@ -55,6 +58,14 @@ func readObject(c *call) ([]byte, error) {
 		return nil, err
 	}
 	return body.text("JSON in UTF-8")
+}
+
+func listCallers(c *call) (any, error) {
+	limit, err := wire.ParseCallerQuery(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return wire.Callers{Node: c.Node, Callers: c.Limits.Callers(limit, c.Gateway.Usage.Queued())}, nil
 }
 
 func listConnections(c *call) (any, error) {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"math"
 	"net/http"
 	"strconv"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 func answer(c echo.Context, body any) error {
@@ -16,14 +18,30 @@ func answer(c echo.Context, body any) error {
 	return nil
 }
 
-// answerPage is answer for what may be large. It counts against the node's budget until the client has taken it.
+// answerPage is answer for what may be large, and so take long to encode.
 func answerPage(c *call, body any) error {
-	text := wire.Marshal(body)
-	client := &httpClient{response: c.Response()}
-	defer client.finish()
-	defer c.Limits.Outbound.Hold(client, cap(text))()
+	var text []byte
+	err := c.Gateway.Usage.Scan(c.Request().Context(), c.caller.Payer(), func() error {
+		text = wire.Marshal(body)
+		return nil
+	})
+	if err == nil {
+		answerLong(c, text)
+	}
+	return err
+}
+
+// answerLong counts an answer against the node's budget until the client has taken it.
+func answerLong(c *call, text []byte) {
+	const buffered = 2 << 10 // net/http takes this much without waiting
+	if len(text) >= buffered {
+		client := &httpClient{response: c.Response()}
+		defer client.finish()
+		defer c.Limits.Outbound.Hold(client, c.caller.Payer(), cap(text))()
+		defer admit.AwaitReader(c.Request().Context())()
+	}
+	c.answer.End()
 	answerText(c, http.StatusOK, text)
-	return nil
 }
 
 func answerStatus(c echo.Context, status int, body any) {
@@ -31,17 +49,19 @@ func answerStatus(c echo.Context, status int, body any) {
 }
 
 func answerText(c echo.Context, status int, text []byte) {
-	text = append(text, '\n')
 	header := c.Response().Header()
 	header[echo.HeaderXContentTypeOptions] = noSniff
 	header[echo.HeaderCacheControl] = noStore
 	header[echo.HeaderContentType] = typeJSON
 	if len(text) > 1<<10 { // or net/http would send it in chunks
-		header.Set(echo.HeaderContentLength, strconv.Itoa(len(text)))
+		header.Set(echo.HeaderContentLength, strconv.Itoa(len(text)+len(newline)))
 	}
 	c.Response().WriteHeader(status)
-	_, _ = c.Response().Write(text) // fails only if the client has gone
+	_, _ = c.Response().Write(text) // these fail only if the client has gone
+	_, _ = c.Response().Write(newline)
 }
+
+var newline = []byte{'\n'}
 
 var noSniff, noStore, typeJSON = []string{"nosniff"}, []string{"no-store"}, []string{echo.MIMEApplicationJSON}
 
@@ -84,9 +104,9 @@ func (a *api) answerError(err error, c echo.Context) {
 
 	e := fault.Public(err)
 	a.refusals.WithLabelValues(string(e.Code)).Inc()
-	wait := e.Code.RetryAfter()
+	wait := e.RetryAfter()
 	if wait > 0 {
-		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(wait.Seconds())))
+		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		if fromEventSource(c) {
 			postponeStream(c, e, wait)
 			return
@@ -95,5 +115,10 @@ func (a *api) answerError(err error, c echo.Context) {
 	if statuses[e.Code] == http.StatusUnauthorized {
 		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
 	}
-	answerStatus(c, statuses[e.Code], map[string]*fault.Error{"error": e})
+	answerStatus(c, statuses[e.Code], map[string]refusal{"error": {*e, wait.Milliseconds()}})
+}
+
+type refusal struct {
+	fault.Error
+	RetryAfterMS int64 `json:"retry_after_ms,omitzero"`
 }

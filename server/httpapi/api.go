@@ -14,8 +14,10 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
@@ -73,6 +75,10 @@ type call struct {
 	*Backend
 	caller *grant.Caller
 	api    *api
+
+	share  admit.Share
+	upload upload
+	answer fair.Turn // while a page is being made
 }
 
 func (c *call) from() netip.Addr {

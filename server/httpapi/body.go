@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -28,7 +29,8 @@ type body struct {
 
 var errEmptyBody = fault.Errorf(fault.BadRequest, `the body is empty; send the data in it, as in curl -d '{"price":1}'`)
 
-func readBody(r *http.Request, share *admit.Share, limit int64, setting string) (b body, err error) {
+func readBody(c *call, limit int64, setting string) (b body, err error) {
+	r := c.Request()
 	b.mediaType = r.Header.Get(echo.HeaderContentType)
 	if b.mediaType != "" && b.mediaType != echo.MIMEApplicationJSON {
 		var parameters map[string]string
@@ -39,7 +41,7 @@ func readBody(r *http.Request, share *admit.Share, limit int64, setting string) 
 	}
 
 	if r.ContentLength <= limit {
-		b.content, err = readContent(r, share, limit+1)
+		b.content, err = readContent(r, &c.share, limit+1)
 	}
 	switch {
 	case err != nil:
@@ -52,23 +54,33 @@ func readBody(r *http.Request, share *admit.Share, limit int64, setting string) 
 	return b, nil
 }
 
-// readContent returns up to maxBytes bytes of the body, after decompression.
-func readContent(r *http.Request, share *admit.Share, maxBytes int64) (content []byte, err error) {
-	var source io.Reader = r.Body
+// readContent returns up to maxBytes bytes of the body, after decompression, once it is the turn of share.
+func readContent(r *http.Request, share *admit.Share, maxBytes int64) ([]byte, error) {
 	encoding := strings.ToLower(r.Header.Get(echo.HeaderContentEncoding))
-	switch encoding {
-	case "", "identity":
-		if r.ContentLength > 0 {
-			maxBytes = min(maxBytes, r.ContentLength)
-		}
-	case "gzip", "x-gzip":
-		if source, err = gzip.NewReader(source); err != nil {
-			return nil, fault.Errorf(fault.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)
-		}
-	default:
+	packed := encoding == "gzip" || encoding == "x-gzip"
+	if !packed && encoding != "" && encoding != "identity" {
 		return nil, fault.Errorf(fault.BadRequest, "the Content-Encoding %.40q is not supported; use gzip or none", encoding)
 	}
-	switch content, err = share.ReadAll(source, maxBytes); {
+	sent := maxBytes
+	if r.ContentLength > 0 {
+		sent = min(sent, r.ContentLength)
+	}
+	content, err := readAll(r.Body, share, sent)
+	if err == nil {
+		err = share.Complete(r.Context(), packed || len(content) > admit.FreeBytes)
+	}
+	if err != nil || !packed || int64(len(content)) == maxBytes {
+		return content, err
+	}
+	unpacked, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return nil, fault.Errorf(fault.BadRequest, "the body is not gzip (%v); compress it, or leave out Content-Encoding", err)
+	}
+	return readAll(unpacked, share, maxBytes)
+}
+
+func readAll(source io.Reader, share *admit.Share, maxBytes int64) ([]byte, error) {
+	switch content, err := share.ReadAll(source, maxBytes); {
 	case err == nil, errors.Is(err, admit.ErrInboundFull):
 		return content, err
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -28,9 +28,12 @@ func (a *api) identify(r *http.Request) (*grant.Caller, error) {
 		return nil, err
 	}
 	if token == "" && a.originKind(r) != trustedOrigin {
-		return &grant.Caller{}, nil
+		return new(grant.Caller).From(a.proxies.clientAddress(r)), nil
 	}
 	caller, err := a.Verifier.Verify(token)
+	if token == "" {
+		return caller.From(a.proxies.clientAddress(r)), err
+	}
 	backend, _ := a.Node.Backend()
 	if backend != nil && err == nil {
 		err = backend.Gateway.Revocations.Revoked(caller)

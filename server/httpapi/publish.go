@@ -8,7 +8,6 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/wire"
-	"github.com/tidegate/tidegate/server/admit"
 )
 
 const (
@@ -16,12 +15,12 @@ const (
 	resultBytes          = 96 // about the size of one in JSON
 )
 
-func publishOne(c *call, share *admit.Share) error {
+func publishOne(c *call) error {
 	draft, err := wire.ParseDraftOptions(c.QueryString())
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
@@ -57,7 +56,7 @@ func publishToPath(c *call, draft message.Draft) error {
 	return nil
 }
 
-func publishBatch(c *call, share *admit.Share) error {
+func publishBatch(c *call) error {
 	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func publishBatch(c *call, share *admit.Share) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c.Request(), share, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}
@@ -85,15 +84,12 @@ func publishBatch(c *call, share *admit.Share) error {
 	if err != nil {
 		return err
 	}
-	answerText(c, http.StatusOK, wire.AppendResults(make([]byte, 0, resultBytes*len(results)), results))
+	answerLong(c, wire.AppendResults(make([]byte, 0, resultBytes*len(results)), results))
 	return nil
 }
 
 func publish(c *call, drafts []message.Draft) ([]message.Result, error) {
-	if err := c.AllowPublish(c.caller, c.from(), len(drafts)); err != nil {
-		return nil, err
-	}
-	return c.Gateway.Publisher.Publish(c.Request().Context(), c.caller, drafts)
+	return c.Publish(c.Request().Context(), c.caller, &c.share, drafts)
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

@@ -15,6 +15,9 @@ func getReport(c *call) error {
 	deadline := time.Now().Add(q.Wait + 2*c.Config.Limits.BodyTimeout)
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(deadline) // fails only if the client has gone
 
+	if q.Wait > 0 {
+		c.answer.End()
+	}
 	report, err := c.Report(c.Request().Context(), c.caller, q)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wire"
-	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/socket"
 )
 
@@ -16,13 +15,13 @@ func (a *api) routes() *echo.Echo {
 	e.HTTPErrorHandler = a.answerError
 	e.Pre(tidyPath, a.checkOrigin)
 
-	e.POST("/v1/publish", a.guarded(withShare(publishBatch)))
-	e.POST("/v1/publish/*", a.guarded(withShare(publishOne)))
-	e.DELETE("/v1/snapshot/*", a.guarded(deleteSnapshot))
-	e.GET("/v1/snapshot/*", a.guarded(paced(getSnapshots)))
-	e.GET("/v1/history/*", a.guarded(paced(getHistory)))
-	e.GET("/v1/deliveries/:seq", a.guarded(paced(getReport)))
-	e.GET(streamRoute, tokenFromQuery(a.guarded(paced(stream))))
+	e.POST("/v1/publish", a.guarded(withBody(publishBatch)))
+	e.POST("/v1/publish/*", a.guarded(withBody(publishOne)))
+	e.DELETE("/v1/snapshot/*", a.guarded(withoutBody(deleteSnapshot)))
+	e.GET("/v1/snapshot/*", a.guarded(withoutBody(paged(getSnapshots))))
+	e.GET("/v1/history/*", a.guarded(withoutBody(paged(getHistory))))
+	e.GET("/v1/deliveries/:seq", a.guarded(withoutBody(paged(getReport))))
+	e.GET(streamRoute, tokenFromQuery(a.guarded(stream)))
 	e.POST(ticketPath, a.identified(issueTicket))
 	e.GET("/v1/ws", a.identified(upgrade))
 	a.routeAdmin(e)
@@ -73,32 +72,10 @@ func (a *api) guarded(next handler) echo.HandlerFunc {
 	})
 }
 
-// paced counts a read against the caller's rate.
-func paced(next handler) handler {
-	return func(c *call) error {
-		if err := c.Limits.Subscribes.Allow(c.caller, c.from(), 1); err != nil {
-			return err
-		}
-		return next(c)
-	}
-}
-
-// withShare serves a request whose body counts against the node's budget until it is answered.
-func withShare(next func(*call, *admit.Share) error) handler {
-	const requestBytes = 16 << 10 // its goroutine and buffers
-	return func(c *call) error {
-		share := c.Limits.Share(c.caller)
-		defer share.Release()
-		if err := share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes))); err != nil {
-			return err
-		}
-		return next(c, &share)
-	}
-}
-
 func upgrade(c *call) error {
 	if err := wire.NoOptions(c.QueryString()); err != nil {
 		return err
 	}
+	c.Limits.Pace(c.caller.Payer())
 	return socket.Accept(c.Host, c.Conns, c.Response(), c.Request(), c.caller, c.from())
 }

@@ -32,6 +32,10 @@ const (
 )
 
 func stream(c *call) error {
+	c.Limits.Pace(c.caller.Payer())
+	if err := c.Limits.AllowRead(c.caller.Payer()); err != nil {
+		return err
+	}
 	pattern, err := pathPattern(c)
 	if err != nil {
 		return err
@@ -49,7 +53,7 @@ func stream(c *call) error {
 		return err
 	}
 	defer e.session.Channels.Close()
-	if err := e.session.Channels.Subscribe(c.Request().Context(), streamID, want); err != nil { // the route has counted it against the rate
+	if err := e.session.Channels.Subscribe(c.Request().Context(), streamID, want); err != nil {
 		return err
 	}
 	setStreamHeaders(e.response.Header())
@@ -149,7 +153,7 @@ func (e *eventStream) flush() bool {
 	host := e.session.Host()
 	host.Gateway.Counters.Delivered.Add(e.out.Messages)
 	e.out.Messages = 0
-	defer host.Limits.Outbound.Hold(&e.session, cap(e.out.Bytes))()
+	defer host.Limits.Outbound.Hold(&e.session, e.session.Payer(), cap(e.out.Bytes))()
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
 		e.allow(2 * host.Config.Heartbeat)

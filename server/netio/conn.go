@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/admit"
 )
@@ -15,6 +16,8 @@ import (
 // An Owner is the protocol's side of a [Conn]. A session provides all but the last two methods.
 type Owner interface {
 	admit.Dismisser
+	// Payer returns who is charged for the writes that wait.
+	Payer() fair.Payer
 	// Gather adds one write to out. Only if mayWait does it read the disk.
 	Gather(out *push.Buffer, mayWait bool) push.Status
 	// Flushed follows the writes of one [Conn.Wake], and wakes the connection again if more is owed.
@@ -40,8 +43,9 @@ type Conn struct {
 	// What a delivery touches comes first, so that it takes few cache lines.
 	owner  Owner
 	writer *writer
-	roles  atomic.Int32 // the sum of those that are held; the last to be given up releases the connection
-	cut    atomic.Bool  // the socket closes as soon as it has no flusher
+	roles  atomic.Int32  // the sum of those that are held; the last to be given up releases the connection
+	payer  atomic.Uint32 // a hash
+	cut    atomic.Bool   // the socket closes as soon as it has no flusher
 
 	// Flusher only.
 	fd        int        // open while there is a flusher; negative if there is none

@@ -58,7 +58,10 @@ func (c *Conn) flushSlowly(rest []byte, status push.Status) {
 
 // write waits until the socket has taken data[from:]. If it never will, write aborts the connection and reports false.
 func (c *Conn) write(data []byte, from int) bool {
-	defer c.group.outbound.Hold(c.owner, cap(data))()
+	if from == len(data) {
+		return true
+	}
+	defer c.group.outbound.Hold(c.owner, c.owner.Payer(), cap(data))()
 	for data = data[from:]; len(data) > 0; {
 		n, err := c.tcp.Write(data[:min(len(data), lifeBytes)])
 		if err != nil {

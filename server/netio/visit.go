@@ -46,7 +46,7 @@ func (c *Conn) finishVisit(sweep uint64, status push.Status, taken int, rest []b
 	if status == push.Idle {
 		c.lastSweep = sweep
 	}
-	if len(rest) > 0 || status == push.NeedsDisk {
+	if len(rest) > 0 || status == push.NeedsFetch {
 		go c.flushSlowly(bytes.Clone(rest), status)
 		return
 	}

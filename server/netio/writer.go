@@ -4,6 +4,7 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
@@ -27,11 +28,15 @@ type writer struct {
 
 	mu      sync.Mutex
 	waiting line
+	crowd   crowd
+	few     line // instead of waiting, for those outside the crowd
+	anyFew  atomic.Bool
 
 	// Its own goroutine only.
 	out       *push.Buffer
 	visits    []visit
 	sweep     uint64 // counts from 1
+	ahead     line   // the few that are being written
 	due       line   // to be written at once
 	round     line   // what is left of the round under way
 	next      line   // the round after it
@@ -71,9 +76,14 @@ func newWriter(counters *gateway.Counters) *writer {
 func (w *writer) add(c *Conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiting.conns = append(w.waiting.conns, c)
-	if len(w.waiting.conns) == 1 {
-		w.waiting.since = time.Now()
+	l := &w.waiting
+	if w.crowd.outside(c.payer.Load()) {
+		l = &w.few
+		w.anyFew.Store(true)
+	}
+	l.conns = append(l.conns, c)
+	if len(l.conns) == 1 {
+		l.since = time.Now()
 		select {
 		case w.arrived <- struct{}{}:
 		default:
@@ -138,18 +148,25 @@ func (w *writer) sortArrivals() {
 // flush is one sweep: it visits the connections of a line until the time is up.
 func (w *writer) flush(l *line, limit time.Duration) (took time.Duration) {
 	w.sweep++
+	w.flushFew()
 	start := time.Now()
 	for l.done < len(l.conns) && took < limit {
 		l.done += w.visitSome(l.conns[l.done:])
+		w.flushFew()
 		took = time.Since(start)
 	}
-	if w.out.Messages > 0 {
-		w.counters.Delivered.Add(w.out.Messages)
-		w.counters.Delivery.Observe((start.Sub(l.since) + took).Seconds())
-		w.out.Messages = 0
-	}
+	w.countDelivered(l)
 	if l.done == len(l.conns) {
 		l.reset()
 	}
 	return took
+}
+
+// countDelivered reports the messages that have been written since the last call, as those of l.
+func (w *writer) countDelivered(l *line) {
+	if w.out.Messages > 0 {
+		w.counters.Delivered.Add(w.out.Messages)
+		w.counters.Delivery.Observe(time.Since(l.since).Seconds())
+		w.out.Messages = 0
+	}
 }

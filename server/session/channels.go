@@ -12,7 +12,9 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // A source is a [fanout.Subscription] or a [dispatch.Worker].
@@ -29,6 +31,7 @@ type channel struct {
 	next     *channel // guarded by the outbox; nil unless it waits for a turn
 	lane     uint8
 	patterns uint16
+	bytes    int32 // of memory
 	id       int64
 }
 
@@ -45,6 +48,7 @@ type Channels struct {
 	first    channel // the room for the first one
 	session  *Session
 	patterns int // of all the subscriptions
+	memory   admit.Subscriptions
 
 	mu   sync.Mutex // held to change list, and to read it outside a request
 	list []*channel // sorted by id
@@ -70,7 +74,7 @@ func (c *Channels) Admit(id int64, patterns int) error {
 			}
 		}
 	}
-	rateErr := s.host.Limits.Subscribes.Allow(s.Caller(), s.registration.Address, 1)
+	rateErr := s.host.Limits.AllowRead(s.Payer())
 	switch {
 	case c.Has(id):
 		return fault.Errorf(fault.BadRequest, "the id %d is in use, and that subscription goes on; choose another or unsubscribe first", id)
@@ -87,7 +91,7 @@ func (c *Channels) Admit(id int64, patterns int) error {
 // Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
 func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe) error {
 	host := c.session.host
-	return c.add(id, len(want.Patterns), func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, want.Patterns, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
@@ -96,7 +100,7 @@ func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe)
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
 func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
 	host := c.session.host
-	return c.add(id, 0, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, nil, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
 		if err != nil {
 			return nil, "", err
@@ -107,8 +111,11 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 }
 
 // add adds the source that open returns, after the first frames that open has put in out.
-func (c *Channels) add(id int64, patterns int, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
-	outbox := &c.session.Outbox
+func (c *Channels) add(id int64, patterns subject.Set, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
+	outbox, limits, bytes := &c.session.Outbox, c.session.host.Limits, admit.SubscriptionBytes(patterns)
+	if err := limits.Subscribe(&c.memory, c.session, c.session.Payer(), bytes); err != nil {
+		return err
+	}
 	out := buffers.Get().(*push.Buffer)
 	defer buffers.Put(out)
 	out.Use(outbox.codec.Encoder)
@@ -117,9 +124,10 @@ func (c *Channels) add(id int64, patterns int, open func(push.Waker, *push.Buffe
 	if ch.outbox != nil { // it is used once, since a flusher may still hold one that has ended
 		ch = new(channel)
 	}
-	ch.outbox, ch.id, ch.patterns = outbox, id, uint16(patterns)
+	ch.outbox, ch.id, ch.patterns, ch.bytes = outbox, id, uint16(len(patterns)), bytes
 	source, priority, err := open(ch, out)
 	if err != nil {
+		limits.Unsubscribe(&c.memory, bytes)
 		return err
 	}
 	c.session.host.Gateway.Counters.Delivered.Add(out.Messages)
@@ -128,7 +136,7 @@ func (c *Channels) add(id int64, patterns int, open func(push.Waker, *push.Buffe
 	if len(c.list) > 0 && c.list[0].lane != ch.lane { // if any two differ, mixed is set already
 		outbox.mixed.Store(true)
 	}
-	c.patterns += patterns
+	c.patterns += len(patterns)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i, _ := c.search(id)
@@ -168,7 +176,7 @@ func (c *Channels) Remove(id int64) {
 		return
 	}
 	ch := c.list[i]
-	ch.source.Close()
+	c.end(ch)
 	ch.outbox.remove(ch)
 	c.patterns -= int(ch.patterns)
 	c.mu.Lock()
@@ -189,8 +197,21 @@ func (c *Channels) removeDenied(caller *grant.Caller) (denied []Denial) {
 // Close ends every channel, once there will be no more requests.
 func (c *Channels) Close() {
 	for _, ch := range c.list {
-		ch.source.Close()
+		c.end(ch)
 	}
+}
+
+// end lets a worker leave only after its verdicts, or what it has acknowledged would be sent to another.
+func (c *Channels) end(ch *channel) {
+	if w, ok := ch.source.(*dispatch.Worker); ok && !ch.outbox.answered() {
+		w.Pause()
+		ch.outbox.awaitAnswers()
+	}
+	host := c.session.host
+	turn := host.Gateway.Usage.Routing(c.session.Payer())
+	ch.source.Close()
+	turn.End()
+	host.Limits.Unsubscribe(&c.memory, ch.bytes)
 }
 
 func (c *Channels) heartbeat() {

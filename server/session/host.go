@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/netip"
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
@@ -45,12 +47,30 @@ func (h *Host) Ending() *Ending {
 	return h.ending.Load()
 }
 
-// AllowPublish counts messages against the caller's publish rate, by whichever listener they came.
-func (h *Host) AllowPublish(caller *grant.Caller, from netip.Addr, messages int) error {
-	if messages == 0 {
-		return nil
+// Publish serves a request that publishes and waits for the outcome. It ends the turn of share before it waits.
+func (h *Host) Publish(ctx context.Context, caller *grant.Caller, share *admit.Share, drafts []message.Draft) ([]message.Result, error) {
+	share.Parsed()
+	if err := h.Limits.AllowPublish(caller.Payer(), len(drafts)); err != nil {
+		return nil, err
 	}
-	return h.Limits.Publishes.Allow(caller, from, messages)
+	answer := journal.NewAnswer()
+	if err := h.Gateway.Publisher.PublishAsync(ctx, caller, drafts, true, answer.Give); err != nil {
+		return nil, err
+	}
+	share.Submitted()
+	outcome, err := answer.Wait(ctx)
+	return outcome.Results, err
+}
+
+// BeginRead admits a request for a page, and waits until this node has all that any had acknowledged. It returns [admit.Limits.BeginAnswer].
+func (h *Host) BeginRead(ctx context.Context, payer fair.Payer) (fair.Turn, error) {
+	if err := h.Limits.AllowRead(payer); err != nil {
+		return fair.Turn{}, err
+	}
+	if err := h.Gateway.Sync(ctx); err != nil {
+		return fair.Turn{}, err
+	}
+	return h.Limits.BeginAnswer(ctx, payer)
 }
 
 // Report is [gateway.Reports.Get]. It waits only for as long as the node serves, and the caller's token is good.

@@ -26,7 +26,7 @@ type Outbox struct {
 	mixed      atomic.Bool // it has had channels of different priorities
 	turns      turns       // of the channels with something to send
 	replies    []byte
-	unanswered int        // messages and verdicts that wait for the journal
+	unanswered pending
 	room       *sync.Cond // nil until the reader has had to wait
 
 	transport Transport
@@ -76,37 +76,70 @@ func (o *Outbox) discard() {
 	o.replies = nil
 }
 
-// expect changes the count of what waits for the journal, and queues a reply in the same step.
-func (o *Outbox) expect(change int, reply []byte) {
+// A pending counts what waits for the journal.
+type pending struct {
+	all      int32 // messages and verdicts
+	ordinary int32 // requests that an urgent one could pass
+}
+
+// expect counts a request that goes to the journal. It reports whether none is there that an urgent one could pass.
+func (o *Outbox) expect(verdicts, messages int) (owed pending, alone bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	owed.all, alone = int32(verdicts+messages), o.unanswered.ordinary == 0
+	if messages > 0 || !alone {
+		owed.ordinary = 1
+	}
+	o.unanswered.all += owed.all
+	o.unanswered.ordinary += owed.ordinary
+	return owed, alone
+}
+
+// answer undoes expect, and queues a reply in the same step.
+func (o *Outbox) answer(owed pending, reply []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue(reply)
-	o.unanswered += change
+	o.unanswered.all -= owed.all
+	o.unanswered.ordinary -= owed.ordinary
 	o.signalRoom()
 }
 
 func (o *Outbox) answered() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.unanswered == 0
+	return o.unanswered.all == 0
+}
+
+// awaitAnswers keeps what follows from passing the session's entries in another lane of the journal.
+func (o *Outbox) awaitAnswers() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.unanswered.all > 0 {
+		o.wait()
+	}
 }
 
 func (o *Outbox) awaitRoom() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for !o.closed && (len(o.replies) >= maxReplyBytes || o.unanswered >= maxUnanswered) {
-		if o.room == nil {
-			o.room = sync.NewCond(&o.mu)
-		}
-		o.room.Wait()
+	for !o.closed && (len(o.replies) >= maxReplyBytes || o.unanswered.all >= maxUnanswered) {
+		o.wait()
 	}
 }
 
-// The callers of signalRoom, queue, giveTurn and wake hold mu.
+// The callers of wait, signalRoom, queue, giveTurn and wake hold mu.
+
+func (o *Outbox) wait() {
+	if o.room == nil {
+		o.room = sync.NewCond(&o.mu)
+	}
+	o.room.Wait()
+}
 
 func (o *Outbox) signalRoom() {
 	if o.room != nil {
-		o.room.Signal()
+		o.room.Broadcast()
 	}
 }
 
@@ -167,8 +200,13 @@ func (o *Outbox) nextTurn(out *push.Buffer, first bool) (ch *channel, full bool)
 	return o.turns.take(), false
 }
 
-// gather is [Session.Gather]. An error is that of a read from the disk.
-func (o *Outbox) gather(out *push.Buffer, mayWait bool) (push.Status, error) {
+// A fetcher has a subscription add its next page to a buffer. An error is that of a read from the disk.
+type fetcher interface {
+	fetch(*fanout.Subscription, *push.Buffer) error
+}
+
+// gather is [Session.Gather]. It may wait only if it is given a fetcher, and then not with frames that could go.
+func (o *Outbox) gather(out *push.Buffer, f fetcher) (push.Status, error) {
 	const maxTurns = 64 // a turn is bounded, but may add nothing
 	start := len(out.Bytes)
 	out.Use(o.codec.Encoder)
@@ -189,11 +227,11 @@ func (o *Outbox) gather(out *push.Buffer, mayWait bool) (push.Status, error) {
 		if status != push.Idle {
 			ch.Wake()
 		}
-		if status == push.NeedsDisk {
-			if !mayWait {
+		if status == push.NeedsFetch {
+			if f == nil || len(out.Bytes) > start {
 				return status, nil
 			}
-			if err := ch.source.(*fanout.Subscription).Fetch(out); err != nil {
+			if err := f.fetch(ch.source.(*fanout.Subscription), out); err != nil {
 				return push.Ready, err
 			}
 		}

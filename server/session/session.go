@@ -6,10 +6,13 @@
 package session
 
 import (
+	"context"
 	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
@@ -105,9 +108,17 @@ func (s *Session) Caller() *grant.Caller {
 	return s.caller
 }
 
+// Payer returns who is charged for the client at present.
+func (s *Session) Payer() fair.Payer {
+	return s.Caller().Payer()
+}
+
 // SetCaller changes who the client is, unless a limit or a revocation forbids it.
 // It ends the channels that the new grant does not cover, and returns them.
 func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
+	if caller.Payer() != s.Payer() {
+		s.Outbox.awaitAnswers()
+	}
 	if err := s.host.Limits.Registry.SetCaller(&s.registration, caller); err != nil {
 		return nil, err
 	}
@@ -119,14 +130,22 @@ func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 }
 
 // Gather adds one write of what the client is owed to out, and returns what is
-// needed next. Only if mayWait does it read the disk.
+// needed next. Only if mayWait does it read the disk, or search for long.
 func (s *Session) Gather(out *push.Buffer, mayWait bool) push.Status {
-	status, err := s.Outbox.gather(out, mayWait)
+	var f fetcher
+	if mayWait {
+		f = s
+	}
+	status, err := s.Outbox.gather(out, f)
 	if err != nil {
 		s.host.Log.Error("replay failed", "error", err)
 		s.Dismiss(wire.CloseOverloaded, err)
 	}
 	return status
+}
+
+func (s *Session) fetch(sub *fanout.Subscription, out *push.Buffer) error {
+	return s.host.Gateway.Usage.Scan(context.Background(), s.Payer(), func() error { return sub.Fetch(out) })
 }
 
 // Flushed ends the writes of one [Transport.Wake], and wakes the transport again if more is owed.

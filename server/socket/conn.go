@@ -26,6 +26,7 @@ type conn struct {
 
 func (c *conn) start(group *netio.Group) {
 	c.timer = time.AfterFunc(time.Hour, c.tick)
+	c.socket.SetPayer(c.Payer())
 	if !group.Add(&c.socket) {
 		c.refuse(*c.Host().Ending())
 		c.timer.Stop()

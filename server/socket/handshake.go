@@ -34,6 +34,7 @@ func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *ht
 		InsecureSkipVerify: true,
 		OnPingReceived: func(context.Context, []byte) bool {
 			c.reader.sawControlFrame()
+			host.Limits.Pace(c.Payer())
 			return !c.Outbox.Stuck() // a peer that pings and never reads must not pile up pongs
 		},
 		OnPongReceived: func(context.Context, []byte) { c.reader.sawControlFrame() },

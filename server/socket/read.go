@@ -54,7 +54,7 @@ func (r *reader) next() (session.Request, error) {
 	}
 
 	r.frameBegan.Store(time.Now().UnixMilli())
-	share := host.Limits.Share(caller)
+	share := host.Limits.Share(caller.Payer(), r.conn)
 	frame, err := share.ReadAll(content, limit)
 	var refusal error
 	if errors.Is(err, admit.ErrInboundFull) { // its start is enough to address the error
@@ -68,14 +68,18 @@ func (r *reader) next() (session.Request, error) {
 			refusal = fault.Errorf(fault.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
 		}
 	}
+	r.frameBegan.Store(0)
+	if err == nil {
+		err = share.Complete(context.Background(), len(frame) > admit.FreeBytes)
+	}
 	if err != nil {
 		share.Release()
 		return session.Request{}, err
 	}
-	r.frameBegan.Store(0)
 
 	parsed := &request{conn: r.conn, binary: kind != websocket.MessageText}
 	parsed.Request, parsed.invalid = wire.ParseRequest(frame)
+	share.Parsed()
 	if refusal != nil {
 		parsed.invalid = refusal
 	}

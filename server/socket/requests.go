@@ -160,6 +160,7 @@ func (r *request) setCaller(caller *grant.Caller, answer any) error {
 	if err != nil {
 		return err
 	}
+	r.conn.socket.SetPayer(caller.Payer())
 	r.send(answer)
 	for _, d := range denials {
 		r.send(wire.Fail(d.Err, &d.ID, nil))

@@ -56,7 +56,7 @@ func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.L
 	verifier := testkit.Must(auth.New(cfg.Auth, ""))
 	store := testkit.Must(history.Open(vfs.Default, t.TempDir(), log))
 	gw := testkit.Must(open(&cfg, store, log))
-	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users()), Verifier: verifier, Log: log}
+	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users(), &gw.Usage.Meter), Verifier: verifier, Log: log}
 	s := &site{host: host, group: testkit.Must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

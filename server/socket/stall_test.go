@@ -52,7 +52,14 @@ func (j *stallingJournal) Append(ctx context.Context, e entry.Entry, done func(e
 			return err
 		}
 	}
-	if _, ok := e.(entry.Settle); ok {
+	inner := e
+	if charged, ok := inner.(entry.Charged); ok {
+		inner = charged.Entry
+	}
+	if urgent, ok := inner.(entry.Urgent); ok {
+		inner = urgent.Entry
+	}
+	if _, ok := inner.(entry.Settle); ok {
 		j.verdicts.Add(1)
 	}
 	return j.Journal.Append(ctx, e, done)

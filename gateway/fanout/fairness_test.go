@@ -1,0 +1,85 @@
+package fanout
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
+)
+
+func publishStandard(n *node, name subject.Subject, data int) {
+	n.apply(entry.Publish{Time: 1, Items: []entry.Item{{Message: message.Message{Subject: name, Data: fmt.Append(nil, data), Retained: true}}}})
+}
+
+func TestFloodPushesNoQuietSubjectOutOfTheTail(t *testing.T) {
+	cfg := config.Default()
+	cfg.Limits.TailBytes = 64 * config.KiB
+	n := newNode(cfg)
+	defer n.store.Close()
+	quiet := subscribe(n, push.Subscribe{Patterns: subject.Set{"/quiet"}, Payer: fair.Payer{Kind: fair.User, Name: "quiet"}})
+	stuck := subscribe(n, push.Subscribe{Patterns: subject.Set{"/flood"}, Payer: fair.Payer{Kind: fair.User, Name: "greedy"}})
+	quiet.drainAll()
+	stuck.drainAll()
+
+	for i := range 10 {
+		publishStandard(n, "/quiet", i)
+		for j := range 1000 {
+			publishStandard(n, "/flood", j)
+		}
+	}
+	if held := n.tail.bytes + n.tail.spared.Total(); held > int64(cfg.Limits.TailBytes) {
+		t.Errorf("the tail holds %d bytes", held)
+	}
+	if got := testkit.Outline(quiet.drainAll()...); len(got) != 10 || got[0] != "update /quiet 0" || got[9] != "update /quiet 9" {
+		t.Errorf("the quiet subject's reader got %q", got)
+	}
+	testkit.WantOutline(t, stuck.drainAll(), "behind", "snapshot /flood 999", "synced")
+}
+
+func TestCatchUpThatOutlastsTheTailNeverGoesBackToAnOlderValue(t *testing.T) {
+	cfg := config.Default()
+	cfg.Limits.TailBytes = 64 * config.KiB
+	n := newNode(cfg)
+	defer n.store.Close()
+	publishStandard(n, "/quiet", 0)
+	r := subscribe(n, push.Subscribe{Patterns: subject.Set{"/quiet"}})
+	publishStandard(n, "/quiet", 1)
+	publishStandard(n, "/quiet", 2)
+	for j := range 1000 {
+		publishStandard(n, "/flood", j)
+	}
+	if got := testkit.Outline(r.drainAll()...); !slices.Contains(got, "snapshot /quiet 2") || slices.Contains(got, "update /quiet 1") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSearchThatFindsLittleIsLeftToFetch(t *testing.T) {
+	n := newNode(config.Default())
+	defer n.store.Close()
+	cursor := n.head()
+	e := entry.Publish{Time: 1}
+	for i := range 5000 {
+		m := message.Message{Subject: subject.Subject(fmt.Sprintf("/d/%d/%d", i, i/4999)), Data: []byte("1"), Retained: true}
+		e.Items = append(e.Items, entry.Item{Message: m, Guaranteed: true})
+	}
+	n.apply(e)
+
+	for _, from := range []*message.Cursor{nil, &cursor} {
+		r := subscribe(n, push.Subscribe{Patterns: subject.Set{"/d/*/1"}, Cursor: from})
+		r.Drain(&r.out) // which may try a little
+		if r.Drain(&r.out) != push.NeedsFetch {
+			t.Errorf("with the cursor %v, the search goes on in Drain", from)
+		}
+		if frames := r.drainAll(); len(frames) != 3 || frames[1].Subject != "/d/4999/1" {
+			t.Errorf("got %q", testkit.Outline(frames...))
+		}
+		r.Close()
+	}
+}

@@ -1,0 +1,17 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// Callers returns the heaviest callers of the node that answers.
+func (c *Client) Callers(ctx context.Context, limit int) ([]wire.Caller, error) {
+	var answer wire.Callers
+	err := c.request(ctx, http.MethodGet, "/v1/admin/callers", url.Values{"limit": {strconv.Itoa(limit)}}, nil, &answer)
+	return answer.Callers, err
+}
