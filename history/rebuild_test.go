@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -33,5 +35,25 @@ func TestRepairLeavesNoSnapshotOlderThanHistory(t *testing.T) {
 	testkit.Must(0, s.Snapshots(func(m *message.Message) { got = append(got, fmt.Sprint(m.Subject, " ", m.Time)) }))
 	if want := []string{"/lost 6", "/stale 5", "/standard 9"}; !slices.Equal(got, want) || built.snapshots != 3 {
 		t.Errorf("the %d snapshots are %q, want %q", built.snapshots, got, want)
+	}
+}
+
+func TestRepairCountsEachPublisherAnewAndBringsBackNoTrimmedMessage(t *testing.T) {
+	s := testkit.Must(Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
+	defer s.Close()
+	built := rebuild{db: s.db, state: State{Level: member.Shared}, ordinals: map[subject.Subject]uint64{}, publishers: map[uint64]Usage{}}
+	m := message.Message{Subject: "/a", Publisher: 7}
+	for seq := range uint64(3) {
+		m.Trimmed = seq == 1
+		testkit.Must(0, built.add(messageKey(seq+1), appendStored(nil, &m)))
+	}
+	testkit.Must(0, built.add(publisherKey(8), Usage{Bytes: 99}.appendTo(nil)))
+	testkit.Must(0, errors.Join(built.finish(), s.load()))
+
+	if got := s.Publishers(); len(got) != 1 || got[7].Bytes != 2*m.Size() || s.State().Kept != 1 {
+		t.Errorf("the publishers are %v, and %d messages are kept", got, s.State().Kept)
+	}
+	if left := readAll(s, Range{subject.Set{"/**"}, 0, 3}); !slices.Equal(left, []uint64{1, 3}) {
+		t.Errorf("history has %v", left)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -66,7 +67,7 @@ func TestMessageKeptForAConsumerStaysOutOfHistory(t *testing.T) {
 	s := testkit.Must(Open(disk, "store", quiet))
 	defer func() { _ = s.Close() }()
 	write(s, func(b *Batch) {
-		b.SetMembers(2, b.state.Members)
+		b.SetMembers(member.Shared, member.Table{})
 		for _, name := range []subject.Subject{"/hole", "/hole", "/hole", "/folded", "/refilled"} {
 			b.Append(&message.Message{Subject: name}, 0, 0)
 			b.Pin(b.state.Head)

@@ -71,8 +71,11 @@ func TestRestoredDataStaysUntilTheOperatorLetsItGo(t *testing.T) {
 		"history.max_age":   func(c *config.Config) { c.History.MaxAge, c.Subjects = time.Millisecond, config.Rules{brief} },
 		"history.max_bytes": func(c *config.Config) { c.History.MaxBytes, c.Subjects = 2000, config.Rules{brief} },
 		"a rule's max_age":  withRules(brief, config.Rule{Match: "/old", MaxAge: time.Millisecond}),
-		"max_messages":      withRules(brief, config.Rule{Match: "/old", MaxMessages: 1}),
-		"snapshot_ttl":      withRules(brief, config.Rule{Match: "/old", SnapshotTTL: time.Millisecond}),
+		"a budget's max_bytes": func(c *config.Config) {
+			c.Budgets, c.Subjects = config.Budgets{{Match: "/{tenant}", MaxBytes: 2000}}, config.Rules{brief}
+		},
+		"max_messages": withRules(brief, config.Rule{Match: "/old", MaxMessages: 1}),
+		"snapshot_ttl": withRules(brief, config.Rule{Match: "/old", SnapshotTTL: time.Millisecond}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

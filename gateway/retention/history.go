@@ -21,7 +21,7 @@ type sweepTerms struct {
 }
 
 func (t sweepTerms) sweeps() []task.Step {
-	steps := []task.Step{(&floorSweep{sweepTerms: t}).step, budgetSweep{t}.step, (&sizeSweep{sweepTerms: t}).step}
+	steps := []task.Step{(&floorSweep{sweepTerms: t}).step, (&budgetSweep{sweepTerms: t}).step, (&sizeSweep{sweepTerms: t}).step}
 	for _, age := range t.policy.Ages() {
 		steps = append(steps, (&ageSweep{sweepTerms: t, age: age}).step)
 	}

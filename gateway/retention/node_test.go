@@ -25,7 +25,7 @@ import (
 )
 
 // startNode returns one that applies entries until the test ends, and runs no sweep.
-func startNode(t *testing.T, cfg config.Config) *Node {
+func startNode(t testing.TB, cfg config.Config) *Node {
 	store := testkit.Must(history.Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
 	testkit.Must(0, store.BeginEpoch(1, message.Guaranteed, nil))
 	n := &Node{

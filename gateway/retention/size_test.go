@@ -24,13 +24,13 @@ const (
 // A sweptNode runs its sweeps when it is told to, at a time that the test sets.
 type sweptNode struct {
 	*Node
-	t      *testing.T
+	t      testing.TB
 	now    int64
 	sweeps []task.Step
 }
 
 // newSweptNode returns one with room for so many messages, and the sweeps of so many members.
-func newSweptNode(t *testing.T, room, members int, tweak func(*config.Config)) *sweptNode {
+func newSweptNode(t testing.TB, room, members int, tweak func(*config.Config)) *sweptNode {
 	cfg := config.Default()
 	cfg.History.MaxBytes = config.Bytes(room * messageBytes)
 	if tweak != nil {
@@ -148,7 +148,7 @@ func TestNewcomerGetsAnEqualPartAndNoMore(t *testing.T) {
 }
 
 func TestDeletionsThatMustStayDoNotKeepHistoryOverItsLimit(t *testing.T) {
-	n := newSweptNode(t, 10, 1, nil)
+	n := newSweptNode(t, 29, 1, nil) // a little less than there is
 	for p := range uint64(40) {
 		name := subject.Subject(fmt.Sprint("/s/", p))
 		testkit.Must(n.commit(t.Context(), entry.Publish{Time: 1, Items: []entry.Item{
@@ -157,8 +157,7 @@ func TestDeletionsThatMustStayDoNotKeepHistoryOverItsLimit(t *testing.T) {
 		}}))
 	}
 	n.sweep()
-	n.sweep()
-	if bytes := n.Hub.State().Bytes; bytes > 10*messageBytes {
+	if bytes := n.Hub.State().Bytes; bytes > 29*messageBytes {
 		t.Errorf("history has %d bytes", bytes)
 	}
 }
@@ -172,14 +171,26 @@ func TestTenantOverItsBytesLosesItsOwnOldest(t *testing.T) {
 	n.publish(alice, "/**", 0, 40, always("/other"))
 	n.publish(alice, "/**", 0, 30, always("/t/quiet/a"))
 	for _, subjects := range []int{1, 7, math.MaxInt, 3} {
-		n.publish(alice, "/**", 0, 500, func(i int) string { return fmt.Sprint("/t/busy/", i%subjects) })
+		n.publish(alice, "/**", 0, sweepStep+500, func(i int) string { return fmt.Sprint("/t/busy/", i%subjects) })
 		n.sweep()
 		head := n.Hub.State().Head
 		if busy := n.left("/t/busy/**")[alice]; len(busy) != 30 || busy[0] != head-29 || len(n.left("/**")[alice]) != 100 {
 			t.Fatalf("over %d subjects, the tenant has %v of %v", subjects, busy, n.left("/**"))
 		}
 	}
-	n.wantGaps(0, map[subject.Pattern]bool{"/t/quiet/**": false, "/t/new/a": false, "/other": false, "/t/busy/100": true, "/t/*/0": true})
+	n.wantGaps(0, map[subject.Pattern]bool{"/t/quiet/**": false, "/t/new/a": false, "/other": false, "/t/busy/2000": true, "/t/*/0": true})
+}
+
+func TestManyTenantsAreEachKeptWithinTheirBytes(t *testing.T) {
+	const tenants = sweepStep + 500
+	n := newSweptNode(t, 1_000_000, 1, withBudgets(config.Budget{Match: "/t/{tenant}/**", MaxBytes: messageBytes}))
+	n.publish(alice, "/**", 0, 2*sweepStep, always("/t/0/flood"))
+	n.publish(alice, "/**", 0, tenants, numbered("/t/%d/a"))
+	n.publish(alice, "/**", 0, tenants, numbered("/t/%d/b"))
+	n.sweep()
+	if left := n.left("/**")[alice]; len(left) != tenants || left[0] != 2*sweepStep+tenants+1 {
+		t.Errorf("%d messages are left, from seq %d", len(left), left[0])
+	}
 }
 
 func TestEachTenantIsOnePartOfAFullHistory(t *testing.T) {

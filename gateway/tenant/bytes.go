@@ -1,15 +1,18 @@
 package tenant
 
-// Over returns up to limit of the tenants that are past their max_bytes, in no order.
-func (t *Table) Over(limit int) (ids []ID) {
+import (
+	"cmp"
+	"slices"
+)
+
+// Over returns the tenants that are past their max_bytes, by name, which is much like their order in the store.
+func (t *Table) Over() (ids []ID) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	for tn := range t.over {
-		if len(ids) == limit {
-			break
-		}
 		ids = append(ids, tn.id)
 	}
+	t.mu.Unlock()
+	slices.SortFunc(ids, func(a, b ID) int { return cmp.Or(a.Budget-b.Budget, cmp.Compare(a.Name, b.Name)) })
 	return ids
 }
 

@@ -91,7 +91,7 @@ func TestCountAgreesWithTheStoreThoughThatChangesMeanwhile(t *testing.T) {
 		}
 		for _, limit := range []int{1, 500} {
 			var oldest []uint64
-			for _, p := range testkit.Must(table.Oldest(id, limit)) {
+			for _, p := range testkit.Must(table.Oldest([]ID{id}, limit))[0] {
 				oldest = append(oldest, p.Seq)
 			}
 			if len(oldest) == 0 || !slices.Equal(oldest, seqs[id][:min(limit, len(oldest))]) {
