@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { numericFields } from "../console/explorer/fields.js";
 import { recent, Timeline } from "../console/fleet/timeline.js";
-import { age, indent } from "../console/ui/format.js";
+import { age, decimal, indent, size } from "../console/ui/format.js";
 
 test("indenting lays JSON out as JSON.stringify does", () => {
   for (const value of [0, null, "a,b:{c}", 'quote " and slash \\', [], {}, { a: [1, { b: [] }, "]"], "k:": {} }]) {
@@ -40,4 +40,9 @@ test("a timeline has gaps where nothing came, until it comes late", () => {
   assert.deepEqual(lastThree(timeline.means(recent(100_500))), [3, undefined, 5]);
   timeline.add(98_500, 1);
   assert.deepEqual(lastThree(timeline.totals(recent(100_500))), [6, 7, 12]);
+});
+
+test("sizes have the settings' units, and a small rate does not pass for zero", () => {
+  assert.deepEqual([0, 0.4, 1023, 1536, 200 * 2 ** 20, 2 ** 31, 2 ** 50].map(size), ["0 B", "0 B", "1,023 B", "1.5 KiB", "200 MiB", "2 GiB", "1,024 TiB"]);
+  assert.deepEqual([0, 0.001, 0.126, 12.34, 99.99, 4870.2].map(decimal), ["0", "<0.01", "0.13", "12.3", "100", "4,870"]);
 });

@@ -13,7 +13,7 @@ import { failureState, needsAdmin, staleNotice } from "./states.js";
  * @typedef {object} CardOptions
  * @property {string} kind Its class, whose style hides the content while a state stands in for it.
  * @property {HTMLElement} heading
- * @property {string} path An admin's route, relative to the server.
+ * @property {() => string} path An admin's route, relative to the server.
  * @property {string} expects A field of its answer.
  * @property {string} things What it lists, such as "nodes".
  * @property {(body: Body) => void} draw Brings the content up to date.
@@ -25,6 +25,7 @@ import { failureState, needsAdmin, staleNotice } from "./states.js";
  * @param {PageContext} context
  * @param {CardOptions<Body>} options
  * @param {...HTMLElement} content
+ * @returns {{ element: HTMLElement, refresh: () => void }} `refresh` asks at once, as when the path has changed.
  */
 export function liveCard({ client, signal, askForToken }, { kind, heading, path, expects, things, draw }, ...content) {
   const header = h("header", {}, heading, h("span", { class: "muted" }, "Updated every second"));
@@ -45,11 +46,12 @@ export function liveCard({ client, signal, askForToken }, { kind, heading, path,
     slot.show(stale || answer.kind === "answered" ? undefined : failureState(answer, things, askForToken));
   }
 
+  let refresh = () => {};
   if (token.get()) {
     slot.show(state("loading", "Loading", ""));
-    poll(() => ask(path, { expects, signal }), show, { client, signal });
+    refresh = poll(() => ask(path(), { expects, signal }), show, { client, signal });
   } else {
     slot.show(needsAdmin(askForToken));
   }
-  return card;
+  return { element: card, refresh };
 }

@@ -25,6 +25,6 @@ function open(context) {
     list.show(listing);
   }
 
-  const card = liveCard(context, { kind: "nodes", heading, path: "v1/admin/nodes", expects: "nodes", things: "nodes", draw }, list.element, about);
-  return { content: [h("h1", { class: "unseen" }, "Nodes"), card] };
+  const card = liveCard(context, { kind: "nodes", heading, path: () => "v1/admin/nodes", expects: "nodes", things: "nodes", draw }, list.element, about);
+  return { content: [h("h1", { class: "unseen" }, "Nodes"), card.element] };
 }

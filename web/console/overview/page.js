@@ -63,6 +63,6 @@ function open(context) {
   }
 
   const heading = h("h2", {}, "This node");
-  const card = liveCard(context, { kind: "overview", heading, path: "v1/admin/stats", expects: "connections", things: "figures", draw }, figures);
-  return { content: [h("h1", { class: "unseen" }, "Overview"), card] };
+  const card = liveCard(context, { kind: "overview", heading, path: () => "v1/admin/stats", expects: "connections", things: "figures", draw }, figures);
+  return { content: [h("h1", { class: "unseen" }, "Overview"), card.element] };
 }

@@ -10,6 +10,23 @@ const dayAndTime = new Intl.DateTimeFormat("en", { month: "short", day: "numeric
 export const integer = (n) => whole.format(n);
 
 /**
+ * Gives a rate or the like: whole from 100 up, and with three digits below that. Only zero is "0".
+ * @param {number} n
+ */
+export const decimal = (n) => (n > 0 && n < 0.01 ? "<0.01" : n < 100 ? String(Number(n.toFixed(n < 10 ? 2 : 1))) : integer(n));
+
+/**
+ * Gives bytes in the units that settings are written in, such as "2 GiB".
+ * @param {number} bytes
+ */
+export function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.max(0, units.findLastIndex((_, i) => bytes >= 1024 ** i));
+  const value = bytes / 1024 ** power;
+  return `${power && value < 100 ? Number(value.toFixed(1)) : integer(value)} ${units[power]}`;
+}
+
+/**
  * Gives "1 event" or "2,000 events".
  * @param {number} n
  * @param {string} noun
