@@ -28,6 +28,7 @@ func TestEveryRequestIsRepeatedAfterTheWaitThatTheServerNames(t *testing.T) {
 		"report":      func(ctx context.Context, c *Client) error { return second(c.Report(ctx, 1, "", 0)) },
 		"delete":      func(ctx context.Context, c *Client) error { return c.DeleteConsumer(ctx, "a") },
 		"nodes":       func(ctx context.Context, c *Client) error { return second(c.Nodes(ctx)) },
+		"callers":     func(ctx context.Context, c *Client) error { return second(c.Callers(ctx, 1)) },
 		"remove node": func(ctx context.Context, c *Client) error { return c.RemoveNode(ctx, "a", false) },
 		"retention":   func(ctx context.Context, c *Client) error { return c.ResumeRetention(ctx) },
 		"publish": func(ctx context.Context, c *Client) error {
