@@ -1,8 +1,11 @@
 package fanout
 
 import (
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/config"
@@ -12,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func publishStandard(n *node, name subject.Subject, data int) {
@@ -81,5 +85,55 @@ func TestSearchThatFindsLittleIsLeftToFetch(t *testing.T) {
 			t.Errorf("got %q", testkit.Outline(frames...))
 		}
 		r.Close()
+	}
+}
+
+func TestBatchForVeryManyFeedsCostsNoMoreThanTheTailHoldsAndLosesNothing(t *testing.T) {
+	const feeds, messages = 500, 2000 // a million links, or 40 MB
+	cfg := config.Default()
+	cfg.Limits.TailBytes = config.MiB
+	n := newNode(cfg)
+	defer n.store.Close()
+	var readers []*reader
+	for i := range feeds {
+		readers = append(readers, subscribe(n, push.Subscribe{Patterns: subject.NewSet("/a", subject.Pattern(fmt.Sprint("/b/", i)))}))
+		readers[i].drainAll()
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	publish(n, slices.Repeat([]subject.Subject{"/a"}, messages)...)
+	runtime.ReadMemStats(&after)
+	if made := after.TotalAlloc - before.TotalAlloc; made > 15<<20 {
+		t.Errorf("the batch took %d bytes", made)
+	}
+
+	if frames := readers[0].drainAll(); len(frames) != messages+2 || frames[0].Op != "behind" || frames[messages].Seq != messages {
+		t.Errorf("got %d frames, the first %s", len(frames), frames[0])
+	}
+	publish(n, "/a")
+	testkit.WantOutline(t, readers[0].drainAll(), "update /a 1")
+}
+
+func TestLongPatternsOfOnePayerHaveFewShapes(t *testing.T) {
+	n := newNode(config.Default())
+	defer n.store.Close()
+	try := func(user string, star int) (*Subscription, error) {
+		segments := slices.Repeat([]string{"a"}, 20)
+		segments[star] = "*"
+		want := push.Subscribe{Patterns: subject.Set{subject.Pattern("/" + strings.Join(segments, "/"))}, Payer: fair.Payer{Kind: fair.User, Name: user}}
+		return n.Subscribe(1, want, noWaker{}, &push.Buffer{Encoder: wire.JSON(lines(""))})
+	}
+	var open []*Subscription
+	for star := range maxShapes {
+		open = append(open, testkit.Must(try("greedy", star)))
+	}
+	if _, err := try("greedy", maxShapes); !errors.Is(err, errShapes) {
+		t.Errorf("got %v", err)
+	}
+	for _, s := range append(open, testkit.Must(try("other", maxShapes))) {
+		s.Close()
+	}
+	if len(n.feeds.shapes) != 0 {
+		t.Errorf("left: %v", n.feeds.shapes)
 	}
 }

@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tidegate/tidegate/internal/fair"
@@ -15,6 +16,7 @@ type feed struct {
 	payer    fair.Payer // its first subscriber
 	users    int
 	last     *link
+	cut      uint64 // the position of its newest link that has been cut
 
 	// Subscriptions join waiting under the hub's read lock, so they need one more.
 	mu      sync.Mutex
@@ -40,13 +42,18 @@ type link struct {
 type feeds struct {
 	byKey   map[string]*feed
 	index   subject.Index[*feed]
-	matched []*feed // scratch space of route
+	shapes  shapes
+	matched []*feed  // scratch space of route
+	hidden  []func() // undoes what hideMissed has done
 }
 
-func (fs *feeds) join(patterns subject.Set, payer fair.Payer) *feed {
+func (fs *feeds) join(patterns subject.Set, payer fair.Payer) (*feed, error) {
 	key := patterns.Key()
 	f := fs.byKey[key]
 	if f == nil {
+		if err := fs.shapes.add(payer, patterns); err != nil {
+			return nil, err
+		}
 		if fs.byKey == nil {
 			fs.byKey = make(map[string]*feed)
 		}
@@ -57,7 +64,7 @@ func (fs *feeds) join(patterns subject.Set, payer fair.Payer) *feed {
 		}
 	}
 	f.users++
-	return f
+	return f, nil
 }
 
 func (fs *feeds) leave(p *place) {
@@ -71,6 +78,7 @@ func (fs *feeds) leave(p *place) {
 	f.users--
 	if f.users == 0 {
 		delete(fs.byKey, f.patterns.Key())
+		fs.shapes.remove(f.payer, f.patterns)
 		for _, pattern := range f.patterns {
 			fs.index.Remove(pattern, f)
 		}
@@ -105,6 +113,19 @@ func (fs *feeds) route(it *item, after uint64, woken []push.Waker) []push.Waker 
 	}
 	clear(fs.matched)
 	return woken
+}
+
+// hideMissed keeps route from the feeds of a subject that have had a link cut since a position, until showAll.
+// If no subscription has moved since then, all of theirs will fall behind and have no use for later links.
+func (fs *feeds) hideMissed(name subject.Subject, since uint64) {
+	fs.hidden = fs.index.Hide(fs.hidden, name, func(f *feed) bool { return f.cut > since })
+}
+
+func (fs *feeds) showAll() {
+	for _, undo := range slices.Backward(fs.hidden) {
+		undo()
+	}
+	fs.hidden = nil
 }
 
 // A place is where one subscription stands in its feed. The hub's lock guards it, and the

@@ -88,16 +88,21 @@ func (h *Hub) Deliver(commit *state.Commit) {
 }
 
 // show moves the items into the tail, the feeds and the snapshots, and gathers whom to wake.
+// It keeps to the tail's budget after each, so a batch for very many feeds makes no more links than that holds.
 func (h *Hub) show(after history.State) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	seq := h.state.Head
+	seq, began := h.state.Head, h.tail.position
+	defer h.feeds.showAll()
 	for _, it := range h.items {
 		if it.quiet {
 			it.Position = h.snapshots.Get(it.Subject).Position
 		} else {
 			h.tail.position++
 			it.Position = h.tail.position
+			if h.tail.evicted > began {
+				h.feeds.hideMissed(it.Subject, began)
+			}
 			h.woken = h.feeds.route(it, seq, h.woken)
 		}
 		seq = max(seq, it.Seq)
@@ -107,11 +112,13 @@ func (h *Hub) show(after history.State) {
 			it.cost += int32(h.snapshots.Put(&it.Version))
 		}
 		h.tail.push(it)
+		h.tail.trim(h.settle)
 	}
-	h.tail.trim(func(it *item) {
-		if it.retained {
-			h.snapshots.Settle(&it.Version)
-		}
-	})
 	h.state = after
+}
+
+func (h *Hub) settle(evicted *item) {
+	if evicted.retained {
+		h.snapshots.Settle(&evicted.Version)
+	}
 }

@@ -12,13 +12,16 @@ import (
 // After an error, out is unchanged.
 func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Subscription, error) {
 	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots}}
+	h.mu.Lock()
+	var err error
+	if s.place.feed, err = h.feeds.join(want.Patterns, want.Payer); err != nil {
+		h.mu.Unlock()
+		return nil, err
+	}
 	if want.Conflate > 0 {
 		s.conflate(want.Conflate)
 		want.Cursor = nil
 	}
-
-	h.mu.Lock()
-	s.place.feed = h.feeds.join(want.Patterns, want.Payer)
 	c := s.beginCatchUp()
 	state := h.state
 	h.mu.Unlock()

@@ -107,6 +107,9 @@ func (it *item) owingFeed() *feed {
 func (it *item) cutLinks() {
 	for i := range it.links {
 		l := &it.links[i]
+		if l.feed != nil {
+			l.feed.cut = max(l.feed.cut, l.position)
+		}
 		l.item, l.next, l.feed = nil, nil, nil
 	}
 	it.links = nil

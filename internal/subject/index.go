@@ -94,6 +94,30 @@ func (x *Index[V]) match(found []V, name string, wildcards bool) []V {
 	return x.children[segment].match(found, rest, true)
 }
 
+// Hide has Match pass over the values that select s and are unwanted, until each function that it appends
+// to undo has been called, the last first. Nothing may be added or removed until then.
+func (x *Index[V]) Hide(undo []func(), s Subject, unwanted func(V) bool) []func() {
+	if x == nil {
+		return undo
+	}
+	if s == "" {
+		return hide(undo, &x.values, unwanted)
+	}
+	segment, rest := cut(string(s))
+	undo = hide(undo, &x.below, unwanted)
+	undo = x.children[anyOne].Hide(undo, Subject(rest), unwanted)
+	return x.children[segment].Hide(undo, Subject(rest), unwanted)
+}
+
+func hide[V any](undo []func(), values *[]V, unwanted func(V) bool) []func() {
+	all := *values
+	if !slices.ContainsFunc(all, unwanted) {
+		return undo
+	}
+	*values = slices.DeleteFunc(slices.Clone(all), unwanted)
+	return append(undo, func() { *values = all })
+}
+
 // AnyOverlapping reports whether wanted accepts a value whose pattern could select the same subject as p.
 // It may also ask about patterns that differ from p only in that one of the two is the server's.
 func (x *Index[V]) AnyOverlapping(p Pattern, wanted func(V) bool) bool {
