@@ -45,13 +45,13 @@ func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []
 // Alone says that the caller has no other request under way, which this one must not pass.
 func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
+	if err == nil {
+		err = p.journal.Append(ctx, charged(caller, e, alone && hurries(e)), done)
+	}
 	if fault.HeldBack(err) {
 		p.usage.Add(caller.Payer(), fair.Use{Refusals: 1})
 	}
-	if err != nil {
-		return err
-	}
-	return p.journal.Append(ctx, charged(caller, e, alone && hurries(e)), done)
+	return err
 }
 
 // charged returns an entry as the journal takes it from a caller.

@@ -10,7 +10,7 @@ import (
 
 // The bytes of entries that are accepted and not yet answered.
 const (
-	queueBytes = 64 << 20
+	queueBytes = 32 << 20
 	laneBytes  = 8 << 20
 	leastBytes = 64 << 10 // what a lane may have even if the queue is full
 )
@@ -144,7 +144,7 @@ func (q *Queue) awaitRoom(ctx context.Context, key laneKey, size int64) error {
 		}
 		q.mu.Lock()
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 	}
 	return ErrStopped

@@ -51,7 +51,7 @@ func (t *Turns) Take(ctx context.Context, payer Payer) (Turn, error) {
 		return Turn{l}, nil
 	case <-ctx.Done():
 		t.leave(l)
-		return Turn{}, ctx.Err()
+		return Turn{}, context.Cause(ctx)
 	}
 }
 

@@ -176,3 +176,23 @@ func TestHeaviestPayerLosesAStuckWriteEvenIfAnotherHasWaitedLonger(t *testing.T)
 		t.Errorf("the slow one got %v, and the greedy one lost %v", slow.dismissed, dismissed(greedy))
 	}
 }
+
+func TestLongRequestWaitsOnlyForItsOwnPayerAndNotForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := limitsWith(func(*config.Limits) {})
+		begin := func(name string, long bool) error {
+			share := l.Share(user(name).Payer(), nil)
+			return share.CompleteSoon(t.Context(), long)
+		}
+		var err error
+		for err == nil {
+			err = begin("greedy", true)
+		}
+		if !errors.Is(err, errBacklog) {
+			t.Errorf("got %v", err)
+		}
+		if err := errors.Join(begin("other", true), begin("greedy", false)); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -12,6 +12,14 @@ import (
 // ErrInboundFull refuses a request before any of it has taken effect.
 var ErrInboundFull = fault.Errorf(fault.Overloaded, "this node has its limit of requests in flight (limits.inbound_bytes), and you have your share of them; retry shortly")
 
+var errBacklog = fault.Errorf(fault.Overloaded, "your earlier publishes fill your share of the queue to the store; send fewer at once, and retry shortly")
+
+// Impatient bounds one wait of a request that has an answer of its own. Such requests would otherwise pile up, and keep
+// a node busy long after an overload. A stream is simply not read meanwhile.
+func Impatient(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, 2*time.Second, errBacklog)
+}
+
 // FreeBytes of a request need no room and no long turn, so that a ping or an ack always gets through.
 const FreeBytes = 8 << 10
 
@@ -90,10 +98,21 @@ func (s *Share) Complete(ctx context.Context, long bool) (err error) {
 		s.turn = s.limits.short.Wait(s.payer)
 		return nil
 	}
-	if s.turn, err = s.limits.long.Take(ctx, s.payer); err == nil {
-		s.began = time.Now()
+	if s.turn, err = s.limits.long.Take(ctx, s.payer); err != nil {
+		return refuse(s.limits.meter, s.payer, err)
 	}
-	return err
+	s.began = time.Now()
+	return nil
+}
+
+// CompleteSoon is [Share.Complete] for a request that is [Impatient].
+func (s *Share) CompleteSoon(ctx context.Context, long bool) error {
+	if !long {
+		return s.Complete(ctx, false)
+	}
+	ctx, cancel := Impatient(ctx)
+	defer cancel()
+	return s.Complete(ctx, true)
 }
 
 // Parsed ends the turn of a short request. It must come before anything that may wait.

@@ -95,7 +95,11 @@ func (b *body) count(part []byte) error {
 		return nil
 	}
 	defer b.share.Parsed() // the library may read on before it decodes
-	return b.share.Complete(b.call.request.Context(), long || b.prefix[0] != 0)
+	complete := b.share.CompleteSoon
+	if b.streamed != nil {
+		complete = b.share.Complete
+	}
+	return complete(b.call.request.Context(), long || b.prefix[0] != 0)
 }
 
 // Dismiss implements [admit.Dismisser].

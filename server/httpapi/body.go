@@ -67,7 +67,7 @@ func readContent(r *http.Request, share *admit.Share, maxBytes int64) ([]byte, e
 	}
 	content, err := readAll(r.Body, share, sent)
 	if err == nil {
-		err = share.Complete(r.Context(), packed || len(content) > admit.FreeBytes)
+		err = share.CompleteSoon(r.Context(), packed || len(content) > admit.FreeBytes)
 	}
 	if err != nil || !packed || int64(len(content)) == maxBytes {
 		return content, err

@@ -54,7 +54,9 @@ func (h *Host) Publish(ctx context.Context, caller *grant.Caller, share *admit.S
 		return nil, err
 	}
 	answer := journal.NewAnswer()
-	if err := h.Gateway.Publisher.PublishAsync(ctx, caller, drafts, true, answer.Give); err != nil {
+	accepting, cancel := admit.Impatient(ctx)
+	defer cancel()
+	if err := h.Gateway.Publisher.PublishAsync(accepting, caller, drafts, true, answer.Give); err != nil {
 		return nil, err
 	}
 	share.Submitted()
