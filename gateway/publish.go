@@ -90,7 +90,7 @@ func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []me
 	if err := p.capacity.check(caller.Payer(), &e); err != nil {
 		return e, err
 	}
-	p.charge(caller, e.Items)
+	p.attribute(caller, e.Items)
 	return e, p.tenants.Admit(e.Items, time.Now())
 }
 

@@ -30,7 +30,7 @@ func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
 	caller := &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}
 	item, err := s.publisher.checkDraft(context.Background(), caller, d)
 	items := []entry.Item{item}
-	s.publisher.charge(caller, items)
+	s.publisher.attribute(caller, items)
 	return items[0], err
 }
 

@@ -35,8 +35,8 @@ func (p *parts) countTenants() (err error) {
 	return err
 }
 
-// charge writes into guaranteed items whose part of history they are, and under which of the caller's patterns.
-func (p *Publisher) charge(caller *grant.Caller, items []entry.Item) {
+// attribute writes into guaranteed items whose part of history they are, and under which of the caller's patterns.
+func (p *Publisher) attribute(caller *grant.Caller, items []entry.Item) {
 	var publisher uint64
 	var granted subject.Pattern
 	var shape subject.Shape

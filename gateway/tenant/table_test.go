@@ -136,7 +136,9 @@ func TestRateIsEachTenantsOwn(t *testing.T) {
 	wantAnswer(t, admit(0, 2, "/t/b/x", "/t/a/y"), `rate_limited message at index 1: the tenant "a" may publish 10 messages a second (budgets[0].publish_rate)`)
 	wantAnswer(t, admit(0, 1, "/t/a/x"), "ok")
 	wantAnswer(t, admit(0, 10, "/t/b/x", "/other", "/other"), "ok") // the refused batch cost it nothing
-	wantAnswer(t, admit(99, 1, "/t/a/x"), "rate_limited")
+	if wait := fault.Public(admit(93, 1, "/t/a/x")).RetryAfter(); wait != 7*time.Millisecond {
+		t.Errorf("it is told to wait %s", wait)
+	}
 	wantAnswer(t, admit(100, 1, "/t/a/x"), "ok")
 
 	wantAnswer(t, admit(2000, 1000, "/t/a/x"), "ok") // a large batch is made up for afterwards
