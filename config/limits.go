@@ -41,14 +41,13 @@ func defaultLimits() Limits {
 	return Limits{
 		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: wire.MaxDepth,
 		Connections: 1_000_000, UserConnections: 100_000, UnauthenticatedConnections: 20_000, PublishRate: 2_000_000, SubscribeRate: 200_000,
-		InboundBytes: 256 * MiB, OutboundBytes: GiB, SubscriptionBytes: GiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
+		InboundBytes: 256 * MiB, OutboundBytes: GiB, SubscriptionBytes: 512 * MiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
 		HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute,
 	}
 }
 
 // fit lowers the limits on memory to their shares of what the process has, except those that were given.
-// With their allowances the shares in bytes make up half of what the store leaves. The other
-// half is for connections, their subscriptions, and garbage.
+// With their allowances the shares in bytes make up three fifths of what the store leaves. The rest is for connections and garbage.
 func (l *Limits) fit(memory Bytes, given func(key string) bool) {
 	const storeBytes, connectionBytes = 192 * MiB, 5 * KiB
 	room := memory - min(storeBytes, memory/2)
@@ -59,11 +58,11 @@ func (l *Limits) fit(memory Bytes, given func(key string) bool) {
 	}
 	lower("inbound_bytes", &l.InboundBytes, room/32, 2*min(l.BatchBytes, maxBatch))
 	lower("outbound_bytes", &l.OutboundBytes, room/8, MiB)
-	lower("subscription_bytes", &l.SubscriptionBytes, room/8, MiB)
+	lower("subscription_bytes", &l.SubscriptionBytes, room/16, MiB)
 	lower("tail_bytes", &l.TailBytes, room/64, MiB)
 	lower("snapshot_bytes", &l.SnapshotBytes, room/4, MiB)
 	if !given("limits.connections") {
-		l.Connections = int(min(Bytes(l.Connections), max(room/2/connectionBytes, 1)))
+		l.Connections = int(min(Bytes(l.Connections), max(room/8*3/connectionBytes, 1)))
 	}
 }
 

@@ -63,7 +63,7 @@ func TestDefaultLimitsFitTheMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 		l := c.Limits
-		held := l.InboundBytes*5/4 + l.OutboundBytes + l.TailBytes + l.SnapshotBytes*5/4 + Bytes(l.Connections)*5*KiB
+		held := l.InboundBytes*5/4 + l.OutboundBytes + l.SubscriptionBytes + l.TailBytes + l.SnapshotBytes*11/8 + Bytes(l.Connections)*5*KiB
 		if store := min(memory/3, 160*MiB); held+store > memory {
 			t.Errorf("with %s of memory, the limits allow %s: %+v", memory, held, l)
 		}
@@ -75,6 +75,6 @@ func TestGivenLimitsBeatTheMemory(t *testing.T) {
 	wantEqual(t, err, nil)
 	want := defaultLimits()
 	want.BatchBytes, want.InboundBytes, want.OutboundBytes, want.TailBytes = 20*MiB, 40*MiB, 40*MiB, 5*MiB
-	want.SubscriptionBytes = 40 * MiB
+	want.SubscriptionBytes = 20 * MiB
 	wantEqual(t, c.Limits, want)
 }

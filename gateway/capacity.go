@@ -82,8 +82,9 @@ func (c *capacity) check(payer fair.Payer, e *entry.Publish) error {
 // allowKeys lets e use the reserve of idempotency keys, if its payer may. The refusal
 // is left to apply, since only that knows which keys are repeats and need no room.
 func (c *capacity) allowKeys(payer fair.Payer, e *entry.Publish) {
-	used, limit := c.storedKeys.Load(), int64(e.MaxKeys)
-	if !fair.Near(used+int64(len(e.Items)), limit) {
+	limit := int64(e.MaxKeys)
+	stock := fair.Stock{Used: c.storedKeys.Load(), Limit: limit, Ceiling: limit + limit/8}
+	if after := (fair.Stock{Used: stock.Used + int64(len(e.Items)), Limit: limit}); !after.Low() {
 		return
 	}
 	var keys int64
@@ -92,8 +93,8 @@ func (c *capacity) allowKeys(payer fair.Payer, e *entry.Publish) {
 			keys++
 		}
 	}
-	if keys > 0 && c.keys.Take(payer, keys, used, limit) {
-		e.MaxKeys = uint64(fair.Ceiling(limit))
+	if keys > 0 && c.keys.Take(payer, keys, stock, stock.Used < limit) {
+		e.MaxKeys = uint64(stock.Ceiling)
 	}
 }
 
@@ -122,23 +123,24 @@ const (
 		"A message that needs no snapshot takes less with retained: false, and nothing if it also has qos: standard"
 )
 
-// checkSubjects refuses a new subject once those that exist have used up their memory, unless the payer
-// may use the reserve. Their snapshots may still grow, by a quarter in all.
+// checkSubjects refuses a new subject once those that exist have used up their memory, and a larger
+// snapshot once they have grown by a quarter more. An eighth above that is in reserve.
 func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
 	used, limit := c.subjectBytes.Load(), int64(c.config.Limits.SnapshotBytes)
-	if !fair.Near(used, limit) {
+	stock := fair.Stock{Used: used, Limit: limit, Ceiling: limit + limit/4 + limit/8}
+	if !stock.Low() {
 		return nil
 	}
 	var added int64
-	first := -1 // that needs room
+	first := -1 // for which there is no room
 	for i := range items {
 		bytes, isNew := c.growth(&items[i])
 		added += bytes
-		if first < 0 && bytes > 0 && (isNew || used-limit > limit/4) {
+		if first < 0 && bytes > 0 && (isNew && used >= limit || used-limit > limit/4) {
 			first = i
 		}
 	}
-	if first < 0 || c.subjects.Take(payer, added, used, limit) || used < limit {
+	if added == 0 || c.subjects.Take(payer, added, stock, first < 0) || first < 0 {
 		return nil
 	}
 	return fault.AtIndex(first, fault.Errorf(fault.StorageFull, "%s, so %q must wait; %s", subjectsFull, items[first].Message.Subject, subjectsRemedy))

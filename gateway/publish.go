@@ -29,33 +29,43 @@ type Publisher struct {
 	countsPaused atomic.Bool // a count limit would remove messages that retention must leave alone
 }
 
-// Publish publishes all of the drafts or none, and returns once they are as durable as
-// their QoS asks. An error that one draft caused has its index.
-func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft) ([]message.Result, error) {
+// Publish publishes all of the drafts or none, and returns once they are as durable as their QoS asks.
+// It calls accepted when only that wait is left. An error that one draft caused has its index.
+func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft, accepted func()) ([]message.Result, error) {
 	answer := journal.NewAnswer()
-	if err := p.PublishAsync(ctx, caller, drafts, true, answer.Give); err != nil {
+	if err := p.propose(ctx, caller, drafts, haste{alone: true, impatient: true}, answer.Give); err != nil {
 		return nil, err
 	}
+	accepted()
 	outcome, err := answer.Wait(ctx)
 	return outcome.Results, err
 }
 
 // PublishAsync is [Publisher.Publish] for a caller that goes on meanwhile. Unless it
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
-// Alone says that the caller has no other request under way, which this one must not pass.
+// Alone says that the caller has no other publish under way, which this one must not pass.
 func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
+	return p.propose(ctx, caller, drafts, haste{alone: alone}, done)
+}
+
+// haste says whether a publish may be urgent, and whether it is [fair.Impatient].
+type haste struct{ alone, impatient bool }
+
+func (p *Publisher) propose(ctx context.Context, caller *grant.Caller, drafts []message.Draft, h haste, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
 	if err == nil {
-		err = p.journal.Append(ctx, charged(caller, e, alone && hurries(e)), done)
+		c := charged(caller, e, h.alone && hurries(e))
+		c.Impatient = h.impatient
+		err = p.journal.Append(ctx, c, done)
 	}
-	if fault.HeldBack(err) {
+	if err != nil && fault.HeldBack(err) {
 		p.usage.Add(caller.Payer(), fair.Use{Refusals: 1})
 	}
 	return err
 }
 
 // charged returns an entry as the journal takes it from a caller.
-func charged(caller *grant.Caller, e entry.Entry, urgent bool) entry.Entry {
+func charged(caller *grant.Caller, e entry.Entry, urgent bool) entry.Charged {
 	if urgent {
 		e = entry.Urgent{Entry: e}
 	}

@@ -20,7 +20,7 @@ func (p *Publisher) mayPublish(ctx context.Context, caller *grant.Caller, name s
 		return err
 	}
 	// The request may have reached the caller through a node that is further ahead.
-	if err := p.journal.Sync(context.WithoutCancel(ctx)); err != nil { // ctx may bound only the wait for room
+	if err := p.journal.Sync(ctx); err != nil {
 		return err
 	}
 	if asked, err := p.store.Asked(name, p.receivable(caller)); asked || err != nil {

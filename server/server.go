@@ -154,7 +154,7 @@ var self = &grant.Caller{User: "tidegate", Grant: grant.Grant{Admin: true}}
 func (s *Server) Publish(ctx context.Context, drafts ...message.Draft) error {
 	backend, err := s.Backend()
 	if err == nil {
-		_, err = backend.Gateway.Publisher.Publish(ctx, self, drafts)
+		_, err = backend.Gateway.Publisher.Publish(ctx, self, drafts, func() {})
 	}
 	return err
 }

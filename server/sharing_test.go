@@ -161,3 +161,21 @@ func TestRateSaysHowLongToWait(t *testing.T) {
 		t.Errorf("Retry-After is %q in %s", wait, answer.Raw)
 	}
 }
+
+func TestGrowingSnapshotsLeaveTheReserveAlone(t *testing.T) {
+	n := startNode(t, withLimits(func(l *config.Limits) { l.SnapshotBytes = 256 * config.KiB }))
+	greedy, other := n.user("greedy"), n.user("other")
+	for i := range 100 {
+		greedy.Publish(fmt.Sprint("/g/", i), 1)
+	}
+	other.Publish("/o/old", 1)
+	grown := 0
+	for greedy.Do(http.MethodPost, fmt.Sprint("/v1/publish/g/", grown), strings.Repeat("1", 4000)).Status == http.StatusOK {
+		grown++
+	}
+	if grown < 60 || grown > 75 {
+		t.Errorf("%d snapshots have grown", grown)
+	}
+	other.Publish("/o/old", 12)
+	other.Publish("/o/new", 1)
+}

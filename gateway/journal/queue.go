@@ -53,7 +53,8 @@ func NewQueue() *Queue {
 // Append is [Journal.Append].
 func (q *Queue) Append(ctx context.Context, e entry.Entry, done func(entry.Outcome)) error {
 	var key laneKey
-	if charged, ok := e.(entry.Charged); ok {
+	charged, ok := e.(entry.Charged)
+	if ok {
 		key.payer, e = charged.Payer, charged.Entry
 	}
 	if urgent, ok := e.(entry.Urgent); ok {
@@ -63,6 +64,11 @@ func (q *Queue) Append(ctx context.Context, e entry.Entry, done func(entry.Outco
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if charged.Impatient && !q.hasRoom(key, size) {
+		var cancel context.CancelFunc
+		ctx, cancel = fair.Impatient(ctx)
+		defer cancel()
+	}
 	if err := q.awaitRoom(ctx, key, size); err != nil {
 		return err
 	}

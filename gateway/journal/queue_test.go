@@ -197,3 +197,14 @@ func TestReadersShareABarrierButNotOneThatIsUnderWay(t *testing.T) {
 		q.Abandon()
 	})
 }
+
+func TestImpatientEntryIsRefusedWhileItsLaneStaysFull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := NewQueue()
+		add(t, q, 1, job{payer: "greedy", size: laneBytes})
+		e := entry.Charged{Entry: job{size: 400}, Payer: fair.Payer{Kind: fair.User, Name: "greedy"}, Impatient: true}
+		if err := q.Append(t.Context(), e, nil); !errors.Is(err, fair.ErrBacklog) {
+			t.Errorf("got %v", err)
+		}
+	})
+}

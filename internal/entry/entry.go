@@ -48,7 +48,8 @@ type Urgent struct{ Entry }
 // around an [Urgent]. Only the entry inside is applied, or travels.
 type Charged struct {
 	Entry
-	Payer fair.Payer
+	Payer     fair.Payer
+	Impatient bool // it is refused if it has to wait long for room
 }
 
 // Publish adds messages, all of them or none.

@@ -93,7 +93,7 @@ func TestLedgerAgreesWithAListOfItsHoldings(t *testing.T) {
 // fill takes for a payer until it is refused, as the owner of a reserve would.
 func fill(r *Reserve, payer Payer, used *int64) (taken int64) {
 	const limit = 8000
-	for !Near(*used+1, limit) || r.Take(payer, 1, *used, limit) || *used < limit {
+	for *used < limit*7/8 || r.Take(payer, 1, Stock{*used, limit, limit * 9 / 8}, *used < limit) || *used < limit {
 		*used++
 		taken++
 	}

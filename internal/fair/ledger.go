@@ -104,11 +104,27 @@ func (l *Ledger[T]) Heaviest() (oldest *Holding[T], amount int64) {
 	return l.byAmount[0].oldest, l.byAmount[0].amount
 }
 
-// MakeRoom removes holdings until an amount more would fit under limit, and returns their owners.
-// It takes only from a payer who holds more than keep, and reports whether that was enough.
+// MakeRoom removes holdings until an amount more would fit under limit, and returns their owners. It takes only
+// from the heaviest payer, as long as that holds more than keep, and reports whether that was enough.
 func (l *Ledger[T]) MakeRoom(amount, limit, keep int64) (losers []T, fits bool) {
+	return l.makeRoom(amount, limit, keep, l.Heaviest)
+}
+
+// ForceRoom is [Ledger.MakeRoom], but passes over the payers whose holdings are all pinned. It looks at every payer.
+func (l *Ledger[T]) ForceRoom(amount, limit, keep int64) (losers []T, fits bool) {
+	return l.makeRoom(amount, limit, keep, func() (oldest *Holding[T], most int64) {
+		for _, a := range l.byAmount {
+			if a.oldest != nil && a.amount > most {
+				oldest, most = a.oldest, a.amount
+			}
+		}
+		return oldest, most
+	})
+}
+
+func (l *Ledger[T]) makeRoom(amount, limit, keep int64, heaviest func() (*Holding[T], int64)) (losers []T, fits bool) {
 	for l.total+amount > limit {
-		h, held := l.Heaviest()
+		h, held := heaviest()
 		if h == nil || held <= keep {
 			return losers, false
 		}

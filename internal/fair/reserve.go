@@ -2,37 +2,40 @@ package fair
 
 import "sync"
 
-// A Reserve shares out the last of something that cannot be taken back. Anyone may use it up to its
-// limit. An eighth more is kept for those who took little of the eighth before the limit: past the
-// limit, a payer may have only as much as it leaves for the others. The zero value is ready for use.
+// A Reserve shares out the last of something that cannot be taken back. Anyone may use that up to its limit.
+// Between the limit and a ceiling, a payer may have an eighth of the limit, less what it took of the eighth
+// before the limit, and only as much as it leaves for the others. The zero value is ready for use.
 type Reserve struct {
 	mu    sync.Mutex
 	taken map[Payer]int64 // since the use came near the limit
 	total int64
 }
 
-// Near reports whether the use is so high that [Reserve.Take] has anything to do.
-func Near(used, limit int64) bool {
-	return used > limit-limit/8
+// A Stock is how much there is of such a thing.
+type Stock struct {
+	Used, Limit, Ceiling int64
 }
 
-// Ceiling returns the most that a reserve lets the use become.
-func Ceiling(limit int64) int64 {
-	return limit + limit/8
+// Low reports whether the use is in the last eighth before the limit, or past it. Until then a reserve need not be told of it.
+func (s Stock) Low() bool {
+	return s.inReach() > 0
 }
 
-// Take reports whether a payer may add an amount to what is used, even past the limit. It
-// counts the amount as the payer's if so, or if it begins below the limit.
-func (r *Reserve) Take(payer Payer, amount, used, limit int64) (allowed bool) {
+func (s Stock) inReach() int64 {
+	return s.Used - (s.Limit - s.Limit/8)
+}
+
+// Take reports whether a payer may add an amount, even past the limit. It counts the amount as the
+// payer's if so, or if the caller is going to allow it anyway.
+func (r *Reserve) Take(payer Payer, amount int64, s Stock, anyway bool) (allowed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Nobody says whose part has been freed, so all fade alike once more is on record than can still be in use.
-	inUse := max(used-(limit-limit/8), 0)
-	for r.total > 2*inUse+limit/32 {
+	for r.total > 2*max(s.inReach(), 0)+s.Limit/32 {
 		r.halve()
 	}
-	allowed = r.taken[payer]+amount <= Ceiling(limit)-used-amount
-	if allowed || used < limit {
+	allowed = r.taken[payer]+amount <= min(s.Limit/8, s.Ceiling-s.Used-amount)
+	if allowed || anyway {
 		if r.taken == nil {
 			r.taken = make(map[Payer]int64)
 		}

@@ -31,7 +31,9 @@ func (b *budget) take(h *holding, payer fair.Payer, bytes int64) error {
 	wanted := b.ledger.Held(payer) + bytes
 	losers, fits := b.ledger.MakeRoom(bytes, limit, wanted)
 	if _, most := b.ledger.Heaviest(); !fits && most > wanted { // all of that is pinned, and about to be given back
-		fits = b.ledger.Total()+bytes <= limit+limit/4
+		var more []Dismisser
+		more, fits = b.ledger.ForceRoom(bytes, limit+limit/4, wanted)
+		losers = append(losers, more...)
 	}
 	if fits {
 		b.ledger.Add(h, payer, bytes)

@@ -159,8 +159,10 @@ func TestCompleteRequestsKeepTheirRoomAndStillLetAnotherPayerIn(t *testing.T) {
 		}
 		share.Parsed()
 	}
-	if other, _ := uploads(l, "other"); len(other) != 4 || dismissed(greedy) != nil {
-		t.Errorf("the second has %d, and the first lost %v", len(other), dismissed(greedy))
+	second, _ := uploads(l, "second")
+	third, _ := uploads(l, "third")
+	if len(second) != 4 || len(dismissed(second)) != 2 || len(third) != 2 || dismissed(greedy) != nil {
+		t.Errorf("the first lost %v, the second %v of %d, and the third has %d", dismissed(greedy), dismissed(second), len(second), len(third))
 	}
 }
 
@@ -188,7 +190,7 @@ func TestLongRequestWaitsOnlyForItsOwnPayerAndNotForLong(t *testing.T) {
 		for err == nil {
 			err = begin("greedy", true)
 		}
-		if !errors.Is(err, errBacklog) {
+		if !errors.Is(err, fair.ErrBacklog) {
 			t.Errorf("got %v", err)
 		}
 		if err := errors.Join(begin("other", true), begin("greedy", false)); err != nil {

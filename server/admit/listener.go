@@ -3,7 +3,6 @@ package admit
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -104,24 +103,12 @@ func (p *Pool) Guard(web *http.Server) {
 		}
 		if r.ContentLength != 0 {
 			r = new(*r) // net/http goes by the type of the body in its own
-			r.Body = awaitedBody{r.Body, s}
+			body := &upload{ReadCloser: r.Body, socket: s, shared: r.ProtoMajor > 1}
+			defer body.end()
+			r.Body = body
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-type awaitedBody struct {
-	io.ReadCloser
-	socket *Socket
-}
-
-func (b awaitedBody) Read(p []byte) (int, error) {
-	b.socket.Await()
-	n, err := b.ReadCloser.Read(p)
-	if !b.socket.Use() {
-		return 0, net.ErrClosed
-	}
-	return n, err
 }
 
 // Keep keeps the pool from closing a request's socket until done is called, even while the request waits for its body.

@@ -2,8 +2,10 @@ package admit
 
 import (
 	"errors"
+	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,5 +65,38 @@ func TestLongestIdleSocketMakesRoom(t *testing.T) {
 	accept()
 	if got := [3]bool{busy.Use(), answered.Use(), longestIdle.Use()}; got != [3]bool{true, true, false} {
 		t.Errorf("open: %v", got)
+	}
+}
+
+func TestOnePayersTricklingUploadsMakeRoomAndAnothersDoesNot(t *testing.T) {
+	inner, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer inner.Close()
+	pool := NewPool(10)
+	pool.stalled.grace = time.Hour
+	var uploads []*upload
+	for _, name := range append([]string{"other"}, slices.Repeat([]string{"greedy"}, 9)...) {
+		conn, err := net.Dial("tcp", inner.Addr().String())
+		if err != nil || !pool.room.TryAcquire(1) {
+			t.Fatal(err)
+		}
+		u := &upload{ReadCloser: io.NopCloser(strings.NewReader("12")), socket: pool.adopt(conn), payer: user(name).Payer()}
+		defer u.socket.Close()
+		if _, err := u.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
+		u.socket.Await() // as its next read does
+		uploads = append(uploads, u)
+	}
+	if pool.closeUnused() {
+		t.Error("one was closed before its time")
+	}
+	for _, u := range uploads {
+		u.began = u.began.Add(-time.Hour)
+	}
+	if !pool.closeUnused() || pool.closeUnused() || !uploads[0].socket.Use() || uploads[1].socket.Use() {
+		t.Error("it was not just the greedy payer's oldest that was closed")
 	}
 }

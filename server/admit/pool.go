@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/tidegate/tidegate/internal/fair"
 )
 
 // A Pool bounds a number of sockets. When it is full, it makes room by closing one that
@@ -17,9 +19,10 @@ type Pool struct {
 	room    *semaphore.Weighted
 	waiters atomic.Int32
 
-	mu      sync.Mutex // also guards the state of its sockets
-	idle    unused     // the peer owes nothing, as after an answer
-	stalled unused     // the peer owes a handshake or a request, or the rest of one
+	mu      sync.Mutex           // also guards the state of its sockets
+	idle    unused               // the peer owes nothing, as after an answer
+	stalled unused               // the peer owes a handshake or a request, or the rest of one
+	uploads fair.Ledger[*upload] // bodies that have come in parts, and are not yet whole
 }
 
 // unused is sockets that wait for their peers, the longest silent first.
@@ -66,6 +69,9 @@ func (p *Pool) closeUnused() bool {
 	s := p.idle.overdue()
 	if s == nil {
 		s = p.stalled.overdue()
+	}
+	if s == nil {
+		s = p.overdueUpload()
 	}
 	if s != nil {
 		s.retire()

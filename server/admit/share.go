@@ -12,14 +12,6 @@ import (
 // ErrInboundFull refuses a request before any of it has taken effect.
 var ErrInboundFull = fault.Errorf(fault.Overloaded, "this node has its limit of requests in flight (limits.inbound_bytes), and you have your share of them; retry shortly")
 
-var errBacklog = fault.Errorf(fault.Overloaded, "your earlier publishes fill your share of the queue to the store; send fewer at once, and retry shortly")
-
-// Impatient bounds one wait of a request that has an answer of its own. Such requests would otherwise pile up, and keep
-// a node busy long after an overload. A stream is simply not read meanwhile.
-func Impatient(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, 2*time.Second, errBacklog)
-}
-
 // FreeBytes of a request need no room and no long turn, so that a ping or an ack always gets through.
 const FreeBytes = 8 << 10
 
@@ -105,12 +97,12 @@ func (s *Share) Complete(ctx context.Context, long bool) (err error) {
 	return nil
 }
 
-// CompleteSoon is [Share.Complete] for a request that is [Impatient].
+// CompleteSoon is [Share.Complete] for a request that is [fair.Impatient].
 func (s *Share) CompleteSoon(ctx context.Context, long bool) error {
 	if !long {
 		return s.Complete(ctx, false)
 	}
-	ctx, cancel := Impatient(ctx)
+	ctx, cancel := fair.Impatient(ctx)
 	defer cancel()
 	return s.Complete(ctx, true)
 }

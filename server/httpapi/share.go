@@ -4,11 +4,14 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/tidegate/tidegate/server/admit"
 )
 
 // withBody serves a request that counts against the node's budget until it is answered. The handler reads its body.
 func withBody(next handler) handler {
 	return func(c *call) error {
+		admit.ChargeUpload(c.Request(), c.caller.Payer())
 		c.upload.response = c.Response().Writer
 		defer c.upload.finish()
 		c.share = c.Limits.Share(c.caller.Payer(), &c.upload)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
@@ -53,15 +52,7 @@ func (h *Host) Publish(ctx context.Context, caller *grant.Caller, share *admit.S
 	if err := h.Limits.AllowPublish(caller.Payer(), len(drafts)); err != nil {
 		return nil, err
 	}
-	answer := journal.NewAnswer()
-	accepting, cancel := admit.Impatient(ctx)
-	defer cancel()
-	if err := h.Gateway.Publisher.PublishAsync(accepting, caller, drafts, true, answer.Give); err != nil {
-		return nil, err
-	}
-	share.Submitted()
-	outcome, err := answer.Wait(ctx)
-	return outcome.Results, err
+	return h.Gateway.Publisher.Publish(ctx, caller, drafts, share.Submitted)
 }
 
 // BeginRead admits a request for a page, and waits until this node has all that any had acknowledged. It returns [admit.Limits.BeginAnswer].
