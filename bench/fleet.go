@@ -51,10 +51,10 @@ var stopWorkload = workload{
 	},
 }
 
-// These publishers have more under way than the journal's queue of 64 MiB takes.
+// These publishers have more under way than the journal's queue takes.
 const bulkPublishers = 320
 
-var largeBulk = load.Batch{Size: 1000, Subject: bulk.Subject, Subjects: bulk.Subjects, QoS: guaranteed}
+var largeBulk = load.Batch{Size: 1000, Subject: bulk.Subject, Subjects: bulk.Subjects, QoS: guaranteed, Insist: true}
 
 // untilDone is the pace of publishers that go flat out until a context ends.
 type untilDone struct {

@@ -7,6 +7,8 @@ import (
 
 // A Batch describes the messages of one request.
 type Batch struct {
+	Insist bool // a request that is refused as overloaded is sent again at once
+
 	Size     int // with 1, or 0, the request goes to the route for a single message
 	Subject  string
 	Subjects int // if not zero, the messages are spread over Subject/0 and so on

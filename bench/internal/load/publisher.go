@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -55,15 +56,22 @@ func (p *Publisher) Size() int {
 // Publish sends the next request and waits for the answer. Close interrupts it.
 func (p *Publisher) Publish() error {
 	p.request = p.appendRequest(p.request[:0])
-	_, err := p.conn.Write(p.request)
-	if err == nil {
-		err = p.readAnswer()
+	err := p.send()
+	for p.batch.Insist && errors.Is(err, errOverloaded) {
+		err = p.send()
 	}
 	if err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}
 	p.next.Counter += p.Size()
 	return nil
+}
+
+func (p *Publisher) send() error {
+	if _, err := p.conn.Write(p.request); err != nil {
+		return err
+	}
+	return p.readAnswer()
 }
 
 func (p *Publisher) appendRequest(b []byte) []byte {
@@ -114,7 +122,13 @@ func (p *Publisher) Close() {
 	_ = p.conn.Close() // Nothing is buffered.
 }
 
+var errOverloaded = errors.New("it is overloaded")
+
 func refusal(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 512)) // The status alone will do.
-	return fmt.Errorf("the server answered %d %#q", resp.StatusCode, bytes.TrimSpace(body))
+	err := fmt.Errorf("the server answered %d %#q", resp.StatusCode, bytes.TrimSpace(body))
+	if bytes.Contains(body, []byte(`"code":"overloaded"`)) {
+		return fmt.Errorf("%w: %w", errOverloaded, err)
+	}
+	return err
 }
