@@ -13,7 +13,7 @@ import (
 func (a *api) routes() *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = a.answerError
-	e.Pre(tidyPath, a.checkOrigin)
+	e.Pre(dropUnreadBody, tidyPath, a.checkOrigin)
 
 	e.POST("/v1/publish", a.guarded(withBody(publishBatch)))
 	e.POST("/v1/publish/*", a.guarded(withBody(publishOne)))
@@ -39,6 +39,24 @@ func (a *api) routes() *echo.Echo {
 		return answer(c, status{"ready"})
 	})
 	return e
+}
+
+// dropUnreadBody keeps HTTP/2 from buffering a body that nothing will read, for as long as the answer takes.
+func dropUnreadBody(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if r.Method == http.MethodGet || r.Method == http.MethodHead {
+			dropBody(r)
+		}
+		defer dropBody(r)
+		return next(c)
+	}
+}
+
+func dropBody(r *http.Request) {
+	if r.ProtoMajor == 2 { // HTTP/1 leaves it in the socket, and would wait for it in Close
+		_ = r.Body.Close() // never fails
+	}
 }
 
 type status struct {

@@ -22,6 +22,7 @@ func withBody(next handler) handler {
 // withoutBody is withBody for a request that is complete already.
 func withoutBody(next handler) handler {
 	return func(c *call) error {
+		dropBody(c.Request())
 		c.share = c.Limits.Share(c.caller.Payer(), nil)
 		c.Limits.Pace(c.caller.Payer())
 		return holdingShare(c, next)
