@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/http"
 	"net/netip"
 	"sync"
 	"time"
+
+	"connectrpc.com/connect"
 
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
@@ -55,6 +58,7 @@ func (c *call) finish() {
 type body struct {
 	call   *call
 	source io.ReadCloser
+	single bool // the call has one request
 
 	streamed *bufio.Reader // over source; nil unless the call has many requests
 	share    admit.Share   // of the request that is being read
@@ -68,7 +72,16 @@ func (b *body) Read(p []byte) (n int, err error) {
 	} else {
 		n, err = b.source.Read(p)
 	}
-	if refusal := b.count(p[:n]); refusal != nil {
+	whole, refusal := b.count(p[:n])
+	if whole && b.single {
+		if err = b.awaitEnd(); err != nil {
+			n, whole = 0, false
+		}
+	}
+	if whole {
+		refusal = b.complete()
+	}
+	if refusal != nil {
 		return 0, statusOf(fault.Public(refusal), "")
 	}
 	if err != nil && b.share.Lost() {
@@ -77,8 +90,8 @@ func (b *body) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// count charges for a part of a request. After the last, it waits for the turn in which the library may decode that.
-func (b *body) count(part []byte) error {
+// count charges for a part of a request. It reports whether that was the last.
+func (b *body) count(part []byte) (whole bool, _ error) {
 	before := b.size
 	b.size += len(part)
 	copy(b.prefix[min(before, len(b.prefix)):], part)
@@ -88,18 +101,33 @@ func (b *body) count(part []byte) error {
 	}
 	if long {
 		if err := b.share.Take(len(part)); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if len(part) == 0 || b.size != len(b.prefix)+int(binary.BigEndian.Uint32(b.prefix[1:])) {
+	return len(part) > 0 && b.size == len(b.prefix)+int(binary.BigEndian.Uint32(b.prefix[1:])), nil
+}
+
+// awaitEnd waits for the end of the stream after a call's only request. The library
+// does so too, but by then the request would have a turn, and could not be taken back.
+func (b *body) awaitEnd() error {
+	switch _, err := io.ReadFull(b.source, make([]byte, 1)); {
+	case err == nil:
+		return connect.NewError(connect.CodeUnimplemented, errors.New("this call takes one request, and got more"))
+	case errors.Is(err, io.EOF):
 		return nil
+	default:
+		return err
 	}
+}
+
+// complete waits for the turn in which the library may decode a request.
+func (b *body) complete() error {
 	defer b.share.Parsed() // the library may read on before it decodes
 	complete := b.share.CompleteSoon
 	if b.streamed != nil {
 		complete = b.share.Complete
 	}
-	return complete(b.call.request.Context(), long || b.prefix[0] != 0)
+	return complete(b.call.request.Context(), b.size > admit.FreeBytes || b.prefix[0] != 0)
 }
 
 // Dismiss implements [admit.Dismisser].
@@ -130,8 +158,8 @@ func (b *body) next() admit.Share {
 // A response is the answers of a call. Any goroutine may dismiss it.
 type response struct {
 	http.ResponseWriter
-	gathering bool // the library's writes wait in gathered, so that many messages share one frame and one flush
-	gathered  []byte
+	gathering bool   // the library's writes wait in gathered, so that many messages share one frame and one flush
+	gathered  []byte // from the pool of buffers
 
 	mu       sync.Mutex
 	final    bool // the deadline for writes is the last
@@ -156,16 +184,7 @@ func (r *response) Flush() {
 // sendGathered waits for as long as the client's flow control holds it back.
 func (r *response) sendGathered() error {
 	_, err := r.ResponseWriter.Write(r.gathered)
-	r.gathered = keepIfSmall(r.gathered)
 	return cmp.Or(err, http.NewResponseController(r.ResponseWriter).Flush())
-}
-
-// keepIfSmall empties a buffer, and lets go of one that a large message has left.
-func keepIfSmall(buffer []byte) []byte {
-	if cap(buffer) > 4*writeBytes {
-		return nil
-	}
-	return buffer[:0]
 }
 
 // Dismiss implements [admit.Dismisser].

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
-	"connectrpc.com/grpcreflect"
 	"github.com/prometheus/client_golang/prometheus"
 
 	pb "github.com/tidegate/tidegate/api/tidegate/v1"
@@ -71,13 +69,8 @@ func New(options Options, others http.Handler) http.Handler {
 	}
 	s.Metrics.MustRegister(s.refusals)
 
-	const smallRequest = 4 << 10
-	small := connect.WithReadMaxBytes(smallRequest)
-	reflector := grpcreflect.NewStaticReflector(pb.TidegateName, grpchealth.HealthV1ServiceName)
 	mux := http.NewServeMux()
-	mux.Handle(endAtShutdown(grpcreflect.NewHandlerV1(reflector, small)))
-	mux.Handle(endAtShutdown(grpcreflect.NewHandlerV1Alpha(reflector, small)))
-	mux.Handle(endAtShutdown(health{s.Host}.handler(small)))
+	s.routeStandard(mux)
 	var path string
 	path, s.calls = pb.NewTidegateHandler(s,
 		connect.WithCodec(boundedCodec{}), connect.WithReadMaxBytes(int(s.Config.Limits.BatchBytes)),
@@ -145,5 +138,6 @@ func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err er
 			`this server allows nothing without a token; send the metadata "authorization: Bearer TOKEN", with one from `+"`tidegate token`")
 	}
 	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller.Payer(), &c.body)}
+	c.body.single = r.URL.Path != pb.TidegatePublishStreamProcedure && r.URL.Path != pb.TidegateConsumeProcedure
 	return c, nil
 }

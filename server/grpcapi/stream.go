@@ -46,6 +46,7 @@ type stream struct {
 
 	// These are the writer's.
 	send     func(frame) error
+	written  *[]byte // the pool's handle on what the response has gathered
 	answered uint64
 	end      *frame // the one that is due first
 
@@ -106,8 +107,7 @@ func (s *stream) write(ctx context.Context) error {
 	defer func() { s.response.gathering = false }()
 	var out push.Buffer
 	for {
-		s.session.Gather(&out, true)
-		if err := s.flush(&out); err != nil || s.cut.Load() {
+		if s.gather(&out) != nil || s.flush() != nil || s.cut.Load() {
 			return errCut
 		}
 		if s.ended() {
@@ -126,7 +126,13 @@ func (s *stream) ended() bool {
 	return s.end != nil && s.answered >= s.end.after
 }
 
-func (s *stream) flush(out *push.Buffer) error {
+// gather passes what the session has through the library, into the response.
+func (s *stream) gather(out *push.Buffer) error {
+	buffer := getBuffer()
+	out.Bytes = *buffer
+	s.session.Gather(out, true)
+	s.written = getBuffer()
+	s.response.gathered = *s.written
 	for r := (record.Reader{Rest: out.Bytes}); r.More() && !s.ended(); {
 		switch f := readFrame(&r); {
 		case f.kind != endFrame:
@@ -142,12 +148,43 @@ func (s *stream) flush(out *push.Buffer) error {
 		}
 	}
 	s.Gateway.Counters.Delivered.Add(out.Messages)
-	out.Bytes, out.Messages = keepIfSmall(out.Bytes), 0
-	if len(s.response.gathered) == 0 {
-		return nil
+	putBuffer(buffer, out.Bytes)
+	out.Bytes, out.Messages = nil, 0
+	return nil
+}
+
+// flush sends what has been gathered, which is all that the stream holds while it waits.
+func (s *stream) flush() error {
+	if len(s.response.gathered) > 0 {
+		defer s.Limits.Outbound.Hold(s, s.session.Payer(), cap(s.response.gathered))()
+		if err := s.response.sendGathered(); err != nil {
+			return err // HTTP/2 may still be reading the buffer
+		}
 	}
-	defer s.Limits.Outbound.Hold(&s.session, s.session.Payer(), cap(s.response.gathered))()
-	return s.response.sendGathered()
+	putBuffer(s.written, s.response.gathered)
+	s.written, s.response.gathered = nil, nil
+	return nil
+}
+
+// Dismiss implements [admit.Dismisser]. What the stream holds is no longer counted, so it gets no time to take a farewell.
+func (s *stream) Dismiss(status uint16, cause error) {
+	s.session.Dismiss(status, cause)
+	s.Cut()
+}
+
+// buffers are shared, so that a stream holds none between its writes.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func getBuffer() *[]byte {
+	return buffers.Get().(*[]byte)
+}
+
+// putBuffer returns a buffer as it has grown, unless a large message has been in it.
+func putBuffer(buffer *[]byte, grown []byte) {
+	if cap(grown) <= 4*writeBytes {
+		*buffer = grown[:0]
+		buffers.Put(buffer)
+	}
 }
 
 // passOn returns the send of a stream whose frames hold all of a response. The library writes unknown fields as they are.
@@ -158,6 +195,7 @@ func passOn[Response any, Pointer interface {
 	response := Pointer(new(Response))
 	return func(f frame) error {
 		response.ProtoReflect().SetUnknown(f.payload)
+		defer response.ProtoReflect().SetUnknown(nil) // or it keeps the whole buffer
 		return send(response)
 	}
 }

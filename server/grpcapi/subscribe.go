@@ -26,6 +26,7 @@ func (s *service) Subscribe(ctx context.Context, r *pb.SubscribeRequest, events 
 			event.Cursor = string(f.cursor)
 		}
 		event.ProtoReflect().SetUnknown(f.payload)
+		defer event.ProtoReflect().SetUnknown(nil) // or it keeps the whole buffer
 		return events.Send(event)
 	}
 	err = callOf(ctx).stream(ctx, subscriberCodec, send, func(st *stream) error {
