@@ -138,3 +138,22 @@ func TestEventStreamKeepsNoRequestBody(t *testing.T) {
 		t.Errorf("%d bytes are held", held)
 	}
 }
+
+func TestGRPCCallCountsBeforeItsFirstByte(t *testing.T) {
+	n := startNode(t)
+	h2c := n.user("greedy").H2C()
+	defer h2c.CloseIdleConnections()
+	body, sender := io.Pipe()
+	r, ended := grpcRequest(n, pb.TidegateConsumeProcedure, body), make(chan struct{})
+	r.Header.Set("Authorization", "Bearer "+n.user("greedy").Token)
+	go func() {
+		defer close(ended)
+		if answer, err := h2c.Do(r); err == nil {
+			_ = answer.Body.Close()
+		}
+	}()
+	testkit.Eventually(t, "it counts", func() bool { return n.caller("greedy").InboundBytes > 0 })
+	_ = sender.Close()
+	<-ended
+	testkit.Eventually(t, "it no longer does", func() bool { return n.caller("greedy").InboundBytes == 0 })
+}

@@ -40,7 +40,7 @@ func callOf(ctx context.Context) *call {
 	return ctx.Value(callKey{}).(*call)
 }
 
-// holdRequest counts a call that has one answer against the node's budget, for its goroutine and buffers.
+// holdRequest counts a call's goroutine and buffers against the node's budget, until it ends or counts as a connection.
 func (c *call) holdRequest() error {
 	const requestBytes = 16 << 10
 	return c.body.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes)))

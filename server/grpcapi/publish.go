@@ -16,9 +16,6 @@ import (
 func (s *service) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.PublishResponse, error) {
 	c := callOf(ctx)
 	drafts, err := batchOf(r)
-	if err == nil {
-		err = c.holdRequest()
-	}
 	var results []message.Result
 	if err == nil {
 		results, err = c.Publish(ctx, c.caller, &c.body.share, drafts)
@@ -33,6 +30,7 @@ var publisherCodec = newCodec(encoder{}, false)
 func (s *service) PublishStream(ctx context.Context, both *connect.BidiStream[pb.PublishRequest, pb.PublishResponse]) error {
 	var refused atomic.Bool
 	return s.status(ctx, callOf(ctx).stream(ctx, publisherCodec, passOn(both.Send), func(st *stream) error {
+		st.body.share.Release()
 		st.body.stream()
 		readAll(st, both.Receive, func(r *pb.PublishRequest, before uint64) (owed bool, _ error) {
 			drafts, err := batchOf(r)

@@ -1,7 +1,6 @@
 package grpcapi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,8 +21,8 @@ const pageBytes = 2 << 20
 func read[Page proto.Message](ctx context.Context, s *service, invalid error, get func(*call) (Page, error)) (page Page, err error) {
 	c := callOf(ctx)
 	c.body.share.Submitted()
-	if err := cmp.Or(invalid, c.holdRequest()); err != nil {
-		return page, s.status(ctx, err)
+	if invalid != nil {
+		return page, s.status(ctx, invalid)
 	}
 	if c.answer, err = c.BeginRead(ctx, c.caller.Payer()); err != nil {
 		return page, s.status(ctx, err)
