@@ -125,7 +125,7 @@ func TestMQTTSourceKeepsAMessagesExpiry(t *testing.T) {
 	wantExpiry(t, n.History("/plant/lasting")[0], sent, time.Hour)
 
 	// This one expires while it waits for room.
-	n.Publish("/large", strings.Repeat("x", 16<<10))
+	n.Publish("/large", strings.Repeat("x", 24<<10)) // the reserve too
 	d.publish("first", "1")
 	n.awaitPlantError("snapshot_bytes")
 	send("brief", 2)
