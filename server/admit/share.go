@@ -30,6 +30,12 @@ type Share struct {
 	began   time.Time // of a long turn; zero without one
 }
 
+// Begin takes room for the goroutine and the buffers of a request that has them to itself.
+func (s *Share) Begin() error {
+	const requestBytes = 16 << 10
+	return s.Take(min(requestBytes, int(s.limits.settings.BatchBytes)))
+}
+
 // Take adds bytes to the share, unless there is no room for them or the share has been taken back.
 func (s *Share) Take(bytes int) error {
 	switch {

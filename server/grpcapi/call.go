@@ -40,12 +40,6 @@ func callOf(ctx context.Context) *call {
 	return ctx.Value(callKey{}).(*call)
 }
 
-// holdRequest counts a call's goroutine and buffers against the node's budget, until it ends or counts as a connection.
-func (c *call) holdRequest() error {
-	const requestBytes = 16 << 10
-	return c.body.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes)))
-}
-
 func (c *call) finish() {
 	c.response.finish()
 	c.body.share.Release()

@@ -139,5 +139,5 @@ func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err er
 	}
 	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller.Payer(), &c.body)}
 	c.body.single = r.URL.Path != pb.TidegatePublishStreamProcedure && r.URL.Path != pb.TidegateConsumeProcedure
-	return c, c.holdRequest()
+	return c, c.body.share.Begin() // until the call ends, or counts as a connection
 }

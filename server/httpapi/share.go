@@ -30,9 +30,8 @@ func withoutBody(next handler) handler {
 }
 
 func holdingShare(c *call, next handler) error {
-	const requestBytes = 16 << 10 // its goroutine and buffers
 	defer c.share.Release()
-	if err := c.share.Take(min(requestBytes, int(c.Config.Limits.BatchBytes))); err != nil {
+	if err := c.share.Begin(); err != nil {
 		return err
 	}
 	return next(c)

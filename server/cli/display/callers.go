@@ -11,12 +11,7 @@ import (
 // Callers writes a table, or a line of JSON for each caller.
 func (o *Output) Callers(callers []wire.Caller) error {
 	if o.json {
-		for _, c := range callers {
-			if err := o.writeJSON(wire.Marshal(c)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return writeLines(o, callers)
 	}
 	table := o.table()
 	fmt.Fprintln(table, "CALLER\tKIND\tSHARE\tCONNECTIONS\tMEMORY\tMESSAGES\tREADS\tREFUSALS\tCORES")

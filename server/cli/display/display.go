@@ -155,3 +155,13 @@ func (o *Output) paint(c color, text string) string {
 	}
 	return "\x1b[" + string(c) + "m" + escape(text) + "\x1b[0m"
 }
+
+// writeLines writes a line of JSON for each item.
+func writeLines[T any](o *Output, items []T) error {
+	for _, item := range items {
+		if err := o.writeJSON(wire.Marshal(item)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

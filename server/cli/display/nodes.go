@@ -11,12 +11,7 @@ import (
 // Nodes writes a table, or a line of JSON for each node.
 func (o *Output) Nodes(nodes []wire.Node) error {
 	if o.json {
-		for _, n := range nodes {
-			if err := o.writeJSON(wire.Marshal(n)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return writeLines(o, nodes)
 	}
 	table := o.table()
 	fmt.Fprintln(table, "ADDRESS\tNODE\tSTATE\tCONNECTIONS\tSEQ\tLAG\tLEVEL\tNOTES")

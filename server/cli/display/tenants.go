@@ -12,12 +12,7 @@ import (
 // Tenants writes a table, or a line of JSON for each tenant.
 func (o *Output) Tenants(tenants []wire.Tenant) error {
 	if o.json {
-		for _, t := range tenants {
-			if err := o.writeJSON(wire.Marshal(t)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return writeLines(o, tenants)
 	}
 	table := o.table()
 	fmt.Fprintln(table, "TENANT\tBUDGET\tHISTORY\tMESSAGES\tSUBJECTS\tMESSAGES/S\tREFUSED")
