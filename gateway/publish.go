@@ -116,6 +116,11 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 		return entry.Item{}, fault.Errorf(fault.Forbidden,
 			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
 	}
+	if d.Deleted {
+		if err := d.CheckDeletion(); err != nil {
+			return entry.Item{}, err
+		}
+	}
 
 	item := p.item(name, d)
 	if d.ReplyTo != "" {
@@ -161,15 +166,15 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
 func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	rule := p.policy.Load().For(name)
-	guaranteed, retained := !rule.Standard, !rule.Unretained
+	data, guaranteed, retained := d.Data, !rule.Standard, !rule.Unretained
 	if d.QoS != "" {
 		guaranteed = d.QoS == message.Guaranteed
 	}
 	if d.Retained != nil {
 		retained = *d.Retained
 	}
-	if d.Deleted {
-		guaranteed, retained = true, true
+	if d.Deleted { // it goes into history, or a reader that resumes would keep the value for ever
+		data, guaranteed, retained = nil, true, true
 	}
 	if p.countsPaused.Load() {
 		rule.MaxMessages = 0
@@ -180,7 +185,7 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	}
 	return entry.Item{
 		Message: message.Message{
-			Subject: name, Data: d.Data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
+			Subject: name, Data: data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
 			Retained: retained && !grant.InInbox(name), Rank: rank,
 		},
 		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,

@@ -20,6 +20,7 @@ paths:
         - &key {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256, pattern: '^[ -~]*$'}}
         - {name: qos, in: query, schema: &qos {type: string, enum: [guaranteed, standard]}}
         - {name: retained, in: query, schema: {type: boolean}}
+        - {name: deleted, in: query, description: "As in a Draft. With true, the body is null or empty", schema: {type: boolean}}
         - {name: expires_at, in: query, schema: &deadline {$ref: "#/components/schemas/Deadline"}}
         - {name: deliver_at, in: query, schema: &due {$ref: "#/components/schemas/DeliverAt"}}
         - {name: delay_ms, in: query, schema: &delay {$ref: "#/components/schemas/Delay"}}
@@ -515,12 +516,17 @@ components:
       type: object
       required: [subject]
       additionalProperties: false
-      oneOf: [{required: [data]}, {required: [data_base64]}]
+      oneOf: [{required: [data]}, {required: [data_base64]}, {required: [deleted], properties: {deleted: {enum: [true]}}}]
       not: {required: [deliver_at, delay_ms], properties: {delay_ms: {minimum: 1}}}
       properties:
         subject: *subjectName
         data: *any
         data_base64: {type: string, format: byte, pattern: '^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$'}
+        deleted:
+          type: boolean
+          description: >-
+            True, in place of data, removes the subject's snapshot. A deletion is guaranteed whatever its qos, unless the server keeps no history.
+            It excludes retained false, expires_at, deliver_at, delay_ms and reply_to
         qos: *qos
         retained: {type: boolean}
         expires_at: *deadline

@@ -31,9 +31,12 @@ var beyondSchemas = regexp.MustCompile(strings.Join([]string{
 	`no template .* makes`,
 	// It is a gap in a range, which validators cannot check in a query.
 	`deliver_at\\" is \d+, which looks like seconds`,
+	// It is a guess at a slip, in what is otherwise a valid pattern.
+	`looks like patterns joined by a comma`,
 	// They are rules between two parameters, or two numbers.
 	`both the header and the query`, `needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
 	`^[^0-9]*both \\"deliver_at`, `before it is due`, `only consumers wait for a delay`, `a standard message has no place`,
+	`a deletion (has|always|does|cannot|is)`,
 }, "|"))
 
 // Values to try whatever the schema says, so that a bound which it lacks is found.

@@ -104,6 +104,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "POST", "/v1/publish/{subject}", "fleet/stop?supersedes=/fleet/drive", `true`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/fleet/stop","data":true,"supersedes":["/fleet/drive","/fleet/*/drive"]}]`},
 		{403, "POST", "/v1/publish", "", `[{"subject":"/$a","data":1}]`},
+		{200, "POST", "/v1/publish/{subject}", "e?deleted=true", `null`},
+		{200, "POST", "/v1/publish", "", `[{"subject":"/e","data":1,"deleted":false},{"subject":"/e","deleted":true}]`},
 		{200, "DELETE", "/v1/snapshot/{pattern}", "d", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**?limit=1", ""},

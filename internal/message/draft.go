@@ -14,7 +14,7 @@ type Draft struct {
 	Subject    string
 	Data       []byte // compact JSON, unless Binary
 	Binary     bool
-	Deleted    bool
+	Deleted    bool // it removes the subject's snapshot
 	ReplyTo    string
 	ExpiresAt  int64
 	DeliverAt  int64       // when consumers may have it; zero for at once
@@ -24,6 +24,27 @@ type Draft struct {
 	Retained   *bool       // nil for the subject's default
 	Key        string      // the idempotency key, if any
 	KeyTTL     int64       // milliseconds; zero for the server's whole window
+}
+
+// CheckDeletion refuses what a deletion cannot honour. Null counts as no data, since many encoders
+// write it for a field that was not set. Any QoS passes, and the result says which it has got.
+func (d *Draft) CheckDeletion() error {
+	var problem string
+	switch {
+	case d.Binary || d.Data != nil && string(d.Data) != "null":
+		problem = `has no data; leave out either the data or "deleted"`
+	case d.Retained != nil && !*d.Retained:
+		problem = `always removes the snapshot; leave out "retained"`
+	case d.ExpiresAt != 0:
+		problem = `does not expire; leave out "expires_at"`
+	case d.DeliverAt != 0 || d.DelayMS != 0:
+		problem = `cannot be delayed; to have a snapshot go later, publish it with "expires_at"`
+	case d.ReplyTo != "":
+		problem = `is not a request; leave out "reply_to"`
+	default:
+		return nil
+	}
+	return fault.Errorf(fault.BadRequest, "a deletion %s", problem)
 }
 
 // KeyLife returns the milliseconds for which the draft's key is to be kept. A time that the

@@ -38,6 +38,7 @@ type linkRequest struct {
 type linkDraft struct {
 	Subject, QoS string
 	Data         json.RawMessage
+	Deleted      bool
 	Retained     *bool
 	Key          string `json:"idempotency_key"`
 	DelayMS      int64  `json:"delay_ms"`
@@ -46,10 +47,14 @@ type linkDraft struct {
 
 func draftsOf(given []linkDraft) (drafts []*pb.Draft) {
 	for _, d := range given {
-		drafts = append(drafts, &pb.Draft{
+		draft := &pb.Draft{
 			Subject: d.Subject, Data: &pb.Draft_Json{Json: string(d.Data)}, Qos: pb.Qos(pb.Qos_value["QOS_"+strings.ToUpper(d.QoS)]),
 			Retained: d.Retained, IdempotencyKey: d.Key, DelayMs: d.DelayMS, Supersedes: d.Supersedes,
-		})
+		}
+		if d.Deleted {
+			draft.Data = &pb.Draft_Deleted{Deleted: true}
+		}
+		drafts = append(drafts, draft)
 	}
 	return drafts
 }

@@ -34,6 +34,10 @@ var draftOptions = setters[message.Draft]{
 		d.Retained = &retained
 		return err
 	},
+	"deleted": func(d *message.Draft, f field) (err error) {
+		d.Deleted, err = f.boolean()
+		return err
+	},
 	"reply_to":   func(d *message.Draft, f field) error { return f.text(&d.ReplyTo) },
 	"expires_at": func(d *message.Draft, f field) error { return f.time(&d.ExpiresAt) },
 	"deliver_at": func(d *message.Draft, f field) error {
@@ -129,8 +133,8 @@ func setDraft(d *message.Draft, fields []field) error {
 	if err := draftFields.apply(d, fields); err != nil {
 		return err
 	}
-	if d.Data == nil {
-		return fault.Errorf(fault.BadRequest, `the message has no data; give "data" or "data_base64"`)
+	if d.Data == nil && !d.Deleted {
+		return fault.Errorf(fault.BadRequest, `the message has no data; give "data", "data_base64" or "deleted":true`)
 	}
 	return nil
 }

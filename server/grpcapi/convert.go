@@ -56,19 +56,17 @@ func setDraft(d *message.Draft, given *pb.Draft) (err error) {
 	default:
 		d.Deleted = given.GetDeleted()
 	}
-	options := wire.Options(nil).Text("reply_to", given.ReplyTo).Number("expires_at", given.ExpiresAt).
-		Number("deliver_at", given.DeliverAt).Number("delay_ms", given.DelayMs)
 	switch {
 	case err != nil:
 		return err
 	case d.Data == nil && !d.Deleted:
-		return fault.Errorf(fault.BadRequest, `the message has no data; give "json" or "bytes"`)
+		return fault.Errorf(fault.BadRequest, `the message has no data; give "json", "bytes" or "deleted": true`)
 	case d.QoS == "" && given.Qos != pb.Qos_QOS_UNSPECIFIED:
 		return fault.Errorf(fault.BadRequest, `"qos" is %d; it must be QOS_GUARANTEED or QOS_STANDARD`, given.Qos)
-	case d.Deleted && (options != nil || d.QoS != "" || d.Retained != nil || given.Supersedes != nil):
-		return fault.Errorf(fault.BadRequest, "a deletion takes only an idempotency key; leave the other options out")
 	}
-	return options.Text("idempotency_key", given.IdempotencyKey).Number("idempotency_ttl_ms", given.IdempotencyTtlMs).Draft(d, given.Supersedes)
+	return wire.Options(nil).Text("reply_to", given.ReplyTo).Number("expires_at", given.ExpiresAt).
+		Number("deliver_at", given.DeliverAt).Number("delay_ms", given.DelayMs).
+		Text("idempotency_key", given.IdempotencyKey).Number("idempotency_ttl_ms", given.IdempotencyTtlMs).Draft(d, given.Supersedes)
 }
 
 func resultsOf(results []message.Result) []*pb.Result {

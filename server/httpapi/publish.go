@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -21,10 +22,10 @@ func publishOne(c *call) error {
 		return err
 	}
 	body, err := readBody(c, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
-	if err != nil {
-		return err
+	if err == nil {
+		draft.Data, draft.Binary, err = body.data()
 	}
-	if draft.Data, draft.Binary, err = body.data(); err != nil {
+	if bodiless := draft.Deleted && errors.Is(err, errEmptyBody); err != nil && !bodiless {
 		return err
 	}
 	return publishToPath(c, draft)
