@@ -45,6 +45,9 @@ func (v *Version) Released() bool { return v.released }
 // has such a value, or is replayed one, must be told when v has expired.
 func (v *Version) Hides() bool { return v.hides }
 
+// Replaced returns the version before v, or nil if there was none or v is settled.
+func (v *Version) Replaced() *Version { return v.replaced }
+
 // Sizes are what the latest versions take, without the deletions: the owner
 // bounds those that are recent, and deletionsBytes the others.
 type Sizes struct {

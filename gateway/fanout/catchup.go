@@ -29,6 +29,7 @@ type catchUp struct {
 	except  *ahead          // and that the catch-up before has not sent
 	visited subject.Subject // how far the snapshots have come
 	sparse  bool            // finding them is more work than sending them
+	compare *comparison     // chooses them instead, for a reader that has most
 
 	// For a reader that falls behind meanwhile.
 	askGap        bool // the next fetch must learn resyncFollows
@@ -64,7 +65,7 @@ func (c *catchUp) drain(out *push.Buffer) push.Status {
 			c.resync(fault.HistoryTrimmed, out)
 		}
 		return status
-	case !c.full && c.since == c.position:
+	case !c.full && c.since == c.position && c.compare == nil:
 		c.end(out)
 	case c.sparse || c.replayFollows():
 		c.askGap = c.replayFollows()
@@ -96,9 +97,10 @@ func (c *catchUp) drainSnapshots(out *push.Buffer, effort int) {
 	limit := c.aheadLimit()
 	var sentAhead, done bool
 	c.visited, done = snapshots.Walk(s.Patterns(), c.visited, c.position, effort, func(v *snapshot.Version) bool {
+		lacking := c.compare != nil && c.compare.add(v)
 		switch {
 		case v.Position <= c.position:
-			if c.owes(v) {
+			if lacking || c.owes(v) {
 				c.sendSnapshot(v, out)
 			}
 		case limit.covers(v):
@@ -107,7 +109,7 @@ func (c *catchUp) drainSnapshots(out *push.Buffer, effort int) {
 		default:
 			c.incomplete = true
 		}
-		return out.Room() > 0
+		return !c.compare.endsPage() && out.Room() > 0
 	})
 	if sentAhead {
 		limit.through = c.visited
@@ -165,7 +167,11 @@ func (c *catchUp) end(out *push.Buffer) {
 		return
 	}
 
-	s.frames.notify(out, push.Notice{Op: "synced", Cursor: head, Full: &full})
+	synced := push.Notice{Op: "synced", Cursor: head, Full: &full}
+	if c.compare != nil {
+		synced.Summary = &c.compare.summary
+	}
+	s.frames.notify(out, synced)
 	if c.continuesFull && !s.place.missedMessage() {
 		s.sayBehind(out)
 		s.catchUp = emptyCatchUp(s, head, c.position)
@@ -174,6 +180,6 @@ func (c *catchUp) end(out *push.Buffer) {
 	s.catchUp = nil
 	s.setBehind(false)
 	if s.conflation != nil {
-		s.conflation.endRound()
+		s.conflation.endRound(c.position)
 	}
 }

@@ -21,6 +21,7 @@ type feed struct {
 	// Subscriptions join waiting under the hub's read lock, so they need one more.
 	mu      sync.Mutex
 	waiting []*place // those that have been given the whole chain
+	round   *round   // the latest that its subscriptions may share
 }
 
 // owes reports whether a subscription has yet to pass some link of f. The caller holds the hub's write lock.

@@ -53,7 +53,7 @@ var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
 // sendShared sends what p is owed, up to a message that may expire, if others are likely to be owed it too.
 func sendShared(p *place, f *framer, out *push.Buffer) {
-	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 {
+	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 || f.patched {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)

@@ -11,6 +11,7 @@ type framer struct {
 	told        uint64 // seq of the last cursor sent
 	noSnapshots bool
 	conflated   bool
+	patched     bool // its updates may be patches
 }
 
 // emit adds a message frame. No reader can resume from a snapshot or a conflated update, so these have no cursor.

@@ -36,6 +36,7 @@ type Hub struct {
 	history  History
 	counters *Counters
 	replays  replayCache
+	patches  patchCache
 
 	items []*item      // scratch space of the deliverer
 	woken []push.Waker // likewise

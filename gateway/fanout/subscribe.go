@@ -11,7 +11,7 @@ import (
 // subscribed. It may wait for the disk. The subscription is then [push.Ready].
 // After an error, out is unchanged.
 func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Subscription, error) {
-	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots}}
+	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots, patched: want.Delta}}
 	h.mu.Lock()
 	var err error
 	if s.place.feed, err = h.feeds.join(want.Patterns, want.Payer); err != nil {
@@ -19,7 +19,7 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 		return nil, err
 	}
 	if want.Conflate > 0 {
-		s.conflate(want.Conflate)
+		s.conflate(want.Conflate, want.Delta)
 		want.Cursor = nil
 	}
 	c := s.beginCatchUp()
@@ -27,6 +27,9 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 	h.mu.Unlock()
 	h.counters.Subscriptions.Add(1)
 	c.full = !want.NoSnapshots
+	if want.Have != nil {
+		c.full, c.sparse, c.compare = false, true, newComparison(*want.Have)
+	}
 
 	switch {
 	case want.Cursor != nil:

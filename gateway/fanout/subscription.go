@@ -109,7 +109,7 @@ func (s *Subscription) Fetch(out *push.Buffer) error {
 
 // follow sends the updates owed through a position.
 func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
-	const effort = 4096 // matters when conflation skips nearly all
+	const effort = 4096 // matters when conflation skips nearly all, or patches leave little of it
 	for steps := 0; s.place.next != nil; steps++ {
 		l := s.place.next
 		switch {
@@ -118,23 +118,34 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 			return push.Ready
 		case l.position > through:
 			return push.Idle
-		case out.Room() <= 0 || steps == effort:
+		case out.Room() <= 0 || steps >= effort:
 			return push.Ready
 		case l.item.Expired():
 			if l.item.retained {
 				s.frames.retract(&l.item.Encoded, out)
 			}
 		case s.conflation == nil:
-			s.frames.emit(out, push.Update, &l.item.Encoded)
+			steps += s.update(l.item, l.position-1, out)
 			s.frames.told = max(s.frames.told, l.item.Seq)
 		case l.item.Superseded == 0 || l.item.Superseded > through:
-			s.frames.emit(out, push.Update, &l.item.Encoded)
+			steps += s.update(l.item, s.conflation.from, out)
 			s.conflation.sent = true
 		}
 		s.place.pass(l)
 	}
 	s.place.idle = true
 	return push.Idle
+}
+
+// update sends an item to a reader who has had all through a position. It returns the steps that patching counts for.
+func (s *Subscription) update(it *item, position uint64, out *push.Buffer) (steps int) {
+	const stepBytes = 64
+	m := &it.Encoded
+	if s.frames.patched {
+		m, steps = s.hub.patches.shortest(&it.Version, position), it.Size()/stepBytes
+	}
+	s.frames.emit(out, push.Update, m)
+	return steps
 }
 
 // reportProgress keeps the cursor of a quiet subscription above the floor.

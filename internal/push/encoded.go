@@ -95,15 +95,24 @@ func (e *Encoded) Stub() Encoded {
 
 // Data returns the message's data, which a deletion lacks. JSON is not copied. A stub must not be asked.
 func (e *Encoded) Data() (data []byte, binary bool) {
-	switch field := e.json[e.data : len(e.json)-len("}")]; {
+	switch {
 	case e.Deleted:
 		return nil, false
 	case e.binary:
-		data, _ = base64.StdEncoding.AppendDecode([]byte{}, field[len(`,"data_base64":"`):len(field)-len(`"`)]) // Encode wrote it
+		data, _ = base64.StdEncoding.AppendDecode([]byte{}, e.raw()) // Encode wrote it
 		return data, true
 	default:
-		return field[len(`,"data":`):], false
+		return e.raw(), false
 	}
+}
+
+// raw returns the text of the data: JSON, or the base64 of bytes.
+func (e *Encoded) raw() []byte {
+	field := e.json[e.data : len(e.json)-len("}")]
+	if e.binary {
+		return field[len(`,"data_base64":"`) : len(field)-len(`"`)]
+	}
+	return field[len(`,"data":`):]
 }
 
 // Retained reports whether the message became its subject's snapshot. A stub must not be asked.

@@ -17,6 +17,8 @@ type Subscribe struct {
 	Last        int
 	NoSnapshots bool
 	Conflate    time.Duration
+	Delta       bool  // an update may come as a patch
+	Have        *Have // only with Conflate
 	Priority    message.Priority
 	Payer       fair.Payer // filled in by the gateway
 }
@@ -56,6 +58,8 @@ type Notice struct {
 	Reason fault.Code     `json:"reason,omitzero"`
 	Cursor message.Cursor `json:"cursor,omitzero"`
 	Full   *bool          `json:"full,omitzero"`
+
+	Summary *Summary `json:"-"` // on the synced that answers a [Have]
 
 	AckTimeoutMS int64  `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
 	Count        uint64 `json:"count,omitzero"`          // of the messages that its consumer has dropped since a worker was last told

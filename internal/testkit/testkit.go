@@ -60,12 +60,16 @@ type Frame struct {
 	Full   bool
 	Reason string
 	Inbox  string
+	Digest string
+	Sums   string
+	Rows   []any // of a window
 
 	Subject    string
 	QoS        string
 	Seq        uint64
 	Time       int64
 	Data       json.RawMessage
+	Patch      json.RawMessage
 	DataBase64 []byte `json:"data_base64"`
 	Retained   *bool
 	Deleted    bool

@@ -54,7 +54,7 @@ func (e encoder) AppendError(dst []byte, id int64, err error) []byte {
 	return e.framing.AppendFrame(dst, Marshal(Fail(err, &id, nil)), nil, nil)
 }
 
-// appendNotice appends what [Marshal] would make of n. None of its words needs escaping.
+// appendNotice appends what [Marshal] would make of n, and the fields that it leaves out. None of its words needs escaping.
 func appendNotice(dst []byte, n *push.Notice, cursor []byte) []byte {
 	dst = strconv.AppendInt(append(append(append(dst, `{"op":"`...), n.Op...), `","id":`...), n.ID, 10)
 	if n.Reason != "" {
@@ -65,6 +65,9 @@ func appendNotice(dst []byte, n *push.Notice, cursor []byte) []byte {
 	}
 	if n.Full != nil {
 		dst = strconv.AppendBool(append(dst, `,"full":`...), *n.Full)
+	}
+	if n.Summary != nil {
+		dst = appendSummary(dst, n.Summary)
 	}
 	if n.AckTimeoutMS != 0 {
 		dst = strconv.AppendInt(append(dst, `,"ack_timeout_ms":`...), n.AckTimeoutMS, 10)

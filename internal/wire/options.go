@@ -196,3 +196,28 @@ func (f field) cursor(into **message.Cursor) error {
 	}
 	return err
 }
+
+// elements reads a JSON list of at most so many.
+func (f field) elements(most int, read func(element field) error) error {
+	if f.value[0] != '[' {
+		return f.invalid("a list")
+	}
+	s := newScanner(f.value)
+	defer s.release()
+	count := 0
+	err := s.each(']', func() error {
+		count++
+		if count > most {
+			return fault.Errorf(fault.TooLarge, "%q has more than %d items", f.name, most)
+		}
+		value, err := s.value()
+		if err != nil {
+			return err
+		}
+		return read(field{name: f.name + "[]", value: value})
+	})
+	if err != nil {
+		return err
+	}
+	return s.end()
+}

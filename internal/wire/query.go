@@ -29,6 +29,11 @@ var subscribeOptions = setters[push.Subscribe]{
 		return err
 	},
 	"priority": func(s *push.Subscribe, f field) error { return f.priority(&s.Priority) },
+	"have":     setHave,
+	"delta": func(s *push.Subscribe, f field) (err error) {
+		s.Delta, err = f.boolean()
+		return err
+	},
 	"conflate_ms": func(s *push.Subscribe, f field) error {
 		ms, err := f.integer(0, maxConflate.Milliseconds())
 		s.Conflate = time.Duration(ms) * time.Millisecond
@@ -87,6 +92,10 @@ func checkSubscribe(s *push.Subscribe) error {
 		return fault.Errorf(fault.BadRequest, `the subscription names no pattern; give "subject" or "subjects"`)
 	case s.Conflate > 0 && s.Last > 0:
 		return fault.Errorf(fault.BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
+	case s.NoSnapshots && (s.Delta || s.Have != nil):
+		return fault.Errorf(fault.BadRequest, `"delta" and "have" build on the snapshots; leave them out, or "snapshot":"none"`)
+	case s.Have != nil && s.Conflate == 0:
+		return fault.Errorf(fault.BadRequest, `"have" is for a subscription without a replay; give "conflate_ms" too, or resume from a "cursor"`)
 	}
 	return nil
 }

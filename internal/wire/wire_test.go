@@ -81,7 +81,7 @@ func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
 		AckTimeoutMS: 5, Count: 6, Dropped: 7,
 	}
 	for field, value := range reflect.ValueOf(whole).Fields() {
-		if value.IsZero() {
+		if value.IsZero() && field.Tag.Get("json") != "-" {
 			t.Errorf("the field %s is not tried", field.Name)
 		}
 	}
@@ -91,5 +91,13 @@ func TestFramesWrittenByHandAgreeWithMarshal(t *testing.T) {
 		if !bytes.Equal(out.Bytes, Marshal(n)) {
 			t.Errorf("got %s, want %s", out.Bytes, Marshal(n))
 		}
+	}
+}
+
+func TestSummaryIsWrittenInHexadecimal(t *testing.T) {
+	out := push.Buffer{Encoder: JSON(unframed{})}
+	out.Notice(push.Notice{Op: "synced", ID: 1, Summary: &push.Summary{Time: 5, Digest: 0xabc, Sums: []uint32{1, 0xffff0000}}})
+	if want := `{"op":"synced","id":1,"time":5,"digest":"0000000000000abc","sums":"00000001ffff0000"}`; string(out.Bytes) != want {
+		t.Errorf("got %s, want %s", out.Bytes, want)
 	}
 }
