@@ -20,6 +20,7 @@ type Subscribe struct {
 	Delta       bool  // an update may come as a patch
 	Have        *Have // only with Conflate
 	Priority    message.Priority
+	Compress    bool       // for the listener, if its connection can
 	Payer       fair.Payer // filled in by the gateway
 }
 

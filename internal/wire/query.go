@@ -44,6 +44,10 @@ var subscribeOptions = setters[push.Subscribe]{
 var subscribeFields = subscribeOptions.with(setters[push.Subscribe]{
 	"subject":  func(s *push.Subscribe, f field) error { return setPatterns(s, f) },
 	"subjects": setPatternList,
+	"compress": func(s *push.Subscribe, f field) (err error) {
+		s.Compress, err = f.boolean()
+		return err
+	},
 })
 
 func setPatternList(sub *push.Subscribe, f field) error {

@@ -30,6 +30,7 @@ type channel struct {
 	source   source
 	next     *channel // guarded by the outbox; nil unless it waits for a turn
 	lane     uint8
+	packed   bool // its turns go through the codec's packer
 	patterns uint16
 	bytes    int32 // of memory
 	id       int64
@@ -91,7 +92,7 @@ func (c *Channels) Admit(id int64, patterns int) error {
 // Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
 func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe) error {
 	host := c.session.host
-	return c.add(id, want.Patterns, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, want.Patterns, want.Compress, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
@@ -100,7 +101,7 @@ func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe)
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
 func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
 	host := c.session.host
-	return c.add(id, nil, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, nil, false, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
 		if err != nil {
 			return nil, "", err
@@ -111,7 +112,7 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 }
 
 // add adds the source that open returns, after the first frames that open has put in out.
-func (c *Channels) add(id int64, patterns subject.Set, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
+func (c *Channels) add(id int64, patterns subject.Set, compress bool, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
 	outbox, limits, bytes := &c.session.Outbox, c.session.host.Limits, admit.SubscriptionBytes(patterns)
 	if err := limits.Subscribe(&c.memory, c.session, c.session.Payer(), bytes); err != nil {
 		return err
@@ -131,6 +132,10 @@ func (c *Channels) add(id int64, patterns subject.Set, open func(push.Waker, *pu
 		return err
 	}
 	c.session.host.Gateway.Counters.Delivered.Add(out.Messages)
+	ch.packed = compress && outbox.codec.Packer != nil
+	if ch.packed {
+		out.Bytes = c.session.packSlowly(out.Bytes[:0], out.Bytes)
+	}
 
 	ch.lane = laneOf(priority)
 	if len(c.list) > 0 && c.list[0].lane != ch.lane { // if any two differ, mixed is set already

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/push"
 )
 
@@ -13,9 +12,6 @@ const (
 	maxReplyBytes = 64 << 10
 	maxUnanswered = 4096
 )
-
-// mixedBytes ends a write where an urgent frame may have to wait for it.
-const mixedBytes = 16 << 10
 
 // An Outbox decides what a client is sent next: replies first, and then its channels in turn.
 // One lock guards both, so that a channel's frames come after the reply that opens it and before the one that ends it.
@@ -31,6 +27,7 @@ type Outbox struct {
 
 	transport Transport
 	codec     *Codec
+	long      *longTurn // flusher only; it goes out before anything else
 }
 
 // Reply queues frames, which go out before any channel's next.
@@ -198,46 +195,6 @@ func (o *Outbox) nextTurn(out *push.Buffer, first bool) (ch *channel, full bool)
 		return nil, true
 	}
 	return o.turns.take(), false
-}
-
-// A fetcher has a subscription add its next page to a buffer. An error is that of a read from the disk.
-type fetcher interface {
-	fetch(*fanout.Subscription, *push.Buffer) error
-}
-
-// gather is [Session.Gather]. It may wait only if it is given a fetcher, and then not with frames that could go.
-func (o *Outbox) gather(out *push.Buffer, f fetcher) (push.Status, error) {
-	const maxTurns = 64 // a turn is bounded, but may add nothing
-	start := len(out.Bytes)
-	out.Use(o.codec.Encoder)
-	out.Limit = start + o.codec.WriteBytes
-	if o.mixed.Load() {
-		out.Limit = start + mixedBytes
-	}
-	for range maxTurns {
-		ch, full := o.nextTurn(out, len(out.Bytes) == start)
-		if full {
-			break
-		}
-		if ch == nil {
-			return push.Idle, nil
-		}
-		before := len(out.Bytes)
-		status := ch.source.Drain(out)
-		if status != push.Idle {
-			ch.Wake()
-		}
-		if status == push.NeedsFetch {
-			if f == nil || len(out.Bytes) > start {
-				return status, nil
-			}
-			if err := f.fetch(ch.source.(*fanout.Subscription), out); err != nil {
-				return push.Ready, err
-			}
-		}
-		o.turns.charge(ch, len(out.Bytes)-before)
-	}
-	return push.Ready, nil
 }
 
 func (o *Outbox) flushed() {

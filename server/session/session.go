@@ -6,12 +6,10 @@
 package session
 
 import (
-	"context"
 	"net/netip"
 	"sync"
 	"time"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
@@ -36,6 +34,7 @@ type Transport interface {
 type Codec struct {
 	Name       string // in the list of connections
 	Encoder    push.Encoder
+	Packer     Packer              // nil if the connection cannot compress
 	WriteBytes int                 // a write ends at the first frame that reaches this
 	Heartbeat  []byte              // the frames of one
 	Farewell   func(Ending) []byte // the last frames, when the server ends the session
@@ -129,27 +128,9 @@ func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 	return s.Channels.removeDenied(caller), nil
 }
 
-// Gather adds one write of what the client is owed to out, and returns what is
-// needed next. Only if mayWait does it read the disk, or search for long.
-func (s *Session) Gather(out *push.Buffer, mayWait bool) push.Status {
-	var f fetcher
-	if mayWait {
-		f = s
-	}
-	status, err := s.Outbox.gather(out, f)
-	if err != nil {
-		s.host.Log.Error("replay failed", "error", err)
-		s.Dismiss(wire.CloseOverloaded, err)
-	}
-	return status
-}
-
-func (s *Session) fetch(sub *fanout.Subscription, out *push.Buffer) error {
-	return s.host.Gateway.Usage.Scan(context.Background(), s.Payer(), func() error { return sub.Fetch(out) })
-}
-
 // Flushed ends the writes of one [Transport.Wake], and wakes the transport again if more is owed.
 func (s *Session) Flushed() {
+	s.Outbox.dropLongTurn() // there is one only if a write has failed
 	s.Outbox.flushed()
 }
 

@@ -10,8 +10,12 @@ import (
 
 // The first byte of a frame, from RFC 6455, section 5.2.
 const (
-	finalBit = 0x80
+	finalBit      = 0x80
+	compressedBit = 0x40 // RSV1, as RFC 7692 uses it
+	opBits        = 0x0f
+
 	opText   = 0x1
+	opBinary = 0x2
 	opClose  = 0x8
 	opPing   = 0x9
 )
@@ -20,16 +24,37 @@ const (
 type textFrames struct{}
 
 func (textFrames) AppendFrame(dst, head, body, _ []byte) []byte {
-	size := len(head) + len(body)
+	dst = appendHeader(dst, finalBit|opText, len(head)+len(body))
+	return append(append(dst, head...), body...)
+}
+
+// appendHeader appends what comes before a payload of the given size.
+func appendHeader(dst []byte, first byte, size int) []byte {
 	switch {
 	case size < 126:
-		dst = append(dst, finalBit|opText, byte(size))
+		return append(dst, first, byte(size))
 	case size <= math.MaxUint16:
-		dst = append(dst, finalBit|opText, 126, byte(size>>8), byte(size))
+		return append(dst, first, 126, byte(size>>8), byte(size))
 	default:
-		dst = binary.BigEndian.AppendUint64(append(dst, finalBit|opText, 127), uint64(size))
+		return binary.BigEndian.AppendUint64(append(dst, first, 127), uint64(size))
 	}
-	return append(append(dst, head...), body...)
+}
+
+// cutFrame returns the payload of the first of some frames that this package has made, and the other frames.
+func cutFrame(frames []byte) (payload, rest []byte) {
+	size, rest := int(frames[1]), frames[2:]
+	switch size {
+	case 126:
+		size, rest = int(binary.BigEndian.Uint16(rest)), rest[2:]
+	case 127:
+		size, rest = int(binary.BigEndian.Uint64(rest)), rest[8:]
+	}
+	return rest[:size], rest[size:]
+}
+
+func appendClose(dst []byte, status uint16, reason string) []byte {
+	dst = appendHeader(dst, finalBit|opClose, 2+len(reason))
+	return append(binary.BigEndian.AppendUint16(dst, status), reason...)
 }
 
 func textFrame(frame any) []byte {
@@ -39,12 +64,15 @@ func textFrame(frame any) []byte {
 // farewell is an error, and a close frame whose reason is the error's code, which always fits the 123 bytes allowed.
 func farewell(ending session.Ending) []byte {
 	failure := wire.Fail(ending.Cause, nil, nil)
-	frames := append(textFrame(failure), finalBit|opClose, byte(2+len(failure.Code)))
-	return append(binary.BigEndian.AppendUint16(frames, ending.Status), failure.Code...)
+	return appendClose(textFrame(failure), ending.Status, string(failure.Code))
 }
 
-var codec = session.Codec{
-	Name: "websocket", Encoder: wire.JSON(textFrames{}), WriteBytes: 64 << 10, Farewell: farewell,
-	// A ping for the peer's WebSocket library to answer, and one for its application to see, since a browser hides the first kind.
-	Heartbeat: append([]byte{finalBit | opPing, 0}, textFrame(wire.Signal{Op: "ping"})...),
+var plainCodec, deflateCodec = newCodec(nil), newCodec(new(packer))
+
+func newCodec(p session.Packer) *session.Codec {
+	return &session.Codec{
+		Name: "websocket", Encoder: wire.JSON(textFrames{}), Packer: p, WriteBytes: 64 << 10, Farewell: farewell,
+		// A ping for the peer's WebSocket library to answer, and one for its application to see, since a browser hides the first kind.
+		Heartbeat: append([]byte{finalBit | opPing, 0}, textFrame(wire.Signal{Op: "ping"})...),
+	}
 }

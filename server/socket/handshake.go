@@ -27,8 +27,12 @@ func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *ht
 		return fault.Errorf(fault.BadRequest,
 			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
 	}
-	c := new(conn)
-	c.Init(host, &codec, c, caller, from)
+	c, codec := new(conn), plainCodec
+	if answer := negotiateDeflate(r.Header); answer != "" {
+		w.Header().Set(extensionsHeader, answer)
+		c.reader.deflate, codec = true, deflateCodec
+	}
+	c.Init(host, codec, c, caller, from)
 
 	ws, err := websocket.Accept(hijacker{ResponseWriter: w, conn: c}, r, &websocket.AcceptOptions{
 		InsecureSkipVerify: true,

@@ -2,7 +2,6 @@ package socket
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/session"
@@ -36,68 +34,99 @@ type reader struct {
 	frameBegan atomic.Int64 // when the frame that is being read did; zero between frames
 
 	// Only for the goroutine that is the reader.
-	buffered *bufio.Reader
-	early    []byte // what net/http had read past the handshake
-	atRest   bool   // a control frame was the last thing that had arrived
+	buffered   *bufio.Reader
+	early      []byte // what net/http had read past the handshake
+	atRest     bool   // a control frame was the last thing that had arrived
+	deflate    bool   // permessage-deflate was negotiated
+	compressed bool   // the message that is being read is
 }
 
 // next reads one frame. If that is no valid request, the one that it returns tells the client so.
 func (r *reader) next() (session.Request, error) {
+	m, err := r.receive()
+	if err != nil {
+		return session.Request{}, err
+	}
+	parsed := &request{conn: r.conn, binary: m.binary}
+	parsed.Request, parsed.invalid = wire.ParseRequest(m.text)
+	m.share.Parsed()
+	if m.refusal != nil {
+		parsed.invalid = m.refusal
+	}
+	return session.Request{Kind: parsed.kind(), Bytes: len(m.text), Share: m.share, Run: parsed.run}, nil
+}
+
+// receive reads a message, and waits for the turn in which to parse it.
+func (r *reader) receive() (m received, err error) {
+	if err := r.takeCompressedBit(); err != nil {
+		return m, err
+	}
 	kind, content, err := r.ws.Reader(context.Background())
 	if err != nil {
-		return session.Request{}, err
+		return m, err
 	}
 	host, caller := r.conn.Host(), r.conn.Caller()
-	limit, setting := int64(host.Config.Limits.BatchBytes)+frameSlack, "limits.batch_bytes"
+	limit := sizeLimit{int64(host.Config.Limits.BatchBytes) + frameSlack, "limits.batch_bytes"}
 	if caller.Locked() {
-		limit, setting = int64(host.Config.Auth.TokenBytes)+lockedSlack, "until a token is given"
+		limit = sizeLimit{int64(host.Config.Auth.TokenBytes) + lockedSlack, "until a token is given"}
 	}
+	m.binary, m.share = kind != websocket.MessageText, host.Limits.Share(caller.Payer(), r.conn)
 
 	r.frameBegan.Store(time.Now().UnixMilli())
-	share := host.Limits.Share(caller.Payer(), r.conn)
-	frame, err := share.ReadAll(content, limit)
-	var refusal error
-	if errors.Is(err, admit.ErrInboundFull) { // its start is enough to address the error
-		frame, refusal, err = bytes.Clone(frame[:min(len(frame), frameSlack)]), err, nil
-		share.Release()
-	}
-	if err == nil && (int64(len(frame)) == limit || refusal != nil) {
-		var excess int64
-		excess, err = io.Copy(io.Discard, content)
-		if excess > 0 && refusal == nil {
-			refusal = fault.Errorf(fault.TooLarge, "the frame is %d bytes; the limit is %d (%s)", limit+excess, limit, setting)
-		}
-	}
+	err = m.read(content, limit)
 	r.frameBegan.Store(0)
-	if err == nil {
-		err = share.Complete(context.Background(), len(frame) > admit.FreeBytes)
+	switch {
+	case err != nil:
+	case r.compressed:
+		err = m.inflate(limit)
+	default:
+		err = m.share.Complete(context.Background(), len(m.text) > admit.FreeBytes)
+	}
+	if errors.Is(err, errCorrupt) {
+		r.conn.Close(appendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), ""))
 	}
 	if err != nil {
-		share.Release()
-		return session.Request{}, err
+		m.share.Release()
 	}
-
-	parsed := &request{conn: r.conn, binary: kind != websocket.MessageText}
-	parsed.Request, parsed.invalid = wire.ParseRequest(frame)
-	share.Parsed()
-	if refusal != nil {
-		parsed.invalid = refusal
-	}
-	return session.Request{Kind: parsed.kind(), Bytes: len(frame), Share: share, Run: parsed.run}, nil
+	return m, err
 }
 
-// sawControlFrame lets the reader park after a ping or a pong, instead of staying in the library.
+// takeCompressedBit notes whether the next frame begins a compressed message, and clears that bit in the library's buffer.
+//
+// The library is not told of permessage-deflate. It would keep a decompressor and a buffer for
+// each idle connection, and could not skip the rest of a message without inflating it.
+// So it passes the payload on as it came, and refuses the bit on any frame but a message's first.
+func (r *reader) takeCompressedBit() error {
+	if !r.deflate {
+		return nil
+	}
+	head, err := r.buffered.Peek(1)
+	if err != nil {
+		return err
+	}
+	op := head[0] & opBits
+	r.compressed = head[0]&compressedBit != 0 && (op == opText || op == opBinary)
+	if r.compressed {
+		head[0] &^= compressedBit
+	}
+	return nil
+}
+
+// sawControlFrame prepares for what follows a ping or a pong between two messages, since the library reads on by itself.
+// If nothing does yet, the reader leaves the library, and may park.
 func (r *reader) sawControlFrame() {
-	r.atRest = r.frameBegan.Load() == 0 && r.mayPark()
-}
-
-func (r *reader) mayPark() bool {
-	return r.conn.socket.CanPark() && r.buffered.Buffered() == 0 && len(r.early) == 0
+	switch {
+	case r.frameBegan.Load() != 0:
+	case r.buffered.Buffered() == 0:
+		r.atRest = true
+	default:
+		_ = r.takeCompressedBit() // it has no need to read
+	}
 }
 
 // park gives up the goroutine until more arrives, and reports whether it did.
 func (r *reader) park() bool {
-	return r.mayPark() && r.conn.socket.Park()
+	return r.conn.socket.CanPark() && r.buffered.Buffered() == 0 && len(r.early) == 0 && r.conn.socket.Park()
 }
 
 func (r *reader) Read(p []byte) (int, error) {

@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 type site struct {
 	host  *session.Host
 	group *netio.Group
+	offer string // the header lines that dial adds
 	beats time.Duration
 	t     *testing.T
 	web   *httptest.Server
@@ -108,10 +109,18 @@ type peer struct {
 	net.Conn
 	t  *testing.T
 	in *bufio.Reader
+
+	extensions string // that the server has agreed to
 }
 
 // dial opens a WebSocket, sending early in the same write as the handshake.
 func (s *site) dial(early ...byte) *peer {
+	s.t.Helper()
+	return s.dialWith(s.offer, early...)
+}
+
+// dialWith is dial with more lines for the header of the request.
+func (s *site) dialWith(header string, early ...byte) *peer {
 	s.t.Helper()
 	raw := testkit.Must(net.Dial("tcp", s.web.Listener.Addr().String()))
 	if s.web.TLS != nil {
@@ -123,12 +132,13 @@ func (s *site) dial(early ...byte) *peer {
 
 	p := &peer{Conn: raw, t: s.t, in: bufio.NewReader(raw)}
 	p.send(append([]byte("GET / HTTP/1.1\r\nHost: test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"+
-		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"), early...))
+		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"+header+"\r\n"), early...))
 	response, err := http.ReadResponse(p.in, nil)
 	if err != nil || response.StatusCode != http.StatusSwitchingProtocols {
 		s.t.Fatalf("handshake: %v, %v", response, err)
 	}
 	_ = response.Body.Close()
+	p.extensions = response.Header.Get(extensionsHeader)
 	return p
 }
 
@@ -137,12 +147,10 @@ const (
 	opPong         = 0xa
 )
 
-// masked returns a client's frame, of up to 64 KiB.
+// masked returns a client's frame.
 func masked(first byte, payload string) []byte {
-	frame := []byte{first, 0x80 | byte(len(payload))}
-	if len(payload) >= 126 {
-		frame = binary.BigEndian.AppendUint16([]byte{first, 0x80 | 126}, uint16(len(payload)))
-	}
+	frame := appendHeader(nil, first, len(payload))
+	frame[1] |= 0x80
 	key := [4]byte{1, 2, 3, 4}
 	frame = append(frame, key[:]...)
 	for i := range len(payload) {
