@@ -40,6 +40,7 @@ type Signal struct {
 	Op          string `json:"op"`
 	Time        int64  `json:"time,omitzero"`
 	ExpiresInMS int64  `json:"expires_in_ms,omitzero"`
+	SentBytes   *int64 `json:"sent_bytes,omitzero"`
 }
 
 // AppendResult appends what [Marshal] would make of r, which is slower than the rest of a publish.

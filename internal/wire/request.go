@@ -23,12 +23,17 @@ type Request struct {
 	Answer    consume.Answer  // ack, nack, reject, postpone, extend
 	Drafts    []message.Draft // publish, ack
 	Batch     bool            // the drafts came as "messages"
+	SentBytes bool            // ping
 }
 
 var (
 	noFields    = setters[Request]{}
 	tokenFields = setters[Request]{"token": func(r *Request, f field) error { return f.text(&r.Token) }}
 	batchFields = setters[Request]{"messages": (*Request).setBatch}
+	pingFields  = setters[Request]{"sent_bytes": func(r *Request, f field) (err error) {
+		r.SentBytes, err = f.boolean()
+		return err
+	}}
 )
 
 func (r *Request) setBatch(f field) (err error) {
@@ -92,7 +97,7 @@ func (r *Request) set(fields []field) error {
 	case "connect", "refresh":
 		return cmp.Or(r.checkAddress(false, false), tokenFields.apply(r, fields))
 	case "ping":
-		return cmp.Or(r.checkAddress(false, false), noFields.apply(r, fields))
+		return cmp.Or(r.checkAddress(false, false), pingFields.apply(r, fields))
 	case "subscribe":
 		return cmp.Or(r.checkAddress(true, false), subscribeFields.apply(&r.Subscribe, fields), checkSubscribe(&r.Subscribe))
 	case "unsubscribe", "pause":

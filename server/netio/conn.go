@@ -51,7 +51,8 @@ type Conn struct {
 	fd        int        // open while there is a flusher; negative if there is none
 	tls       *tlsBuffer // nil without TLS
 	lastSweep uint64     // the sweep that last left it with nothing to send
-	written   int        // since the last sign of life
+
+	sent atomic.Int64 // only the flusher adds to it
 
 	// Alive is set at each sign of life, by the flusher and the reader. Whoever looks for one clears it.
 	Alive  atomic.Bool

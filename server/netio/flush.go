@@ -75,9 +75,13 @@ func (c *Conn) write(data []byte, from int) bool {
 }
 
 func (c *Conn) wrote(n int) {
-	c.written += n
-	if c.written >= lifeBytes {
-		c.written = 0
+	sent := c.sent.Add(int64(n))
+	if sent/lifeBytes != (sent-int64(n))/lifeBytes {
 		c.Alive.Store(true)
 	}
+}
+
+// Sent returns the bytes that the socket has taken since it was adopted, with the framing of TLS if it has that.
+func (c *Conn) Sent() int64 {
+	return c.sent.Load()
 }

@@ -63,9 +63,17 @@ func (r *request) run(ctx context.Context) error {
 	case r.Answer.Verdict != 0:
 		return c.Settle(ctx, r.Answer, r.Drafts, settleReply(r.Ref))
 	case r.Op == "ping":
-		r.send(wire.Signal{Op: "pong", Time: time.Now().UnixMilli()})
+		r.pong()
 	}
 	return nil
+}
+
+func (r *request) pong() {
+	pong := wire.Signal{Op: "pong", Time: time.Now().UnixMilli()}
+	if r.SentBytes {
+		pong.SentBytes = new(r.conn.socket.Sent())
+	}
+	r.send(pong)
 }
 
 func (r *request) send(frame any) {
