@@ -46,14 +46,16 @@ func TestTheDemoOpensOnlyItsOwnSubjects(t *testing.T) {
 	t.Parallel()
 	_, url := serve(t, t.TempDir(), "--demo")
 	for request, want := range map[string]int{
-		"POST publish/demo/mine": http.StatusOK,
-		"GET history/demo/**":    http.StatusOK,
-		"POST publish/demo":      http.StatusUnauthorized,
-		"POST publish/other/a":   http.StatusUnauthorized,
-		"DELETE snapshot/other":  http.StatusUnauthorized,
-		"GET snapshot/**":        http.StatusUnauthorized,
-		"GET history/*/fleet/**": http.StatusUnauthorized,
-		"GET sse/other":          http.StatusUnauthorized,
+		"POST publish/demo/mine":     http.StatusOK,
+		"GET history/demo/**":        http.StatusOK,
+		"GET snapshot/demo-orders/*": http.StatusOK,
+		"POST publish/demo-orders/1": http.StatusUnauthorized,
+		"POST publish/demo":          http.StatusUnauthorized,
+		"POST publish/other/a":       http.StatusUnauthorized,
+		"DELETE snapshot/other":      http.StatusUnauthorized,
+		"GET snapshot/**":            http.StatusUnauthorized,
+		"GET history/*/fleet/**":     http.StatusUnauthorized,
+		"GET sse/other":              http.StatusUnauthorized,
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		if got := call(t.Context(), method, url+"/v1/"+path, "", "1"); got != want {

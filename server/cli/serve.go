@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/server"
 	"github.com/tidegate/tidegate/server/cli/local"
 	"github.com/tidegate/tidegate/server/demo"
+	"github.com/tidegate/tidegate/server/demo/orders"
 )
 
 type serveCommand struct {
@@ -38,7 +39,7 @@ SIGINT or SIGTERM stops it gracefully, within ten seconds. A second signal stops
 	}
 	c.settings.addFlags(cmd)
 	c.settings.addListenFlag(cmd)
-	cmd.Flags().BoolVar(&c.demo, "demo", false, "publish a made-up fleet, and open "+string(demo.Subjects)+" to callers without a token")
+	cmd.Flags().BoolVar(&c.demo, "demo", false, "publish a made-up fleet and orders, and open "+string(demo.Subjects)+" to callers without a token")
 	return cmd
 }
 
@@ -49,7 +50,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	anyone := &cfg.Auth.Anonymous
 	if c.demo {
-		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects)
+		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects, orders.Subjects)
 		anyone.Publish = append(anyone.Publish, demo.Subjects)
 	}
 	options := &slog.HandlerOptions{Level: cfg.LogLevel}
@@ -82,6 +83,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 			log.Warn("the demo listens beyond loopback: anyone who can reach it may read and publish "+string(demo.Subjects), "listen", cfg.Listen)
 		}
 		beside.Go(func() { runDemo(ctx, srv, cfg.Delivery, log) })
+		beside.Go(func() { orders.Run(ctx, srv, demo.Reader{Node: srv}, orders.Count, log) })
 	}
 	beside.Go(func() { tendMemory(ctx) })
 	return srv.Serve(ctx)

@@ -19,7 +19,7 @@ const offlineVan = "van-13"
 // Anyone may send commands, so a queue is small and soon forgets.
 const queueSettings = `{"subject":"/demo/commands/*","max_age":"1h","max_bytes":1048576,"max_in_flight":1,"backoff":{"initial_ms":0}}`
 
-var vanCaller = &grant.Caller{User: "demo", Grant: grant.Grant{Admin: true}}
+var caller = &grant.Caller{User: "demo", Grant: grant.Grant{Admin: true}}
 
 // A Node is the server that the demo runs in.
 type Node interface {
@@ -77,7 +77,7 @@ func (q *Queues) worker(ctx context.Context, van string) (*dispatch.Worker, erro
 	if err := define(ctx, q.gateway, van); err != nil {
 		return nil, err
 	}
-	worker, err := q.gateway.Consumers.Consume(ctx, vanCaller, 0, wire.Consume{Consumer: consumerOf(van)}, polled{})
+	worker, err := q.gateway.Consumers.Consume(ctx, caller, 0, wire.Consume{Consumer: consumerOf(van)}, polled{})
 	if err == nil {
 		q.workers[van] = worker
 	}

@@ -89,7 +89,7 @@ func (c *cluster) start(ctx context.Context, r *rig.Rig, port int) (err error) {
 		if i == 0 {
 			n.Flags = []string{"--demo"}
 		} else {
-			n.Settings["auth.anonymous.subscribe"], n.Settings["auth.anonymous.publish"] = []string{demoSubjects}, []string{demoSubjects}
+			n.Settings["auth.anonymous.subscribe"], n.Settings["auth.anonymous.publish"] = []string{demoSubjects, demoOrders}, []string{demoSubjects}
 		}
 		if err := n.Start(); err != nil {
 			return err
@@ -102,7 +102,7 @@ func (c *cluster) start(ctx context.Context, r *rig.Rig, port int) (err error) {
 	return nil
 }
 
-const demoSubjects = "/demo/**"
+const demoSubjects, demoOrders = "/demo/**", "/demo-orders/*"
 
 func (c *cluster) describe() error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
