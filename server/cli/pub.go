@@ -31,6 +31,7 @@ type pubCommand struct {
 	contentType string
 	qos         string
 	retained    bool
+	deleted     bool
 	key         string
 	expiresIn   time.Duration
 	delayMS     int64
@@ -39,9 +40,10 @@ type pubCommand struct {
 	wait        time.Duration
 
 	// Set by prepare.
-	subject subject.Subject // empty if the input is whole message objects
-	format  format
-	fields  client.Object // what the command line adds to every message
+	subject     subject.Subject // empty if the input is whole message objects
+	format      format
+	fields      client.Object // what the command line adds to every message
+	valueFields client.Object // and to every one that is not a deletion
 }
 
 func newPub() *cobra.Command {
@@ -51,11 +53,12 @@ func newPub() *cobra.Command {
 		Short: "Publish an argument, a file, or each line of standard input",
 		Long: `Publish DATA, a file, or each line of standard input as it arrives. Data that parses as JSON
 is JSON, data that starts with { or [ and does not parse is an error, and anything else is a string.
-With no SUBJECT, each line is a whole message object.
+With no SUBJECT, each line is a whole message object. With --deleted, there is no data.
 
 Guaranteed messages are retried through a restart of the server, and take effect once.
 In a pipe, the answer to each message is a line of JSON.`,
 		Example: `  tidegate pub /stocks/IBM '{"price":231.5}'
+  tidegate pub /stocks/IBM --deleted
   tidegate pub /cameras/door --file door.jpg --content-type image/jpeg
   tidegate pub /vans/07/commands stop --expires-in 30s
   tidegate pub /fleet/all/stop true --supersedes '/fleet/van/*/drive' --wait 30s
@@ -70,6 +73,7 @@ In a pipe, the answer to each message is a line of JSON.`,
 	flags.Var(textFlag(&c.contentType, "TYPE"), "content-type", "application/json: JSON only; text/plain: a string; any other: bytes")
 	flags.Var(choiceFlag(&c.qos, "guaranteed", "standard"), "qos", "(default: as the server's rules say, else guaranteed)")
 	flags.BoolVar(&c.retained, "retained", true, "replace the snapshot; turn off with --retained=false")
+	flags.BoolVar(&c.deleted, "deleted", false, "remove the snapshot, and tell the subscribers")
 	flags.Var(textFlag(&c.key, "KEY"), "idempotency-key", "let the command take effect once, however often it is run")
 	flags.Var(durationFlag(&c.expiresIn, ""), "expires-in", "deliver no message later than this after it is first sent")
 	flags.Var(delayFlag(&c.delayMS), "delay", "keep each message from consumers for this long after the server takes it")
@@ -95,6 +99,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) == 2:
 		data = []byte(args[1])
+	case len(args) == 1 && c.deleted:
 	case c.file != "" || c.format.kind == media.Bytes: // bytes have no lines
 		if data, err = readWhole(c.file, cmd.InOrStdin()); err != nil {
 			return err
@@ -132,14 +137,18 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case len(args) > 2:
 		return fmt.Errorf("got %d arguments; put the data in quotes to make it one", len(args))
+	case c.deleted && (len(args) == 2 || c.file != "" || c.contentType != ""):
+		return errors.New("--deleted takes no data; give just one SUBJECT")
+	case c.deleted && (!c.retained || c.expiresIn > 0 || c.delayMS != 0 || c.deliverAt != 0):
+		return errors.New("a deletion takes effect at once and for good; leave out --retained, --expires-in, --delay and --deliver-at")
 	case len(args) == 2 && c.file != "":
 		return errors.New("DATA and --file exclude each other; keep one")
 	case len(args) == 2 && cmd.Flags().Changed("retained") && c.retained && args[1] == "false":
 		return errors.New("write --retained=false with the equals sign, and give the data after the subject")
 	case len(args) == 0 && (c.file != "" || c.contentType != ""):
 		return errors.New("--file and --content-type need a SUBJECT; give whole message objects on standard input")
-	case c.wait > 0 && len(args) < 2 && c.file == "":
-		return errors.New("--wait is for one message; give DATA or --file")
+	case c.wait > 0 && len(args) < 2 && c.file == "" && (len(args) == 0 || !c.deleted):
+		return errors.New("--wait is for one message; give a SUBJECT with DATA, --file or --deleted")
 	case c.qos == "standard" && (c.wait > 0 || c.supersedes != nil):
 		return errors.New("--wait and --supersedes need a guaranteed message; leave out --qos standard")
 	case !utf8.ValidString(c.key):
@@ -158,7 +167,10 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 		c.fields = c.fields.Fill(client.Text("qos", c.qos))
 	}
 	if cmd.Flags().Changed("retained") {
-		c.fields = c.fields.Fill(client.Member{Name: "retained", Value: strconv.AppendBool(nil, c.retained)})
+		c.valueFields = client.Object{{Name: "retained", Value: strconv.AppendBool(nil, c.retained)}}
+	}
+	if c.deleted {
+		c.fields = c.fields.Fill(client.Member{Name: "deleted", Value: []byte("true")})
 	}
 	if c.supersedes != nil {
 		c.fields = c.fields.Fill(client.Member{Name: "supersedes", Value: wire.Marshal(c.supersedes)})
@@ -168,16 +180,21 @@ func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
 }
 
 // draft makes a message object of one decoded input. keySuffix tells it from the others of its run.
-func (c *pubCommand) draft(input []byte, keySuffix string) (client.Object, error) {
-	parse := c.format.data
-	if c.subject == "" {
-		parse = wholeMessage
+func (c *pubCommand) draft(input []byte, keySuffix string) (draft client.Object, err error) {
+	switch {
+	case c.subject == "":
+		draft, err = wholeMessage(input)
+	case !c.deleted:
+		draft, err = c.format.data(input)
 	}
-	draft, err := parse(input)
 	if c.key != "" {
 		draft = draft.Fill(client.Text("idempotency_key", c.key+keySuffix))
 	}
-	return c.delay(draft.Fill(c.fields...)), err
+	draft = draft.Fill(c.fields...)
+	if !draft.Deletes() {
+		draft = draft.Fill(c.valueFields...)
+	}
+	return c.delay(draft), err
 }
 
 // delay gives draft the time of the command line, unless it has one of its own in either form.
@@ -199,7 +216,9 @@ func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []c
 	if c.expiresIn > 0 {
 		expiry := client.Member{Name: "expires_at", Value: strconv.AppendInt(nil, time.Now().Add(c.expiresIn).UnixMilli(), 10)}
 		for i, d := range drafts {
-			drafts[i] = d.Fill(expiry)
+			if !d.Deletes() {
+				drafts[i] = d.Fill(expiry)
+			}
 		}
 	}
 	return server.Publish(ctx, drafts)

@@ -394,7 +394,8 @@ type Draft_Bytes struct {
 }
 
 type Draft_Deleted struct {
-	// True deletes the subject's snapshot, and tells its subscribers. It takes only an idempotency key.
+	// True deletes the subject's snapshot, and tells its subscribers. It is guaranteed whatever its qos,
+	// and excludes retained: false, reply_to, expires_at and a delay.
 	Deleted bool `protobuf:"varint,4,opt,name=deleted,proto3,oneof"`
 }
 

@@ -62,6 +62,11 @@ func (o Object) Has(name string) bool {
 	return o.get(name) != nil
 }
 
+// Deletes reports whether o is a deletion.
+func (o Object) Deletes() bool {
+	return string(o.get("deleted")) == "true"
+}
+
 // Fill returns o with those of defaults that it leaves unset.
 func (o Object) Fill(defaults ...Member) Object {
 	for _, m := range defaults {

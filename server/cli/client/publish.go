@@ -48,7 +48,7 @@ func (c *Client) encodeBatch(drafts []Object) (body []byte, known time.Duration)
 	ttl := Member{"idempotency_ttl_ms", strconv.AppendInt(nil, min(c.RetryFor+2*attemptTimeout, window).Milliseconds(), 10)}
 	body, known = []byte{'['}, window
 	for _, d := range drafts {
-		if !hasKey(d) && string(d.get("qos")) != `"standard"` {
+		if standard := string(d.get("qos")) == `"standard"` && !d.Deletes(); !standard && !hasKey(d) {
 			d = d.Fill(Text("idempotency_key", rand.Text()), ttl)
 		}
 		if !hasKey(d) {
