@@ -20,8 +20,17 @@ type Reader struct {
 	*parts
 }
 
+// A Subscription is a source of frames for one reader. [fanout.Subscription] says what the methods do.
+type Subscription interface {
+	Drain(*push.Buffer) push.Status
+	Fetch(*push.Buffer) error
+	Heartbeat()
+	Allows(*grant.Caller) error
+	Close()
+}
+
 // Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal.
-func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s *fanout.Subscription, err error) {
+func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
 	if err := caller.MayRead(want.Patterns); err != nil {
 		return nil, err
 	}

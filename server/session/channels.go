@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/dispatch"
-	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
@@ -17,7 +17,7 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
-// A source is a [fanout.Subscription] or a [dispatch.Worker].
+// A source is a [gateway.Subscription] or a [dispatch.Worker].
 type source interface {
 	Drain(*push.Buffer) push.Status
 	Allows(*grant.Caller) error
@@ -221,7 +221,7 @@ func (c *Channels) end(ch *channel) {
 
 func (c *Channels) heartbeat() {
 	for _, ch := range c.all() {
-		if s, ok := ch.source.(*fanout.Subscription); ok {
+		if s, ok := ch.source.(gateway.Subscription); ok {
 			s.Heartbeat()
 		}
 	}

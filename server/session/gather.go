@@ -3,7 +3,7 @@ package session
 import (
 	"context"
 
-	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
 )
@@ -57,7 +57,7 @@ func (s *Session) Gather(out *push.Buffer, mayWait bool) push.Status {
 
 // fetch has a subscription add its next page to out. If the disk cannot be read, it ends the session and reports false.
 func (s *Session) fetch(ch *channel, out *push.Buffer) (ok bool) {
-	err := s.host.Gateway.Usage.Scan(context.Background(), s.Payer(), func() error { return ch.source.(*fanout.Subscription).Fetch(out) })
+	err := s.host.Gateway.Usage.Scan(context.Background(), s.Payer(), func() error { return ch.source.(gateway.Subscription).Fetch(out) })
 	if err != nil {
 		s.host.Log.Error("replay failed", "error", err)
 		s.Dismiss(wire.CloseOverloaded, err)
