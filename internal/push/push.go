@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/query"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -17,8 +18,9 @@ type Subscribe struct {
 	Last        int
 	NoSnapshots bool
 	Conflate    time.Duration
-	Delta       bool  // an update may come as a patch
-	Have        *Have // only with Conflate
+	Delta       bool          // an update may come as a patch
+	Have        *Have         // only with Conflate
+	Where       *query.Filter // nil for every message
 	Priority    message.Priority
 	Compress    bool       // for the listener, if its connection can
 	Payer       fair.Payer // filled in by the gateway

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/query"
 	"github.com/tidegate/tidegate/internal/spelling"
 )
 
@@ -194,6 +195,12 @@ func (f field) cursor(into **message.Cursor) error {
 	if text != "" {
 		*into = new(message.ParseCursor(text))
 	}
+	return err
+}
+
+// filter reads a "where", which in a query is JSON text too.
+func (f field) filter(into **query.Filter) (err error) {
+	*into, err = query.ParseFilter(f.value)
 	return err
 }
 

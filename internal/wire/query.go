@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/query"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -29,6 +30,7 @@ var subscribeOptions = setters[push.Subscribe]{
 		return err
 	},
 	"priority": func(s *push.Subscribe, f field) error { return f.priority(&s.Priority) },
+	"where":    func(s *push.Subscribe, f field) error { return f.filter(&s.Where) },
 	"have":     setHave,
 	"delta": func(s *push.Subscribe, f field) (err error) {
 		s.Delta, err = f.boolean()
@@ -98,6 +100,8 @@ func checkSubscribe(s *push.Subscribe) error {
 		return fault.Errorf(fault.BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
 	case s.NoSnapshots && (s.Delta || s.Have != nil):
 		return fault.Errorf(fault.BadRequest, `"delta" and "have" build on the snapshots; leave them out, or "snapshot":"none"`)
+	case s.Have != nil && s.Where != nil:
+		return fault.Errorf(fault.BadRequest, `"have" compares all the snapshots; leave it out, or "where"`)
 	case s.Have != nil && s.Conflate == 0:
 		return fault.Errorf(fault.BadRequest, `"have" is for a subscription without a replay; give "conflate_ms" too, or resume from a "cursor"`)
 	}
@@ -137,6 +141,8 @@ type HistoryQuery struct {
 	Patterns subject.Set
 	Cursor   *message.Cursor
 	Since    int64 // milliseconds since 1970
+	Where    *query.Filter
+	Count    bool // asks for the total
 	Last     int
 	Limit    int
 	MaxBytes int // after which no message is added; zero for the usual
@@ -147,6 +153,11 @@ var historyOptions = setters[HistoryQuery]{
 	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1) },
 	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1) },
 	"since":  func(q *HistoryQuery, f field) error { return f.since(&q.Since) },
+	"where":  func(q *HistoryQuery, f field) error { return f.filter(&q.Where) },
+	"count": func(q *HistoryQuery, f field) (err error) {
+		q.Count, err = f.boolean()
+		return err
+	},
 }
 
 // ParseHistoryQuery reads the query of the history route.
@@ -164,6 +175,10 @@ type HistoryPage struct {
 	Messages []*push.Encoded `json:"messages"`
 	Cursor   message.Cursor  `json:"cursor"`
 	More     bool            `json:"more"`
+
+	// Only if the query asks for a count.
+	Total       *int `json:"total,omitzero"`        // from where the page starts to the head
+	TotalCapped bool `json:"total_capped,omitzero"` // counting stopped at its bound, so there may be more
 }
 
 // SnapshotQuery selects a page of snapshots.
