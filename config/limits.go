@@ -25,6 +25,7 @@ type Limits struct {
 	InboundBytes      Bytes `config:"inbound_bytes"`
 	OutboundBytes     Bytes `config:"outbound_bytes"`
 	SubscriptionBytes Bytes `config:"subscription_bytes"`
+	QueryBytes        Bytes `config:"query_bytes"`
 	SnapshotBytes     Bytes `config:"snapshot_bytes"`
 	FreeDiskBytes     Bytes `config:"free_disk_bytes"`
 
@@ -41,13 +42,13 @@ func defaultLimits() Limits {
 	return Limits{
 		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: wire.MaxDepth,
 		Connections: 1_000_000, UserConnections: 100_000, UnauthenticatedConnections: 20_000, PublishRate: 2_000_000, SubscribeRate: 200_000,
-		InboundBytes: 256 * MiB, OutboundBytes: GiB, SubscriptionBytes: 512 * MiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
+		InboundBytes: 256 * MiB, OutboundBytes: GiB, SubscriptionBytes: 512 * MiB, QueryBytes: 2 * GiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
 		HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute,
 	}
 }
 
 // fit lowers the limits on memory to their shares of what the process has, except those that were given.
-// With their allowances the shares in bytes make up three fifths of what the store leaves. The rest is for connections and garbage.
+// With their allowances the shares in bytes make up two thirds of what the store leaves. The rest is for connections and garbage.
 func (l *Limits) fit(memory Bytes, given func(key string) bool) {
 	const storeBytes, connectionBytes = 192 * MiB, 5 * KiB
 	room := memory - min(storeBytes, memory/2)
@@ -57,12 +58,13 @@ func (l *Limits) fit(memory Bytes, given func(key string) bool) {
 		}
 	}
 	lower("inbound_bytes", &l.InboundBytes, room/32, 2*min(l.BatchBytes, maxBatch))
-	lower("outbound_bytes", &l.OutboundBytes, room/8, MiB)
+	lower("outbound_bytes", &l.OutboundBytes, room/16, MiB)
 	lower("subscription_bytes", &l.SubscriptionBytes, room/16, MiB)
+	lower("query_bytes", &l.QueryBytes, room/8, MiB)
 	lower("tail_bytes", &l.TailBytes, room/64, MiB)
 	lower("snapshot_bytes", &l.SnapshotBytes, room/4, MiB)
 	if !given("limits.connections") {
-		l.Connections = int(min(Bytes(l.Connections), max(room/8*3/connectionBytes, 1)))
+		l.Connections = int(min(Bytes(l.Connections), max(room/16*5/connectionBytes, 1)))
 	}
 }
 

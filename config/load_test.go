@@ -118,6 +118,7 @@ limits:
   inbound_bytes: 15MiB
   outbound_bytes: 16MiB
   subscription_bytes: 19MiB
+  query_bytes: 21MiB
   snapshot_bytes: 17MiB
   free_disk_bytes: 18MiB
   header_timeout: 19s
@@ -190,7 +191,7 @@ var everyValue = Config{
 	Limits: Limits{
 		MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7, Patterns: 8, JSONDepth: 9,
 		Connections: 10, UserConnections: 11, UnauthenticatedConnections: 12, PublishRate: 13, SubscribeRate: 14,
-		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SubscriptionBytes: 19 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
+		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SubscriptionBytes: 19 * MiB, QueryBytes: 21 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
 		HeaderTimeout: 19 * time.Second, BodyTimeout: 20 * time.Second,
 	},
 	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
@@ -247,7 +248,8 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
 		"TIDEGATE_LIMITS_PATTERNS=8", "TIDEGATE_LIMITS_JSON_DEPTH=9", "TIDEGATE_LIMITS_CONNECTIONS=10", "TIDEGATE_LIMITS_USER_CONNECTIONS=11",
 		"TIDEGATE_LIMITS_UNAUTHENTICATED_CONNECTIONS=12", "TIDEGATE_LIMITS_PUBLISH_RATE=13", "TIDEGATE_LIMITS_SUBSCRIBE_RATE=14",
-		"TIDEGATE_LIMITS_INBOUND_BYTES=15MiB", "TIDEGATE_LIMITS_OUTBOUND_BYTES=16MiB", "TIDEGATE_LIMITS_SUBSCRIPTION_BYTES=19MiB", "TIDEGATE_LIMITS_SNAPSHOT_BYTES=17MiB",
+		"TIDEGATE_LIMITS_INBOUND_BYTES=15MiB", "TIDEGATE_LIMITS_OUTBOUND_BYTES=16MiB", "TIDEGATE_LIMITS_SUBSCRIPTION_BYTES=19MiB",
+		"TIDEGATE_LIMITS_QUERY_BYTES=21MiB", "TIDEGATE_LIMITS_SNAPSHOT_BYTES=17MiB",
 		"TIDEGATE_LIMITS_FREE_DISK_BYTES=18MiB", "TIDEGATE_LIMITS_HEADER_TIMEOUT=19s", "TIDEGATE_LIMITS_BODY_TIMEOUT=20s",
 		"TIDEGATE_LOG_FORMAT=json", "TIDEGATE_TRUSTED_PROXIES=10.0.0.0/8", "TIDEGATE_PRESENCE=true", "TIDEGATE_PPROF=true",
 		"TIDEGATE_TLS_CERT_FILE=chain.pem", "TIDEGATE_TLS_KEY_FILE=private.pem",

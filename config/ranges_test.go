@@ -63,7 +63,7 @@ func TestDefaultLimitsFitTheMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 		l := c.Limits
-		held := l.InboundBytes*5/4 + l.OutboundBytes + l.SubscriptionBytes + l.TailBytes + l.SnapshotBytes*11/8 + Bytes(l.Connections)*5*KiB
+		held := l.InboundBytes*5/4 + l.OutboundBytes + l.SubscriptionBytes + l.QueryBytes + l.TailBytes + l.SnapshotBytes*11/8 + Bytes(l.Connections)*5*KiB
 		if store := min(memory/3, 160*MiB); held+store > memory {
 			t.Errorf("with %s of memory, the limits allow %s: %+v", memory, held, l)
 		}
@@ -74,7 +74,7 @@ func TestGivenLimitsBeatTheMemory(t *testing.T) {
 	c, err := load(512*MiB, writeFile(t, "limits: {snapshot_bytes: 2GiB, batch_bytes: 20MiB}"), []string{"TIDEGATE_LIMITS_CONNECTIONS=1000000"}, nil)
 	wantEqual(t, err, nil)
 	want := defaultLimits()
-	want.BatchBytes, want.InboundBytes, want.OutboundBytes, want.TailBytes = 20*MiB, 40*MiB, 40*MiB, 5*MiB
-	want.SubscriptionBytes = 20 * MiB
+	want.BatchBytes, want.InboundBytes, want.OutboundBytes, want.TailBytes = 20*MiB, 40*MiB, 20*MiB, 5*MiB
+	want.SubscriptionBytes, want.QueryBytes = 20*MiB, 40*MiB
 	wantEqual(t, c.Limits, want)
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/gateway/tenant"
+	"github.com/tidegate/tidegate/gateway/view"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -37,6 +38,7 @@ import (
 type Gateway struct {
 	Publisher   *Publisher
 	Reader      *Reader
+	Views       *view.Views
 	Consumers   *Consumers
 	Reports     *Reports
 	Sources     *Sources
@@ -122,7 +124,8 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 
 	g.Publisher = &Publisher{parts: p}
 	g.Publisher.countsPaused.Store(stored.HistoryPaused())
-	g.Reader = &Reader{parts: p}
+	g.Views = view.New(p.hub, &g.Counters.Counters, p.usage, int64(cfg.Limits.QueryBytes))
+	g.Reader = &Reader{parts: p, views: g.Views}
 	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
 	g.Reports = newReports(p)
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
@@ -146,6 +149,10 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group.Go(func() error {
 		defer stopApplying()
 		g.dispatcher.Run(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		g.Views.Run(ctx)
 		return nil
 	})
 	for _, t := range g.tasks() {

@@ -5,19 +5,20 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/view"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
-	"github.com/tidegate/tidegate/snapshot"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
 // A page has what this node has applied, so its caller comes after a [Gateway.Sync].
 type Reader struct {
 	*parts
+	views *view.Views
 }
 
 // A Subscription is a source of frames for one reader. [fanout.Subscription] says what the methods do.
@@ -41,6 +42,11 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 		}
 	}
 	want.Payer = caller.Payer()
+	if want.Window != nil {
+		turn := r.usage.Routing(want.Payer)
+		defer turn.End()
+		return r.views.Open(id, want, waker, out)
+	}
 	if want.Last == 0 {
 		turn := r.usage.Routing(want.Payer)
 		defer turn.End()
@@ -74,30 +80,6 @@ func (l *listing) add(m *push.Encoded) bool {
 		l.room -= m.Size()
 	}
 	return !l.more
-}
-
-// Snapshots returns a page of snapshots, none older than its cursor.
-func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.SnapshotQuery) (wire.SnapshotPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
-		return wire.SnapshotPage{}, err
-	}
-	state := r.hub.State()
-	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
-	for after, done := q.After, false; !done; {
-		err := r.usage.Scan(ctx, caller.Payer(), func() error {
-			after, done = r.hub.WalkSomeSnapshots(q.Patterns, after, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
-			return nil
-		})
-		if err != nil {
-			return wire.SnapshotPage{}, err
-		}
-	}
-
-	page := wire.SnapshotPage{Messages: list.messages, Cursor: message.Cursor{Epoch: state.Epoch(), Seq: state.Head}}
-	if list.more {
-		page.NextPage = wire.PageAfter(list.messages[len(list.messages)-1].Subject)
-	}
-	return page, nil
 }
 
 // History returns a page of guaranteed messages. It fails with the reason for a resync

@@ -744,13 +744,14 @@ components:
     Caller:
       type: object
       description: Rates are for each second, over the last five to ten
-      required: [kind, name, share, connections, subscription_bytes, inbound_bytes, outbound_bytes, queued_bytes, publish_rate, read_rate, refusal_rate, cores]
+      required: [kind, name, share, connections, subscription_bytes, query_bytes, inbound_bytes, outbound_bytes, queued_bytes, publish_rate, read_rate, refusal_rate, cores]
       properties:
         kind: {type: string, enum: [user, address, bridge], description: An address stands for its callers without a token}
         name: {type: string}
         share: {type: number, description: "The largest part that it has of any limit, from 0 to 1"}
         connections: *count
         subscription_bytes: {<<: *count, description: Of limits.subscription_bytes}
+        query_bytes: {<<: *count, description: Of limits.query_bytes}
         inbound_bytes: {<<: *count, description: Of limits.inbound_bytes}
         outbound_bytes: {<<: *count, description: Of limits.outbound_bytes}
         queued_bytes: {<<: *count, description: Accepted and not yet stored}

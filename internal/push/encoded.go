@@ -106,6 +106,14 @@ func (e *Encoded) Data() (data []byte, binary bool) {
 	}
 }
 
+// Document returns the message's data if that is JSON, and otherwise nil. A stub must not be asked.
+func (e *Encoded) Document() []byte {
+	if e.Deleted || e.binary {
+		return nil
+	}
+	return e.raw()
+}
+
 // raw returns the text of the data: JSON, or the base64 of bytes.
 func (e *Encoded) raw() []byte {
 	field := e.json[e.data : len(e.json)-len("}")]

@@ -21,6 +21,7 @@ type Subscribe struct {
 	Delta       bool          // an update may come as a patch
 	Have        *Have         // only with Conflate
 	Where       *query.Filter // nil for every message
+	Window      *Window       // nil for a plain subscription
 	Priority    message.Priority
 	Compress    bool       // for the listener, if its connection can
 	Payer       fair.Payer // filled in by the gateway
@@ -54,7 +55,7 @@ const (
 )
 
 // A Notice is a frame about the state of one subscription: subscribed, synced,
-// resync, behind, progress or unsubscribed.
+// resync, behind, progress, window or unsubscribed.
 type Notice struct {
 	Op     string         `json:"op"`
 	ID     int64          `json:"id"`
@@ -63,6 +64,7 @@ type Notice struct {
 	Full   *bool          `json:"full,omitzero"`
 
 	Summary *Summary `json:"-"` // on the synced that answers a [Have]
+	Window  *Result  `json:"-"`
 
 	AckTimeoutMS int64  `json:"ack_timeout_ms,omitzero"` // tells a worker how often to extend
 	Count        uint64 `json:"count,omitzero"`          // of the messages that its consumer has dropped since a worker was last told

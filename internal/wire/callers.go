@@ -9,6 +9,7 @@ type Caller struct {
 
 	Connections       int64 `json:"connections"`
 	SubscriptionBytes int64 `json:"subscription_bytes"`
+	QueryBytes        int64 `json:"query_bytes"`
 	InboundBytes      int64 `json:"inbound_bytes"`
 	OutboundBytes     int64 `json:"outbound_bytes"`
 	QueuedBytes       int64 `json:"queued_bytes"`

@@ -69,6 +69,9 @@ func appendNotice(dst []byte, n *push.Notice, cursor []byte) []byte {
 	if n.Summary != nil {
 		dst = appendSummary(dst, n.Summary)
 	}
+	if n.Window != nil {
+		dst = appendWindow(dst, n.Window)
+	}
 	if n.AckTimeoutMS != 0 {
 		dst = strconv.AppendInt(append(dst, `,"ack_timeout_ms":`...), n.AckTimeoutMS, 10)
 	}

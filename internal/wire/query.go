@@ -1,9 +1,7 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/base64"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/fault"
@@ -21,7 +19,7 @@ const (
 	maxConflate  = time.Hour
 )
 
-var subscribeOptions = setters[push.Subscribe]{
+var subscribeOptions = windowOptions.with(setters[push.Subscribe]{
 	"cursor": func(s *push.Subscribe, f field) error { return f.cursor(&s.Cursor) },
 	"last":   func(s *push.Subscribe, f field) error { return f.count(&s.Last, 0) },
 	"snapshot": func(s *push.Subscribe, f field) error {
@@ -41,7 +39,7 @@ var subscribeOptions = setters[push.Subscribe]{
 		s.Conflate = time.Duration(ms) * time.Millisecond
 		return err
 	},
-}
+})
 
 var subscribeFields = subscribeOptions.with(setters[push.Subscribe]{
 	"subject":  func(s *push.Subscribe, f field) error { return setPatterns(s, f) },
@@ -96,6 +94,8 @@ func checkSubscribe(s *push.Subscribe) error {
 	switch {
 	case len(s.Patterns) == 0:
 		return fault.Errorf(fault.BadRequest, `the subscription names no pattern; give "subject" or "subjects"`)
+	case s.Window != nil:
+		return checkWindow(s)
 	case s.Conflate > 0 && s.Last > 0:
 		return fault.Errorf(fault.BadRequest, `a subscription with "conflate_ms" has no replay; leave out "last" or "conflate_ms"`)
 	case s.NoSnapshots && (s.Delta || s.Have != nil):
@@ -179,43 +179,4 @@ type HistoryPage struct {
 	// Only if the query asks for a count.
 	Total       *int `json:"total,omitzero"`        // from where the page starts to the head
 	TotalCapped bool `json:"total_capped,omitzero"` // counting stopped at its bound, so there may be more
-}
-
-// SnapshotQuery selects a page of snapshots.
-type SnapshotQuery struct {
-	Patterns subject.Set
-	After    subject.Subject
-	Limit    int
-	MaxBytes int // as in [HistoryQuery]
-}
-
-var snapshotOptions = setters[SnapshotQuery]{
-	"limit": func(q *SnapshotQuery, f field) error { return f.count(&q.Limit, 1) },
-	"page": func(q *SnapshotQuery, f field) error {
-		name, err := base64.RawURLEncoding.DecodeString(string(f.value))
-		q.After = subject.Subject(name) // only a place in their order, so it need not be valid
-		if err != nil || !bytes.HasPrefix(name, []byte("/")) {
-			return f.invalid(`the "next_page" of an earlier answer`)
-		}
-		return nil
-	},
-}
-
-// ParseSnapshotQuery reads the query of the snapshot route.
-func ParseSnapshotQuery(p subject.Pattern, query string) (SnapshotQuery, error) {
-	q := SnapshotQuery{Patterns: subject.Set{p}, Limit: defaultLimit}
-	err := snapshotOptions.applyQuery(&q, query)
-	return q, err
-}
-
-// SnapshotPage answers a [SnapshotQuery].
-type SnapshotPage struct {
-	Messages []*push.Encoded `json:"messages"`
-	Cursor   message.Cursor  `json:"cursor"`
-	NextPage *string         `json:"next_page"`
-}
-
-// PageAfter returns the value of NextPage for a page that ends on s.
-func PageAfter(s subject.Subject) *string {
-	return new(base64.RawURLEncoding.EncodeToString([]byte(s)))
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
-// Callers returns the n payers who take the largest share of anything, given the bytes that each has in the journal's queue.
-func (l *Limits) Callers(n int, queued map[fair.Payer]int64) []wire.Caller {
+// Callers returns the n payers who take the largest share of anything, given the bytes that each has in the journal's queue and in queries.
+func (l *Limits) Callers(n int, queued, queries map[fair.Payer]int64) []wire.Caller {
 	all := callerTable{}
 	for payer, count := range l.Registry.byPayer() {
 		all.of(payer).Connections = count
@@ -28,6 +28,9 @@ func (l *Limits) Callers(n int, queued map[fair.Payer]int64) []wire.Caller {
 	}
 	for payer, bytes := range queued {
 		all.of(payer).QueuedBytes = bytes
+	}
+	for payer, bytes := range queries {
+		all.of(payer).QueryBytes = bytes
 	}
 	recent, span := l.meter.Recent(time.Now())
 	seconds := max(span.Seconds(), 1)
@@ -57,6 +60,7 @@ func (l *Limits) shareOf(c *wire.Caller) float64 {
 	return min(1, max(
 		float64(c.Connections)/float64(s.Connections),
 		float64(c.SubscriptionBytes)/float64(s.SubscriptionBytes),
+		float64(c.QueryBytes)/float64(s.QueryBytes),
 		float64(c.InboundBytes+c.QueuedBytes)/float64(s.InboundBytes),
 		float64(c.OutboundBytes)/float64(s.OutboundBytes),
 		c.PublishRate/float64(s.PublishRate),

@@ -28,7 +28,7 @@ func (r Reader) Snapshots(ctx context.Context, p subject.Pattern, visit func(nam
 		for _, m := range page.Messages {
 			data, _ := m.Data()
 			visit(string(m.Subject), time.UnixMilli(m.Time), data)
-			q.After = m.Subject
+			q.After = string(m.Subject)
 		}
 	}
 }

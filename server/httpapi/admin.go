@@ -65,7 +65,7 @@ func listCallers(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return wire.Callers{Node: c.Node, Callers: c.Limits.Callers(limit, c.Gateway.Usage.Queued())}, nil
+	return wire.Callers{Node: c.Node, Callers: c.Limits.Callers(limit, c.Gateway.Usage.Queued(), c.Gateway.Views.Held())}, nil
 }
 
 func listConnections(c *call) (any, error) {

@@ -136,7 +136,7 @@ func (e *eventStream) run(gone <-chan struct{}) {
 	for {
 		e.session.Gather(&e.out, true)
 		_, ended := e.session.Outbox.Closed()
-		if !e.flush() || ended {
+		if !e.flush() || ended || e.session.Channels.Dismissed(streamID) {
 			return
 		}
 		e.session.Flushed()

@@ -43,6 +43,12 @@ func (ch *channel) Wake() {
 	ch.outbox.giveTurn(ch)
 }
 
+// dismissed reports whether the gateway has ended the channel, and its last frame has been gathered.
+func (ch *channel) dismissed() bool {
+	s, ok := ch.source.(interface{ Dismissed() bool })
+	return ok && s.Dismissed()
+}
+
 // Channels are a session's subscriptions and workers, by the ids that the client gave them.
 // Only the request that is running may call the exported methods.
 type Channels struct {
@@ -64,13 +70,13 @@ type Denial struct {
 var buffers = sync.Pool{New: func() any { return new(push.Buffer) }}
 
 // Admit returns an error unless the session's limits and the caller's rate allow another channel.
-// It first removes the workers that the gateway has dismissed, if they are in the way.
+// It first removes the channels that the gateway has dismissed, if they are in the way.
 func (c *Channels) Admit(id int64, patterns int) error {
 	s := c.session
 	limits := &s.host.Config.Limits
 	if c.Has(id) || len(c.list) >= limits.Subscriptions {
 		for _, ch := range c.all() {
-			if w, ok := ch.source.(*dispatch.Worker); ok && w.Dismissed() {
+			if ch.dismissed() {
 				c.Remove(ch.id)
 			}
 		}
@@ -158,6 +164,12 @@ func (c *Channels) search(id int64) (index int, found bool) {
 func (c *Channels) Has(id int64) bool {
 	_, ok := c.search(id)
 	return ok
+}
+
+// Dismissed reports whether the gateway has ended the channel with the given id, and its last frame has been gathered.
+func (c *Channels) Dismissed(id int64) bool {
+	i, ok := c.search(id)
+	return ok && c.list[i].dismissed()
 }
 
 // Pause stops the deliveries to a worker, if there is one. A reply that follows comes after the last of them.

@@ -13,6 +13,7 @@ import { figure, UsageTable } from "./table.js";
  * @property {number} share The largest part that it has of any limit.
  * @property {number} connections
  * @property {number} subscription_bytes
+ * @property {number} query_bytes
  * @property {number} inbound_bytes
  * @property {number} outbound_bytes
  * @property {number} queued_bytes
@@ -37,6 +38,7 @@ const columns = [
   { title: "Queued", cell: (caller) => figure(caller.queued_bytes, size) },
   { title: "Outbound", cell: (caller) => figure(caller.outbound_bytes, size) },
   { title: "Subscriptions", cell: (caller) => figure(caller.subscription_bytes, size) },
+  { title: "Queries", cell: (caller) => figure(caller.query_bytes, size) },
 ];
 
 /** @param {PageContext} context */

@@ -1,0 +1,63 @@
+package view
+
+import (
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/query"
+)
+
+// A matcher judges the rows of a table by a filter, and gives those that match a key to sort by.
+// Its caller holds the table's lock.
+type matcher struct {
+	table  *table
+	where  *query.Filter
+	fields []*column[query.Field] // for the filter's paths
+	keys   *column[string]
+	at     slot // being judged
+}
+
+func newMatcher(t *table, where *query.Filter, order query.Order) *matcher {
+	m := &matcher{table: t, where: where}
+	for _, path := range where.Paths() {
+		extract := func(e *push.Encoded) query.Field { return query.Extract(path, e.Document()) }
+		m.fields = append(m.fields, t.fields.use(string(path), extract, (*query.Field).Size))
+	}
+	var scratch []byte
+	key := func(e *push.Encoded) string {
+		scratch = order.AppendKey(scratch[:0], e.Document(), e.Time, e.Subject)
+		return string(scratch)
+	}
+	m.keys = t.keys.use(order.Key(), key, func(key *string) int { return len(*key) })
+	return m
+}
+
+func (m *matcher) release() {
+	for _, c := range m.fields {
+		c.release()
+	}
+	m.keys.release()
+}
+
+// share returns its part of the table's memory.
+func (m *matcher) share() int64 {
+	bytes := m.table.ownBytes()/int64(max(m.table.queries.Load(), 1)) + m.keys.share()
+	for _, c := range m.fields {
+		bytes += c.share()
+	}
+	return bytes
+}
+
+func (m *matcher) matches(at slot) bool {
+	m.at = at
+	return m.table.rows[at].message != nil && m.where.Match(m)
+}
+
+// Field implements [query.Row].
+func (m *matcher) Field(i int) *query.Field {
+	return m.fields[i].get(m.at, &m.table.rows[m.at])
+}
+
+// entry returns the row in a slot that is not free.
+func (m *matcher) entry(at slot) entry {
+	r := &m.table.rows[at]
+	return entry{key: *m.keys.get(at, r), message: r.message, slot: at}
+}
