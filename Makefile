@@ -4,6 +4,9 @@ GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 BUF_VERSION := 1.66.0
 BUF := $(CURDIR)/.tools/buf-$(BUF_VERSION)
+AUTOBAHN_VERSION := 25.10.1
+AUTOBAHN := $(CURDIR)/.tools/autobahn-$(AUTOBAHN_VERSION)
+WSTEST := $(AUTOBAHN)/bin/wstest
 RACE ?= -race
 # Only the race detector needs cgo. Without it, all other builds share their compiled packages.
 export CGO_ENABLED := 0
@@ -12,7 +15,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
 
-.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz cluster kafka python generate lint cross dist bench bench-greedy
+.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
 
 build:
 	go build -o tidegate .
@@ -54,6 +57,15 @@ fuzz:
 			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
 		done; \
 	done
+
+# The Autobahn suite's cases of framing and compression. For some of them: make autobahn CASES='5.* 12.1.1'
+autobahn: $(WSTEST)
+	WSTEST=$(WSTEST) CASES='$(CASES)' nice go test -v -count=1 -timeout 60m -run Autobahn ./server/socket
+
+# The suite needs Python 2.7, which conda-forge still has.
+$(WSTEST):
+	micromamba create -q -y -p $(AUTOBAHN) -c conda-forge python=2.7 pip
+	$(AUTOBAHN)/bin/pip install -q autobahntestsuite==$(AUTOBAHN_VERSION)
 
 # Three NATS servers and three nodes on loopback, until Ctrl-C.
 cluster:

@@ -24,22 +24,21 @@ type conn struct {
 	connected   bool  // a connect frame was accepted; requests only
 }
 
-func (c *conn) start(group *netio.Group) {
+// register starts the session, and reports whether it could. The caller is then the reader.
+func (c *conn) register(group *netio.Group) bool {
 	c.timer = time.AfterFunc(time.Hour, c.tick)
 	c.socket.SetPayer(c.Payer())
 	if !group.Add(&c.socket) {
 		c.refuse(*c.Host().Ending())
 		c.timer.Stop()
-		return
+		return false
 	}
 	if err := c.Start(); err != nil {
 		c.refuse(session.Ending{Status: wire.CloseStatus(err), Cause: err})
 		c.socket.EndReading()
-		return
+		return false
 	}
-	if !c.reader.park() {
-		go c.ReadLoop()
-	}
+	return true
 }
 
 // refuse follows the upgrade, because a browser can read a close code, and not the status of a refused upgrade.

@@ -128,6 +128,7 @@ func TestClientsCloseIsEchoedAndKeepsWhatItPublished(t *testing.T) {
 
 		reader.send(masked(finalBit|opClose, ""))
 		reader.expectControl(opClose, "")
+		s.dial(masked(finalBit|opClose, goodbye+"\xff")...).expectControl(opClose, "\x03\xef") // 1007, as that is not UTF-8
 		s.awaitConns(0)
 	})
 }

@@ -27,6 +27,14 @@ func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *ht
 		return fault.Errorf(fault.BadRequest,
 			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
 	}
+	if c := upgrade(host, w, r, caller, from); c != nil && c.register(group) && !c.reader.park() {
+		go c.ReadLoop()
+	}
+	return nil
+}
+
+// upgrade does the handshake. If that is refused, it has answered and returns nil.
+func upgrade(host *session.Host, w http.ResponseWriter, r *http.Request, caller *grant.Caller, from netip.Addr) *conn {
 	c, codec := new(conn), plainCodec
 	if answer := negotiateDeflate(r.Header); answer != "" {
 		w.Header().Set(extensionsHeader, answer)
@@ -44,13 +52,12 @@ func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *ht
 		OnPongReceived: func(context.Context, []byte) { c.reader.sawControlFrame() },
 	})
 	if err != nil {
-		host.Log.Debug("handshake refused", "error", err) // the library has answered
+		host.Log.Debug("handshake refused", "error", err)
 		return nil
 	}
 	ws.SetReadLimit(-1) // the reader has a limit that leaves the connection open
 	c.reader.ws = ws
-	c.start(group)
-	return nil
+	return c
 }
 
 // hijacker hands the library the connection's reader and small buffers in place of net/http's.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/coder/websocket"
 
@@ -21,6 +22,9 @@ const (
 	frameSlack  = 1 << 10
 	lockedSlack = 32 << 10
 )
+
+// invalidPayload is the last frame for a client whose own cannot be decoded.
+var invalidPayload = appendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), "")
 
 // errIdle gets the library out of its read loop at a frame boundary, where it loses nothing.
 var errIdle = errors.New("nothing more to read for now")
@@ -83,7 +87,7 @@ func (r *reader) receive() (m received, err error) {
 		err = m.share.Complete(context.Background(), len(m.text) > admit.FreeBytes)
 	}
 	if errors.Is(err, errCorrupt) {
-		r.conn.Close(appendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), ""))
+		r.conn.Close(invalidPayload)
 	}
 	if err != nil {
 		m.share.Release()
@@ -152,10 +156,14 @@ func (r *reader) Read(p []byte) (int, error) {
 
 // Write takes the library's answer to a control frame, whole.
 func (r *reader) Write(frame []byte) (int, error) {
-	if frame[0] == finalBit|opClose {
-		r.conn.Close(frame)
-	} else {
+	const reasonOffset = 4 // in a close frame, after the header and the status
+	switch {
+	case frame[0] != finalBit|opClose:
 		r.conn.Outbox.Reply(frame)
+	case len(frame) > reasonOffset && !utf8.Valid(frame[reasonOffset:]): // the library echoes a client's reason unchecked
+		r.conn.Close(invalidPayload)
+	default:
+		r.conn.Close(frame)
 	}
 	return len(frame), nil
 }
