@@ -49,12 +49,15 @@ func checkWindow(s *push.Subscribe) error {
 func (f field) order(into *query.Order) error {
 	var terms []string
 	var err error
-	if f.value[0] == '[' {
+	switch {
+	case f.value[0] == '[':
 		err = f.elements(maxOrderTerms, func(element field) error {
 			terms = append(terms, "")
 			return element.text(&terms[len(terms)-1])
 		})
-	} else {
+	case f.value[0] == '{':
+		err = f.invalid(`a list of paths, such as ["-total","customer.name"], where - means descending`)
+	default:
 		var joined string
 		err = f.text(&joined)
 		terms = strings.SplitN(joined, ",", maxOrderTerms)
