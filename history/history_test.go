@@ -149,6 +149,16 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 		t.Fatalf("Read(%v) = %v, want %v", r, got, want)
 	}
 
+	for _, counted := range []Range{r, {r.Patterns, 0, r.Through}, {r.Patterns, ref.floor, s.State().Head}} {
+		tally := Tally{Range: counted}
+		for !tally.Done() {
+			testkit.Must(0, s.Count(&tally))
+		}
+		if want := len(ref.seqs(counted)); tally.Total != want {
+			t.Fatalf("Count(%v) = %d, want %d", counted, tally.Total, want)
+		}
+	}
+
 	n, wantAfter := 1+rng.IntN(1+rng.IntN(700)), r.Through
 	if len(want) > 0 {
 		wantAfter = want[max(0, len(want)-n)] - 1
