@@ -13,7 +13,7 @@ export CGO_ENABLED := 0
 WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # These move so much data that the race detector makes them ten times slower. The code
 # that they share between goroutines also runs under it, in the other tests.
-BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor
+BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor|StopsAtItsBound
 
 .PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
 
@@ -52,7 +52,7 @@ soak:
 
 # Each fuzzer for FUZZTIME. Their seeds run with the other tests.
 fuzz:
-	for package in ./internal/subject ./internal/wire ./internal/entry; do \
+	for package in ./internal/subject ./internal/wire ./internal/entry ./internal/query; do \
 		for fuzzer in $$(go test -list ^Fuzz $$package | grep ^Fuzz); do \
 			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
 		done; \

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
@@ -9,9 +8,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
@@ -47,6 +44,9 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 		defer turn.End()
 		return r.views.Open(id, want, waker, out)
 	}
+	if want.Where != nil {
+		return r.subscribeWhere(ctx, id, want, waker, out)
+	}
 	if want.Last == 0 {
 		turn := r.usage.Routing(want.Payer)
 		defer turn.End()
@@ -54,6 +54,23 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 	}
 	err = r.usage.Scan(ctx, want.Payer, func() (err error) {
 		s, err = r.hub.Subscribe(id, want, waker, out)
+		return err
+	})
+	return s, err
+}
+
+func (r *Reader) subscribeWhere(ctx context.Context, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
+	if want.Last == 0 {
+		turn := r.usage.Routing(want.Payer)
+		defer turn.End()
+		return r.hub.SubscribeWhere(id, want, nil, waker, out)
+	}
+	err = r.usage.Search(ctx, want.Payer, func(pause func() error) (err error) {
+		search := search{store: r.store, where: want.Where, pause: pause}
+		s, err = r.hub.SubscribeWhere(id, want, func(past history.Range, n int) (uint64, error) {
+			after, _, err := search.last(past, n)
+			return after, err
+		}, waker, out)
 		return err
 	})
 	return s, err
@@ -80,83 +97,4 @@ func (l *listing) add(m *push.Encoded) bool {
 		l.room -= m.Size()
 	}
 	return !l.more
-}
-
-// History returns a page of guaranteed messages. It fails with the reason for a resync
-// where a subscriber with the same cursor would get one.
-func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.HistoryQuery) (wire.HistoryPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
-		return wire.HistoryPage{}, err
-	}
-	state := r.hub.State()
-	var at message.Cursor
-	err := r.usage.Scan(ctx, caller.Payer(), func() (err error) {
-		at, err = r.historyStart(&state, q)
-		return err
-	})
-	if err != nil {
-		return wire.HistoryPage{}, err
-	}
-
-	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
-	for at.Seq < state.Head && !list.more {
-		kept := len(list.messages)
-		wanted := history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}
-		var reached uint64
-		var gap bool
-		err := r.usage.Scan(ctx, caller.Payer(), func() (err error) {
-			reached, err = r.store.Read(wanted, func(m *message.Message) bool {
-				return list.add(new(push.Encode(m, message.Cursor{})))
-			})
-			// Without a cursor, the listing starts wherever history does when it is read.
-			gap = (q.Cursor != nil || kept > 0) && r.store.Gap(q.Patterns, at.Seq, at.Trims)
-			return err
-		})
-		if err != nil {
-			return wire.HistoryPage{}, err
-		}
-		if gap {
-			if kept == 0 {
-				return wire.HistoryPage{}, goneError(fault.HistoryTrimmed)
-			}
-			return wire.HistoryPage{Messages: list.messages[:kept], Cursor: at, More: true}, nil
-		}
-		at.Seq = reached
-	}
-	if list.more {
-		at.Seq-- // the read stopped on the message that did not fit
-	} else {
-		at.Trims = 0
-	}
-	return wire.HistoryPage{Messages: list.messages, Cursor: at, More: list.more}, nil
-}
-
-func (r *Reader) historyStart(state *history.State, q wire.HistoryQuery) (at message.Cursor, err error) {
-	at = message.Cursor{Epoch: state.Epoch(), Seq: state.Floor, Trims: state.Trims}
-	if q.Cursor != nil {
-		if reason := fanout.Judge(state, *q.Cursor); reason != "" {
-			return at, goneError(reason)
-		}
-		at.Seq, at.Trims = q.Cursor.Seq, q.Cursor.Trims
-		return at, nil
-	}
-	if state.Lineage.Delivery == message.Standard {
-		return at.At(state.Head), nil
-	}
-	if q.Since > 0 {
-		at.Seq, err = r.store.Since(history.Range{After: at.Seq, Through: state.Head}, q.Since)
-	}
-	if q.Last > 0 && err == nil {
-		at.Seq, err = r.store.Last(history.Range{Patterns: q.Patterns, After: at.Seq, Through: state.Head}, q.Last)
-	}
-	return at, err
-}
-
-func goneError(reason fault.Code) error {
-	cause := map[fault.Code]string{
-		fault.HistoryTrimmed: "retention has removed messages that follow the cursor",
-		fault.UnknownCursor:  "the cursor is malformed or comes from another history",
-		fault.NoHistory:      "this server keeps no history (delivery: standard)",
-	}[reason]
-	return fault.Errorf(reason, "%s; read the snapshots, or ask again without a cursor", cause)
 }

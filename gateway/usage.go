@@ -42,6 +42,33 @@ func (u *Usage) Scan(ctx context.Context, payer fair.Payer, step func() error) e
 	return err
 }
 
+// Search runs a long search in the payer's turns. Between its bounded steps it must call pause, with no lock held,
+// which lets the payer's other work go first. If that fails, because ctx has ended, the search must return.
+func (u *Usage) Search(ctx context.Context, payer fair.Payer, search func(pause func() error) error) error {
+	var turn fair.Turn
+	var began time.Time
+	begin := func() (err error) {
+		turn, err = u.scans.Take(ctx, payer)
+		began = time.Now()
+		return err
+	}
+	end := func() {
+		turn.End()
+		u.Add(payer, fair.Use{Work: time.Since(began)})
+	}
+	if err := begin(); err != nil {
+		return err
+	}
+	defer end()
+	return search(func() error {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		end()
+		return begin()
+	})
+}
+
 // Routing waits for the turn in which a payer may begin or end a subscription. That takes the
 // fan-out's lock, for which every commit would otherwise queue behind all the payer's connections.
 func (u *Usage) Routing(payer fair.Payer) fair.Turn {

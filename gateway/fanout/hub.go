@@ -37,6 +37,7 @@ type Hub struct {
 	counters *Counters
 	replays  replayCache
 	patches  patchCache
+	verdicts *verdicts
 
 	items []*item      // scratch space of the deliverer
 	woken []push.Waker // likewise
@@ -52,7 +53,7 @@ type Hub struct {
 
 // NewHub returns a hub that continues from a state, and keeps tailBytes of recent messages.
 func NewHub(past History, from history.State, tailBytes int64, counters *Counters) *Hub {
-	return &Hub{history: past, counters: counters, state: from, tail: newTail(tailBytes)}
+	return &Hub{history: past, counters: counters, verdicts: new(verdicts), state: from, tail: newTail(tailBytes)}
 }
 
 // Task returns the work that the node must repeat.

@@ -11,6 +11,13 @@ import (
 // subscribed. It may wait for the disk. The subscription is then [push.Ready].
 // After an error, out is unchanged.
 func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Subscription, error) {
+	return h.subscribe(id, want, h.history.Last, waker, out)
+}
+
+// A LastFunc finds where the last n messages begin, as [history.Store.Last] does.
+type LastFunc func(r history.Range, n int) (after uint64, err error)
+
+func (h *Hub) subscribe(id int64, want push.Subscribe, last LastFunc, waker push.Waker, out *push.Buffer) (*Subscription, error) {
 	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots, patched: want.Delta}}
 	h.mu.Lock()
 	var err error
@@ -35,7 +42,7 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 	case want.Cursor != nil:
 		c.resume(*want.Cursor, &state, out)
 	case want.Last > 0 && state.Lineage.Delivery == message.Guaranteed:
-		if err := c.replay.rewind(want.Last, &state, out); err != nil {
+		if err := c.replay.rewind(want.Last, last, &state, out); err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -58,8 +65,8 @@ func (c *catchUp) resume(from message.Cursor, state *history.State, out *push.Bu
 
 // rewind starts before the last n messages. It reads their first page at once and takes
 // it as it finds it, because until the client has a cursor no trim can leave a gap.
-func (r *replay) rewind(n int, state *history.State, out *push.Buffer) error {
-	after, err := r.hub.history.Last(history.Range{Patterns: r.feed.patterns, After: state.Lineage.Start, Through: r.head.Seq}, n)
+func (r *replay) rewind(n int, last LastFunc, state *history.State, out *push.Buffer) error {
+	after, err := last(history.Range{Patterns: r.feed.patterns, After: state.Lineage.Start, Through: r.head.Seq}, n)
 	if err != nil {
 		return err
 	}

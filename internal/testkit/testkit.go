@@ -83,6 +83,7 @@ type Frame struct {
 	Results  []Frame
 	Messages []Frame
 	More     bool
+	Total    int
 	NextPage string `json:"next_page"`
 
 	Error   *Frame

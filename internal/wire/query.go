@@ -176,6 +176,8 @@ type HistoryPage struct {
 	Cursor   message.Cursor  `json:"cursor"`
 	More     bool            `json:"more"`
 
+	LastCapped bool `json:"last_capped,omitzero"` // the search for the last N stopped at its bound, with fewer
+
 	// Only if the query asks for a count.
 	Total       *int `json:"total,omitzero"`        // from where the page starts to the head
 	TotalCapped bool `json:"total_capped,omitzero"` // counting stopped at its bound, so there may be more

@@ -12,7 +12,6 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 )
@@ -98,7 +97,7 @@ func (c *Channels) Admit(id int64, patterns int) error {
 // Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
 func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe) error {
 	host := c.session.host
-	return c.add(id, want.Patterns, want.Compress, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, want, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
@@ -107,7 +106,7 @@ func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe)
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
 func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
 	host := c.session.host
-	return c.add(id, nil, false, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, push.Subscribe{}, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
 		if err != nil {
 			return nil, "", err
@@ -117,9 +116,10 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 	})
 }
 
-// add adds the source that open returns, after the first frames that open has put in out.
-func (c *Channels) add(id int64, patterns subject.Set, compress bool, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
-	outbox, limits, bytes := &c.session.Outbox, c.session.host.Limits, admit.SubscriptionBytes(patterns)
+// add adds the source that open returns, after the first frames that open has put in out. A worker wants nothing.
+func (c *Channels) add(id int64, want push.Subscribe, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
+	outbox, limits, patterns := &c.session.Outbox, c.session.host.Limits, want.Patterns
+	bytes := admit.SubscriptionBytes(patterns) + int32(want.Where.Size())
 	if err := limits.Subscribe(&c.memory, c.session, c.session.Payer(), bytes); err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (c *Channels) add(id int64, patterns subject.Set, compress bool, open func(
 		return err
 	}
 	c.session.host.Gateway.Counters.Delivered.Add(out.Messages)
-	ch.packed = compress && outbox.codec.Packer != nil
+	ch.packed = want.Compress && outbox.codec.Packer != nil
 	if ch.packed {
 		out.Bytes = c.session.packSlowly(out.Bytes[:0], out.Bytes)
 	}

@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// History returns a page of guaranteed messages. It fails with the reason for a resync
+// where a subscriber with the same cursor would get one.
+func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.HistoryQuery) (wire.HistoryPage, error) {
+	if err := caller.MayRead(q.Patterns); err != nil {
+		return wire.HistoryPage{}, err
+	}
+	h := historyRead{query: q, store: r.store, state: r.hub.State()}
+	err := r.usage.Search(ctx, caller.Payer(), func(pause func() error) error {
+		h.pause = pause
+		if err := h.start(); err != nil {
+			return err
+		}
+		if err := h.list(); err != nil || !q.Count {
+			return err
+		}
+		return h.count()
+	})
+	return h.page, err
+}
+
+// A historyRead makes one page. Each of its three parts is a search with a bound of its own.
+type historyRead struct {
+	query wire.HistoryQuery
+	store *history.Store
+	state history.State
+	pause func() error
+	page  wire.HistoryPage // its cursor is how far the read has come
+}
+
+func (h *historyRead) search() *search {
+	return &search{store: h.store, where: h.query.Where, pause: h.pause}
+}
+
+// rest returns what lies between the cursor and the head.
+func (h *historyRead) rest() history.Range {
+	return history.Range{Patterns: h.query.Patterns, After: h.page.Cursor.Seq, Through: h.state.Head}
+}
+
+// start puts the cursor where the page begins.
+func (h *historyRead) start() (err error) {
+	q, state, at := &h.query, &h.state, &h.page.Cursor
+	*at = message.Cursor{Epoch: state.Epoch(), Seq: state.Floor, Trims: state.Trims}
+	if q.Cursor != nil {
+		if reason := fanout.Judge(state, *q.Cursor); reason != "" {
+			return goneError(reason)
+		}
+		at.Seq, at.Trims = q.Cursor.Seq, q.Cursor.Trims
+		return nil
+	}
+	if state.Lineage.Delivery == message.Standard {
+		at.Seq = state.Head
+		return nil
+	}
+	if q.Since > 0 {
+		at.Seq, err = h.store.Since(h.rest(), q.Since)
+	}
+	if q.Last > 0 && err == nil {
+		at.Seq, h.page.LastCapped, err = h.search().last(h.rest(), q.Last)
+	}
+	return err
+}
+
+// list fills the page. It may end it early, and even empty, with more to come.
+func (h *historyRead) list() error {
+	q, at, search := &h.query, &h.page.Cursor, h.search()
+	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
+	for at.Seq < h.state.Head && !list.more && !search.spent() {
+		kept := len(list.messages)
+		reached, err := search.read(h.rest(), func(m *message.Message) bool {
+			return list.add(new(push.Encode(m, message.Cursor{})))
+		})
+		if err != nil {
+			return err
+		}
+		// Without a cursor, the listing starts wherever history does when it is read.
+		if (q.Cursor != nil || kept > 0) && h.store.Gap(q.Patterns, at.Seq, at.Trims) {
+			if kept == 0 {
+				return goneError(fault.HistoryTrimmed)
+			}
+			list.messages = list.messages[:kept]
+			break
+		}
+		at.Seq = reached
+		if list.more {
+			at.Seq-- // the read stopped on the message that did not fit
+		}
+	}
+	h.page.Messages, h.page.More = list.messages, at.Seq < h.state.Head
+	if !h.page.More {
+		at.Trims = 0
+	}
+	return nil
+}
+
+// count adds the total to a page that has been filled.
+func (h *historyRead) count() error {
+	rest, capped, err := h.search().count(h.rest())
+	h.page.Total, h.page.TotalCapped = new(len(h.page.Messages)+rest), capped
+	return err
+}
+
+func goneError(reason fault.Code) error {
+	cause := map[fault.Code]string{
+		fault.HistoryTrimmed: "retention has removed messages that follow the cursor",
+		fault.UnknownCursor:  "the cursor is malformed or comes from another history",
+		fault.NoHistory:      "this server keeps no history (delivery: standard)",
+	}[reason]
+	return fault.Errorf(reason, "%s; read the snapshots, or ask again without a cursor", cause)
+}
