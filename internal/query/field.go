@@ -82,24 +82,13 @@ func appendValues(list, value []byte, p Path) []byte {
 		if e[0] == '{' {
 			list = appendValues(list, e, p)
 		}
-		if i == index {
-			list = appendIndexed(list, e, rest)
+		switch {
+		case i != index:
+		case rest == "":
+			list = appendValue(list, e) // whole, even if it is an array
+		case e[0] == '{' || e[0] == '[':
+			list = appendValues(list, e, rest)
 		}
 	}
 	return list
-}
-
-// appendIndexed is appendValues for an element that an index chose. If that is an array, its own elements are not searched.
-func appendIndexed(list, value []byte, p Path) []byte {
-	switch {
-	case p == "":
-		return appendValue(list, value)
-	case value[0] == '{':
-		return appendValues(list, value, p)
-	case value[0] == '[':
-		step, rest := p.cut()
-		return appendValues(list, element(value, indexOf(step)), rest)
-	default:
-		return list
-	}
 }

@@ -114,9 +114,11 @@ func appendSortValues(list, value []byte, p Path) []byte {
 	}
 
 	if step, rest := p.cut(); indexOf(step) >= 0 {
-		if e := element(value, indexOf(step)); e != nil && rest == "" {
-			return appendValue(list, e)
-		} else if e != nil {
+		switch e := element(value, indexOf(step)); {
+		case e == nil:
+		case rest == "" && string(e) != "[]":
+			return appendValue(list, e) // whole, even if it is an array
+		default:
 			return appendSortValues(list, e, rest)
 		}
 	}
