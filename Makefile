@@ -15,7 +15,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor|StopsAtItsBound
 
-.PHONY: build test test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
+.PHONY: build test test-binary test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
 
 build:
 	go build -o tidegate .
@@ -29,12 +29,18 @@ test-go: node_modules python
 	cd internal/processtest && $(WITH_RACE) -timeout 15m
 	cd bench && go test -vet=off ./...
 
-test-js: node_modules python
+# Given a binary, the test files need not each ask Go whether theirs is up to date.
+test-js test-firefox: export TEST_BINARY ?= $(CURDIR)/.tools/tidegate
+
+test-binary:
+	go build -buildvcs=false -o .tools/tidegate .
+
+test-js: test-binary node_modules python
 	npm test
 
 # The browser tests again, in Firefox. For some of them: make test-firefox FILES='fleet guide' EXCEPT='theme|phone'
 # Node.js runs a test whose parent matches, so the pattern also leaves out the parent of all, <root>.
-test-firefox: node_modules python
+test-firefox: test-binary node_modules python
 	cd web && TEST_BROWSER=firefox node --test --test-concurrency=1 $(if $(EXCEPT),--test-name-pattern='^(?!<root>|.*($(EXCEPT))).') \
 		$(patsubst %,test/%.test.js,$(or $(FILES),*))
 

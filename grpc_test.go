@@ -21,7 +21,9 @@ func TestGoProgramOfTheGRPCGuideOutlivesAKill(t *testing.T) {
 	followGRPCGuide(t, func(dir, address string) string {
 		source := filepath.Join(dir, "main.go")
 		testkit.Must(0, os.WriteFile(source, []byte(grpcBlock(t, "go", "", address)), 0o600))
-		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", filepath.Join(dir, "jobs"), source).CombinedOutput(); err != nil {
+		build := exec.CommandContext(t.Context(), "go", "build", "-o", filepath.Join(dir, "jobs"), source)
+		build.Env = append(build.Environ(), "CGO_ENABLED=0") // shares its compiled packages with the Makefile's builds
+		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
 		return "./jobs"

@@ -24,6 +24,7 @@ func askHealth(n *node, method, encoding string) *http.Response {
 }
 
 func TestGRPCHealthWatchLastsUntilTheServerStops(t *testing.T) {
+	t.Parallel()
 	const timeout = 250 * time.Millisecond
 	n := startNode(t, func(c *config.Config) { c.Limits.BodyTimeout = timeout })
 	watch := askHealth(n, "Watch", "identity")

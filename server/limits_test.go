@@ -117,6 +117,7 @@ func (n *node) publishHead(size int) string {
 }
 
 func TestSlowHeadersAndBodiesAreCutOff(t *testing.T) {
+	t.Parallel()
 	n := startNode(t, withLimits(func(l *config.Limits) { l.HeaderTimeout, l.BodyTimeout = 500*time.Millisecond, time.Second }))
 	silent, slow := n.begin(""), n.begin(n.publishHead(10)+"1")
 	if _, err := io.ReadAll(silent); err != nil {
@@ -234,6 +235,7 @@ func TestFullDiskRefusesPublishesWhileReadsAndAcksGoOn(t *testing.T) {
 }
 
 func TestStuckHTTPReadersCountTooAndAreCutOff(t *testing.T) {
+	t.Parallel()
 	n := startNode(t, func(c *config.Config) {
 		c.Limits.OutboundBytes, c.Limits.BodyTimeout, c.Heartbeat = config.KiB, time.Hour, time.Hour
 	})
@@ -257,6 +259,7 @@ func frameStart(size uint64) string {
 }
 
 func TestUnfinishedFramesStopNoPublisherAndAreCutOff(t *testing.T) {
+	t.Parallel()
 	const batch = 256 << 10
 	n := startNode(t, withLimits(func(l *config.Limits) {
 		l.MessageBytes, l.BatchBytes, l.InboundBytes, l.BodyTimeout = batch, batch, 2*batch, 2*time.Second

@@ -38,6 +38,7 @@ func (n *node) awaitRoom(taken int64) {
 }
 
 func TestExpiredSnapshotsGiveTheirRoomBack(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, qos string
 		replaces  bool  // a value that does not expire
@@ -65,6 +66,7 @@ func TestExpiredSnapshotsGiveTheirRoomBack(t *testing.T) {
 }
 
 func TestExpiredSnapshotThatHasGivenItsRoomBackStillRetractsTheValueBefore(t *testing.T) {
+	t.Parallel()
 	for _, tail := range []config.Bytes{1, config.MiB} {
 		n := startNode(t, withTail(tail))
 		cursor := n.visit("/a", nil)[0].Cursor

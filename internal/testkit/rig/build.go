@@ -26,21 +26,23 @@ func Build(ctx context.Context, dir string, flags ...string) (Programs, error) {
 	}
 	programs := Programs{Tidegate: filepath.Join(dir, "tidegate")}
 	build := slices.Concat([]string{"build", "-buildvcs=false", "-o", programs.Tidegate}, flags, []string{"."})
-	if _, err := goCommand(ctx, root, build...); err != nil {
+	if _, err := goCommand(ctx, root, nil, build...); err != nil {
 		return Programs{}, err
 	}
-	programs.NATS, err = goCommand(ctx, root, "tool", "-n", "nats-server")
+	// Only the race detector needs cgo. Without it, NATS shares its compiled packages with the Makefile's builds.
+	programs.NATS, err = goCommand(ctx, root, []string{"CGO_ENABLED=0"}, "tool", "-n", "nats-server")
 	return programs, err
 }
 
 func moduleDir(ctx context.Context) (string, error) {
-	return goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
+	return goCommand(ctx, "", nil, "list", "-m", "-f", "{{.Dir}}", "github.com/tidegate/tidegate")
 }
 
-func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
+func goCommand(ctx context.Context, dir string, env []string, args ...string) (string, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = dir, &complaint
+	cmd.Env = append(cmd.Environ(), env...)
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
