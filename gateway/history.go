@@ -46,9 +46,17 @@ func (h *historyRead) search() *search {
 	return &search{store: h.store, where: h.query.Where, pause: h.pause}
 }
 
-// rest returns what lies between the cursor and the head.
+// end returns the last seq that the query covers.
+func (h *historyRead) end() uint64 {
+	if h.query.Before == 0 {
+		return h.state.Head
+	}
+	return min(h.query.Before-1, h.state.Head)
+}
+
+// rest returns what lies between the cursor and the end.
 func (h *historyRead) rest() history.Range {
-	return history.Range{Patterns: h.query.Patterns, After: h.page.Cursor.Seq, Through: h.state.Head}
+	return history.Range{Patterns: h.query.Patterns, After: h.page.Cursor.Seq, Through: h.end()}
 }
 
 // start puts the cursor where the page begins.
@@ -66,6 +74,10 @@ func (h *historyRead) start() (err error) {
 		at.Seq = state.Head
 		return nil
 	}
+	at.Seq = max(at.Seq, min(q.After, state.Head))
+	if at.Seq >= h.end() {
+		return nil
+	}
 	if q.Since > 0 {
 		at.Seq, err = h.store.Since(h.rest(), q.Since)
 	}
@@ -79,7 +91,7 @@ func (h *historyRead) start() (err error) {
 func (h *historyRead) list() error {
 	q, at, search := &h.query, &h.page.Cursor, h.search()
 	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
-	for at.Seq < h.state.Head && !list.more && !search.spent() {
+	for at.Seq < h.end() && !list.more && !search.spent() {
 		kept := len(list.messages)
 		reached, err := search.read(h.rest(), func(m *message.Message) bool {
 			return list.add(new(push.Encode(m, message.Cursor{})))
@@ -100,8 +112,8 @@ func (h *historyRead) list() error {
 			at.Seq-- // the read stopped on the message that did not fit
 		}
 	}
-	h.page.Messages, h.page.More = list.messages, at.Seq < h.state.Head
-	if !h.page.More {
+	h.page.Messages, h.page.More = list.messages, at.Seq < h.end()
+	if at.Seq >= h.state.Head {
 		at.Trims = 0
 	}
 	return nil

@@ -98,6 +98,8 @@ paths:
         - *limit
         - &cursor {name: cursor, in: query, schema: {type: string}}
         - {name: last, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
+        - {name: after, in: query, description: Only messages with a higher seq, schema: {type: integer, minimum: 0, maximum: 9007199254740991}}
+        - {name: before, in: query, description: Only messages with a lower seq, schema: {type: integer, minimum: 1, maximum: 9007199254740991}}
         - name: since
           in: query
           description: Milliseconds since 1970, an RFC 3339 time, or an age such as 15m

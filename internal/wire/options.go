@@ -189,6 +189,12 @@ func (f field) count(into *int, least int64) error {
 	return err
 }
 
+func (f field) seq(into *uint64, least int64) error {
+	n, err := f.integer(least, maxInteger)
+	*into = uint64(n)
+	return err
+}
+
 func (f field) cursor(into **message.Cursor) error {
 	var text string
 	err := f.text(&text)

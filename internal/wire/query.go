@@ -136,11 +136,13 @@ func ParseStreamQuery(p subject.Pattern, query, lastEventID string) (push.Subscr
 	return s, checkSubscribe(&s)
 }
 
-// HistoryQuery selects a page of history. A cursor wins over Since and Last.
+// HistoryQuery selects a page of history. A cursor wins over After, Since and Last.
 type HistoryQuery struct {
 	Patterns subject.Set
 	Cursor   *message.Cursor
-	Since    int64 // milliseconds since 1970
+	After    uint64 // a seq
+	Before   uint64 // a seq, at which history is taken to end; zero for none
+	Since    int64  // milliseconds since 1970
 	Where    *query.Filter
 	Count    bool // asks for the total
 	Last     int
@@ -150,6 +152,8 @@ type HistoryQuery struct {
 
 var historyOptions = setters[HistoryQuery]{
 	"cursor": func(q *HistoryQuery, f field) error { return f.cursor(&q.Cursor) },
+	"after":  func(q *HistoryQuery, f field) error { return f.seq(&q.After, 0) },
+	"before": func(q *HistoryQuery, f field) error { return f.seq(&q.Before, 1) },
 	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1) },
 	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1) },
 	"since":  func(q *HistoryQuery, f field) error { return f.since(&q.Since) },
@@ -179,6 +183,6 @@ type HistoryPage struct {
 	LastCapped bool `json:"last_capped,omitzero"` // the search for the last N stopped at its bound, with fewer
 
 	// Only if the query asks for a count.
-	Total       *int `json:"total,omitzero"`        // from where the page starts to the head
+	Total       *int `json:"total,omitzero"`        // from where the page starts to the end
 	TotalCapped bool `json:"total_capped,omitzero"` // counting stopped at its bound, so there may be more
 }
