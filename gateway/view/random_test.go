@@ -30,6 +30,13 @@ type question struct {
 	compare func(a, b *order) int
 }
 
+func (q *question) compareRows(a, b *order) int {
+	if byTerms := q.compare(a, b); byTerms != 0 {
+		return byTerms
+	}
+	return cmp.Compare(a.subject, b.subject)
+}
+
 var questions = []question{
 	{`{}`, nil, func(*order) bool { return true }, func(_, _ *order) int { return 0 }},
 	{`{}`, []string{"-$time"}, func(*order) bool { return true }, func(a, b *order) int { return cmp.Compare(b.time, a.time) }},
@@ -52,12 +59,7 @@ func (m *moment) answer(number int) []*order {
 	if _, known := m.answers[number]; !known {
 		q := questions[number]
 		rows := slices.DeleteFunc(slices.Clone(m.orders), func(o *order) bool { return o == nil || !q.matches(o) })
-		slices.SortFunc(rows, func(a, b *order) int {
-			if byTerms := q.compare(a, b); byTerms != 0 {
-				return byTerms
-			}
-			return cmp.Compare(a.subject, b.subject)
-		})
+		slices.SortFunc(rows, q.compareRows)
 		m.answers[number] = rows
 	}
 	return m.answers[number]
