@@ -39,15 +39,22 @@ func stepBetween(from *outline, to *result) *step {
 
 // take adds rows to the result, in the last run if they continue it.
 func (s *step) take(from, count int) {
-	runs := s.result.Rows
-	switch last := len(runs) - 1; {
+	last := len(s.result.Rows) - 1
+	switch {
 	case count == 0:
-	case last >= 0 && from == runs[last].From+runs[last].Count && runs[last].From != push.NewRows,
-		last >= 0 && from == push.NewRows && runs[last].From == push.NewRows:
-		runs[last].Count += count
+	case last >= 0 && from == following(s.result.Rows[last]):
+		s.result.Rows[last].Count += count
 	default:
-		s.result.Rows = append(runs, push.Run{From: from, Count: count})
+		s.result.Rows = append(s.result.Rows, push.Run{From: from, Count: count})
 	}
+}
+
+// following returns where the row that would continue a run comes from.
+func following(r push.Run) int {
+	if r.From == push.NewRows {
+		return push.NewRows
+	}
+	return r.From + r.Count
 }
 
 // patch shortens the messages whose subjects are among the rows that the viewer has.

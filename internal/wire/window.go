@@ -49,13 +49,13 @@ func checkWindow(s *push.Subscribe) error {
 func (f field) order(into *query.Order) error {
 	var terms []string
 	var err error
-	switch {
-	case f.value[0] == '[':
+	switch f.value[0] {
+	case '[':
 		err = f.elements(maxOrderTerms, func(element field) error {
 			terms = append(terms, "")
 			return element.text(&terms[len(terms)-1])
 		})
-	case f.value[0] == '{':
+	case '{':
 		err = f.invalid(`a list of paths, such as ["-total","customer.name"], where - means descending`)
 	default:
 		var joined string
