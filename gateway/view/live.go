@@ -28,6 +28,7 @@ type liveQuery struct {
 	table     *table
 	scheduler Scheduler
 	audience  audience
+	baseBytes int64        // with no row and no reader
 	weight    atomic.Int64 // its memory, with its part of the table's
 
 	cancel context.CancelFunc
@@ -45,6 +46,7 @@ type liveQuery struct {
 func startQuery(s spec, t *table, scheduler Scheduler, b *budget) *liveQuery {
 	ctx, cancel := context.WithCancel(context.Background())
 	q := &liveQuery{spec: s, table: t, scheduler: scheduler, holding: holding{budget: b}, cancel: cancel, done: make(chan struct{})}
+	q.baseBytes = int64(queryBytes + s.where.Size() + s.patterns.IndexSize())
 	q.audience.init(s.period)
 	q.account(0)
 	go q.run(ctx)
@@ -99,7 +101,7 @@ func (q *liveQuery) step() (done bool) {
 	demand := q.audience.demand()
 	finish := q.catchUp(&demand)
 	if finish == nil {
-		q.account(0)
+		q.account(q.audience.bytes())
 		return false
 	}
 	finish()
@@ -142,7 +144,7 @@ func (q *liveQuery) catchUp(d *demand) (finish func()) {
 }
 
 func (q *liveQuery) account(audienceBytes int64) {
-	own := queryBytes + q.ranking.bytes() + audienceBytes
+	own := q.baseBytes + q.ranking.bytes() + audienceBytes
 	q.weight.Store(own + q.tableShare)
 	q.holding.set(own)
 }

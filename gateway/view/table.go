@@ -35,10 +35,11 @@ type row struct {
 
 // A table is the snapshots that some patterns select. It has no goroutine: each of its queries brings it up to date as needed.
 type table struct {
-	hub      *fanout.Hub
-	patterns subject.Set
-	queries  atomic.Int32
-	changed  atomic.Pointer[chan struct{}] // closed and replaced at a change
+	hub       *fanout.Hub
+	patterns  subject.Set
+	baseBytes int64 // without any row
+	queries   atomic.Int32
+	changed   atomic.Pointer[chan struct{}] // closed and replaced at a change
 
 	mu       sync.Mutex // guards the rest, for one step of one query
 	follower *fanout.Follower
@@ -58,6 +59,7 @@ type table struct {
 
 func newTable(hub *fanout.Hub, patterns subject.Set, payer fair.Payer, b *budget) (_ *table, err error) {
 	t := &table{hub: hub, patterns: patterns, slots: make(map[subject.Subject]slot), holding: holding{budget: b}, loading: true, nextExpiry: never}
+	t.baseBytes = tableBytes + 2*int64(patterns.IndexSize())
 	t.changed.Store(new(make(chan struct{})))
 	t.follower, err = hub.Follow(patterns, payer, t)
 	return t, err
@@ -79,7 +81,7 @@ func (t *table) account() {
 }
 
 func (t *table) ownBytes() int64 {
-	return tableBytes + rowBytes*int64(len(t.rows))
+	return t.baseBytes + rowBytes*int64(len(t.rows))
 }
 
 var batches = sync.Pool{New: func() any { return new([]*push.Encoded) }}

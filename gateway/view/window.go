@@ -109,11 +109,11 @@ func (w *window) stepFrom(has *outline) *step {
 // bytes returns what only w and its viewers may be keeping in memory. Its rows are
 // the node's snapshots, unless its results are rare or a viewer is in the middle of one.
 func (w *window) bytes(rare bool) (bytes int64) {
-	if w.latest == nil {
-		return 0
+	var current *outline
+	if w.latest != nil {
+		current, bytes = w.latest.outline, 2*w.latest.size()
 	}
-	bytes = 2 * w.latest.size()
-	if rare {
+	if current != nil && rare {
 		bytes += w.latest.bytes
 	}
 	pinned := make(map[*outline]int64) // by the result that it belongs to
@@ -121,10 +121,10 @@ func (w *window) bytes(rare bool) (bytes int64) {
 		pinned[s.from] = s.from.size() + s.bytes
 	}
 	for v := range w.viewers {
-		if v.has != nil && v.has != w.latest.outline {
+		if v.has != nil && v.has != current {
 			pinned[v.has] = max(pinned[v.has], v.has.size())
 		}
-		if v.step != nil && v.step.to != w.latest.outline {
+		if v.step != nil && v.step.to != current {
 			pinned[v.step.to] = max(pinned[v.step.to], v.step.to.size()+v.step.bytes)
 		}
 	}

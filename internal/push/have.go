@@ -13,6 +13,14 @@ type Have struct {
 	Resend  []int // the buckets whose snapshots it lacks, in order
 }
 
+// Size returns the memory that it takes to answer h, which may be nil.
+func (h *Have) Size() int {
+	if h == nil {
+		return 0
+	}
+	return 4*h.Buckets + 8*cap(h.Resend)
+}
+
 // A Summary lets a subscriber check its snapshots without being sent them.
 type Summary struct {
 	Time   int64    // snapshots that had expired by then are left out

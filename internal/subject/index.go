@@ -1,6 +1,9 @@
 package subject
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // An Index files values under patterns and finds those that select a subject, at a
 // cost that does not grow with the patterns that do not. The zero value is empty.
@@ -10,6 +13,15 @@ type Index[V comparable] struct {
 	values   []V                  // of the patterns that end here
 	below    []V                  // of those that go on with **
 	wild     bool                 // a child is *
+}
+
+// IndexSize estimates the memory that s takes in an [Index]. The first few segments of a pattern are mostly shared with others.
+func (s Set) IndexSize() (bytes int) {
+	const perPattern, perSegment, sharedSegments = 128, 320, 4
+	for _, p := range s {
+		bytes += perPattern + len(p) + perSegment*max(strings.Count(string(p), "/")-sharedSegments, 0)
+	}
+	return bytes
 }
 
 // Add files v under p.

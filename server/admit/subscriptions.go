@@ -1,11 +1,9 @@
 package admit
 
 import (
-	"strings"
-
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
-	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 var errSubscriptionsFull = fault.Errorf(fault.Overloaded,
@@ -14,14 +12,10 @@ var errSubscriptionsFull = fault.Errorf(fault.Overloaded,
 // freeSubscriptionBytes come with each connection.
 const freeSubscriptionBytes = 4 << 10
 
-// SubscriptionBytes estimates the memory of a subscription. The first few segments of a pattern are mostly shared with others.
-func SubscriptionBytes(patterns subject.Set) int32 {
-	const perSubscription, perPattern, perSegment, sharedSegments = 400, 128, 320, 4
-	bytes := perSubscription
-	for _, p := range patterns {
-		bytes += perPattern + len(p) + perSegment*max(strings.Count(string(p), "/")-sharedSegments, 0)
-	}
-	return int32(bytes)
+// SubscriptionBytes estimates the memory of a subscription.
+func SubscriptionBytes(want *push.Subscribe) int32 {
+	const perSubscription = 400
+	return int32(perSubscription + want.Patterns.IndexSize() + want.Where.Size() + want.Have.Size())
 }
 
 // Subscriptions is the memory of one connection's subscriptions. The zero value has none.

@@ -119,7 +119,7 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 // add adds the source that open returns, after the first frames that open has put in out. A worker wants nothing.
 func (c *Channels) add(id int64, want push.Subscribe, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
 	outbox, limits, patterns := &c.session.Outbox, c.session.host.Limits, want.Patterns
-	bytes := admit.SubscriptionBytes(patterns) + int32(want.Where.Size())
+	bytes := admit.SubscriptionBytes(&want)
 	if err := limits.Subscribe(&c.memory, c.session, c.session.Payer(), bytes); err != nil {
 		return err
 	}
