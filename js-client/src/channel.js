@@ -54,6 +54,7 @@ export function createChannel(connection, op, request, onFrame, onBreak, onEnd) 
 
   /** Follows the connection until `close`. */
   const open = () => {
+    paused = false;
     unwatch = connection.listeners.add(follow);
     connection.use();
     follow();

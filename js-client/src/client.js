@@ -98,7 +98,7 @@ export class Tidegate {
   }
 
   /**
-   * Returns a map of subject to latest value that keeps itself current.
+   * Returns the latest value of each subject, or the result of a query on those, and keeps that current.
    * @template [T=unknown]
    * @param {string | readonly string[]} patterns
    * @param {ViewOptions} [options]
@@ -121,7 +121,7 @@ export class Tidegate {
   }
 
   /**
-   * Publishes a JSON value or bytes. Unless it is standard, it is retried until answered, and takes effect once.
+   * Publishes a JSON value, bytes or a deletion. Unless it is standard, it is retried until answered, and takes effect once.
    * @param {string} subject
    * @param {unknown} data
    * @param {PublishOptions} [options]
@@ -148,7 +148,7 @@ export class Tidegate {
    * @template [T=unknown]
    * @param {string} subject
    * @param {unknown} data
-   * @param {Omit<PublishOptions, "reply_to">} [options]
+   * @param {Omit<PublishOptions, "reply_to" | "deleted">} [options]
    * @returns {Promise<Value<T>>}
    */
   async request(subject, data, options = {}) {

@@ -2,6 +2,7 @@
 
 /** @import { Connection } from "./connection.js" */
 /** @import { failed } from "./error.js" */
+/** @import { Where } from "./query.js" */
 /** @import { SubscribeOptions } from "./subscription.js" */
 
 /**
@@ -48,13 +49,15 @@ export class StoredCursor {
   /**
    * Takes a slot, until `close`, and returns its cursor, or else the one in the options.
    * @param {string} user
-   * @param {string[]} subjects
+   * @param {{ subjects: string[], where?: Where }} selection
    */
-  async load(user, subjects) {
+  async load(user, { subjects, where = {} }) {
     const servers = this.#connection.servers.urls();
     const { cursor, snapshot = "all", cursorKey = "" } = this.#options;
+    // A cursor has passed over what its filter left out, so another filter cannot use it.
+    const filter = Object.entries(where).sort();
     const name = (/** @type {unknown} */ server, /** @type {number} */ slot) =>
-      `tidegate:${JSON.stringify([server, user, subjects, snapshot, cursorKey, slot])}`;
+      `tidegate:${JSON.stringify([server, user, subjects, snapshot, cursorKey, slot, ...filter])}`;
     const keys = (/** @type {number} */ slot) => servers.map((server) => name(server, slot));
     const all = [...servers].sort();
     const { signal } = this.#closed;
@@ -66,7 +69,7 @@ export class StoredCursor {
     this.#keys = keys(slot);
 
     // Version 0.1 had only cursorKey to tell servers, users and tabs apart.
-    const stored = await this.#read(cursorKey && !slot ? [...this.#keys, `tidegate:${cursorKey}:${JSON.stringify(subjects)}`] : this.#keys);
+    const stored = await this.#read(cursorKey && !slot && !filter.length ? [...this.#keys, `tidegate:${cursorKey}:${JSON.stringify(subjects)}`] : this.#keys);
     const own = inTab((storage) => storage.getItem(this.#tabKey));
     // An application that has emptied its store means to start afresh.
     return own && (stored || (await this.#read(keys(0)))) ? own : (stored ?? cursor);

@@ -6,6 +6,7 @@ import { parseSubject } from "./subject.js";
  * @typedef {object} MessageOptions
  * @property {"guaranteed" | "standard"} [qos] Say "standard" for a publish that must not wait or be retried.
  * @property {boolean} [retained] Whether the message replaces the snapshot.
+ * @property {boolean} [deleted] Deletes the snapshot. There is then no data.
  * @property {string} [idempotency_key] Your own key, for repeats that the SDK cannot see.
  * @property {number} [idempotency_ttl_ms] How long the server keeps your key.
  * @property {string} [reply_to] A subject in your inbox.
@@ -24,12 +25,12 @@ import { parseSubject } from "./subject.js";
 
 /**
  * @typedef {MessageOptions & WaitOptions} PublishOptions
- * @typedef {{ subject: string, data: unknown } & MessageOptions} Draft One message of a batch.
+ * @typedef {{ subject: string } & ({ data: unknown } | { data?: null, deleted: true }) & MessageOptions} Draft One message of a batch.
  */
 
 const TIME_OPTIONS = /** @type {const} */ (["expires_at", "deliver_at", "delay_ms"]);
 
-export const MESSAGE_OPTIONS = ["qos", "retained", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "supersedes", "raw"];
+export const MESSAGE_OPTIONS = ["qos", "retained", "deleted", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "supersedes", "raw"];
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -78,6 +79,7 @@ export function encodeDraft(draft, keyTTL) {
   fields.subject = parseSubject(fields.subject);
   // NaN and an invalid Date would go as null, which the server takes for no time at all.
   for (const name of TIME_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time`);
+  assertOption(!fields.deleted || (data ?? null) === null, "a deletion has no data");
   let life = "";
   if (keyTTL && !fields.idempotency_key) {
     assertOption(!fields.idempotency_ttl_ms, '"idempotency_ttl_ms" needs an "idempotency_key"');
@@ -86,7 +88,7 @@ export function encodeDraft(draft, keyTTL) {
     life = `"idempotency_ttl_ms":\0${Math.ceil(keyTTL)},`;
   }
   try {
-    return `${JSON.stringify(fields).slice(0, -1)},${life}${encodeData(data, raw)}}`;
+    return `{${life}${JSON.stringify(fields).slice(1, -1)}${fields.deleted ? "" : `,${encodeData(data, raw)}`}}`;
   } catch (cause) {
     throw failed("bad_request", "encoding the data", cause);
   }

@@ -1,5 +1,6 @@
 /** @import { ErrorCode } from "./error.js" */
 /** @import { MessageType, WireMessage } from "./message.js" */
+/** @import { Patch } from "./patch.js" */
 
 /**
  * @typedef {"history_trimmed" | "unknown_cursor" | "no_history"} ResyncReason
@@ -24,16 +25,20 @@
 
 /**
  * @typedef {{ op: "error", code: ErrorCode, message: string, index?: number, retry: boolean, retry_after_ms?: number }} ErrorFrame
+ * @typedef {{ op: "message", type: MessageType, patch?: Patch } & WireMessage} MessageFrame
+ * @typedef {{ op: "synced", full: boolean, digest?: string, time?: number, sums?: string }} SyncedFrame
+ * @typedef {{ op: "window", total: number, rows: (number | [from: number, count: number])[] }} WindowFrame
  * @typedef {{ id?: number, ref?: number, cursor?: string } & (
  *   | ({ op: "connected" } & Session)
  *   | { op: "refreshed", expires_in_ms: number }
- *   | ({ op: "message", type: MessageType } & WireMessage)
  *   | { op: "subscribed", ack_timeout_ms?: number, dropped?: number }
  *   | { op: "dropped", count: number, dropped: number }
  *   | { op: "ok" | "paused" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
- *   | { op: "synced", full: boolean }
  *   | { op: "published", results: PublishResult[] }
+ *   | MessageFrame
+ *   | SyncedFrame
+ *   | WindowFrame
  *   | ErrorFrame
  * )} Frame
  */

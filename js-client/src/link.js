@@ -58,7 +58,10 @@ export class Link {
     this.token = options.token;
 
     socket.onopen = () => this.send({ op: "connect", token: this.token });
-    socket.onmessage = (/** @type {{ data: unknown }} */ { data }) => this.#receive(String(data));
+    socket.onmessage = (/** @type {{ data: unknown }} */ { data }) => {
+      // Frames that were compressed together come as lines. Any of them may end the link.
+      for (const line of String(data).split("\n")) if (!options.signal.aborted) this.#receive(line);
+    };
     socket.onerror = (/** @type {{ message?: string }} */ { message }) => this.#break(message || "it failed");
     socket.onclose = (/** @type {{ code: number }} */ { code }) => this.#break(`it closed with code ${code}`, code);
 

@@ -49,3 +49,13 @@ export function toMessage({ op: _op, id: _id, cursor: _cursor, data_base64: base
   }
   return /** @type {Message} */ (message);
 }
+
+/**
+ * No field decides alone: a standard message has no seq, two can share a millisecond, and
+ * seqs start again on a new store.
+ * @param {Message} a
+ * @param {Message} b
+ */
+export function isSame(a, b) {
+  return a.seq === b.seq && a.time === b.time && a.expires_at === b.expires_at && a.raw === b.raw;
+}

@@ -1,20 +1,21 @@
 /** @import { Tidegate } from "./client.js" */
-/** @import { Value } from "./message.js" */
-/** @import { SubscriptionStatus } from "./subscription.js" */
-/** @import { ViewOptions } from "./view.js" */
-import { useMemo, useSyncExternalStore } from "react";
+/** @import { Query } from "./query.js" */
+/** @import { View, ViewOptions } from "./view.js" */
+import { useEffect, useMemo, useSyncExternalStore } from "react";
 import { checkOptions } from "./options.js";
+import { copyQuery, isEmpty, mergeQuery, QUERY_PARTS } from "./query.js";
+import { compareSubjects } from "./subject.js";
 import { initialMessages } from "./view.js";
 
 /**
  * @template [T=unknown]
- * @typedef {{ messages: ReadonlyMap<string, Value<T>>, status: SubscriptionStatus }} ViewState
+ * @typedef {Pick<View<T>, "messages" | "rows" | "total" | "query" | "status"> & Partial<Pick<View<T>, "error">>} ViewState
  */
 
-/** @typedef {Omit<ViewOptions, "signal">} UseViewOptions */
+/** @typedef {Omit<ViewOptions, "signal" | "priority">} UseViewOptions */
 
 /**
- * Returns the latest value of every subject that matches, and renders again when one changes.
+ * Returns what a view shows, and renders again when that changes. A new query keeps the old result until its own has come.
  * On the server, and while hydrating, it returns `initial` and opens nothing.
  * @template [T=unknown]
  * @param {Tidegate} client
@@ -23,8 +24,10 @@ import { initialMessages } from "./view.js";
  * @returns {ViewState<T>}
  */
 export function useView(client, patterns, options = {}) {
-  checkOptions(options, ["initial", "conflate_ms"]);
-  const store = useMemo(() => createStore(client, patterns, options), [client, JSON.stringify(patterns), options.conflate_ms]);
+  checkOptions(options, [...QUERY_PARTS, "initial", "conflate_ms"]);
+  const query = mergeQuery({}, copyQuery(options));
+  const store = useMemo(() => createStore(client, patterns, query, options), [client, JSON.stringify(patterns), options.conflate_ms]);
+  useEffect(() => store.ask(query), [store, JSON.stringify(query)]);
   return /** @type {ViewState<T>} */ (useSyncExternalStore(store.subscribe, store.current, store.initial));
 }
 
@@ -32,21 +35,33 @@ export function useView(client, patterns, options = {}) {
  * Opens nothing until React subscribes, since React may discard a render.
  * @param {Tidegate} client
  * @param {string | readonly string[]} patterns
+ * @param {Query} query
  * @param {UseViewOptions} options
  */
-function createStore(client, patterns, { initial, conflate_ms }) {
+function createStore(client, patterns, query, { initial, conflate_ms }) {
+  const messages = initialMessages(patterns, initial);
+  const rows = [...messages.values()];
+  if (isEmpty(query)) rows.sort((a, b) => compareSubjects(a.subject, b.subject));
   /** @type {ViewState} */
-  const first = { messages: initialMessages(patterns, initial), status: { state: "waiting" } };
+  const first = { messages, rows, total: rows.length, query, status: { state: "waiting" } };
   let state = first;
+  /** @type {View | undefined} */
+  let open;
 
   return {
     initial: () => first,
     current: () => state,
+    ask(/** @type {Query} */ next) {
+      query = next;
+      open?.update({ where: null, order_by: null, limit: null, offset: null, ...query });
+    },
     subscribe(/** @type {() => void} */ render) {
-      const view = client.view(patterns, { initial: [...state.messages.values()], conflate_ms });
+      const view = client.view(patterns, { ...query, initial: isEmpty(query) ? [...state.messages.values()] : state.rows, conflate_ms });
+      open = view;
       const unwatch = view.watch((changed) => {
+        const { rows, total, query, status, error } = view;
         // React compares by identity, so each round of changes needs a map of its own.
-        state = { messages: changed.size ? new Map(view.messages) : state.messages, status: view.status };
+        state = { messages: changed.size ? new Map(view.messages) : state.messages, rows, total, query, status, error };
         render();
       });
       return () => {

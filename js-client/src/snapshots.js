@@ -1,4 +1,5 @@
 /** @import { Deletion, Message, Value } from "./message.js" */
+import { isSame } from "./message.js";
 
 /**
  * What one subscriber knows of each subject. Every catch-up sends the snapshots again, and
@@ -7,12 +8,8 @@
 export class Snapshots {
   /** @type {Set<string> | undefined} The subjects of the catch-up under way. */
   #mentioned;
-  #latest;
-
-  /** @param {Map<string, Value>} [latest] */
-  constructor(latest = new Map()) {
-    this.#latest = latest;
-  }
+  /** @type {Map<string, Value>} */
+  #latest = new Map();
 
   begin() {
     this.#mentioned = new Set();
@@ -25,7 +22,8 @@ export class Snapshots {
   add(message) {
     if (message.retained === false) return true;
     this.#mentioned?.add(message.subject);
-    if (message.type === "snapshot" && isKnown(message, this.#latest.get(message.subject))) return false;
+    const known = this.#latest.get(message.subject);
+    if (message.type === "snapshot" && (known ? isSame(message, known) : message.deleted)) return false;
     if (message.deleted) this.#latest.delete(message.subject);
     else this.#latest.set(message.subject, message);
     return true;
@@ -42,15 +40,4 @@ export class Snapshots {
     for (const subject of gone) this.#latest.delete(subject);
     return gone.map((subject) => ({ type: "snapshot", subject, qos: "standard", time: Date.now(), deleted: true }));
   }
-}
-
-/**
- * No field decides alone: a standard message has no seq, two can share a millisecond, and
- * seqs start again on a new store.
- * @param {Message} snapshot
- * @param {Value | undefined} known
- */
-function isKnown(snapshot, known) {
-  if (!known) return snapshot.deleted;
-  return snapshot.seq === known.seq && snapshot.time === known.time && snapshot.raw === known.raw;
 }

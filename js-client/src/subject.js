@@ -6,8 +6,24 @@ const MAX_SEGMENTS = 32;
 const encoder = new TextEncoder();
 
 /** @param {string} text */
+export function toBytes(text) {
+  return encoder.encode(text);
+}
+
+/** @param {string} text */
 export function byteLength(text) {
-  return encoder.encode(text).length;
+  return toBytes(text).length;
+}
+
+/**
+ * Orders as the server does, by UTF-8 bytes. `<` goes by UTF-16 units, which put an emoji before U+E000.
+ * @param {string} a
+ * @param {string} b
+ */
+export function compareSubjects(a, b) {
+  let i = 0;
+  while (i < a.length && a[i] === b[i]) i++;
+  return (a.codePointAt(i) ?? 0) - (b.codePointAt(i) ?? 0);
 }
 
 /**
@@ -27,6 +43,14 @@ export function parsePattern(text) {
     if (/[^/*]\*|\*[^/*]|\*{3}/.test(name)) return "a wildcard must be a whole segment";
     return name.includes("**/") && "** may only be the last segment";
   });
+}
+
+/**
+ * Returns one pattern or several as a sorted list.
+ * @param {string | readonly string[]} patterns
+ */
+export function parsePatterns(patterns) {
+  return [patterns].flat().map(parsePattern).sort();
 }
 
 /**

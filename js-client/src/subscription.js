@@ -1,16 +1,18 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { CursorStore, StoredCursor } from "./cursor.js" */
 /** @import { Report, TidegateError } from "./error.js" */
-/** @import { ResyncReason } from "./frames.js" */
+/** @import { Frame, ResyncReason } from "./frames.js" */
 /** @import { Receiver } from "./link.js" */
-/** @import { Message, Value } from "./message.js" */
+/** @import { Message } from "./message.js" */
+/** @import { Where } from "./query.js" */
 import { Backlog } from "./backlog.js";
 import { createChannel } from "./channel.js";
 import { callSafely, closedError, failed, finalStatus } from "./error.js";
 import { toMessage } from "./message.js";
 import { assertOption, checkOptions } from "./options.js";
+import { copyQuery, isEmpty } from "./query.js";
 import { Snapshots } from "./snapshots.js";
-import { parsePattern } from "./subject.js";
+import { parsePatterns } from "./subject.js";
 
 /**
  * @typedef {{ state: "waiting" }
@@ -26,6 +28,7 @@ import { parsePattern } from "./subject.js";
  * @property {string} [cursor] Resume from here.
  * @property {number} [last] Start with the last N guaranteed messages.
  * @property {"all" | "none"} [snapshot]
+ * @property {Where | null} [where] Only the messages whose data matches, and every deletion.
  * @property {number} [conflate_ms] At most one message per subject in this time, and no replay.
  * @property {"high" | "normal" | "low"} [priority] Its lane on the connection.
  * @property {CursorStore} [cursorStore] Keeps the cursor through a reload or a reboot.
@@ -37,11 +40,10 @@ import { parsePattern } from "./subject.js";
 /**
  * What the SDK's own users of a subscription may add.
  * @typedef {object} Extras
- * @property {Map<string, Value>} [view] Kept current in place, from snapshots and without a replay.
  * @property {Report} [onError] Hears of the error that ends the subscription, in place of the client.
  */
 
-const OPTIONS = ["cursor", "last", "snapshot", "conflate_ms", "priority", "cursorStore", "cursorKey", "onStatus", "signal"];
+const OPTIONS = ["cursor", "last", "snapshot", "where", "conflate_ms", "priority", "cursorStore", "cursorKey", "onStatus", "signal"];
 
 /** How much frame text may wait for a slow handler. */
 const MAX_BACKLOG = 4 << 20;
@@ -88,8 +90,8 @@ export class Subscription {
     this.#handler = handler;
     this.#options = options;
     this.#extras = extras;
-    this.#request = { ...request, subjects: [patterns].flat().map(parsePattern).sort() };
-    this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots(extras.view);
+    this.#request = { ...request, where: copyQuery(options).where ?? undefined, subjects: parsePatterns(patterns) };
+    this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots();
     this.#channel = createChannel(
       connection,
       "subscribe",
@@ -139,7 +141,7 @@ export class Subscription {
       if (hasEnded(this.status)) return;
       this.#stored?.close();
       this.#stored = new StoredCursor(this.#options, this.#connection, failed);
-      this.cursor = this.#request.cursor = await this.#stored.load(user, this.#request.subjects);
+      this.cursor = this.#request.cursor = await this.#stored.load(user, this.#request);
       this.#user = user;
       this.#channel.resume();
     } catch (cause) {
@@ -150,23 +152,18 @@ export class Subscription {
   /** @type {Receiver} */
   #receive(frame, text) {
     const { cursor } = frame;
-    if (cursor && !this.#extras.view) this.#request.cursor = cursor;
+    if (cursor) this.#request.cursor = cursor;
 
-    switch (frame.op) {
-      case "message":
-        return this.#admit(toMessage(frame, text), cursor, text.length);
-      case "subscribed":
-      case "behind":
-        this.#snapshots?.begin();
-        this.#announce({ state: "catching_up", behind: frame.op === "behind" });
-        break;
-      case "resync":
-        this.#snapshots?.begin();
-        this.#announce({ state: "resynced", reason: frame.reason });
-        break;
-      case "synced":
-        for (const deletion of this.#snapshots?.end(frame.full) ?? []) this.#deliver(deletion);
-        this.#announce({ state: "live" });
+    if (frame.op === "message") return this.#admit(toMessage(frame, text), cursor, text.length);
+
+    const status = catchUpStatus(frame);
+    if (status) {
+      this.#snapshots?.begin();
+      this.#announce(status);
+    } else if (frame.op === "synced") {
+      // A subject that a filter left out may only have stopped matching.
+      for (const deletion of this.#snapshots?.end(frame.full && isEmpty(this.#request.where)) ?? []) this.#deliver(deletion);
+      this.#announce({ state: "live" });
     }
     if (cursor) this.#enqueue(() => this.#advance(cursor));
   }
@@ -249,6 +246,16 @@ export class Subscription {
     this.status = status;
     callSafely(this.#options.onStatus, status, this.#connection.report);
   }
+}
+
+/**
+ * Returns the status that a frame brings, if it begins a catch-up.
+ * @param {Frame} frame
+ * @returns {SubscriptionStatus | undefined}
+ */
+export function catchUpStatus(frame) {
+  if (frame.op === "resync") return { state: "resynced", reason: frame.reason };
+  if (frame.op === "subscribed" || frame.op === "behind") return { state: "catching_up", behind: frame.op === "behind" };
 }
 
 /**

@@ -16,6 +16,9 @@ export { Tidegate } from "./client.js";
 /** @typedef {import("./handler.js").ProcessedStore} ProcessedStore */
 /** @typedef {import("./message.js").Deletion} Deletion */
 /** @typedef {import("./message.js").WireMessage} WireMessage */
+/** @typedef {import("./query.js").Query} Query */
+/** @typedef {import("./query.js").QueryChange} QueryChange */
+/** @typedef {import("./query.js").Where} Where */
 /** @typedef {import("./subscription.js").SubscribeOptions} SubscribeOptions */
 /** @typedef {import("./subscription.js").Subscription} Subscription */
 /** @typedef {import("./subscription.js").SubscriptionStatus} SubscriptionStatus */

@@ -1,44 +1,59 @@
 /** @import { Connection } from "./connection.js" */
-/** @import { Message, Value, WireMessage } from "./message.js" */
+/** @import { TidegateError } from "./error.js" */
+/** @import { Receiver } from "./link.js" */
+/** @import { Value, WireMessage } from "./message.js" */
+/** @import { Query, QueryChange } from "./query.js" */
 /** @import { SubscriptionStatus } from "./subscription.js" */
-import { Listeners } from "./listeners.js";
+import { Changes } from "./changes.js";
+import { createChannel } from "./channel.js";
+import { closedError, finalStatus } from "./error.js";
+import { Feeds } from "./feeds.js";
 import { toMessage } from "./message.js";
 import { assertOption, checkOptions } from "./options.js";
-import { matches } from "./subject.js";
-import { hasEnded, Subscription } from "./subscription.js";
+import { copyQuery, isEmpty, mergeQuery, QUERY_PARTS } from "./query.js";
+import { matches, parsePatterns } from "./subject.js";
+import { catchUpStatus, hasEnded } from "./subscription.js";
+import { Table } from "./table.js";
 
 /**
- * @typedef {object} ViewOptions
- * @property {readonly WireMessage[]} [initial] What to show until the server answers: the `messages` of `GET /v1/snapshot`.
- * @property {number} [conflate_ms] At most one update per subject in this time.
+ * @typedef {object} OwnOptions
+ * @property {readonly WireMessage[]} [initial] What to show until the server answers: the `messages` of `GET /v1/snapshot`, for the same query.
+ * @property {number} [conflate_ms] At most one update per subject in this time. Default 16.
  * @property {"high" | "normal" | "low"} [priority] Its lane on the connection.
  * @property {AbortSignal} [signal] Closes the view.
  */
 
-/** Changes gather for about one frame of a screen before listeners hear of them. */
-const NOTIFY_DELAY_MS = 16;
+/** @typedef {OwnOptions & QueryChange} ViewOptions */
 
-/** Timers stop during sleep and cannot hold a distant time, so a long wait is taken in steps. */
-const MAX_WAIT_MS = 10_000;
+/** About one frame of a screen. Updates that gather for so long compress together. */
+const DEFAULT_CONFLATE_MS = 16;
+
+/** The server replaces an expired row of a window by the next. Dropping it here first would show a gap. */
+const WINDOW_GRACE_MS = 1000;
 
 /**
- * The latest value of every subject that matches.
+ * The latest value of every subject that matches, or the result of a query on those.
  * @template [T=unknown]
  */
 export class View {
-  /** @type {ReadonlyMap<string, Value<T>>} By subject. It is one map, changed in place. */
+  /** @type {ReadonlyMap<string, Value<T>>} The rows by subject. It is one map, changed in place. */
   messages;
+  /** @type {Readonly<Query>} What `rows` and `total` answer. It follows an update once that is answered. */
+  query;
+  /** @type {SubscriptionStatus} */
+  status = { state: "waiting" };
 
   #connection;
-  #subscription;
-  /** @type {Listeners<ReadonlySet<string>>} */
-  #listeners;
-  /** @type {Set<string> | undefined} Set while a notification is due. */
-  #changed;
-  /** No value expires before this. */
-  #nextExpiry = Infinity;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #expiryTimer;
+  #channel;
+  #changes;
+  #table;
+  #feeds;
+  #signal;
+  /** Whether the next request must wait: for the answer to the last, for a retry or for a connection. */
+  #busy = true;
+  /** Whether it has ended only for want of a query that the server takes. */
+  #reopens = false;
+  #onAbort = () => this.close();
 
   /**
    * @param {Connection} connection
@@ -46,83 +61,156 @@ export class View {
    * @param {ViewOptions} options
    */
   constructor(connection, patterns, options) {
-    checkOptions(options, ["initial", "conflate_ms", "priority", "signal"]);
-    const { initial, ...rest } = options;
-    const view = initialMessages(patterns, initial);
-    this.messages = /** @type {Map<string, Value<T>>} */ (view);
+    checkOptions(options, [...QUERY_PARTS, "initial", "conflate_ms", "priority", "signal"]);
+    const { initial, conflate_ms, priority, signal } = options;
+    const request = { subjects: parsePatterns(patterns), conflate_ms: conflate_ms ?? DEFAULT_CONFLATE_MS, priority, compress: true, delta: true };
+    const messages = initialMessages(patterns, initial);
+    this.query = mergeQuery({}, copyQuery(options));
+    this.messages = /** @type {Map<string, Value<T>>} */ (messages);
+
     this.#connection = connection;
-    this.#listeners = new Listeners(connection.report);
-    const onStatus = () => {
-      this.#pendingChanges();
-      this.#removeExpired();
-    };
-    const onMessage = (/** @type {Message} */ { subject, retained, expires_at: expiry = Infinity }) => {
-      if (retained === false) return;
-      this.#pendingChanges().add(subject);
-      if (expiry < this.#nextExpiry) this.#scheduleExpiry(expiry);
-    };
-    this.#subscription = new Subscription(connection, patterns, onMessage, { ...rest, onStatus }, { view });
-    this.#removeExpired();
+    this.#signal = signal;
+    this.#changes = new Changes(connection.report);
+    this.#table = new Table(messages, () => this.#expiryTime(), (subject) => this.#changes.add(subject));
+    if (!isEmpty(this.query)) this.#table.arrange({ rows: [...messages.values()], total: messages.size });
+    this.#feeds = new Feeds(this.#table, this.query, !!request.conflate_ms);
+    this.#channel = createChannel(
+      connection,
+      "subscribe",
+      () => ({ ...request, ...this.#feeds.request() }),
+      (frame, text) => this.#receive(frame, text),
+      () => this.#wait(),
+      (error) => this.#fail(error),
+    );
+    this.#open();
   }
 
-  /** @returns {SubscriptionStatus} */
-  get status() {
-    return this.#subscription.status;
+  /** The messages in the query's order, or else by subject. Each change makes a new list. */
+  get rows() {
+    return /** @type {readonly Value<T>[]} */ (this.#table.rows);
+  }
+
+  /** How many subjects match, whatever the limit and the offset. */
+  get total() {
+    return this.#table.total;
+  }
+
+  /** Why the server refused a query, until an update gives the refused part again. */
+  get error() {
+    return this.#feeds.error;
   }
 
   /**
-   * Calls `listener` soon after the messages or the status change, with the subjects that were set or removed.
+   * Calls `listener` soon after anything changes, with the subjects that were set or removed.
    * Until a call has succeeded, the next ones have its subjects too.
    * @param {(changed: ReadonlySet<string>) => unknown} listener
    * @returns {() => void} Stops that.
    */
   watch(listener) {
-    let unhandled = new Set();
-    return this.#listeners.add(async (changed) => {
-      const subjects = new Set([...unhandled, ...changed]);
-      unhandled = subjects;
-      await listener(subjects);
-      if (unhandled === subjects) unhandled = new Set();
-    });
+    return this.#changes.watch(listener);
+  }
+
+  /**
+   * Changes parts of the query. The old result stays until the new one is whole. It can be called
+   * at any rate: one request is in flight at a time, and the next has all that gathered meanwhile.
+   * @param {QueryChange} change
+   */
+  update(change) {
+    checkOptions(change, QUERY_PARTS);
+    const copy = copyQuery(change);
+    if (hasEnded(this.status) && !this.#reopens) return;
+    if (this.error) this.#changes.add();
+    this.#feeds.change(copy);
+    if (!this.#feeds.outdated) return;
+    if (this.#reopens) {
+      this.#reopens = false;
+      this.#wait();
+      this.#open();
+    } else if (!this.#busy) {
+      const status = this.#beginRequest();
+      // The calls of one tick make one request, unless something else has happened by then.
+      queueMicrotask(() => this.status === status && this.#resubscribe());
+    }
   }
 
   close() {
-    this.#subscription.close();
+    this.#reopens = false;
+    if (!hasEnded(this.status)) this.#setStatus({ state: "closed" });
   }
 
-  /** Drops the values that have expired, of which the server says nothing. */
-  #removeExpired() {
-    if (hasEnded(this.status)) return this.#scheduleExpiry(Infinity);
-    const now = this.#connection.now();
-    let next = Infinity;
-    for (const [subject, { expires_at: expiry = Infinity }] of this.messages) {
-      if (expiry > now) {
-        next = Math.min(next, expiry);
-      } else {
-        /** @type {Map<string, Value<T>>} */ (this.messages).delete(subject);
-        this.#pendingChanges().add(subject);
-      }
+  #open() {
+    const { status } = this.#connection;
+    this.#table.expire();
+    this.#signal?.addEventListener("abort", this.#onAbort);
+    if (this.#signal?.aborted) this.close();
+    // Even a failure is told only once the caller has its view.
+    else if (status.state === "closed") queueMicrotask(() => this.#fail(closedError(status)));
+    else this.#channel.open();
+  }
+
+  #wait() {
+    this.#busy = true;
+    this.#setStatus({ state: "waiting" });
+  }
+
+  #beginRequest() {
+    this.#busy = true;
+    this.#setStatus({ state: "catching_up", behind: false });
+    return this.status;
+  }
+
+  #resubscribe() {
+    this.#beginRequest();
+    this.#channel.pause();
+    this.#channel.resume();
+  }
+
+  /** @type {Receiver} */
+  #receive(frame, text) {
+    const status = catchUpStatus(frame);
+    if (status) this.#setStatus(status);
+    const outcome = this.#feeds.current.receive(frame, text);
+    if (outcome === "again") this.#resubscribe();
+    else if (outcome === "whole") this.#answered();
+  }
+
+  #answered() {
+    this.#table.exact = true;
+    this.#feeds.answered();
+    this.query = this.#feeds.current.query;
+    this.#busy = false;
+    if (this.#feeds.outdated) this.#resubscribe();
+    else if (this.status.state === "live") this.#changes.add();
+    else this.#setStatus({ state: "live" });
+  }
+
+  /** @param {TidegateError} [error] */
+  #fail(error) {
+    const { report, status } = this.#connection;
+    if (hasEnded(this.status)) return;
+    const refused = status.state === "open" && (error?.code === "bad_request" || error?.code === "too_large");
+    if (refused && this.#feeds.refused(error)) {
+      this.#resubscribe();
+    } else {
+      this.#reopens = refused;
+      this.#setStatus(finalStatus(error));
     }
-    this.#scheduleExpiry(next);
+    if (error && error !== /** @type {{ error?: TidegateError }} */ (status).error) report(error);
   }
 
-  /** @param {number} time */
-  #scheduleExpiry(time) {
-    this.#nextExpiry = time;
-    clearTimeout(this.#expiryTimer);
-    if (time < Infinity) this.#expiryTimer = setTimeout(() => this.#removeExpired(), Math.min(Math.max(time - this.#connection.now(), NOTIFY_DELAY_MS), MAX_WAIT_MS));
+  #expiryTime() {
+    const served = !isEmpty(this.query) && this.status.state !== "waiting";
+    return this.#connection.now() - (served ? WINDOW_GRACE_MS : 0);
   }
 
-  /** Returns the subjects of the next notification, and schedules it if none is due. */
-  #pendingChanges() {
-    if (this.#changed) return this.#changed;
-    const changed = new Set();
-    this.#changed = changed;
-    setTimeout(() => {
-      this.#changed = undefined;
-      this.#listeners.notify(() => changed);
-    }, NOTIFY_DELAY_MS);
-    return changed;
+  /** @param {SubscriptionStatus} status */
+  #setStatus(status) {
+    this.status = status;
+    this.#changes.add();
+    if (!hasEnded(status)) return this.#table.expire();
+    this.#table.freeze();
+    this.#channel.close();
+    this.#signal?.removeEventListener("abort", this.#onAbort);
   }
 }
 

@@ -37,6 +37,11 @@ async function snippets(language) {
   return blocks.join("\n");
 }
 
+function bundle(contents) {
+  const options = { bundle: true, splitting: true, minify: true, format: "esm", external: ["react"], outdir: project, write: false, metafile: true };
+  return build({ stdin: { contents, resolveDir: project }, ...options });
+}
+
 before(async () => {
   project = await mkdtemp(join(tmpdir(), "tidegate-consumer-"));
   server = await startServer();
@@ -52,18 +57,28 @@ before(async () => {
 
 after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
-test("it is at most 8,400 bytes minified and gzipped, with the React hook, and workers load at most 2.5 KB more, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
-  const contents = 'export * from "@tidegate/client"; export * from "@tidegate/client/react";';
-  const options = { bundle: true, splitting: true, minify: true, format: "esm", external: ["react"], outdir: project, write: false };
-  const { outputFiles } = await build({ stdin: { contents, resolveDir: project }, ...options });
+test("it is under 12,000 bytes minified and gzipped, with the React hook, and workers load at most 2.5 KB more, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
+  const { outputFiles } = await bundle('export * from "@tidegate/client"; export * from "@tidegate/client/react";');
   // Another file would be code that they share, which every page loads too.
   assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "cursor", "worker", "deliveries", "request"]);
   const [entry, cursors, workers, reports, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
   t.diagnostic(`${entry} bytes, and ${workers} for workers`);
-  assert.ok(entry <= 8400, `${entry} bytes`);
+  assert.ok(entry < 12_000, `${entry} bytes`);
   assert.ok(cursors <= 1024 && requests <= 1024, `${cursors} and ${requests} bytes`);
   assert.ok(reports <= 2048, `${reports} bytes`);
   assert.ok(workers <= 2560, `${workers} bytes`);
+});
+
+test("what a page does not import is left out of its bundle", async () => {
+  async function modulesOf(name) {
+    const { metafile } = await bundle(`export { ${name} } from "@tidegate/client";`);
+    const { inputs } = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint === "<stdin>");
+    return Object.keys(inputs).filter((path) => inputs[path].bytesInOutput).map((path) => basename(path, ".js"));
+  }
+  assert.deepEqual(await modulesOf("TidegateError"), ["error"]);
+  assert.deepEqual(await modulesOf("matches"), ["error", "subject"]);
+  const optional = ["react", "node", "cursor", "request", "deliveries", "http", "worker-session", "handler", "jobs", "verdicts", "drops"];
+  assert.deepEqual((await modulesOf("Tidegate")).filter((name) => optional.includes(name)), []);
 });
 
 test("strict TypeScript gets typed payloads, and no declaration has any", async () => {

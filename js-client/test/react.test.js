@@ -56,6 +56,35 @@ test("under StrictMode a view follows updates, deletes and a new pattern, and en
   assert.deepEqual([errors, sockets.length, warnings.mock.callCount()], [[], 1, 0]);
 });
 
+test("a new query keeps the old rows until its own have come, and a refused one is told", async (t) => {
+  for (const n of [1, 2, 3]) await server.publish(`/paged/${n}`, { n });
+  const { client, errors } = realClient(t, server);
+  const container = window.document.createElement("div");
+  const root = createRoot(container);
+  const results = [];
+  function Orders({ query }) {
+    const { rows, total, error } = useView(client, "/paged/*", query);
+    const text = `${rows.map(({ data }) => data.n)} of ${total}${error ? `, ${error.code}` : ""}`;
+    if (text !== results.at(-1)) results.push(text);
+    return text;
+  }
+
+  const steps = [
+    [{ order_by: ["-n"], limit: 2 }, "3,2 of 3"],
+    [{ order_by: ["-n"], limit: 2, offset: 2 }, "1 of 3"],
+    [{ where: { n: { $below: 3 } } }, "1 of 3, bad_request"],
+    [{ order_by: ["-n"], limit: 2, offset: 2 }, "1 of 3"],
+    [{ where: { n: { $lt: 3 } } }, "1,2 of 2"],
+    [{}, "1,2,3 of 3"],
+  ];
+  for (const [query, text] of steps) {
+    root.render(createElement(StrictMode, null, createElement(Orders, { query })));
+    await until(() => container.textContent === text);
+  }
+  root.unmount();
+  assert.deepEqual([results, errors.length], [[" of 0", ...steps.map(([, text]) => text)], 1]);
+});
+
 test("a page rendered on the server from a snapshot opens nothing, hydrates, and catches up", async (t) => {
   for (const [name, data] of Object.entries({ a: 1, b: 2, c: 3 })) await server.publish(`/ssr/${name}`, data);
   const { messages: initial } = await server.api("GET", "/v1/snapshot/**");

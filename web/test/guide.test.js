@@ -12,18 +12,19 @@ const guide = readFileSync(new URL("../../docs/guides/dashboard.md", import.meta
 
 function codeFor(server) {
   const blocks = [...guide.replaceAll("http://127.0.0.1:8080", server.url).matchAll(/^```\w+\n(.*?)^```/gms)].map(([, code]) => code);
-  assert.equal(blocks.length, 5, "each block of the guide has a name here");
-  const [, html, alerts, curl, withToken] = blocks;
-  return { html, alerts, curl, withToken };
+  assert.equal(blocks.length, 6, "each block of the guide has a name here");
+  const [, html, fastest, alerts, curl, withToken] = blocks;
+  return { html, fastest, alerts, curl, withToken };
 }
 
 browserTest("the guide's page shows the fleet, and misses no alert while it is away and another tab is open", async (t) => {
   const site = await website(t);
   const server = await tidegate(t, { allowed_origins: [site.url] }, "--demo");
-  const { html, alerts, curl } = codeFor(server);
-  site.files["/"] = html.replace("</script>", () => `${alerts}</script>`);
+  const { html, fastest, alerts, curl } = codeFor(server);
+  site.files["/"] = html.replace("</script>", () => `${fastest}${alerts}</script>`);
   const page = await openPage(t, site.url, { alsoAsks: server.url });
   await eventually(async () => assert.match(await page.locator("#speeds").textContent(), /^(\/demo\/fleet\/van-\d\d\/position {2}[\d.]+ km\/h\n?){12}$/));
+  await eventually(async () => assert.match(await page.title(), /^\d+ moving: [\d.]+, [\d.]+, [\d.]+ km\/h$/));
   await becomes(() => page.evaluate(() => localStorage.length), 1);
 
   const listed = () => page.getByRole("listitem").allTextContents();

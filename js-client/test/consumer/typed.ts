@@ -43,10 +43,24 @@ view.messages.get("/a")?.data.price satisfies number | undefined;
 view.messages.clear();
 // @ts-expect-error
 useView<Quote>(client, "/stocks/**").messages.get("/a")?.data.volume;
+view.rows[0].data.price satisfies number;
+view.total satisfies number;
+view.query.offset satisfies number | undefined;
+view.error?.code satisfies string | undefined;
+view.update({ where: { price: { $gt: 1 } }, order_by: ["-price"], limit: null, offset: undefined });
+// @ts-expect-error
+view.update({ order_by: "-price" });
+// @ts-expect-error
+view.rows.pop();
+useView<Quote>(client, "/stocks/**", { where: { price: 1 }, limit: 5 }).rows[0].data.price satisfies number;
+client.subscribe("/a", { where: { price: 1 } });
 if (client.status.state === "open") client.status.session.user satisfies string;
 
 (await client.publish("/a", new Uint8Array(1), { qos: "standard" })) satisfies PublishResult;
 (await client.publishBatch([{ subject: "/a", data: 1 }])) satisfies PublishResult[];
+await client.publishBatch([{ subject: "/a", deleted: true }]);
+// @ts-expect-error
+await client.publishBatch([{ subject: "/a" }]);
 (await client.request<Quote>("/quote", "IBM")).data.price satisfies number;
 // @ts-expect-error
 await client.publish("/a", 1, { qos: "exactly_once" });

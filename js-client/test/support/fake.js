@@ -66,6 +66,14 @@ export function message(type, subject, seq, fields) {
   return { op: "message", type, cursor, subject, qos: "guaranteed", seq, time: seq, ...fields, data: fields?.data ?? seq };
 }
 
+/** Returns the fingerprint of a message frame, computed as the protocol states it. */
+export function printOf({ time, expires_at = 0, seq, data, subject }) {
+  const bytes = Buffer.from([time, expires_at, seq ?? JSON.stringify(data), subject].join());
+  return bytes.reduce((hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n), 0xcbf29ce484222325n);
+}
+
+export const digestOf = (frames) => frames.reduce((sum, frame) => sum ^ printOf(frame), 0n).toString(16).padStart(16, "0");
+
 /** `onSocket` is called with each new socket, once the client listens to it. */
 export function fakeClient(t, { onSocket, ...options } = {}) {
   const clock = FakeTimers.install({ now: 1.8e12, toFake: ["Date", "setTimeout", "clearTimeout", "setInterval", "clearInterval"] });

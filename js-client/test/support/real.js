@@ -22,21 +22,32 @@ export async function ownServer(t, config) {
   return server;
 }
 
-/** `cutAt` is asked about every frame from the server. If it says yes, that frame and the socket are lost. */
+/**
+ * `cutAt` is asked about every frame from the server. If it says yes, that frame and the socket are lost.
+ * `traffic` counts the bytes of TCP's payload, in both directions.
+ */
 export function realClient(t, server, { cutAt, ...options } = {}) {
   const sockets = [];
   const errors = [];
+  const streams = [];
   class Socket extends WebSocket {
     #cut = false;
 
     constructor(url) {
       super(url);
       sockets.push(this);
+      this.once("upgrade", ({ socket }) => streams.push(socket));
     }
 
     emit(event, ...args) {
-      if (event === "message" && (this.#cut ||= cutAt?.(JSON.parse(args[0])))) return this.terminate();
-      return super.emit(event, ...args);
+      if (event !== "message" || !cutAt) return super.emit(event, ...args);
+      if (this.#cut) return false;
+      const lines = String(args[0]).split("\n");
+      const lost = lines.findIndex((line) => cutAt(JSON.parse(line)));
+      if (lost < 0) return super.emit(event, ...args);
+      this.#cut = true;
+      if (lost > 0) super.emit(event, Buffer.from(lines.slice(0, lost).join("\n")), false);
+      return this.terminate();
     }
   }
   const client = new Tidegate({
@@ -49,7 +60,8 @@ export function realClient(t, server, { cutAt, ...options } = {}) {
     ...options,
   });
   t.after(() => client.close());
-  return { client, sockets, errors };
+  const traffic = () => streams.reduce((sum, stream) => sum + stream.bytesRead + stream.bytesWritten, 0);
+  return { client, sockets, errors, traffic };
 }
 
 /** Subscribes, and keeps what arrives. */
