@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -28,7 +29,10 @@ func TestAutobahn(t *testing.T) {
 	if wstest == "" {
 		t.Skip("WSTEST does not name the suite's program")
 	}
-	s := startSite(t, false, func(c *config.Config) { c.Limits.BatchBytes = 16 << 20 }) // the suite's largest message
+	s := startSite(t, false, func(c *config.Config) {
+		c.Limits.BatchBytes = 16 << 20 // the suite's largest message
+		c.Heartbeat = time.Hour        // whose text frame would be taken for an echo
+	})
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if c := upgrade(s.host, w, r, testkit.Must(s.host.Verifier.Verify("")), netip.Addr{}); c != nil && c.register(s.group) {
 			go c.echo()

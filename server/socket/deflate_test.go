@@ -5,12 +5,17 @@ import (
 	"compress/flate"
 	"fmt"
 	"io"
+	"net/netip"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 const compressRequest = `{"op":"subscribe","id":1,"subject":"/**","compress":true}`
@@ -142,6 +147,49 @@ func TestClientsThatAreOwedTheSameShareOneDeflate(t *testing.T) {
 	if got, size := s.dialWith(deflateOffer, text(compressRequest)...).readThrough(`"synced"`); size == 0 || len(got) != len(want) {
 		t.Errorf("got %d frames in %d compressed bytes, want %d", len(got), size, len(want))
 	}
+}
+
+// A byHand is a session whose test does the gathering.
+type byHand struct{ session.Session }
+
+func (*byHand) Wake()                  {}
+func (*byHand) SetTimer(time.Duration) {}
+func (*byHand) Alive(time.Time) bool   { return true }
+func (*byHand) Cut()                   {}
+
+// subscribeByHand returns a session with so many compressed subscriptions, each of which is owed a message with the data.
+func (s *site) subscribeByHand(subscriptions int64, data string) *byHand {
+	h := new(byHand)
+	h.Init(s.host, deflateCodec, h, testkit.Must(s.host.Verifier.Verify("")), netip.Addr{})
+	s.t.Cleanup(h.Channels.Close)
+	for id := range subscriptions {
+		if err := h.Channels.Subscribe(s.t.Context(), id, push.Subscribe{Patterns: subject.Set{"/a"}, Compress: true}); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	h.Gather(new(push.Buffer), true)
+	watcher := s.subscriber()
+	s.publish(s.dial(), data)
+	watcher.expect("message")
+	return h
+}
+
+func TestOneWriteCompressesNoMoreThanItWouldHaveCarried(t *testing.T) {
+	var out push.Buffer
+	startSite(t, false).subscribeByHand(20, strings.Repeat("x", 10<<10)).Gather(&out, false)
+	if out.Messages != 7 || len(out.Bytes) > 7<<10 {
+		t.Errorf("a write has %d messages of 10 KiB in %d bytes", out.Messages, len(out.Bytes))
+	}
+}
+
+func TestLongTurnThatIsNeverWrittenGivesItsRoomBack(t *testing.T) {
+	s := startSite(t, false)
+	h := s.subscribeByHand(1, noise(20_000))
+	if status := h.Gather(new(push.Buffer), false); status != push.NeedsFetch {
+		t.Fatalf("the status is %v", status)
+	}
+	h.Flushed()
+	testkit.Eventually(t, "no room is held", func() bool { writes, _ := s.host.Limits.Outbound.Waiting(); return writes == 0 })
 }
 
 func TestFramesThatWouldNotShrinkStayAsTheyAre(t *testing.T) {
