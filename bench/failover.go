@@ -3,12 +3,8 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -28,7 +24,11 @@ var failoverWorkload = workload{
 
 // failover kills the node of all the subscribers while another node takes publishes.
 func failover(ctx context.Context, opts options, t target) (report.Run, error) {
-	clients, err := startSDKClients(t, opts.clients)
+	args := []string{strconv.Itoa(opts.clients), steadySubject, "http://" + t.addr}
+	for _, other := range t.others {
+		args = append(args, "http://"+other.addr)
+	}
+	clients, err := startScript(t, "failover.js", args...)
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -67,55 +67,4 @@ func failover(ctx context.Context, opts options, t target) (report.Run, error) {
 // percentile returns the least value that p percent of them, or more, do not exceed.
 func percentile(values []time.Duration, p int) time.Duration {
 	return slices.Sorted(slices.Values(values))[(len(values)*p+99)/100-1]
-}
-
-// sdkClients is a running failover.js, which describes its lines.
-type sdkClients struct {
-	input, output *os.File
-	lines         *bufio.Scanner
-}
-
-// startSDKClients starts n subscribers on the target's own node. The caller must close them.
-func startSDKClients(t target, n int) (*sdkClients, error) {
-	cmd := t.site.command(nodeJS, "failover.js", strconv.Itoa(n), steadySubject, "http://"+t.addr)
-	for _, other := range t.others {
-		cmd.Args = append(cmd.Args, "http://"+other.addr)
-	}
-	cmd.Env = nil // A version manager's node needs the caller's.
-
-	stdin, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdin.Close()
-	output, stdout, err := os.Pipe()
-	if err != nil {
-		_ = input.Close()
-		return nil, err
-	}
-	defer stdout.Close()
-	cmd.Stdin, cmd.Stdout = stdin, stdout
-
-	c := &sdkClients{input: input, output: output, lines: bufio.NewScanner(output)}
-	if _, err := t.site.start("failover.js", cmd, t.site.cores.load); err != nil {
-		c.close()
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *sdkClients) expect(ctx context.Context, want string) error {
-	defer context.AfterFunc(ctx, c.close)()
-	if !c.lines.Scan() {
-		return fmt.Errorf("wait until the SDK clients are %s: %w", want, cmp.Or(context.Cause(ctx), c.lines.Err(), io.EOF))
-	}
-	if got := c.lines.Text(); got != want {
-		return fmt.Errorf("the SDK clients should be %s, but: %s", want, got)
-	}
-	return nil
-}
-
-func (c *sdkClients) close() {
-	_ = c.input.Close() // Nothing is buffered.
-	_ = c.output.Close()
 }

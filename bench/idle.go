@@ -20,8 +20,15 @@ var idleWorkload = workload{
 	},
 	metrics:    []report.Metric{connectionSize, connectionPeak, memoryBefore, memoryAfter},
 	goals:      []goal{{ours: "tidegate", metric: connectionSize, atMost: 6000, absolute: true}},
-	contenders: besidePeers("bun", idle),
+	contenders: besidePeers("bun", idle, contender{name: "tidegate, with deflate", on: offeringDeflate, apply: idle}),
 }
+
+// offeringDeflate has the clients negotiate compression, as browsers do.
+var offeringDeflate = setup{server: tidegate, start: func(ctx context.Context, s *site) (target, error) {
+	t, err := startOneNode(ctx, s)
+	t.client.Deflate = true
+	return t, err
+}}
 
 // idle measures how much the server's resident memory grows for a connection
 // with one subscription. Nothing outside prompts the server to collect or release

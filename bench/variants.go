@@ -37,7 +37,7 @@ func (f fanOut) beside(name, summary string, variants ...contender) workload {
 	return workload{name: name, summary: summary, describe: f.describe, metrics: f.metrics(), contenders: all}
 }
 
-const publishAnywhere = `{"publish":["/**"]}`
+const publishAnywhere, subscribeAnywhere = `{"publish":["/**"]}`, `{"subscribe":["/**"]}`
 
 var (
 	onTwoCores = contender{name: "two cores", on: setup{server: tidegate, start: func(ctx context.Context, s *site) (target, error) {

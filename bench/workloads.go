@@ -12,6 +12,7 @@ import (
 var workloads = append([]workload{
 	tickerWorkload, tickerRateWorkload, broadcastWorkload, spreadWorkload, unicastWorkload, loneWorkload,
 	idleWorkload, publishWorkload, grpcWorkload, stormWorkload,
+	wireWorkload, tableWorkload, largeTableWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,

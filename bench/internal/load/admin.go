@@ -104,6 +104,11 @@ func (a *Admin) Publish(ctx context.Context, path string) (uint64, error) {
 	return result.Seq, err
 }
 
+// PublishBatch publishes the messages in lines of JSON.
+func (a *Admin) PublishBatch(ctx context.Context, lines []byte) error {
+	return a.call(ctx, http.MethodPost, publishPath, lines, nil)
+}
+
 // Report returns the counts of a delivery report, by state.
 func (a *Admin) Report(ctx context.Context, seq uint64) (map[string]int, error) {
 	var report struct {

@@ -14,15 +14,18 @@ const (
 	opClose  opcode = 0x8
 	opPing   opcode = 0x9
 	opPong   opcode = 0xa
+
+	opDeflated = compressedBit | opText
 )
 
 // The fields of a frame's first two bytes; see RFC 6455, section 5.2.
 const (
-	finalBit   = 0x80
-	opcodeBits = 0x0f
-	maskedBit  = 0x80
-	length16   = 126
-	length64   = 127
+	finalBit      = 0x80
+	compressedBit = 0x40
+	opcodeBits    = 0x0f
+	maskedBit     = 0x80
+	length16      = 126
+	length64      = 127
 )
 
 // maxFrameBytes leaves room for a peer that packs all that a subscriber is owed into one frame.
@@ -31,14 +34,14 @@ const maxFrameBytes = 1 << 20
 // parseFrame parses the server's frame at the start of b. The size is zero if
 // b holds only part of it. The payload points into b.
 //
-// No workload calls for fragments or extensions, so they are errors.
+// No workload calls for fragments, so they are errors. The opcode includes [compressedBit].
 func parseFrame(b []byte) (op opcode, payload []byte, size int, err error) {
 	if len(b) < 2 {
 		return 0, nil, 0, nil
 	}
-	op = opcode(b[0] & opcodeBits)
-	if b[0]&^opcodeBits != finalBit || op == 0 || b[1]&maskedBit != 0 {
-		return 0, nil, 0, fmt.Errorf("frame header % x: want a whole, unmasked, uncompressed frame", b[:2])
+	op = opcode(b[0] & (compressedBit | opcodeBits))
+	if b[0]&^byte(op) != finalBit || op == 0 || b[1]&maskedBit != 0 {
+		return 0, nil, 0, fmt.Errorf("frame header % x: want a whole, unmasked frame", b[:2])
 	}
 	header, length := 2, int(b[1])
 	switch {

@@ -37,7 +37,7 @@ func TestUnsupportedFramesAreRefused(t *testing.T) {
 	for name, header := range map[string][]byte{
 		"first fragment": {0x01, 0},
 		"last fragment":  {0x80, 0},
-		"compressed":     {0xc1, 0},
+		"reserved bit":   {0xa1, 0},
 		"masked":         {0x81, 0x80},
 		"16 MiB":         {0x81, 127, 0, 0, 0, 0, 1, 0, 0, 0},
 	} {

@@ -12,6 +12,7 @@ type Server struct {
 	Dialect Dialect
 	TLS     *tls.Config   // nil for none
 	Token   func() string // for each publish; nil for none
+	Deflate bool          // whether WebSockets offer permessage-deflate
 
 	// PublishAddr takes the publishes of a server that has no HTTP, in the NATS protocol.
 	PublishAddr string

@@ -35,19 +35,23 @@ func dialSocket(ctx context.Context, server Server, dialer *net.Dialer) (*socket
 	}
 	s := &socket{conn: conn, tcp: tcp}
 	defer context.AfterFunc(ctx, s.close)()
-	if err := s.upgrade(server.Addr, server.Dialect.socketPath()); err != nil {
+	if err := s.upgrade(server); err != nil {
 		s.close()
 		return nil, fmt.Errorf("upgrade: %w", err)
 	}
 	return s, nil
 }
 
-func (s *socket) upgrade(addr, path string) error {
+func (s *socket) upgrade(server Server) error {
+	var offer string
+	if server.Deflate {
+		offer = "Sec-WebSocket-Extensions: permessage-deflate\r\n"
+	}
 	var key [16]byte
 	rand.Read(key[:])
 	if _, err := fmt.Fprintf(s.conn, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"+
-		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
-		path, addr, base64.StdEncoding.EncodeToString(key[:])); err != nil {
+		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n%s\r\n",
+		server.Dialect.socketPath(), server.Addr, base64.StdEncoding.EncodeToString(key[:]), offer); err != nil {
 		return err
 	}
 	r := bufio.NewReaderSize(s.conn, 512)
@@ -154,6 +158,8 @@ func (s *socket) dispatch(b []byte, at time.Time, handle handler) ([]byte, error
 		switch op {
 		case opText, opBinary:
 			err = handle(payload, at)
+		case opDeflated:
+			err = handleLines(payload, at, handle)
 		case opPing:
 			err = s.write(opPong, payload)
 		case opClose:
