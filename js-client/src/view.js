@@ -31,6 +31,9 @@ const DEFAULT_CONFLATE_MS = 16;
 /** The server replaces an expired row of a window by the next. Dropping it here first would show a gap. */
 const WINDOW_GRACE_MS = 1000;
 
+/** An answer that an update has outdated is awaited for at most so many frames. Were none awaited, a scroller would show nothing until it stops. */
+const MAX_OUTDATED_FRAMES = 1000;
+
 /**
  * The latest value of every subject that matches, or the result of a query on those.
  * @template [T=unknown]
@@ -51,6 +54,8 @@ export class View {
   #signal;
   /** Whether the next request must wait: for the answer to the last, for a retry or for a connection. */
   #busy = true;
+  /** Counted from the last request. */
+  #frames = 0;
   /** Whether it has ended only for want of a query that the server takes. */
   #reopens = false;
   #onAbort = () => this.close();
@@ -161,6 +166,7 @@ export class View {
 
   #resubscribe() {
     this.#beginRequest();
+    this.#frames = 0;
     this.#channel.pause();
     this.#channel.resume();
   }
@@ -172,6 +178,7 @@ export class View {
     const outcome = this.#feeds.current.receive(frame, text);
     if (outcome === "again") this.#resubscribe();
     else if (outcome === "whole") this.#answered();
+    else if (++this.#frames % MAX_OUTDATED_FRAMES === 0 && this.#feeds.outdated) this.#resubscribe();
   }
 
   #answered() {

@@ -96,9 +96,11 @@ function applyRuns(runs, previous, fresh) {
       next += run;
     } else {
       const [from, count] = run;
-      for (const row of previous.slice(from, from + count)) rows.push(row);
+      for (let i = from; i < from + count; i++) rows.push(previous[i]);
       taken.fill(1, from, from + count);
     }
   }
-  return { rows, dropped: previous.filter((_, i) => !taken[i]) };
+  const dropped = [];
+  for (let i = taken.indexOf(0); i >= 0; i = taken.indexOf(0, i + 1)) dropped.push(previous[i]);
+  return { rows, dropped };
 }

@@ -105,6 +105,7 @@ for (const seed of range(firstSeed, lastSeed)) {
       return framesToCut-- === 0;
     };
     const { client, sockets, errors } = realClient(t, server, { cutAt });
+    const openSocket = () => sockets.findLast((socket) => socket.readyState === socket.OPEN);
 
     const randomParts = () => Object.entries({ where: [...FILTERS.keys()], order_by: [...ORDERS.keys()], limit: [null, 0, 3, 8], offset: [null, 0, 2, 5] }).map(([part, values]) => [part, random.pick(values)]);
     const start = (conflate_ms, query) => ({ view: client.view("/rows/*", { conflate_ms, ...query }), query });
@@ -139,7 +140,7 @@ for (const seed of range(firstSeed, lastSeed)) {
 
     async function settle() {
       framesToCut = -1;
-      for (const socket of sockets) socket.resume();
+      openSocket()?.resume();
       for (const { view, query, copy } of viewers) {
         const actual = () => [view.status.state, view.total, view.rows.map(({ subject, raw }) => [subject, raw]), view.rows.every((row) => copy.get(row.subject) === row), [...copy.values()].filter(Boolean).length];
         const expected = () => {
@@ -153,12 +154,12 @@ for (const seed of range(firstSeed, lastSeed)) {
     }
 
     const steps = [
-      ...Array(5).fill(() => model.change()),
+      ...Array(7).fill(() => model.change()),
       update,
       update,
       () => sleep(random.below(20)),
       () => (framesToCut = random.below(40)),
-      () => sockets.at(-1)?.[random.pick(["pause", "resume", "terminate"])](),
+      ...["pause", "resume", "terminate"].map((action) => () => openSocket()?.[action]()),
     ];
     for (const ending of [() => {}, () => restart("SIGTERM"), () => {}, () => restart("SIGKILL"), () => restart("SIGKILL", true), () => {}]) {
       for (let i = 0; i < 30; i++) await random.pick(steps)();

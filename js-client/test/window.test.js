@@ -76,6 +76,16 @@ test("one request is in flight at a time, a rate limit is waited out, and the sa
   assert.deepEqual([queries(socket).map(({ offset }) => offset), view.status.state], [[0, 1, 10, 60], "live"]);
 });
 
+test("an update does not wait for the end of a long answer", async (t) => {
+  const { client, accept } = fakeClient(t);
+  const view = client.view("/*");
+  const socket = await accept();
+  view.update({ limit: 1 });
+  socket.feed(subscribed, ...range(1, 1500).map((n) => row(n)));
+  socket.feed(subscribed, row(7), result(5000, 1));
+  assert.deepEqual([shown(view), queries(socket)], [[[7], 5000, "live"], [{}, { limit: 1, offset: 0 }]]);
+});
+
 test("a view goes from a query to none and back, and offline too", async (t) => {
   const { view, socket, clock, client, accept } = await liveWindow(t, { limit: 2, order_by: ["-a"] });
   const two = view.rows[0];
