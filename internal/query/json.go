@@ -3,7 +3,6 @@ package query
 import (
 	"bytes"
 	"iter"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -81,45 +80,6 @@ func memberAt(object []byte, i int) (quoted, value []byte, next int) {
 	colon := stringEnd(object, i)
 	end := valueEnd(object, colon+1)
 	return object[i:colon], object[colon+1 : end], end + 1
-}
-
-// member returns the last value that an object has for a name, or nil.
-func member(object []byte, name string) (value []byte) {
-	if strings.ContainsFunc(name, hasShortEscape) || bytes.Contains(object, []byte(`\u`)) {
-		return escapedMember(object, name)
-	}
-	// The name has one spelling. Searching for it is much faster than walking over members, so the walk goes only as far as its last mention.
-	mention := append(append(make([]byte, 0, 64), name...), '"', ':')
-	for i := 1; i < len(object); {
-		ahead := bytes.Index(object[i:], mention)
-		if ahead < 0 {
-			break
-		}
-		for at := i + ahead; i <= at; {
-			quoted, v, next := memberAt(object, i)
-			if string(quoted[1:len(quoted)-1]) == name {
-				value = v
-			}
-			i = next
-		}
-	}
-	return value
-}
-
-func hasShortEscape(r rune) bool {
-	return r < ' ' || r == '"' || r == '\\' || r == '/'
-}
-
-// escapedMember is [member] for a name that the object may spell with escapes.
-func escapedMember(object []byte, name string) (value []byte) {
-	for i := 1; i < len(object)-1; {
-		quoted, v, next := memberAt(object, i)
-		if string(unquote(quoted)) == name {
-			value = v
-		}
-		i = next
-	}
-	return value
 }
 
 // unquote returns the text of a string, which may share its memory. Half of a surrogate pair becomes U+FFFD.
