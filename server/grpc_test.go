@@ -65,12 +65,17 @@ func TestGRPCCarriesEveryFieldOfAMessage(t *testing.T) {
 	}
 }
 
-func TestGRPCDraftHasEveryOptionOfAPublish(t *testing.T) {
+func TestGRPCHasEveryOptionOfAPublishAndOfAPage(t *testing.T) {
 	n := startNode(t)
-	_, options, _ := strings.Cut(n.Do(http.MethodPost, "/v1/publish/a?which=1", 1).Error.Message, "of: ")
-	for option := range strings.SplitSeq(options, ", ") {
-		if new(pb.Draft).ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(option)) == nil {
-			t.Errorf("it lacks %q", option)
+	for request, options := range map[proto.Message][]string{
+		new(pb.Draft):           n.optionsOf(http.MethodPost, "/v1/publish/a"),
+		new(pb.SnapshotRequest): n.optionsOf(http.MethodGet, "/v1/snapshot/a"),
+		new(pb.HistoryRequest):  n.optionsOf(http.MethodGet, "/v1/history/a"),
+	} {
+		for _, option := range options {
+			if request.ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(option)) == nil {
+				t.Errorf("%T lacks %q", request, option)
+			}
 		}
 	}
 }

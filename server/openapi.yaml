@@ -64,13 +64,16 @@ paths:
       - &pattern {name: pattern, in: path, required: true, schema: *patternName, example: stocks/**}
     get:
       operationId: listSnapshots
-      summary: List the latest value of each subject
+      summary: List the latest value of each subject, or those that a query selects
       parameters:
         - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
         - name: page
           in: query
           description: &pageText The next_page of the answer before
-          schema: {type: string, pattern: '^L[w-z0-9_-]([A-Za-z0-9_-]{4})*[A-Za-z0-9_-]{0,2}$'}
+          schema: {type: string, pattern: '^[A-Za-z0-9_-]+$'}
+        - &where {name: where, in: query, description: Only data that matches. Give the same for every page, schema: {$ref: "#/components/schemas/Filter"}}
+        - &order {name: order_by, in: query, description: Give the same for every page, schema: {$ref: "#/components/schemas/Order"}}
+        - &offset {name: offset, in: query, description: Rows to skip before the first page, schema: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}}
       responses:
         "200":
           description: A page. Subscribing from the first page's cursor misses nothing
@@ -83,6 +86,7 @@ paths:
                   messages: &messages {type: array, items: {$ref: "#/components/schemas/Message"}}
                   cursor: {type: string}
                   next_page: &next {type: string, nullable: true}
+                  total: {type: integer, format: int64, description: "How many snapshots match, if the request has where, order_by or offset"}
         default: *error
     delete:
       operationId: deleteSnapshot
@@ -100,6 +104,8 @@ paths:
         - {name: last, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
         - {name: after, in: query, description: Only messages with a higher seq, schema: {type: integer, minimum: 0, maximum: 9007199254740991}}
         - {name: before, in: query, description: Only messages with a lower seq, schema: {type: integer, minimum: 1, maximum: 9007199254740991}}
+        - {<<: *where, description: "Only data that matches, and every deletion. Give the same for every page"}
+        - {name: count, in: query, description: Asks for the total, schema: {type: boolean}}
         - name: since
           in: query
           description: Milliseconds since 1970, an RFC 3339 time, or an age such as 15m
@@ -111,15 +117,27 @@ paths:
               - {type: string, pattern: '^([1-9][0-9]{0,4}(\.[0-9]+)?(h|m|s|ms)){1,4}$'}
       responses:
         "200":
-          description: A page. While more is true, ask again with its cursor
+          description: A page. While more is true, ask again with its cursor, even if where has left this one empty
           content:
             application/json:
-              schema: {type: object, required: [messages, cursor, more], properties: {messages: *messages, cursor: {type: string}, more: {type: boolean}}}
+              schema:
+                type: object
+                required: [messages, cursor, more]
+                properties:
+                  messages: *messages
+                  cursor: {type: string}
+                  more: {type: boolean}
+                  last_capped: {type: boolean, description: "The search for the last messages that match stopped at its bound, with fewer"}
+                  total: {type: integer, format: int64, description: "With count, the messages from the start of this page to the end"}
+                  total_capped: {type: boolean, description: "Counting stopped at its bound, so there may be more than the total"}
         default: *error
   /v1/sse/{pattern}:
     get:
       operationId: subscribe
       summary: Subscribe by Server-Sent Events
+      description: >-
+        Any of order_by, limit, offset and have_rows makes it a window, which sends the results of a query on the snapshots.
+        That excludes a cursor in any form, last, snapshot none and have.
       parameters:
         - *pattern
         - *cursor
@@ -127,6 +145,21 @@ paths:
         - {name: snapshot, in: query, schema: {type: string, enum: [all, none]}}
         - {name: conflate_ms, in: query, description: Not together with last, schema: {type: integer, minimum: 0, maximum: 3600000}}
         - {name: priority, in: query, schema: &priority {type: string, enum: [high, normal, low]}}
+        - {<<: *where, description: "Only data that matches and, outside a window, every deletion"}
+        - {<<: *order, description: The order of a window}
+        - {name: limit, in: query, description: "The most rows of a window. With 0, a result has only its total", schema: {type: integer, minimum: 0, maximum: 100000}}
+        - {<<: *offset, description: Rows to skip before a window}
+        - name: have_rows
+          in: query
+          description: The fingerprints of up to 10,000 rows that the client holds, in order. They are the previous list of a window's first result
+          schema: {type: string, pattern: '^([0-9a-fA-F]{16})*$'}
+        - {name: delta, in: query, description: "An update may have a patch in place of its data. Not together with snapshot none", schema: {type: boolean}}
+        - name: have
+          in: query
+          description: >-
+            What the client holds, so that the catch-up sends only the rest: a JSON object with since, and optionally buckets and resend.
+            It needs conflate_ms, and excludes where and snapshot none
+          schema: {type: string, format: json, example: '{"since":1798196529681}'}
         - {name: ticket, in: query, description: "For EventSource, which cannot set a header. It needs the cookie that came with it", schema: {type: string}}
         - {name: token, in: query, deprecated: true, description: "It shows in the logs of proxies; use ticket in its place", schema: {type: string}}
         - {name: Last-Event-ID, in: header, schema: {type: string}}
@@ -487,6 +520,19 @@ components:
       pattern: '^/?(((\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*|\*)/){0,31}((\.{0,2}[^./*\x00-\x1f\x7f-\x9f]|\.{3})[^/*\x00-\x1f\x7f-\x9f]*|\*\*?)$'
       maxLength: 512
       anyOf: *fewBytes
+    Filter:
+      type: string
+      format: json
+      description: >-
+        A JSON object in MongoDB's query language, with dotted paths and the operators $eq, $ne, $gt, $gte, $lt, $lte, $in, $nin, $exists,
+        $not, $and and $or. $contains finds text whatever its case
+      example: '{"status":"open","total":{"$gte":100}}'
+    Order:
+      type: string
+      description: >-
+        Up to 8 terms, joined by commas or as a JSON list. Each is a dotted path, $time or $subject, with a leading - for descending.
+        Ties go by subject
+      example: status,-total
     ConsumerName:
       type: string
       description: Up to 256 bytes of UTF-8

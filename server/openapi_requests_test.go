@@ -26,16 +26,19 @@ import (
 
 // beyondSchemas matches the refusals that the document can only describe in words.
 var beyondSchemas = regexp.MustCompile(strings.Join([]string{
-	// They depend on the server's clock or settings.
+	// They depend on the server's clock or settings, or on what else the caller has open.
 	`"code":"expired"`, `has passed, so nothing`, `"max_ttl_ms"`, `url\\" is refused`, `no bridge is named`, `give a time within a year`,
-	`no template .* makes`,
+	`no template .* makes`, `different sets of places`,
 	// It is a gap in a range, which validators cannot check in a query.
 	`deliver_at\\" is \d+, which looks like seconds`,
+	// They are languages of their own, or the server's word, inside a string.
+	`\\"(where|order_by)\\" (is|has|must)`, `the path \\"`, `of an earlier answer`, `belongs to another order`,
 	// It is a guess at a slip, in what is otherwise a valid pattern.
 	`looks like patterns joined by a comma`,
 	// They are rules between two parameters, or two numbers.
 	`both the header and the query`, `needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
 	`^[^0-9]*both \\"deliver_at`, `before it is due`, `only consumers wait for a delay`, `a standard message has no place`,
+	`build on the snapshots`, `\\"have\\" (compares|is for)`,
 	`a deletion (has|always|does|cannot|is)`,
 }, "|"))
 
@@ -132,6 +135,8 @@ func (g *generator) text(s *openapi3.Schema) string {
 	switch {
 	case s.Format == "uri" && !g.rarely():
 		return g.webhookURL
+	case s.Format == "json":
+		return s.Example.(string)
 	case s.MaxLength != nil && g.rarely():
 		return strings.Repeat("x", int(*s.MaxLength)+g.IntN(2))
 	case s.Pattern != "" && g.IntN(3) > 0:

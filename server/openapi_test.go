@@ -48,6 +48,26 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 	}
 }
 
+// optionsOf returns all that a route takes, as its refusal of another lists them.
+func (n *node) optionsOf(method, path string) []string {
+	_, options, _ := strings.Cut(n.Do(method, path+"?which=1", 1).Error.Message, "of: ")
+	return strings.Split(options, ", ")
+}
+
+func TestOpenAPIHasEveryOptionOfMessages(t *testing.T) {
+	n := startNode(t)
+	paths := loadOpenAPI(n).Paths
+	for route, method := range map[string]string{
+		"/v1/publish/{subject}": "POST", "/v1/snapshot/{pattern}": "GET", "/v1/history/{pattern}": "GET", "/v1/sse/{pattern}": "GET",
+	} {
+		for _, option := range n.optionsOf(method, route) {
+			if paths.Value(route).GetOperation(method).Parameters.GetByInAndName("query", option) == nil {
+				t.Errorf("%s lacks %q", route, option)
+			}
+		}
+	}
+}
+
 // forbidStrangers makes a field that the document lacks an error.
 func forbidStrangers(ref *openapi3.SchemaRef) {
 	if ref == nil {
@@ -110,6 +130,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**?limit=1", ""},
 		{200, "GET", "/v1/history/{pattern}", "**?last=9&since=1h&limit=9", ""},
+		{200, "GET", "/v1/snapshot/{pattern}", `**?where={"a":null}&order_by=-$time,a&offset=1&limit=1`, ""},
+		{200, "GET", "/v1/history/{pattern}", `**?where={"a":null}&count=true&after=1&before=9`, ""},
 		{410, "GET", "/v1/history/{pattern}", "**?cursor=x", ""},
 		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
 		{200, "POST", "/v1/sse/ticket", "", ""},

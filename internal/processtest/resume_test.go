@@ -40,6 +40,39 @@ func TestSubscriberOfAKilledNodeResumesOnAnother(t *testing.T) {
 	}
 }
 
+func TestWindowFollowsOtherNodesAndSettlesAfterAKill(t *testing.T) {
+	c := newCluster(t)
+	x, y := c.add(), c.add()
+	start(x, y)
+	row := func(name string, total int) obj { return obj{"subject": name, "data": obj{"total": total}} }
+	deletion := func(name string) obj { return obj{"subject": name, "deleted": true} }
+	watch := func(n *node) (settlesOn func(string)) {
+		s, w := n.Dial(), new(testkit.Window)
+		s.Send(obj{"op": "subscribe", "id": 1, "subject": "/*", "where": obj{"total": obj{"$gt": 0}}, "order_by": []string{"-total"}, "limit": 2})
+		return func(want string) {
+			t.Helper()
+			for got := ""; got != want; { // the read fails if it never does
+				got = w.Next(s.Next)
+				t.Logf("%s has %s", n.Name, got)
+			}
+		}
+	}
+
+	onX, onY := watch(x), watch(y)
+	y.Batch(row("/a", 1), row("/b", 2), row("/c", 3), row("/d", 4), row("/none", 0))
+	onX("/d /c of 4")
+	x.Batch(deletion("/d"), deletion("/a"), row("/a", 5))
+	onX("/a /c of 3")
+	onY("/a /c of 3")
+
+	x.Kill()
+	y.Batch(deletion("/a"), row("/c", 0), row("/e", 1))
+	onY("/b /e of 2")
+	start(x)
+	watch(x)("/b /e of 2")
+	wantEqual(x, y)
+}
+
 func lastCursor(frames []testkit.Frame) (cursor string) {
 	for _, f := range frames {
 		if f.Cursor != "" {

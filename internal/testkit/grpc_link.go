@@ -29,6 +29,9 @@ type linkRequest struct {
 	Op, Cursor, Consumer, Receipt, Error string
 	Subjects                             []string
 	Last                                 uint32
+	Where                                json.RawMessage
+	OrderBy                              []string `json:"order_by"`
+	Limit, Offset                        *uint32
 	MaxInFlight                          uint32 `json:"max_in_flight"`
 	Ref                                  uint64
 	Reply                                json.RawMessage
@@ -67,7 +70,9 @@ func (l *GRPCLink) TrySend(frame any) error {
 	}
 	switch r.Op {
 	case "subscribe":
-		events, err := l.client.Subscribe(l.ctx, &pb.SubscribeRequest{Subjects: r.Subjects, Cursor: r.Cursor, Last: r.Last})
+		events, err := l.client.Subscribe(l.ctx, &pb.SubscribeRequest{
+			Subjects: r.Subjects, Cursor: r.Cursor, Last: r.Last, Where: string(r.Where), OrderBy: r.OrderBy, Limit: r.Limit, Offset: r.Offset,
+		})
 		l.next = func() (JSON, error) {
 			if !events.Receive() {
 				return nil, cmp.Or(events.Err(), io.EOF)
@@ -161,10 +166,24 @@ func messageFrame(m *pb.Message) JSON {
 	return f
 }
 
+func windowFrame(w *pb.Window) JSON {
+	rows := make([]any, len(w.Rows))
+	for i, run := range w.Rows {
+		rows[i] = run.Count
+		if run.Start != nil {
+			rows[i] = []uint32{*run.Start, run.Count}
+		}
+	}
+	return JSON{"total": w.Total, "rows": rows}
+}
+
 func eventFrame(e *pb.Event) JSON {
 	f := JSON{"full": e.GetSynced().GetFull(), "reason": e.GetResync().GetReason()}
 	if m := e.GetMessage(); m != nil {
 		f = messageFrame(m)
+	}
+	if w := e.GetWindow(); w != nil {
+		f = windowFrame(w)
 	}
 	reflected := e.ProtoReflect()
 	f["op"], f["cursor"] = strings.Replace(string(reflected.WhichOneof(reflected.Descriptor().Oneofs().Get(0)).Name()), "heartbeat", "ping", 1), e.Cursor

@@ -31,6 +31,30 @@ func (o Options) Number(name string, n int64) Options {
 	return append(o, field{name: name, value: strconv.AppendInt(nil, n, 10), query: true})
 }
 
+// Seq adds one, unless it is zero.
+func (o Options) Seq(name string, seq uint64) Options {
+	if seq == 0 {
+		return o
+	}
+	return o.Text(name, strconv.FormatUint(seq, 10))
+}
+
+// Optional adds one if it is set, even to zero.
+func (o Options) Optional(name string, n *uint32) Options {
+	if n == nil {
+		return o
+	}
+	return o.Text(name, strconv.FormatUint(uint64(*n), 10))
+}
+
+// List adds one, unless it is empty.
+func (o Options) List(name string, items []string) Options {
+	if len(items) == 0 {
+		return o
+	}
+	return append(o, field{name: name, value: Marshal(items)})
+}
+
 // Draft sets the options of a message.
 func (o Options) Draft(d *message.Draft, supersedes []string) (err error) {
 	if len(supersedes) > 0 {

@@ -95,6 +95,17 @@ func messageOf(e *push.Encoded, why pb.MessageType) *pb.Message {
 	return m
 }
 
+func windowOf(r *push.Result) *pb.Window {
+	w := &pb.Window{Total: uint64(r.Total), Rows: make([]*pb.Run, len(r.Rows))}
+	for i, run := range r.Rows {
+		w.Rows[i] = &pb.Run{Count: uint32(run.Count)}
+		if run.From != push.NewRows {
+			w.Rows[i].Start = new(uint32(run.From))
+		}
+	}
+	return w
+}
+
 func messagesOf(page []*push.Encoded) []*pb.Message {
 	list := make([]*pb.Message, len(page))
 	for i, e := range page {

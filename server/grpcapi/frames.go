@@ -115,6 +115,8 @@ func subscriptionNotice(n *push.Notice) *pb.Event {
 		e.Event = &pb.Event_Behind{Behind: notice}
 	case "progress":
 		e.Event = &pb.Event_Progress{Progress: notice}
+	case "window":
+		e.Event = &pb.Event_Window{Window: windowOf(n.Window)}
 	case heartbeat:
 		e.Event = &pb.Event_Heartbeat{Heartbeat: notice}
 	}

@@ -2,7 +2,6 @@ package grpcapi
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -41,22 +40,35 @@ func textOf(page *string) string {
 	return *page
 }
 
+func totalOf(total *int) *uint64 {
+	if total == nil {
+		return nil
+	}
+	return new(uint64(*total))
+}
+
 func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.SnapshotResponse, error) {
-	q, err := wire.Options(nil).Number("limit", int64(r.Limit)).Text("page", r.Page).Snapshots(r.Subjects)
+	q, err := wire.Options(nil).Number("limit", int64(r.Limit)).Text("page", r.Page).
+		Text("where", r.Where).List("order_by", r.OrderBy).Optional("offset", r.Offset).Snapshots(r.Subjects)
 	q.MaxBytes = pageBytes
 	return read(ctx, s, err, func(c *call) (*pb.SnapshotResponse, error) {
 		page, err := c.Gateway.Reader.Snapshots(ctx, c.caller, q)
-		return &pb.SnapshotResponse{Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), NextPage: textOf(page.NextPage)}, err
+		return &pb.SnapshotResponse{
+			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), NextPage: textOf(page.NextPage), Total: totalOf(page.Total),
+		}, err
 	})
 }
 
 func (s *service) History(ctx context.Context, r *pb.HistoryRequest) (*pb.HistoryResponse, error) {
 	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("last", int64(r.Last)).
-		Number("limit", int64(r.Limit)).History(r.Subjects)
-	q.MaxBytes = pageBytes
+		Number("limit", int64(r.Limit)).Text("where", r.Where).Seq("after", r.After).Seq("before", r.Before).History(r.Subjects)
+	q.Count, q.MaxBytes = r.Count, pageBytes
 	return read(ctx, s, err, func(c *call) (*pb.HistoryResponse, error) {
 		page, err := c.Gateway.Reader.History(ctx, c.caller, q)
-		return &pb.HistoryResponse{Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More}, err
+		return &pb.HistoryResponse{
+			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More,
+			Total: totalOf(page.Total), TotalCapped: page.TotalCapped, LastCapped: page.LastCapped,
+		}, err
 	})
 }
 
@@ -68,11 +80,8 @@ func (s *service) Report(ctx context.Context, r *pb.ReportRequest) (*pb.ReportRe
 	if uint(r.State) < uint(len(outcomes)) {
 		state = string(outcomes[r.State])
 	}
-	options := wire.Options(nil).Text("state", state).Text("page", r.Page).Number("wait_ms", int64(r.WaitMs)).Text("version", r.Version)
-	if r.Limit != nil {
-		options = options.Text("limit", fmt.Sprint(*r.Limit))
-	}
-	q, err := options.Report(r.Seq)
+	q, err := wire.Options(nil).Text("state", state).Text("page", r.Page).Number("wait_ms", int64(r.WaitMs)).Text("version", r.Version).
+		Optional("limit", r.Limit).Report(r.Seq)
 	q.Limit = min(q.Limit, pageBytes/consume.MaxReplyBytes)
 	return read(ctx, s, err, func(c *call) (*pb.ReportResponse, error) {
 		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Limits.BodyTimeout), false)

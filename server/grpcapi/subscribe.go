@@ -12,12 +12,15 @@ import (
 var subscriberCodec = newCodec(encoder{}, true)
 
 func (s *service) Subscribe(ctx context.Context, r *pb.SubscribeRequest, events *connect.ServerStream[pb.Event]) error {
-	options := wire.Options(nil).Text("cursor", r.Cursor).Number("last", int64(r.Last)).Number("conflate_ms", int64(r.ConflateMs))
+	options := wire.Options(nil).Text("cursor", r.Cursor).Number("last", int64(r.Last)).Number("conflate_ms", int64(r.ConflateMs)).
+		Text("where", r.Where).List("order_by", r.OrderBy).Optional("limit", r.Limit).Optional("offset", r.Offset)
+	if r.NoSnapshots {
+		options = options.Text("snapshot", "none")
+	}
 	want, err := options.Subscribe(r.Subjects)
 	if err != nil {
 		return s.status(ctx, err)
 	}
-	want.NoSnapshots = r.NoSnapshots
 
 	// An event without a cursor of its own gets the last, so that a client can simply keep that of each.
 	event, begun := &pb.Event{Cursor: r.Cursor}, false

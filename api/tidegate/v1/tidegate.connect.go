@@ -64,6 +64,7 @@ type TidegateClient interface {
 	PublishStream(context.Context) (*connect.BidiStreamForClientSimple[PublishRequest, PublishResponse], error)
 	// Subscribe sends the snapshots or what was missed since a cursor, then Synced, and then each new message.
 	// When it ends with UNAVAILABLE, or with UNAUTHENTICATED as the token expires, call it again with the last cursor.
+	// With order_by, limit or offset it sends the results of a query instead, each ending in a Window, and has no cursor.
 	Subscribe(context.Context, *SubscribeRequest) (*connect.ServerStreamForClient[Event], error)
 	// Consume works for a consumer. The first request must be Start. Closing the requests ends the
 	// stream once every verdict with a ref is answered.
@@ -207,6 +208,7 @@ type TidegateHandler interface {
 	PublishStream(context.Context, *connect.BidiStream[PublishRequest, PublishResponse]) error
 	// Subscribe sends the snapshots or what was missed since a cursor, then Synced, and then each new message.
 	// When it ends with UNAVAILABLE, or with UNAUTHENTICATED as the token expires, call it again with the last cursor.
+	// With order_by, limit or offset it sends the results of a query instead, each ending in a Window, and has no cursor.
 	Subscribe(context.Context, *SubscribeRequest, *connect.ServerStream[Event]) error
 	// Consume works for a consumer. The first request must be Start. Closing the requests ends the
 	// stream once every verdict with a ref is answered.

@@ -767,7 +767,18 @@ type SubscribeRequest struct {
 	// Leaves out the snapshots.
 	NoSnapshots bool `protobuf:"varint,4,opt,name=no_snapshots,json=noSnapshots,proto3" json:"no_snapshots,omitempty"`
 	// Sends each subject's latest value at most this often, and no replay.
-	ConflateMs    uint32 `protobuf:"varint,5,opt,name=conflate_ms,json=conflateMs,proto3" json:"conflate_ms,omitempty"`
+	// For a window, it is the least time between two results.
+	ConflateMs uint32 `protobuf:"varint,5,opt,name=conflate_ms,json=conflateMs,proto3" json:"conflate_ms,omitempty"`
+	// A filter as JSON text, such as {"total":{"$gte":100}}; docs/queries.md has the language.
+	// Outside a window it passes the messages whose data matches, and every deletion.
+	Where string `protobuf:"bytes,6,opt,name=where,proto3" json:"where,omitempty"`
+	// Paths in the data, "$time" or "$subject", each with a leading "-" for descending. Ties go by subject.
+	// This, limit or offset makes the subscription a window, which excludes cursor, last and no_snapshots.
+	OrderBy []string `protobuf:"bytes,7,rep,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// The most rows, up to 100,000. With zero, a result has only its total.
+	Limit *uint32 `protobuf:"varint,8,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// How many rows to skip. Set it to zero for a window that has only a filter.
+	Offset        *uint32 `protobuf:"varint,9,opt,name=offset,proto3,oneof" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -837,6 +848,34 @@ func (x *SubscribeRequest) GetConflateMs() uint32 {
 	return 0
 }
 
+func (x *SubscribeRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *SubscribeRequest) GetOrderBy() []string {
+	if x != nil {
+		return x.OrderBy
+	}
+	return nil
+}
+
+func (x *SubscribeRequest) GetLimit() uint32 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *SubscribeRequest) GetOffset() uint32 {
+	if x != nil && x.Offset != nil {
+		return *x.Offset
+	}
+	return 0
+}
+
 // An Event is one step of a subscription.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -853,6 +892,7 @@ type Event struct {
 	//	*Event_Behind
 	//	*Event_Progress
 	//	*Event_Heartbeat
+	//	*Event_Window
 	Event         isEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -965,6 +1005,15 @@ func (x *Event) GetHeartbeat() *Notice {
 	return nil
 }
 
+func (x *Event) GetWindow() *Window {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Window); ok {
+			return x.Window
+		}
+	}
+	return nil
+}
+
 type isEvent_Event interface {
 	isEvent_Event()
 }
@@ -1004,6 +1053,11 @@ type Event_Heartbeat struct {
 	Heartbeat *Notice `protobuf:"bytes,8,opt,name=heartbeat,proto3,oneof"`
 }
 
+type Event_Window struct {
+	// A result of a window is complete.
+	Window *Window `protobuf:"bytes,9,opt,name=window,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Event() {}
 
 func (*Event_Subscribed) isEvent_Event() {}
@@ -1018,6 +1072,118 @@ func (*Event_Progress) isEvent_Event() {}
 
 func (*Event_Heartbeat) isEvent_Event() {}
 
+func (*Event_Window) isEvent_Event() {}
+
+// A Window says how to make the next list of rows. Each call begins with an empty list.
+type Window struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many snapshots match, in the window or outside it.
+	Total uint64 `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	// The new list is these, one after another.
+	Rows          []*Run `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Window) Reset() {
+	*x = Window{}
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Window) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Window) ProtoMessage() {}
+
+func (x *Window) ProtoReflect() protoreflect.Message {
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Window.ProtoReflect.Descriptor instead.
+func (*Window) Descriptor() ([]byte, []int) {
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Window) GetTotal() uint64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Window) GetRows() []*Run {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// A Run is some consecutive rows of a Window.
+type Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their index in the previous list. Without it, they are the next of the messages that came since the last Window.
+	Start *uint32 `protobuf:"varint,1,opt,name=start,proto3,oneof" json:"start,omitempty"`
+	// How many.
+	Count         uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Run) GetStart() uint32 {
+	if x != nil && x.Start != nil {
+		return *x.Start
+	}
+	return 0
+}
+
+func (x *Run) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // A Notice has nothing more to say.
 type Notice struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1027,7 +1193,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[7]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1205,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[7]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1218,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{7}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{9}
 }
 
 // Synced ends a catch-up.
@@ -1066,7 +1232,7 @@ type Synced struct {
 
 func (x *Synced) Reset() {
 	*x = Synced{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[8]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1244,7 @@ func (x *Synced) String() string {
 func (*Synced) ProtoMessage() {}
 
 func (x *Synced) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[8]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1257,7 @@ func (x *Synced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Synced.ProtoReflect.Descriptor instead.
 func (*Synced) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{8}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Synced) GetFull() bool {
@@ -1112,7 +1278,7 @@ type Resync struct {
 
 func (x *Resync) Reset() {
 	*x = Resync{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[9]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1290,7 @@ func (x *Resync) String() string {
 func (*Resync) ProtoMessage() {}
 
 func (x *Resync) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[9]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1303,7 @@ func (x *Resync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resync.ProtoReflect.Descriptor instead.
 func (*Resync) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{9}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resync) GetReason() string {
@@ -1170,7 +1336,7 @@ type ConsumeRequest struct {
 
 func (x *ConsumeRequest) Reset() {
 	*x = ConsumeRequest{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[10]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1348,7 @@ func (x *ConsumeRequest) String() string {
 func (*ConsumeRequest) ProtoMessage() {}
 
 func (x *ConsumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[10]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1361,7 @@ func (x *ConsumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumeRequest.ProtoReflect.Descriptor instead.
 func (*ConsumeRequest) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{10}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ConsumeRequest) GetRef() uint64 {
@@ -1341,7 +1507,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[11]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1519,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[11]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1532,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{11}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Start) GetConsumer() string {
@@ -1398,7 +1564,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[12]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1576,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[12]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1589,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{12}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Ack) GetReceipt() string {
@@ -1462,7 +1628,7 @@ type Nack struct {
 
 func (x *Nack) Reset() {
 	*x = Nack{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[13]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1474,7 +1640,7 @@ func (x *Nack) String() string {
 func (*Nack) ProtoMessage() {}
 
 func (x *Nack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[13]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1653,7 @@ func (x *Nack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nack.ProtoReflect.Descriptor instead.
 func (*Nack) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{13}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Nack) GetReceipt() string {
@@ -1524,7 +1690,7 @@ type Reject struct {
 
 func (x *Reject) Reset() {
 	*x = Reject{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[14]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1702,7 @@ func (x *Reject) String() string {
 func (*Reject) ProtoMessage() {}
 
 func (x *Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[14]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1715,7 @@ func (x *Reject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reject.ProtoReflect.Descriptor instead.
 func (*Reject) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{14}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reject) GetReceipt() string {
@@ -1579,7 +1745,7 @@ type Postpone struct {
 
 func (x *Postpone) Reset() {
 	*x = Postpone{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[15]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1757,7 @@ func (x *Postpone) String() string {
 func (*Postpone) ProtoMessage() {}
 
 func (x *Postpone) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[15]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1770,7 @@ func (x *Postpone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Postpone.ProtoReflect.Descriptor instead.
 func (*Postpone) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{15}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Postpone) GetReceipt() string {
@@ -1632,7 +1798,7 @@ type Extend struct {
 
 func (x *Extend) Reset() {
 	*x = Extend{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[16]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1810,7 @@ func (x *Extend) String() string {
 func (*Extend) ProtoMessage() {}
 
 func (x *Extend) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[16]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1823,7 @@ func (x *Extend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extend.ProtoReflect.Descriptor instead.
 func (*Extend) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{16}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Extend) GetReceipt() string {
@@ -1688,7 +1854,7 @@ type ConsumeResponse struct {
 
 func (x *ConsumeResponse) Reset() {
 	*x = ConsumeResponse{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[17]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1866,7 @@ func (x *ConsumeResponse) String() string {
 func (*ConsumeResponse) ProtoMessage() {}
 
 func (x *ConsumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[17]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1879,7 @@ func (x *ConsumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumeResponse.ProtoReflect.Descriptor instead.
 func (*ConsumeResponse) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{17}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConsumeResponse) GetResponse() isConsumeResponse_Response {
@@ -1856,7 +2022,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[18]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +2034,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[18]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +2047,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{18}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Delivery) GetMessage() *Message {
@@ -1925,7 +2091,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[19]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2103,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[19]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2116,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{19}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Started) GetAckTimeoutMs() int64 {
@@ -1982,7 +2148,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[20]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2160,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[20]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2173,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{20}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Settled) GetRef() uint64 {
@@ -2050,7 +2216,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[21]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2228,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[21]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2241,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{21}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failed) GetRef() uint64 {
@@ -2126,7 +2292,7 @@ type Dropped struct {
 
 func (x *Dropped) Reset() {
 	*x = Dropped{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[22]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2304,7 @@ func (x *Dropped) String() string {
 func (*Dropped) ProtoMessage() {}
 
 func (x *Dropped) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[22]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2317,7 @@ func (x *Dropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dropped.ProtoReflect.Descriptor instead.
 func (*Dropped) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{22}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Dropped) GetCount() uint64 {
@@ -2176,14 +2342,20 @@ type SnapshotRequest struct {
 	// By default 1,000, and at most 10,000. A large page is cut short, to fit a client's usual 4 MiB.
 	Limit uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The next_page of the one before.
-	Page          string `protobuf:"bytes,3,opt,name=page,proto3" json:"page,omitempty"`
+	Page string `protobuf:"bytes,3,opt,name=page,proto3" json:"page,omitempty"`
+	// As in SubscribeRequest. Give the same for every page.
+	Where string `protobuf:"bytes,4,opt,name=where,proto3" json:"where,omitempty"`
+	// As in SubscribeRequest. Give the same for every page.
+	OrderBy []string `protobuf:"bytes,5,rep,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// How many rows to skip before the first page.
+	Offset        *uint32 `protobuf:"varint,6,opt,name=offset,proto3,oneof" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SnapshotRequest) Reset() {
 	*x = SnapshotRequest{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[23]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2367,7 @@ func (x *SnapshotRequest) String() string {
 func (*SnapshotRequest) ProtoMessage() {}
 
 func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[23]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2380,7 @@ func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{23}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SnapshotRequest) GetSubjects() []string {
@@ -2232,7 +2404,28 @@ func (x *SnapshotRequest) GetPage() string {
 	return ""
 }
 
-// A SnapshotResponse is a page of snapshots, by subject.
+func (x *SnapshotRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *SnapshotRequest) GetOrderBy() []string {
+	if x != nil {
+		return x.OrderBy
+	}
+	return nil
+}
+
+func (x *SnapshotRequest) GetOffset() uint32 {
+	if x != nil && x.Offset != nil {
+		return *x.Offset
+	}
+	return 0
+}
+
+// A SnapshotResponse is a page of snapshots, by subject unless another order was asked for.
 type SnapshotResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// None is older than the cursor.
@@ -2240,14 +2433,16 @@ type SnapshotResponse struct {
 	// Subscribe from that of the first page to miss no change.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Empty on the last page.
-	NextPage      string `protobuf:"bytes,3,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	NextPage string `protobuf:"bytes,3,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	// How many snapshots match. It is set if the request has where, order_by or offset.
+	Total         *uint64 `protobuf:"varint,4,opt,name=total,proto3,oneof" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SnapshotResponse) Reset() {
 	*x = SnapshotResponse{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[24]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2259,7 +2454,7 @@ func (x *SnapshotResponse) String() string {
 func (*SnapshotResponse) ProtoMessage() {}
 
 func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[24]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2272,7 +2467,7 @@ func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{24}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SnapshotResponse) GetMessages() []*Message {
@@ -2296,7 +2491,14 @@ func (x *SnapshotResponse) GetNextPage() string {
 	return ""
 }
 
-// A HistoryRequest selects a page of history. A cursor wins over since and last.
+func (x *SnapshotResponse) GetTotal() uint64 {
+	if x != nil && x.Total != nil {
+		return *x.Total
+	}
+	return 0
+}
+
+// A HistoryRequest selects a page of history. A cursor wins over after, since and last.
 type HistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Patterns.
@@ -2308,14 +2510,22 @@ type HistoryRequest struct {
 	// Begins so many messages before the end.
 	Last uint32 `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
 	// As in SnapshotRequest.
-	Limit         uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// As in SubscribeRequest. Give the same for every page.
+	Where string `protobuf:"bytes,6,opt,name=where,proto3" json:"where,omitempty"`
+	// Asks for the total.
+	Count bool `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	// Begins after this seq. Unlike a cursor, it does not tell you if messages have been trimmed since.
+	After uint64 `protobuf:"varint,8,opt,name=after,proto3" json:"after,omitempty"`
+	// Ends before this seq, which last and count then take for the end of history.
+	Before        uint64 `protobuf:"varint,9,opt,name=before,proto3" json:"before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[25]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2537,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[25]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2550,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{25}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *HistoryRequest) GetSubjects() []string {
@@ -2378,6 +2588,34 @@ func (x *HistoryRequest) GetLimit() uint32 {
 	return 0
 }
 
+func (x *HistoryRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetCount() bool {
+	if x != nil {
+		return x.Count
+	}
+	return false
+}
+
+func (x *HistoryRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *HistoryRequest) GetBefore() uint64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
 // A HistoryResponse is a page of history.
 type HistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2385,15 +2623,21 @@ type HistoryResponse struct {
 	Messages []*Message `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	// Where the next page, or a subscription, begins.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// There is another page.
-	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// There is another page. With where, that can be so although this one is short or empty.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// With count, how many messages there are from the start of this page to the end of history.
+	Total *uint64 `protobuf:"varint,4,opt,name=total,proto3,oneof" json:"total,omitempty"`
+	// Counting stopped at its bound, so there may be more than the total.
+	TotalCapped bool `protobuf:"varint,5,opt,name=total_capped,json=totalCapped,proto3" json:"total_capped,omitempty"`
+	// The search for the last messages that match stopped at its bound, with fewer.
+	LastCapped    bool `protobuf:"varint,6,opt,name=last_capped,json=lastCapped,proto3" json:"last_capped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[26]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +2649,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[26]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +2662,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{26}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *HistoryResponse) GetMessages() []*Message {
@@ -2438,6 +2682,27 @@ func (x *HistoryResponse) GetCursor() string {
 func (x *HistoryResponse) GetMore() bool {
 	if x != nil {
 		return x.More
+	}
+	return false
+}
+
+func (x *HistoryResponse) GetTotal() uint64 {
+	if x != nil && x.Total != nil {
+		return *x.Total
+	}
+	return 0
+}
+
+func (x *HistoryResponse) GetTotalCapped() bool {
+	if x != nil {
+		return x.TotalCapped
+	}
+	return false
+}
+
+func (x *HistoryResponse) GetLastCapped() bool {
+	if x != nil {
+		return x.LastCapped
 	}
 	return false
 }
@@ -2463,7 +2728,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[27]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2740,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[27]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2753,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{27}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReportRequest) GetSeq() uint64 {
@@ -2554,7 +2819,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[28]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2831,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[28]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2844,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{28}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReportResponse) GetSubject() string {
@@ -2643,7 +2908,7 @@ type ReportCounts struct {
 
 func (x *ReportCounts) Reset() {
 	*x = ReportCounts{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[29]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2655,7 +2920,7 @@ func (x *ReportCounts) String() string {
 func (*ReportCounts) ProtoMessage() {}
 
 func (x *ReportCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[29]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2668,7 +2933,7 @@ func (x *ReportCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCounts.ProtoReflect.Descriptor instead.
 func (*ReportCounts) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{29}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReportCounts) GetPending() uint32 {
@@ -2729,7 +2994,7 @@ type ReportRow struct {
 
 func (x *ReportRow) Reset() {
 	*x = ReportRow{}
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[30]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +3006,7 @@ func (x *ReportRow) String() string {
 func (*ReportRow) ProtoMessage() {}
 
 func (x *ReportRow) ProtoReflect() protoreflect.Message {
-	mi := &file_tidegate_v1_tidegate_proto_msgTypes[30]
+	mi := &file_tidegate_v1_tidegate_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +3019,7 @@ func (x *ReportRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRow.ProtoReflect.Descriptor instead.
 func (*ReportRow) Descriptor() ([]byte, []int) {
-	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{30}
+	return file_tidegate_v1_tidegate_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReportRow) GetConsumer() string {
@@ -2856,14 +3121,20 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x04time\x18\n" +
 	" \x01(\x03R\x04time\x12,\n" +
 	"\x04type\x18\v \x01(\x0e2\x18.tidegate.v1.MessageTypeR\x04typeB\x06\n" +
-	"\x04data\"\x9e\x01\n" +
+	"\x04data\"\x9c\x02\n" +
 	"\x10SubscribeRequest\x12\x1a\n" +
 	"\bsubjects\x18\x01 \x03(\tR\bsubjects\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\rR\x04last\x12!\n" +
 	"\fno_snapshots\x18\x04 \x01(\bR\vnoSnapshots\x12\x1f\n" +
 	"\vconflate_ms\x18\x05 \x01(\rR\n" +
-	"conflateMs\"\x86\x03\n" +
+	"conflateMs\x12\x14\n" +
+	"\x05where\x18\x06 \x01(\tR\x05where\x12\x19\n" +
+	"\border_by\x18\a \x03(\tR\aorderBy\x12\x19\n" +
+	"\x05limit\x18\b \x01(\rH\x00R\x05limit\x88\x01\x01\x12\x1b\n" +
+	"\x06offset\x18\t \x01(\rH\x01R\x06offset\x88\x01\x01B\b\n" +
+	"\x06_limitB\t\n" +
+	"\a_offset\"\xb5\x03\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x120\n" +
 	"\amessage\x18\x02 \x01(\v2\x14.tidegate.v1.MessageH\x00R\amessage\x125\n" +
@@ -2874,8 +3145,16 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x06resync\x18\x05 \x01(\v2\x13.tidegate.v1.ResyncH\x00R\x06resync\x12-\n" +
 	"\x06behind\x18\x06 \x01(\v2\x13.tidegate.v1.NoticeH\x00R\x06behind\x121\n" +
 	"\bprogress\x18\a \x01(\v2\x13.tidegate.v1.NoticeH\x00R\bprogress\x123\n" +
-	"\theartbeat\x18\b \x01(\v2\x13.tidegate.v1.NoticeH\x00R\theartbeatB\a\n" +
-	"\x05event\"\b\n" +
+	"\theartbeat\x18\b \x01(\v2\x13.tidegate.v1.NoticeH\x00R\theartbeat\x12-\n" +
+	"\x06window\x18\t \x01(\v2\x13.tidegate.v1.WindowH\x00R\x06windowB\a\n" +
+	"\x05event\"D\n" +
+	"\x06Window\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x04R\x05total\x12$\n" +
+	"\x04rows\x18\x02 \x03(\v2\x10.tidegate.v1.RunR\x04rows\"@\n" +
+	"\x03Run\x12\x19\n" +
+	"\x05start\x18\x01 \x01(\rH\x00R\x05start\x88\x01\x01\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05countB\b\n" +
+	"\x06_start\"\b\n" +
 	"\x06Notice\"\x1c\n" +
 	"\x06Synced\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\bR\x04full\" \n" +
@@ -2942,25 +3221,40 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x06_index\"5\n" +
 	"\aDropped\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x04R\x05total\"W\n" +
+	"\x05total\x18\x02 \x01(\x04R\x05total\"\xb0\x01\n" +
 	"\x0fSnapshotRequest\x12\x1a\n" +
 	"\bsubjects\x18\x01 \x03(\tR\bsubjects\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x12\n" +
-	"\x04page\x18\x03 \x01(\tR\x04page\"y\n" +
+	"\x04page\x18\x03 \x01(\tR\x04page\x12\x14\n" +
+	"\x05where\x18\x04 \x01(\tR\x05where\x12\x19\n" +
+	"\border_by\x18\x05 \x03(\tR\aorderBy\x12\x1b\n" +
+	"\x06offset\x18\x06 \x01(\rH\x00R\x06offset\x88\x01\x01B\t\n" +
+	"\a_offset\"\x9e\x01\n" +
 	"\x10SnapshotResponse\x120\n" +
 	"\bmessages\x18\x01 \x03(\v2\x14.tidegate.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1b\n" +
-	"\tnext_page\x18\x03 \x01(\tR\bnextPage\"\x84\x01\n" +
+	"\tnext_page\x18\x03 \x01(\tR\bnextPage\x12\x19\n" +
+	"\x05total\x18\x04 \x01(\x04H\x00R\x05total\x88\x01\x01B\b\n" +
+	"\x06_total\"\xde\x01\n" +
 	"\x0eHistoryRequest\x12\x1a\n" +
 	"\bsubjects\x18\x01 \x03(\tR\bsubjects\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x03R\x05since\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\rR\x04last\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\rR\x05limit\"o\n" +
+	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05where\x18\x06 \x01(\tR\x05where\x12\x14\n" +
+	"\x05count\x18\a \x01(\bR\x05count\x12\x14\n" +
+	"\x05after\x18\b \x01(\x04R\x05after\x12\x16\n" +
+	"\x06before\x18\t \x01(\x04R\x06before\"\xd8\x01\n" +
 	"\x0fHistoryResponse\x120\n" +
 	"\bmessages\x18\x01 \x03(\v2\x14.tidegate.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\"\xb9\x01\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x19\n" +
+	"\x05total\x18\x04 \x01(\x04H\x00R\x05total\x88\x01\x01\x12!\n" +
+	"\ftotal_capped\x18\x05 \x01(\bR\vtotalCapped\x12\x1f\n" +
+	"\vlast_capped\x18\x06 \x01(\bR\n" +
+	"lastCappedB\b\n" +
+	"\x06_total\"\xb9\x01\n" +
 	"\rReportRequest\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.tidegate.v1.OutcomeR\x05state\x12\x19\n" +
@@ -3032,7 +3326,7 @@ func file_tidegate_v1_tidegate_proto_rawDescGZIP() []byte {
 }
 
 var file_tidegate_v1_tidegate_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidegate_v1_tidegate_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_tidegate_v1_tidegate_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_tidegate_v1_tidegate_proto_goTypes = []any{
 	(Qos)(0),                 // 0: tidegate.v1.Qos
 	(MessageType)(0),         // 1: tidegate.v1.MessageType
@@ -3044,30 +3338,32 @@ var file_tidegate_v1_tidegate_proto_goTypes = []any{
 	(*Message)(nil),          // 7: tidegate.v1.Message
 	(*SubscribeRequest)(nil), // 8: tidegate.v1.SubscribeRequest
 	(*Event)(nil),            // 9: tidegate.v1.Event
-	(*Notice)(nil),           // 10: tidegate.v1.Notice
-	(*Synced)(nil),           // 11: tidegate.v1.Synced
-	(*Resync)(nil),           // 12: tidegate.v1.Resync
-	(*ConsumeRequest)(nil),   // 13: tidegate.v1.ConsumeRequest
-	(*Start)(nil),            // 14: tidegate.v1.Start
-	(*Ack)(nil),              // 15: tidegate.v1.Ack
-	(*Nack)(nil),             // 16: tidegate.v1.Nack
-	(*Reject)(nil),           // 17: tidegate.v1.Reject
-	(*Postpone)(nil),         // 18: tidegate.v1.Postpone
-	(*Extend)(nil),           // 19: tidegate.v1.Extend
-	(*ConsumeResponse)(nil),  // 20: tidegate.v1.ConsumeResponse
-	(*Delivery)(nil),         // 21: tidegate.v1.Delivery
-	(*Started)(nil),          // 22: tidegate.v1.Started
-	(*Settled)(nil),          // 23: tidegate.v1.Settled
-	(*Failed)(nil),           // 24: tidegate.v1.Failed
-	(*Dropped)(nil),          // 25: tidegate.v1.Dropped
-	(*SnapshotRequest)(nil),  // 26: tidegate.v1.SnapshotRequest
-	(*SnapshotResponse)(nil), // 27: tidegate.v1.SnapshotResponse
-	(*HistoryRequest)(nil),   // 28: tidegate.v1.HistoryRequest
-	(*HistoryResponse)(nil),  // 29: tidegate.v1.HistoryResponse
-	(*ReportRequest)(nil),    // 30: tidegate.v1.ReportRequest
-	(*ReportResponse)(nil),   // 31: tidegate.v1.ReportResponse
-	(*ReportCounts)(nil),     // 32: tidegate.v1.ReportCounts
-	(*ReportRow)(nil),        // 33: tidegate.v1.ReportRow
+	(*Window)(nil),           // 10: tidegate.v1.Window
+	(*Run)(nil),              // 11: tidegate.v1.Run
+	(*Notice)(nil),           // 12: tidegate.v1.Notice
+	(*Synced)(nil),           // 13: tidegate.v1.Synced
+	(*Resync)(nil),           // 14: tidegate.v1.Resync
+	(*ConsumeRequest)(nil),   // 15: tidegate.v1.ConsumeRequest
+	(*Start)(nil),            // 16: tidegate.v1.Start
+	(*Ack)(nil),              // 17: tidegate.v1.Ack
+	(*Nack)(nil),             // 18: tidegate.v1.Nack
+	(*Reject)(nil),           // 19: tidegate.v1.Reject
+	(*Postpone)(nil),         // 20: tidegate.v1.Postpone
+	(*Extend)(nil),           // 21: tidegate.v1.Extend
+	(*ConsumeResponse)(nil),  // 22: tidegate.v1.ConsumeResponse
+	(*Delivery)(nil),         // 23: tidegate.v1.Delivery
+	(*Started)(nil),          // 24: tidegate.v1.Started
+	(*Settled)(nil),          // 25: tidegate.v1.Settled
+	(*Failed)(nil),           // 26: tidegate.v1.Failed
+	(*Dropped)(nil),          // 27: tidegate.v1.Dropped
+	(*SnapshotRequest)(nil),  // 28: tidegate.v1.SnapshotRequest
+	(*SnapshotResponse)(nil), // 29: tidegate.v1.SnapshotResponse
+	(*HistoryRequest)(nil),   // 30: tidegate.v1.HistoryRequest
+	(*HistoryResponse)(nil),  // 31: tidegate.v1.HistoryResponse
+	(*ReportRequest)(nil),    // 32: tidegate.v1.ReportRequest
+	(*ReportResponse)(nil),   // 33: tidegate.v1.ReportResponse
+	(*ReportCounts)(nil),     // 34: tidegate.v1.ReportCounts
+	(*ReportRow)(nil),        // 35: tidegate.v1.ReportRow
 }
 var file_tidegate_v1_tidegate_proto_depIdxs = []int32{
 	0,  // 0: tidegate.v1.Draft.qos:type_name -> tidegate.v1.Qos
@@ -3077,54 +3373,56 @@ var file_tidegate_v1_tidegate_proto_depIdxs = []int32{
 	0,  // 4: tidegate.v1.Message.qos:type_name -> tidegate.v1.Qos
 	1,  // 5: tidegate.v1.Message.type:type_name -> tidegate.v1.MessageType
 	7,  // 6: tidegate.v1.Event.message:type_name -> tidegate.v1.Message
-	10, // 7: tidegate.v1.Event.subscribed:type_name -> tidegate.v1.Notice
-	11, // 8: tidegate.v1.Event.synced:type_name -> tidegate.v1.Synced
-	12, // 9: tidegate.v1.Event.resync:type_name -> tidegate.v1.Resync
-	10, // 10: tidegate.v1.Event.behind:type_name -> tidegate.v1.Notice
-	10, // 11: tidegate.v1.Event.progress:type_name -> tidegate.v1.Notice
-	10, // 12: tidegate.v1.Event.heartbeat:type_name -> tidegate.v1.Notice
-	14, // 13: tidegate.v1.ConsumeRequest.start:type_name -> tidegate.v1.Start
-	15, // 14: tidegate.v1.ConsumeRequest.ack:type_name -> tidegate.v1.Ack
-	16, // 15: tidegate.v1.ConsumeRequest.nack:type_name -> tidegate.v1.Nack
-	17, // 16: tidegate.v1.ConsumeRequest.reject:type_name -> tidegate.v1.Reject
-	18, // 17: tidegate.v1.ConsumeRequest.postpone:type_name -> tidegate.v1.Postpone
-	19, // 18: tidegate.v1.ConsumeRequest.extend:type_name -> tidegate.v1.Extend
-	10, // 19: tidegate.v1.ConsumeRequest.pause:type_name -> tidegate.v1.Notice
-	3,  // 20: tidegate.v1.Ack.publish:type_name -> tidegate.v1.Draft
-	21, // 21: tidegate.v1.ConsumeResponse.delivery:type_name -> tidegate.v1.Delivery
-	22, // 22: tidegate.v1.ConsumeResponse.started:type_name -> tidegate.v1.Started
-	23, // 23: tidegate.v1.ConsumeResponse.settled:type_name -> tidegate.v1.Settled
-	24, // 24: tidegate.v1.ConsumeResponse.failed:type_name -> tidegate.v1.Failed
-	25, // 25: tidegate.v1.ConsumeResponse.dropped:type_name -> tidegate.v1.Dropped
-	10, // 26: tidegate.v1.ConsumeResponse.paused:type_name -> tidegate.v1.Notice
-	10, // 27: tidegate.v1.ConsumeResponse.heartbeat:type_name -> tidegate.v1.Notice
-	7,  // 28: tidegate.v1.Delivery.message:type_name -> tidegate.v1.Message
-	6,  // 29: tidegate.v1.Settled.results:type_name -> tidegate.v1.Result
-	7,  // 30: tidegate.v1.SnapshotResponse.messages:type_name -> tidegate.v1.Message
-	7,  // 31: tidegate.v1.HistoryResponse.messages:type_name -> tidegate.v1.Message
-	2,  // 32: tidegate.v1.ReportRequest.state:type_name -> tidegate.v1.Outcome
-	32, // 33: tidegate.v1.ReportResponse.counts:type_name -> tidegate.v1.ReportCounts
-	33, // 34: tidegate.v1.ReportResponse.deliveries:type_name -> tidegate.v1.ReportRow
-	2,  // 35: tidegate.v1.ReportRow.state:type_name -> tidegate.v1.Outcome
-	4,  // 36: tidegate.v1.Tidegate.Publish:input_type -> tidegate.v1.PublishRequest
-	4,  // 37: tidegate.v1.Tidegate.PublishStream:input_type -> tidegate.v1.PublishRequest
-	8,  // 38: tidegate.v1.Tidegate.Subscribe:input_type -> tidegate.v1.SubscribeRequest
-	13, // 39: tidegate.v1.Tidegate.Consume:input_type -> tidegate.v1.ConsumeRequest
-	26, // 40: tidegate.v1.Tidegate.Snapshot:input_type -> tidegate.v1.SnapshotRequest
-	28, // 41: tidegate.v1.Tidegate.History:input_type -> tidegate.v1.HistoryRequest
-	30, // 42: tidegate.v1.Tidegate.Report:input_type -> tidegate.v1.ReportRequest
-	5,  // 43: tidegate.v1.Tidegate.Publish:output_type -> tidegate.v1.PublishResponse
-	5,  // 44: tidegate.v1.Tidegate.PublishStream:output_type -> tidegate.v1.PublishResponse
-	9,  // 45: tidegate.v1.Tidegate.Subscribe:output_type -> tidegate.v1.Event
-	20, // 46: tidegate.v1.Tidegate.Consume:output_type -> tidegate.v1.ConsumeResponse
-	27, // 47: tidegate.v1.Tidegate.Snapshot:output_type -> tidegate.v1.SnapshotResponse
-	29, // 48: tidegate.v1.Tidegate.History:output_type -> tidegate.v1.HistoryResponse
-	31, // 49: tidegate.v1.Tidegate.Report:output_type -> tidegate.v1.ReportResponse
-	43, // [43:50] is the sub-list for method output_type
-	36, // [36:43] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	12, // 7: tidegate.v1.Event.subscribed:type_name -> tidegate.v1.Notice
+	13, // 8: tidegate.v1.Event.synced:type_name -> tidegate.v1.Synced
+	14, // 9: tidegate.v1.Event.resync:type_name -> tidegate.v1.Resync
+	12, // 10: tidegate.v1.Event.behind:type_name -> tidegate.v1.Notice
+	12, // 11: tidegate.v1.Event.progress:type_name -> tidegate.v1.Notice
+	12, // 12: tidegate.v1.Event.heartbeat:type_name -> tidegate.v1.Notice
+	10, // 13: tidegate.v1.Event.window:type_name -> tidegate.v1.Window
+	11, // 14: tidegate.v1.Window.rows:type_name -> tidegate.v1.Run
+	16, // 15: tidegate.v1.ConsumeRequest.start:type_name -> tidegate.v1.Start
+	17, // 16: tidegate.v1.ConsumeRequest.ack:type_name -> tidegate.v1.Ack
+	18, // 17: tidegate.v1.ConsumeRequest.nack:type_name -> tidegate.v1.Nack
+	19, // 18: tidegate.v1.ConsumeRequest.reject:type_name -> tidegate.v1.Reject
+	20, // 19: tidegate.v1.ConsumeRequest.postpone:type_name -> tidegate.v1.Postpone
+	21, // 20: tidegate.v1.ConsumeRequest.extend:type_name -> tidegate.v1.Extend
+	12, // 21: tidegate.v1.ConsumeRequest.pause:type_name -> tidegate.v1.Notice
+	3,  // 22: tidegate.v1.Ack.publish:type_name -> tidegate.v1.Draft
+	23, // 23: tidegate.v1.ConsumeResponse.delivery:type_name -> tidegate.v1.Delivery
+	24, // 24: tidegate.v1.ConsumeResponse.started:type_name -> tidegate.v1.Started
+	25, // 25: tidegate.v1.ConsumeResponse.settled:type_name -> tidegate.v1.Settled
+	26, // 26: tidegate.v1.ConsumeResponse.failed:type_name -> tidegate.v1.Failed
+	27, // 27: tidegate.v1.ConsumeResponse.dropped:type_name -> tidegate.v1.Dropped
+	12, // 28: tidegate.v1.ConsumeResponse.paused:type_name -> tidegate.v1.Notice
+	12, // 29: tidegate.v1.ConsumeResponse.heartbeat:type_name -> tidegate.v1.Notice
+	7,  // 30: tidegate.v1.Delivery.message:type_name -> tidegate.v1.Message
+	6,  // 31: tidegate.v1.Settled.results:type_name -> tidegate.v1.Result
+	7,  // 32: tidegate.v1.SnapshotResponse.messages:type_name -> tidegate.v1.Message
+	7,  // 33: tidegate.v1.HistoryResponse.messages:type_name -> tidegate.v1.Message
+	2,  // 34: tidegate.v1.ReportRequest.state:type_name -> tidegate.v1.Outcome
+	34, // 35: tidegate.v1.ReportResponse.counts:type_name -> tidegate.v1.ReportCounts
+	35, // 36: tidegate.v1.ReportResponse.deliveries:type_name -> tidegate.v1.ReportRow
+	2,  // 37: tidegate.v1.ReportRow.state:type_name -> tidegate.v1.Outcome
+	4,  // 38: tidegate.v1.Tidegate.Publish:input_type -> tidegate.v1.PublishRequest
+	4,  // 39: tidegate.v1.Tidegate.PublishStream:input_type -> tidegate.v1.PublishRequest
+	8,  // 40: tidegate.v1.Tidegate.Subscribe:input_type -> tidegate.v1.SubscribeRequest
+	15, // 41: tidegate.v1.Tidegate.Consume:input_type -> tidegate.v1.ConsumeRequest
+	28, // 42: tidegate.v1.Tidegate.Snapshot:input_type -> tidegate.v1.SnapshotRequest
+	30, // 43: tidegate.v1.Tidegate.History:input_type -> tidegate.v1.HistoryRequest
+	32, // 44: tidegate.v1.Tidegate.Report:input_type -> tidegate.v1.ReportRequest
+	5,  // 45: tidegate.v1.Tidegate.Publish:output_type -> tidegate.v1.PublishResponse
+	5,  // 46: tidegate.v1.Tidegate.PublishStream:output_type -> tidegate.v1.PublishResponse
+	9,  // 47: tidegate.v1.Tidegate.Subscribe:output_type -> tidegate.v1.Event
+	22, // 48: tidegate.v1.Tidegate.Consume:output_type -> tidegate.v1.ConsumeResponse
+	29, // 49: tidegate.v1.Tidegate.Snapshot:output_type -> tidegate.v1.SnapshotResponse
+	31, // 50: tidegate.v1.Tidegate.History:output_type -> tidegate.v1.HistoryResponse
+	33, // 51: tidegate.v1.Tidegate.Report:output_type -> tidegate.v1.ReportResponse
+	45, // [45:52] is the sub-list for method output_type
+	38, // [38:45] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_tidegate_v1_tidegate_proto_init() }
@@ -3142,6 +3440,7 @@ func file_tidegate_v1_tidegate_proto_init() {
 		(*Message_Bytes)(nil),
 		(*Message_Deleted)(nil),
 	}
+	file_tidegate_v1_tidegate_proto_msgTypes[5].OneofWrappers = []any{}
 	file_tidegate_v1_tidegate_proto_msgTypes[6].OneofWrappers = []any{
 		(*Event_Message)(nil),
 		(*Event_Subscribed)(nil),
@@ -3150,8 +3449,10 @@ func file_tidegate_v1_tidegate_proto_init() {
 		(*Event_Behind)(nil),
 		(*Event_Progress)(nil),
 		(*Event_Heartbeat)(nil),
+		(*Event_Window)(nil),
 	}
-	file_tidegate_v1_tidegate_proto_msgTypes[10].OneofWrappers = []any{
+	file_tidegate_v1_tidegate_proto_msgTypes[8].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[12].OneofWrappers = []any{
 		(*ConsumeRequest_Start)(nil),
 		(*ConsumeRequest_Ack)(nil),
 		(*ConsumeRequest_Nack)(nil),
@@ -3160,7 +3461,7 @@ func file_tidegate_v1_tidegate_proto_init() {
 		(*ConsumeRequest_Extend)(nil),
 		(*ConsumeRequest_Pause)(nil),
 	}
-	file_tidegate_v1_tidegate_proto_msgTypes[17].OneofWrappers = []any{
+	file_tidegate_v1_tidegate_proto_msgTypes[19].OneofWrappers = []any{
 		(*ConsumeResponse_Delivery)(nil),
 		(*ConsumeResponse_Started)(nil),
 		(*ConsumeResponse_Settled)(nil),
@@ -3169,15 +3470,18 @@ func file_tidegate_v1_tidegate_proto_init() {
 		(*ConsumeResponse_Paused)(nil),
 		(*ConsumeResponse_Heartbeat)(nil),
 	}
-	file_tidegate_v1_tidegate_proto_msgTypes[21].OneofWrappers = []any{}
-	file_tidegate_v1_tidegate_proto_msgTypes[27].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[23].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[25].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[26].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[28].OneofWrappers = []any{}
+	file_tidegate_v1_tidegate_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidegate_v1_tidegate_proto_rawDesc), len(file_tidegate_v1_tidegate_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
