@@ -167,6 +167,14 @@ func parsePatterns(args []string) ([]subject.Pattern, error) {
 	return patterns, nil
 }
 
+// parseOnePattern is [parsePatterns] for a command that takes no more than one.
+func parseOnePattern(args []string) ([]subject.Pattern, error) {
+	if len(args) > 1 {
+		return nil, usagef("got %d patterns; name one, in quotes to keep it from the shell", len(args))
+	}
+	return parsePatterns(args)
+}
+
 // atMostOne refuses a command line that has more than one of the named flags.
 func atMostOne(cmd *cobra.Command, names ...string) error {
 	var given []string

@@ -22,6 +22,7 @@ func newHistory() *cobra.Command {
 In a pipe each message is a line of JSON.`,
 		Example: `  tidegate history '/demo/**' --last 20
   tidegate history '/orders/*' --since 15m
+  tidegate history '/orders/*' --where '{"status":"lost"}' --last 5
   tidegate history '/**' > everything.jsonl`,
 		RunE: c.run,
 	}
@@ -30,16 +31,14 @@ In a pipe each message is a line of JSON.`,
 	flags.Var(textFlag(&c.listing.Since, "TIME"), "since", "start at a time: 15m (ago), RFC 3339, or milliseconds since 1970")
 	flags.Var(textFlag(&c.listing.Cursor, "CURSOR"), "cursor", "start after this cursor")
 	flags.Var(countFlag(&c.listing.Limit), "limit", "stop after N messages")
+	addWhereFlag(cmd, &c.listing.Where)
 	c.target.addFlags(cmd)
 	c.target.addRetryFlag(cmd)
 	return cmd
 }
 
 func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
-	if len(args) > 1 {
-		return usagef("got %d patterns; name one, in quotes to keep it from the shell", len(args))
-	}
-	patterns, err := parsePatterns(args)
+	patterns, err := parseOnePattern(args)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package client is the commands' side of the wire: publishing that takes effect
-// once, history in pages, a subscription that outlives its connections, and the
-// management of consumers.
+// once, history and snapshots in pages, subscriptions that outlive their connections,
+// and the management of consumers.
 package client
 
 import (

@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 // A Listing selects part of history. A zero field sets nothing.
 type Listing struct {
 	Pattern subject.Pattern
+	Where   json.RawMessage
 	Cursor  string
 	Since   string
 	Last    int
@@ -29,14 +32,18 @@ func (c *Client) History(ctx context.Context, l Listing, show func(Message) erro
 			size = min(size, l.Limit-shown)
 		}
 		var page struct {
-			Messages []Message
-			Cursor   string
-			More     bool
+			Messages   []Message
+			Cursor     string
+			More       bool
+			LastCapped bool `json:"last_capped"`
 		}
 		if _, err := c.retry(ctx, forever, func() error {
 			return c.request(ctx, http.MethodGet, "/v1/history"+string(l.Pattern), l.query(size), nil, &page)
 		}); err != nil {
 			return "", err
+		}
+		if page.LastCapped {
+			c.Notify(fmt.Sprintf("the server stopped searching before it had found the last %d; use --since to look further back", l.Last))
 		}
 		for _, m := range page.Messages {
 			if err := show(m); err != nil {
@@ -56,6 +63,9 @@ func (c *Client) History(ctx context.Context, l Listing, show func(Message) erro
 
 func (l Listing) query(size int) url.Values {
 	q := url.Values{"limit": {strconv.Itoa(size)}}
+	if l.Where != nil {
+		q.Set("where", string(l.Where))
+	}
 	if l.Cursor != "" {
 		q.Set("cursor", l.Cursor)
 	}

@@ -27,6 +27,9 @@ type frame struct {
 	Retry        bool       `json:"retry"`
 	RetryAfterMS int64      `json:"retry_after_ms"`
 
+	Total int               `json:"total"`
+	Rows  []json.RawMessage `json:"rows"`
+
 	raw []byte
 }
 

@@ -132,3 +132,34 @@ func TestMintedTokensAreRenewed(t *testing.T) {
 	}
 	transcript(t, c, 0)
 }
+
+func TestWindowShowsOnlyWholeResultsThatDiffer(t *testing.T) {
+	const begin = hello + `
+		< {"op":"subscribe","id":1,"subjects":["/*"],"offset":0}
+		> {"op":"subscribed","id":1}`
+	c := clientOf(t, play(t, begin+`
+		> {"op":"message","id":1,"type":"snapshot","subject":"/a","data":1}
+		> {"op":"window","id":1,"total":1,"rows":[1]}
+		> {"op":"message","id":1,"type":"update","subject":"/b","data":2}
+		> {"op":"window","id":1,"total":2,"rows":[1,[0,1]]}
+		> {"op":"message","id":1,"type":"update","subject":"/cut/off","data":3}
+	`), play(t, begin+`
+		> {"op":"message","id":1,"type":"snapshot","subject":"/b","data":2}
+		> {"op":"message","id":1,"type":"snapshot","subject":"/a","data":1}
+		> {"op":"window","id":1,"total":2,"rows":[2]}
+		> {"op":"window","id":1,"total":1,"rows":[[1,1]]}
+		> {"op":"window","id":1,"total":1,"rows":[[1,1]]}
+	`))
+	c.Notify = func(string) {}
+	var shown []string
+	err := c.Watch(t.Context(), Subscription{Patterns: []subject.Pattern{"/*"}, Query: Query{Offset: new(0)}}, func(r Rows) error {
+		for _, m := range r.Messages {
+			shown = append(shown, m.Subject)
+		}
+		shown = append(shown, r.Span().String())
+		return nil
+	})
+	if want := []string{"/a", "1 row", "/b", "/a", "2 rows", "/a", "1 row"}; !slices.Equal(shown, want) || !strings.Contains(err.Error(), "has not sent") {
+		t.Errorf("shown %q, and ended with %v", shown, err)
+	}
+}

@@ -23,6 +23,7 @@ import (
 type Output struct {
 	w        io.Writer
 	terminal bool
+	file     *os.File // if it is a terminal
 	color    bool
 	json     bool
 }
@@ -32,8 +33,9 @@ func New(w io.Writer, forceJSON bool) *Output {
 	o := &Output{w: w, terminal: IsTerminal(w)}
 	o.json = forceJSON || !o.terminal
 	o.color = o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	if o.color {
-		o.w = colorable.NewColorable(w.(*os.File)) // for Windows consoles
+	if o.terminal {
+		o.file = w.(*os.File)
+		o.w = colorable.NewColorable(o.file) // for Windows consoles
 	}
 	return o
 }
