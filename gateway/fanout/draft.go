@@ -30,9 +30,9 @@ type drafted struct {
 type draftedKind uint64
 
 const (
-	notice draftedKind = iota
-	deletion
-	withData
+	noticeKind draftedKind = iota
+	deletionKind
+	dataKind
 )
 
 // frameLengthBytes is fixed, so that a frame can be made in place before its length is known.
@@ -60,9 +60,9 @@ type drafter struct {
 }
 
 func (e drafter) AppendMessage(dst, header []byte, m *push.Encoded, withCursor bool) []byte {
-	d := drafted{kind: withData, data: m.Document()}
+	d := drafted{kind: dataKind, data: m.Document()}
 	if m.Deleted {
-		d.kind = deletion
+		d.kind = deletionKind
 	}
 	if withCursor {
 		d.cursor = m.Cursor()
@@ -71,7 +71,7 @@ func (e drafter) AppendMessage(dst, header []byte, m *push.Encoded, withCursor b
 }
 
 func (e drafter) AppendNotice(dst []byte, n push.Notice) []byte {
-	d := drafted{kind: notice}
+	d := drafted{kind: noticeKind}
 	if n.Cursor != (message.Cursor{}) {
 		d.cursor = n.Cursor.Append(nil)
 	}
@@ -79,5 +79,5 @@ func (e drafter) AppendNotice(dst []byte, n push.Notice) []byte {
 }
 
 func (e drafter) AppendError(dst []byte, id int64, err error) []byte {
-	return drafted{kind: notice}.appendTo(dst, func(dst []byte) []byte { return e.Encoder.AppendError(dst, id, err) })
+	return drafted{kind: noticeKind}.appendTo(dst, func(dst []byte) []byte { return e.Encoder.AppendError(dst, id, err) })
 }

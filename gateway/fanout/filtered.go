@@ -81,7 +81,7 @@ func (f *Filtered) sift(draft, out *push.Buffer) {
 	var untold []byte
 	for r := (record.Reader{Rest: draft.Bytes}); r.More(); {
 		d := readDrafted(&r)
-		if d.kind == withData && !judge.passes(d.data) {
+		if d.kind == dataKind && !judge.passes(d.data) {
 			if len(d.cursor) > 0 {
 				untold = d.cursor
 			}
@@ -90,7 +90,7 @@ func (f *Filtered) sift(draft, out *push.Buffer) {
 		if len(d.cursor) > 0 {
 			untold, f.untold = nil, message.Cursor{}
 		}
-		if d.kind != notice {
+		if d.kind != noticeKind {
 			out.Messages++
 		}
 		out.Bytes = append(out.Bytes, d.frame...)
