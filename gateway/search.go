@@ -22,6 +22,7 @@ type search struct {
 	where *query.Filter
 	pause func() error // see [Usage.Search]
 	steps int
+	seen  int // messages, whether or not they passed
 }
 
 // spent reports whether the search has reached its bound.
@@ -46,6 +47,7 @@ func (s *search) read(r history.Range, visit func(*message.Message) bool) (reach
 		wanted := !s.passes(m, now) || visit(m)
 		return wanted && messages < stepMessages && bytes < stepBytes
 	})
+	s.seen += messages
 	s.steps += max(bytes/stepBytes-1, 0) // one large message can be worth many
 	return reached, err
 }
@@ -81,20 +83,28 @@ func (s *search) last(r history.Range, n int) (after uint64, capped bool, err er
 		return after, false, err
 	}
 	// History is read forwards, so go back by stretches. They start short, in case the messages are large.
-	const shortest, longest = 4, 8 * stepMessages
+	const shortest, longest, sparsest = 4, 16 * stepMessages, 8
 	after = r.Through
-	for length := shortest; n > 0; length = min(2*length, longest) {
+	for length, dense := shortest, false; n > 0; length = min(2*length, longest) {
 		stretch := r
-		if stretch.After, err = s.store.Last(r, length); err != nil || stretch.After >= r.Through {
+		if dense { // then counting seqs does as well as the index, which is slow for many subjects
+			stretch.After = max(r.After, r.Through-min(r.Through, uint64(length)))
+		} else if stretch.After, err = s.store.Last(r, length); err != nil {
+			return 0, false, err
+		}
+		if stretch.After >= r.Through {
 			break
 		}
+
 		var seqs []uint64
+		seenBefore := s.seen
 		if capped, err = s.each(stretch, func(seq uint64) { seqs = append(seqs, seq) }); capped || err != nil {
 			break
 		}
 		if newest := seqs[max(len(seqs)-n, 0):]; len(newest) > 0 {
 			after, n = newest[0]-1, n-len(newest)
 		}
+		dense = sparsest*uint64(s.seen-seenBefore) >= stretch.Through-stretch.After
 		r.Through = stretch.After
 	}
 	return after, capped, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -206,4 +207,30 @@ func TestSearchOfHistoryStopsAtItsBoundAndSaysSo(t *testing.T) {
 		}
 	}
 	testkit.WantOutline(t, n.visit("/a", obj{"where": wide, "last": 2}), "subscribed", `historical /a {"n":11}`, "synced full")
+}
+
+func TestLastFindsMatchesThroughDenseAndSparseHistory(t *testing.T) {
+	n := startNode(t)
+	var batch []obj
+	var matches []uint64
+	for seq := 1; seq <= 900; seq++ {
+		switch dense := seq/300 != 1; {
+		case seq%70 == 0:
+			batch, matches = append(batch, row("/a", 10)), append(matches, uint64(seq))
+		case dense:
+			batch = append(batch, row("/a", 0))
+		default:
+			batch = append(batch, row("/b", 10))
+		}
+	}
+	n.Batch(batch...)
+	for last := 1; last <= len(matches)+1; last++ {
+		var got []uint64
+		for _, m := range n.Get(fmt.Sprintf("/v1/history/a?last=%d&%s", last, largeQuery)).Messages {
+			got = append(got, m.Seq)
+		}
+		if want := matches[max(len(matches)-last, 0):]; !slices.Equal(got, want) {
+			t.Errorf("last=%d: got %v, want %v", last, got, want)
+		}
+	}
 }
