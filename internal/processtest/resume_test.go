@@ -73,6 +73,27 @@ func TestWindowFollowsOtherNodesAndSettlesAfterAKill(t *testing.T) {
 	wantEqual(x, y)
 }
 
+func TestFilteredSubscriberResumesOnAnotherNode(t *testing.T) {
+	x, y, z := newCluster(t).three()
+	open, done := testkit.JSON{"open": true}, testkit.JSON{"open": false}
+	s := x.Dial()
+	frames := s.Subscribe("/*", obj{"where": open})
+	y.Publish("/a", done)
+	y.Publish("/b", open)
+	frames = append(frames, s.Next())
+	testkit.WantOutline(t, frames, "subscribed", "synced full", `update /b {"open":true}`)
+
+	s.Cut()
+	y.Publish("/c", open)
+	y.Delete("/b")
+	y.Publish("/d", done)
+	if page := z.Get(`/v1/history/*?where={"open":true}&last=2&count=true`); page.Total != 2 || page.Messages[0].Subject != "/c" {
+		t.Errorf("got %s, want the message on /c and the deletion", page)
+	}
+	testkit.WantOutline(t, z.Dial().Subscribe("/*", obj{"where": open, "cursor": lastCursor(frames)}),
+		"subscribed", `recovered /c {"open":true}`, "recovered /b deleted", "synced full")
+}
+
 func lastCursor(frames []testkit.Frame) (cursor string) {
 	for _, f := range frames {
 		if f.Cursor != "" {
