@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -191,16 +192,15 @@ func TestSearchOfHistoryStopsAtItsBoundAndSaysSo(t *testing.T) {
 
 	// With so many fields, the bound is an eighth of the usual.
 	wide := obj{"n": obj{"$gte": 10}}
-	text := `{"n":{"$gte":10}`
 	for i := range 31 {
 		wide[fmt.Sprint("f", i)] = nil
-		text += fmt.Sprintf(`,"f%d":null`, i)
 	}
+	wideQuery := whereQuery(string(testkit.Must(json.Marshal(wide))))
 	for query, want := range map[string]string{
-		"a?" + whereQuery(text+"}"):         "1 2 of 3|63 of 1",
-		"a?limit=1&" + whereQuery(text+"}"): "1 of 2 total_capped|2 of 2|63 of 1",
-		"a?last=2&" + whereQuery(text+"}"):  "63 of 1 last_capped",
-		"a?last=2&" + largeQuery:            "2 63 of 2",
+		"a?" + wideQuery:         "1 2 of 3|63 of 1",
+		"a?limit=1&" + wideQuery: "1 of 2 total_capped|2 of 2|63 of 1",
+		"a?last=2&" + wideQuery:  "63 of 1 last_capped",
+		"a?last=2&" + largeQuery: "2 63 of 2",
 	} {
 		if got := n.countedPages(query); got != want {
 			t.Errorf("%.20s: got %q, want %q", query, got, want)

@@ -88,7 +88,8 @@ func (t term) appendKey(dst, data []byte) []byte {
 
 	// Of several values, the one that would come first counts.
 	first, list := cutKey(list)
-	for key := first; len(list) > 0; {
+	for len(list) > 0 {
+		var key []byte
 		key, list = cutKey(list)
 		if bytes.Compare(key, first) > 0 == t.descending {
 			first = key

@@ -62,11 +62,11 @@ func (g generator) value(depth int) string {
 }
 
 func (g generator) path() string {
-	path := g.pick("a a b")
+	steps := []string{g.pick("a a b")}
 	for range g.IntN(1 + g.IntN(4)) {
-		path += "." + g.pick("a a b 0 0 1 a/")
+		steps = append(steps, g.pick("a a b 0 0 1 a/"))
 	}
-	return path
+	return strings.Join(steps, ".")
 }
 
 func (g generator) operand() string {
