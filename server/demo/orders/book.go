@@ -16,15 +16,15 @@ const (
 
 	fillBatch      = 1000
 	changesPerStep = 10
-	stepsPerOrder  = 10
+	stepsPerOrder  = 20
 )
 
 // A book holds the orders, and decides what happens to them.
 type book struct {
-	size   int
-	random *rand.Rand
-	orders []order // oldest first
-	steps  int
+	random  *rand.Rand
+	orders  []order // oldest first
+	backlog []order // those of them that fill has made, and no step has published
+	steps   int
 }
 
 func subjectOf(number int) string {
@@ -46,16 +46,26 @@ func (b *book) nextNumber() int {
 	return b.orders[len(b.orders)-1].Number + 1
 }
 
-func (b *book) full() bool {
-	return len(b.orders) >= b.size
+// fill makes orders at every stage until there are size of them.
+func (b *book) fill(size int) {
+	had := len(b.orders)
+	for len(b.orders) < size {
+		b.add(min(delivered, b.random.IntN(delivered*5/4)))
+	}
+	b.backlog = b.orders[had:]
 }
 
-// step returns the next batch to publish. Until the book is full, that is orders at every stage.
-// After that orders change, and one goes for each that comes.
+// step returns the next batch to publish. The backlog comes first, newest first, so that the top of a table
+// is there at once. After that orders change, and one goes for each that comes.
 func (b *book) step() (drafts []message.Draft) {
-	if !b.full() {
-		for range min(fillBatch, b.size-len(b.orders)) {
-			drafts = append(drafts, b.add(min(delivered, b.random.IntN(delivered*5/4))))
+	if len(b.backlog) > 0 {
+		rest := max(0, len(b.backlog)-fillBatch)
+		for i := rest; i < len(b.backlog); i++ {
+			drafts = append(drafts, draftOf(&b.backlog[i]))
+		}
+		b.backlog = b.backlog[:rest]
+		if rest == 0 {
+			b.backlog = nil // or it would keep an old array of the orders alive
 		}
 		return drafts
 	}
@@ -66,15 +76,14 @@ func (b *book) step() (drafts []message.Draft) {
 		}
 	}
 	if b.steps++; b.steps%stepsPerOrder == 0 {
-		drafts = append(drafts, b.remove(), b.add(0))
+		drafts = append(drafts, b.remove(), draftOf(b.add(0)))
 	}
 	return drafts
 }
 
-func (b *book) add(progress int) message.Draft {
-	o := newOrder(b.nextNumber(), progress, b.random)
-	b.orders = append(b.orders, o)
-	return draftOf(&o)
+func (b *book) add(progress int) *order {
+	b.orders = append(b.orders, newOrder(b.nextNumber(), progress, b.random))
+	return &b.orders[len(b.orders)-1]
 }
 
 // remove drops an open order, as if it were cancelled, or else the oldest. The newest stays, so that no number is used twice.

@@ -94,7 +94,7 @@ func (o *order) advance(random *rand.Rand) {
 		it := &o.Items[random.IntN(len(o.Items))]
 		it.Quantity = max(1, it.Quantity+pick(random, []int{-1, 1, 2}))
 	}
-	o.Progress = min(delivered, o.Progress+1+random.IntN(7))
+	o.Progress = min(delivered, o.Progress+1+random.IntN(12))
 	o.derive()
 }
 

@@ -77,14 +77,15 @@ func (s *shop) isWanted(ctx context.Context) bool {
 	return err == nil && time.Since(asked) < patience
 }
 
-// work publishes one step, or as many as it takes to fill the book.
+// work publishes one step, or as many as it takes to clear the backlog.
 func (s *shop) work(ctx context.Context) error {
 	if s.book == nil {
-		b := &book{size: s.count, random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
+		b := &book{random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
 		err := s.from.Snapshots(ctx, Subjects, func(name string, _ time.Time, data []byte) { b.adopt(name, data) })
 		if err != nil {
 			return fmt.Errorf("read the orders: %w", err)
 		}
+		b.fill(s.count)
 		s.book = b
 	}
 	for {
@@ -98,7 +99,7 @@ func (s *shop) work(ctx context.Context) error {
 			return err
 		}
 		s.unsent = nil
-		if s.book.full() {
+		if len(s.book.backlog) == 0 {
 			return nil
 		}
 	}

@@ -81,13 +81,13 @@ func TestOrdersMoveOnlyWhileTheyAreWantedAndOutliveARestart(t *testing.T) {
 		if log := s.run(t, count); strings.Count(log, "disk full") != 1 {
 			t.Errorf("the failure should be logged once: %s", log)
 		}
-		if len(s.rows) != count || s.deleted != 29 || s.changed < 2000 || s.changed > 3000 {
+		if len(s.rows) != count || s.deleted != 14 || s.changed < 2000 || s.changed > 3000 {
 			t.Errorf("%d orders after %d deletions and %d changes, want 30 seconds' worth", len(s.rows), s.deleted, s.changed)
 		}
 
 		s.asked = time.Now()
 		s.rows[prefix+"1"], s.rows[prefix+"9999999"] = []byte(`"junk"`), []byte(`{"number":9999999}`)
-		if s.run(t, count); len(s.rows) != count+2 || s.created != 29 {
+		if s.run(t, count); len(s.rows) != count+2 || s.created != 14 {
 			t.Errorf("a restart made %d orders and left %d, want it to go on with the old ones", s.created, len(s.rows))
 		}
 	})
