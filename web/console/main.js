@@ -11,7 +11,7 @@ import { h, setAttribute } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { state } from "./ui/state.js";
 
-/** @import { OpenPage, Page } from "./pages.js" */
+/** @import { OpenPage, Page, PageContext } from "./pages.js" */
 
 const [main] = document.getElementsByTagName("main");
 const [nav] = document.getElementsByTagName("nav");
@@ -58,7 +58,9 @@ function open(page) {
   const lifetime = new AbortController();
   const { signal } = lifetime;
   const credentials = page.anonymous ? undefined : token.get();
-  const client = connect(credentials);
+  /** @type {((socket: WebSocket) => void) | undefined} */
+  let socketListener;
+  const client = connect(credentials, (socket) => socketListener?.(socket));
 
   /** @type {Set<string | undefined>} */
   const refused = new Set();
@@ -80,11 +82,18 @@ function open(page) {
     unwatch();
     client.close();
   });
-  client.resume();
 
-  /** @param {Record<string, string>} params */
-  const go = (params) => (location.hash = `#/${page.name}?${String(new URLSearchParams(params)).replaceAll("%2F", "/")}`);
-  current = { page, lifetime, opened: page.open({ client, signal, go, retry, askForToken: changeToken }) };
+  /** @type {PageContext["go"]} */
+  function go(params, { replace = false } = {}) {
+    const given = /** @type {[string, string][]} */ (Object.entries(params).filter(([, value]) => value));
+    const hash = `#/${page.name}?${String(new URLSearchParams(given)).replaceAll("%2F", "/")}`;
+    if (signal.aborted || hash === location.hash) return;
+    history[replace ? "replaceState" : "pushState"](null, "", hash);
+    route();
+  }
+  const opened = page.open({ client, signal, go, retry, askForToken: changeToken, onSocket: (listener) => (socketListener = listener) });
+  current = { page, lifetime, opened };
+  client.resume();
   main.replaceChildren(...current.opened.content);
   document.title = `${page.title} · Tidegate`;
   markCurrent();

@@ -13,7 +13,9 @@
  * @typedef {object} PageContext
  * @property {Tidegate} client The page's own. It is closed when the page is left.
  * @property {AbortSignal} signal Aborts when the page is left.
- * @property {(params: Record<string, string>) => void} go Changes the parameters in the address.
+ * @property {(params: Record<string, string | undefined>, options?: { replace?: boolean }) => void} go Changes the parameters
+ *   in the address, leaving out the empty ones. With `replace`, the Back button skips what they were.
+ * @property {(listener: (socket: WebSocket) => void) => void} onSocket Shows each WebSocket that the client opens.
  * @property {(pattern: string) => void} retry Opens the page afresh once the server allows a pattern that it has denied.
  * @property {() => void} askForToken A new token opens the page afresh.
  */
@@ -27,6 +29,7 @@
 // In the order of the navigation bar. The console opens on the first that is available.
 const modules = [
   import("./fleet/page.js"),
+  import("./orders/page.js"),
   import("./explorer/page.js"),
   import("./deliveries/page.js"),
   import("./overview/page.js"),

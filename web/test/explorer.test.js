@@ -13,6 +13,12 @@ async function openExplorer(t, options) {
   return { server, page };
 }
 
+async function ask(page, where, order) {
+  await page.getByLabel("Where", { exact: true }).fill(where);
+  await page.getByLabel("Order by").fill(order);
+  await page.keyboard.press("Enter");
+}
+
 browserTest("what is published shows exactly, and markup stays text", async (t) => {
   const { server, page } = await openExplorer(t);
   const subject = "/<img src=x>/a b&c=%2F#?é";
@@ -42,6 +48,12 @@ browserTest("bad input is explained, and nothing is published", async (t) => {
   await heading(page, "That cannot be watched");
   await page.goBack();
   await heading(page, "Nothing here yet");
+
+  for (const [where, order, field, words] of [['{"n":{"$near":1}}', "n", "where", "$near"], ["{}", "a..b", "order", "empty name"], ["{n", "", "where", "not JSON"]]) {
+    await ask(page, where, order);
+    await page.locator(`#${field}[aria-invalid] + [role=alert]`, { hasText: words }).waitFor();
+  }
+  await ask(page, "", "");
 
   const problem = () => page.getByRole("alert").textContent();
   await publish(page, "/a", '{"n":');
@@ -73,6 +85,46 @@ browserTest("a subject's history is listed and plotted, and goes on live", async
   assert.deepEqual(await range(), ["5", "-1,500"]);
   await table(page, "History").getByText("150", { exact: true }).click();
   await eventually(async () => assert.equal(JSON.parse(await payload(page)).heat, 150));
+});
+
+browserTest("history pages through everything and holds still, the plot keeps its field, and the address brings all back, with a query", async (t) => {
+  const { server, page } = await openExplorer(t);
+  await server.api("POST", "/v1/publish", Array.from({ length: 250 }, (_, i) => ({ subject: "/boiler", data: { heat: i + 1, rpm: -i } })));
+  const button = (name) => page.getByRole("button", { name, exact: true });
+  const shown = async () => [await page.locator(".pager span").textContent(), (await rows(page, "History"))[0]?.[1], await page.locator(".fields [aria-pressed=true]").textContent()];
+  await table(page).getByText("/boiler").click();
+  await becomes(shown, ["1–100 of 250 messages", "250", "heat"]);
+  await server.publish("/boiler", { door: 1 });
+  await becomes(shown, ["1–100 of 251 messages", "251", "heat"]);
+
+  await table(page, "History").evaluate((element) => (element.scrollTop = 5));
+  await button("Go live").waitFor();
+  await server.publish("/boiler", { door: 2 });
+  await becomes(shown, ["2–101 of 252 messages", "251", "heat"]);
+
+  await button("rpm").click();
+  await button("Older").click();
+  await becomes(shown, ["102–201 of 252 messages", "151", "rpm"]);
+  await button("Oldest").click();
+  await becomes(shown, ["153–252 of 252 messages", "100", "rpm"]);
+  await page.goBack();
+  await page.reload();
+  await becomes(shown, ["102–201 of 252 messages", "151", "rpm"]);
+  await page.goForward();
+  await becomes(shown, ["153–252 of 252 messages", "100", "rpm"]);
+  await button("Newer").click();
+  await becomes(shown, ["53–152 of 252 messages", "200", "rpm"]);
+  await button("Newer").click();
+  await becomes(shown, ["1–100 of 252 messages", "252", "rpm"]);
+
+  await server.api("POST", "/v1/publish", [["/a", 1], ["/b", 1], ["/b", 2], ["/c", 3]].map(([subject, n]) => ({ subject, data: { n } })));
+  await ask(page, '{"n":{"$gt":1}}', "-n");
+  await table(page).getByText("/b", { exact: true }).click();
+  await page.reload();
+  await becomes(() => values(page), [["/c", '{"n":3}'], ["/b", '{"n":2}']]);
+  await page.getByText("1 message", { exact: true }).waitFor();
+  await page.getByLabel("Only the messages that match").uncheck();
+  await page.getByText("2 messages", { exact: true }).waitFor();
 });
 
 browserTest("the plot gives every message of a batch its own place, and uses time where that hides none", async (t) => {

@@ -1,4 +1,5 @@
 import { ask } from "../admin/ask.js";
+import { dataTexts } from "../ui/json.js";
 import { pageBefore } from "../admin/prefix.js";
 
 /** @import { Answer } from "../admin/ask.js" */
@@ -115,28 +116,8 @@ export async function listPending(name, page, signal) {
  * @param {string} json The answer that it was parsed from.
  */
 function addRaw(list, json) {
-  const texts = dataTexts(json);
+  const texts = dataTexts(json, 4);
   for (const { message } of list) message.raw = "data" in message ? texts.next().value : message.data_base64;
-}
-
-/**
- * Yields the exact text of each listed message's data, which parsing would round. It is the last field of its message.
- * @param {string} json
- * @returns {Generator<string, undefined>}
- */
-function* dataTexts(json) {
-  const messageDepth = 4;
-  let depth = 0;
-  let start = 0;
-  for (const { 0: token, index } of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*":?|[{}[\]]/g)) {
-    if (token === "{" || token === "[") depth++;
-    else if (token === "}" || token === "]") depth--;
-    else if (token === '"data":' && depth === messageDepth) start = index + token.length;
-    if (start && depth < messageDepth) {
-      yield json.slice(start, index);
-      start = 0;
-    }
-  }
 }
 
 /**

@@ -2,22 +2,29 @@ import { serverURL } from "../sdk.js";
 import { ended, isOffline, pending } from "../status.js";
 import { h, oncePerFrame, setText } from "../ui/dom.js";
 import { clock, count, showSpaces } from "../ui/format.js";
-import { state, StateSlot } from "../ui/state.js";
+import { explain, state, StateSlot } from "../ui/state.js";
 import { Table } from "../ui/table.js";
-import { SortedNames } from "./names.js";
 import { oneLine } from "./payload.js";
 import { exampleSubject } from "./publish.js";
+import { blame } from "./query.js";
+import { Result } from "./result.js";
 
 /** @import { PageContext } from "../pages.js" */
 /** @import { Value } from "../sdk.js" */
+/** @import { Problem } from "./query.js" */
+/** @import { Query } from "./result.js" */
 
-/** The latest value of every subject that a pattern matches. */
+export const refusedQuery = () => state("failed", "That query cannot be run", "The reason is beside its field.");
+
+/** The latest value of every subject that a pattern and a query match. */
 export class Subjects {
   #context;
-  #view;
+  #query;
+  #complain;
+  #result;
   #table;
   #unwatch;
-  #names = new SortedNames();
+  #closed = false;
   /** @type {string | undefined} */
   #selected;
   #total = h("span", { class: "muted" });
@@ -28,25 +35,28 @@ export class Subjects {
   /**
    * @param {PageContext} context
    * @param {string} pattern
-   * @param {(subject: string) => void} open
+   * @param {Query} query
+   * @param {{ open: (subject: string) => void, complain: (problem: Problem) => void }} listeners
    * @throws If the pattern is malformed.
    */
-  constructor(context, pattern, open) {
+  constructor(context, pattern, query, { open, complain }) {
     this.#context = context;
     this.pattern = pattern;
-    this.#view = context.client.view(pattern);
-    this.#view.watch((changed) => this.#note(changed));
+    this.#query = query;
+    this.#complain = complain;
+    this.#result = new Result(context.client, pattern, query, this.#repaint);
     this.#unwatch = context.client.watch(this.#repaint);
 
     // A row can outlive its subject by a frame.
     const cell = (/** @type {(value: Value) => string} */ text) => (/** @type {string} */ subject) => {
-      const value = this.#view.messages.get(subject);
-      return value ? text(value) : "";
+      const value = this.#result.view.messages.get(subject);
+      return value && text(value);
     };
     const qos = cell((value) => value.qos);
     this.#table = new Table({
       label: "Latest values",
       open,
+      needs: (first, rows) => this.#result.cover(first, rows),
       columns: [
         { title: "Subject", class: "mono", text: showSpaces },
         { title: "Value", class: "mono muted", text: cell(oneLine) },
@@ -71,29 +81,39 @@ export class Subjects {
 
   close() {
     this.#unwatch();
-    this.#view.close();
-  }
-
-  /** @param {ReadonlySet<string>} changed */
-  #note(changed) {
-    this.#names.update(changed, this.#view.messages);
-    this.#repaint();
+    this.#result.view.close();
+    this.#closed = true;
   }
 
   #paint() {
-    const { status, messages } = this.#view;
-    const instead = ended(status, this.pattern, this.#context) ?? (messages.size > 0 ? undefined : (pending(status, this.#context) ?? this.#empty()));
+    if (this.#closed) return;
+    const { error, total } = this.#result.view;
+    const instead = this.#instead();
     const stale = !instead && isOffline(this.#context.client.status);
 
+    if (error && this.#hasQuery()) this.#complain(blame(error.message, this.#query));
     this.#slot.show(instead);
     this.#table.element.hidden = !!instead;
-    this.#table.show(this.#names.list, this.#selected);
+    this.#result.showIn(this.#table, this.#selected);
     this.element.classList.toggle("stale", stale);
     setText(this.#notice, stale ? "Offline. These are the last values seen; they catch up when the server is back." : "");
-    setText(this.#total, instead ? "" : count(this.#names.list.length, "subject"));
+    setText(this.#total, instead ? "" : count(total, "subject"));
+  }
+
+  #hasQuery() {
+    return this.#query.where !== undefined || !!this.#query.order_by;
+  }
+
+  #instead() {
+    const { status, error, total } = this.#result.view;
+    if (error) return this.#hasQuery() ? refusedQuery() : state("failed", "That cannot be watched", explain(error));
+    const end = ended(status, this.pattern, this.#context);
+    if (end || this.#result.ready) return end;
+    return pending(status, this.#context) ?? (total > 0 ? state("loading", "Loading", "") : this.#empty());
   }
 
   #empty() {
+    if (this.#query.where) return state("empty", "No subject matches", `No latest value in ${this.pattern} passes the filter. One that comes to pass it appears at once.`);
     return state("empty", "Nothing here yet", `No subject in ${this.pattern} has a value. Publish one, here or from a terminal, and it appears at once.`, example(this.pattern));
   }
 }

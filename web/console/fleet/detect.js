@@ -7,9 +7,12 @@ const freshMs = 10_000;
 /** What the server said when it was last asked. */
 export let demoIsRunning = false;
 
+/** @type {Promise<boolean> | undefined} The question under way, which the demo's pages share. */
+let asking;
+
 /** Finds out whether the demo's fleet is driving. It asks over a WebSocket, where a refusal is no error in the browser's log. */
 export async function detectDemo() {
-  demoIsRunning = await ask();
+  demoIsRunning = await (asking ??= ask().finally(() => (asking = undefined)));
   return demoIsRunning;
 }
 
