@@ -18,11 +18,11 @@ import (
 const deflateOffer = extensionsHeader + ": permessage-deflate; client_max_window_bits\r\n"
 
 // withDeflate is onBothPaths for clients that offer permessage-deflate.
-func withDeflate(t *testing.T, test func(*testing.T, *site), tweaks ...func(*config.Config)) {
+func withDeflate(t *testing.T, test func(*testing.T, *site)) {
 	onBothPaths(t, func(t *testing.T, s *site) {
 		s.offer = deflateOffer
 		test(t, s)
-	}, tweaks...)
+	})
 }
 
 // deflated returns the payload of a compressed message. It uses another library than the server does.

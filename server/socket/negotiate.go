@@ -37,7 +37,6 @@ func answerOffer(offer string) string {
 	if strings.TrimSpace(parts[0]) != "permessage-deflate" {
 		return ""
 	}
-	answer := deflateAnswer
 	var seen []string
 	for _, parameter := range parts[1:] {
 		name, value, hasValue := strings.Cut(parameter, "=")
@@ -50,14 +49,16 @@ func answerOffer(offer string) string {
 			acceptable = !hasValue || isWindowBits(value)
 		case "server_max_window_bits":
 			acceptable = value == "15"
-			answer += "; server_max_window_bits=15"
 		}
 		if !acceptable || slices.Contains(seen, name) {
 			return ""
 		}
 		seen = append(seen, name)
 	}
-	return answer
+	if slices.Contains(seen, "server_max_window_bits") {
+		return deflateAnswer + "; server_max_window_bits=15"
+	}
+	return deflateAnswer
 }
 
 func isWindowBits(text string) bool {
