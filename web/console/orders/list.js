@@ -50,7 +50,7 @@ export class OrderList {
       label: "Orders",
       columns: this.#columns.list,
       needs: (first, rows) => this.#window.cover(first, rows),
-      open: (/** @type {string} */ subject) => (location.hash = `#/explorer?pattern=${pattern}&subject=${encodeURIComponent(subject).replaceAll("%2F", "/")}`),
+      open: (/** @type {string} */ subject) => (location.hash = `#/explorer?pattern=${pattern}&field=progress&subject=${encodeURIComponent(subject).replaceAll("%2F", "/")}`),
     });
     const header = h("header", {}, this.#filters.element, this.#total, this.#news);
     this.element = h("section", { class: "card orders" }, header, this.#notice, this.#slot.element, this.#table.element, h("footer", {}, this.#code));
