@@ -3,20 +3,19 @@ package view
 import (
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/tidegate/tidegate/internal/push"
 )
 
 // An entry is a row that matches a query, as it was at some moment. It needs no lock.
 type entry struct {
-	key     string // no two rows have the same
+	key     key
 	message *push.Encoded
 	print   uint64 // the message's fingerprint, or zero until that is needed
 	slot    slot
 }
 
-const entryBytes = 40
+const entryBytes = 48
 
 func (e *entry) fingerprint() uint64 {
 	if e.print == 0 {
@@ -26,7 +25,7 @@ func (e *entry) fingerprint() uint64 {
 }
 
 func byKey(a, b entry) int {
-	return strings.Compare(a.key, b.key)
+	return a.key.compare(b.key)
 }
 
 // sortRanks puts in their places the entries that belong from one index up to another, with
@@ -44,7 +43,7 @@ func partition(entries []entry, n int) {
 		entries[pivot], entries[last] = entries[last], entries[pivot]
 		less := 0
 		for i := range last {
-			if entries[i].key < entries[last].key {
+			if entries[i].key.less(entries[last].key) {
 				entries[i], entries[less] = entries[less], entries[i]
 				less++
 			}

@@ -14,8 +14,9 @@ const (
 	minPeriod = 30 * time.Millisecond
 	// maxLag bounds how long a query that owes no result leaves its table alone, which keeps old values in memory meanwhile.
 	maxLag = time.Second
-	// stepTime is about how long a query may keep its payer's turn and its table's lock.
-	stepTime = time.Millisecond
+	// stepTime is about how long a query may keep its payer's turn and its table's lock. It is just
+	// under what Go gives any busy goroutine, so a new query gets an equal share and is seldom stopped with the lock.
+	stepTime = 8 * time.Millisecond
 	// restFactor makes a very large window rest so many times as long as its result took.
 	restFactor = 4
 
@@ -114,13 +115,22 @@ func (q *liveQuery) step() (done bool) {
 		}
 	}
 	if !q.owing {
-		q.restUntil = began.Add(max(q.period, restFactor*time.Since(began)))
+		q.restUntil = restEnd(began, max(q.period, restFactor*time.Since(began)))
 	}
 	if len(demand.windows) == 0 {
 		q.restUntil = time.Time{}
 	}
 	q.account(q.audience.bytes())
 	return true
+}
+
+// restEnd has the queries with the shortest rest wake together, while the changed rows are in the processor's cache.
+func restEnd(began time.Time, rest time.Duration) time.Time {
+	end := began.Add(rest)
+	if rest > minPeriod {
+		return end
+	}
+	return end.Add(end.Round(minPeriod).Sub(end)) // Round alone would drop the monotonic clock
 }
 
 // catchUp is the part of a step that needs the table. It returns the rest, or nil if there is more to do first.

@@ -11,7 +11,7 @@ type matcher struct {
 	table  *table
 	where  *query.Filter
 	fields []*column[query.Field] // for the filter's paths
-	keys   *column[string]
+	keys   *column[key]
 	at     slot // being judged
 }
 
@@ -22,11 +22,11 @@ func newMatcher(t *table, where *query.Filter, order query.Order) *matcher {
 		m.fields = append(m.fields, t.fields.use(string(path), extract, (*query.Field).Size))
 	}
 	var scratch []byte
-	key := func(e *push.Encoded) string {
+	derive := func(e *push.Encoded) key {
 		scratch = order.AppendKey(scratch[:0], e.Document(), e.Time, e.Subject)
-		return string(scratch)
+		return keyOf(scratch)
 	}
-	m.keys = t.keys.use(order.Key(), key, func(key *string) int { return len(*key) })
+	m.keys = t.keys.use(order.Key(), derive, func(k *key) int { return len(k.text) })
 	return m
 }
 
@@ -56,8 +56,11 @@ func (m *matcher) Field(i int) *query.Field {
 	return m.fields[i].get(m.at, &m.table.rows[m.at])
 }
 
-// entry returns the row in a slot that is not free.
+// key returns that of the row in a slot that is not free.
+func (m *matcher) key(at slot) key {
+	return *m.keys.get(at, &m.table.rows[at])
+}
+
 func (m *matcher) entry(at slot) entry {
-	r := &m.table.rows[at]
-	return entry{key: *m.keys.get(at, r), message: r.message, slot: at}
+	return entry{key: m.key(at), message: m.table.rows[at].message, slot: at}
 }

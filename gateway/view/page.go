@@ -69,7 +69,7 @@ func (p *pageRequest) abandon(err error) {
 func (q *PageQuery) choose(matching []entry) Page {
 	later := make([]entry, 0, len(matching))
 	for _, e := range matching {
-		if e.key > q.After {
+		if e.key.text > q.After {
 			later = append(later, e)
 		}
 	}
@@ -78,7 +78,7 @@ func (q *PageQuery) choose(matching []entry) Page {
 	sortRanks(later, from, to)
 	page := Page{More: to < len(later), Total: len(matching)}
 	for _, e := range later[from:to] {
-		page.Rows = append(page.Rows, Row{e.message, e.key})
+		page.Rows = append(page.Rows, Row{e.message, e.key.text})
 	}
 	return page
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"runtime"
 	"slices"
 	"time"
 )
@@ -35,8 +36,8 @@ type ranking struct {
 	scanned   int // the slots from here on have yet to be judged
 	seen      int // its position in the table's log
 
-	least, bound string // a key is in the band if it is at least the one and below the other
-	unbounded    bool   // or the band goes to the end
+	least, bound key  // a key is in the band if it is at least the one and below the other
+	unbounded    bool // or the band goes to the end
 	band         []entry
 	entered      []slot // some may have left again, or be listed twice
 }
@@ -59,6 +60,7 @@ func (r *ranking) catchUp(deadline time.Time) (done bool) {
 	if missing := len(t.rows) - len(r.standings); missing > 0 {
 		r.standings = append(r.standings, make([]standing, missing)...)
 	}
+	r.prefetch(t.log.slots[r.seen-t.log.dropped:])
 	for pace := (pace{deadline: deadline}); pace.allows(); {
 		switch {
 		case r.seen < t.log.end():
@@ -77,13 +79,25 @@ func (r *ranking) catchUp(deadline time.Time) (done bool) {
 	return false
 }
 
+// prefetch reads the standings of some rows that are about to be judged. They are scattered, and
+// in a loop that does nothing else the processor waits for many of them at once.
+func (r *ranking) prefetch(changed []slot) {
+	const most = 2048
+	var sum standing
+	for _, at := range changed[:min(len(changed), most)] {
+		sum += r.standings[at]
+	}
+	runtime.KeepAlive(sum)
+}
+
 func (r *ranking) judge(at slot) {
 	now := unmatched
 	if r.matcher.matches(at) {
-		switch key := r.matcher.entry(at).key; {
-		case key < r.least:
+		k := r.matcher.key(at)
+		switch {
+		case k.less(r.least):
 			now = before
-		case r.unbounded || key < r.bound:
+		case r.unbounded || k.less(r.bound):
 			now = entered
 		default:
 			now = after
@@ -137,7 +151,7 @@ func (r *ranking) matching() []entry {
 func (r *ranking) choose(all []entry, wanted span) {
 	from, to := max(wanted.from-slackRows, 0), min(wanted.to+slackRows, len(all))
 	sortRanks(all, from, min(to+1, len(all))) // with the one that bounds it
-	r.least, r.unbounded, r.entered = "", true, nil
+	r.least, r.unbounded, r.entered = key{}, true, nil
 	r.standAll(all[from:to], inBand)
 	r.cut(all, from, to)
 }

@@ -48,7 +48,7 @@ type table struct {
 	free     []slot
 	log      changeLog
 	fields   columns[query.Field]
-	keys     columns[string]
+	keys     columns[key]
 	holding  holding
 
 	load       uint32 // counts the times that it has read all snapshots
