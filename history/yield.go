@@ -1,6 +1,7 @@
 package history
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -51,6 +52,9 @@ type yieldingFS struct {
 
 func (fs yieldingFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := fs.FS.Create(path, category)
+	if err == nil && (category == "pebble-compaction" || category == "pebble-memtable-flush") {
+		file = &politeFile{File: file}
+	}
 	if err == nil && category == "pebble-compaction" {
 		file = yieldingFile{file, fs.yield}
 	}
@@ -69,6 +73,21 @@ type yieldingFile struct {
 func (f yieldingFile) Write(data []byte) (int, error) {
 	for f.yield.active() {
 		time.Sleep(10 * time.Millisecond)
+	}
+	return f.File.Write(data)
+}
+
+// A politeFile has its writer let other goroutines run about every millisecond. Go would stop it only after ten, and where
+// the processors are all busy, a publish would wait that long at each of its steps.
+type politeFile struct {
+	vfs.File
+	resumed time.Time
+}
+
+func (f *politeFile) Write(data []byte) (int, error) {
+	if time.Since(f.resumed) > time.Millisecond {
+		runtime.Gosched()
+		f.resumed = time.Now()
 	}
 	return f.File.Write(data)
 }

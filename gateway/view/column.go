@@ -18,6 +18,10 @@ type column[T any] struct {
 	cells []cell[T]
 	users int64
 	bytes int64
+
+	// For [matcher.markChanges].
+	bit  fieldSet
+	seen int // its position in the table's log
 }
 
 type cell[T any] struct {
@@ -38,6 +42,11 @@ func (c *column[T]) get(at slot, r *row) *T {
 		c.grow(c.size(&kept.value) - before)
 	}
 	return &kept.value
+}
+
+// filled reports whether the cell of a slot has ever been asked for.
+func (c *column[T]) filled(at slot) bool {
+	return int(at) < len(c.cells) && c.cells[at].version != 0
 }
 
 func (c *column[T]) grow(bytes int) {
@@ -63,6 +72,7 @@ func (c *column[T]) release() {
 type columns[T any] struct {
 	byName map[string]*column[T]
 	bytes  int64
+	added  int // ever
 }
 
 // use returns the column of a name, which it adds if need be.
@@ -72,7 +82,8 @@ func (cs *columns[T]) use(name string, derive func(*push.Encoded) T, size func(*
 		if cs.byName == nil {
 			cs.byName = make(map[string]*column[T])
 		}
-		c = &column[T]{owner: cs, name: name, derive: derive, size: size}
+		c = &column[T]{owner: cs, name: name, derive: derive, size: size, bit: 1 << (cs.added % 31)}
+		cs.added++
 		cs.byName[name] = c
 	}
 	c.users++

@@ -11,15 +11,17 @@ type matcher struct {
 	table  *table
 	where  *query.Filter
 	fields []*column[query.Field] // for the filter's paths
+	reads  fieldSet               // those, and newRow
 	keys   *column[key]
 	at     slot // being judged
 }
 
 func newMatcher(t *table, where *query.Filter, order query.Order) *matcher {
-	m := &matcher{table: t, where: where}
+	m := &matcher{table: t, where: where, reads: newRow}
 	for _, path := range where.Paths() {
 		extract := func(e *push.Encoded) query.Field { return query.Extract(path, e.Document()) }
-		m.fields = append(m.fields, t.fields.use(string(path), extract, (*query.Field).Size))
+		c := t.fields.use(string(path), extract, (*query.Field).Size)
+		m.fields, m.reads = append(m.fields, c), m.reads|c.bit
 	}
 	var scratch []byte
 	derive := func(e *push.Encoded) key {
@@ -44,6 +46,30 @@ func (m *matcher) share() int64 {
 		bytes += c.share()
 	}
 	return bytes
+}
+
+// markChanges notes in the table's log which of the filter's fields each change has touched, unless another query has.
+// Most changes touch none, and then no query need judge the row again. It must be done before matches is called.
+func (m *matcher) markChanges(pace *pace) (done bool) {
+	log := &m.table.log
+	for _, c := range m.fields {
+		if len(c.cells) == 0 {
+			c.seen = log.end()
+		}
+		for c.seen = max(c.seen, log.dropped); c.seen < log.end(); c.seen++ {
+			if !pace.allows() {
+				return false
+			}
+			ch := &log.after(c.seen)[0]
+			if r := &m.table.rows[ch.slot]; r.message != nil && c.filled(ch.slot) {
+				old := c.cells[ch.slot].value
+				if !old.Equal(c.get(ch.slot, r)) {
+					ch.touched |= c.bit
+				}
+			}
+		}
+	}
+	return true
 }
 
 func (m *matcher) matches(at slot) bool {

@@ -60,39 +60,56 @@ func (r *ranking) catchUp(deadline time.Time) (done bool) {
 	if missing := len(t.rows) - len(r.standings); missing > 0 {
 		r.standings = append(r.standings, make([]standing, missing)...)
 	}
-	r.prefetch(t.log.slots[r.seen-t.log.dropped:])
-	for pace := (pace{deadline: deadline}); pace.allows(); {
-		switch {
-		case r.seen < t.log.end():
-			at := t.log.slots[r.seen-t.log.dropped]
-			r.seen++
-			if int(at) < r.scanned {
-				r.judge(at)
-			}
-		case r.scanned < len(t.rows):
-			r.judge(slot(r.scanned))
-			r.scanned++
-		default:
-			return true
-		}
+	pace := &pace{deadline: deadline}
+	if !r.matcher.markChanges(pace) {
+		return false
 	}
-	return false
+	changes := t.log.after(r.seen)
+	r.prefetch(changes)
+	for _, c := range changes {
+		if !r.follow(c, pace) {
+			return false
+		}
+		r.seen++
+	}
+	for ; r.scanned < len(t.rows); r.scanned++ {
+		if !pace.allows() {
+			return false
+		}
+		r.place(slot(r.scanned), r.matcher.matches(slot(r.scanned)))
+	}
+	return true
 }
 
-// prefetch reads the standings of some rows that are about to be judged. They are scattered, and
+// prefetch reads the standings of some rows that have changed. They are scattered, and
 // in a loop that does nothing else the processor waits for many of them at once.
-func (r *ranking) prefetch(changed []slot) {
+func (r *ranking) prefetch(changes []change) {
 	const most = 2048
 	var sum standing
-	for _, at := range changed[:min(len(changed), most)] {
-		sum += r.standings[at]
+	for _, c := range changes[:min(len(changes), most)] {
+		sum += r.standings[c.slot]
 	}
 	runtime.KeepAlive(sum)
 }
 
-func (r *ranking) judge(at slot) {
+// follow takes in a change, and reports false if there was no time for that.
+func (r *ranking) follow(c change, pace *pace) bool {
+	touched := c.touched&r.matcher.reads != 0
+	switch {
+	case int(c.slot) >= r.scanned, !touched && r.standings[c.slot] == unmatched:
+	case !pace.allows():
+		return false
+	case touched:
+		r.place(c.slot, r.matcher.matches(c.slot))
+	default:
+		r.place(c.slot, r.matcher.table.rows[c.slot].message != nil)
+	}
+	return true
+}
+
+func (r *ranking) place(at slot, matches bool) {
 	now := unmatched
-	if r.matcher.matches(at) {
+	if matches {
 		k := r.matcher.key(at)
 		switch {
 		case k.less(r.least):

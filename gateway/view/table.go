@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +17,7 @@ import (
 
 const (
 	tableBytes = 1 << 10
-	rowBytes   = 72 // with its place in the map and the log
+	rowBytes   = 80 // with its place in the map and the log
 
 	never = math.MaxInt64
 )
@@ -131,15 +130,16 @@ func (t *table) set(m *push.Encoded) {
 	default:
 		at, t.rows = slot(len(t.rows)), append(t.rows, row{})
 	}
+	c := change{slot: at}
 	if !known {
-		t.slots[m.Subject] = at
+		t.slots[m.Subject], c.touched = at, newRow
 	}
 	r := &t.rows[at]
 	r.load = t.load
 	if r.message != m {
 		r.message, r.expiresAt, r.version = m, cmp.Or(m.ExpiresAt, never), r.version+1
 		t.nextExpiry = min(t.nextExpiry, r.expiresAt)
-		t.log.add(at, len(t.rows))
+		t.log.add(c, len(t.rows))
 	}
 }
 
@@ -148,7 +148,7 @@ func (t *table) remove(at slot) {
 	delete(t.slots, r.message.Subject)
 	r.message = nil
 	t.free = append(t.free, at)
-	t.log.add(at, len(t.rows))
+	t.log.add(change{slot: at}, len(t.rows))
 }
 
 func (t *table) removeIf(gone func(*row) bool) {
@@ -176,24 +176,4 @@ func (t *table) expire() {
 		return r.expiresAt <= now
 	})
 	t.nextExpiry = max(next, now+int64(len(t.rows)/rowsPerMS))
-}
-
-// A changeLog lists the slots that have changed lately. Each query keeps its own position in it.
-type changeLog struct {
-	slots   []slot
-	dropped int // how many came before those
-}
-
-// add keeps no more than there are rows, since to look at all of those is then as quick.
-func (l *changeLog) add(at slot, rows int) {
-	const least = 256
-	if len(l.slots) > max(rows, least) {
-		half := len(l.slots) / 2
-		l.slots, l.dropped = slices.Delete(l.slots, 0, half), l.dropped+half
-	}
-	l.slots = append(l.slots, at)
-}
-
-func (l *changeLog) end() int {
-	return l.dropped + len(l.slots)
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -44,6 +45,11 @@ const maxBufferBytes = 64 << 10
 // Size returns the bytes that f holds beyond the struct.
 func (f *Field) Size() int {
 	return cap(f.list)
+}
+
+// Equal reports whether f and other hold the same values.
+func (f *Field) Equal(other *Field) bool {
+	return f.short == other.short && f.n == other.n && bytes.Equal(f.list, other.list)
 }
 
 func cutKey(list []byte) (key, rest []byte) {
