@@ -41,7 +41,7 @@ func (r *Reader) walkSnapshots(ctx context.Context, payer fair.Payer, q wire.Sna
 	}
 	page.Messages = list.messages
 	if list.more {
-		page.NextPage = wire.PageAfter(list.messages[len(list.messages)-1].Subject)
+		page.NextPage = q.PageAfter(string(list.messages[len(list.messages)-1].Subject))
 	}
 	return page, nil
 }
@@ -64,7 +64,7 @@ func (r *Reader) rankSnapshots(ctx context.Context, payer fair.Payer, q wire.Sna
 	}
 	page.Messages, page.Total = list.messages, &found.Total
 	if list.more || found.More {
-		page.NextPage = wire.PageAfter(last)
+		page.NextPage = q.PageAfter(last)
 	}
 	return page, nil
 }

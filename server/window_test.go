@@ -87,7 +87,9 @@ func TestSnapshotQueryPagesOnFromTheLastRow(t *testing.T) {
 		if page.NextPage == "" {
 			break
 		}
-		wantRefusal(t, n.Do(http.MethodGet, "/v1/snapshot/orders/*?page="+page.NextPage, nil), 400, "bad_request", "another order")
+		for _, order := range []string{"", "total"} {
+			wantRefusal(t, n.Do(http.MethodGet, "/v1/snapshot/orders/*?order_by="+order+"&page="+page.NextPage, nil), 400, "bad_request", "another order")
+		}
 		n.Delete(page.Messages[0].Subject) // it must not shift the rows that follow
 	}
 	if want := "/orders/3 /orders/1 of 6 /orders/4 /orders/5 of 5 /orders/6 of 4"; strings.Join(got, " ") != want {
@@ -140,6 +142,7 @@ func TestMisusedOptionsOfViewsAreNamed(t *testing.T) {
 		`"order_by":[1]`:                                    "give a string",
 		`"order_by":{"total":-1}`:                           `such as ["-total"`,
 		`"order_by":["$size"]`:                              "$size",
+		`"order_by":["total desc"]`:                         "-total for descending",
 		`"limit":5,"last":5`:                                "no replay",
 		`"limit":5,"have_rows":"abc"`:                       "16 hexadecimal digits",
 		`"delta":true,"snapshot":"none"`:                    "build on the snapshots",

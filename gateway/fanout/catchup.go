@@ -146,9 +146,7 @@ func (c *catchUp) sendSnapshot(v *snapshot.Version, out *push.Buffer) {
 		return
 	}
 	c.sub.frames.emit(out, push.Snapshot, &v.Encoded)
-	if c.sub.conflation != nil {
-		c.sub.conflation.sent = true
-	}
+	c.sub.conflation.noteSent()
 }
 
 // end says synced if the reader is current, and otherwise goes on to a later head.

@@ -43,6 +43,9 @@ func (s *Subscription) drainRound(out *push.Buffer) push.Status {
 		}
 	}
 	status := s.follow(out, c.round.through)
+	if status == push.Idle && c.sent && s.frames.patched {
+		out.Notice(push.Notice{Op: "round", ID: s.frames.id})
+	}
 	if status == push.Idle && !c.endRound(c.round.through) && s.place.next != nil {
 		return push.Ready
 	}
@@ -59,6 +62,13 @@ func (f *feed) joinRound(own round, position uint64) round {
 		f.round = new(own)
 	}
 	return *f.round
+}
+
+// noteSent has the round under way end in a rest. A nil conflation has no rounds.
+func (c *conflation) noteSent() {
+	if c != nil {
+		c.sent = true
+	}
 }
 
 // endRound starts the rest, if the round sent anything, and reports whether it did.

@@ -123,13 +123,14 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 		case l.item.Expired():
 			if l.item.retained {
 				s.frames.retract(&l.item.Encoded, out)
+				s.conflation.noteSent()
 			}
 		case s.conflation == nil:
 			steps += s.update(l.item, l.position-1, out)
 			s.frames.told = max(s.frames.told, l.item.Seq)
 		case l.item.Superseded == 0 || l.item.Superseded > through:
 			steps += s.update(l.item, s.conflation.from, out)
-			s.conflation.sent = true
+			s.conflation.noteSent()
 		}
 		s.place.pass(l)
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 // An audience is the readers of a live query: the viewers of its windows, and the requests that wait for a page.
+// It does not point to the query, since a session may keep a viewer that has ended for as long as it likes.
 type audience struct {
 	joined chan struct{} // has a token if a reader has come since the query last looked
-	slow   bool          // it asked for results more rarely than it could have them
 
 	mu       sync.Mutex // also guards its windows and viewers
 	windows  map[windowKey]*window
@@ -20,27 +20,35 @@ type audience struct {
 	readers  map[fair.Payer]int
 	charged  fair.Payer // one of them, or the last
 	lastRead time.Time
-	joins    uint64 // counts the viewers that have come
+	joins    uint64  // counts the viewers that have come
+	holding  holding // of the windows
 }
 
-func (a *audience) init(period time.Duration) {
-	a.joined, a.slow = make(chan struct{}, 1), period > minPeriod
-	a.windows, a.pages, a.readers = make(map[windowKey]*window), make(map[*pageRequest]struct{}), make(map[fair.Payer]int)
+func newAudience(b *budget) *audience {
+	return &audience{
+		joined: make(chan struct{}, 1), holding: holding{budget: b},
+		windows: make(map[windowKey]*window), pages: make(map[*pageRequest]struct{}), readers: make(map[fair.Payer]int),
+	}
 }
 
-// addViewer has v wait for a result that is no older than this moment, unless that could take long.
-func (a *audience) addViewer(v *Viewer, key windowKey) {
+// addViewer has v wait for a result that is no older than this moment, unless there is no room for its window.
+func (a *audience) addViewer(v *Viewer, key windowKey) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w := a.windows[key]
 	if w == nil {
-		w = &window{windowKey: key, viewers: make(map[*Viewer]struct{})}
+		if len(a.windows) == maxSharedWindows {
+			return false
+		}
+		w = &window{windowKey: key, viewers: make(map[*Viewer]struct{}), seen: -1}
 		a.windows[key] = w
 	}
 	a.joins++
-	v.audience, v.window, v.number, v.admitted = a, w, a.joins, a.slow && w.latest != nil
+	v.audience, v.window, v.number = a, w, a.joins
 	w.viewers[v] = struct{}{}
+	w.lastJoin.Store(a.joins)
 	a.enter(v.payer)
+	return true
 }
 
 // removeViewer ends v with an error, or without a word if that is nil. The caller holds mu.
@@ -50,18 +58,11 @@ func (a *audience) removeViewer(v *Viewer, err error) {
 	if len(w.viewers) == 0 {
 		delete(a.windows, w.windowKey)
 	}
-	v.window, v.has, v.step, v.err = nil, nil, nil, err
+	v.window, v.target, v.has, v.step, v.err = nil, nil, nil, nil, err
 	a.leave(v.payer)
 	if err != nil {
 		v.waker.Wake()
 	}
-}
-
-func (a *audience) addPage(p *pageRequest) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	p.audience, a.pages[p] = a, struct{}{}
-	a.enter(p.payer)
 }
 
 // answer gives the requests that still wait all the rows that match.
@@ -130,21 +131,27 @@ func (a *audience) payer() fair.Payer {
 	return a.charged
 }
 
-func (a *audience) payers() []fair.Payer {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Collect(maps.Keys(a.readers))
-}
-
 // choosePayer charges the least of the payers from now on.
 func (a *audience) choosePayer(compare func(a, b fair.Payer) int) {
-	payers := a.payers()
-	if len(payers) > 0 {
-		least := slices.MinFunc(payers, compare)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.charged = least
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.readers) > 0 {
+		a.charged = slices.MinFunc(slices.Collect(maps.Keys(a.readers)), compare)
 	}
+}
+
+// divide returns the memory that each payer answers for: an even part of what is common, and of each window that it sees.
+func (a *audience) divide(common int64) map[fair.Payer]int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	shares := make(map[fair.Payer]int64, len(a.readers))
+	for payer := range a.readers {
+		shares[payer] = common / int64(len(a.readers))
+	}
+	for _, w := range a.windows {
+		w.eachShare(func(v *Viewer, bytes int64) { shares[v.payer] += bytes })
+	}
+	return shares
 }
 
 // A demand is what an audience wanted at one moment.
@@ -158,6 +165,10 @@ func (a *audience) demand() demand {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return demand{slices.Collect(maps.Values(a.windows)), slices.Collect(maps.Keys(a.pages)), a.joins}
+}
+
+func (d *demand) empty() bool {
+	return len(d.windows) == 0 && len(d.pages) == 0
 }
 
 // ranks returns those that its windows need, of so many.
@@ -175,30 +186,32 @@ func (d *demand) ranks(total int) (all span) {
 	return all
 }
 
-// show gives a window its next result, which may be its last again, and lets in the viewers who came in time for it.
-func (a *audience) show(w *window, next *result, joins uint64) {
+// show has the viewers of a window go to a result, or with nil ends them. Only those who have
+// joined through a number, and have no result yet, get one that is not the window's latest.
+func (a *audience) show(w *window, r *result, latest bool, joins uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	changed := next != nil && w.advance(next)
+	if r != nil && latest {
+		w.advance(r)
+	}
 	for v := range w.viewers {
 		switch {
-		case next == nil:
+		case r == nil:
 			a.removeViewer(v, errTooManyRows)
-		case !v.admitted && (v.number <= joins || a.slow):
-			v.admitted = true
-			v.waker.Wake()
-		case changed && v.admitted:
+		case v.target == nil && v.number <= joins, v.target != nil && v.target != r && latest:
+			v.target = r
 			v.waker.Wake()
 		}
 	}
 }
 
-// bytes returns what the windows keep in memory, and their viewers who are slow to take them.
-func (a *audience) bytes() (bytes int64) {
+// account reports to the budget what the windows keep in memory, and their viewers who are slow to take them.
+func (a *audience) account() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	var all int64
 	for _, w := range a.windows {
-		bytes += w.bytes(a.slow)
+		w.eachShare(func(_ *Viewer, bytes int64) { all += bytes })
 	}
-	return bytes
+	a.holding.set(all)
 }

@@ -60,16 +60,34 @@ type billItem struct {
 	bytes int64
 }
 
-// bills divides the memory of each query evenly among the payers that read it.
+// weights returns the memory of each query apart from its windows, with its part of its table's.
+func (vs *Views) weights() map[*liveQuery]int64 {
+	byTable := make(map[*table][]*liveQuery)
+	for _, q := range vs.all() {
+		byTable[q.table] = append(byTable[q.table], q)
+	}
+	weights := make(map[*liveQuery]int64)
+	for t, queries := range byTable {
+		t.mu.Lock()
+		for _, q := range queries {
+			weights[q] = q.ownBytes.Load() + t.ownBytes()/int64(len(queries))
+			if m := q.ranking.matcher; m != nil {
+				weights[q] += m.share()
+			}
+		}
+		t.mu.Unlock()
+	}
+	return weights
+}
+
 func (vs *Views) bills() map[fair.Payer]*bill {
 	bills := make(map[fair.Payer]*bill)
-	for _, q := range vs.all() {
-		payers := q.audience.payers()
-		for _, payer := range payers {
+	for q, weight := range vs.weights() {
+		for payer, share := range q.audience.divide(weight) {
 			if bills[payer] == nil {
 				bills[payer] = &bill{payer: payer}
 			}
-			b, share := bills[payer], q.weight.Load()/int64(len(payers))
+			b := bills[payer]
 			b.bytes, b.items = b.bytes+share, append(b.items, billItem{q, share})
 		}
 	}
@@ -98,6 +116,9 @@ func (vs *Views) chargeLightest() {
 func (vs *Views) makeRoom() {
 	for !vs.budget.fits() {
 		vs.dropUnread(time.Now())
+		for _, q := range vs.all() {
+			q.audience.account() // viewers may have left since its last step
+		}
 		bills := slices.Collect(maps.Values(vs.bills()))
 		if len(bills) == 0 {
 			return
@@ -109,6 +130,7 @@ func (vs *Views) makeRoom() {
 				return
 			}
 			item.query.audience.dismiss(errNoRoom, func(payer fair.Payer) bool { return payer == b.payer })
+			item.query.audience.account()
 			vs.dropIfUnread(item.query, time.Now())
 		}
 	}

@@ -38,3 +38,14 @@ func (l *changeLog) end() int {
 func (l *changeLog) after(position int) []change {
 	return l.changes[position-l.dropped:]
 }
+
+// A slotFilter is a set of slots that may claim too many. It is small enough to stay in the processor's cache.
+type slotFilter [8]uint64
+
+func (f *slotFilter) add(at slot) {
+	f[at/64%8] |= 1 << (at % 64)
+}
+
+func (f *slotFilter) mayHave(at slot) bool {
+	return f[at/64%8]&(1<<(at%64)) != 0
+}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -26,11 +27,12 @@ const (
 // A liveQuery is the goroutine that keeps one ranking current, and gives its audience the results.
 type liveQuery struct {
 	spec
+	key       queryKey
 	table     *table
 	scheduler Scheduler
-	audience  audience
+	audience  *audience
 	baseBytes int64        // with no row and no reader
-	weight    atomic.Int64 // its memory, with its part of the table's
+	ownBytes  atomic.Int64 // without its windows and its table
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -38,18 +40,18 @@ type liveQuery struct {
 	// Its goroutine only.
 	ranking    ranking
 	holding    holding
-	tableShare int64
-	restUntil  time.Time // no window gets another result before then
-	owing      bool      // some have been passed over for that reason
+	restUntil  time.Time // no window wants another result before then
+	dueAt      time.Time // when a window that was passed over has rested; zero if none was
 	nextExpiry int64     // of the table
 }
 
-func startQuery(s spec, t *table, scheduler Scheduler, b *budget) *liveQuery {
+func startQuery(key queryKey, s spec, t *table, scheduler Scheduler, b *budget) *liveQuery {
 	ctx, cancel := context.WithCancel(context.Background())
-	q := &liveQuery{spec: s, table: t, scheduler: scheduler, holding: holding{budget: b}, cancel: cancel, done: make(chan struct{})}
+	q := &liveQuery{
+		spec: s, key: key, table: t, audience: newAudience(b), scheduler: scheduler, holding: holding{budget: b}, cancel: cancel, done: make(chan struct{}),
+	}
 	q.baseBytes = int64(queryBytes + s.where.Size() + s.patterns.IndexSize())
-	q.audience.init(s.period)
-	q.account(0)
+	q.account()
 	go q.run(ctx)
 	return q
 }
@@ -76,23 +78,27 @@ func (q *liveQuery) run(ctx context.Context) {
 
 func (q *liveQuery) release() {
 	q.holding.set(0)
+	q.audience.account()
 	q.table.mu.Lock()
 	defer q.table.mu.Unlock()
 	if q.ranking.matcher != nil {
 		q.ranking.matcher.release()
+		q.ranking.matcher = nil
 	}
 	q.table.account()
 }
 
 // round brings the audience up to date in short steps, each in a turn of its payer.
 func (q *liveQuery) round(ctx context.Context) {
-	for done := false; !done && ctx.Err() == nil; {
+	for done, yielded := false, time.Now(); !done && ctx.Err() == nil; {
 		_ = q.scheduler.Scan(ctx, q.audience.payer(), func() error { // it fails only when ctx ends
 			done = q.step()
+			q.account()
 			return nil
 		})
-		if !done {
+		if !done && time.Since(yielded) >= stepTime {
 			runtime.Gosched()
+			yielded = time.Now()
 		}
 	}
 }
@@ -100,28 +106,40 @@ func (q *liveQuery) round(ctx context.Context) {
 // step reports whether it has reached the latest commit, and so has served the audience.
 func (q *liveQuery) step() (done bool) {
 	demand := q.audience.demand()
-	finish := q.catchUp(&demand)
-	if finish == nil {
-		q.account(q.audience.bytes())
+	rest, done := q.catchUp(&demand)
+	rest()
+	if !done {
 		return false
 	}
-	finish()
-
-	began := time.Now()
-	q.owing = began.Before(q.restUntil)
+	now := time.Now()
+	q.dueAt, q.restUntil = time.Time{}, now.Add(maxLag)
 	for _, w := range demand.windows {
-		if !q.owing || w.latest == nil {
-			q.audience.show(w, w.next(&q.ranking), demand.joins)
+		q.serve(w, now, demand.joins)
+		if w.restUntil.Before(q.restUntil) {
+			q.restUntil = w.restUntil
 		}
 	}
-	if !q.owing {
-		q.restUntil = restEnd(began, max(q.period, restFactor*time.Since(began)))
-	}
-	if len(demand.windows) == 0 {
-		q.restUntil = time.Time{}
-	}
-	q.account(q.audience.bytes())
 	return true
+}
+
+// serve gives a window its next result. While it rests, only viewers who have just joined get one.
+func (q *liveQuery) serve(w *window, now time.Time, joins uint64) {
+	changed, newcomers := w.seen != q.ranking.seen, w.lastJoin.Load() > w.served
+	w.served = joins
+	if changed && !now.Before(w.restUntil) {
+		began := time.Now()
+		next := w.next(&q.ranking)
+		w.link(next)
+		q.audience.show(w, next, true, joins)
+		w.seen, w.restUntil = q.ranking.seen, restEnd(now, max(w.period, restFactor*time.Since(began)))
+		return
+	}
+	if newcomers {
+		q.audience.show(w, w.next(&q.ranking), false, joins)
+	}
+	if changed && (q.dueAt.IsZero() || w.restUntil.Before(q.dueAt)) {
+		q.dueAt = w.restUntil
+	}
 }
 
 // restEnd has the queries with the shortest rest wake together, while the changed rows are in the processor's cache.
@@ -133,39 +151,40 @@ func restEnd(began time.Time, rest time.Duration) time.Time {
 	return end.Add(end.Round(minPeriod).Sub(end)) // Round alone would drop the monotonic clock
 }
 
-// catchUp is the part of a step that needs the table. It returns the rest, or nil if there is more to do first.
-func (q *liveQuery) catchUp(d *demand) (finish func()) {
+// catchUp is the part of a step that needs the table. It returns what is to be done without that, and whether the ranking is then current.
+func (q *liveQuery) catchUp(d *demand) (rest func(), done bool) {
 	t, r := q.table, &q.ranking
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer t.account()
 	if r.matcher == nil {
 		r.matcher = newMatcher(t, q.where, q.order)
 	}
-	current := t.advance() && r.catchUp(time.Now().Add(stepTime))
-	q.tableShare, q.nextExpiry = r.matcher.share(), t.nextExpiry
-	if !current {
-		return nil
+	defer func() {
+		t.account()
+		q.nextExpiry = t.nextExpiry
+	}()
+	if d.empty() { // it only lets go of old values
+		return func() {}, t.loading || t.advance()
+	}
+	if !t.advance() || !r.catchUp(time.Now().Add(stepTime)) {
+		return r.judgeCostly, false
 	}
 	if len(d.pages) > 0 {
 		q.audience.answer(d.pages, r.matching())
 	}
-	return r.prepare(d.ranks(r.total()))
+	return r.prepare(d.ranks(r.total())), true
 }
 
-func (q *liveQuery) account(audienceBytes int64) {
-	own := q.baseBytes + q.ranking.bytes() + audienceBytes
-	q.weight.Store(own + q.tableShare)
+func (q *liveQuery) account() {
+	own := q.baseBytes + q.ranking.bytes()
+	q.ownBytes.Store(own)
 	q.holding.set(own)
+	q.audience.account()
 }
 
 // wait rests, and then returns once there is something to do. A reader who joins need not wait for either.
 func (q *liveQuery) wait(ctx context.Context, changed <-chan struct{}) {
-	rest := maxLag
-	if !q.restUntil.IsZero() {
-		rest = min(time.Until(q.restUntil), maxLag)
-	}
-	timer := time.NewTimer(rest)
+	timer := time.NewTimer(time.Until(q.restUntil))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
@@ -173,16 +192,23 @@ func (q *liveQuery) wait(ctx context.Context, changed <-chan struct{}) {
 		return
 	case <-ctx.Done():
 	}
-	if q.owing {
-		return
-	}
-	if q.nextExpiry != never {
-		timer.Reset(min(clock.Until(time.UnixMilli(q.nextExpiry)), maxLag)) // the clock may be set meanwhile
-	}
+	timer.Reset(q.untilDue())
 	select {
 	case <-changed:
 	case <-timer.C:
 	case <-q.audience.joined:
 	case <-ctx.Done():
 	}
+}
+
+// untilDue returns how long the query may sleep if nothing is published.
+func (q *liveQuery) untilDue() time.Duration {
+	sleep := time.Duration(math.MaxInt64)
+	if q.nextExpiry != never {
+		sleep = min(clock.Until(time.UnixMilli(q.nextExpiry)), maxLag) // the clock may be set meanwhile
+	}
+	if !q.dueAt.IsZero() {
+		sleep = min(sleep, time.Until(q.dueAt))
+	}
+	return sleep
 }

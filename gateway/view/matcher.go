@@ -14,6 +14,7 @@ type matcher struct {
 	reads  fieldSet               // those, and newRow
 	keys   *column[key]
 	at     slot // being judged
+	budget int  // for that: the bytes that its conditions may still read
 }
 
 func newMatcher(t *table, where *query.Filter, order query.Order) *matcher {
@@ -39,9 +40,9 @@ func (m *matcher) release() {
 	m.keys.release()
 }
 
-// share returns its part of the table's memory.
+// share returns its part of the columns' memory.
 func (m *matcher) share() int64 {
-	bytes := m.table.ownBytes()/int64(max(m.table.queries.Load(), 1)) + m.keys.share()
+	bytes := m.keys.share()
 	for _, c := range m.fields {
 		bytes += c.share()
 	}
@@ -72,14 +73,46 @@ func (m *matcher) markChanges(pace *pace) (done bool) {
 	return true
 }
 
-func (m *matcher) matches(at slot) bool {
-	m.at = at
-	return m.table.rows[at].message != nil && m.where.Match(m)
+// maxRowWork is how many bytes of a row's fields may be compared under the table's lock.
+const maxRowWork = 64 << 10
+
+// matches judges a row, unless that would take too long.
+func (m *matcher) matches(at slot) (matches, judged bool) {
+	m.at, m.budget = at, maxRowWork
+	matches = m.table.rows[at].message != nil && m.where.Match(m)
+	return matches, m.budget >= 0
+}
+
+var missing query.Field
+
+// Field implements [query.Row]. Past the budget, the verdict no longer counts.
+func (m *matcher) Field(i int) *query.Field {
+	f := m.fields[i].get(m.at, &m.table.rows[m.at])
+	m.budget -= f.Size()
+	if m.budget < 0 {
+		return &missing
+	}
+	return f
+}
+
+// A costlyRow is a copy of a row's fields, to be judged without the table's lock.
+type costlyRow struct {
+	slot    slot
+	fields  []query.Field
+	matches bool
+}
+
+func (m *matcher) copyRow(at slot) *costlyRow {
+	row := &costlyRow{slot: at}
+	for _, c := range m.fields {
+		row.fields = append(row.fields, *c.get(at, &m.table.rows[at]))
+	}
+	return row
 }
 
 // Field implements [query.Row].
-func (m *matcher) Field(i int) *query.Field {
-	return m.fields[i].get(m.at, &m.table.rows[m.at])
+func (r *costlyRow) Field(i int) *query.Field {
+	return &r.fields[i]
 }
 
 // key returns that of the row in a slot that is not free.

@@ -10,7 +10,7 @@ type pace struct {
 }
 
 func (p *pace) allows() bool {
-	const maxStride, quick = 32, 50 * time.Microsecond
+	const maxStride, quick = 16, 50 * time.Microsecond
 	p.left--
 	if p.left > 0 {
 		return true

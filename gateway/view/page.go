@@ -44,7 +44,7 @@ type pageRequest struct {
 // The query is kept for a while, so the next page does not read all the snapshots again.
 func (vs *Views) Page(ctx context.Context, payer fair.Payer, q PageQuery) (page Page, err error) {
 	request := &pageRequest{payer: payer, answered: make(chan struct{})}
-	err = vs.join(spec{patterns: q.Patterns, where: q.Where, order: q.Order, period: minPeriod}, payer, func(a *audience) { a.addPage(request) })
+	err = vs.join(spec{q.Patterns, q.Where, q.Order}, windowKey{}, payer, request.await)
 	if err != nil {
 		return page, err
 	}
@@ -58,6 +58,14 @@ func (vs *Views) Page(ctx context.Context, payer fair.Payer, q PageQuery) (page 
 		return nil
 	})
 	return page, err
+}
+
+func (p *pageRequest) await(a *audience) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p.audience, a.pages[p] = a, struct{}{}
+	a.enter(p.payer)
+	return true
 }
 
 func (p *pageRequest) abandon(err error) {

@@ -118,11 +118,15 @@ type watcher struct {
 	moment                  int
 }
 
-func (s *shop) watch(before *watcher) *watcher {
+// watch replaces one watcher by another, which half of the time joins the window of a third.
+func (s *shop) watch(before, other *watcher) *watcher {
 	w := &watcher{question: s.random.IntN(len(questions)), moment: len(s.moments) - 1}
 	w.offset, w.limit = []int{0, 0, 7, s.random.IntN(len(s.orders))}[s.random.IntN(4)], []int{0, 1, 20, 20}[s.random.IntN(4)]
 	if w.question == len(questions)-1 {
 		w.limit = push.NoLimit
+	}
+	if other != nil && s.random.IntN(2) == 0 {
+		w.question, w.offset, w.limit = other.question, other.offset, other.limit
 	}
 	var held []testkit.Frame
 	if before != nil {
@@ -186,7 +190,7 @@ func watchAtRandom(t *testing.T, seed uint64) {
 	s.change(2 * rows)
 	watchers := make([]*watcher, 8)
 	for i := range watchers {
-		watchers[i] = s.watch(nil)
+		watchers[i] = s.watch(nil, nil)
 	}
 	for range 150 {
 		switch n, i := random.IntN(100), random.IntN(len(watchers)); {
@@ -195,7 +199,7 @@ func watchAtRandom(t *testing.T, seed uint64) {
 		case n < 36:
 			s.change(rows / 3)
 		case n < 44:
-			watchers[i] = s.watch(watchers[i])
+			watchers[i] = s.watch(watchers[i], watchers[random.IntN(len(watchers))])
 		case n < 46:
 			s.checkPages(random.IntN(len(questions)))
 		default:
@@ -207,7 +211,7 @@ func watchAtRandom(t *testing.T, seed uint64) {
 			}
 		}
 	}
-	s.pass(25)
+	s.pass(30)
 	for _, w := range watchers {
 		if w.readAll(); !w.shows(s.moments[len(s.moments)-1]) {
 			t.Fatalf("question %d at %d has settled on %v of %d", w.question, w.offset, w.rows, w.total)

@@ -36,8 +36,8 @@ type row struct {
 type table struct {
 	hub       *fanout.Hub
 	patterns  subject.Set
-	baseBytes int64 // without any row
-	queries   atomic.Int32
+	baseBytes int64                         // without any row
+	queries   int                           // guarded by the views
 	changed   atomic.Pointer[chan struct{}] // closed and replaced at a change
 
 	mu       sync.Mutex // guards the rest, for one step of one query

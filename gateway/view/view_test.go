@@ -210,7 +210,7 @@ func TestViewerIsSentOnlyWhatItLacks(t *testing.T) {
 		c.wantRows(t, 50, 49, 48, 47)
 
 		n.publish(value(47, `{"n":49.5,"note":"long enough to be worth a patch"}`), value(10, `{"n":11}`))
-		pass(minPeriod)
+		pass(2 * minPeriod)
 		c.wantRows(t, 50, 47, 49, 48)
 		n.publish(value(10, `{"n":12}`))
 		pass(minPeriod)
@@ -227,16 +227,24 @@ func TestViewerIsSentOnlyWhatItLacks(t *testing.T) {
 	})
 }
 
-func TestNewViewerOfABusyWindowSeesWhatWasPublishedBeforeItCame(t *testing.T) {
+func TestNewViewerOfARestingWindowGetsTheCurrentRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, 1<<20, 1<<30)
 		n.fill(2)
-		n.open(windowOf(`{}`, 0, 5, "n")).wantRows(t, 2, 0, 1)
+		want := windowOf(`{}`, 0, 5, "n")
+		want.Conflate = time.Minute
+		early := n.open(want)
+		early.wantRows(t, 2, 0, 1)
 		n.publish(value(2, `{"n":2}`))
-		late := n.open(windowOf(`{}`, 0, 5, "n")).readAll()
-		pass(minPeriod)
-		if late.wantRows(t, 3, 0, 1, 2); late.results != 1 {
-			t.Errorf("got %d results, want only the current one", late.results)
+		late := n.open(want)
+		late.wantRows(t, 3, 0, 1, 2)
+
+		n.publish(journal.Item{Message: message.Message{Subject: "/rows/2", Deleted: true, Retained: true}})
+		pass(time.Minute)
+		early.wantRows(t, 2, 0, 1)
+		late.wantRows(t, 2, 0, 1)
+		if early.results != 1 || late.results != 2 {
+			t.Errorf("got %d and %d results, want 1 and 2", early.results, late.results)
 		}
 	})
 }

@@ -20,13 +20,13 @@ type Viewer struct {
 	number   uint64 // among those who have joined that
 
 	// Guarded by the audience.
-	window   *window // nil once it has ended
-	err      error   // why, until the subscriber has been told
-	admitted bool    // the window's latest result is recent enough to be its first
-	begun    bool    // it has sent that
-	has      *outline
-	step     *step // under way
-	sent     int   // of its messages
+	window *window // nil once it has ended
+	err    error   // why, until the subscriber has been told
+	target *result // the window's latest or, for a newcomer, a later one; nil until there is one that is recent enough
+	begun  bool    // it has sent a result
+	has    *outline
+	step   *step // under way
+	sent   int   // of its messages
 }
 
 // Allows returns an error unless the caller's grant covers v.
@@ -67,7 +67,7 @@ func (v *Viewer) Drain(out *push.Buffer) push.Status {
 		return push.Idle
 	}
 	if v.step == nil {
-		v.step = v.window.stepFrom(v.has)
+		v.step = v.window.stepFor(v)
 	}
 	if v.step == nil {
 		return push.NeedsFetch
@@ -80,7 +80,7 @@ func (v *Viewer) Drain(out *push.Buffer) push.Status {
 }
 
 func (v *Viewer) owed() bool {
-	return v.window != nil && v.admitted && v.has != v.window.latest.outline
+	return v.target != nil && (v.step != nil || v.has != v.target.outline)
 }
 
 func (v *Viewer) send(out *push.Buffer) {
@@ -106,9 +106,9 @@ func (v *Viewer) Fetch(*push.Buffer) error {
 	if !v.owed() {
 		return nil
 	}
-	has, latest := v.has, v.window.latest
+	has, target := v.has, v.target
 	mu.Unlock()
-	s := stepBetween(has, latest)
+	s := stepBetween(has, target)
 	mu.Lock()
 	if v.window != nil {
 		v.step = s

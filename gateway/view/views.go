@@ -44,26 +44,37 @@ type Views struct {
 	stopped bool
 }
 
-// A spec is all that decides what a live query does.
+// A spec is a query, without a window.
 type spec struct {
 	patterns subject.Set
 	where    *query.Filter
 	order    query.Order
-	region   int           // the offsets that it serves, in units of regionRows
-	period   time.Duration // the least time between results
 }
-
-// regionRows keeps windows that are far apart in different queries, or one would sort all that lies between them.
-const regionRows = 4096
 
 type queryKey struct {
 	patterns, where, order string
-	region                 int
-	period                 time.Duration
+	offsets                span      // of the windows that it serves
+	only                   windowKey // or its one window
 }
 
-func (s spec) key() queryKey {
-	return queryKey{s.patterns.Key(), s.where.Key(), s.order.Key(), s.region, s.period}
+// regions are the widths of the offsets that one query may serve. Were its windows far apart, it would have to sort all between them.
+var regions = []int{4096, 256, 16}
+
+// The windows of a query are all served in the turns of one payer, so another must not be able to add much to that.
+const maxSharedWindows, maxSharedRows = 64, 256
+
+// keys returns the queries that could serve a window, from the most widely shared to one of its own.
+func (s spec) keys(w windowKey) (keys []queryKey) {
+	key := queryKey{patterns: s.patterns.Key(), where: s.where.Key(), order: s.order.Key()}
+	if w.limit != push.NoLimit && w.limit <= maxSharedRows {
+		for _, width := range regions {
+			from := w.offset / width * width
+			key.offsets = span{from, from + width}
+			keys = append(keys, key)
+		}
+	}
+	key.offsets, key.only = span{}, w
+	return append(keys, key)
 }
 
 // New returns the views of a hub, which may take so many bytes of memory while [Views.Run] runs.
@@ -76,46 +87,45 @@ func New(hub *fanout.Hub, counters *fanout.Counters, scheduler Scheduler, maxByt
 
 // Open starts a subscription to a window and adds its first frame to out. Its results follow when they are ready.
 func (vs *Views) Open(id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (*Viewer, error) {
-	v := &Viewer{id: id, payer: want.Payer, waker: waker, counters: vs.counters}
+	v := &Viewer{id: id, patterns: want.Patterns, payer: want.Payer, waker: waker, counters: vs.counters}
 	if len(want.Window.Have) > 0 {
 		v.has = &outline{prints: want.Window.Have}
 	}
-	s := spec{want.Patterns, want.Where, want.Window.Order, want.Window.Offset / regionRows, max(want.Conflate, minPeriod)}
-	err := vs.join(s, want.Payer, func(a *audience) {
-		a.addViewer(v, windowKey{want.Window.Offset, want.Window.Limit, want.Delta})
-	})
+	w := windowKey{want.Window.Offset, want.Window.Limit, max(want.Conflate, minPeriod), want.Delta}
+	err := vs.join(spec{want.Patterns, want.Where, want.Window.Order}, w, want.Payer, func(a *audience) bool { return a.addViewer(v, w) })
 	if err != nil {
 		return nil, err
 	}
-	v.patterns = want.Patterns
 	vs.counters.Subscriptions.Add(1)
 	out.Notice(push.Notice{Op: "subscribed", ID: id})
 	return v, nil
 }
 
-// join finds or starts a query, and has add put a reader among its audience.
-func (vs *Views) join(s spec, payer fair.Payer, add func(*audience)) error {
-	key := s.key()
+// join finds or starts the queries that could serve a window, until add has put a reader among the audience of one.
+func (vs *Views) join(s spec, w windowKey, payer fair.Payer, add func(*audience) bool) error {
+	keys := s.keys(w)
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
 	if vs.stopped {
 		return errStopping
 	}
-	t := vs.tables[key.patterns]
+	t := vs.tables[keys[0].patterns]
 	if t == nil {
 		var err error
 		if t, err = newTable(vs.hub, s.patterns, payer, &vs.budget); err != nil {
 			return err
 		}
-		vs.tables[key.patterns] = t
+		vs.tables[keys[0].patterns] = t
 	}
-	q := vs.queries[key]
-	if q == nil {
-		t.queries.Add(1)
-		q = startQuery(s, t, vs.scheduler, &vs.budget)
-		vs.queries[key] = q
+	for _, key := range keys {
+		if vs.queries[key] == nil {
+			t.queries++
+			vs.queries[key] = startQuery(key, s, t, vs.scheduler, &vs.budget)
+		}
+		if add(vs.queries[key].audience) {
+			break
+		}
 	}
-	add(&q.audience)
 	return nil
 }
 
@@ -173,11 +183,11 @@ func (vs *Views) dropIfUnread(q *liveQuery, since time.Time) {
 		vs.mu.Unlock()
 		return
 	}
-	key := q.key()
-	delete(vs.queries, key)
-	last := q.table.queries.Add(-1) == 0
+	delete(vs.queries, q.key)
+	q.table.queries--
+	last := q.table.queries == 0
 	if last {
-		delete(vs.tables, key.patterns)
+		delete(vs.tables, q.key.patterns)
 	}
 	vs.mu.Unlock()
 

@@ -2,6 +2,8 @@ package view
 
 import (
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/push"
@@ -14,16 +16,24 @@ var errTooManyRows = fault.Errorf(fault.TooLarge, `the query has more than %d ro
 
 type windowKey struct {
 	offset, limit int
+	period        time.Duration // the least time between results
 	patched       bool
 }
 
-// A window is one stretch of a query's rows, and the viewers who see it. Its audience's lock
-// guards it, but the query's goroutine, which alone changes latest, may read that without.
+// A window is one stretch of a query's rows, and the viewers who see it.
 type window struct {
 	windowKey
+	lastJoin atomic.Uint64 // the number of its newest viewer
+
+	// Guarded by the audience. The query's goroutine, which alone changes latest, may read that without.
 	viewers map[*Viewer]struct{}
 	latest  *result // nil at first
 	steps   []*step // the last few, oldest first
+
+	// The query's goroutine only.
+	seen      int       // the position in the table's log that latest is good for
+	served    uint64    // viewers through this number have been given a result
+	restUntil time.Time // latest stays until then
 }
 
 // An outline is what a viewer has, without the rows themselves, so that a slow one keeps no old values in memory.
@@ -69,69 +79,79 @@ func (w *window) next(r *ranking) *result {
 		next.rows[i], next.prints[i] = entries[i].message, entries[i].fingerprint()
 		next.bytes += int64(entries[i].message.Size())
 	}
-	if last != nil {
-		next.step = stepBetween(last.outline, next)
-		if w.patched {
-			next.step.patch(last.rows)
-		}
-	}
 	return next
 }
 
-// advance makes next the latest result, and reports whether it was not.
-func (w *window) advance(next *result) bool {
-	if next == w.latest {
-		return false
+// link gives a result that is to be the latest its step.
+func (w *window) link(next *result) {
+	if next == nil || w.latest == nil || next == w.latest {
+		return
 	}
-	w.latest = next
-	if len(w.steps) == keptSteps {
-		w.steps = slices.Delete(w.steps, 0, 1)
+	next.step = stepBetween(w.latest.outline, next)
+	if w.patched {
+		next.step.patch(w.latest.rows)
 	}
-	if next.step != nil {
-		w.steps = append(w.steps, next.step)
-	}
-	return true
 }
 
-// stepFrom returns the next step for a viewer, or nil if one must be made for it alone.
-func (w *window) stepFrom(has *outline) *step {
-	if has == nil {
-		return stepBetween(nil, w.latest)
+// advance makes next the latest result.
+func (w *window) advance(next *result) {
+	if next != w.latest && next.step != nil {
+		w.steps = append(slices.Delete(w.steps, 0, max(len(w.steps)+1-keptSteps, 0)), next.step)
+	}
+	w.latest = next
+}
+
+// stepFor returns the next step for a viewer, or nil if one must be made for it alone.
+func (w *window) stepFor(v *Viewer) *step {
+	if v.has == nil {
+		return stepBetween(nil, v.target)
 	}
 	for _, s := range w.steps {
-		if s.from == has {
+		if s.from == v.has {
 			return s
 		}
 	}
 	return nil
 }
 
-// bytes returns what only w and its viewers may be keeping in memory. Its rows are
-// the node's snapshots, unless its results are rare or a viewer is in the middle of one.
-func (w *window) bytes(rare bool) (bytes int64) {
+// eachShare calls add with parts of the memory that only w and its viewers may be keeping. A viewer
+// has an even part of the window's, and of whatever it keeps by being slow or new.
+func (w *window) eachShare(add func(*Viewer, int64)) {
+	var common int64
 	var current *outline
 	if w.latest != nil {
-		current, bytes = w.latest.outline, 2*w.latest.size()
+		current, common = w.latest.outline, w.resultBytes(w.latest)
 	}
-	if current != nil && rare {
-		bytes += w.latest.bytes
-	}
-	pinned := make(map[*outline]int64) // by the result that it belongs to
 	for _, s := range w.steps {
-		pinned[s.from] = s.from.size() + s.bytes
+		common += s.from.size() + s.bytes
 	}
-	for v := range w.viewers {
+	keepers := make(map[any]int64)
+	eachKept := func(v *Viewer, visit func(what any, bytes int64)) {
 		if v.has != nil && v.has != current {
-			pinned[v.has] = max(pinned[v.has], v.has.size())
+			visit(v.has, v.has.size())
 		}
 		if v.step != nil && v.step.to != current {
-			pinned[v.step.to] = max(pinned[v.step.to], v.step.to.size()+v.step.bytes)
+			visit(v.step.to, v.step.to.size()+v.step.bytes)
+		}
+		if v.target != nil && v.target != w.latest {
+			visit(v.target, w.resultBytes(v.target))
 		}
 	}
-	for _, n := range pinned {
-		bytes += n
+	for v := range w.viewers {
+		eachKept(v, func(what any, _ int64) { keepers[what]++ })
 	}
-	return bytes
+	for v := range w.viewers {
+		add(v, common/int64(len(w.viewers)))
+		eachKept(v, func(what any, bytes int64) { add(v, bytes/keepers[what]) })
+	}
+}
+
+// resultBytes leaves out the rows, which are the node's snapshots, unless results are so rare that those will change meanwhile.
+func (w *window) resultBytes(r *result) int64 {
+	if w.period > maxLag {
+		return 2*r.size() + r.bytes
+	}
+	return 2 * r.size()
 }
 
 func (o *outline) size() int64 {

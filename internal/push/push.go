@@ -55,7 +55,7 @@ const (
 )
 
 // A Notice is a frame about the state of one subscription: subscribed, synced,
-// resync, behind, progress, window or unsubscribed.
+// resync, behind, progress, round, window or unsubscribed.
 type Notice struct {
 	Op     string         `json:"op"`
 	ID     int64          `json:"id"`

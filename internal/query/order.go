@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ const (
 	bySubject Path = "$subject"
 )
 
+// foreignDirection finds a direction as other tools write it. As a path, it would match nothing and so sort nothing.
+var foreignDirection = regexp.MustCompile(`(?i)[ :=](asc|desc|-1)$|[:=]1$|^[-+]`)
+
 // ParseOrder reads terms such as "customer.name", "-total", "$time" and "-$subject", where "-" means descending.
 // It fails with [fault.BadRequest] or [fault.TooLarge].
 func ParseOrder(terms []string) (Order, error) {
@@ -41,6 +45,8 @@ func ParseOrder(terms []string) (Order, error) {
 		switch {
 		case err != nil:
 			return Order{}, err
+		case foreignDirection.MatchString(name):
+			return Order{}, fault.Errorf(fault.BadRequest, `"order_by" has %.40q; give fields such as total, or -total for descending`, text)
 		case name[0] == '$' && path != byTime && path != bySubject:
 			return Order{}, fault.Errorf(fault.BadRequest, `"order_by" has the unknown term %.40q; use a path in the data, %s or %s`, name, byTime, bySubject)
 		case slices.ContainsFunc(o.terms, func(t term) bool { return t.path == path }):

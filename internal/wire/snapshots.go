@@ -2,6 +2,8 @@ package wire
 
 import (
 	"encoding/base64"
+	"fmt"
+	"hash/crc32"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/fault"
@@ -44,11 +46,25 @@ func (q *SnapshotQuery) ranked() *SnapshotQuery {
 	return q
 }
 
-func (q *SnapshotQuery) check() error {
-	if q.After != "" && q.Order.Key() == "" && q.After[0] != '/' {
+// finish takes the mark of the order off After.
+func (q *SnapshotQuery) finish() error {
+	if q.After == "" {
+		return nil
+	}
+	key, marked := strings.CutPrefix(q.After, q.orderMark())
+	if !marked || q.Order.Key() == "" && key[0] != '/' {
 		return fault.Errorf(fault.BadRequest, `"page" belongs to another order; give the "order_by" of the request that it came from`)
 	}
+	q.After = key
 	return nil
+}
+
+// orderMark begins the page of an order, so that it is not taken for a place in another.
+func (q *SnapshotQuery) orderMark() string {
+	if q.Order.Key() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(q.Order.Key())))
 }
 
 // ParseSnapshotQuery reads the query of the snapshot route.
@@ -57,7 +73,8 @@ func ParseSnapshotQuery(p subject.Pattern, options string) (SnapshotQuery, error
 	if err := snapshotOptions.applyQuery(&q, options); err != nil {
 		return q, err
 	}
-	return q, q.check()
+	err := q.finish()
+	return q, err
 }
 
 // SnapshotPage answers a [SnapshotQuery].
@@ -69,6 +86,6 @@ type SnapshotPage struct {
 }
 
 // PageAfter returns the value of NextPage for a page that ends on the row with the given key.
-func PageAfter[Key ~string](key Key) *string {
-	return new(base64.RawURLEncoding.EncodeToString([]byte(key)))
+func (q *SnapshotQuery) PageAfter(key string) *string {
+	return new(base64.RawURLEncoding.EncodeToString([]byte(q.orderMark() + key)))
 }

@@ -75,7 +75,7 @@ func (o Options) Subscribe(patterns []string) (s push.Subscribe, err error) {
 func (o Options) Snapshots(patterns []string) (q SnapshotQuery, err error) {
 	q.Limit = defaultLimit
 	q.Patterns, err = parsePatterns("subjects", patterns, maxPatterns)
-	err = cmp.Or(err, snapshotOptions.apply(&q, o), q.check())
+	err = cmp.Or(err, snapshotOptions.apply(&q, o), q.finish())
 	return q, err
 }
 

@@ -9,7 +9,7 @@ import { retryDelay } from "./frames.js";
  * @param {"subscribe" | "consume"} op
  * @param {(link: Link) => object | undefined} request Returns the fields to join with, or nothing to stay away.
  * @param {Receiver} onFrame Gets every frame but errors.
- * @param {() => void} onBreak It has left, because the link broke or the server asked for a retry.
+ * @param {(error?: TidegateError) => void} onBreak It has left, because the link broke or, with an error, the server asked for a retry.
  * @param {(error?: TidegateError) => void} onEnd The server has refused it for good, or the client is closed.
  */
 export function createChannel(connection, op, request, onFrame, onBreak, onEnd) {
@@ -41,10 +41,11 @@ export function createChannel(connection, op, request, onFrame, onBreak, onEnd) 
   /** @type {Receiver} */
   const receive = (frame, text) => {
     if (frame.op !== "error") return onFrame(frame, text);
-    if (!frame.retry) return onEnd(new TidegateError(frame.code, frame.message));
+    const error = new TidegateError(frame.code, frame.message);
+    if (!frame.retry) return onEnd(error);
     pause();
     retryTimer = setTimeout(resume, retryDelay(frame));
-    onBreak();
+    onBreak(error);
   };
 
   /** @type {(op: string, fields?: object) => void} Does nothing unless it has joined on the present link. */

@@ -33,7 +33,7 @@
  *   | { op: "refreshed", expires_in_ms: number }
  *   | { op: "subscribed", ack_timeout_ms?: number, dropped?: number }
  *   | { op: "dropped", count: number, dropped: number }
- *   | { op: "ok" | "paused" | "behind" | "progress" | "unsubscribed" | "ping" | "pong" }
+ *   | { op: "ok" | "paused" | "behind" | "progress" | "round" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
  *   | { op: "published", results: PublishResult[] }
  *   | MessageFrame

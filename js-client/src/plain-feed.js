@@ -24,7 +24,7 @@ const COMMIT_MARGIN_MS = 50;
  */
 export class PlainFeed {
   #table;
-  #resumes;
+  #conflated;
   /** @type {Have | undefined} What to ask with. Unset while the table is no base. */
   #have;
   /** The highest time of any message. */
@@ -39,17 +39,17 @@ export class PlainFeed {
   /**
    * @param {Table} table
    * @param {Query} query It is empty.
-   * @param {boolean} resumes The server takes `have` only with conflation.
+   * @param {boolean} conflated Only then does the server take `have`, and say where a round of updates ends.
    */
-  constructor(table, query, resumes) {
+  constructor(table, query, conflated) {
     this.#table = table;
     this.query = query;
-    this.#resumes = resumes;
+    this.#conflated = conflated;
   }
 
   request() {
     this.#verified = false;
-    if (!this.#resumes || !this.#table.messages.size) this.#have = undefined;
+    if (!this.#conflated || !this.#table.messages.size) this.#have = undefined;
     if (!this.#have) this.#newest = 0;
     return { have: this.#have };
   }
@@ -65,6 +65,8 @@ export class PlainFeed {
         return this.#take(frame, text);
       case "synced":
         return this.#finish(frame);
+      case "round":
+        return void this.#commit();
       case "subscribed":
       case "behind":
       case "resync":
@@ -87,7 +89,7 @@ export class PlainFeed {
     this.#newest = Math.max(this.#newest, message.time);
     this.#staged.set(subject, message.deleted ? undefined : message);
     if (this.#mentioned) this.#mentioned.add(subject);
-    else this.#commit();
+    else if (!this.#conflated) this.#commit();
   }
 
   /**

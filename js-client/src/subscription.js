@@ -15,7 +15,7 @@ import { Snapshots } from "./snapshots.js";
 import { parsePatterns } from "./subject.js";
 
 /**
- * @typedef {{ state: "waiting" }
+ * @typedef {{ state: "waiting", error?: TidegateError }
  *   | { state: "catching_up", behind: boolean }
  *   | { state: "resynced", reason: ResyncReason }
  *   | { state: "live" }

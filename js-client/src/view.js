@@ -84,7 +84,7 @@ export class View {
       "subscribe",
       () => ({ ...request, ...this.#feeds.request() }),
       (frame, text) => this.#receive(frame, text),
-      () => this.#wait(),
+      (error) => this.#wait(error),
       (error) => this.#fail(error),
     );
     this.#open();
@@ -153,9 +153,12 @@ export class View {
     else this.#channel.open();
   }
 
-  #wait() {
+  /** @param {TidegateError} [error] Why the server has put it off. */
+  #wait(error) {
     this.#busy = true;
-    this.#setStatus({ state: "waiting" });
+    this.#setStatus({ state: "waiting", ...(error && { error }) });
+    // A query that does not fit the server may never do so.
+    if (error && !isEmpty(this.#feeds.current.query)) this.#connection.report(error);
   }
 
   #beginRequest() {

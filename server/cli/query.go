@@ -48,10 +48,7 @@ func whereFlag(where *json.RawMessage) *parsedFlag[json.RawMessage] {
 	}}
 }
 
-var (
-	emptyName = regexp.MustCompile(`[{,]"":`)
-	direction = regexp.MustCompile(`(?i)[ :=](asc|desc|-1)$|[:=]1$|^\+`) // as other tools write it
-)
+var emptyName = regexp.MustCompile(`[{,]"":`)
 
 // orderFlag takes terms joined by commas, or a JSON list of them. It may be repeated.
 func orderFlag(order *[]string) *parsedFlag[[]string] {
@@ -80,7 +77,7 @@ func splitOrder(text string) (terms []string, _ error) {
 		switch {
 		case term == "" || term == "-":
 			return nil, errors.New("a field has no name; if it is $time or $subject, " + singleQuotes)
-		case strings.HasPrefix(term, "--") || strings.HasPrefix(term, "/") || direction.MatchString(term):
+		case strings.HasPrefix(term, "--") || strings.HasPrefix(term, "/"):
 			return nil, errors.New("give fields such as total, or -total for descending")
 		}
 		terms = append(terms, term)

@@ -91,6 +91,8 @@ func answerError(base *url.URL, resp *http.Response, body []byte) error {
 		return &OutageError{Err: fmt.Errorf("%s answered %s", base, resp.Status), unknown: true}
 	case status == http.StatusRequestEntityTooLarge:
 		return fault.Errorf(fault.TooLarge, "a proxy at %s answered %s; raise its limit or send less", base, resp.Status)
+	case status == http.StatusRequestHeaderFieldsTooLarge, status == http.StatusRequestURITooLong:
+		return fault.Errorf(fault.TooLarge, "%s answered %s; the options are too long for a URL, so shorten --where, or use it with tidegate sub", base, resp.Status)
 	default:
 		return fmt.Errorf("%s answered %s, and not as a Tidegate server does; check --url", base, resp.Status)
 	}
