@@ -11,6 +11,7 @@ test("a view drops each value when it expires by the server's clock, offline too
     message("update", "/soon", 2, { expires_at: time + SECOND }),
     message("update", "/renewed", 3, { expires_at: time + SECOND }),
     message("update", "/renewed", 4),
+    { op: "round" },
   );
   await clock.tickAsync(SECOND - 1);
   assert.equal(view.messages.size, 3);

@@ -59,7 +59,7 @@ for (const [kind, fail] of Object.entries({ throws: () => assert.fail("three"), 
     client.view("/*").watch((changed) => rounds.push([...changed]) === 1 && fail());
     const socket = await accept();
     for (const seq of range(1, 3)) {
-      socket.feed(message("update", `/${seq}`, seq));
+      socket.feed(message("update", `/${seq}`, seq), { op: "round" });
       await clock.tickAsync(20);
     }
     assert.deepEqual(rounds, [["/1"], ["/1", "/2"], ["/3"]]);
@@ -226,7 +226,7 @@ test("a view gathers its changes, and changes one map in place", async (t) => {
   const socket = await accept();
   socket.feed(subscribed, ...range(1, 10_000).map((i) => message("snapshot", `/${i}`, i)), synced);
   await clock.tickAsync(20);
-  socket.feed(...range(1, 5000).map((i) => message("update", `/${i % 50}`, 10_000 + i)), message("update", "/event", 20_000, { retained: false }));
+  socket.feed(...range(1, 5000).map((i) => message("update", `/${i % 50}`, 10_000 + i)), message("update", "/event", 20_000, { retained: false }), { op: "round" });
   await clock.tickAsync(20);
 
   assert.deepEqual(rounds, [10_000, 50]);

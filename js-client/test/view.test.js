@@ -8,6 +8,7 @@ import { digestOf, fakeClient, message, printOf } from "./support/fake.js";
 import { range } from "./support/real.js";
 
 const subscribed = { op: "subscribed" };
+const round = { op: "round" };
 const synced = { op: "synced", full: true };
 const snapshot = (subject, seq, fields) => message("snapshot", subject, seq, fields);
 const patch = (subject, seq, items) => ({ op: "message", type: "update", subject, qos: "guaranteed", seq, time: seq, patch: items });
@@ -38,7 +39,8 @@ test("without conflation a view returns without have, which the server would ref
 test("frames come as lines, and none is read after one has ended the link", async (t) => {
   const { view, socket, client } = await liveView(t, []);
   const line = (seq) => JSON.stringify({ id: 1, ...message("update", `/${seq}`, seq) });
-  socket.onmessage({ data: [line(1), line(2), "<html>", "<body>", line(3)].join("\n") });
+  const end = JSON.stringify({ id: 1, ...round });
+  socket.onmessage({ data: [line(1), line(2), end, "<html>", "<body>", line(3), end].join("\n") });
   assert.deepEqual([shown(view), client.status.attempt], [["/1 1", "/2 2"], 1]);
 });
 
@@ -49,7 +51,7 @@ test("a row does not keep alive the frames that came with it", async (t) => {
   const { view, socket } = await liveView(t, []);
   const before = heap();
   for (const seq of range(1, 300)) {
-    const frames = [message("update", `/${seq}`, seq, { data: "long enough to be cut out as a slice" }), message("update", "/big", seq, { data: "x".repeat(64_000) })];
+    const frames = [message("update", `/${seq}`, seq, { data: "long enough to be cut out as a slice" }), message("update", "/big", seq, { data: "x".repeat(64_000) }), round];
     socket.onmessage({ data: frames.map((frame) => JSON.stringify({ id: 1, ...frame })).join("\n") });
   }
   assert.ok(heap() - before < 4e6);
@@ -59,7 +61,7 @@ test("a row does not keep alive the frames that came with it", async (t) => {
 test("a patch counts bytes, keeps a byte order mark, and leaves the old row as it was", async (t) => {
   const { view, socket } = await liveView(t, [snapshot("/a", 1, { data: ["é😀", 1, "x\uFEFFy"] })]);
   const [old] = view.rows;
-  socket.feed(patch("/a", 2, [10, -1, "9007199254740993,null", 2, -1]));
+  socket.feed(patch("/a", 2, [10, -1, "9007199254740993,null", 2, -1]), round);
   const data = ["é😀", 9007199254740992, null, "\uFEFFy"];
   assert.deepEqual(view.rows, [{ type: "update", subject: "/a", qos: "guaranteed", seq: 2, time: 2, raw: '["é😀",9007199254740993,null,"\uFEFFy"]', data }]);
   assert.deepEqual(old.data, ["é😀", 1, "x\uFEFFy"]);
@@ -109,13 +111,25 @@ test("nothing of a catch-up shows before its end, and rows that it repeats stay 
   assert.equal(view.rows[0], a);
 });
 
+test("nothing of a round shows before its end, unless the view has no rounds", async (t) => {
+  const { view, socket, client } = await liveView(t, [snapshot("/a", 1), snapshot("/b", 2)]);
+  socket.feed(patch("/a", 3, [1, "0"]));
+  assert.deepEqual(shown(view), ["/a 1", "/b 2"]);
+  socket.feed(patch("/b", 4, [1, "0"]), round);
+  assert.deepEqual(shown(view), ["/a 10", "/b 20"]);
+
+  const eager = client.view("/*", { conflate_ms: 0 });
+  socket.feed(subscribed, synced, message("update", "/a", 5));
+  assert.deepEqual(shown(eager), ["/a 5"]);
+});
+
 test("rows are in the order of UTF-8 bytes, and are the same list until something changes", async (t) => {
   const subjects = ["/😀", "/\uFFFD", "/ab", "/😁", "/a", "/é", "/B"];
   const { view, socket } = await liveView(t, subjects.map((subject) => snapshot(subject, 1)));
   const { rows } = view;
   assert.deepEqual(rows.map(({ subject }) => subject), subjects.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b))));
   assert.equal(view.rows, rows);
-  socket.feed(message("update", "/B", 2));
+  socket.feed(message("update", "/B", 2), round);
   assert.deepEqual([view.rows[0].data, rows[0].data], [2, 1]);
 });
 
@@ -123,7 +137,7 @@ test("an update never goes through the rows", async (t) => {
   const { view, socket, clock } = await liveView(t, range(1, 50).map((seq) => snapshot(`/${seq}`, seq, { expires_at: 2e12 })));
   view.watch(() => view.total);
   for (const method of [Symbol.iterator, "keys", "values", "entries", "forEach"]) view.messages[method] = () => assert.fail(String(method));
-  socket.feed(patch("/1", 51, [1, "0"]), message("update", "/new", 52), { op: "message", type: "update", subject: "/2", time: 53, deleted: true });
+  socket.feed(patch("/1", 51, [1, "0"]), message("update", "/new", 52), { op: "message", type: "update", subject: "/2", time: 53, deleted: true }, round);
   socket.feed({ op: "behind" }, snapshot("/3", 54), { op: "synced", full: false });
   await clock.tickAsync(20);
   assert.deepEqual([view.messages.get("/1").data, view.total], [10, 50]);
@@ -132,12 +146,12 @@ test("an update never goes through the rows", async (t) => {
 test("a returning view asks for what is newer than its last message, and drops what has expired by the server's count", async (t) => {
   const kept = snapshot("/a", 1);
   const { view, socket, accept } = await liveView(t, [kept, snapshot("/b", 2, { expires_at: 1.9e12 })]);
-  socket.feed({ op: "message", type: "update", subject: "/c", time: 7, deleted: true });
+  socket.feed({ op: "message", type: "update", subject: "/c", time: 7, deleted: true }, round);
   socket.drop();
   const next = await accept();
   assert.deepEqual(lastRequest(next).have, { since: 7 });
   const standard = snapshot("/é", undefined, { time: 8, data: "😀" });
-  next.feed(subscribed, standard, { op: "synced", full: false, time: 1.9e12, digest: digestOf([kept, standard]) }, patch("/a", 9, [1, "0"]));
+  next.feed(subscribed, standard, { op: "synced", full: false, time: 1.9e12, digest: digestOf([kept, standard]) }, patch("/a", 9, [1, "0"]), round);
   assert.deepEqual([shown(view), view.status.state], [["/a 10", '/é "😀"'], "live"]);
 });
 
