@@ -40,23 +40,27 @@ var (
 	largeTableWorkload = tableOf(1_000_000, "table-million", "the same with a million rows; only when named", 5*time.Minute)
 )
 
-func tableOf(rows int, name, summary string, long time.Duration, goals ...goal) workload {
+func tableOf(rows int, name, summary string, takes time.Duration, goals ...goal) workload {
+	long := func() *orders.Table { return orders.New(rows) }
+	short := func() *orders.Table { return orders.New(rows).Shorten() }
 	return workload{
-		name: name, summary: summary, goals: goals, long: long,
+		name: name, summary: summary, goals: goals, long: takes,
 		describe: func(o options) string {
-			return fmt.Sprintf("%d rows of about 1 KB, %d updates a second for %v, %d viewers on 100 queries", rows, tableRate, o.duration, tableViewers)
+			return fmt.Sprintf("%d rows of about 1 KB, or short ones of 230 bytes, %d updates a second for %v, %d viewers on 100 queries", rows, tableRate, o.duration, tableViewers)
 		},
 		metrics: []report.Metric{latencyP50, latencyP99, browsingP99, newQueryTime, newFieldsTime, nextPageTime, farJumpTime, serverCPU, loadCPU, tableMemory},
 		contenders: []contender{
-			{name: guaranteed, on: oneNode, apply: watchTable(rows, guaranteed)},
-			{name: standard, on: oneNode, apply: watchTable(rows, standard)},
+			{name: guaranteed, on: oneNode, apply: watchTable(long, guaranteed)},
+			{name: standard, on: oneNode, apply: watchTable(long, standard)},
+			{name: "guaranteed, short rows", on: oneNode, apply: watchTable(short, guaranteed)},
+			{name: "standard, short rows", on: oneNode, apply: watchTable(short, standard)},
 		},
 	}
 }
 
-func watchTable(rows int, qos string) loadFunc {
+func watchTable(table func() *orders.Table, qos string) loadFunc {
 	return func(ctx context.Context, opts options, t target) (run report.Run, _ error) {
-		r := &tableRun{target: t, feed: &orderFeed{table: orders.New(rows), admin: t.admin(), qos: qos}, viewers: load.NewViewers()}
+		r := &tableRun{target: t, feed: &orderFeed{table: table(), admin: t.admin(), qos: qos}, viewers: load.NewViewers()}
 		defer r.feed.admin.Close()
 		defer r.viewers.Close()
 		if err := r.prepare(ctx); err != nil {

@@ -27,7 +27,7 @@ func TestBadFramesGetAnErrorAndDisturbNothing(t *testing.T) {
 		{`{"op":7}`, ``, "a string"},
 		{`{"op":"consume","id":2}`, `"id":2,`, "cannot name a consumer"},
 		{`{"op":"listen","id":2}`, `"id":2,`, "unknown op"},
-		{`{"op":"ping","extra":1}`, ``, "takes none"},
+		{`{"op":"ping","extra":1}`, ``, `unknown field "extra"`},
 		{`{"op":"refresh","token":7}`, ``, "a string"},
 
 		{`{"op":"subscribe","subject":"/a"}`, ``, `needs an "id"`},

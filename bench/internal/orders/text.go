@@ -20,6 +20,9 @@ var (
 // appendText appends a row's JSON. It has a null, an integer that no float holds, and decimals with trailing zeros.
 func (o *order) appendText(b []byte) []byte {
 	r := rand.New(rand.NewPCG(2, uint64(o.id)))
+	if o.short {
+		return o.appendShort(b, r)
+	}
 	pick := func(from []string) string { return from[r.IntN(len(from))] }
 
 	b = fmt.Appendf(b, `{"id":"%08x-%04x-4%03x-a%03x-%012x","status":"%s","region":"%s","total":%d.%02d,"currency":"EUR","weight_kg":%d.%d,`,
@@ -37,6 +40,13 @@ func (o *order) appendText(b []byte) []byte {
 	}
 	return fmt.Appendf(b, `],"payment":{"reference":"pay_%012x","fee":%d.%02d},"note":"Pack the %s %s apart","created_at":%d,"revision":%d}`,
 		r.Int64N(1<<48), r.IntN(30), r.IntN(100), pick(words), pick(words), 179e10+r.Int64N(1e10), o.revision)
+}
+
+func (o *order) appendShort(b []byte, r *rand.Rand) []byte {
+	b = fmt.Appendf(b, `{"status":"%s","region":"%s","total":%d.%02d,"weight_kg":%d.%d,"customer":{"name":"%s","tier":%d,"past_orders":%d},`,
+		statuses[o.status], regions[o.region], o.cents/100, o.cents%100, r.IntN(80), r.IntN(10), o.name(), o.tier, r.IntN(300))
+	return fmt.Appendf(b, `"shipping":{"distance_km":%d},"payment":{"fee":%d.%02d},"created_at":%d,"revision":%d}`,
+		r.IntN(2000), r.IntN(30), r.IntN(100), 179e10+r.Int64N(1e10), o.revision)
 }
 
 func (o *order) name() string {
