@@ -12,7 +12,7 @@ import (
 
 const (
 	// minPeriod lets changes gather, since each result costs a write for each viewer.
-	minPeriod = 30 * time.Millisecond
+	minPeriod = 20 * time.Millisecond
 	// maxLag bounds how long a query that owes no result leaves its table alone, which keeps old values in memory meanwhile.
 	maxLag = time.Second
 	// stepTime is about how long a query may keep its payer's turn and its table's lock. It is just

@@ -18,7 +18,10 @@ async function mockFrames(page) {
       if (op !== "subscribe") return;
       send({ op: "subscribed", id });
       send({ op: "synced", id, full: true });
-      subscriptions.set(subjects[0], (fields) => send({ op: "message", id, type: "update", time: Date.now(), ...fields }));
+      subscriptions.set(subjects[0], (fields) => {
+        send({ op: "message", id, type: "update", time: Date.now(), ...fields });
+        send({ op: "round", id });
+      });
     });
   });
   await page.reload();
