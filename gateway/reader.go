@@ -39,41 +39,31 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 		}
 	}
 	want.Payer = caller.Payer()
-	if want.Window != nil {
-		turn := r.usage.Routing(want.Payer)
-		defer turn.End()
-		return r.views.Open(id, want, waker, out)
-	}
-	if want.Where != nil {
-		return r.subscribeWhere(ctx, id, want, waker, out)
-	}
 	if want.Last == 0 {
 		turn := r.usage.Routing(want.Payer)
 		defer turn.End()
-		return r.hub.Subscribe(id, want, waker, out)
+		return r.open(id, want, nil, waker, out)
 	}
-	err = r.usage.Scan(ctx, want.Payer, func() (err error) {
-		s, err = r.hub.Subscribe(id, want, waker, out)
+	err = r.usage.Search(ctx, want.Payer, func(pause func() error) (err error) {
+		s, err = r.open(id, want, pause, waker, out)
 		return err
 	})
 	return s, err
 }
 
-func (r *Reader) subscribeWhere(ctx context.Context, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
-	if want.Last == 0 {
-		turn := r.usage.Routing(want.Payer)
-		defer turn.End()
-		return r.hub.SubscribeWhere(id, want, nil, waker, out)
+// open starts the kind of subscription that is wanted. Only a search for the last messages calls pause.
+func (r *Reader) open(id int64, want push.Subscribe, pause func() error, waker push.Waker, out *push.Buffer) (Subscription, error) {
+	switch {
+	case want.Window != nil:
+		return r.views.Open(id, want, waker, out)
+	case want.Where == nil:
+		return r.hub.Subscribe(id, want, waker, out)
 	}
-	err = r.usage.Search(ctx, want.Payer, func(pause func() error) (err error) {
-		search := search{store: r.store, where: want.Where, pause: pause}
-		s, err = r.hub.SubscribeWhere(id, want, func(past history.Range, n int) (uint64, error) {
-			after, _, err := search.last(past, n)
-			return after, err
-		}, waker, out)
-		return err
-	})
-	return s, err
+	search := search{store: r.store, where: want.Where, pause: pause}
+	return r.hub.SubscribeWhere(id, want, func(past history.Range, n int) (uint64, error) {
+		after, _, err := search.last(past, n)
+		return after, err
+	}, waker, out)
 }
 
 // listingBytes ends an answer: no message is added once it is this large.

@@ -31,42 +31,48 @@ func (u *Usage) task() task.Task {
 
 // Scan runs a bounded step of a search through history or snapshots, in the payer's turn. The step must not wait for a client or the journal.
 func (u *Usage) Scan(ctx context.Context, payer fair.Payer, step func() error) error {
-	turn, err := u.scans.Take(ctx, payer)
-	if err != nil {
+	turn := chargedTurn{usage: u, payer: payer}
+	if err := turn.begin(ctx); err != nil {
 		return err
 	}
-	defer turn.End()
-	began := time.Now()
-	err = step()
-	u.Add(payer, fair.Use{Work: time.Since(began)})
-	return err
+	defer turn.end()
+	return step()
 }
 
 // Search runs a long search in the payer's turns. Between its bounded steps it must call pause, with no lock held,
 // which lets the payer's other work go first. If that fails, because ctx has ended, the search must return.
 func (u *Usage) Search(ctx context.Context, payer fair.Payer, search func(pause func() error) error) error {
-	var turn fair.Turn
-	var began time.Time
-	begin := func() (err error) {
-		turn, err = u.scans.Take(ctx, payer)
-		began = time.Now()
+	turn := chargedTurn{usage: u, payer: payer}
+	if err := turn.begin(ctx); err != nil {
 		return err
 	}
-	end := func() {
-		turn.End()
-		u.Add(payer, fair.Use{Work: time.Since(began)})
-	}
-	if err := begin(); err != nil {
-		return err
-	}
-	defer end()
+	defer turn.end()
 	return search(func() error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		end()
-		return begin()
+		turn.end()
+		return turn.begin(ctx)
 	})
+}
+
+// A chargedTurn is a payer's turn to scan, whose time counts as its work.
+type chargedTurn struct {
+	usage *Usage
+	payer fair.Payer
+	turn  fair.Turn
+	began time.Time
+}
+
+func (t *chargedTurn) begin(ctx context.Context) (err error) {
+	t.turn, err = t.usage.scans.Take(ctx, t.payer)
+	t.began = time.Now()
+	return err
+}
+
+func (t *chargedTurn) end() {
+	t.usage.Add(t.payer, fair.Use{Work: time.Since(t.began)})
+	t.turn.End()
 }
 
 // Routing waits for the turn in which a payer may begin or end a subscription. That takes the

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -63,14 +62,8 @@ func TestWindowFollowsChangesDeletionsAndExpiry(t *testing.T) {
 	n.Batch(obj{"subject": "/orders/0", "data": obj{"total": 20}, "expires_at": time.Now().UnixMilli() + 1000})
 	for total := 4; total != 3; {
 		frames := s.Until("window")
-		total = totalOf(frames[len(frames)-1])
+		total = frames[len(frames)-1].Total
 	}
-}
-
-func totalOf(f testkit.Frame) int {
-	var counted struct{ Total int }
-	testkit.Must(0, json.Unmarshal([]byte(f.Raw), &counted))
-	return counted.Total
 }
 
 func TestSnapshotQueryPagesOnFromTheLastRow(t *testing.T) {
@@ -83,7 +76,7 @@ func TestSnapshotQueryPagesOnFromTheLastRow(t *testing.T) {
 		for _, m := range page.Messages {
 			got = append(got, m.Subject)
 		}
-		got = append(got, fmt.Sprint("of ", totalOf(page)))
+		got = append(got, fmt.Sprint("of ", page.Total))
 		if page.NextPage == "" {
 			break
 		}

@@ -131,7 +131,7 @@ func (s *shop) watch(before, other *watcher) *watcher {
 	var held []testkit.Frame
 	if before != nil {
 		before.Close()
-		held = before.rows
+		held = before.Rows
 	}
 	w.client = s.open(windowOf(questions[w.question].where, w.offset, w.limit, questions[w.question].orderBy...), held...)
 	w.out.Limit = 1 + s.random.IntN(2000)
@@ -139,7 +139,7 @@ func (s *shop) watch(before, other *watcher) *watcher {
 		for !w.shows(s.moments[w.moment]) {
 			w.moment++
 			if w.moment == len(s.moments) {
-				s.t.Fatalf("question %d at %d never had the answer %v of %d", w.question, w.offset, w.rows, w.total)
+				s.t.Fatalf("question %d at %d never had the answer %v of %d", w.question, w.offset, w.Rows, w.Total)
 			}
 		}
 	}
@@ -152,7 +152,7 @@ func (w *watcher) shows(m *moment) bool {
 	if w.limit != push.NoLimit {
 		rows = rows[:min(w.limit, len(rows))]
 	}
-	return w.total == len(all) && slices.EqualFunc(w.rows, rows, func(f testkit.Frame, o *order) bool {
+	return w.Total == len(all) && slices.EqualFunc(w.Rows, rows, func(f testkit.Frame, o *order) bool {
 		return f.Subject == o.subject && string(f.Data) == o.text && f.Time == o.time
 	})
 }
@@ -214,7 +214,7 @@ func watchAtRandom(t *testing.T, seed uint64) {
 	s.pass(30)
 	for _, w := range watchers {
 		if w.readAll(); !w.shows(s.moments[len(s.moments)-1]) {
-			t.Fatalf("question %d at %d has settled on %v of %d", w.question, w.offset, w.rows, w.total)
+			t.Fatalf("question %d at %d has settled on %v of %d", w.question, w.offset, w.Rows, w.Total)
 		}
 	}
 }

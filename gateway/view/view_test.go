@@ -2,7 +2,6 @@ package view
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -94,9 +93,8 @@ type client struct {
 	out      push.Buffer
 	onResult func()
 
-	rows, fresh []testkit.Frame
-	total       int
-	failure     string // the code of its error
+	testkit.Window
+	failure string // the code of its error
 
 	results, wholes, patches int
 }
@@ -121,7 +119,7 @@ func as(user string, want push.Subscribe) push.Subscribe {
 
 // open starts a client that holds the given rows.
 func (n *node) open(want push.Subscribe, rows ...testkit.Frame) *client {
-	c := &client{out: push.Buffer{Limit: 4 << 10, Encoder: wire.JSON(lines{})}, rows: rows, onResult: func() {}}
+	c := &client{out: push.Buffer{Limit: 4 << 10, Encoder: wire.JSON(lines{})}, Window: testkit.Window{Rows: rows}, onResult: func() {}}
 	for _, row := range rows {
 		want.Window.Have = append(want.Window.Have, row.Fingerprint())
 	}
@@ -141,7 +139,9 @@ func (c *client) read() (more bool) {
 		case "message":
 			c.take(frame)
 		case "window":
-			c.arrange(frame)
+			c.Apply(frame)
+			c.results++
+			c.onResult()
 		case "error":
 			c.failure = frame.Code
 		}
@@ -162,43 +162,26 @@ func (c *client) take(frame testkit.Frame) {
 	if frame.Patch == nil {
 		c.wholes++
 	}
-	for _, base := range c.rows {
+	for _, base := range c.Rows {
 		if frame.Patch != nil && base.Subject == frame.Subject {
 			c.patches++
 			frame.Data = testkit.ApplyPatch(base.Data, frame.Patch)
 		}
 	}
-	c.fresh = append(c.fresh, frame)
-}
-
-func (c *client) arrange(window testkit.Frame) {
-	var rows []testkit.Frame
-	for _, run := range window.Rows {
-		if kept, ok := run.([]any); ok {
-			rows = append(rows, c.rows[int(kept[0].(float64)):][:int(kept[1].(float64))]...)
-		} else {
-			count := int(run.(float64))
-			rows, c.fresh = append(rows, c.fresh[:count]...), c.fresh[count:]
-		}
-	}
-	var counted struct{ Total int }
-	testkit.Must(0, json.Unmarshal([]byte(window.Raw), &counted))
-	c.rows, c.total = rows, counted.Total
-	c.results++
-	c.onResult()
+	c.Apply(frame)
 }
 
 func (c *client) wantRows(t *testing.T, total int, numbers ...int) {
 	t.Helper()
 	var got, want []string
-	for _, row := range c.readAll().rows {
+	for _, row := range c.readAll().Rows {
 		got = append(got, row.Subject)
 	}
 	for _, n := range numbers {
 		want = append(want, fmt.Sprint("/rows/", n))
 	}
-	if c.total != total || fmt.Sprint(got) != fmt.Sprint(want) || c.failure != "" {
-		t.Errorf("got %v of %d %s, want %v of %d", got, c.total, c.failure, want, total)
+	if c.Total != total || fmt.Sprint(got) != fmt.Sprint(want) || c.failure != "" {
+		t.Errorf("got %v of %d %s, want %v of %d", got, c.Total, c.failure, want, total)
 	}
 }
 
@@ -219,7 +202,7 @@ func TestViewerIsSentOnlyWhatItLacks(t *testing.T) {
 		}
 
 		c.Close()
-		scrolled := n.open(windowOf(`{"n":{"$lt":50}}`, 1, 3, "-n"), c.rows...)
+		scrolled := n.open(windowOf(`{"n":{"$lt":50}}`, 1, 3, "-n"), c.Rows...)
 		scrolled.wantRows(t, 50, 49, 48, 46)
 		if queries, _ := n.Size(); scrolled.wholes != 1 || queries != 1 {
 			t.Errorf("scrolling by a row took %d rows and left %d queries", scrolled.wholes, queries)
@@ -276,7 +259,7 @@ func TestWindowWithoutALimitEndsWhenItOutgrowsTheLargest(t *testing.T) {
 		all, count := n.open(windowOf(`{}`, 0, push.NoLimit)), n.open(windowOf(`{}`, 0, 0))
 		count.wantRows(t, push.MaxWindowRows+1)
 		if all.readAll(); all.failure != "too_large" || !all.Dismissed() {
-			t.Errorf("got %d rows and the error %q, want too_large", len(all.rows), all.failure)
+			t.Errorf("got %d rows and the error %q, want too_large", len(all.Rows), all.failure)
 		}
 	})
 }

@@ -39,12 +39,12 @@ type window struct {
 // An outline is what a viewer has, without the rows themselves, so that a slow one keeps no old values in memory.
 type outline struct {
 	prints []uint64 // the fingerprints of the rows
-	total  int
 }
 
 // A result is a window at the end of some commit. It never changes.
 type result struct {
 	*outline
+	total int
 	rows  []*push.Encoded
 	bytes int64 // of those
 	step  *step // from the result before, if there was one
@@ -74,7 +74,7 @@ func (w *window) next(r *ranking) *result {
 	if last != nil && last.total == r.total() && slices.EqualFunc(entries, last.rows, same) {
 		return last
 	}
-	next := &result{outline: &outline{prints: make([]uint64, len(entries)), total: r.total()}, rows: make([]*push.Encoded, len(entries))}
+	next := &result{outline: &outline{prints: make([]uint64, len(entries))}, total: r.total(), rows: make([]*push.Encoded, len(entries))}
 	for i := range entries {
 		next.rows[i], next.prints[i] = entries[i].message, entries[i].fingerprint()
 		next.bytes += int64(entries[i].message.Size())

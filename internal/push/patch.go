@@ -9,11 +9,10 @@ import (
 // Patch returns e with a patch in place of its data, for a reader that has base. It returns nil if that saves nothing.
 // The result is fit only for frames of JSON. Neither message may be a stub.
 func (e *Encoded) Patch(base *Encoded) *Encoded {
-	if e.Deleted || e.binary || base.Deleted || base.binary {
+	from, to := base.Document(), e.Document()
+	if from == nil || to == nil {
 		return nil
 	}
-	from, _ := base.Data()
-	to, _ := e.Data()
 	patch, shorter := delta.Append(make([]byte, 0, 128), from, to)
 	if !shorter {
 		return nil

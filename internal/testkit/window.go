@@ -13,8 +13,8 @@ type Window struct {
 	fresh []Frame // the messages since that result
 }
 
-// apply takes the next frame, and reports whether that has completed a result. It panics at a row that was never sent.
-func (w *Window) apply(f Frame) bool {
+// Apply takes the next frame, and reports whether that has completed a result. It panics at a row that was never sent.
+func (w *Window) Apply(f Frame) bool {
 	if f.Op == "message" {
 		w.fresh = append(w.fresh, f)
 	}
@@ -41,7 +41,7 @@ func (w *Window) Next(next func() Frame) string {
 		if f.Op == "error" {
 			return f.Raw
 		}
-		if w.apply(f) {
+		if w.Apply(f) {
 			return w.String()
 		}
 	}

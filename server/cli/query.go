@@ -64,7 +64,7 @@ func orderFlag(order *[]string) *parsedFlag[[]string] {
 }
 
 // splitOrder refuses what is more likely a slip than a field's name, since that would sort by nothing without a word.
-// A JSON list is taken as it is.
+// A JSON list is checked only by [query.ParseOrder].
 func splitOrder(text string) (terms []string, _ error) {
 	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
 		if json.Unmarshal([]byte(text), &terms) != nil || len(terms) == 0 {
