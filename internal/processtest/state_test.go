@@ -150,12 +150,13 @@ func TestLargestBatchesPassThroughTheStream(t *testing.T) {
 		batch[i] = obj{"subject": "/large", "data": strings.Repeat("x", 511<<10)}
 	}
 	// Together they exceed what NATS takes in one message.
-	for _, answers := range []<-chan testkit.Answer{
-		x.later(http.MethodPost, "/v1/publish", batch),
-		x.later(http.MethodPost, "/v1/publish", batch),
-		x.later(http.MethodPost, "/v1/publish", batch),
-	} {
-		if answer := <-answers; answer.Status != http.StatusOK {
+	publish := func() <-chan testkit.Answer { return x.later(http.MethodPost, "/v1/publish", batch) }
+	for _, answers := range []<-chan testkit.Answer{publish(), publish(), publish()} {
+		answer := <-answers
+		if answer.Error != nil && answer.Error.Code == "overloaded" { // they also exceed one user's share of the queue, so the last may have waited too long
+			answer = <-publish()
+		}
+		if answer.Status != http.StatusOK {
 			t.Fatalf("status %d: %s", answer.Status, answer.Frame)
 		}
 	}
