@@ -92,6 +92,8 @@ subjects:
     qos: guaranteed
     retained: false
     priority: high
+    sender: true
+    watchers: false
   - match: /**
 budgets:
   - match: /t/{tenant}/**
@@ -185,7 +187,7 @@ var everyValue = Config{
 	Budgets:   Budgets{{Match: "/t/{tenant}/**", MaxAge: 30 * day, MaxBytes: 2 * GiB, MaxSubjects: 21, PublishRate: 22}},
 	Templates: Templates{{Name: "dev-{sub}", Subject: "/fleet/{sub}", MaxAge: "7d"}},
 	Subjects: Rules{
-		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High},
+		{Match: "/alerts/**", MaxMessages: 5, MaxAge: 36 * time.Hour, SnapshotTTL: 10 * time.Minute, QoS: message.Guaranteed, Retained: new(false), Priority: message.High, Sender: new(true), Watchers: new(false)},
 		{Match: "/**"},
 	},
 	Limits: Limits{
@@ -241,7 +243,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_HISTORY_REPORT_BYTES=2GiB",
 		`TIDEGATE_BUDGETS=[{match: "/t/{tenant}/**", max_age: 30d, max_bytes: 2GiB, max_subjects: 21, publish_rate: 22}]`,
 		`TIDEGATE_CONSUMER_TEMPLATES=[{name: "dev-{sub}", subject: "/fleet/{sub}", max_age: 7d}]`,
-		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false, priority: high}, {"match":"/**"}]`,
+		`TIDEGATE_SUBJECTS=[{match: /alerts/**, max_messages: 5, max_age: 1d12h, snapshot_ttl: 10m, qos: guaranteed, retained: false, priority: high, sender: true, watchers: false}, {"match":"/**"}]`,
 		"TIDEGATE_LIMITS_MESSAGE_BYTES=1025",
 		"TIDEGATE_LIMITS_BATCH_BYTES=2MiB",
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",

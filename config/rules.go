@@ -20,9 +20,11 @@ type Rule struct {
 	QoS         message.QoS      `config:"qos"`
 	Retained    *bool            `config:"retained"`
 	Priority    message.Priority `config:"priority"`
+	Sender      *bool            `config:"sender"`
+	Watchers    *bool            `config:"watchers"`
 }
 
-// Rules are tried in order; only the first that matches a subject applies to it.
+// Rules are tried in order; only the first that matches a subject applies to it. The exception is a [Switch].
 type Rules []Rule
 
 // For returns the rule that applies to s, or the zero Rule.

@@ -161,6 +161,8 @@ func (c *capacity) growth(it *entry.Item) (bytes int64, isNew bool) {
 			bytes += perHistory
 		}
 		return bytes, true
+	case m.Append:
+		return int64(len(m.Data)), false
 	case stays:
 		data, _ := v.Data()
 		return int64(max(len(m.Data)-len(data), 0)), false

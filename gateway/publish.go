@@ -116,21 +116,26 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 		return entry.Item{}, fault.Errorf(fault.Forbidden,
 			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
 	}
-	if d.Deleted {
-		if err := d.CheckDeletion(); err != nil {
-			return entry.Item{}, err
-		}
+	if err := checkKind(name, d); err != nil {
+		return entry.Item{}, err
 	}
 
 	item := p.item(name, d)
+	if item.Message.From, err = p.sender(caller, name); err != nil {
+		return entry.Item{}, err
+	}
 	if d.ReplyTo != "" {
 		if item.Message.ReplyTo, err = caller.ParseReplyTo(d.ReplyTo); err != nil {
 			return entry.Item{}, err
 		}
 	}
-	if size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes); size > limit {
+	size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes)
+	if size > limit {
 		return entry.Item{}, fault.Errorf(fault.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
+	}
+	if d.Append {
+		item.MaxText = limit - size + len(d.Data) + len(d.Headers)
 	}
 	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !d.Binary {
 		if err := wire.CheckDepth(d.Data, depth); err != nil {
@@ -163,10 +168,37 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	return item, nil
 }
 
+// checkKind refuses what a deletion or a piece of text cannot honour.
+func checkKind(name subject.Subject, d *message.Draft) error {
+	switch {
+	case d.Deleted:
+		return d.CheckDeletion()
+	case d.Append && grant.InInbox(name):
+		return fault.Errorf(fault.BadRequest, `an inbox has no value to add to; leave out "append"`)
+	case d.Append:
+		return d.CheckAppend()
+	default:
+		return nil
+	}
+}
+
+// sender returns the user whom a message is to name, if any.
+func (p *Publisher) sender(caller *grant.Caller, name subject.Subject) (string, error) {
+	const maxBytes = 1024
+	switch {
+	case !p.policy.Load().Sender(name):
+		return "", nil
+	case len(caller.User) > maxBytes:
+		return "", fault.Errorf(fault.Forbidden, `messages on %q name their sender, and this token's "sub" is over %d bytes long; use a shorter one`, name, maxBytes)
+	default:
+		return caller.User, nil
+	}
+}
+
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
 func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	rule := p.policy.Load().For(name)
-	data, guaranteed, retained := d.Data, !rule.Standard, !rule.Unretained
+	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append
 	if d.QoS != "" {
 		guaranteed = d.QoS == message.Guaranteed
 	}
@@ -186,16 +218,17 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
-			Retained: retained && !grant.InInbox(name), Rank: rank,
+			Retained: retained && !grant.InInbox(name), Rank: rank, Append: d.Append, Headers: d.Headers,
 		},
 		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
+		IfSeq:       d.IfSeq,
 	}
 }
 
-// contentDigest leaves out expires_at and deliver_at, which a publisher may well work out anew for each try.
+// contentDigest leaves out the headers, if_seq, expires_at and deliver_at, which a publisher may well work out anew for each try.
 func contentDigest(item *entry.Item) entry.Digest {
-	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted))
+	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted, item.Message.Append))
 	if item.Supersedes != nil {
 		return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data, []byte(item.Supersedes.Key()))
 	}

@@ -29,6 +29,7 @@ func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState,
 func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
 	caller := &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}
 	item, err := s.publisher.checkDraft(context.Background(), caller, d)
+	item.Message.From = "" // a bridge is no user
 	items := []entry.Item{item}
 	s.publisher.attribute(caller, items)
 	return items[0], err

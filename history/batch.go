@@ -100,6 +100,9 @@ func (b *Batch) SetPlace(place []byte) {
 func (b *Batch) SetSnapshot(m *message.Message) {
 	b.snapshots = append(b.snapshots, m)
 	b.digest.addSnapshot(m)
+	if len(b.store.pieces) > 0 {
+		b.deletePieces(m.Subject)
+	}
 }
 
 // SetMembers stores the feature level and the table of members.

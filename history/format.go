@@ -33,6 +33,7 @@ const (
 	tableRequests    = 'q' // reply_to, 0, subject: seq, time
 	tableRevocations = 'r' // token id, user: revocation
 	tableSnapshots   = 's' // subject: seq, message
+	tablePieces      = 't' // subject, 0, number: offset in the text, seq, message; see bytesPerPiece
 	tablePublishers  = 'u' // publisher: bytes, after
 	tableWork        = 'w' // see Address
 	tableExpiries    = 'x' // expiry, id: nothing

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -15,7 +16,7 @@ import (
 // load rebuilds what the store keeps in memory, at a cost that grows with the number
 // of subjects and not of messages.
 func (s *Store) load() error {
-	s.state.Level = member.First
+	s.state.Level, s.pieces = member.First, pieceCounts{}
 	err := errors.Join(
 		get(s.db, stateKey, s.state.decode),
 		get(s.db, lineageKey, s.state.Lineage.decode),
@@ -36,6 +37,7 @@ func (s *Store) load() error {
 		s.read(s.loadMarks),
 		s.read(s.loadFloors),
 		s.read(s.loadPublishers),
+		s.read(s.pieces.load),
 	)
 	s.floor = s.state.Floor
 	s.keeps.Store(s.state.Kept > 0)
@@ -66,12 +68,18 @@ func (x *subjectIndex) loadIndex(it *pebble.Iterator) error {
 	return it.Error()
 }
 
-// Snapshots visits every stored snapshot. A message is valid only during its visit.
-func (s recordReader) Snapshots(visit func(*message.Message)) error {
-	return s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
+// Snapshots visits every stored snapshot. One with Append is the whole of a text. A message is valid only during its visit.
+// The writer must not run meanwhile.
+func (s *Store) Snapshots(visit func(*message.Message)) error {
+	var failed error
+	err := s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
 		m := r.Message(r.Uint())
+		if s.pieces[m.Subject] > 0 {
+			failed = cmp.Or(failed, addPieces(s.db, &m))
+		}
 		if !r.Damaged {
 			visit(&m)
 		}
 	})
+	return cmp.Or(err, failed)
 }

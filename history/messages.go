@@ -30,13 +30,9 @@ type messageBatch struct {
 	index *subjectIndex
 }
 
-// Stamp returns the time for messages that were accepted at the given one. Times do
-// not step back, so that history is in order of time too, unless a clock has plainly been reset.
+// Stamp returns the [State.TimeFor] messages that were accepted at the given time, and makes it the store's.
 func (b *messageBatch) Stamp(accepted int64) int64 {
-	const reset = 10 * 60 * 1000
-	if accepted > b.state.Time || accepted < b.state.Time-reset {
-		b.state.Time = accepted
-	}
+	b.state.Time = b.state.TimeFor(accepted)
 	return b.state.Time
 }
 

@@ -46,7 +46,7 @@ func (r *rebuild) add(key, value []byte) error {
 		return r.addKey(key, value)
 	case tableSnapshots:
 		m := stored.Message(stored.Uint())
-		if newest, ok := r.retained[m.Subject]; ok && m.Seq < newest.Seq && (m.Seq != 0 || m.Time < newest.Time) {
+		if newest, ok := r.retained[m.Subject]; ok && !newest.Append && m.Seq < newest.Seq && (m.Seq != 0 || m.Time < newest.Time) {
 			return nil
 		}
 		delete(r.retained, m.Subject)
@@ -93,7 +93,7 @@ func (r *rebuild) addMessage(key, value []byte) error {
 		return r.set(key, value)
 	}
 	if m.Retained {
-		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
+		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted, Append: m.Append}
 	}
 	r.messages++
 	r.ordinals[m.Subject]++
@@ -146,7 +146,7 @@ func (r *rebuild) ensureBridge(key []byte) error {
 // finish takes from history the snapshots that are lost or out of date, and stores the totals.
 func (r *rebuild) finish() error {
 	for name, m := range r.retained {
-		if m.Deleted {
+		if m.Deleted || m.Append { // a piece cannot stand for its text
 			continue
 		}
 		r.snapshots++

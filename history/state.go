@@ -57,6 +57,16 @@ func (s *State) decode(r *record.Reader) error {
 	return nil
 }
 
+// TimeFor returns the time for messages that were accepted at the given one. Times do
+// not step back, so that history is in order of time too, unless a clock has plainly been reset.
+func (s *State) TimeFor(accepted int64) int64 {
+	const reset = 10 * 60 * 1000
+	if accepted < s.Time-reset {
+		return accepted
+	}
+	return max(accepted, s.Time)
+}
+
 // Blank reports whether nothing has ever been published, defined or revoked.
 func (s *State) Blank() bool {
 	return s.Time == 0 && s.Consumers == 0 && s.Revocations == 0

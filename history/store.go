@@ -25,6 +25,7 @@ type Store struct {
 	volume
 
 	state    State // writer only
+	pieces   pieceCounts
 	unsaved  unsaved
 	unsynced atomic.Bool
 }

@@ -115,6 +115,8 @@ func (s *Store) Put(v *Version) (pinned int) {
 	s.sizes.add(old, -1)
 	if old.recent {
 		old.Superseded = v.Position
+	}
+	if old.recent && (!old.Grown() || v.Grown()) { // of a text, only the recent pieces have been counted
 		return 0
 	}
 	return old.Size()

@@ -77,8 +77,7 @@ func (h *Hub) head() message.Cursor {
 func (h *Hub) Deliver(commit *state.Commit) {
 	epoch := message.Cursor{Epoch: commit.State.Epoch()}
 	for i := range commit.Messages {
-		m := &commit.Messages[i]
-		h.items = append(h.items, &item{Version: snapshot.Version{Encoded: push.Encode(&m.Message, epoch)}, retained: m.Retained, quiet: m.Quiet})
+		h.items = append(h.items, newItem(&commit.Messages[i], epoch))
 	}
 	h.show(commit.State)
 	for _, w := range h.woken {
@@ -109,7 +108,7 @@ func (h *Hub) show(after history.State) {
 		}
 		seq = max(seq, it.Seq)
 
-		it.cost = int32(itemCost + it.Size() + linkCost*cap(it.links))
+		it.cost = int32(itemCost + it.ownBytes() + linkCost*cap(it.links))
 		if it.retained {
 			it.cost += int32(h.snapshots.Put(&it.Version))
 		}

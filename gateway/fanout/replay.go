@@ -102,7 +102,7 @@ func (r *replay) fromTail(out *push.Buffer, effort int) (_ push.Status, trimmed 
 		}
 		r.at.Seq = it.Seq
 		if r.feed.patterns.Match(it.Subject) {
-			r.send(&it.Encoded, out)
+			r.send(it.published(), out)
 		}
 	}
 	return push.Ready, false
@@ -110,7 +110,7 @@ func (r *replay) fromTail(out *push.Buffer, effort int) (_ push.Status, trimmed 
 
 // missedVersions appends what the replay has yet to send, newest first, at a cost that does not
 // grow with the messages of other subjects. It can if the feed names its subjects, and all their
-// messages in the tail are retained. It gives up after about effort steps.
+// messages in the tail are retained and whole. It gives up after about effort steps.
 func (r *replay) missedVersions(missed []*snapshot.Version, effort int) (_ []*snapshot.Version, found bool) {
 	const maxSteps = 4096 // under the read lock
 	effort = min(effort, maxSteps)
@@ -124,7 +124,7 @@ func (r *replay) missedVersions(missed []*snapshot.Version, effort int) (_ []*sn
 				break
 			}
 			effort--
-			if effort < 0 {
+			if effort < 0 || v.Grown() {
 				return nil, false
 			}
 			if v.Seq != 0 && v.Seq <= r.head.Seq {
@@ -175,9 +175,9 @@ func (r *replay) send(m *push.Encoded, out *push.Buffer) {
 // maxListed bounds the seqs that a replay remembers. It is the most that last can ask for.
 const maxListed = 10_000
 
-// hasSent reports whether r has just sent v as a message.
+// hasSent reports whether r has just sent v as a message. Of a text it has sent only pieces.
 func (r *replay) hasSent(v *snapshot.Version) bool {
-	if v.Seq <= r.from || v.Seq > r.through {
+	if v.Seq <= r.from || v.Seq > r.through || v.Grown() {
 		return false
 	}
 	if !r.mayHaveHoles {

@@ -3,6 +3,7 @@ package fanout
 import (
 	"math"
 
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -11,15 +12,29 @@ import (
 
 // Restore adds a stored snapshot to a hub that is not yet in use. The caller says whether it [snapshot.Version.Hides].
 func (h *Hub) Restore(m *message.Message, hides bool) {
-	h.snapshots.Restore(push.Encode(m, message.Cursor{}), hides)
+	if m.Append {
+		h.snapshots.Restore(push.EncodeText(message.TextOf(m), m, message.Cursor{}), hides)
+	} else {
+		h.snapshots.Restore(push.Encode(m, message.Cursor{}), hides)
+	}
 }
 
-// Times is [state.Latest.Times]. Only the deliverer may call it, which is why it takes no lock.
-func (h *Hub) Times(name subject.Subject) (time, expiresAt int64, ok bool) {
-	if v := h.snapshots.Get(name); v != nil {
-		return v.Time, v.ExpiresAt, true
+// Stamp implements [state.Latest].
+func (h *Hub) Stamp(name subject.Subject) (_ state.Stamp, ok bool) {
+	e := h.Snapshot(name)
+	if e == nil {
+		return state.Stamp{}, false
 	}
-	return 0, 0, false
+	return state.Stamp{Seq: e.Seq, Time: e.Time, ExpiresAt: e.ExpiresAt}, true
+}
+
+// Text implements [state.Latest].
+func (h *Hub) Text(name subject.Subject) (_ *message.Text, known bool) {
+	e := h.Snapshot(name)
+	if e == nil || e.IsStub() {
+		return nil, false
+	}
+	return e.Text(), true
 }
 
 // Snapshot returns that of a subject, or nil. It may have expired.

@@ -142,7 +142,14 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 func (s *Subscription) update(it *item, position uint64, out *push.Buffer) (steps int) {
 	const stepBytes = 64
 	m := &it.Encoded
-	if s.frames.patched {
+	switch each := s.conflation == nil; {
+	case each && it.piece != nil:
+		if it.Replaced() == nil || !it.Replaced().Expired() { // or the reader has dropped the text
+			m = it.piece
+		}
+	case !s.frames.patched:
+	case each && it.Replaced() != nil && it.Replaced().Grown(): // no one message has given the reader that base
+	default:
 		m, steps = s.hub.patches.shortest(&it.Version, position), it.Size()/stepBytes
 	}
 	s.frames.emit(out, push.Update, m)

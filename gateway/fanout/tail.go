@@ -1,7 +1,10 @@
 package fanout
 
 import (
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/fair"
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/snapshot"
 )
@@ -10,14 +13,40 @@ import (
 type item struct {
 	snapshot.Version
 	retained bool
-	quiet    bool   // it deletes an expired snapshot, which is no news: it takes that one's position, and is not routed
-	cost     int32  // against the tail's budget
-	links    []link // one for each feed that it matched
+	quiet    bool          // it deletes an expired snapshot, which is no news: it takes that one's position, and is not routed
+	cost     int32         // against the tail's budget
+	links    []link        // one for each feed that it matched
+	piece    *push.Encoded // the message as it was published, if the version is the whole of a text; nil once the links are cut
+}
+
+func newItem(m *state.Message, epoch message.Cursor) *item {
+	it := &item{Version: snapshot.Version{Encoded: push.Encode(&m.Message, epoch)}, retained: m.Retained, quiet: m.Quiet}
+	if m.Text != nil {
+		it.piece, it.Encoded = new(it.Encoded), push.EncodeText(m.Text, &m.Message, epoch)
+	}
+	return it
+}
+
+// published returns the message for a reader that gets each one.
+func (it *item) published() *push.Encoded {
+	if it.piece != nil {
+		return it.piece
+	}
+	return &it.Encoded
+}
+
+// ownBytes returns the memory of the message, without the part of a text that earlier pieces account for.
+func (it *item) ownBytes() int {
+	const copies = 6 // the piece, and the arrays that its text has outgrown
+	if it.piece != nil {
+		return copies*it.piece.Size() + len(it.Text().Headers)
+	}
+	return it.Size()
 }
 
 // What an item and each of its links cost beside the message itself.
 const (
-	itemCost = 232
+	itemCost = 248
 	linkCost = 40
 )
 
@@ -112,7 +141,7 @@ func (it *item) cutLinks() {
 		}
 		l.item, l.next, l.feed = nil, nil, nil
 	}
-	it.links = nil
+	it.links, it.piece = nil, nil
 }
 
 func popFront[T any](queue *[]*T) *T {

@@ -101,6 +101,16 @@ func (f *InForce) For(name subject.Subject) Rule {
 	return r
 }
 
+// Sender reports whether a subject's messages say who sent them. They do if any member has it so.
+func (f *InForce) Sender(name subject.Subject) bool {
+	for i := range f.others {
+		if f.others[i].Sender.On(name) {
+			return true
+		}
+	}
+	return f.own.Sender.On(name)
+}
+
 // HistoryAge returns how long a subject's messages are kept if no rule shortens that.
 func (f *InForce) HistoryAge(name subject.Subject) time.Duration {
 	age := f.own.historyAge(name)

@@ -6,6 +6,7 @@ package policy
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/config"
@@ -16,20 +17,21 @@ import (
 // A Policy is those of one node's settings that belong to the cluster. The journal holds it as
 // JSON, in which a node passes over the fields of a later level.
 type Policy struct {
-	MaxAge      time.Duration `json:"history.max_age"`
-	MaxBytes    int64         `json:"history.max_bytes"`
-	KeyWindow   time.Duration `json:"history.idempotency_window"`
-	KeyBytes    int64         `json:"history.idempotency_bytes"`
-	ReportAge   time.Duration `json:"history.report_age"`
-	ReportBytes int64         `json:"history.report_bytes"`
-	Templates   string        `json:"consumer_templates"` // a hash, since they may hold secrets
-	Rules       []Rule        `json:"subjects"`
-	Budgets     Budgets       `json:"budgets,omitzero"`
-	StreamAge   time.Duration `json:"cluster.max_age"`
-	StreamBytes int64         `json:"cluster.max_bytes"`
+	MaxAge      time.Duration   `json:"history.max_age"`
+	MaxBytes    int64           `json:"history.max_bytes"`
+	KeyWindow   time.Duration   `json:"history.idempotency_window"`
+	KeyBytes    int64           `json:"history.idempotency_bytes"`
+	ReportAge   time.Duration   `json:"history.report_age"`
+	ReportBytes int64           `json:"history.report_bytes"`
+	Templates   string          `json:"consumer_templates"` // a hash, since they may hold secrets
+	Rules       []Rule          `json:"subjects"`
+	Sender      config.Switches `json:"subjects[].sender,omitzero"`
+	Budgets     Budgets         `json:"budgets,omitzero"`
+	StreamAge   time.Duration   `json:"cluster.max_age"`
+	StreamBytes int64           `json:"cluster.max_bytes"`
 }
 
-// A Rule is a [config.Rule] without its priority, which concerns only a node's own connections.
+// A Rule is a [config.Rule] without its switches, and without its priority, which concerns only a node's own connections.
 type Rule struct {
 	Match       subject.Pattern `json:"match"`
 	MaxMessages uint64          `json:"max_messages,omitzero"`
@@ -45,7 +47,7 @@ func Of(c config.Config) Policy {
 		MaxAge: c.History.MaxAge, MaxBytes: int64(c.History.MaxBytes),
 		KeyWindow: c.History.IdempotencyWindow, KeyBytes: int64(c.History.IdempotencyBytes),
 		ReportAge: c.History.ReportAge, ReportBytes: int64(c.History.ReportBytes), Templates: c.Templates.Hash(),
-		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes),
+		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes), Sender: c.Subjects.Sender(),
 	}
 	for _, r := range c.Subjects {
 		p.Rules = append(p.Rules, Rule{
@@ -82,7 +84,7 @@ func Differences(a, b string) (settings []string) {
 	}
 	for field, value := range reflect.ValueOf(first).Fields() {
 		if !reflect.DeepEqual(value.Interface(), reflect.ValueOf(second).FieldByIndex(field.Index).Interface()) {
-			settings = append(settings, field.Tag.Get("json"))
+			settings = append(settings, strings.TrimSuffix(field.Tag.Get("json"), ",omitzero"))
 		}
 	}
 	return settings

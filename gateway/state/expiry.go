@@ -24,8 +24,9 @@ func refuseExpired(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 // forgetSnapshots applies e. No subscription hears of it, since to readers these are gone already.
 func (g *group) forgetSnapshots(e entry.ForgetSnapshots) {
 	for _, name := range e.Subjects {
-		if _, expiresAt, ok := g.snapshot(name); ok && message.Expired(expiresAt, e.ExpiredBy) {
-			m := &message.Message{Subject: name, Time: expiresAt, Retained: true, Deleted: true}
+		current, ok := g.snapshot(name)
+		if ok && message.Expired(current.ExpiresAt, e.ExpiredBy) {
+			m := &message.Message{Subject: name, Time: current.ExpiresAt, Retained: true, Deleted: true}
 			g.batch.SetSnapshot(m)
 			g.commit.Messages = append(g.commit.Messages, Message{Message: *m, Quiet: true})
 		}

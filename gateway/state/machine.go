@@ -11,7 +11,6 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Machine applies entries to a store. It keeps the parts of the stored state that it needs
@@ -35,12 +34,6 @@ type Node struct {
 	Local func(entry.Claim) bool
 }
 
-// Latest is the snapshots. Whoever calls [Machine.Apply] brings them up to date with each commit.
-type Latest interface {
-	// Times returns those of a subject's snapshot, if it has one.
-	Times(name subject.Subject) (time, expiresAt int64, ok bool)
-}
-
 // A Commit is what one group of entries has changed, all of it as durable as it needs to be.
 type Commit struct {
 	State    history.State
@@ -59,7 +52,8 @@ type Commit struct {
 // A Message is one that a commit has published.
 type Message struct {
 	message.Message
-	Quiet bool // it deletes an expired snapshot, which is no news to any reader
+	Quiet bool          // it deletes an expired snapshot, which is no news to any reader
+	Text  *message.Text // the whole, if the message is a piece of it
 }
 
 // Load returns a machine that continues from what a store holds.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -29,7 +30,7 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseExpired(e, keys); err != nil || e.MaxKeys == entry.PastLimits {
+	if err := cmp.Or(refuseExpired(e, keys), g.checkConditions(e, keys)); err != nil || e.MaxKeys == entry.PastLimits {
 		return keys, err
 	}
 	return keys, g.consumers.CheckRoom(e.Items, func(it *entry.Item) bool {
@@ -77,34 +78,21 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
 		g.consumers.Offer(&m, it.Supersedes)
 	}
-	if m.Retained {
+	var whole *message.Text
+	if m.Append {
+		whole = g.text(m.Subject, now).Grow(&m)
+		g.batch.GrowSnapshot(whole, &m)
+	} else if m.Retained {
 		g.batch.SetSnapshot(&m)
 	}
 	if m.ReplyTo != "" {
 		g.batch.AddRequest(&m)
 	}
-	g.commit.Messages = append(g.commit.Messages, Message{Message: m})
+	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Text: whole})
 	return m.Seq
 }
 
 func (g *group) hasSnapshotBefore(name subject.Subject, bound int64) bool {
-	time, _, ok := g.snapshot(name)
-	return ok && time < bound
-}
-
-// snapshot returns the times of a subject's snapshot, as the group has left it so far.
-func (g *group) snapshot(name subject.Subject) (time, expiresAt int64, ok bool) {
-	if g.retained == nil {
-		g.retained = make(map[subject.Subject]int)
-	}
-	for ; g.looked < len(g.commit.Messages); g.looked++ {
-		if m := &g.commit.Messages[g.looked]; m.Retained {
-			g.retained[m.Subject] = g.looked
-		}
-	}
-	if i, ok := g.retained[name]; ok {
-		m := &g.commit.Messages[i]
-		return m.Time, m.ExpiresAt, !m.Deleted
-	}
-	return g.Latest.Times(name)
+	current, ok := g.snapshot(name)
+	return ok && current.Time < bound
 }

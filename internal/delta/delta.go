@@ -41,6 +41,12 @@ func Append(dst, base, text []byte) (patch []byte, shorter bool) {
 	return dst, len(dst) < limit
 }
 
+// AppendInsertion appends the patch that inserts text at an offset of the base.
+func AppendInsertion(dst []byte, at int, text []byte) []byte {
+	dst = appendString(appendNumber(append(dst, '['), at), text)
+	return append(bytes.TrimSuffix(dst, []byte(",")), ']')
+}
+
 // realign returns the lengths of a change with which both texts begin. It looks for their next common
 // stretch only where a token or a word begins, and takes all that is left once the budget is spent.
 func realign(base, text []byte, budget *int) (skip, insert int) {

@@ -162,7 +162,7 @@ func appendPublish(dst []byte, p Publish) []byte {
 
 func appendItem(dst []byte, it *Item) []byte {
 	m := &it.Message
-	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil, m.Publisher != 0), it.MaxMessages, uint64(it.IfSnapshotBefore))
+	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil, m.Publisher != 0, it.IfSeq != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
 	if it.Key != nil {
 		dst = record.AppendUints(append(append(dst, it.Key.ID[:]...), it.Key.Content[:]...), uint64(it.Key.TTL))
 	}
@@ -172,6 +172,12 @@ func appendItem(dst []byte, it *Item) []byte {
 	dst = record.AppendMessage(dst, m)
 	if m.Publisher != 0 {
 		dst = record.AppendUints(dst, m.Publisher, uint64(m.Grant))
+	}
+	if it.IfSeq != nil {
+		dst = record.AppendUints(dst, *it.IfSeq)
+	}
+	if m.Append {
+		dst = record.AppendUints(dst, uint64(it.MaxText))
 	}
 	return dst
 }
@@ -272,8 +278,8 @@ func readPublish(r *record.Reader) Publish {
 }
 
 func readItem(r *record.Reader) (it Item) {
-	var keyed, supersedes, charged bool
-	r.Flags(&it.Guaranteed, &keyed, &supersedes, &charged)
+	var keyed, supersedes, charged, conditional bool
+	r.Flags(&it.Guaranteed, &keyed, &supersedes, &charged, &conditional)
 	it.MaxMessages, it.IfSnapshotBefore = r.Uint(), r.Int()
 	if keyed {
 		it.Key = new(Key)
@@ -288,6 +294,12 @@ func readItem(r *record.Reader) (it Item) {
 	if charged {
 		it.Message.Publisher, it.Message.Grant = r.Uint(), subject.Shape(r.Uint())
 		r.Damaged = r.Damaged || it.Message.Publisher == 0
+	}
+	if conditional {
+		it.IfSeq = new(r.Uint())
+	}
+	if it.Message.Append {
+		it.MaxText = int(r.Int())
 	}
 	return it
 }

@@ -69,6 +69,8 @@ type Item struct {
 	MaxMessages uint64 // how many of the subject's messages to keep; zero is no limit
 	Key         *Key
 	Supersedes  subject.Set // only of a guaranteed one
+	IfSeq       *uint64     // the entry fails unless the subject's value has this seq or, for zero, there is none
+	MaxText     int         // the bytes that an append may bring its text and their headers to
 
 	// IfSnapshotBefore, when set, skips the item unless the subject has a snapshot
 	// older than this time. It keeps an expiry from removing a fresher value.

@@ -48,14 +48,20 @@ func LevelOf(e Entry) member.Level {
 		return LevelOf(e.Publish)
 	case Publish:
 		for i := range e.Items {
-			m := &e.Items[i].Message
-			shared = shared || m.DeliverAt != 0 || m.Rank != message.NormalRank || m.Publisher != 0 || e.Items[i].Supersedes != nil
+			shared = shared || e.Items[i].needsShared()
 		}
 	}
 	if shared {
 		return member.Shared
 	}
 	return member.First
+}
+
+// needsShared reports whether the item has anything that the first level lacks.
+func (it *Item) needsShared() bool {
+	m := &it.Message
+	return m.DeliverAt != 0 || m.Rank != message.NormalRank || m.Publisher != 0 || m.Append || m.From != "" || m.Headers != "" ||
+		it.Supersedes != nil || it.IfSeq != nil
 }
 
 // A node of the first level stops at a kind of entry that it does not know, and members must

@@ -59,7 +59,8 @@ type Error struct {
 	Message string `json:"message"`
 	Index   *int   `json:"index,omitempty"` // the message that failed a batch
 
-	MaxTTLMS int64 `json:"max_ttl_ms,omitzero"` // the longest idempotency_ttl_ms, if a longer one was refused
+	MaxTTLMS int64   `json:"max_ttl_ms,omitzero"` // the longest idempotency_ttl_ms, if a longer one was refused
+	Seq      *uint64 `json:"seq,omitempty"`       // of the subject's value, or zero for none, if an if_seq was not that
 
 	alone *Error        // the same failure without its index
 	wait  time.Duration // zero leaves it to the code

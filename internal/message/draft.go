@@ -14,7 +14,11 @@ type Draft struct {
 	Subject    string
 	Data       []byte // compact JSON, unless Binary
 	Binary     bool
-	Deleted    bool // it removes the subject's snapshot
+	Deleted    bool    // it removes the subject's snapshot
+	Append     bool    // its data is a string, to be added to the subject's
+	Ephemeral  bool    // its snapshot is deleted when the publisher's connection ends
+	IfSeq      *uint64 // it takes effect only if the subject's value has this seq; zero if there is to be none
+	Headers    Headers
 	ReplyTo    string
 	ExpiresAt  int64
 	DeliverAt  int64       // when consumers may have it; zero for at once
@@ -39,12 +43,30 @@ func (d *Draft) CheckDeletion() error {
 		problem = `does not expire; leave out "expires_at"`
 	case d.DeliverAt != 0 || d.DelayMS != 0:
 		problem = `cannot be delayed; to have a snapshot go later, publish it with "expires_at"`
+	case d.Append || d.Ephemeral:
+		problem = `leaves no value; leave out "append" and "ephemeral"`
 	case d.ReplyTo != "":
 		problem = `is not a request; leave out "reply_to"`
 	default:
 		return nil
 	}
 	return fault.Errorf(fault.BadRequest, "a deletion %s", problem)
+}
+
+// CheckAppend refuses what a piece of text cannot honour.
+func (d *Draft) CheckAppend() error {
+	var problem string
+	switch {
+	case d.Binary || d.Data[0] != '"':
+		problem = `needs data that is a JSON string; put it in quotes or, over HTTP, send it as text/plain`
+	case d.Retained != nil && !*d.Retained:
+		problem = `always changes the snapshot; leave out "retained"`
+	case d.Ephemeral:
+		problem = `cannot be ephemeral, since no reconnect could set the text again; give it an "expires_at"`
+	default:
+		return nil
+	}
+	return fault.Errorf(fault.BadRequest, `a message with "append" %s`, problem)
 }
 
 // KeyLife returns the milliseconds for which the draft's key is to be kept. A time that the

@@ -15,6 +15,9 @@ type Message struct {
 	Origin    uint64          // a hash of the place in a broker that a bridge read it from, or zero; never on the wire
 	Retained  bool            // it replaces the subject's snapshot
 	Deleted   bool            // it removes the subject's snapshot, and has no data
+	Append    bool            // its data is a string, which is added to the snapshot
+	From      string          // the publisher's user, where a rule asks for that
+	Headers   Headers
 
 	// These matter only to consumers, and are never on the wire.
 	Lapsed    bool  // it is the deletion with which snapshot_ttl ended a snapshot, and so no job
@@ -30,7 +33,7 @@ type Message struct {
 // Size returns the logical bytes that m counts for in retention, the same on every node.
 func (m *Message) Size() int64 {
 	const overhead = 32
-	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.Data) + overhead)
+	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.From) + len(m.Headers) + len(m.Data) + overhead)
 }
 
 // MaxDelayMS bounds how long a message can be kept from consumers, by its publisher or by a worker.

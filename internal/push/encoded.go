@@ -23,14 +23,18 @@ type Encoded struct {
 	Deleted   bool
 
 	binary bool
-	data   uint16 // where the field with its data starts in json
-	fields uint8  // where the message's own fields start in json
-	json   []byte // the end of a frame: "cursor":"…","subject":…}
+	data   uint16        // where the field with its data starts in json
+	fields uint8         // where the message's own fields start in json
+	json   []byte        // the end of a frame: "cursor":"…","subject":…}
+	text   *message.Text // the data, if it came in pieces; json then lacks it
 }
 
 const (
 	cursorField     = `"cursor":"`
 	replyToField    = `,"reply_to":`
+	fromField       = `,"from":`
+	headersField    = `,"headers":`
+	appendField     = `,"append":true`
 	unretainedField = `,"retained":false`
 )
 
@@ -57,6 +61,15 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	if m.ExpiresAt != 0 {
 		b = strconv.AppendInt(append(b, `,"expires_at":`...), m.ExpiresAt, 10)
 	}
+	if m.From != "" {
+		b = appendQuoted(append(b, fromField...), m.From)
+	}
+	if m.Headers != "" {
+		b = append(append(b, headersField...), m.Headers...)
+	}
+	if m.Append {
+		b = append(b, appendField...)
+	}
 	if !m.Retained {
 		b = append(b, unretainedField...)
 	}
@@ -73,10 +86,19 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	return e
 }
 
+// appendQuoted keeps dst from escaping to the heap, as it would by way of jsontext.
+func appendQuoted(dst []byte, text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // what is not UTF-8 is replaced
+	return append(dst, quoted...)
+}
+
 // FrameSize returns a bound on the size of any frame that carries m.
 func FrameSize(m *message.Message) int {
 	const envelope = 384
 	size := envelope + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo))
+	if m.From != "" || m.Headers != "" || m.Append {
+		size += len(fromField+headersField+appendField) + len(appendQuoted(nil, m.From)) + len(m.Headers)
+	}
 	if m.Binary {
 		return size + base64.StdEncoding.EncodedLen(len(m.Data))
 	}
@@ -85,7 +107,12 @@ func FrameSize(m *message.Message) int {
 
 // Expired reports whether it is too late to send the message.
 func (e *Encoded) Expired() bool {
-	return e.ExpiresAt != 0 && (e.json == nil || message.Expired(e.ExpiresAt, clock.Millis())) // most never read the clock
+	return e.ExpiresAt != 0 && (e.IsStub() || message.Expired(e.ExpiresAt, clock.Millis())) // most never read the clock
+}
+
+// IsStub reports whether e is what [Encoded.Stub] returns.
+func (e *Encoded) IsStub() bool {
+	return e.json == nil
 }
 
 // Stub returns an expired message without its wire form. It stays expired even if the clock goes back.
@@ -93,7 +120,7 @@ func (e *Encoded) Stub() Encoded {
 	return Encoded{Subject: e.Subject, Seq: e.Seq, Time: e.Time, ExpiresAt: e.ExpiresAt}
 }
 
-// Data returns the message's data, which a deletion lacks. JSON is not copied. A stub must not be asked.
+// Data returns the message's data, which a deletion lacks. JSON is not copied, unless it came in pieces. A stub must not be asked.
 func (e *Encoded) Data() (data []byte, binary bool) {
 	switch {
 	case e.Deleted:
@@ -106,9 +133,10 @@ func (e *Encoded) Data() (data []byte, binary bool) {
 	}
 }
 
-// Document returns the message's data if that is JSON, and otherwise nil. A stub must not be asked.
+// Document returns the message's data as a query sees it: bytes and a text that has grown have no fields, and are nil.
+// A stub must not be asked.
 func (e *Encoded) Document() []byte {
-	if e.Deleted || e.binary {
+	if e.Deleted || e.binary || e.Grown() {
 		return nil
 	}
 	return e.raw()
@@ -116,6 +144,9 @@ func (e *Encoded) Document() []byte {
 
 // raw returns the text of the data: JSON, or the base64 of bytes.
 func (e *Encoded) raw() []byte {
+	if e.Grown() {
+		return e.text.Data()
+	}
 	field := e.json[e.data : len(e.json)-len("}")]
 	if e.binary {
 		return field[len(`,"data_base64":"`) : len(field)-len(`"`)]
@@ -128,32 +159,29 @@ func (e *Encoded) Retained() bool {
 	return !bytes.HasSuffix(e.json[:e.data], []byte(unretainedField))
 }
 
-// ReplyTo returns where the publisher wants an answer, or nothing. A stub must not be asked.
-func (e *Encoded) ReplyTo() subject.Subject {
-	_, rest, found := bytes.Cut(e.json[:e.data], []byte(replyToField)) // no subject has a quote that is not escaped
-	if !found {
-		return ""
-	}
-	name, _ := jsontext.NewDecoder(bytes.NewBuffer(rest)).ReadToken() // Encode wrote it
-	return subject.Subject(name.String())
-}
-
 // Size returns the length of the wire form.
 func (e *Encoded) Size() int {
+	if e.Grown() {
+		return len(e.json) + len(e.text.Open) + len(`"`)
+	}
 	return len(e.json)
 }
 
 // MarshalJSON returns the message as an object of its own, without a cursor.
 func (e *Encoded) MarshalJSON() ([]byte, error) {
-	return slices.Concat([]byte("{"), e.json[e.fields:]), nil
+	return slices.Concat([]byte("{"), e.Fields(false)), nil
 }
 
 // Fields returns the JSON of the message from its first field through its closing brace.
 func (e *Encoded) Fields(withCursor bool) []byte {
-	if withCursor {
-		return e.json
+	fields := e.json
+	if !withCursor {
+		fields = fields[e.fields:]
 	}
-	return e.json[e.fields:]
+	if e.Grown() {
+		return slices.Concat(fields[:len(fields)-len("}")], e.text.Open, []byte(`"}`))
+	}
+	return fields
 }
 
 // Cursor returns the text of the message's cursor, or nil if it has none.

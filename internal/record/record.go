@@ -36,7 +36,7 @@ func Flags(set ...bool) (flags uint64) {
 // AppendMessage appends all of m but its seq.
 func AppendMessage(dst []byte, m *message.Message) []byte {
 	flags := Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0, m.Origin != 0,
-		m.DeliverAt != 0, m.Rank == message.HighRank, m.Rank == message.LowRank, m.Lapsed)
+		m.DeliverAt != 0, m.Rank == message.HighRank, m.Rank == message.LowRank, m.Lapsed, m.Append, m.From != "", m.Headers != "")
 	dst = AppendField(AppendUints(dst, flags, uint64(m.Time)), m.Subject)
 	if m.ReplyTo != "" {
 		dst = AppendField(dst, m.ReplyTo)
@@ -49,6 +49,12 @@ func AppendMessage(dst []byte, m *message.Message) []byte {
 	}
 	if m.DeliverAt != 0 {
 		dst = AppendUints(dst, uint64(m.DeliverAt))
+	}
+	if m.From != "" {
+		dst = AppendField(dst, m.From)
+	}
+	if m.Headers != "" {
+		dst = AppendField(dst, m.Headers)
 	}
 	return AppendField(dst, m.Data)
 }
@@ -165,8 +171,8 @@ func (r *Reader) Patterns() subject.Set {
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}
-	var hasReplyTo, expires, bridged, delayed, high, low bool
-	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged, &delayed, &high, &low, &m.Lapsed)
+	var hasReplyTo, expires, bridged, delayed, high, low, hasFrom, hasHeaders bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged, &delayed, &high, &low, &m.Lapsed, &m.Append, &hasFrom, &hasHeaders)
 	if high {
 		m.Rank = message.HighRank
 	} else if low {
@@ -184,6 +190,12 @@ func (r *Reader) Message(seq uint64) message.Message {
 	}
 	if delayed {
 		m.DeliverAt = r.Int()
+	}
+	if hasFrom {
+		m.From = string(r.Field())
+	}
+	if hasHeaders {
+		m.Headers = message.Headers(r.Field())
 	}
 	m.Data = r.Field()
 	return m

@@ -75,6 +75,9 @@ type Frame struct {
 	Deleted    bool
 	Duplicate  bool
 	ExpiresAt  int64 `json:"expires_at"`
+	From       string
+	Headers    map[string]string
+	Append     bool
 
 	Attempt   int
 	Receipt   string

@@ -38,6 +38,19 @@ var draftOptions = setters[message.Draft]{
 		d.Deleted, err = f.boolean()
 		return err
 	},
+	"append": func(d *message.Draft, f field) (err error) {
+		d.Append, err = f.boolean()
+		return err
+	},
+	"ephemeral": func(d *message.Draft, f field) (err error) {
+		d.Ephemeral, err = f.boolean()
+		return err
+	},
+	"if_seq": func(d *message.Draft, f field) error {
+		d.IfSeq = new(uint64)
+		return f.seq(d.IfSeq, 0)
+	},
+	"headers":    func(d *message.Draft, f field) error { return f.headers(&d.Headers) },
 	"reply_to":   func(d *message.Draft, f field) error { return f.text(&d.ReplyTo) },
 	"expires_at": func(d *message.Draft, f field) error { return f.time(&d.ExpiresAt) },
 	"deliver_at": func(d *message.Draft, f field) error {

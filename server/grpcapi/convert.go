@@ -81,7 +81,7 @@ func resultsOf(results []message.Result) []*pb.Result {
 
 func messageOf(e *push.Encoded, why pb.MessageType) *pb.Message {
 	m := &pb.Message{
-		Subject: string(e.Subject), Qos: qosOf(e.Seq), Retained: e.Retained(), ReplyTo: string(e.ReplyTo()),
+		Subject: string(e.Subject), Qos: qosOf(e.Seq), Retained: e.Retained(), ReplyTo: string(e.Envelope().ReplyTo),
 		ExpiresAt: e.ExpiresAt, Seq: e.Seq, Time: e.Time, Type: why,
 	}
 	switch data, binary := e.Data(); {

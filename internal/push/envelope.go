@@ -1,0 +1,38 @@
+package push
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// An Envelope is the fields that few messages have, and that an [Encoded] holds only as JSON.
+type Envelope struct {
+	ReplyTo subject.Subject
+	From    string
+	Headers message.Headers
+	Append  bool
+}
+
+var envelopeFields = []string{replyToField, fromField, headersField, appendField}
+
+// Envelope returns that of e. A stub must not be asked.
+func (e *Encoded) Envelope() Envelope {
+	head := e.json[e.fields:e.data]
+	if !slices.ContainsFunc(envelopeFields, func(name string) bool { return bytes.Contains(head, []byte(name)) }) {
+		return Envelope{}
+	}
+	var fields struct {
+		ReplyTo string         `json:"reply_to"`
+		From    string         `json:"from"`
+		Headers jsontext.Value `json:"headers"`
+		Append  bool           `json:"append"`
+	}
+	_ = json.Unmarshal(slices.Concat([]byte("{"), head, []byte("}")), &fields) // Encode wrote it
+	return Envelope{ReplyTo: subject.Subject(fields.ReplyTo), From: fields.From, Headers: message.Headers(fields.Headers), Append: fields.Append}
+}
