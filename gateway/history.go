@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/history"
@@ -22,13 +23,19 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.Histo
 	h := historyRead{query: q, store: r.store, state: r.hub.State()}
 	err := r.usage.Search(ctx, caller.Payer(), func(pause func() error) error {
 		h.pause = pause
+		if err := h.findEnd(); err != nil {
+			return err
+		}
 		if err := h.start(); err != nil {
 			return err
+		}
+		if q.Backward {
+			return h.listBack()
 		}
 		if err := h.list(); err != nil || !q.Count {
 			return err
 		}
-		return h.count()
+		return h.count(len(h.page.Messages), h.rest())
 	})
 	return h.page, err
 }
@@ -39,6 +46,7 @@ type historyRead struct {
 	store *history.Store
 	state history.State
 	pause func() error
+	end   uint64           // the last seq that the query covers
 	page  wire.HistoryPage // its cursor is how far the read has come
 }
 
@@ -46,17 +54,20 @@ func (h *historyRead) search() *search {
 	return &search{store: h.store, where: h.query.Where, pause: h.pause}
 }
 
-// end returns the last seq that the query covers.
-func (h *historyRead) end() uint64 {
-	if h.query.Before == 0 {
-		return h.state.Head
+func (h *historyRead) findEnd() (err error) {
+	h.end = h.state.Head
+	if h.query.Before > 0 {
+		h.end = min(h.end, h.query.Before-1)
 	}
-	return min(h.query.Before-1, h.state.Head)
+	if h.query.Until > 0 && h.end > h.state.Floor {
+		h.end, err = h.store.Since(history.Range{After: h.state.Floor, Through: h.end}, h.query.Until)
+	}
+	return err
 }
 
 // rest returns what lies between the cursor and the end.
 func (h *historyRead) rest() history.Range {
-	return history.Range{Patterns: h.query.Patterns, After: h.page.Cursor.Seq, Through: h.end()}
+	return history.Range{Patterns: h.query.Patterns, After: h.page.Cursor.Seq, Through: h.end}
 }
 
 // start puts the cursor where the page begins.
@@ -75,7 +86,7 @@ func (h *historyRead) start() (err error) {
 		return nil
 	}
 	at.Seq = max(at.Seq, min(q.After, state.Head))
-	if at.Seq >= h.end() {
+	if at.Seq >= h.end {
 		return nil
 	}
 	if q.Since > 0 {
@@ -91,7 +102,7 @@ func (h *historyRead) start() (err error) {
 func (h *historyRead) list() error {
 	q, at, search := &h.query, &h.page.Cursor, h.search()
 	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
-	for at.Seq < h.end() && !list.more && !search.spent() {
+	for at.Seq < h.end && !list.more && !search.spent() {
 		kept := len(list.messages)
 		reached, err := search.read(h.rest(), func(m *message.Message) bool {
 			return list.add(new(push.Encode(m, message.Cursor{})))
@@ -112,17 +123,46 @@ func (h *historyRead) list() error {
 			at.Seq-- // the read stopped on the message that did not fit
 		}
 	}
-	h.page.Messages, h.page.More = list.messages, at.Seq < h.end()
+	h.page.Messages, h.page.More = list.messages, at.Seq < h.end
 	if at.Seq >= h.state.Head {
 		at.Trims = 0
 	}
 	return nil
 }
 
-// count adds the total to a page that has been filled.
-func (h *historyRead) count() error {
-	rest, capped, err := h.search().count(h.rest())
-	h.page.Total, h.page.TotalCapped = new(len(h.page.Messages)+rest), capped
+// listBack fills the page from its end, so that a limit cuts off the oldest. It too may end it early, and even empty.
+func (h *historyRead) listBack() (err error) {
+	q, all, search := &h.query, h.rest(), h.search()
+	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
+	older := all
+	for older.After < older.Through && !list.more && !search.spent() {
+		// One message beyond the limit shows that there are more.
+		older.Through, err = search.readBack(older, q.Limit+1-len(list.messages), func(m *message.Message) bool {
+			return list.add(new(push.Encode(m, message.Cursor{})))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.Reverse(list.messages)
+	switch {
+	case list.more:
+		h.page.NextBefore = list.messages[0].Seq
+	case older.After < older.Through:
+		h.page.NextBefore = older.Through + 1
+	}
+	h.page.Messages, h.page.More = list.messages, h.page.NextBefore > 0
+	h.page.Cursor = message.Cursor{Epoch: h.state.Epoch(), Seq: h.end}
+	if !q.Count {
+		return nil
+	}
+	return h.count(0, all)
+}
+
+// count gives the page its total: the messages that are known, and those of a range.
+func (h *historyRead) count(known int, r history.Range) error {
+	n, capped, err := h.search().count(r)
+	h.page.Total, h.page.TotalCapped = new(known+n), capped
 	return err
 }
 

@@ -16,7 +16,7 @@ const (
 )
 
 // A search goes through history for the messages that pass a filter, in steps between which others have their turns.
-// Without a filter the index does the work, and there is no bound.
+// Without a filter the index does the work, and a search forwards has no bound.
 type search struct {
 	store *history.Store
 	where *query.Filter
@@ -27,7 +27,7 @@ type search struct {
 
 // spent reports whether the search has reached its bound.
 func (s *search) spent() bool {
-	return s.where != nil && s.steps >= searchSteps
+	return s.steps >= searchSteps
 }
 
 // read is one step: [history.Store.Read] for the messages that pass.
@@ -38,10 +38,28 @@ func (s *search) read(r history.Range, visit func(*message.Message) bool) (reach
 	if s.where == nil {
 		return s.store.Read(r, visit)
 	}
+	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.Read(r, visit) })
+}
+
+// readBack is one step backwards: [history.Store.ReadBack] for the messages that pass, of which about n are wanted.
+// It counts towards the bound even without a filter, since any number of messages may have expired.
+func (s *search) readBack(r history.Range, n int, visit func(*message.Message) bool) (through uint64, err error) {
+	if err := s.pause(); err != nil {
+		return 0, err
+	}
+	n = min(max(n, s.seen), stepMessages) // the more have been passed over, the longer the step
+	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.ReadBack(r, n, visit) })
+}
+
+// step lets read go through one step's worth of messages, and visits those that pass.
+func (s *search) step(visit func(*message.Message) bool, read func(func(*message.Message) bool) (uint64, error)) (reached uint64, err error) {
 	s.steps++
-	now, reads := clock.Millis(), 1+(len(s.where.Paths())-1)/fieldsPerRead
+	now, reads := clock.Millis(), 1
+	if s.where != nil {
+		reads += (len(s.where.Paths()) - 1) / fieldsPerRead
+	}
 	messages, bytes := 0, 0
-	reached, err = s.store.Read(r, func(m *message.Message) bool {
+	reached, err = read(func(m *message.Message) bool {
 		messages++
 		bytes += reads * len(m.Data)
 		wanted := !s.passes(m, now) || visit(m)
@@ -56,7 +74,7 @@ func (s *search) passes(m *message.Message, now int64) bool {
 	switch {
 	case message.Expired(m.ExpiresAt, now):
 		return false
-	case m.Deleted:
+	case m.Deleted, s.where == nil:
 		return true
 	case m.Binary:
 		return s.where.MatchData(nil)
@@ -65,56 +83,32 @@ func (s *search) passes(m *message.Message, now int64) bool {
 	}
 }
 
-// each visits the seqs of the messages of r that pass, oldest first. It reports whether the bound stopped it.
-func (s *search) each(r history.Range, visit func(seq uint64)) (capped bool, err error) {
-	for r.After < r.Through && !s.spent() && err == nil {
-		r.After, err = s.read(r, func(m *message.Message) bool {
-			visit(m.Seq)
-			return true
-		})
-	}
-	return r.After < r.Through, err
-}
-
 // last is [history.Store.Last] for the messages that pass. If it is capped, it has found fewer than n, and there may be older ones.
 func (s *search) last(r history.Range, n int) (after uint64, capped bool, err error) {
 	if s.where == nil {
 		after, err = s.store.Last(r, n)
 		return after, false, err
 	}
-	// History is read forwards, so go back by stretches. They start short, in case the messages are large.
-	const shortest, longest, sparsest = 4, 16 * stepMessages, 8
 	after = r.Through
-	for length, dense := shortest, false; n > 0; length = min(2*length, longest) {
-		stretch := r
-		if dense { // then counting seqs does as well as the index, which is slow for many subjects
-			stretch.After = max(r.After, r.Through-min(r.Through, uint64(length)))
-		} else if stretch.After, err = s.store.Last(r, length); err != nil {
-			return 0, false, err
-		}
-		if stretch.After >= r.Through {
-			break
-		}
-
-		var seqs []uint64
-		seenBefore := s.seen
-		if capped, err = s.each(stretch, func(seq uint64) { seqs = append(seqs, seq) }); capped || err != nil {
-			break
-		}
-		if newest := seqs[max(len(seqs)-n, 0):]; len(newest) > 0 {
-			after, n = newest[0]-1, n-len(newest)
-		}
-		dense = sparsest*uint64(s.seen-seenBefore) >= stretch.Through-stretch.After
-		r.Through = stretch.After
+	for n > 0 && r.After < r.Through && !s.spent() && err == nil {
+		r.Through, err = s.readBack(r, n, func(m *message.Message) bool {
+			after, n = m.Seq-1, n-1
+			return n > 0
+		})
 	}
-	return after, capped, err
+	return after, n > 0 && r.After < r.Through, err
 }
 
 // count returns how many messages of r pass. If it is capped, there may be more.
 func (s *search) count(r history.Range) (n int, capped bool, err error) {
 	if s.where != nil {
-		capped, err = s.each(r, func(uint64) { n++ })
-		return n, capped, err
+		for r.After < r.Through && !s.spent() && err == nil {
+			r.After, err = s.read(r, func(*message.Message) bool {
+				n++
+				return true
+			})
+		}
+		return n, r.After < r.Through, err
 	}
 	tally := history.Tally{Range: r}
 	for r.After < r.Through && !tally.Done() && err == nil {

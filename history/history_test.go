@@ -167,6 +167,17 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 		t.Fatalf("Last(%v, %d) = %d, want %d", r, n, got, wantAfter)
 	}
 
+	var back []uint64
+	for rest := r; rest.After < rest.Through; {
+		rest.Through = testkit.Must(s.ReadBack(rest, n, func(m *message.Message) bool {
+			back = append(back, m.Seq)
+			return m.Seq%97 != 0
+		}))
+	}
+	if slices.Reverse(back); !slices.Equal(back, want) {
+		t.Fatalf("ReadBack(%v, %d) = %v, want %v", r, n, back, want)
+	}
+
 	since := rng.Int64N(int64(r.Through/3 + 2))
 	recent := slices.DeleteFunc(slices.Clone(want), func(seq uint64) bool { return ref.messages[seq-1].Time < since })
 	if got := readAll(s, Range{r.Patterns, testkit.Must(s.Since(r, since)), r.Through}); !slices.Equal(got, recent) {

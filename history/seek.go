@@ -7,18 +7,64 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // Last returns the seq after which the last n messages of the range begin. Its cost does
 // not grow with the messages of other subjects that have come since.
 func (s messageReader) Last(r Range, n int) (after uint64, err error) {
-	after = r.Through
-	names, merged := s.plan(&r, n)
+	seqs, err := s.lastSeqs(r, n)
+	if len(seqs) == 0 {
+		return r.Through, err
+	}
+	return seqs[0] - 1, nil
+}
+
+// ReadBack visits the last n messages of the range, newest first, until visit returns false. It returns
+// the Through of what is left to read. A message is valid only during its visit.
+func (s messageReader) ReadBack(r Range, n int, visit func(*message.Message) bool) (through uint64, err error) {
+	seqs, err := s.lastSeqs(r, n)
+	if err != nil || len(seqs) == 0 {
+		return r.After, err
+	}
+	through = r.After
+	if len(seqs) == n {
+		through = seqs[0] - 1
+	}
+	err = s.read(func(it *pebble.Iterator) error {
+		for _, seq := range slices.Backward(seqs) {
+			it.SetBounds(messageKey(seq), messageKey(seq+1))
+			if !it.First() { // it has just been trimmed
+				if err := it.Error(); err != nil {
+					return err
+				}
+				continue
+			}
+			m, err := messageAt(it)
+			if err != nil {
+				return err
+			}
+			if s.selects(&r, &m) && !visit(&m) {
+				through = seq - 1
+				break
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, fmt.Errorf("read history back from %d: %w", r.Through, err)
+	}
+	return through, nil
+}
+
+// lastSeqs returns those of the last n messages of the range, in order.
+func (s messageReader) lastSeqs(r Range, n int) (seqs []uint64, err error) {
+	names, merged := s.planBack(&r, n)
 	if !merged {
 		found := false
 		err = s.read(func(it *pebble.Iterator) (err error) {
-			found, err = s.scanBack(it, r, n, &after)
+			seqs, found, err = s.scanBack(it, r, n)
 			return err
 		})
 		names = nil
@@ -27,37 +73,53 @@ func (s messageReader) Last(r Range, n int) (after uint64, err error) {
 		}
 	}
 	if len(names) > 0 {
-		err = s.read(func(it *pebble.Iterator) error {
-			seqs, err := merge(it, r, names, n, true)
-			if len(seqs) > 0 {
-				after = seqs[0] - 1
-			}
+		err = s.read(func(it *pebble.Iterator) (err error) {
+			seqs, err = merge(it, r, names, n, true)
 			return err
 		})
 	}
 	if err != nil {
-		return 0, fmt.Errorf("find the last messages: %w", err)
+		return nil, fmt.Errorf("find the last messages: %w", err)
 	}
-	return after, nil
+	return seqs, nil
 }
 
-// scanBack moves after to before each of the last n messages, and reports whether one page was enough to be sure.
-func (x *subjectIndex) scanBack(it *pebble.Iterator, r Range, n int, after *uint64) (done bool, _ error) {
+// planBack is plan for the end of a range. One subject always takes its index: however much of
+// history it fills, any number of other messages may lie just there.
+func (x *subjectIndex) planBack(r *Range, n int) (names []subject.Subject, merged bool) {
+	if len(r.Patterns) != 1 || !r.Patterns.Exact() {
+		return x.plan(r, n)
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	st, ok := x.subjects.Get(subject.Subject(r.Patterns[0]))
+	if !ok || st.count == 0 {
+		return nil, true
+	}
+	r.After = max(r.After, x.floor, st.first-1)
+	if r.After >= r.Through {
+		return nil, true
+	}
+	return []subject.Subject{st.name}, true
+}
+
+// scanBack returns the seqs of the last n messages, in order, if one page is enough to be sure of them.
+func (x *subjectIndex) scanBack(it *pebble.Iterator, r Range, n int) (seqs []uint64, found bool, _ error) {
 	it.SetBounds(messageKey(r.After+1), messageKey(r.Through+1))
 	scanned, compared := int64(0), 0
-	for it.Last(); it.Valid() && n > 0; it.Prev() {
+	for it.Last(); it.Valid() && len(seqs) < n; it.Prev() {
 		m, err := messageAt(it)
 		scanned += m.Size()
 		compared += len(r.Patterns)
 		if err != nil || scanned > pageScanBytes || compared > pageCompared {
-			return false, err
+			return nil, false, err
 		}
 		if x.selects(&r, &m) {
-			*after = m.Seq - 1
-			n--
+			seqs = append(seqs, m.Seq)
 		}
 	}
-	return true, it.Error()
+	slices.Reverse(seqs)
+	return seqs, true, it.Error()
 }
 
 // newestSubjects returns subjects among which the last n messages of the range must lie:
@@ -74,9 +136,11 @@ func (x *subjectIndex) newestSubjects(r Range, n int) (names []subject.Subject) 
 	for done := false; !done; {
 		x.mu.RLock()
 		after, done = x.subjects.Walk(r.Patterns, after, lockEffort, func(name subject.Subject, st *subjectState) bool {
-			if st.last > r.Through {
+			switch {
+			case st.first > r.Through:
+			case st.last > r.Through:
 				names = append(names, name)
-			} else if st.last > r.After {
+			case st.last > r.After:
 				newest = append(newest, *st)
 			}
 			return true

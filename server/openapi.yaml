@@ -103,21 +103,25 @@ paths:
         - &cursor {name: cursor, in: query, schema: {type: string}}
         - {name: last, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
         - {name: after, in: query, description: Only messages with a higher seq, schema: {type: integer, minimum: 0, maximum: 9007199254740991}}
-        - {name: before, in: query, description: Only messages with a lower seq, schema: {type: integer, minimum: 1, maximum: 9007199254740991}}
+        - {name: before, in: query, description: "Only messages with a lower seq. Without cursor and last, the page is the newest of them, and paging goes backwards", schema: {type: integer, minimum: 1, maximum: 9007199254740991}}
         - {<<: *where, description: "Only data that matches, and every deletion. Give the same for every page"}
         - {name: count, in: query, description: Asks for the total, schema: {type: boolean}}
         - name: since
           in: query
           description: Milliseconds since 1970, an RFC 3339 time, or an age such as 15m
-          schema:
+          schema: &moment
             type: string
             anyOf:
               - {type: string, pattern: '^([0-9]{1,9}|[1-9][0-9]{10,13})$'}
               - {type: string, format: date-time, pattern: '^[0-9-]{10}T[0-9:]{6}[0-5][0-9.:Z+-]+$'}
               - {type: string, pattern: '^([1-9][0-9]{0,4}(\.[0-9]+)?(h|m|s|ms)){1,4}$'}
+        - name: until
+          in: query
+          description: Only messages before this time, given as since is. With limit, and without cursor and last, paging goes backwards
+          schema: *moment
       responses:
         "200":
-          description: A page. While more is true, ask again with its cursor, even if where has left this one empty
+          description: A page. While more is true, ask again with its cursor, or backwards with its next_before, even if where has left this one empty
           content:
             application/json:
               schema:
@@ -127,8 +131,9 @@ paths:
                   messages: *messages
                   cursor: {type: string}
                   more: {type: boolean}
+                  next_before: {type: integer, format: int64, description: "When paging backwards and there is more, the before of the next page"}
                   last_capped: {type: boolean, description: "The search for the last messages that match stopped at its bound, with fewer"}
-                  total: {type: integer, format: int64, description: "With count, the messages from the start of this page to the end"}
+                  total: {type: integer, format: int64, description: "With count, the messages from the start of this page to the end. Backwards, those of this page and all older ones"}
                   total_capped: {type: boolean, description: "Counting stopped at its bound, so there may be more than the total"}
         default: *error
   /v1/sse/{pattern}:

@@ -132,6 +132,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/history/{pattern}", "**?last=9&since=1h&limit=9", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", `**?where={"a":null}&order_by=-$time,a&offset=1&limit=1`, ""},
 		{200, "GET", "/v1/history/{pattern}", `**?where={"a":null}&count=true&after=1&before=9`, ""},
+		{200, "GET", "/v1/history/{pattern}", `**?until=2200-01-01T00:00:00Z&limit=1`, ""},
 		{410, "GET", "/v1/history/{pattern}", "**?cursor=x", ""},
 		{400, "GET", "/v1/sse/{pattern}", "**?last=1&conflate_ms=1&snapshot=none&priority=low", ""},
 		{200, "POST", "/v1/sse/ticket", "", ""},

@@ -94,7 +94,9 @@ func TestGRPCFiltersSubscriptionsAndPages(t *testing.T) {
 	want(append(first.Messages, testkit.Must(client.Snapshot(t.Context(), request)).Messages...), 3, 2, 6)
 
 	past := testkit.Must(client.History(t.Context(), &pb.HistoryRequest{Subjects: all, Where: largeOrders, After: 2, Before: 6, Limit: 1, Count: true}))
-	want(past.Messages, 3)
+	want(past.Messages, past.NextBefore)
+	want(testkit.Must(client.History(t.Context(), &pb.HistoryRequest{Subjects: all, Where: largeOrders, After: 2, Before: past.NextBefore})).Messages, 3)
+	want(testkit.Must(client.History(t.Context(), &pb.HistoryRequest{Subjects: all, Until: 1})).Messages)
 	if first.GetTotal() != 4 || past.GetTotal() != 2 {
 		t.Errorf("the totals are %d and %d", first.GetTotal(), past.GetTotal())
 	}

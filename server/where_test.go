@@ -161,7 +161,7 @@ func TestHistoryIsFilteredAndCounted(t *testing.T) {
 		"*?limit=3":                         "1 2 3 of 8|4 5 6 of 5|7 8 of 2",
 		"a?limit=1&last=3":                  "4 of 3|5 of 2|8 of 1",
 		"a?last=2&before=8":                 "4 5 of 2",
-		"*?after=2&before=7&limit=3":        "3 4 5 of 4|6 of 1",
+		"*?after=2&before=7&last=9&limit=3": "3 4 5 of 4|6 of 1",
 		"*?after=6&last=5":                  "7 8 of 2",
 		"*?after=99":                        "of 0",
 		"*?after=5&before=2&last=1":         "of 0",

@@ -89,6 +89,8 @@ type Frame struct {
 	Total    int
 	NextPage string `json:"next_page"`
 
+	NextBefore uint64 `json:"next_before"`
+
 	Error   *Frame
 	Code    string
 	Message string

@@ -7,7 +7,6 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/query"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -134,55 +133,4 @@ func ParseStreamQuery(p subject.Pattern, query, lastEventID string) (push.Subscr
 		s.Cursor = new(message.ParseCursor(id))
 	}
 	return s, checkSubscribe(&s)
-}
-
-// HistoryQuery selects a page of history. A cursor wins over After, Since and Last.
-type HistoryQuery struct {
-	Patterns subject.Set
-	Cursor   *message.Cursor
-	After    uint64 // a seq
-	Before   uint64 // a seq, at which history is taken to end; zero for none
-	Since    int64  // milliseconds since 1970
-	Where    *query.Filter
-	Count    bool // asks for the total
-	Last     int
-	Limit    int
-	MaxBytes int // after which no message is added; zero for the usual
-}
-
-var historyOptions = setters[HistoryQuery]{
-	"cursor": func(q *HistoryQuery, f field) error { return f.cursor(&q.Cursor) },
-	"after":  func(q *HistoryQuery, f field) error { return f.seq(&q.After, 0) },
-	"before": func(q *HistoryQuery, f field) error { return f.seq(&q.Before, 1) },
-	"last":   func(q *HistoryQuery, f field) error { return f.count(&q.Last, 1) },
-	"limit":  func(q *HistoryQuery, f field) error { return f.count(&q.Limit, 1) },
-	"since":  func(q *HistoryQuery, f field) error { return f.since(&q.Since) },
-	"where":  func(q *HistoryQuery, f field) error { return f.filter(&q.Where) },
-	"count": func(q *HistoryQuery, f field) (err error) {
-		q.Count, err = f.boolean()
-		return err
-	},
-}
-
-// ParseHistoryQuery reads the query of the history route.
-func ParseHistoryQuery(p subject.Pattern, query string) (HistoryQuery, error) {
-	q := HistoryQuery{Patterns: subject.Set{p}}
-	err := historyOptions.applyQuery(&q, query)
-	if q.Limit == 0 {
-		q.Limit = max(defaultLimit, q.Last)
-	}
-	return q, err
-}
-
-// HistoryPage answers a [HistoryQuery].
-type HistoryPage struct {
-	Messages []*push.Encoded `json:"messages"`
-	Cursor   message.Cursor  `json:"cursor"`
-	More     bool            `json:"more"`
-
-	LastCapped bool `json:"last_capped,omitzero"` // the search for the last N stopped at its bound, with fewer
-
-	// Only if the query asks for a count.
-	Total       *int `json:"total,omitzero"`        // from where the page starts to the end
-	TotalCapped bool `json:"total_capped,omitzero"` // counting stopped at its bound, so there may be more
 }

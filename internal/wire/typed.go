@@ -83,7 +83,7 @@ func (o Options) Snapshots(patterns []string) (q SnapshotQuery, err error) {
 func (o Options) History(patterns []string) (q HistoryQuery, err error) {
 	q.Patterns, err = parsePatterns("subjects", patterns, maxPatterns)
 	err = cmp.Or(err, historyOptions.apply(&q, o))
-	q.Limit = cmp.Or(q.Limit, max(defaultLimit, q.Last))
+	q.finish()
 	return q, err
 }
 

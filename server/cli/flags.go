@@ -49,6 +49,16 @@ func countFromFlag(value *int, least int) *parsedFlag[int] {
 	}}
 }
 
+func seqFlag(value *uint64, least uint64) *parsedFlag[uint64] {
+	return &parsedFlag[uint64]{value: value, kind: "SEQ", parse: func(text string) (uint64, error) {
+		seq, err := strconv.ParseUint(text, 10, 53)
+		if err != nil || seq < least {
+			return 0, fmt.Errorf("give a message's seq, a whole number from %d up", least)
+		}
+		return seq, nil
+	}}
+}
+
 // durationFlag takes its default as text, which may be empty.
 func durationFlag(value *time.Duration, initial string) *parsedFlag[time.Duration] {
 	*value, _ = duration.Parse(initial)

@@ -23,6 +23,7 @@ In a pipe each message is a line of JSON.`,
 		Example: `  tidegate history '/demo/**' --last 20
   tidegate history '/orders/*' --since 15m
   tidegate history '/orders/*' --where '{"status":"lost"}' --last 5
+  tidegate history /chat/lobby --before 4711 --limit 50
   tidegate history '/**' > everything.jsonl`,
 		RunE: c.run,
 	}
@@ -30,7 +31,9 @@ In a pipe each message is a line of JSON.`,
 	flags.Var(countFlag(&c.listing.Last), "last", "start N messages from the end")
 	flags.Var(textFlag(&c.listing.Since, "TIME"), "since", "start at a time: 15m (ago), RFC 3339, or milliseconds since 1970")
 	flags.Var(textFlag(&c.listing.Cursor, "CURSOR"), "cursor", "start after this cursor")
-	flags.Var(countFlag(&c.listing.Limit), "limit", "stop after N messages")
+	flags.Var(seqFlag(&c.listing.Before, 1), "before", "end before this seq")
+	flags.Var(textFlag(&c.listing.Until, "TIME"), "until", "end before a time, given as for --since")
+	flags.Var(countFlag(&c.listing.Limit), "limit", "stop after N messages; with --before or --until, list the newest N")
 	addWhereFlag(cmd, &c.listing.Where)
 	c.target.addFlags(cmd)
 	c.target.addRetryFlag(cmd)
@@ -46,8 +49,10 @@ func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.listing.Pattern = patterns[0]
-	if ago, err := duration.Parse(c.listing.Since); err == nil {
-		c.listing.Since = ago.String() // the route knows no days
+	for _, moment := range []*string{&c.listing.Since, &c.listing.Until} {
+		if ago, err := duration.Parse(*moment); err == nil {
+			*moment = ago.String() // the route knows no days
+		}
 	}
 	server, out, err := c.target.open(cmd, grant.Grant{Subscribe: patterns})
 	if err != nil {
@@ -55,13 +60,16 @@ func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	empty := true
-	rest, err := server.History(cmd.Context(), c.listing, func(m client.Message) error {
+	rest, err := c.listing.Show(cmd.Context(), server, func(m client.Message) error {
 		empty = false
 		return out.Message(m)
 	})
-	if rest != "" {
+	switch {
+	case rest != "" && c.listing.Backward():
+		server.Notify("there are older messages; continue with --before " + rest)
+	case rest != "":
 		server.Notify("there is more; continue with --cursor " + rest)
-	} else if err == nil && empty && !out.WantsJSON() {
+	case err == nil && empty && !out.WantsJSON():
 		server.Notify("no guaranteed message matches")
 	}
 	return err

@@ -60,13 +60,13 @@ func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.Snap
 }
 
 func (s *service) History(ctx context.Context, r *pb.HistoryRequest) (*pb.HistoryResponse, error) {
-	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("last", int64(r.Last)).
+	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("until", r.Until).Number("last", int64(r.Last)).
 		Number("limit", int64(r.Limit)).Text("where", r.Where).Seq("after", r.After).Seq("before", r.Before).History(r.Subjects)
 	q.Count, q.MaxBytes = r.Count, pageBytes
 	return read(ctx, s, err, func(c *call) (*pb.HistoryResponse, error) {
 		page, err := c.Gateway.Reader.History(ctx, c.caller, q)
 		return &pb.HistoryResponse{
-			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More,
+			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More, NextBefore: page.NextBefore,
 			Total: totalOf(page.Total), TotalCapped: page.TotalCapped, LastCapped: page.LastCapped,
 		}, err
 	})

@@ -2517,8 +2517,10 @@ type HistoryRequest struct {
 	Count bool `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
 	// Begins after this seq. Unlike a cursor, it does not tell you if messages have been trimmed since.
 	After uint64 `protobuf:"varint,8,opt,name=after,proto3" json:"after,omitempty"`
-	// Ends before this seq, which last and count then take for the end of history.
-	Before        uint64 `protobuf:"varint,9,opt,name=before,proto3" json:"before,omitempty"`
+	// Ends before this seq. Without cursor and last, the page is the newest messages before it, and paging goes backwards.
+	Before uint64 `protobuf:"varint,9,opt,name=before,proto3" json:"before,omitempty"`
+	// Ends before this time. With limit, and without cursor and last, paging goes backwards as it does for before.
+	Until         int64 `protobuf:"varint,10,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2616,21 +2618,31 @@ func (x *HistoryRequest) GetBefore() uint64 {
 	return 0
 }
 
+func (x *HistoryRequest) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
 // A HistoryResponse is a page of history.
 type HistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Oldest first.
 	Messages []*Message `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
-	// Where the next page, or a subscription, begins.
+	// Where a subscription, or the next page forwards, begins.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// There is another page. With where, that can be so although this one is short or empty.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	// With count, how many messages there are from the start of this page to the end of history.
+	// Backwards, it counts this page and all older ones.
 	Total *uint64 `protobuf:"varint,4,opt,name=total,proto3,oneof" json:"total,omitempty"`
 	// Counting stopped at its bound, so there may be more than the total.
 	TotalCapped bool `protobuf:"varint,5,opt,name=total_capped,json=totalCapped,proto3" json:"total_capped,omitempty"`
 	// The search for the last messages that match stopped at its bound, with fewer.
-	LastCapped    bool `protobuf:"varint,6,opt,name=last_capped,json=lastCapped,proto3" json:"last_capped,omitempty"`
+	LastCapped bool `protobuf:"varint,6,opt,name=last_capped,json=lastCapped,proto3" json:"last_capped,omitempty"`
+	// When paging backwards and there is more, the before of the next page.
+	NextBefore    uint64 `protobuf:"varint,7,opt,name=next_before,json=nextBefore,proto3" json:"next_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2705,6 +2717,13 @@ func (x *HistoryResponse) GetLastCapped() bool {
 		return x.LastCapped
 	}
 	return false
+}
+
+func (x *HistoryResponse) GetNextBefore() uint64 {
+	if x != nil {
+		return x.NextBefore
+	}
+	return 0
 }
 
 // A ReportRequest selects a page of a delivery report. It needs a publish grant for the message's subject.
@@ -3235,7 +3254,7 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1b\n" +
 	"\tnext_page\x18\x03 \x01(\tR\bnextPage\x12\x19\n" +
 	"\x05total\x18\x04 \x01(\x04H\x00R\x05total\x88\x01\x01B\b\n" +
-	"\x06_total\"\xde\x01\n" +
+	"\x06_total\"\xf4\x01\n" +
 	"\x0eHistoryRequest\x12\x1a\n" +
 	"\bsubjects\x18\x01 \x03(\tR\bsubjects\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x14\n" +
@@ -3245,7 +3264,9 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x05where\x18\x06 \x01(\tR\x05where\x12\x14\n" +
 	"\x05count\x18\a \x01(\bR\x05count\x12\x14\n" +
 	"\x05after\x18\b \x01(\x04R\x05after\x12\x16\n" +
-	"\x06before\x18\t \x01(\x04R\x06before\"\xd8\x01\n" +
+	"\x06before\x18\t \x01(\x04R\x06before\x12\x14\n" +
+	"\x05until\x18\n" +
+	" \x01(\x03R\x05until\"\xf9\x01\n" +
 	"\x0fHistoryResponse\x120\n" +
 	"\bmessages\x18\x01 \x03(\v2\x14.tidegate.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
@@ -3253,7 +3274,9 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x05total\x18\x04 \x01(\x04H\x00R\x05total\x88\x01\x01\x12!\n" +
 	"\ftotal_capped\x18\x05 \x01(\bR\vtotalCapped\x12\x1f\n" +
 	"\vlast_capped\x18\x06 \x01(\bR\n" +
-	"lastCappedB\b\n" +
+	"lastCapped\x12\x1f\n" +
+	"\vnext_before\x18\a \x01(\x04R\n" +
+	"nextBeforeB\b\n" +
 	"\x06_total\"\xb9\x01\n" +
 	"\rReportRequest\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12*\n" +

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/tidegate/tidegate/internal/subject"
@@ -17,35 +18,45 @@ type Listing struct {
 	Where   json.RawMessage
 	Cursor  string
 	Since   string
+	Until   string
+	Before  uint64
 	Last    int
 	Limit   int // of the whole listing, not of a page
 }
 
+// Backward reports whether the limit of l keeps the newest messages, and not the oldest.
+func (l Listing) Backward() bool {
+	return l.Limit > 0 && (l.Before > 0 || l.Until != "") && l.Cursor == "" && l.Last == 0
+}
+
 const pageMessages = 1000
 
-// History shows the messages of l, oldest first. If the limit cut the listing
-// short, it returns the cursor from which the rest follows.
-func (c *Client) History(ctx context.Context, l Listing, show func(Message) error) (rest string, _ error) {
+type historyPage struct {
+	Messages   []Message
+	Cursor     string
+	More       bool
+	NextBefore uint64 `json:"next_before"`
+	LastCapped bool   `json:"last_capped"`
+}
+
+// Show shows the messages of l, oldest first. If the limit cut the listing short, it returns where
+// the rest is: after a cursor or, if l is backward, before a seq.
+func (l Listing) Show(ctx context.Context, c *Client, show func(Message) error) (rest string, _ error) {
+	if l.Backward() {
+		return l.showBackward(ctx, c, show)
+	}
 	for shown := 0; ; {
-		size := pageMessages
-		if l.Limit > 0 {
-			size = min(size, l.Limit-shown)
-		}
-		var page struct {
-			Messages   []Message
-			Cursor     string
-			More       bool
-			LastCapped bool `json:"last_capped"`
-		}
-		if _, err := c.retry(ctx, forever, func() error {
-			return c.request(ctx, http.MethodGet, "/v1/history"+string(l.Pattern), l.query(size), nil, &page)
-		}); err != nil {
+		page, err := l.forwardPage(ctx, c, shown)
+		if err != nil {
 			return "", err
 		}
 		if page.LastCapped {
 			c.Notify(fmt.Sprintf("the server stopped searching before it had found the last %d; use --since to look further back", l.Last))
 		}
 		for _, m := range page.Messages {
+			if l.Before > 0 && m.Seq >= l.Before {
+				return "", nil
+			}
 			if err := show(m); err != nil {
 				return "", err
 			}
@@ -61,19 +72,55 @@ func (c *Client) History(ctx context.Context, l Listing, show func(Message) erro
 	}
 }
 
-func (l Listing) query(size int) url.Values {
-	q := url.Values{"limit": {strconv.Itoa(size)}}
-	if l.Where != nil {
-		q.Set("where", string(l.Where))
+func (l Listing) forwardPage(ctx context.Context, c *Client, shown int) (historyPage, error) {
+	if l.Cursor == "" && l.Last == 0 {
+		l.Before = 0 // it would turn the page backward
 	}
-	if l.Cursor != "" {
-		q.Set("cursor", l.Cursor)
+	if l.Limit == 0 {
+		return l.page(ctx, c, 0)
 	}
-	if l.Since != "" {
-		q.Set("since", l.Since)
+	return l.page(ctx, c, l.Limit-shown)
+}
+
+// showBackward holds the messages until it has them all, since the pages come newest first.
+func (l Listing) showBackward(ctx context.Context, c *Client, show func(Message) error) (rest string, _ error) {
+	var pages [][]Message
+	for more := true; more && l.Limit > 0; {
+		page, err := l.page(ctx, c, l.Limit)
+		if err != nil {
+			return "", err
+		}
+		pages = append(pages, page.Messages)
+		more, l.Before, l.Limit = page.More, page.NextBefore, l.Limit-len(page.Messages)
 	}
-	if l.Last > 0 {
-		q.Set("last", strconv.Itoa(l.Last))
+	for _, page := range slices.Backward(pages) {
+		for _, m := range page {
+			if err := show(m); err != nil {
+				return "", err
+			}
+		}
 	}
-	return q
+	if l.Before == 0 {
+		return "", nil
+	}
+	return strconv.FormatUint(l.Before, 10), nil
+}
+
+// page reads one, of at most so many messages. Zero leaves that to the server.
+func (l Listing) page(ctx context.Context, c *Client, most int) (page historyPage, _ error) {
+	q := url.Values{}
+	for name, value := range map[string]string{"where": string(l.Where), "cursor": l.Cursor, "since": l.Since, "until": l.Until} {
+		if value != "" {
+			q.Set(name, value)
+		}
+	}
+	for name, n := range map[string]uint64{"before": l.Before, "last": uint64(l.Last), "limit": uint64(min(most, pageMessages))} {
+		if n > 0 {
+			q.Set(name, strconv.FormatUint(n, 10))
+		}
+	}
+	_, err := c.retry(ctx, forever, func() error {
+		return c.request(ctx, http.MethodGet, "/v1/history"+string(l.Pattern), q, nil, &page)
+	})
+	return page, err
 }

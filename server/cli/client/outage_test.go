@@ -24,7 +24,7 @@ func answerWith(status int, body string) http.HandlerFunc {
 func TestEveryRequestIsRepeatedAfterTheWaitThatTheServerNames(t *testing.T) {
 	const named = 200 * time.Millisecond // more than the client's own first pause
 	requests := map[string]func(context.Context, *Client) error{
-		"history":     func(ctx context.Context, c *Client) error { return second(c.History(ctx, Listing{Pattern: "/a"}, nil)) },
+		"history":     func(ctx context.Context, c *Client) error { return second(Listing{Pattern: "/a"}.Show(ctx, c, nil)) },
 		"report":      func(ctx context.Context, c *Client) error { return second(c.Report(ctx, 1, "", 0)) },
 		"delete":      func(ctx context.Context, c *Client) error { return c.DeleteConsumer(ctx, "a") },
 		"nodes":       func(ctx context.Context, c *Client) error { return second(c.Nodes(ctx)) },

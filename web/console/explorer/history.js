@@ -6,7 +6,7 @@ import { numericFields } from "./fields.js";
 /** @import { Message, WireMessage } from "../sdk.js" */
 
 /** @typedef {Message & { fields: Map<string, number> }} Row */
-/** @typedef {{ messages: WireMessage[], cursor: string, more: boolean, total?: number, total_capped?: boolean }} Listing */
+/** @typedef {{ messages: WireMessage[], cursor: string, more: boolean, next_before?: number, total?: number, total_capped?: boolean }} Listing */
 /** @typedef {{ count: number, capped: boolean }} Count If it is capped, the server stopped counting there. */
 
 /**
@@ -38,15 +38,15 @@ export class History {
   async page(before, size, signal) {
     /** @type {Row[]} */
     const rows = [];
-    /** @type {Record<string, string | number>} */
-    let start = { last: size };
-    for (;;) {
-      const { body, text } = await this.#get({ ...start, before, limit: size }, signal);
+    /** @type {number | undefined} An answer holds only so many bytes, and a search goes only so far. */
+    let next = before;
+    while (next && rows.length < size) {
+      const { body, text } = await this.#get({ before: next, limit: size - rows.length }, signal);
       const texts = dataTexts(text, 3);
-      for (const message of body.messages) rows.push(toRow(restore(message, texts)));
-      if (!body.more) return rows.reverse();
-      start = { cursor: body.cursor }; // an answer holds only so many bytes
+      rows.push(...body.messages.map((message) => toRow(restore(message, texts))).reverse());
+      next = body.next_before;
     }
+    return rows;
   }
 
   /**
