@@ -33,7 +33,7 @@ import { Worker } from "./worker.js";
 
 /** @typedef {OwnOptions & ConnectionOptions} ClientOptions */
 
-const OPTIONS = ["url", "urls", "token", "WebSocket", "timeoutMs", "retryMs", "maxRetryMs", "outboxBytes", "onStatus", "onError"];
+const OPTIONS = ["url", "urls", "token", "shared", "WebSocket", "timeoutMs", "retryMs", "maxRetryMs", "outboxBytes", "onStatus", "onError"];
 const WAIT_OPTIONS = ["timeoutMs", "signal"];
 
 const loadDeliveries = () => import("./deliveries.js").catch(loadFailed);

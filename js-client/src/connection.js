@@ -4,7 +4,7 @@
 /** @import { Socket } from "./link.js" */
 /** @import { Server, Servers } from "./servers.js" */
 import { Credentials } from "./credentials.js";
-import { failed } from "./error.js";
+import { failed, loadFailed } from "./error.js";
 import { Link } from "./link.js";
 import { Listeners } from "./listeners.js";
 import { assertOption } from "./options.js";
@@ -22,6 +22,7 @@ import { socketURL } from "./servers.js";
 /**
  * @typedef {object} ConnectionOptions
  * @property {TokenOption} [token] A function is called again before the token expires, and after a refusal.
+ * @property {boolean} [shared] Use one connection for all of this user's tabs, where the browser can.
  * @property {new (url: string) => Socket} [WebSocket] For a runtime without one, such as Node.js 20.
  * @property {number} [timeoutMs] The wait for a token, a handshake or an overdue heartbeat. Default 10,000.
  * @property {number} [retryMs] The longest delay before the first retry. It doubles with each. Default 1,000.
@@ -48,15 +49,17 @@ export class Connection {
   #phase = new AbortController();
   /** @type {{ token: string | undefined, error: TidegateError } | undefined} */
   #refusal;
+  /** @type {typeof import("./shared-socket.js") | void} */
+  #sharing = undefined;
 
   /**
    * @param {Servers} servers
    * @param {ConnectionOptions} options
    * @param {Report} report
    */
-  constructor(servers, { token, WebSocket, timeoutMs = 10_000, retryMs = 1000, maxRetryMs = 15_000 }, report) {
+  constructor(servers, { token, shared, WebSocket, timeoutMs = 10_000, retryMs = 1000, maxRetryMs = 15_000 }, report) {
     this.servers = servers;
-    this.options = { WebSocket, timeoutMs, retryMs, maxRetryMs };
+    this.options = { shared, WebSocket, timeoutMs, retryMs, maxRetryMs };
     this.credentials = new Credentials(token, timeoutMs);
     /** @type {Listeners<ConnectionStatus>} */
     this.listeners = new Listeners(report);
@@ -105,6 +108,7 @@ export class Connection {
       this.#retry(error);
       return this.report(error);
     }
+    if (this.options.shared) this.#sharing = await import("./shared-socket.js").catch(loadFailed).catch(this.report);
     if (signal.aborted) return;
     if (this.#refusal && this.#refusal.token === token) return this.close(this.#refusal.error);
 
@@ -126,7 +130,7 @@ export class Connection {
     const url = socketURL(server.url);
     let openedAt = Infinity;
 
-    const link = new Link(new WebSocket(url), {
+    const link = new Link(this.#sharing?.share(this, WebSocket, url) ?? new WebSocket(url), {
       token,
       timeoutMs,
       signal,

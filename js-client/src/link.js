@@ -6,8 +6,8 @@ import { isHeldBack, retryDelay } from "./frames.js";
 
 /**
  * The part of a WebSocket that the SDK uses. Its events are left open, since each
- * implementation declares its own.
- * @typedef {{ send(text: string): void, close(): void, onopen: unknown, onmessage: unknown, onerror: unknown, onclose: unknown }} Socket
+ * implementation declares its own. One that tabs share has a `base`, where this tab's ids and refs start.
+ * @typedef {{ send(text: string): void, close(): void, onopen: unknown, onmessage: unknown, onerror: unknown, onclose: unknown, base?: number }} Socket
  * @typedef {(frame: Frame, text: string) => void} Receiver
  */
 
@@ -84,6 +84,7 @@ export class Link {
    * @param {Receiver} receiver
    */
   route(receiver) {
+    this.#count ||= this.#socket.base ?? 0;
     this.#receivers.set(++this.#count, receiver);
     return this.#count;
   }

@@ -57,14 +57,15 @@ before(async () => {
 
 after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
-test("it is under 12,000 bytes minified and gzipped, with the React hook, and workers load at most 2.5 KB more, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
+test("it is under 12,000 bytes minified and gzipped, with the React hook, and sharing loads at most 5 KB more, workers 2.5 KB, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
   const { outputFiles } = await bundle('export * from "@tidegate/client"; export * from "@tidegate/client/react";');
   // Another file would be code that they share, which every page loads too.
-  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "cursor", "worker", "deliveries", "request"]);
-  const [entry, cursors, workers, reports, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
+  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "shared", "cursor", "worker", "deliveries", "request"]);
+  const [entry, sharing, cursors, workers, reports, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
   t.diagnostic(`${entry} bytes, and ${workers} for workers`);
   assert.ok(entry < 12_000, `${entry} bytes`);
   assert.ok(cursors <= 1024 && requests <= 1024, `${cursors} and ${requests} bytes`);
+  assert.ok(sharing <= 5120, `${sharing} bytes`);
   assert.ok(reports <= 2048, `${reports} bytes`);
   assert.ok(workers <= 2560, `${workers} bytes`);
 });
