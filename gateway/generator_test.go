@@ -119,6 +119,7 @@ func (g generator) publish() entry.Publish {
 			item.Message.Rank = message.Rank(g.IntN(3) - 1)
 			item.Message.Publisher = g.Uint64N(4)
 			item.Message.Grant = subject.Shape(item.Message.Publisher)
+			g.addTextOrCondition(&item)
 			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(12) == 0 {
 				item.Supersedes = subject.NewSet(subject.Pattern(g.name()), []subject.Pattern{"/none", "/s/1", "/*/2", "/s/*"}[g.IntN(4)])
 			}
@@ -129,6 +130,21 @@ func (g generator) publish() entry.Publish {
 		e.Items = append(e.Items, item)
 	}
 	return e
+}
+
+func (g generator) addTextOrCondition(item *entry.Item) {
+	m := &item.Message
+	if m.Retained && !m.Deleted && m.Subject < "/s/3" {
+		m.Data, m.Append = fmt.Appendf(nil, `"%*d"`, g.IntN(600), g.now), g.IntN(6) > 0
+		m.From, m.Headers = fmt.Sprint(g.IntN(9)/8), []message.Headers{"", `{"a":"b"}`}[g.IntN(2)]
+	}
+	if m.Append {
+		item.MaxText = 1500
+	}
+	if !m.Deleted && g.IntN(12) == 0 {
+		current, _ := g.replica.hub.Stamp(m.Subject)
+		item.IfSeq = &current.Seq
+	}
 }
 
 func (g generator) settings(which int) consume.Settings {

@@ -51,7 +51,7 @@ type frameCache struct {
 // frameCaches holds the latest one of each processor.
 var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
-// sendShared sends what p is owed, up to a message that may expire, if others are likely to be owed it too.
+// sendShared sends what p is owed, up to a piece of text or a message that may expire, if others are likely to be owed it too.
 func sendShared(p *place, f *framer, out *push.Buffer) {
 	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 || f.patched {
 		return
@@ -69,7 +69,7 @@ func sendShared(p *place, f *framer, out *push.Buffer) {
 func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
 	from, memory := endOf(out), r.frames[:0]
 	*r = frameCache{id: f.id, encoder: out.Encoder}
-	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && out.Room() > 0; l = l.next {
+	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && l.item.piece == nil && out.Room() > 0; l = l.next {
 		f.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)
 	}
