@@ -16,6 +16,9 @@ type Limits struct {
 	Patterns      int   `config:"patterns"`
 	JSONDepth     int   `config:"json_depth"`
 
+	EphemeralValues int `config:"ephemeral_values"`
+	WatchRate       int `config:"watch_rate"`
+
 	Connections                int `config:"connections"`
 	UserConnections            int `config:"user_connections"`
 	UnauthenticatedConnections int `config:"unauthenticated_connections"`
@@ -41,6 +44,7 @@ const maxBatch = 512 * MiB
 func defaultLimits() Limits {
 	return Limits{
 		MessageBytes: 512 * KiB, BatchBytes: 4 * MiB, TailBytes: 64 * MiB, Subscriptions: 1000, Patterns: 10_000, JSONDepth: wire.MaxDepth,
+		EphemeralValues: 1000, WatchRate: 1000,
 		Connections: 1_000_000, UserConnections: 100_000, UnauthenticatedConnections: 20_000, PublishRate: 2_000_000, SubscribeRate: 200_000,
 		InboundBytes: 256 * MiB, OutboundBytes: GiB, SubscriptionBytes: 512 * MiB, QueryBytes: 2 * GiB, SnapshotBytes: 2 * GiB, FreeDiskBytes: 128 * MiB,
 		HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute,

@@ -112,6 +112,8 @@ limits:
   subscriptions: 7
   patterns: 8
   json_depth: 9
+  ephemeral_values: 22
+  watch_rate: 23
   connections: 10
   user_connections: 11
   unauthenticated_connections: 12
@@ -191,7 +193,7 @@ var everyValue = Config{
 		{Match: "/**"},
 	},
 	Limits: Limits{
-		MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7, Patterns: 8, JSONDepth: 9,
+		MessageBytes: 1025, BatchBytes: 2 * MiB, TailBytes: 4 * KiB, Subscriptions: 7, Patterns: 8, JSONDepth: 9, EphemeralValues: 22, WatchRate: 23,
 		Connections: 10, UserConnections: 11, UnauthenticatedConnections: 12, PublishRate: 13, SubscribeRate: 14,
 		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SubscriptionBytes: 19 * MiB, QueryBytes: 21 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
 		HeaderTimeout: 19 * time.Second, BodyTimeout: 20 * time.Second,
@@ -249,6 +251,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_TAIL_BYTES=4KiB",
 		"TIDEGATE_LIMITS_SUBSCRIPTIONS=7",
 		"TIDEGATE_LIMITS_PATTERNS=8", "TIDEGATE_LIMITS_JSON_DEPTH=9", "TIDEGATE_LIMITS_CONNECTIONS=10", "TIDEGATE_LIMITS_USER_CONNECTIONS=11",
+		"TIDEGATE_LIMITS_EPHEMERAL_VALUES=22", "TIDEGATE_LIMITS_WATCH_RATE=23",
 		"TIDEGATE_LIMITS_UNAUTHENTICATED_CONNECTIONS=12", "TIDEGATE_LIMITS_PUBLISH_RATE=13", "TIDEGATE_LIMITS_SUBSCRIBE_RATE=14",
 		"TIDEGATE_LIMITS_INBOUND_BYTES=15MiB", "TIDEGATE_LIMITS_OUTBOUND_BYTES=16MiB", "TIDEGATE_LIMITS_SUBSCRIPTION_BYTES=19MiB",
 		"TIDEGATE_LIMITS_QUERY_BYTES=21MiB", "TIDEGATE_LIMITS_SNAPSHOT_BYTES=17MiB",

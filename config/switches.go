@@ -22,6 +22,16 @@ func (switches Switches) On(name subject.Subject) bool {
 	return false
 }
 
+// OnForAny reports whether a rule that turns the feature on selects any subject of p, unless an earlier one turns it off for all of them.
+func (switches Switches) OnForAny(p subject.Pattern) bool {
+	for _, s := range switches {
+		if s.On && s.Match.Overlaps(p) || s.Match.Covers(p) {
+			return s.On
+		}
+	}
+	return false
+}
+
 // Sender returns where messages say who sent them.
 func (rules Rules) Sender() Switches {
 	return rules.switches(func(r Rule) *bool { return r.Sender })

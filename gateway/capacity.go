@@ -17,6 +17,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // capacity refuses publishes before the node runs out of disk or of memory for snapshots. It does
@@ -126,8 +127,8 @@ const (
 // checkSubjects refuses a new subject once those that exist have used up their memory, and a larger
 // snapshot once they have grown by a quarter more. An eighth above that is in reserve.
 func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
-	used, limit := c.subjectBytes.Load(), int64(c.config.Limits.SnapshotBytes)
-	stock := fair.Stock{Used: used, Limit: limit, Ceiling: limit + limit/4 + limit/8}
+	stock := c.subjectStock()
+	used, limit := stock.Used, stock.Limit
 	if !stock.Low() {
 		return nil
 	}
@@ -144,6 +145,28 @@ func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
 		return nil
 	}
 	return fault.AtIndex(first, fault.Errorf(fault.StorageFull, "%s, so %q must wait; %s", subjectsFull, items[first].Message.Subject, subjectsRemedy))
+}
+
+// checkWatchers is checkSubjects for those that a subscription adds to /$watchers.
+func (c *capacity) checkWatchers(payer fair.Payer, names []subject.Subject) error {
+	stock := c.subjectStock()
+	if len(names) == 0 || !stock.Low() {
+		return nil
+	}
+	var added int64
+	for _, name := range names {
+		added += perSnapshot + perHistory + int64(len(name))
+	}
+	fits := stock.Used < stock.Limit
+	if c.subjects.Take(payer, added, stock, fits) || fits {
+		return nil
+	}
+	return fault.Errorf(fault.StorageFull, "%s, so a subscription that needs %q must wait; delete some, or raise that limit", subjectsFull, names[0])
+}
+
+func (c *capacity) subjectStock() fair.Stock {
+	limit := int64(c.config.Limits.SnapshotBytes)
+	return fair.Stock{Used: c.subjectBytes.Load(), Limit: limit, Ceiling: limit + limit/4 + limit/8}
 }
 
 // growth estimates what an item adds to the memory of subjects.

@@ -45,10 +45,10 @@ type Gateway struct {
 	Revocations *revocation.Table
 	Counters    *Counters
 	Usage       *Usage
+	Presence    *presence.Reporter
 
 	*parts
-	drops    *dropLog
-	presence *presence.Reporter
+	drops *dropLog
 }
 
 // parts are what the types of this package share.
@@ -81,7 +81,13 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 			return nil, err
 		}
 	}
-	// No worker has outlived the last run, so nothing need wait for its timeout.
+	// No connection has outlived the last run, so no client may see what one held.
+	for g.inspector.machine.LeasesDue() != message.Never {
+		if _, err := g.apply([]entry.Entry{g.Presence.Sweep()}); err != nil {
+			return nil, err
+		}
+	}
+	// Nor has a worker, so nothing need wait for its timeout.
 	var leaves []entry.Entry
 	for id, c := range g.inspector.machine.Consumers().All() {
 		if c.Counts().InFlight > 0 {
@@ -125,11 +131,13 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Publisher = &Publisher{parts: p}
 	g.Publisher.countsPaused.Store(stored.HistoryPaused())
 	g.Views = view.New(p.hub, &g.Counters.Counters, p.usage, int64(cfg.Limits.QueryBytes))
-	g.Reader = &Reader{parts: p, views: g.Views}
+	shared := func() bool { return p.hub.State().Level >= member.Shared }
+	g.Presence = presence.NewReporter(j, presence.Options{Users: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Shared: shared})
+	g.Presence.Expect(machine.LeasesDue())
+	g.Reader = &Reader{parts: p, views: g.Views, presence: g.Presence}
 	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
 	g.Reports = newReports(p)
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
-	g.presence = presence.NewReporter(j, presence.Options{Enabled: cfg.Presence, Alone: !cfg.Cluster.Enabled(), Others: machine.HasPresence()})
 	return g, nil
 }
 
@@ -146,9 +154,15 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return g.journal.Run(applying, g.apply) })
+	left := make(chan struct{})
+	group.Go(func() error {
+		defer close(left)
+		return g.Presence.Run(ctx)
+	})
 	group.Go(func() error {
 		defer stopApplying()
 		g.dispatcher.Run(ctx)
+		<-left
 		return nil
 	})
 	group.Go(func() error {
@@ -190,6 +204,7 @@ func (g *Gateway) show(commit *state.Commit) {
 	urgentClaims := g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
 	g.yieldToFleet(urgentClaims)
 	g.Reports.watchers.wake(commit.Consumers.Reported)
+	g.Presence.Expect(g.inspector.machine.LeasesDue())
 	g.drops.add(commit.Consumers.Dropped)
 }
 
@@ -201,7 +216,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(sweeps.Tasks(), g.hub.Task(), g.presence.Task(), g.usage.task(),
+	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},
@@ -223,7 +238,7 @@ type Users struct {
 
 // Users returns those of g.
 func (g *Gateway) Users() Users {
-	return Users{g.Revocations, g.presence}
+	return Users{g.Revocations, g.Presence}
 }
 
 // Seq returns the seq of the newest guaranteed message.

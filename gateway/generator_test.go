@@ -60,10 +60,7 @@ func (g generator) any() entry.Entry {
 	case 11:
 		return entry.Revoke{User: fmt.Sprint(g.IntN(9)), Time: g.now, ExpiresAt: g.now + 1 + g.Int64N(200)}
 	case 12:
-		return entry.Presence{
-			Node: 1 + g.Uint64N(3), First: g.IntN(2) == 0, Time: g.now, Until: g.now + 100, Alone: g.IntN(9) == 0,
-			Connections: map[string]int{fmt.Sprint(g.IntN(4)): g.IntN(3), fmt.Sprint(g.IntN(4)): g.IntN(3)},
-		}
+		return g.presence()
 	case 13:
 		return g.forCluster()
 	case 9:
@@ -80,6 +77,18 @@ func (g generator) any() entry.Entry {
 	default:
 		return g.forConsumer()
 	}
+}
+
+func (g generator) presence() entry.Presence {
+	e := entry.Presence{
+		Node: 1 + g.Uint64N(3), First: g.IntN(2) == 0, Time: g.now, Until: g.now + 100, Alone: g.IntN(9) == 0,
+		Connections: map[string]int{fmt.Sprint(g.IntN(4)): g.IntN(3), fmt.Sprint(g.IntN(4)): g.IntN(3)},
+	}
+	if g.IntN(2) == 0 {
+		e.Last, e.Ended = g.IntN(9) == 0, []uint64{g.Uint64N(3)}
+		e.Watchers = map[subject.Subject]uint64{"/$watchers" + g.name(): g.Uint64N(3), "/$watchers" + g.name(): g.Uint64N(3)}
+	}
+	return e
 }
 
 func (g generator) forCluster() entry.Entry {
@@ -99,6 +108,7 @@ func (g generator) forCluster() entry.Entry {
 
 func (g generator) publish() entry.Publish {
 	e := entry.Publish{Time: g.now - g.Int64N(3), MaxKeys: 12}
+	owner := &message.Owner{Node: 1 + g.Uint64N(3), Connection: g.Uint64N(3), Since: g.Int64N(3), MaxValues: 2}
 	for range 1 + g.IntN(4) {
 		item := entry.Item{
 			Message:    message.Message{Subject: g.name(), Data: fmt.Append(nil, g.now), Retained: g.IntN(4) > 0},
@@ -120,6 +130,9 @@ func (g generator) publish() entry.Publish {
 			item.Message.Publisher = g.Uint64N(4)
 			item.Message.Grant = subject.Shape(item.Message.Publisher)
 			g.addTextOrCondition(&item)
+			if item.Message.Retained && !item.Message.Deleted && !item.Message.Append && g.IntN(5) == 0 {
+				item.Owner = owner
+			}
 			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(12) == 0 {
 				item.Supersedes = subject.NewSet(subject.Pattern(g.name()), []subject.Pattern{"/none", "/s/1", "/*/2", "/s/*"}[g.IntN(4)])
 			}

@@ -21,7 +21,7 @@ func TestEntriesAndStoredBytesAreAsRecorded(t *testing.T) {
 	var text strings.Builder
 	var before []string
 	r := newReplica(config.Default())
-	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries()) {
+	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries(), leaseEntries()) {
 		fmt.Fprintf(&text, "> %q\n", entry.Append(nil, e))
 		r.follow(travel(t, e), entry.Place(fmt.Sprint(i)))
 		fmt.Fprintf(&text, "= %s\n", r.outcomes[0])
@@ -164,5 +164,24 @@ func sharingEntries() []entry.Entry {
 		publishAt(7000, by(1, "/room/1"), by(2, "/room/1"), by(2, "/room/2")),
 		entry.TrimMessages{Seqs: []uint64{22, 23}, MaxBytes: 1},
 		entry.FoldMarks{Folds: []entry.Fold{{Match: "/room/*", Except: subject.Set{"/room/3"}, Subjects: []subject.Subject{"/room/1", "/room/2"}}}},
+	}
+}
+
+// leaseEntries end one connection, and then the lease with the other.
+func leaseEntries() []entry.Entry {
+	by := func(connection uint64, name subject.Subject) entry.Item {
+		item := retainedItem(name, "1")
+		item.Owner = &message.Owner{Node: 3, Connection: connection, Since: 19_000, MaxValues: 5}
+		return item
+	}
+	keyed := by(1, "/member")
+	keyed.Key = &entry.Key{ID: entry.Digest{7}, Content: entry.Digest{8}, TTL: 100}
+	return []entry.Entry{
+		entry.Presence{Node: 3, First: true, Time: 20_000, Until: 21_000, Watchers: map[subject.Subject]uint64{"/$watchers/a": 2}},
+		publishAt(20_001, keyed),
+		publishAt(20_002, by(2, "/cursor")),
+		entry.Presence{Node: 3, Time: 20_003, Until: 21_003, Ended: []uint64{1}},
+		entry.Presence{Node: 3, Time: 20_004, Until: 21_004, Last: true},
+		publishAt(20_005, by(2, "/cursor")),
 	}
 }

@@ -168,7 +168,7 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	return item, nil
 }
 
-// checkKind refuses what a deletion or a piece of text cannot honour.
+// checkKind refuses what a deletion, a piece of text or an ephemeral value cannot honour.
 func checkKind(name subject.Subject, d *message.Draft) error {
 	switch {
 	case d.Deleted:
@@ -177,6 +177,10 @@ func checkKind(name subject.Subject, d *message.Draft) error {
 		return fault.Errorf(fault.BadRequest, `an inbox has no value to add to; leave out "append"`)
 	case d.Append:
 		return d.CheckAppend()
+	case d.Ephemeral && grant.InInbox(name):
+		return fault.Errorf(fault.BadRequest, `an inbox keeps no value; leave out "ephemeral"`)
+	case d.Ephemeral:
+		return d.CheckEphemeral()
 	default:
 		return nil
 	}
@@ -198,7 +202,7 @@ func (p *Publisher) sender(caller *grant.Caller, name subject.Subject) (string, 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
 func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	rule := p.policy.Load().For(name)
-	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append
+	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append || d.Ephemeral
 	if d.QoS != "" {
 		guaranteed = d.QoS == message.Guaranteed
 	}
@@ -223,12 +227,13 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
 		IfSeq:       d.IfSeq,
+		Owner:       d.Owner,
 	}
 }
 
 // contentDigest leaves out the headers, if_seq, expires_at and deliver_at, which a publisher may well work out anew for each try.
 func contentDigest(item *entry.Item) entry.Digest {
-	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted, item.Message.Append))
+	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted, item.Message.Append, item.Owner != nil))
 	if item.Supersedes != nil {
 		return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data, []byte(item.Supersedes.Key()))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tidegate/tidegate/gateway/fanout"
+	"github.com/tidegate/tidegate/gateway/presence"
 	"github.com/tidegate/tidegate/gateway/view"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/fault"
@@ -15,7 +16,8 @@ import (
 // A page has what this node has applied, so its caller comes after a [Gateway.Sync].
 type Reader struct {
 	*parts
-	views *view.Views
+	views    *view.Views
+	presence *presence.Reporter
 }
 
 // A Subscription is a source of frames for one reader. [fanout.Subscription] says what the methods do.

@@ -41,7 +41,7 @@ func (p *Publisher) attribute(caller *grant.Caller, items []entry.Item) {
 	var granted subject.Pattern
 	var shape subject.Shape
 	for i := range items {
-		if !items[i].Guaranteed {
+		if !items[i].Guaranteed && items[i].Owner == nil { // whose deletion will be guaranteed
 			continue
 		}
 		if publisher == 0 {

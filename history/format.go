@@ -29,12 +29,14 @@ const (
 	tableKeys        = 'k' // id: expiry, seq, content digest
 	tableMarks       = 'm' // subject: seq, time, trims; with holes also count, ordinal, grant, deletion
 	tablePins        = 'n' // seq: how many pins the message has
+	tableOwners      = 'o' // subject: see Ownership
 	tablePresence    = 'p' // node, user: connections; or, with no user, until when the node counts
 	tableRequests    = 'q' // reply_to, 0, subject: seq, time
 	tableRevocations = 'r' // token id, user: revocation
 	tableSnapshots   = 's' // subject: seq, message
 	tablePieces      = 't' // subject, 0, number: offset in the text, seq, message; see bytesPerPiece
 	tablePublishers  = 'u' // publisher: bytes, after
+	tableWatchers    = 'v' // node, subject: subscriptions
 	tableWork        = 'w' // see Address
 	tableExpiries    = 'x' // expiry, id: nothing
 )

@@ -111,6 +111,16 @@ func (f *InForce) Sender(name subject.Subject) bool {
 	return f.own.Sender.On(name)
 }
 
+// Watchers reports whether the subscriptions to a pattern are counted. They are if any member has it so.
+func (f *InForce) Watchers(p subject.Pattern) bool {
+	for i := range f.others {
+		if f.others[i].Watchers.OnForAny(p) {
+			return true
+		}
+	}
+	return f.own.Watchers.OnForAny(p)
+}
+
 // HistoryAge returns how long a subject's messages are kept if no rule shortens that.
 func (f *InForce) HistoryAge(name subject.Subject) time.Duration {
 	age := f.own.historyAge(name)
@@ -133,6 +143,9 @@ func (f *InForce) Ages() []time.Duration {
 	var ages []time.Duration
 	for _, p := range f.all() {
 		ages = append(ages, p.MaxAge)
+		if len(p.Watchers) > 0 {
+			ages = append(ages, watchersAge)
+		}
 		for _, r := range p.Rules {
 			ages = append(ages, r.MaxAge)
 		}

@@ -26,6 +26,7 @@ type Policy struct {
 	Templates   string          `json:"consumer_templates"` // a hash, since they may hold secrets
 	Rules       []Rule          `json:"subjects"`
 	Sender      config.Switches `json:"subjects[].sender,omitzero"`
+	Watchers    config.Switches `json:"subjects[].watchers,omitzero"`
 	Budgets     Budgets         `json:"budgets,omitzero"`
 	StreamAge   time.Duration   `json:"cluster.max_age"`
 	StreamBytes int64           `json:"cluster.max_bytes"`
@@ -47,7 +48,7 @@ func Of(c config.Config) Policy {
 		MaxAge: c.History.MaxAge, MaxBytes: int64(c.History.MaxBytes),
 		KeyWindow: c.History.IdempotencyWindow, KeyBytes: int64(c.History.IdempotencyBytes),
 		ReportAge: c.History.ReportAge, ReportBytes: int64(c.History.ReportBytes), Templates: c.Templates.Hash(),
-		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes), Sender: c.Subjects.Sender(),
+		StreamAge: c.Cluster.MaxAge, StreamBytes: int64(c.Cluster.MaxBytes), Sender: c.Subjects.Sender(), Watchers: c.Subjects.Watchers(),
 	}
 	for _, r := range c.Subjects {
 		p.Rules = append(p.Rules, Rule{
@@ -90,6 +91,9 @@ func Differences(a, b string) (settings []string) {
 	return settings
 }
 
+// watchersAge is the max_age of /$watchers, unless a rule gives one. Any reader can add subjects there, so they must not pile up.
+const watchersAge = time.Minute
+
 // rule returns the first that matches name, with the age of the subject's history unless it has a shorter one.
 func (p *Policy) rule(name subject.Subject) (found Rule) {
 	for _, r := range p.Rules {
@@ -97,6 +101,9 @@ func (p *Policy) rule(name subject.Subject) (found Rule) {
 			found = r
 			break
 		}
+	}
+	if found.MaxAge == 0 && name.ShowsWatchers() {
+		found.MaxAge = watchersAge
 	}
 	if age := p.historyAge(name); found.MaxAge == 0 || found.MaxAge > age {
 		found.MaxAge = age

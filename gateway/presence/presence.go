@@ -1,5 +1,5 @@
-// Package presence reports the connections of this node's users to the journal.
-// The state machine adds up the reports of all nodes.
+// Package presence keeps this node's lease, and reports what its connections hold under it: their users,
+// the subscriptions that are counted, and their ephemeral values. The state machine adds up the reports of all nodes.
 package presence
 
 import (
@@ -7,111 +7,179 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/gateway/task"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
 )
 
 const (
-	interval = 100 * time.Millisecond // changes within it may cancel out
-	renewal  = 2 * time.Second
-	term     = 10 * time.Second
+	interval  = 100 * time.Millisecond // changes within it may cancel out
+	renewal   = 2 * time.Second
+	term      = 10 * time.Second
+	leaveTime = time.Second // of a shutdown
 )
 
-// A Reporter keeps the journal told of this node's users.
+// A Reporter keeps the journal told. One whose node holds nothing has no lease, and reports only to end those of dead nodes.
 type Reporter struct {
 	journal journal.Journal
 	options Options
+	due     atomic.Int64 // see [Reporter.Expect]
 
-	mu          sync.Mutex
-	connections map[string]int
-	changed     map[string]struct{}
+	reporting chan struct{} // a lock, held from the making of a report until its outcome
 
-	// Its task only.
-	node   uint64 // zero until its first report has been applied
-	due    int64  // of the next report, even if nothing changes
-	others bool   // other nodes have reported, and may have to be forgotten
+	mu       sync.Mutex
+	users    users
+	watchers watchers
+	owners   owners
+	lease    lease
+}
+
+type lease struct {
+	node    uint64 // zero if none has been asked for
+	granted bool
+	renewAt int64
 }
 
 // Options are what a reporter needs to know of its node.
 type Options struct {
-	Enabled bool // the node reports its users
-	Alone   bool // it is in no cluster
-	Others  bool // the journal holds reports already
+	Users  bool        // the node reports its users
+	Alone  bool        // it is in no cluster
+	Shared func() bool // the journal has reached the shared level
 }
 
-// NewReporter returns one that reports to j while its task runs.
+// NewReporter returns one that reports to j while it runs. [Reporter.Expect] must follow.
 func NewReporter(j journal.Journal, options Options) *Reporter {
-	return &Reporter{journal: j, options: options, connections: map[string]int{}, changed: map[string]struct{}{}, others: options.Others}
+	return &Reporter{journal: j, options: options, reporting: make(chan struct{}, 1), users: newUsers(), watchers: newWatchers(), owners: newOwners()}
 }
 
-// Task returns the work that the node must repeat.
-func (r *Reporter) Task() task.Task {
-	return task.Task{Name: "report presence", Interval: interval, Step: r.step}
+// Expect is told [state.Machine.LeasesDue] after each commit.
+func (r *Reporter) Expect(due int64) {
+	r.due.Store(due)
 }
 
-// Present is told each change in the number of a user's connections to this node.
-func (r *Reporter) Present(user string, connections int) {
-	if !r.options.Enabled {
-		return
-	}
+// Run reports until ctx ends, and then gives the lease up. The journal must run until it has returned.
+func (r *Reporter) Run(ctx context.Context) error {
+	step := func(ctx context.Context, _ int64) (more bool, _ error) { return r.report(ctx, false) }
+	err := task.Task{Name: "report presence", Interval: interval, Step: step}.Repeat(ctx)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
+	defer cancel()
+	r.leave(last)
+	return err
+}
+
+// Sweep returns the report of a node that needs no lease, and only takes from those that have ended.
+func (r *Reporter) Sweep() entry.Presence {
+	now := clock.Millis()
+	return entry.Presence{Node: newNode(), First: true, Last: true, Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone}
+}
+
+func newNode() uint64 {
+	return max(1, rand.Uint64())
+}
+
+// leave spares the other nodes the wait for the end of the lease. What ctx leaves no time for, later reports finish.
+func (r *Reporter) leave(ctx context.Context) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.connections[user], r.changed[user] = connections, struct{}{}
-	if connections == 0 {
-		delete(r.connections, user)
+	e := r.Sweep()
+	e.Node, r.lease = r.lease.node, lease{}
+	r.mu.Unlock()
+	for more := e.Node != 0 && r.options.Shared(); more; e = r.Sweep() {
+		outcome, _ := journal.Commit(ctx, r.journal, e) // after a failure the lease runs out
+		more = outcome.Unfinished
 	}
 }
 
-func (r *Reporter) take() map[string]int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	changes := map[string]int{}
-	for user := range r.changed {
-		if len(changes) == state.MaxPresenceUsers {
-			break
-		}
-		changes[user] = r.connections[user]
-		delete(r.changed, user)
+// report proposes one entry if there is cause, and reports whether another should follow at once.
+func (r *Reporter) report(ctx context.Context, wantLease bool) (more bool, _ error) {
+	select {
+	case r.reporting <- struct{}{}:
+		defer func() { <-r.reporting }()
+	case <-ctx.Done():
+		return false, ctx.Err()
 	}
-	return changes
-}
-
-// step runs with presence off too, for as long as an earlier run has left users to forget.
-func (r *Reporter) step(ctx context.Context, now int64) (more bool, err error) {
-	e := entry.Presence{Node: r.node, Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone, Connections: r.take()}
-	renews := r.others || !e.Alone && r.options.Enabled
-	if len(e.Connections) == 0 && (!renews || now < r.due) {
+	e, needed := r.next(clock.Millis(), r.options.Shared(), wantLease)
+	if !needed {
 		return false, nil
 	}
-	if r.node == 0 {
-		e.First, e.Node = true, max(1, rand.Uint64())
-	}
-
 	outcome, err := journal.Commit(ctx, r.journal, e)
-	if err != nil {
-		r.startOver()
-		if errors.Is(err, state.ErrForgotten) {
-			return true, nil
+	switch {
+	case errors.Is(err, state.ErrForgotten):
+		for o := range r.startOver() {
+			o.lost(state.ErrOwnerLost)
 		}
+		return true, nil
+	case err != nil:
+		r.putBack(e)
 		return false, err
 	}
-	r.node, r.others, r.due = e.Node, outcome.Changed > 0, now+renewal.Milliseconds()
-	if outcome.Unfinished {
-		r.due = 0
-	}
-	return outcome.Unfinished || len(e.Connections) == state.MaxPresenceUsers, nil
+	r.confirm(e, outcome.Changed)
+	return outcome.Unfinished || outcome.Changed < len(e.Ended) || max(len(e.Connections), len(e.Watchers), len(e.Ended)) == state.MaxPresenceChanges, nil
 }
 
-// startOver reports everything again, as a new node. The old one runs out.
-func (r *Reporter) startOver() {
-	r.node, r.due, r.others = 0, 0, true
+// next takes the changes for a report.
+func (r *Reporter) next(now int64, shared, wantLease bool) (e entry.Presence, needed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for user := range r.connections {
-		r.changed[user] = struct{}{}
+	e = entry.Presence{Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone, Connections: r.users.take()}
+	if shared {
+		e.Watchers, e.Ended = r.watchers.take(time.Now()), r.owners.peekEnded()
 	}
+	news := len(e.Connections)+len(e.Watchers)+len(e.Ended) > 0 || wantLease && !r.lease.granted
+	holds := news || r.options.Users || r.watchers.any() || r.owners.any()
+	renews := r.lease.node != 0 && now >= r.lease.renewAt
+	if !news && (e.Alone || !renews && now < r.due.Load()) {
+		return e, false
+	}
+
+	if r.lease.node == 0 {
+		r.lease.node = newNode()
+	}
+	e.Node, e.First, e.Last = r.lease.node, !r.lease.granted, shared && !holds
+	if e.Last {
+		r.lease = lease{}
+	}
+	return e, true
+}
+
+// confirm notes that e has been applied, and has seen so many of its ended connections off.
+func (r *Reporter) confirm(e entry.Presence, ended int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.owners.dropEnded(ended)
+	if r.lease.node == e.Node {
+		r.lease.granted, r.lease.renewAt = true, e.Time+renewal.Milliseconds()
+	}
+}
+
+// putBack has the next report say again what e said, since its outcome is unknown.
+func (r *Reporter) putBack(e entry.Presence) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for user := range e.Connections {
+		r.users.resend(user)
+	}
+	for name := range e.Watchers {
+		r.watchers.resend(name)
+	}
+}
+
+// startOver follows the loss of the lease. The counts are reported again under a new one. The values
+// are gone, and it returns their owners.
+func (r *Reporter) startOver() map[*Owner]struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for user := range r.users.connections {
+		r.users.resend(user)
+	}
+	for name := range r.watchers.counts {
+		r.watchers.resend(name)
+	}
+	lost := r.owners.open
+	r.lease, r.owners = lease{}, newOwners()
+	return lost
 }

@@ -43,9 +43,10 @@ func (s *foldSweep) step(ctx context.Context, now int64) (more bool, err error) 
 	var e entry.FoldMarks
 	folds := map[[2]string]int{} // by their patterns
 	for _, gone := range empty {
-		// What a rule trims stays exact for as long as history would have kept it.
+		// What a rule trims stays exact for as long as history would have kept it. Not so the watchers, which any reader can multiply.
 		age := terms.HistoryAge(gone.Name)
-		if excess == 0 || terms.For(gone.Name).MaxAge < age && gone.Time >= now-age.Milliseconds() {
+		exact := terms.For(gone.Name).MaxAge < age && gone.Time >= now-age.Milliseconds() && !gone.Name.ShowsWatchers()
+		if excess == 0 || exact {
 			continue
 		}
 		fold := narrowFold(terms.Budgets, gone)

@@ -28,6 +28,7 @@ func (g *group) forgetSnapshots(e entry.ForgetSnapshots) {
 		if ok && message.Expired(current.ExpiresAt, e.ExpiredBy) {
 			m := &message.Message{Subject: name, Time: current.ExpiresAt, Retained: true, Deleted: true}
 			g.batch.SetSnapshot(m)
+			g.disown(name)
 			g.commit.Messages = append(g.commit.Messages, Message{Message: *m, Quiet: true})
 		}
 	}

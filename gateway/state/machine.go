@@ -21,7 +21,7 @@ type Machine struct {
 	store     *history.Store
 	consumers consumer.Engine
 	sources   map[string]*entry.SourceState // by bridge
-	nodes     presenceTable
+	present   presenceTable
 }
 
 // Node is what a machine shares with the rest of its node.
@@ -58,14 +58,14 @@ type Message struct {
 
 // Load returns a machine that continues from what a store holds.
 func Load(store *history.Store, node Node) (m *Machine, err error) {
-	m = &Machine{Node: node, store: store, nodes: presenceTable{}}
+	m = &Machine{Node: node, store: store}
 	if m.consumers, err = loadConsumers(store); err != nil {
 		return nil, fmt.Errorf("load consumers: %w", err)
 	}
 	if m.sources, err = store.SourceStates(); err != nil {
 		return nil, fmt.Errorf("load bridges: %w", err)
 	}
-	if err := errors.Join(store.Presences(m.nodes.restore), store.Revocations(m.Revocations.Put)); err != nil {
+	if err := errors.Join(m.present.load(store), store.Revocations(m.Revocations.Put)); err != nil {
 		return nil, fmt.Errorf("load presence and revocations: %w", err)
 	}
 	return m, nil
@@ -74,11 +74,6 @@ func Load(store *history.Store, node Node) (m *Machine, err error) {
 // Consumers returns them all. They are the machine's own, and may be looked at only while it does not apply.
 func (m *Machine) Consumers() consumer.Engine {
 	return m.consumers
-}
-
-// HasPresence reports whether any node's report of its users has yet to run out.
-func (m *Machine) HasPresence() bool {
-	return len(m.nodes) > 0
 }
 
 // Apply writes one batch for the entries, and syncs it if it must. After an error, the machine is of no more use.

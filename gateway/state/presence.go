@@ -1,106 +1,144 @@
 package state
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/btree"
 
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
-	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// Each node reports its own users' connections. Apply adds them up, and publishes each total that changes.
+// A node holds a lease for as long as it reports in time. Under it are the node's parts of the tallies,
+// and its connections' ephemeral values. When the lease ends, any node's reports take all of that away.
 
-// MaxPresenceUsers bounds the users that one entry reports, and those that it forgets.
-const MaxPresenceUsers = 256
+// MaxPresenceChanges bounds each kind of thing that one entry reports, the values that
+// it deletes for ended connections, and all that it takes from ended leases.
+const MaxPresenceChanges = 256
 
-// ErrForgotten fails the report of a node whose earlier reports have run out.
+// ErrForgotten fails the report of a node whose lease has ended.
 var ErrForgotten = fault.Errorf(fault.Conflict, "the node's presence has run out")
 
-// A presenceTable is what the nodes have reported, as apply has left it.
-type presenceTable map[uint64]*nodePresence
+// A presenceTable is the nodes' leases, as apply has left them.
+type presenceTable struct {
+	nodes  map[uint64]*nodePresence
+	owners map[subject.Subject]*history.Ownership // of each ephemeral value
+}
 
 type nodePresence struct {
-	until int64 // negative once it is being forgotten
-	users btree.Map[string, int]
+	until  int64 // or forgetting
+	counts [len(tallies)]btree.Map[string, int64]
+	values btree.Map[uint64, *btree.Set[subject.Subject]] // by connection; none is empty
 }
 
-func (a presenceTable) restore(node uint64, user string, value int64) {
-	if user == "" {
-		a[node] = &nodePresence{until: value}
-	} else if a[node] != nil {
-		a[node].users.Set(user, int(value))
+// forgetting is the end of a lease that can no longer be renewed.
+const forgetting = -1
+
+func (p *presenceTable) load(store *history.Store) error {
+	p.nodes, p.owners = map[uint64]*nodePresence{}, map[subject.Subject]*history.Ownership{}
+	return errors.Join(
+		store.Presences(func(node uint64, user string, value int64) {
+			if user == "" {
+				p.nodes[node] = &nodePresence{until: value}
+			} else if p.nodes[node] != nil {
+				p.nodes[node].counts[users].Set(user, value)
+			}
+		}),
+		store.Watchers(func(node uint64, name string, n int64) { p.restored(node).counts[watchers].Set(name, n) }),
+		store.Ownerships(func(name subject.Subject, o history.Ownership) {
+			p.restored(o.Node)
+			p.link(name, &o)
+		}),
+	)
+}
+
+// restored returns the lease under which something is stored. If a repair has lost that, it counts as ended.
+func (p *presenceTable) restored(node uint64) *nodePresence {
+	if p.nodes[node] == nil {
+		p.nodes[node] = &nodePresence{until: forgetting}
 	}
+	return p.nodes[node]
 }
 
-// presence applies e. The outcome's Changed is how many other nodes there are.
+// held returns a lease, unless it has ended.
+func (p *presenceTable) held(node uint64) *nodePresence {
+	lease := p.nodes[node]
+	if lease == nil || lease.until < 0 {
+		return nil
+	}
+	return lease
+}
+
+// LeasesDue returns the time from which a report would find a lease to end, or [message.Never] if there is none.
+func (m *Machine) LeasesDue() int64 {
+	due := int64(message.Never)
+	for _, lease := range m.present.nodes {
+		due = min(due, lease.until)
+	}
+	return due
+}
+
 func (g *group) presence(e entry.Presence) (outcome entry.Outcome) {
-	own := g.nodes[e.Node]
-	if own == nil && e.First {
-		own = new(nodePresence)
-		g.nodes[e.Node] = own
+	nodes := g.present.nodes
+	if nodes[e.Node] == nil && e.First {
+		nodes[e.Node] = new(nodePresence)
 	}
-	if own == nil || own.until < 0 {
+	own := g.present.held(e.Node)
+	if own == nil {
 		return entry.Outcome{Err: ErrForgotten}
 	}
 	now := g.batch.Stamp(e.Time)
+	g.spare = spareTrims
 	own.until = e.Until
 	g.batch.SetPresence(e.Node, "", e.Until)
 	for _, user := range slices.Sorted(maps.Keys(e.Connections)) {
-		g.setConnections(e.Node, user, e.Connections[user], now)
+		g.setCount(users, e.Node, user, int64(e.Connections[user]), now)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Watchers)) {
+		g.setCount(watchers, e.Node, string(name), int64(e.Watchers[name]), now)
+	}
+	left := MaxPresenceChanges
+	for outcome.Changed < len(e.Ended) && g.endConnection(own, e.Ended[outcome.Changed], &left, now) {
+		outcome.Changed++
 	}
 
-	left := MaxPresenceUsers
-	for _, node := range slices.Sorted(maps.Keys(g.nodes)) {
-		other := g.nodes[node]
-		if node == e.Node || other.until > e.Time && !e.Alone {
-			continue
+	left = MaxPresenceChanges
+	for _, node := range slices.Sorted(maps.Keys(nodes)) {
+		ended := e.Alone || nodes[node].until <= e.Time
+		if node == e.Node {
+			ended = e.Last
 		}
-		for ; left > 0 && other.users.Len() > 0; left-- {
-			user, _, _ := other.users.Min()
-			g.setConnections(node, user, 0, now)
-		}
-		other.until = -1
-		if other.users.Len() == 0 {
-			other.until = 0
-			delete(g.nodes, node)
-		} else {
+		if ended && !g.endLease(node, &left, now) {
 			outcome.Unfinished = true
 		}
-		g.batch.SetPresence(node, "", other.until)
 	}
-	outcome.Changed = len(g.nodes) - 1
 	return outcome
 }
 
-func (g *group) setConnections(node uint64, user string, connections int, now int64) {
-	users := &g.nodes[node].users
-	if before, _ := users.Get(user); before == connections {
-		return
+// endLease takes away what a lease holds, for as long as work is left, and reports whether that was all.
+func (g *group) endLease(node uint64, left *int, now int64) (done bool) {
+	lease := g.present.nodes[node]
+	for kind := range lease.counts {
+		for counts := &lease.counts[kind]; *left > 0 && counts.Len() > 0; *left-- {
+			name, _, _ := counts.Min()
+			g.setCount(kind, node, name, 0, now)
+		}
 	}
-	users.Set(user, connections)
-	if connections == 0 {
-		users.Delete(user)
+	for *left > 0 && lease.values.Len() > 0 {
+		connection, _, _ := lease.values.Min()
+		g.endConnection(lease, connection, left, now)
 	}
-	g.batch.SetPresence(node, user, int64(connections))
-
-	total := 0
-	for _, a := range g.nodes {
-		n, _ := a.users.Get(user)
-		total += n
+	lease.until = forgetting
+	done = lease.counts[users].Len()+lease.counts[watchers].Len()+lease.values.Len() == 0
+	if done {
+		lease.until = 0
+		delete(g.present.nodes, node)
 	}
-	m := message.Message{Subject: subject.Subject("/$presence/" + grant.Segment(user)), Retained: true, Deleted: total == 0}
-	if total > 0 {
-		m.Data, _ = json.Marshal(struct { // a string and a number cannot fail
-			User        string `json:"user"`
-			Connections int    `json:"connections"`
-		}{user, total}, jsontext.AllowInvalidUTF8(true))
-	}
-	g.add(&entry.Item{Message: m, Guaranteed: g.batch.State().Lineage.Delivery == message.Guaranteed}, now)
+	g.batch.SetPresence(node, "", lease.until)
+	return done
 }

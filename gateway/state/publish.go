@@ -30,7 +30,7 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(refuseExpired(e, keys), g.checkConditions(e, keys)); err != nil || e.MaxKeys == entry.PastLimits {
+	if err := cmp.Or(g.checkOwner(e, keys), refuseExpired(e, keys), g.checkConditions(e, keys)); err != nil || e.MaxKeys == entry.PastLimits {
 		return keys, err
 	}
 	return keys, g.consumers.CheckRoom(e.Items, func(it *entry.Item) bool {
@@ -58,6 +58,8 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 			duplicate = key.live
 			if !duplicate {
 				key.renew(g.batch, it.Key, g.add(it, now), e.Time)
+			} else if g.takesOver(it) {
+				g.setOwner(it)
 			}
 			seq = key.Seq
 		}
@@ -70,7 +72,7 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 func (g *group) add(it *entry.Item, now int64) uint64 {
 	m := it.Message
 	m.Time = now
-	m.Lapsed = it.IfSnapshotBefore != 0 && g.batch.State().Level >= member.Shared
+	m.Lapsed = m.Lapsed || it.IfSnapshotBefore != 0 && g.batch.State().Level >= member.Shared
 	if m.DeliverAt <= now {
 		m.DeliverAt = 0
 	}
@@ -84,6 +86,9 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 		g.batch.GrowSnapshot(whole, &m)
 	} else if m.Retained {
 		g.batch.SetSnapshot(&m)
+	}
+	if m.Retained {
+		g.setOwner(it)
 	}
 	if m.ReplyTo != "" {
 		g.batch.AddRequest(&m)

@@ -43,6 +43,7 @@ const (
 	kindForgetSuperseded
 	kindTrimMessages
 	kindFoldMarks
+	kindSharedPresence
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -111,7 +112,7 @@ func Append(dst []byte, e Entry) []byte {
 	case Revoke:
 		return e.AppendTo(record.AppendUints(dst, kindRevoke))
 	case Presence:
-		return appendPresence(record.AppendUints(dst, kindPresence), e)
+		return appendPresence(dst, e)
 	case Enrol:
 		return Append(dst, e.asIngest())
 	case Raise:
@@ -162,7 +163,7 @@ func appendPublish(dst []byte, p Publish) []byte {
 
 func appendItem(dst []byte, it *Item) []byte {
 	m := &it.Message
-	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil, m.Publisher != 0, it.IfSeq != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
+	dst = record.AppendUints(dst, record.Flags(it.Guaranteed, it.Key != nil, it.Supersedes != nil, m.Publisher != 0, it.IfSeq != nil, it.Owner != nil), it.MaxMessages, uint64(it.IfSnapshotBefore))
 	if it.Key != nil {
 		dst = record.AppendUints(append(append(dst, it.Key.ID[:]...), it.Key.Content[:]...), uint64(it.Key.TTL))
 	}
@@ -178,6 +179,9 @@ func appendItem(dst []byte, it *Item) []byte {
 	}
 	if m.Append {
 		dst = record.AppendUints(dst, uint64(it.MaxText))
+	}
+	if it.Owner != nil {
+		dst = appendOwner(dst, it.Owner)
 	}
 	return dst
 }
@@ -246,6 +250,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = ReadRevoke(r)
 	case kindPresence:
 		e = readPresence(r)
+	case kindSharedPresence:
+		e = readSharedPresence(r)
 	case kindRaise:
 		e = Raise{Level: member.Level(r.Uint()), Table: member.ReadTable(r)}
 	case kindResumeRetention:
@@ -278,8 +284,8 @@ func readPublish(r *record.Reader) Publish {
 }
 
 func readItem(r *record.Reader) (it Item) {
-	var keyed, supersedes, charged, conditional bool
-	r.Flags(&it.Guaranteed, &keyed, &supersedes, &charged, &conditional)
+	var keyed, supersedes, charged, conditional, owned bool
+	r.Flags(&it.Guaranteed, &keyed, &supersedes, &charged, &conditional, &owned)
 	it.MaxMessages, it.IfSnapshotBefore = r.Uint(), r.Int()
 	if keyed {
 		it.Key = new(Key)
@@ -300,6 +306,9 @@ func readItem(r *record.Reader) (it Item) {
 	}
 	if it.Message.Append {
 		it.MaxText = int(r.Int())
+	}
+	if owned {
+		it.Owner = readOwner(r)
 	}
 	return it
 }

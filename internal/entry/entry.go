@@ -25,7 +25,7 @@ const smallSize = 128
 // An Outcome is what applying an entry came to. An entry that failed changed nothing.
 type Outcome struct {
 	Results    []message.Result // of a Publish, one for each item
-	Changed    int              // how many of a consumer's messages the entry moved; see also TrimMessages
+	Changed    int              // how many of a consumer's messages the entry moved; see also TrimMessages and Presence
 	Source     *SourceState     // of a Lease or an Ingest
 	Unfinished bool             // the entry ran into its bound on work, and another should follow
 	Err        error
@@ -68,9 +68,10 @@ type Item struct {
 	Guaranteed  bool
 	MaxMessages uint64 // how many of the subject's messages to keep; zero is no limit
 	Key         *Key
-	Supersedes  subject.Set // only of a guaranteed one
-	IfSeq       *uint64     // the entry fails unless the subject's value has this seq or, for zero, there is none
-	MaxText     int         // the bytes that an append may bring its text and their headers to
+	Supersedes  subject.Set    // only of a guaranteed one
+	IfSeq       *uint64        // the entry fails unless the subject's value has this seq or, for zero, there is none
+	MaxText     int            // the bytes that an append may bring its text and their headers to
+	Owner       *message.Owner // the connection with which its snapshot goes
 
 	// IfSnapshotBefore, when set, skips the item unless the subject has a snapshot
 	// older than this time. It keeps an expiry from removing a fresher value.
@@ -132,6 +133,9 @@ func (p Publish) Size() int64 {
 	size := int64(smallSize)
 	for i := range p.Items {
 		size += smallSize + p.Items[i].Message.Size()
+		if p.Items[i].Owner != nil {
+			size += smallSize / 2
+		}
 		for _, pattern := range p.Items[i].Supersedes {
 			size += smallSize + int64(len(pattern))
 		}

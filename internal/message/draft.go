@@ -18,6 +18,7 @@ type Draft struct {
 	Append     bool    // its data is a string, to be added to the subject's
 	Ephemeral  bool    // its snapshot is deleted when the publisher's connection ends
 	IfSeq      *uint64 // it takes effect only if the subject's value has this seq; zero if there is to be none
+	Owner      *Owner  // of an ephemeral one: the connection, which its session fills in
 	Headers    Headers
 	ReplyTo    string
 	ExpiresAt  int64
@@ -67,6 +68,20 @@ func (d *Draft) CheckAppend() error {
 		return nil
 	}
 	return fault.Errorf(fault.BadRequest, `a message with "append" %s`, problem)
+}
+
+// CheckEphemeral refuses what an ephemeral value cannot honour.
+func (d *Draft) CheckEphemeral() error {
+	var problem string
+	switch {
+	case d.Retained != nil && !*d.Retained:
+		problem = `is a snapshot; leave out "retained"`
+	case d.Owner == nil:
+		problem = `lasts as long as its connection, and this request has none; publish it on a WebSocket or a gRPC stream, or give it an "expires_at" instead`
+	default:
+		return nil
+	}
+	return fault.Errorf(fault.BadRequest, "an ephemeral message %s", problem)
 }
 
 // KeyLife returns the milliseconds for which the draft's key is to be kept. A time that the

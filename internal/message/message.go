@@ -20,7 +20,7 @@ type Message struct {
 	Headers   Headers
 
 	// These matter only to consumers, and are never on the wire.
-	Lapsed    bool  // it is the deletion with which snapshot_ttl ended a snapshot, and so no job
+	Lapsed    bool  // it is a deletion by the server that is no job: for snapshot_ttl, or of a standard ephemeral value
 	Rank      Rank  // of its rule's priority
 	DeliverAt int64 // the time before which no consumer gets it; zero for none
 

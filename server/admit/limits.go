@@ -14,11 +14,11 @@ type Limits struct {
 	Registry *Registry
 	Outbound Outbound
 
-	settings               *config.Limits
-	meter                  *fair.Meter
-	publishes, reads       *rateLimit
-	inbound, subscriptions budget
-	short, long, answers   *fair.Turns // of requests that are quick to parse, of the others, and of reads that may be large
+	settings                  *config.Limits
+	meter                     *fair.Meter
+	publishes, reads, watches *rateLimit
+	inbound, subscriptions    budget
+	short, long, answers      *fair.Turns // of requests that are quick to parse, of the others, and of reads that may be large
 }
 
 // NewLimits returns limits of which nothing is used yet. They read the settings at each use, and tell meter what each payer asks for.
@@ -29,8 +29,9 @@ func NewLimits(settings *config.Limits, users Users, meter *fair.Meter) *Limits 
 		Outbound:      Outbound{budget: budget{limit: &settings.OutboundBytes, meter: meter, takenBack: errOutboundFull}},
 		settings:      settings,
 		meter:         meter,
-		publishes:     newRate(&settings.PublishRate, "messages", "limits.publish_rate"),
-		reads:         newRate(&settings.SubscribeRate, "subscriptions and reads", "limits.subscribe_rate"),
+		publishes:     newRate(&settings.PublishRate, 1, "messages", "limits.publish_rate"),
+		reads:         newRate(&settings.SubscribeRate, 1, "subscriptions and reads", "limits.subscribe_rate"),
+		watches:       newRate(&settings.WatchRate, 10, "newly watched patterns", "limits.watch_rate"),
 		inbound:       budget{limit: &settings.InboundBytes, meter: meter, full: ErrInboundFull, takenBack: ErrInboundFull},
 		subscriptions: budget{limit: &settings.SubscriptionBytes, meter: meter, full: errSubscriptionsFull, takenBack: errSubscriptionsFull},
 		short:         fair.ProcessorTurns(),
@@ -59,6 +60,11 @@ func (l *Limits) AllowPublish(payer fair.Payer, messages int) error {
 // AllowRead counts a read or a new subscription against a payer's rate.
 func (l *Limits) AllowRead(payer fair.Payer) error {
 	return l.allow(l.reads, payer, 1, fair.Use{Reads: 1})
+}
+
+// AllowWatch counts the subjects that a subscription adds to /$watchers against a payer's rate.
+func (l *Limits) AllowWatch(payer fair.Payer, subjects int) error {
+	return l.allow(l.watches, payer, subjects, fair.Use{})
 }
 
 func (l *Limits) allow(r *rateLimit, payer fair.Payer, n int, use fair.Use) error {

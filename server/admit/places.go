@@ -65,7 +65,7 @@ func (p *places) find(caller *grant.Caller, inside bool) (loser *Registration, _
 // silentLoser returns the connection that has waited longest for a token, of the address that has most such.
 func (p *places) silentLoser(payer fair.Payer) *Registration {
 	h, held := p.waiting.Heaviest()
-	if h == nil || held <= p.waiting.Held(payer)+1 && clock.Millis()-h.Owner.since < tokenPatience {
+	if h == nil || held <= p.waiting.Held(payer)+1 && clock.Millis()-h.Owner.Since < tokenPatience {
 		return nil
 	}
 	return h.Owner

@@ -55,9 +55,9 @@ type Registry struct {
 type Registration struct {
 	ID      uint64
 	Address netip.Addr
+	Since   int64
 
 	client Client
-	since  int64
 
 	// Guarded by the registry.
 	caller *grant.Caller
@@ -71,7 +71,7 @@ func newRegistry(limits *config.Limits, users Users, meter *fair.Meter, name str
 
 // Add registers a connection, unless a limit is reached or its token is revoked. [Registry.Remove] must follow.
 func (r *Registry) Add(reg *Registration, client Client, caller *grant.Caller) error {
-	reg.client, reg.since, reg.place.Owner = client, clock.Millis(), reg
+	reg.client, reg.Since, reg.place.Owner = client, clock.Millis(), reg
 	return r.SetCaller(reg, caller)
 }
 
@@ -226,7 +226,7 @@ func (r *Registry) List(q wire.ConnectionQuery) (page wire.ConnectionPage) {
 			page.NextPage = new(page.Connections[q.Limit-1].Connection)
 			return false
 		}
-		found := wire.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.since}
+		found := wire.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.Since}
 		reg.client.Describe(&found)
 		page.Connections = append(page.Connections, found)
 		return true

@@ -75,7 +75,7 @@ func (s *stream) close() {
 	_ = s.body.Close() // which ends a read
 	s.reading.Wait()
 	s.timer.Stop()
-	s.session.Channels.Close()
+	s.session.Finish()
 	s.session.Release()
 }
 

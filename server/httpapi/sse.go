@@ -52,7 +52,7 @@ func stream(c *call) error {
 	if err := e.session.Start(); err != nil {
 		return err
 	}
-	defer e.session.Channels.Close()
+	defer e.session.Finish()
 	if err := e.session.Channels.Subscribe(c.Request().Context(), streamID, want); err != nil {
 		return err
 	}

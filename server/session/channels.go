@@ -99,6 +99,10 @@ func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe)
 	host := c.session.host
 	return c.add(id, want, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
+		if err == nil {
+			payer := c.session.Payer()
+			s, err = host.Gateway.Reader.Count(s, payer, want.Patterns, func(subjects int) error { return host.Limits.AllowWatch(payer, subjects) })
+		}
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
 }
@@ -211,8 +215,7 @@ func (c *Channels) removeDenied(caller *grant.Caller) (denied []Denial) {
 	return denied
 }
 
-// Close ends every channel, once there will be no more requests.
-func (c *Channels) Close() {
+func (c *Channels) close() {
 	for _, ch := range c.list {
 		c.end(ch)
 	}

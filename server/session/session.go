@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/presence"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
@@ -49,6 +50,7 @@ type Session struct {
 
 	host         *Host
 	registration admit.Registration
+	owner        *presence.Owner // nil until it publishes an ephemeral value; requests only
 
 	mu        sync.Mutex // taken before the outbox's; never held across I/O, nor while calling the gateway
 	caller    *grant.Caller
@@ -76,6 +78,12 @@ func (s *Session) Start() error {
 	s.mu.Unlock()
 	s.closeIfDrained() // the drain may have passed already
 	return nil
+}
+
+// Finish ends the channels, and has the ephemeral values deleted. It follows the last request, and may wait for the journal.
+func (s *Session) Finish() {
+	s.Channels.close()
+	s.disown()
 }
 
 // Release gives up the registration, once the connection is gone.
@@ -113,10 +121,12 @@ func (s *Session) Payer() fair.Payer {
 }
 
 // SetCaller changes who the client is, unless a limit or a revocation forbids it.
+// Another user does not inherit the ephemeral values.
 // It ends the channels that the new grant does not cover, and returns them.
 func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 	if caller.Payer() != s.Payer() {
 		s.Outbox.awaitAnswers()
+		s.disown()
 	}
 	if err := s.host.Limits.Registry.SetCaller(&s.registration, caller); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (c *conn) ReadLoop() {
 	}
 }
 
-// finishReading ends the subscriptions, and the connection unless a close frame is still to go out.
+// finishReading finishes the session, and ends the connection unless a close frame is still to go out.
 func (c *conn) finishReading() {
 	_ = c.reader.ws.CloseNow()
 	orderly, _ := c.Outbox.Closed()
@@ -96,7 +96,7 @@ func (c *conn) finishReading() {
 		c.Abort()
 	}
 	c.Requests.Wait()
-	c.Channels.Close()
+	c.Finish()
 	c.socket.EndReading()
 }
 
