@@ -161,7 +161,7 @@ func (*byHand) Cut()                   {}
 func (s *site) subscribeByHand(subscriptions int64, data string) *byHand {
 	h := new(byHand)
 	h.Init(s.host, deflateCodec, h, testkit.Must(s.host.Verifier.Verify("")), netip.Addr{})
-	s.t.Cleanup(h.Channels.Close)
+	s.t.Cleanup(h.Finish)
 	for id := range subscriptions {
 		if err := h.Channels.Subscribe(s.t.Context(), id, push.Subscribe{Patterns: subject.Set{"/a"}, Compress: true}); err != nil {
 			s.t.Fatal(err)
