@@ -35,20 +35,25 @@ export class Follower {
    */
   constructor(tab, identity, lobby, holder) {
     const handOver = () => tab.end({ reason: "handover" });
+    const rejoin = () => tab.end({ reason: "rejoin" });
     let evicting = false;
     this.#tab = tab;
     this.#identity = identity;
     this.#peer = new Peer(tab, holder, {
       onMessage: (message) => this.#receive(message),
       onGone: handOver,
+      onGap: rejoin,
+      onDoubt: () => lobby.askWhoHolds(),
       onSilent: () => {
+        // A holder that answers elsewhere is well, and has given up on this tab.
+        if (lobby.answered) return rejoin();
         if (!evicting) lobby.evictHolder().then(handOver);
         evicting = true;
       },
     });
     tab.signal.addEventListener("abort", () => {
       // In a hidden tab, the link's own timeout may come before the peer's.
-      if (this.#peer.overdue && !evicting && tab.signal.reason.reason === "rejoin") lobby.evictHolder();
+      if (this.#peer.overdue && !lobby.answered && !evicting && tab.signal.reason.reason === "rejoin") lobby.evictHolder();
       clearTimeout(this.#expiryTimer);
       this.#peer.close(tab.signal.reason);
     });

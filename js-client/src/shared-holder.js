@@ -69,11 +69,13 @@ export class Holder {
   /** @param {string} follower */
   #admit(follower) {
     const drop = (/** @type {Ending} */ ending) => this.#drop(member, ending);
+    const handOver = () => this.#tab.end({ reason: "handover" });
     const peer = new Peer(this.#tab, follower, {
       onMessage: (message) => this.#hear(member, message),
       onGone: () => drop({ reason: "rejoin" }),
       onSilent: () => drop({ reason: "rejoin" }),
-      onLate: () => this.#tab.end({ reason: "handover" }),
+      onGap: handOver,
+      onLate: handOver,
     });
     const base = this.#router.add({
       deliver: (text) => (peer.backlog > MAX_BACKLOG ? drop({ reason: "slow" }) : peer.send({ type: "frames", text })),
@@ -83,7 +85,7 @@ export class Holder {
     const member = { peer, base };
     this.#members.add(member);
     if (Number.isSafeInteger(base * 2)) this.#welcome(member);
-    else this.#tab.end({ reason: "handover" }); // a new connection has new ids
+    else handOver(); // a new connection has new ids
   }
 
   /** @param {Member} member */

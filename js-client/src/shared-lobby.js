@@ -12,6 +12,8 @@ const FIRST_WAIT_MS = 10;
 export class Lobby {
   /** @type {(follower: string) => void} Set by the holder. */
   onJoin = () => {};
+  /** The holder has answered the last {@link askWhoHolds}. */
+  answered = false;
 
   #tab;
   #group;
@@ -43,7 +45,7 @@ export class Lobby {
         this.#term = { holder: id, since: Date.now() };
         this.#post({ type: "holding", term: this.#term });
       }
-      if (!this.#term) await this.#ask(waitMs);
+      if (!this.#term) await this.#awaitAnswer(waitMs);
       signal.throwIfAborted();
       if (this.#term) return this.#term;
       if (Date.now() < deadline) continue;
@@ -57,6 +59,11 @@ export class Lobby {
     this.#post({ type: "join", holder, follower: this.#tab.id });
   }
 
+  askWhoHolds() {
+    this.answered = false;
+    this.#post({ type: "who", until: Date.now() + this.#tab.patienceMs });
+  }
+
   evictHolder() {
     return evict(this.#group);
   }
@@ -65,8 +72,8 @@ export class Lobby {
    * @param {number} waitMs
    * @returns {Promise<void>}
    */
-  #ask(waitMs) {
-    this.#post({ type: "who", until: Date.now() + this.#tab.patienceMs });
+  #awaitAnswer(waitMs) {
+    this.askWhoHolds();
     return new Promise((resolve) => {
       this.#wake = resolve;
       setTimeout(resolve, waitMs);
@@ -85,6 +92,8 @@ export class Lobby {
     } else if (!term) {
       this.#term = notice.term;
       this.#wake();
+    } else if (notice.term.holder === term.holder) {
+      this.answered = true;
     } else if (notice.term.since > term.since) {
       end({ reason: "handover" });
     }

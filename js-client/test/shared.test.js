@@ -141,6 +141,27 @@ describe("shared tabs", { concurrency: 4 }, () => {
     assert.deepEqual(data(), [1, 2, 3]);
   });
 
+  test("a message that is lost between two tabs is noticed, in either direction", async (t) => {
+    const [holder, follower] = await openTabs(new Browser(t, server), {}, {});
+    const records = [holder, follower].map(({ client }) => record(client, "/gap"));
+    await Promise.all(records.map(({ live }) => live()));
+    follower.deaf = true;
+    await holder.client.publish("/gap", 1);
+    await until(() => records[0].messages.length);
+    follower.deaf = false;
+    await holder.client.publish("/gap", 2);
+    await until(() => records[1].data().includes(2));
+    assert.equal(breaks(holder), 0);
+
+    holder.deaf = true;
+    const published = follower.client.publish("/gap", 3);
+    await new Promise(setImmediate);
+    holder.deaf = false;
+    await published;
+    await until(() => records.every(({ data }) => data().includes(3)));
+    for (const { data } of records) assert.deepEqual(data(), [1, 2, 3]);
+  });
+
   test("other users, other grants, other claims and anonymous clients have connections of their own", async (t) => {
     const tokens = [mintToken(), mintToken({ sub: "bob" }), mintToken({ subscribe: ["/public/**"] }), mintToken({ roles: ["staff"] }), undefined];
     const tabs = await openTabs(new Browser(t, server), ...[...tokens, ...tokens].map((token) => ({ token })));

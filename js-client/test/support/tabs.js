@@ -56,8 +56,10 @@ class Tab {
   errors = [];
   window = new EventTarget();
   document = new EventTarget();
-  /** While true, its intervals do not fire, as in a tab that has long been hidden. */
+  /** While true, its timers do not fire, as in a tab that has long been hidden. */
   throttled = false;
+  /** While true, it loses what other tabs post, as Chromium's do in the debugger. */
+  deaf = false;
 
   #browser;
   #state = "running";
@@ -116,7 +118,7 @@ class Tab {
   #timer(start, task, ms) {
     let cancelled = false;
     const timer = start(() => {
-      if (start === setInterval && (this.throttled || this.#state !== "running")) return;
+      if (this.throttled || (start === setInterval && this.#state !== "running")) return;
       this.#run(() => cancelled || task());
     }, ms).unref();
     return {
@@ -145,7 +147,7 @@ class Tab {
 
   #channelClass() {
     const { channels, names } = this.#browser;
-    const later = (task) => this.#later(task);
+    const later = (task) => this.deaf || this.#later(task);
     return class {
       constructor(name) {
         this.name = name;
