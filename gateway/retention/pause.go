@@ -58,7 +58,10 @@ var errWouldRemove = errors.New("a sweep would remove something")
 // review resumes retention if that removes nothing, and otherwise reminds the operator.
 func (e *enforcer) review(ctx context.Context, now int64) error {
 	n := e.node
-	trial := sweepTerms{node: n, policy: e.terms.policy, propose: func(context.Context, entry.Entry) (entry.Outcome, error) {
+	trial := sweepTerms{node: n, policy: e.terms.policy, propose: func(_ context.Context, proposed entry.Entry) (entry.Outcome, error) {
+		if trimsOnlyWatchers(proposed) {
+			return entry.Outcome{}, nil
+		}
 		return entry.Outcome{}, errWouldRemove
 	}}
 	over, err := n.Store.OverCount(e.terms.pause.Head, func(name subject.Subject) uint64 { return trial.policy.For(name).MaxMessages })
@@ -87,4 +90,13 @@ func (e *enforcer) review(ctx context.Context, now int64) error {
 			"keep that data by raising history.max_age or the limit that it is past, or let it go with `tidegate retention resume`")
 	}
 	return nil
+}
+
+// trimsOnlyWatchers reports whether e removes nothing but past counts of watchers. Any backup has some that are too old, and nobody wants them.
+func trimsOnlyWatchers(e entry.Entry) bool {
+	trim, ok := e.(entry.TrimSubjects)
+	for name := range trim.Through {
+		ok = ok && name.ShowsWatchers()
+	}
+	return ok
 }
