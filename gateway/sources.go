@@ -26,10 +26,12 @@ func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState,
 }
 
 // Admit checks a draft from a bridge. Its idempotency keys have a scope that no user's shares.
+// It names no sender, since any name could be a user's too.
 func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
 	caller := &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}
 	item, err := s.publisher.checkDraft(context.Background(), caller, d)
 	item.Message.From = "" // a bridge is no user
+	item.Message.From = ""
 	items := []entry.Item{item}
 	s.publisher.attribute(caller, items)
 	return items[0], err

@@ -29,6 +29,9 @@ paths:
           description: One pattern, as in a Draft's supersedes. For several, give a JSON list in its place
           schema: &patternName {$ref: "#/components/schemas/Pattern"}
         - {name: reply_to, in: query, schema: *subjectName}
+        - {name: headers, in: query, description: "As in a Draft, as JSON text", schema: {type: string, format: json, example: '{"tenant":"acme"}'}}
+        - {name: append, in: query, description: "As in a Draft. The body is text, or a JSON string", schema: {type: boolean}}
+        - {name: if_seq, in: query, schema: &ifSeq {$ref: "#/components/schemas/IfSeq"}}
         - {name: idempotency_key, in: query, description: In place of the header, schema: {type: string, maxLength: 256}}
         - name: idempotency_ttl_ms
           in: query
@@ -508,6 +511,7 @@ components:
                   message: {type: string}
                   index: {type: integer, description: The message that failed a batch}
                   max_ttl_ms: {<<: *count, description: "The longest idempotency_ttl_ms, if a longer one was refused"}
+                  seq: {<<: *count, description: "If an if_seq did not hold, the seq of the subject's value, or 0 if it has none. A standard value has no seq"}
                   retry_after_ms: {<<: *count, description: "How long to wait before the same request may succeed, if it may"}
   schemas:
     # Names are bounded in bytes, which a schema cannot count. So beyond ASCII it allows what is sure to fit.
@@ -565,6 +569,19 @@ components:
       description: In place of deliver_at, the milliseconds from now by the server's clock
       minimum: 0
       maximum: 31622400000
+    IfSeq:
+      type: integer
+      format: int64
+      description: >-
+        The publish takes effect only if this is the seq of the subject's value or, with 0, if it has none.
+        Otherwise it fails with conflict and the current seq, and its batch with it
+      minimum: 0
+      maximum: 9007199254740991
+    Headers:
+      type: object
+      description: Delivered with the message. A name has 1 to 255 bytes, and all together at most 8 KiB as JSON
+      maxProperties: 64
+      additionalProperties: {type: string}
     Draft:
       type: object
       required: [subject]
@@ -579,7 +596,7 @@ components:
           type: boolean
           description: >-
             True, in place of data, removes the subject's snapshot. A deletion is guaranteed whatever its qos, unless the server keeps no history.
-            It excludes retained false, expires_at, deliver_at, delay_ms and reply_to
+            It excludes retained false, expires_at, deliver_at, delay_ms, reply_to and append
         qos: *qos
         retained: {type: boolean}
         expires_at: *deadline
@@ -594,6 +611,9 @@ components:
           maxItems: 64
           items: *patternName
         reply_to: *subjectName
+        headers: &headers {$ref: "#/components/schemas/Headers"}
+        append: {type: boolean, description: "The data, which must be a string, is added to the subject's value. It excludes retained false"}
+        if_seq: *ifSeq
         idempotency_key: {type: string, maxLength: 256}
         idempotency_ttl_ms: {<<: *positive, description: "It needs a key, its own or the batch's, and may be no longer than the server's history.idempotency_window"}
     Message:
@@ -608,6 +628,9 @@ components:
         time: &time {type: integer, format: int64, description: Milliseconds since 1970}
         expires_at: *time
         reply_to: {type: string}
+        from: {type: string, description: "The user who published it, if its subject's rule has sender true"}
+        headers: *headers
+        append: {type: boolean, description: "The data is a piece, which was added to the subject's text. A snapshot is always the whole text"}
         seq: *count
         deleted: {type: boolean}
     Result:

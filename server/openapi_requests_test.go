@@ -39,7 +39,7 @@ var beyondSchemas = regexp.MustCompile(strings.Join([]string{
 	`both the header and the query`, `needs an idempotency key`, `has no replay`, `both \\"ticket`, `is more than its`,
 	`^[^0-9]*both \\"deliver_at`, `before it is due`, `only consumers wait for a delay`, `a standard message has no place`,
 	`build on the snapshots`, `\\"have\\" (compares|is for)`,
-	`a deletion (has|always|does|cannot|is)`,
+	`a deletion (has|always|does|cannot|is|leaves)`, `with \\"append\\" (needs|always)`,
 }, "|"))
 
 // Values to try whatever the schema says, so that a bound which it lacks is found.

@@ -61,6 +61,9 @@ func TestOpenAPIHasEveryOptionOfMessages(t *testing.T) {
 		"/v1/publish/{subject}": "POST", "/v1/snapshot/{pattern}": "GET", "/v1/history/{pattern}": "GET", "/v1/sse/{pattern}": "GET",
 	} {
 		for _, option := range n.optionsOf(method, route) {
+			if option == "ephemeral" { // it is known only so that its refusal can say why
+				continue
+			}
 			if paths.Value(route).GetOperation(method).Parameters.GetByInAndName("query", option) == nil {
 				t.Errorf("%s lacks %q", route, option)
 			}
@@ -85,7 +88,7 @@ func forbidStrangers(ref *openapi3.SchemaRef) {
 func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	n := startNode(t, func(c *config.Config) {
 		c.Pprof, c.Webhooks.AllowedURLs = true, []string{"http://127.0.0.1:1"}
-		c.Subjects = config.Rules{{Match: "/ticks/**", QoS: message.Standard}}
+		c.Subjects = config.Rules{{Match: "/ticks/**", QoS: message.Standard}, {Match: "/text", Sender: new(true)}}
 		c.Budgets = config.Budgets{{Match: "/fleet/{tenant}", MaxBytes: config.MiB, MaxSubjects: 9, PublishRate: 1000}}
 		c.Templates = config.Templates{{Name: "dev-{sub}", Subject: "/fleet/**", MaxAge: "7d"}}
 	})
@@ -114,6 +117,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 	}{
 		{200, "POST", "/v1/publish/{subject}", "b?retained=false&expires_at=7258118400000&reply_to=/$inbox/root/1&idempotency_key=k&idempotency_ttl_ms=9&qos=guaranteed", `null`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/c","data_base64":"AA==","qos":"standard"},{"subject":"/d","data":{"a":[]}}]`},
+		{200, "POST", "/v1/publish/{subject}", `text?append=true&if_seq=0&headers={"a":"b"}&qos=standard`, `"x"`},
+		{409, "POST", "/v1/publish", "", `[{"subject":"/d","data":"y","append":true,"if_seq":0,"headers":{"a":"b"}}]`},
 		{200, "POST", "/v1/publish/{subject}", "a?delay_ms=3600000", `3`},
 		{200, "POST", "/v1/publish/{subject}", "a?deliver_at=1700000000000", `4`},
 		{200, "POST", "/v1/publish", "", `[{"subject":"/a","data":5,"delay_ms":3600000},{"subject":"/a","data":6,"deliver_at":1700000000000}]`},

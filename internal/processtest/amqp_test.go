@@ -35,6 +35,7 @@ func TestAMQP(t *testing.T) {
 			"refused messages become dead letters":   r.refusedMessagesBecomeDeadLetters,
 			"a full queue is tried again":            r.fullQueueIsTriedAgain,
 			"a source and a sink do not loop":        r.sourceAndSinkDoNotLoop,
+			"headers cross both ways":                r.headersCrossBothWays,
 			"credentials work and are never shown":   r.credentialsWorkAndAreNeverShown,
 			"a killed node loses nothing":            r.killedNodeLosesNothing,
 			"another node takes over":                r.anotherNodeTakesOver,

@@ -40,6 +40,7 @@ func TestKafka(t *testing.T) {
 		"a sink compresses as told":        kafkaSinkCompressesAsTold,
 		"a sink keeps to a quota":          kafkaSinkKeepsToAQuota,
 		"a source and a sink do not loop":  kafkaDoesNotLoop,
+		"headers cross both ways":          kafkaHeadersCrossBothWays,
 		"silent broker":                    kafkaSilenceIsAFailure,
 		"killed node":                      kafkaSurvivesKilledNode,
 		"another node takes a source over": kafkaSourceIsTakenOver,

@@ -71,7 +71,7 @@ func TestMQTTSinkSendsWhatADeviceExpects(t *testing.T) {
 }
 
 func TestMQTTSourceAndSinkDoNotLoop(t *testing.T) {
-	c := newRig(t, nil)
+	c := newRig(t, namingSenders)
 	m := newMosquitto(c).start()
 	d := m.device("#")
 	n := c.alone(plant(m.Addr, "#"))
@@ -88,6 +88,8 @@ func TestMQTTSourceAndSinkDoNotLoop(t *testing.T) {
 	if got := d.await(3); string(got[2].Payload) != "3" {
 		t.Errorf("the device got %s back", got[2].Payload)
 	}
+	n.awaitOut(testkit.Counts{Acked: 3})
+	mqttHeadersCrossBothWays(n, d)
 }
 
 func TestMQTTDeviceGetsAButtonAcrossAnOutage(t *testing.T) {

@@ -130,7 +130,14 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 		item, skipped = in.skip(r, expired)
 		return item, skipped, true
 	}
+	if r.Headers != "" && in.Upgraded() { // until then the journal would refuse them, and the source stand still
+		d.Headers = r.Headers
+	}
 	item, err := in.gateway.Sources.Admit(in.bridge.Name, &d)
+	if err != nil && d.Headers != "" && fault.Public(err).Code == fault.TooLarge {
+		d.Headers = ""
+		item, err = in.gateway.Sources.Admit(in.bridge.Name, &d)
+	}
 	if err != nil {
 		item, skipped = in.skip(r, err.Error())
 		return item, skipped, true

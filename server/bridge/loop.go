@@ -12,12 +12,6 @@ import (
 // Two rules keep a source and a sink on the same names from looping, or even echoing once:
 // a source drops what this server sent, and a sink sends nothing back to where it came from.
 
-// The headers that a sink sends.
-const (
-	IDHeader   = "tidegate-message-id" // [push.Delivery.MessageID], for the receiver
-	EchoHeader = "tidegate-echo"       // [Echo], for a source
-)
-
 // Echo marks d as sent to the place with the given [Record.Origin]. A record that another
 // program derives from it may keep its headers, but is published somewhere else.
 func Echo(d *push.Delivery, origin string) string {

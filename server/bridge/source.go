@@ -89,11 +89,12 @@ type Record struct {
 	Payload []byte
 	Omitted int // how many more bytes the payload had, with a Problem
 	Deleted bool
-	Expires int64       // in milliseconds since 1970, or zero; see [Expiry]
-	QoS     message.QoS // empty for the subject's default
-	Key     string      // an idempotency key
-	Echo    string      // its [EchoHeader]
-	Problem string      // something was lost here, and this says what
+	Headers message.Headers // see [MessageHeaders]
+	Expires int64           // in milliseconds since 1970, or zero; see [Expiry]
+	QoS     message.QoS     // empty for the subject's default
+	Key     string          // an idempotency key
+	Echo    string          // its [EchoHeader]
+	Problem string          // something was lost here, and this says what
 
 	// For a broker that can be read again from any place.
 	Partition string

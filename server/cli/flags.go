@@ -162,6 +162,17 @@ func patternsFlag(value *[]subject.Pattern) *parsedFlag[[]subject.Pattern] {
 	}}
 }
 
+// headerFlag may be repeated. It adds a name and a value.
+func headerFlag(value *[][2]string) *parsedFlag[[][2]string] {
+	return &parsedFlag[[][2]string]{value: value, kind: "NAME=VALUE", parse: func(text string) ([][2]string, error) {
+		name, given, found := strings.Cut(text, "=")
+		if !found {
+			return nil, errors.New("give a name, an equals sign and a value, such as tenant=acme")
+		}
+		return append(*value, [2]string{name, given}), nil
+	}}
+}
+
 // parsePatterns parses the arguments of a command that needs at least one.
 func parsePatterns(args []string) ([]subject.Pattern, error) {
 	if len(args) == 0 {

@@ -9,15 +9,12 @@ import (
 	"os"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/media"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
-	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/cli/client"
 	"github.com/tidegate/tidegate/server/cli/display"
 )
@@ -32,6 +29,9 @@ type pubCommand struct {
 	qos         string
 	retained    bool
 	deleted     bool
+	appends     bool
+	headers     [][2]string
+	ifSeq       uint64
 	key         string
 	expiresIn   time.Duration
 	delayMS     int64
@@ -44,6 +44,7 @@ type pubCommand struct {
 	format      format
 	fields      client.Object // what the command line adds to every message
 	valueFields client.Object // and to every one that is not a deletion
+	condition   client.Object // and to the first alone
 }
 
 func newPub() *cobra.Command {
@@ -54,6 +55,7 @@ func newPub() *cobra.Command {
 		Long: `Publish DATA, a file, or each line of standard input as it arrives. Data that parses as JSON
 is JSON, data that starts with { or [ and does not parse is an error, and anything else is a string.
 With no SUBJECT, each line is a whole message object. With --deleted, there is no data.
+With --append, data is text to add to the subject's, and standard input is added as it arrives.
 
 Guaranteed messages are retried through a restart of the server, and take effect once.
 In a pipe, the answer to each message is a line of JSON.`,
@@ -63,6 +65,8 @@ In a pipe, the answer to each message is a line of JSON.`,
   tidegate pub /vans/07/commands stop --expires-in 30s
   tidegate pub /fleet/all/stop true --supersedes '/fleet/van/*/drive' --wait 30s
   tidegate pub /jobs/remind '{"user":7}' --delay 2d
+  tidegate pub /orders/7 '{"paid":true}' --if-seq 41 --header tenant=acme
+  make 2>&1 | tidegate pub /builds/7/log --append
   go test -json ./... | tidegate pub /demo/ci
   tail -f app.log | tidegate pub /logs/app --content-type text/plain
   echo '{"subject":"/stocks/IBM","qos":"standard","data":231.5}' | tidegate pub`,
@@ -74,6 +78,9 @@ In a pipe, the answer to each message is a line of JSON.`,
 	flags.Var(choiceFlag(&c.qos, "guaranteed", "standard"), "qos", "(default: as the server's rules say, else guaranteed)")
 	flags.BoolVar(&c.retained, "retained", true, "replace the snapshot; turn off with --retained=false")
 	flags.BoolVar(&c.deleted, "deleted", false, "remove the snapshot, and tell the subscribers")
+	flags.BoolVar(&c.appends, "append", false, "add the data to the subject's text")
+	flags.Var(headerFlag(&c.headers), "header", "send a header with each message; may be repeated")
+	flags.Var(seqFlag(&c.ifSeq, 0), "if-seq", "publish only if the subject's value has this seq, or with 0 if it has none")
 	flags.Var(textFlag(&c.key, "KEY"), "idempotency-key", "let the command take effect once, however often it is run")
 	flags.Var(durationFlag(&c.expiresIn, ""), "expires-in", "deliver no message later than this after it is first sent")
 	flags.Var(delayFlag(&c.delayMS), "delay", "keep each message from consumers for this long after the server takes it")
@@ -100,7 +107,9 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	case len(args) == 2:
 		data = []byte(args[1])
 	case len(args) == 1 && c.deleted:
-	case c.file != "" || c.format.kind == media.Bytes: // bytes have no lines
+	case c.streamsText(args):
+		return c.appendStream(cmd.Context(), server, out, cmd.InOrStdin())
+	case c.readsWhole():
 		if data, err = readWhole(c.file, cmd.InOrStdin()); err != nil {
 			return err
 		}
@@ -120,7 +129,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	results, err := c.send(cmd.Context(), server, []client.Object{draft})
+	results, err := c.send(cmd.Context(), server, []client.Object{draft.Fill(c.condition...)})
 	if err != nil {
 		return err
 	}
@@ -131,52 +140,6 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 		return unackedError{errors.New("the server has published it as standard, which no consumer gets; --wait needs a guaranteed message")}
 	}
 	return reportView{limit: noLimit, wait: c.wait}.show(cmd.Context(), server, out, results[0].Seq)
-}
-
-func (c *pubCommand) prepare(cmd *cobra.Command, args []string) (err error) {
-	switch {
-	case len(args) > 2:
-		return fmt.Errorf("got %d arguments; put the data in quotes to make it one", len(args))
-	case c.deleted && (len(args) == 2 || c.file != "" || c.contentType != ""):
-		return errors.New("--deleted takes no data; give just one SUBJECT")
-	case c.deleted && (!c.retained || c.expiresIn > 0 || c.delayMS != 0 || c.deliverAt != 0):
-		return errors.New("a deletion takes effect at once and for good; leave out --retained, --expires-in, --delay and --deliver-at")
-	case len(args) == 2 && c.file != "":
-		return errors.New("DATA and --file exclude each other; keep one")
-	case len(args) == 2 && cmd.Flags().Changed("retained") && c.retained && args[1] == "false":
-		return errors.New("write --retained=false with the equals sign, and give the data after the subject")
-	case len(args) == 0 && (c.file != "" || c.contentType != ""):
-		return errors.New("--file and --content-type need a SUBJECT; give whole message objects on standard input")
-	case c.wait > 0 && len(args) < 2 && c.file == "" && (len(args) == 0 || !c.deleted):
-		return errors.New("--wait is for one message; give a SUBJECT with DATA, --file or --deleted")
-	case c.qos == "standard" && (c.wait > 0 || c.supersedes != nil):
-		return errors.New("--wait and --supersedes need a guaranteed message; leave out --qos standard")
-	case !utf8.ValidString(c.key):
-		return errors.New("the idempotency key is not valid UTF-8; give it as text")
-	}
-	if err := atMostOne(cmd, "delay", "deliver-at"); err != nil {
-		return err
-	}
-	if len(args) > 0 {
-		if c.subject, err = subject.Parse(args[0]); err != nil {
-			return err
-		}
-		c.fields = c.fields.Fill(client.Text("subject", string(c.subject)))
-	}
-	if c.qos != "" {
-		c.fields = c.fields.Fill(client.Text("qos", c.qos))
-	}
-	if cmd.Flags().Changed("retained") {
-		c.valueFields = client.Object{{Name: "retained", Value: strconv.AppendBool(nil, c.retained)}}
-	}
-	if c.deleted {
-		c.fields = c.fields.Fill(client.Member{Name: "deleted", Value: []byte("true")})
-	}
-	if c.supersedes != nil {
-		c.fields = c.fields.Fill(client.Member{Name: "supersedes", Value: wire.Marshal(c.supersedes)})
-	}
-	c.format, err = parseFormat(c.contentType)
-	return err
 }
 
 // draft makes a message object of one decoded input. keySuffix tells it from the others of its run.

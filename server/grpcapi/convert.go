@@ -1,6 +1,10 @@
 package grpcapi
 
 import (
+	"maps"
+	"slices"
+	"strconv"
+
 	pb "github.com/tidegate/tidegate/api/tidegate/v1"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
@@ -64,9 +68,31 @@ func setDraft(d *message.Draft, given *pb.Draft) (err error) {
 	case d.QoS == "" && given.Qos != pb.Qos_QOS_UNSPECIFIED:
 		return fault.Errorf(fault.BadRequest, `"qos" is %d; it must be QOS_GUARANTEED or QOS_STANDARD`, given.Qos)
 	}
-	return wire.Options(nil).Text("reply_to", given.ReplyTo).Number("expires_at", given.ExpiresAt).
+	d.Append, d.Ephemeral = given.Append, given.Ephemeral
+	if d.Headers, err = headersOf(given.Headers); err != nil {
+		return err
+	}
+	var options wire.Options
+	if given.IfSeq != nil {
+		options = options.Text("if_seq", strconv.FormatUint(*given.IfSeq, 10))
+	}
+	return options.Text("reply_to", given.ReplyTo).Number("expires_at", given.ExpiresAt).
 		Number("deliver_at", given.DeliverAt).Number("delay_ms", given.DelayMs).
 		Text("idempotency_key", given.IdempotencyKey).Number("idempotency_ttl_ms", given.IdempotencyTtlMs).Draft(d, given.Supersedes)
+}
+
+// headersOf orders them by name, since a map has no order of its own.
+func headersOf(given map[string]string) (message.Headers, error) {
+	if len(given) == 0 {
+		return "", nil
+	}
+	return message.NewHeaders(func(yield func(name, value string) bool) {
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if !yield(name, given[name]) {
+				return
+			}
+		}
+	})
 }
 
 func resultsOf(results []message.Result) []*pb.Result {
@@ -80,9 +106,13 @@ func resultsOf(results []message.Result) []*pb.Result {
 }
 
 func messageOf(e *push.Encoded, why pb.MessageType) *pb.Message {
+	envelope := e.Envelope()
 	m := &pb.Message{
-		Subject: string(e.Subject), Qos: qosOf(e.Seq), Retained: e.Retained(), ReplyTo: string(e.Envelope().ReplyTo),
-		ExpiresAt: e.ExpiresAt, Seq: e.Seq, Time: e.Time, Type: why,
+		Subject: string(e.Subject), Qos: qosOf(e.Seq), Retained: e.Retained(), ReplyTo: string(envelope.ReplyTo),
+		ExpiresAt: e.ExpiresAt, Seq: e.Seq, Time: e.Time, Type: why, From: envelope.From, Append: envelope.Append,
+	}
+	if envelope.Headers != "" {
+		m.Headers = maps.Collect(envelope.Headers.All())
 	}
 	switch data, binary := e.Data(); {
 	case e.Deleted:

@@ -71,6 +71,9 @@ func statusOf(e *fault.Error, cursor string) *connect.Error {
 	if e.MaxTTLMS != 0 {
 		info.Metadata["max_ttl_ms"] = strconv.FormatInt(e.MaxTTLMS, 10)
 	}
+	if e.Seq != nil {
+		info.Metadata["seq"] = strconv.FormatUint(*e.Seq, 10)
+	}
 	if cursor != "" {
 		info.Metadata["cursor"] = cursor
 	}
@@ -90,7 +93,7 @@ func statusOf(e *fault.Error, cursor string) *connect.Error {
 // failed is the failure of a verdict, which does not end its stream.
 func failed(err error, ref uint64) *pb.Failed {
 	e := fault.Public(err)
-	f := &pb.Failed{Ref: ref, Code: string(e.Code), Message: e.Message, RetryAfterMs: e.RetryAfter().Milliseconds()}
+	f := &pb.Failed{Ref: ref, Code: string(e.Code), Message: e.Message, RetryAfterMs: e.RetryAfter().Milliseconds(), Seq: e.Seq}
 	if e.Index != nil {
 		f.Index = new(uint32(*e.Index))
 	}

@@ -42,6 +42,23 @@ browserTest("what is published shows exactly, and markup stays text", async (t) 
   await assert.rejects(page.evaluate(assign), /TrustedHTML|Sink type mismatch/, "the policy backs this up");
 });
 
+browserTest("headers and pieces of text show as text", async (t) => {
+  const { server, page } = await openExplorer(t);
+  await server.publish("/reply", "Hel", { append: true });
+  await server.publish("/reply", "lo", { append: true, headers: { data: "<b>bold</b>\nFrom root" } });
+  await becomes(() => values(page), [["/reply", '"Hello"']]);
+
+  await table(page).getByText("/reply").click();
+  await becomes(() => payload(page), '"Hello"');
+  const envelope = () => page.getByRole("group", { name: "Envelope" }).textContent();
+  const header = 'Header "data": "<b>bold</b>\\nFrom root"';
+  await becomes(envelope, header);
+  await page.getByText('+ "lo"').click();
+  await becomes(() => payload(page), '"lo"');
+  await becomes(envelope, `${header}\nAdded to the subject's text`);
+  assert.equal(await page.locator("main b").count(), 0);
+});
+
 browserTest("bad input is explained, and nothing is published", async (t) => {
   const { server, page } = await openExplorer(t);
   await watch(page, "/a/**/b");

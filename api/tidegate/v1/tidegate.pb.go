@@ -240,7 +240,16 @@ type Draft struct {
 	// The same, counted from now.
 	DelayMs int64 `protobuf:"varint,12,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
 	// Patterns whose earlier messages it cancels at all consumers.
-	Supersedes    []string `protobuf:"bytes,13,rep,name=supersedes,proto3" json:"supersedes,omitempty"`
+	Supersedes []string `protobuf:"bytes,13,rep,name=supersedes,proto3" json:"supersedes,omitempty"`
+	// Delivered with it, such as a traceparent. At most 64, and 8 KiB as JSON. A repeat of its key may have others.
+	Headers map[string]string `protobuf:"bytes,14,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its json, which must be a string, is added to the subject's value.
+	Append bool `protobuf:"varint,15,opt,name=append,proto3" json:"append,omitempty"`
+	// It takes effect only if the subject's value has this seq or, with zero, if there is none.
+	// Otherwise its batch fails with "conflict", and the ErrorInfo has the current seq as the metadata "seq".
+	IfSeq *uint64 `protobuf:"varint,16,opt,name=if_seq,json=ifSeq,proto3,oneof" json:"if_seq,omitempty"`
+	// Its snapshot is deleted when the stream that published it ends. Publish, which has no stream, refuses it.
+	Ephemeral     bool `protobuf:"varint,17,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +386,34 @@ func (x *Draft) GetSupersedes() []string {
 		return x.Supersedes
 	}
 	return nil
+}
+
+func (x *Draft) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Draft) GetAppend() bool {
+	if x != nil {
+		return x.Append
+	}
+	return false
+}
+
+func (x *Draft) GetIfSeq() uint64 {
+	if x != nil && x.IfSeq != nil {
+		return *x.IfSeq
+	}
+	return 0
+}
+
+func (x *Draft) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
 }
 
 type isDraft_Data interface {
@@ -605,7 +642,13 @@ type Message struct {
 	// When it was published, by the server's clock.
 	Time int64 `protobuf:"varint,10,opt,name=time,proto3" json:"time,omitempty"`
 	// Why a subscription or a worker is sent it.
-	Type          MessageType `protobuf:"varint,11,opt,name=type,proto3,enum=tidegate.v1.MessageType" json:"type,omitempty"`
+	Type MessageType `protobuf:"varint,11,opt,name=type,proto3,enum=tidegate.v1.MessageType" json:"type,omitempty"`
+	// The user who published it, if its subject's rule has sender: true.
+	From string `protobuf:"bytes,12,opt,name=from,proto3" json:"from,omitempty"`
+	// As its publisher gave them.
+	Headers map[string]string `protobuf:"bytes,13,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its json is a piece, which was added to the subject's text. A snapshot is always the whole text.
+	Append        bool `protobuf:"varint,14,opt,name=append,proto3" json:"append,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -728,6 +771,27 @@ func (x *Message) GetType() MessageType {
 		return x.Type
 	}
 	return MessageType_MESSAGE_TYPE_UNSPECIFIED
+}
+
+func (x *Message) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Message) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Message) GetAppend() bool {
+	if x != nil {
+		return x.Append
+	}
+	return false
 }
 
 type isMessage_Data interface {
@@ -2209,7 +2273,9 @@ type Failed struct {
 	// Unless it is zero, the same request may succeed after this long.
 	RetryAfterMs int64 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// Of the draft that caused it, if one did.
-	Index         *uint32 `protobuf:"varint,5,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	Index *uint32 `protobuf:"varint,5,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	// If that draft's if_seq did not hold, the seq of the subject's value, or zero if it has none.
+	Seq           *uint64 `protobuf:"varint,6,opt,name=seq,proto3,oneof" json:"seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2275,6 +2341,13 @@ func (x *Failed) GetRetryAfterMs() int64 {
 func (x *Failed) GetIndex() uint32 {
 	if x != nil && x.Index != nil {
 		return *x.Index
+	}
+	return 0
+}
+
+func (x *Failed) GetSeq() uint64 {
+	if x != nil && x.Seq != nil {
+		return *x.Seq
 	}
 	return 0
 }
@@ -3094,7 +3167,7 @@ var File_tidegate_v1_tidegate_proto protoreflect.FileDescriptor
 
 const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\n" +
-	"\x1atidegate/v1/tidegate.proto\x12\vtidegate.v1\"\xb0\x03\n" +
+	"\x1atidegate/v1/tidegate.proto\x12\vtidegate.v1\"\x84\x05\n" +
 	"\x05Draft\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
 	"\x04json\x18\x02 \x01(\tH\x00R\x04json\x12\x16\n" +
@@ -3113,9 +3186,17 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\bdelay_ms\x18\f \x01(\x03R\adelayMs\x12\x1e\n" +
 	"\n" +
 	"supersedes\x18\r \x03(\tR\n" +
-	"supersedesB\x06\n" +
+	"supersedes\x129\n" +
+	"\aheaders\x18\x0e \x03(\v2\x1f.tidegate.v1.Draft.HeadersEntryR\aheaders\x12\x16\n" +
+	"\x06append\x18\x0f \x01(\bR\x06append\x12\x1a\n" +
+	"\x06if_seq\x18\x10 \x01(\x04H\x02R\x05ifSeq\x88\x01\x01\x12\x1c\n" +
+	"\tephemeral\x18\x11 \x01(\bR\tephemeral\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
 	"\x04dataB\v\n" +
-	"\t_retained\"i\n" +
+	"\t_retainedB\t\n" +
+	"\a_if_seq\"i\n" +
 	"\x0ePublishRequest\x12.\n" +
 	"\bmessages\x18\x01 \x03(\v2\x12.tidegate.v1.DraftR\bmessages\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"@\n" +
@@ -3125,7 +3206,7 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\"\n" +
 	"\x03qos\x18\x02 \x01(\x0e2\x10.tidegate.v1.QosR\x03qos\x12\x10\n" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x1c\n" +
-	"\tduplicate\x18\x04 \x01(\bR\tduplicate\"\xc3\x02\n" +
+	"\tduplicate\x18\x04 \x01(\bR\tduplicate\"\xe8\x03\n" +
 	"\aMessage\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
 	"\x04json\x18\x02 \x01(\tH\x00R\x04json\x12\x16\n" +
@@ -3139,7 +3220,13 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\x03seq\x18\t \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04time\x18\n" +
 	" \x01(\x03R\x04time\x12,\n" +
-	"\x04type\x18\v \x01(\x0e2\x18.tidegate.v1.MessageTypeR\x04typeB\x06\n" +
+	"\x04type\x18\v \x01(\x0e2\x18.tidegate.v1.MessageTypeR\x04type\x12\x12\n" +
+	"\x04from\x18\f \x01(\tR\x04from\x12;\n" +
+	"\aheaders\x18\r \x03(\v2!.tidegate.v1.Message.HeadersEntryR\aheaders\x12\x16\n" +
+	"\x06append\x18\x0e \x01(\bR\x06append\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
 	"\x04data\"\x9c\x02\n" +
 	"\x10SubscribeRequest\x12\x1a\n" +
 	"\bsubjects\x18\x01 \x03(\tR\bsubjects\x12\x16\n" +
@@ -3230,14 +3317,16 @@ const file_tidegate_v1_tidegate_proto_rawDesc = "" +
 	"\aSettled\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\x04R\x03ref\x12\x1c\n" +
 	"\tduplicate\x18\x02 \x01(\bR\tduplicate\x12-\n" +
-	"\aresults\x18\x03 \x03(\v2\x13.tidegate.v1.ResultR\aresults\"\x93\x01\n" +
+	"\aresults\x18\x03 \x03(\v2\x13.tidegate.v1.ResultR\aresults\"\xb2\x01\n" +
 	"\x06Failed\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\x04R\x03ref\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12$\n" +
 	"\x0eretry_after_ms\x18\x04 \x01(\x03R\fretryAfterMs\x12\x19\n" +
-	"\x05index\x18\x05 \x01(\rH\x00R\x05index\x88\x01\x01B\b\n" +
-	"\x06_index\"5\n" +
+	"\x05index\x18\x05 \x01(\rH\x00R\x05index\x88\x01\x01\x12\x15\n" +
+	"\x03seq\x18\x06 \x01(\x04H\x01R\x03seq\x88\x01\x01B\b\n" +
+	"\x06_indexB\x06\n" +
+	"\x04_seq\"5\n" +
 	"\aDropped\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x04R\x05total\"\xb0\x01\n" +
@@ -3349,7 +3438,7 @@ func file_tidegate_v1_tidegate_proto_rawDescGZIP() []byte {
 }
 
 var file_tidegate_v1_tidegate_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidegate_v1_tidegate_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_tidegate_v1_tidegate_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_tidegate_v1_tidegate_proto_goTypes = []any{
 	(Qos)(0),                 // 0: tidegate.v1.Qos
 	(MessageType)(0),         // 1: tidegate.v1.MessageType
@@ -3387,65 +3476,69 @@ var file_tidegate_v1_tidegate_proto_goTypes = []any{
 	(*ReportResponse)(nil),   // 33: tidegate.v1.ReportResponse
 	(*ReportCounts)(nil),     // 34: tidegate.v1.ReportCounts
 	(*ReportRow)(nil),        // 35: tidegate.v1.ReportRow
+	nil,                      // 36: tidegate.v1.Draft.HeadersEntry
+	nil,                      // 37: tidegate.v1.Message.HeadersEntry
 }
 var file_tidegate_v1_tidegate_proto_depIdxs = []int32{
 	0,  // 0: tidegate.v1.Draft.qos:type_name -> tidegate.v1.Qos
-	3,  // 1: tidegate.v1.PublishRequest.messages:type_name -> tidegate.v1.Draft
-	6,  // 2: tidegate.v1.PublishResponse.results:type_name -> tidegate.v1.Result
-	0,  // 3: tidegate.v1.Result.qos:type_name -> tidegate.v1.Qos
-	0,  // 4: tidegate.v1.Message.qos:type_name -> tidegate.v1.Qos
-	1,  // 5: tidegate.v1.Message.type:type_name -> tidegate.v1.MessageType
-	7,  // 6: tidegate.v1.Event.message:type_name -> tidegate.v1.Message
-	12, // 7: tidegate.v1.Event.subscribed:type_name -> tidegate.v1.Notice
-	13, // 8: tidegate.v1.Event.synced:type_name -> tidegate.v1.Synced
-	14, // 9: tidegate.v1.Event.resync:type_name -> tidegate.v1.Resync
-	12, // 10: tidegate.v1.Event.behind:type_name -> tidegate.v1.Notice
-	12, // 11: tidegate.v1.Event.progress:type_name -> tidegate.v1.Notice
-	12, // 12: tidegate.v1.Event.heartbeat:type_name -> tidegate.v1.Notice
-	10, // 13: tidegate.v1.Event.window:type_name -> tidegate.v1.Window
-	11, // 14: tidegate.v1.Window.rows:type_name -> tidegate.v1.Run
-	16, // 15: tidegate.v1.ConsumeRequest.start:type_name -> tidegate.v1.Start
-	17, // 16: tidegate.v1.ConsumeRequest.ack:type_name -> tidegate.v1.Ack
-	18, // 17: tidegate.v1.ConsumeRequest.nack:type_name -> tidegate.v1.Nack
-	19, // 18: tidegate.v1.ConsumeRequest.reject:type_name -> tidegate.v1.Reject
-	20, // 19: tidegate.v1.ConsumeRequest.postpone:type_name -> tidegate.v1.Postpone
-	21, // 20: tidegate.v1.ConsumeRequest.extend:type_name -> tidegate.v1.Extend
-	12, // 21: tidegate.v1.ConsumeRequest.pause:type_name -> tidegate.v1.Notice
-	3,  // 22: tidegate.v1.Ack.publish:type_name -> tidegate.v1.Draft
-	23, // 23: tidegate.v1.ConsumeResponse.delivery:type_name -> tidegate.v1.Delivery
-	24, // 24: tidegate.v1.ConsumeResponse.started:type_name -> tidegate.v1.Started
-	25, // 25: tidegate.v1.ConsumeResponse.settled:type_name -> tidegate.v1.Settled
-	26, // 26: tidegate.v1.ConsumeResponse.failed:type_name -> tidegate.v1.Failed
-	27, // 27: tidegate.v1.ConsumeResponse.dropped:type_name -> tidegate.v1.Dropped
-	12, // 28: tidegate.v1.ConsumeResponse.paused:type_name -> tidegate.v1.Notice
-	12, // 29: tidegate.v1.ConsumeResponse.heartbeat:type_name -> tidegate.v1.Notice
-	7,  // 30: tidegate.v1.Delivery.message:type_name -> tidegate.v1.Message
-	6,  // 31: tidegate.v1.Settled.results:type_name -> tidegate.v1.Result
-	7,  // 32: tidegate.v1.SnapshotResponse.messages:type_name -> tidegate.v1.Message
-	7,  // 33: tidegate.v1.HistoryResponse.messages:type_name -> tidegate.v1.Message
-	2,  // 34: tidegate.v1.ReportRequest.state:type_name -> tidegate.v1.Outcome
-	34, // 35: tidegate.v1.ReportResponse.counts:type_name -> tidegate.v1.ReportCounts
-	35, // 36: tidegate.v1.ReportResponse.deliveries:type_name -> tidegate.v1.ReportRow
-	2,  // 37: tidegate.v1.ReportRow.state:type_name -> tidegate.v1.Outcome
-	4,  // 38: tidegate.v1.Tidegate.Publish:input_type -> tidegate.v1.PublishRequest
-	4,  // 39: tidegate.v1.Tidegate.PublishStream:input_type -> tidegate.v1.PublishRequest
-	8,  // 40: tidegate.v1.Tidegate.Subscribe:input_type -> tidegate.v1.SubscribeRequest
-	15, // 41: tidegate.v1.Tidegate.Consume:input_type -> tidegate.v1.ConsumeRequest
-	28, // 42: tidegate.v1.Tidegate.Snapshot:input_type -> tidegate.v1.SnapshotRequest
-	30, // 43: tidegate.v1.Tidegate.History:input_type -> tidegate.v1.HistoryRequest
-	32, // 44: tidegate.v1.Tidegate.Report:input_type -> tidegate.v1.ReportRequest
-	5,  // 45: tidegate.v1.Tidegate.Publish:output_type -> tidegate.v1.PublishResponse
-	5,  // 46: tidegate.v1.Tidegate.PublishStream:output_type -> tidegate.v1.PublishResponse
-	9,  // 47: tidegate.v1.Tidegate.Subscribe:output_type -> tidegate.v1.Event
-	22, // 48: tidegate.v1.Tidegate.Consume:output_type -> tidegate.v1.ConsumeResponse
-	29, // 49: tidegate.v1.Tidegate.Snapshot:output_type -> tidegate.v1.SnapshotResponse
-	31, // 50: tidegate.v1.Tidegate.History:output_type -> tidegate.v1.HistoryResponse
-	33, // 51: tidegate.v1.Tidegate.Report:output_type -> tidegate.v1.ReportResponse
-	45, // [45:52] is the sub-list for method output_type
-	38, // [38:45] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	36, // 1: tidegate.v1.Draft.headers:type_name -> tidegate.v1.Draft.HeadersEntry
+	3,  // 2: tidegate.v1.PublishRequest.messages:type_name -> tidegate.v1.Draft
+	6,  // 3: tidegate.v1.PublishResponse.results:type_name -> tidegate.v1.Result
+	0,  // 4: tidegate.v1.Result.qos:type_name -> tidegate.v1.Qos
+	0,  // 5: tidegate.v1.Message.qos:type_name -> tidegate.v1.Qos
+	1,  // 6: tidegate.v1.Message.type:type_name -> tidegate.v1.MessageType
+	37, // 7: tidegate.v1.Message.headers:type_name -> tidegate.v1.Message.HeadersEntry
+	7,  // 8: tidegate.v1.Event.message:type_name -> tidegate.v1.Message
+	12, // 9: tidegate.v1.Event.subscribed:type_name -> tidegate.v1.Notice
+	13, // 10: tidegate.v1.Event.synced:type_name -> tidegate.v1.Synced
+	14, // 11: tidegate.v1.Event.resync:type_name -> tidegate.v1.Resync
+	12, // 12: tidegate.v1.Event.behind:type_name -> tidegate.v1.Notice
+	12, // 13: tidegate.v1.Event.progress:type_name -> tidegate.v1.Notice
+	12, // 14: tidegate.v1.Event.heartbeat:type_name -> tidegate.v1.Notice
+	10, // 15: tidegate.v1.Event.window:type_name -> tidegate.v1.Window
+	11, // 16: tidegate.v1.Window.rows:type_name -> tidegate.v1.Run
+	16, // 17: tidegate.v1.ConsumeRequest.start:type_name -> tidegate.v1.Start
+	17, // 18: tidegate.v1.ConsumeRequest.ack:type_name -> tidegate.v1.Ack
+	18, // 19: tidegate.v1.ConsumeRequest.nack:type_name -> tidegate.v1.Nack
+	19, // 20: tidegate.v1.ConsumeRequest.reject:type_name -> tidegate.v1.Reject
+	20, // 21: tidegate.v1.ConsumeRequest.postpone:type_name -> tidegate.v1.Postpone
+	21, // 22: tidegate.v1.ConsumeRequest.extend:type_name -> tidegate.v1.Extend
+	12, // 23: tidegate.v1.ConsumeRequest.pause:type_name -> tidegate.v1.Notice
+	3,  // 24: tidegate.v1.Ack.publish:type_name -> tidegate.v1.Draft
+	23, // 25: tidegate.v1.ConsumeResponse.delivery:type_name -> tidegate.v1.Delivery
+	24, // 26: tidegate.v1.ConsumeResponse.started:type_name -> tidegate.v1.Started
+	25, // 27: tidegate.v1.ConsumeResponse.settled:type_name -> tidegate.v1.Settled
+	26, // 28: tidegate.v1.ConsumeResponse.failed:type_name -> tidegate.v1.Failed
+	27, // 29: tidegate.v1.ConsumeResponse.dropped:type_name -> tidegate.v1.Dropped
+	12, // 30: tidegate.v1.ConsumeResponse.paused:type_name -> tidegate.v1.Notice
+	12, // 31: tidegate.v1.ConsumeResponse.heartbeat:type_name -> tidegate.v1.Notice
+	7,  // 32: tidegate.v1.Delivery.message:type_name -> tidegate.v1.Message
+	6,  // 33: tidegate.v1.Settled.results:type_name -> tidegate.v1.Result
+	7,  // 34: tidegate.v1.SnapshotResponse.messages:type_name -> tidegate.v1.Message
+	7,  // 35: tidegate.v1.HistoryResponse.messages:type_name -> tidegate.v1.Message
+	2,  // 36: tidegate.v1.ReportRequest.state:type_name -> tidegate.v1.Outcome
+	34, // 37: tidegate.v1.ReportResponse.counts:type_name -> tidegate.v1.ReportCounts
+	35, // 38: tidegate.v1.ReportResponse.deliveries:type_name -> tidegate.v1.ReportRow
+	2,  // 39: tidegate.v1.ReportRow.state:type_name -> tidegate.v1.Outcome
+	4,  // 40: tidegate.v1.Tidegate.Publish:input_type -> tidegate.v1.PublishRequest
+	4,  // 41: tidegate.v1.Tidegate.PublishStream:input_type -> tidegate.v1.PublishRequest
+	8,  // 42: tidegate.v1.Tidegate.Subscribe:input_type -> tidegate.v1.SubscribeRequest
+	15, // 43: tidegate.v1.Tidegate.Consume:input_type -> tidegate.v1.ConsumeRequest
+	28, // 44: tidegate.v1.Tidegate.Snapshot:input_type -> tidegate.v1.SnapshotRequest
+	30, // 45: tidegate.v1.Tidegate.History:input_type -> tidegate.v1.HistoryRequest
+	32, // 46: tidegate.v1.Tidegate.Report:input_type -> tidegate.v1.ReportRequest
+	5,  // 47: tidegate.v1.Tidegate.Publish:output_type -> tidegate.v1.PublishResponse
+	5,  // 48: tidegate.v1.Tidegate.PublishStream:output_type -> tidegate.v1.PublishResponse
+	9,  // 49: tidegate.v1.Tidegate.Subscribe:output_type -> tidegate.v1.Event
+	22, // 50: tidegate.v1.Tidegate.Consume:output_type -> tidegate.v1.ConsumeResponse
+	29, // 51: tidegate.v1.Tidegate.Snapshot:output_type -> tidegate.v1.SnapshotResponse
+	31, // 52: tidegate.v1.Tidegate.History:output_type -> tidegate.v1.HistoryResponse
+	33, // 53: tidegate.v1.Tidegate.Report:output_type -> tidegate.v1.ReportResponse
+	47, // [47:54] is the sub-list for method output_type
+	40, // [40:47] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_tidegate_v1_tidegate_proto_init() }
@@ -3504,7 +3597,7 @@ func file_tidegate_v1_tidegate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidegate_v1_tidegate_proto_rawDesc), len(file_tidegate_v1_tidegate_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

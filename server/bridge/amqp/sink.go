@@ -59,14 +59,11 @@ func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 		}
 		return &bridge.Failure{Fault: bridge.Down, Err: err}
 	}
-	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, to, clock.Now()))
+	return p.publish(ctx, s.to.Exchange, key, publishingOf(d, tableOf(d, to, p.conn.Config.FrameSize), clock.Now()))
 }
 
-func publishingOf(d *push.Delivery, to string, now time.Time) amqp091.Publishing {
-	m := amqp091.Publishing{
-		DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time),
-		Headers: amqp091.Table{bridge.IDHeader: d.MessageID(), bridge.EchoHeader: bridge.Echo(d, to)},
-	}
+func publishingOf(d *push.Delivery, headers amqp091.Table, now time.Time) amqp091.Publishing {
+	m := amqp091.Publishing{DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time), Headers: headers}
 	m.Body, m.ContentType = bridge.Payload(d)
 	left := d.ExpiresAt - now.UnixMilli()
 	if d.ExpiresAt != 0 && left <= longestExpiration {

@@ -272,7 +272,7 @@ func recordOf(d *amqp091.Delivery) bridge.Record {
 	echo, _ := d.Headers[bridge.EchoHeader].(string)
 	return bridge.Record{
 		Origin: origin(d.Exchange, d.RoutingKey), Path: bridge.Path(strings.Split(d.RoutingKey, ".")...),
-		Payload: d.Body, QoS: message.Guaranteed, Key: d.MessageId, Echo: echo, Expires: expiryOf(d),
+		Payload: d.Body, QoS: message.Guaranteed, Key: d.MessageId, Echo: echo, Expires: expiryOf(d), Headers: headersOf(d.Headers),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -69,11 +70,18 @@ func convert(p *partition, r *kgo.Record) bridge.Record {
 		Origin: p.topic, Path: bridge.Path(parts...), Payload: r.Value, Deleted: r.Value == nil,
 		Partition: p.name, Mark: bridge.Mark{Stream: p.stream, Next: uint64(r.Offset + 1), Term: int64(r.LeaderEpoch)},
 	}
-	for _, header := range r.Headers {
-		if header.Key == bridge.EchoHeader {
-			record.Echo = string(header.Value)
+	var headers []bridge.Header
+	for _, h := range r.Headers {
+		if h.Key == bridge.EchoHeader {
+			record.Echo = string(h.Value)
+		} else if h.Value != nil {
+			headers = append(headers, bridge.Header{Name: h.Key, Value: string(h.Value)})
 		}
 	}
+	if record.Echo != "" { // then the content type is a sink's, and no publisher's
+		headers = slices.DeleteFunc(headers, func(h bridge.Header) bool { return h.Name == contentTypeHeader })
+	}
+	record.Headers = bridge.MessageHeaders(headers)
 	return record
 }
 

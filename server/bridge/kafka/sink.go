@@ -31,6 +31,11 @@ var codecs = map[string]kgo.CompressionCodec{
 	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
+// contentTypeHeader stands in for the property that other brokers have.
+const contentTypeHeader = "content-type"
+
+var carrier = bridge.Carrier{Takes: func(h bridge.Header) bool { return !strings.EqualFold(h.Name, contentTypeHeader) }}
+
 type sink struct {
 	bridge config.Bridge
 	topic  string // empty if the subject gives it
@@ -133,18 +138,20 @@ func (s *sink) faultOf(err error) bridge.Fault {
 }
 
 func (s *sink) record(d *push.Delivery) kgo.Record {
-	r := kgo.Record{Topic: s.topic, Headers: []kgo.RecordHeader{{Key: bridge.IDHeader, Value: []byte(d.MessageID())}}}
+	r := kgo.Record{Topic: s.topic}
 	parts := bridge.Parts(s.bridge, d.Subject)
 	if r.Topic == "" {
 		r.Topic, parts = parts[0], parts[1:]
 	}
-	r.Headers = append(r.Headers, kgo.RecordHeader{Key: bridge.EchoHeader, Value: []byte(bridge.Echo(d, r.Topic))})
+	for _, h := range carrier.Headers(d, r.Topic) {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Name, Value: append([]byte{}, h.Value...)})
+	}
 	if len(parts) > 0 {
 		r.Key = append([]byte{}, strings.Join(parts, "/")...) // empty is not null
 	}
 	if payload, contentType := bridge.Payload(d); !d.Deleted {
 		r.Value = append([]byte{}, payload...)
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: "content-type", Value: []byte(contentType)})
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: contentTypeHeader, Value: []byte(contentType)})
 	}
 	return r
 }

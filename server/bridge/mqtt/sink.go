@@ -102,11 +102,15 @@ func faultOf(code byte) bridge.Fault {
 	}
 }
 
+// carrier leaves out the text for which a broker may hang up.
+var carrier = bridge.Carrier{Takes: func(h bridge.Header) bool { return checkText(h.Name+h.Value) == nil }}
+
 func publication(d *push.Delivery, topic string, now time.Time) *paho.Publish {
 	payload, contentType := bridge.Payload(d)
-	properties := &paho.PublishProperties{ContentType: contentType, User: paho.UserProperties{
-		{Key: bridge.IDHeader, Value: d.MessageID()}, {Key: bridge.EchoHeader, Value: bridge.Echo(d, topic)},
-	}}
+	properties := &paho.PublishProperties{ContentType: contentType}
+	for _, h := range carrier.Headers(d, topic) {
+		properties.User.Add(h.Name, h.Value)
+	}
 	if d.ExpiresAt != 0 {
 		seconds := (d.ExpiresAt - now.UnixMilli() + 999) / 1000
 		properties.MessageExpiry = new(uint32(min(max(seconds, 1), math.MaxUint32)))

@@ -141,10 +141,13 @@ func (s *source) record(p *packets.Publish, arrived *packet) (r bridge.Record, w
 		r.Omitted = arrived.omitted
 		r.Problem = fmt.Sprintf("the packet is too large for a message of at most %d bytes (limits.message_bytes)", s.intake.MessageBytes())
 	}
+	var headers []bridge.Header
 	for _, property := range p.Properties.User {
 		if property.Key == bridge.EchoHeader {
 			r.Echo = property.Value
 		}
+		headers = append(headers, bridge.Header{Name: property.Key, Value: property.Value})
 	}
+	r.Headers = bridge.MessageHeaders(headers)
 	return r, true
 }

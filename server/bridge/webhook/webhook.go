@@ -64,6 +64,19 @@ func (s *sink) abandon(t *http.Transport) {
 }
 
 func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
+	header := headerOf(d.Envelope().Headers)
+	dispensable := len(header) > 0 // the body has them too
+	err := s.post(ctx, d, header)
+	if dispensable && errors.Is(err, errHeadersTooLarge) {
+		return s.post(ctx, d, http.Header{})
+	}
+	return err
+}
+
+var errHeadersTooLarge = errors.New("the endpoint answered 431 Request Header Fields Too Large")
+
+// post makes one request. It adds its own headers to the given ones.
+func (s *sink) post(ctx context.Context, d *push.Delivery, header http.Header) error {
 	body := s.body(d)
 	var held lease
 	defer held.end()
@@ -71,6 +84,7 @@ func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 	if err != nil {
 		return errors.New("the webhook's URL makes no request") // err would quote it
 	}
+	request.Header = header
 	request.Close = admit.Dialled.Crowded()
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Tidegate")
@@ -125,8 +139,12 @@ func outcome(status int, header http.Header, now time.Time) error {
 	case 3:
 		text += ", and redirects are not followed"
 	}
+	err := errors.New(text)
+	if status == http.StatusRequestHeaderFieldsTooLarge {
+		err = errHeadersTooLarge
+	}
 	wait := retryAfter(header.Get("Retry-After"), now)
-	return &bridge.Failure{Err: errors.New(text), Fault: faultOf(status, wait), Wait: wait}
+	return &bridge.Failure{Err: err, Fault: faultOf(status, wait), Wait: wait}
 }
 
 func faultOf(status int, wait time.Duration) bridge.Fault {

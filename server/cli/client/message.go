@@ -12,6 +12,9 @@ type Message struct {
 	Bytes    []byte          `json:"data_base64"`
 	Retained *bool           `json:"retained"`
 	Deleted  bool            `json:"deleted"`
+	From     string          `json:"from"`
+	Headers  json.RawMessage `json:"headers"`
+	Append   bool            `json:"append"`
 
 	// JSON is the whole object as it came, less what only addressed its frame.
 	JSON []byte `json:"-"`

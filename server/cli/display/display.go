@@ -130,7 +130,22 @@ func (o *Output) describe(m client.Message) string {
 	return o.paint(faint, fmt.Sprintf("%6s", seq)) + " " + o.paint(cyan, m.Subject) + " " + o.content(m)
 }
 
+// content returns the data of m, and then what came with it. Each is JSON, so that none can pass for another.
 func (o *Output) content(m client.Message) string {
+	text := o.data(m)
+	if m.Append {
+		text = o.paint(green, "+") + text
+	}
+	if m.From != "" {
+		text += o.paint(faint, " from "+string(wire.Marshal(m.From)))
+	}
+	if m.Headers != nil {
+		text += o.paint(faint, " headers "+string(m.Headers))
+	}
+	return text
+}
+
+func (o *Output) data(m client.Message) string {
 	const previewBytes = 16
 	switch {
 	case m.Deleted:

@@ -21,6 +21,7 @@ func TestNothingCommandsTheTerminal(t *testing.T) {
 		"subject": func(o *Output) { _ = o.Message(client.Message{Subject: hostile}) },
 		"type":    func(o *Output) { _ = o.Message(client.Message{Type: hostile}) },
 		"data":    func(o *Output) { _ = o.Message(client.Message{Data: []byte(hostile)}) },
+		"headers": func(o *Output) { _ = o.Message(client.Message{Headers: []byte(hostile)}) },
 		"result":  func(o *Output) { _ = o.Result(message.Result{Subject: hostile}) },
 		"JSON":    func(o *Output) { o.json = true; _ = o.Message(client.Message{JSON: []byte(hostile)}) },
 		"letter":  func(o *Output) { _ = o.DeadLetter(client.DeadLetter{Error: hostile}) },
@@ -64,6 +65,7 @@ func TestMessagesOnATerminal(t *testing.T) {
 	for want, m := range map[string]client.Message{
 		`update        #42 /a {"n":1.10}`:                          {Type: "update", Seq: 42, Data: []byte(`{"n":1.10}`)},
 		`snapshot        - /a null`:                                {Type: "snapshot", Data: []byte("null")},
+		`    #7 /a +"x" from "a\u009b\n" headers {"k":"v"}`:        {Seq: 7, Data: []byte(`"x"`), Append: true, From: "a\u009b\n", Headers: []byte(`{"k":"v"}`)},
 		`    #7 /a (deleted)`:                                      {Seq: 7, Deleted: true},
 		`    #7 /a (2 bytes: 1b ff)`:                               {Seq: 7, Bytes: []byte{0x1b, 0xff}},
 		`    #7 /a (99 bytes: ` + strings.Repeat("00 ", 16) + `…)`: {Seq: 7, Bytes: make([]byte, 99)},

@@ -1,4 +1,5 @@
 import { h, setAttribute } from "../ui/dom.js";
+import { EnvelopeView } from "../ui/envelope.js";
 import { clock, count, showSpaces } from "../ui/format.js";
 import { lettersPerPage } from "./api.js";
 import { payload } from "./payload.js";
@@ -85,6 +86,7 @@ export class Letters {
       h("div", { class: "line" }, h("strong", { class: "mono" }, showSpaces(message.subject)), h("span", { class: "badge", "data-tone": "warning" }, reason.replace("_", " "))),
       h("p", { class: "problem" }, error),
       h("pre", { class: "code" }, payload(message)),
+      new EnvelopeView(message).element,
       h("div", { class: "line" }, h("small", { class: "muted" }, `Seq ${message.seq} · ${count(attempts, "attempt")} · ${clock(time)}`), button("redrive", "Redrive"), button("purge", "Purge")),
     );
   }

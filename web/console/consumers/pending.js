@@ -1,6 +1,7 @@
 import { poll } from "../admin/poll.js";
 import { failureState } from "../admin/states.js";
 import { h, setAttribute, setText } from "../ui/dom.js";
+import { EnvelopeView } from "../ui/envelope.js";
 import { clock, count, showSpaces } from "../ui/format.js";
 import { Pager } from "../ui/pager.js";
 import { state, StateSlot } from "../ui/state.js";
@@ -86,7 +87,7 @@ class Item {
   /** @param {Pending} entry */
   constructor({ message }) {
     const title = h("div", { class: "line" }, h("strong", { class: "mono" }, showSpaces(message.subject)), this.#badge);
-    this.element = h("li", {}, title, this.#problem, h("pre", { class: "code" }, payload(message)), this.#facts);
+    this.element = h("li", {}, title, this.#problem, h("pre", { class: "code" }, payload(message)), new EnvelopeView(message).element, this.#facts);
   }
 
   /** @param {Pending} entry */

@@ -1,6 +1,7 @@
 import { parseSubject } from "../sdk.js";
 import { ended, pending } from "../status.js";
 import { h, oncePerFrame, setAttribute, setText } from "../ui/dom.js";
+import { EnvelopeView } from "../ui/envelope.js";
 import { clock, integer, showSpaces } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { explain, state, StateSlot } from "../ui/state.js";
@@ -18,6 +19,9 @@ const sizes = [100, 1000, 10_000];
 
 /** @param {string | null} text */
 const toSeq = (text) => (/^[1-9]\d{0,14}$/.test(text ?? "") ? Number(text) : undefined);
+
+/** @param {Row} row A snapshot is not named by its seq, since a whole text shares that with its last piece. */
+const keyOf = (row) => (row.type === "snapshot" ? row : (row.seq ?? row));
 
 /**
  * One subject: a page of its history, a plot of that, and one message in full.
@@ -43,6 +47,7 @@ export class Detail {
   #heading = h("h2", { class: "mono", tabindex: -1 });
   #caption = h("h3");
   #payload = h("pre", { class: "code", tabindex: 0, role: "group", "aria-label": "Data" });
+  #envelope = new EnvelopeView();
   #size = h("select", { "aria-label": "Length of history" }, ...sizes.map((value) => h("option", { value }, `${integer(value)} a page`)));
   #filtered = h("input", { type: "checkbox" });
   #mode = h("span", { class: "pill", role: "status" });
@@ -61,7 +66,7 @@ export class Detail {
       { title: "Value", class: "mono", text: oneLine },
     ],
   });
-  #message = h("section", {}, this.#caption, this.#payload);
+  #message = h("section", {}, this.#caption, this.#payload, this.#envelope.element);
   #content = [
     h("div", { class: "glance" }, this.#message, this.#plot.element),
     h("div", { class: "caption" }, h("h3", {}, "History"), this.#mode, this.#pause, this.#size),
@@ -147,7 +152,7 @@ export class Detail {
 
   /** @param {Row} row */
   #open(row) {
-    const next = row.seq ?? row;
+    const next = keyOf(row);
     this.#opened = next === this.#opened ? undefined : next;
     this.#change({ before: String(this.#pages?.pin()), seq: typeof this.#opened === "number" ? String(this.#opened) : "" });
     this.#repaint();
@@ -182,11 +187,12 @@ export class Detail {
     for (const part of this.#content) part.hidden = !!instead;
     if (instead) return;
 
-    const opened = rows.find((row) => (row.seq ?? row) === this.#opened);
+    const opened = rows.find((row) => keyOf(row) === this.#opened);
     const shown = opened ?? rows.at(0);
     this.#message.hidden = !shown;
     if (shown) setText(this.#caption, before ? `Message of ${clock(shown.time)}` : this.#filtered.checked ? "Latest match" : "Latest message");
     if (shown) setText(this.#payload, inFull(shown));
+    this.#envelope.show(shown);
     setText(this.#mode, before ? "Paused" : pages.held ? "Held" : "Live");
     setAttribute(this.#mode, "data-tone", before || pages.held ? "quiet" : "good");
     setText(this.#pause, before ? "Go live" : "Pause");
