@@ -34,6 +34,7 @@ var layers = []string{
 	"/gateway/view",
 	"/gateway/fanout",
 	"/gateway/revocation",
+	"/gateway/rights",
 	"/gateway/state",
 	"/gateway/release1",
 	"/gateway/consumer",

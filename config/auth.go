@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -23,6 +24,11 @@ type Auth struct {
 	TokenBytes       Bytes     `config:"token_bytes"`
 	Anonymous        Anonymous `config:"anonymous"`
 	Grants           []Grant   `config:"grants"`
+
+	AuthorizeURL         string        `config:"authorize_url"`
+	AuthorizeSecret      string        `config:"authorize_secret"`
+	AuthorizeTimeout     time.Duration `config:"authorize_timeout"`
+	AuthorizeConcurrency int           `config:"authorize_concurrency"`
 }
 
 // MinSecretBytes is the length of the shortest secret that may sign tokens.
@@ -64,6 +70,12 @@ func (f *faults) addAuth(a Auth) {
 	}
 	if a.JWKSURL != "" {
 		f.add("auth.jwks_url", checkJWKS(a))
+	}
+	if a.AuthorizeURL != "" {
+		f.add("auth.authorize_url", checkURL(a.AuthorizeURL, "https://app.example.com/tidegate/authorize", "https", "http"))
+	}
+	if a.AuthorizeSecret != "" {
+		f.add("auth.authorize_secret", checkAuthorizeSecret(a))
 	}
 	if a.PermissionsClaim == "" {
 		f.add("auth.permissions_claim", errors.New("it is empty; name a claim, such as permissions"))

@@ -49,9 +49,9 @@ func (c Config) Bridge(name string) (Bridge, bool) {
 	return Bridge{}, false
 }
 
-// Dials reports whether the node may connect to webhooks or brokers.
+// Dials reports whether the node may connect to webhooks, brokers or the back end that grants rights.
 func (c Config) Dials() bool {
-	return len(c.Bridges) > 0 || len(c.Webhooks.AllowedURLs) > 0
+	return len(c.Bridges) > 0 || len(c.Webhooks.AllowedURLs) > 0 || c.Auth.AuthorizeURL != ""
 }
 
 func (f *faults) addBridges(bridges []Bridge) {

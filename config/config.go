@@ -85,7 +85,7 @@ func Default() Config {
 		Delivery:  message.Guaranteed,
 		Heartbeat: 25 * time.Second,
 		LogFormat: "text",
-		Auth:      Auth{PermissionsClaim: "permissions", TokenBytes: 32 * KiB},
+		Auth:      Auth{PermissionsClaim: "permissions", TokenBytes: 32 * KiB, AuthorizeTimeout: 3 * time.Second, AuthorizeConcurrency: 32},
 		History: History{
 			MaxAge:            24 * time.Hour,
 			MaxBytes:          10 * GiB,

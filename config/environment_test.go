@@ -28,7 +28,7 @@ func TestVariablesOfAServiceNamedTidegateAreIgnored(t *testing.T) {
 	wantRefused(t, []string{"TIDEGATE_AUTH_SECRT_FILE=/x"}, "TIDEGATE_AUTH_SECRET_FILE")
 }
 
-const fileSecret = "0123456789abcdef0123456789abcdef"
+const fileSecret = "whsec_0123456789abcdef0123456789abcdef"
 
 func TestEverySecretCanComeFromAFile(t *testing.T) {
 	for key := range new(Config).secrets() {

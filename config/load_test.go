@@ -77,6 +77,10 @@ auth:
     - scope: read:ticks
       subscribe:
         - /ticks/{sub}/**
+  authorize_url: https://app.example.com/authorize
+  authorize_secret: ""
+  authorize_timeout: 4s
+  authorize_concurrency: 23
 history:
   max_age: 7d
   max_bytes: 10GB
@@ -184,6 +188,8 @@ var everyValue = Config{
 		TokenBytes:       8 * KiB,
 		Grants:           []Grant{{Scope: "read:ticks", Subscribe: []subject.Pattern{"/ticks/{sub}/**"}}},
 		Anonymous:        Anonymous{Subscribe: []subject.Pattern{"/public/**"}, Publish: []subject.Pattern{"/feedback"}, Metrics: true},
+
+		AuthorizeURL: "https://app.example.com/authorize", AuthorizeTimeout: 4 * time.Second, AuthorizeConcurrency: 23,
 	},
 	History:   History{MaxAge: 7 * day, MaxBytes: 10e9, IdempotencyWindow: 90 * time.Minute, IdempotencyBytes: GiB, ReportAge: 2 * day, ReportBytes: 2 * GiB},
 	Budgets:   Budgets{{Match: "/t/{tenant}/**", MaxAge: 30 * day, MaxBytes: 2 * GiB, MaxSubjects: 21, PublishRate: 22}},
@@ -259,6 +265,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LOG_FORMAT=json", "TIDEGATE_TRUSTED_PROXIES=10.0.0.0/8", "TIDEGATE_PRESENCE=true", "TIDEGATE_PPROF=true",
 		"TIDEGATE_TLS_CERT_FILE=chain.pem", "TIDEGATE_TLS_KEY_FILE=private.pem",
 		"TIDEGATE_AUTH_JWKS_URL=https://id.example.com/keys", "TIDEGATE_AUTH_PERMISSIONS_CLAIM=https://example.com/push",
+		"TIDEGATE_AUTH_AUTHORIZE_URL=https://app.example.com/authorize", "TIDEGATE_AUTH_AUTHORIZE_TIMEOUT=4s", "TIDEGATE_AUTH_AUTHORIZE_CONCURRENCY=23",
 		"TIDEGATE_AUTH_TOKEN_BYTES=8KiB", `TIDEGATE_AUTH_GRANTS=[{scope: "read:ticks", subscribe: ["/ticks/{sub}/**"]}]`,
 		"TIDEGATE_WEBHOOKS_ALLOWED_URLS=https://billing.example.com/hooks",
 		"TIDEGATE_BRIDGES=[{name: stocks, type: kafka, servers: [kafka.example.com:9093], read: [stocks], prefix: /kafka, "+

@@ -27,6 +27,7 @@ func (c Config) YAML() ([]byte, error) {
 	}
 	c.Cluster.NATSURLs, c.Cluster.NATSMonitorURLs = withoutUsers(c.Cluster.NATSURLs), withoutUsers(c.Cluster.NATSMonitorURLs)
 	c.Auth.JWKSURL = withoutUsers([]string{c.Auth.JWKSURL})[0]
+	c.Auth.AuthorizeURL = query.ReplaceAllString(withoutUsers([]string{c.Auth.AuthorizeURL})[0], "?"+redacted)
 	c.Templates = c.Templates.redacted()
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
@@ -37,7 +38,7 @@ func (c Config) YAML() ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-var userInfo = regexp.MustCompile(`^(\w+://)?.*@`)
+var userInfo, query = regexp.MustCompile(`^(\w+://)?.*@`), regexp.MustCompile(`\?.*`)
 
 // withoutUsers redacts the user and the password of each URL.
 func withoutUsers(addresses []string) []string {

@@ -30,18 +30,20 @@ func between[N ~int64](least, most N) span {
 
 // spans has the settings whose range is not that of their type.
 var spans = map[string]span{
-	"heartbeat":                 between(10*time.Millisecond, day), // clients' timers take multiples of it, in 31 bits
-	"auth.token_bytes":          between(KiB, MiB),
-	"history.max_bytes":         between[Bytes](100, maxSize), // one small message
-	"history.idempotency_bytes": between[Bytes](100, maxSize), // one key
-	"limits.message_bytes":      between(KiB, maxBatch),
-	"limits.batch_bytes":        between(KiB, maxBatch),
-	"limits.json_depth":         {1, wire.MaxDepth},
-	"limits.header_timeout":     between(100*time.Millisecond, day),
-	"limits.body_timeout":       between(100*time.Millisecond, day),
-	"cluster.max_age":           between(30*time.Second, MaxDuration), // entries must outlast NATS's elections
-	"cluster.max_bytes":         between(streamBatches*MiB, maxSize),  // a sweep's entry takes about 1 MiB
-	"cluster.timeout":           between(2*time.Second, day),          // a node takes 1.5 s to notice silence
+	"heartbeat":                  between(10*time.Millisecond, day), // clients' timers take multiples of it, in 31 bits
+	"auth.token_bytes":           between(KiB, MiB),
+	"auth.authorize_timeout":     between(10*time.Millisecond, time.Minute),
+	"auth.authorize_concurrency": {1, 1024},
+	"history.max_bytes":          between[Bytes](100, maxSize), // one small message
+	"history.idempotency_bytes":  between[Bytes](100, maxSize), // one key
+	"limits.message_bytes":       between(KiB, maxBatch),
+	"limits.batch_bytes":         between(KiB, maxBatch),
+	"limits.json_depth":          {1, wire.MaxDepth},
+	"limits.header_timeout":      between(100*time.Millisecond, day),
+	"limits.body_timeout":        between(100*time.Millisecond, day),
+	"cluster.max_age":            between(30*time.Second, MaxDuration), // entries must outlast NATS's elections
+	"cluster.max_bytes":          between(streamBatches*MiB, maxSize),  // a sweep's entry takes about 1 MiB
+	"cluster.timeout":            between(2*time.Second, day),          // a node takes 1.5 s to notice silence
 }
 
 // spanOf returns the range of a setting, unless it is no number.

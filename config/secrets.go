@@ -13,6 +13,7 @@ func (c *Config) secrets() map[string]*string {
 	return map[string]*string{
 		"auth.secret":           &c.Auth.Secret,
 		"auth.previous_secret":  &c.Auth.PreviousSecret,
+		"auth.authorize_secret": &c.Auth.AuthorizeSecret,
 		"cluster.nats_password": &c.Cluster.NATSPassword,
 		"cluster.nats_token":    &c.Cluster.NATSToken,
 	}
@@ -24,6 +25,7 @@ func (f *faults) addPlaceholders(c Config) {
 		f.add(key, placeholder.Check(*secrets[key]))
 	}
 	f.add("auth.jwks_url", placeholder.CheckURL(c.Auth.JWKSURL))
+	f.add("auth.authorize_url", placeholder.CheckURL(c.Auth.AuthorizeURL))
 	for i, address := range c.Cluster.NATSURLs {
 		f.add(fmt.Sprintf("cluster.nats_urls[%d]", i), placeholder.CheckURL(address))
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/presence"
 	"github.com/tidegate/tidegate/gateway/retention"
 	"github.com/tidegate/tidegate/gateway/revocation"
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/gateway/tenant"
@@ -43,6 +44,7 @@ type Gateway struct {
 	Reports     *Reports
 	Sources     *Sources
 	Revocations *revocation.Table
+	Rights      *rights.Authority
 	Counters    *Counters
 	Usage       *Usage
 	Presence    *presence.Reporter
@@ -65,6 +67,7 @@ type parts struct {
 	capacity   *capacity
 	tenants    *tenant.Table
 	usage      *Usage
+	rights     *rights.Authority
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -113,6 +116,8 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 
 	p.usage = newUsage(j)
 	g.Usage = p.usage
+	p.rights = rights.New(j, log)
+	g.Rights = p.rights
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
 	p.tenants = tenant.NewTable(store, p.policy.Load().Budgets)
 	if err := cmp.Or(store.Snapshots(p.restoreSnapshot), p.countTenants()); err != nil {
@@ -169,6 +174,10 @@ func (g *Gateway) Run(ctx context.Context) error {
 		g.Views.Run(ctx)
 		return nil
 	})
+	group.Go(func() error {
+		g.rights.Run(ctx)
+		return nil
+	})
 	for _, t := range g.tasks() {
 		group.Go(func() error { return t.Repeat(ctx) })
 	}
@@ -197,6 +206,7 @@ func (g *Gateway) show(commit *state.Commit) {
 		g.tenants.SetLimits(g.policy.Load().Budgets)
 	}
 	g.tenants.Show(commit, time.Now())
+	g.rights.Show(commit.Rechecks)
 	g.hub.Deliver(commit)
 	g.capacity.measureSubjects()
 	g.capacity.storedKeys.Store(int64(commit.State.Keys))

@@ -17,7 +17,7 @@ import (
 // History returns a page of guaranteed messages. It fails with the reason for a resync
 // where a subscriber with the same cursor would get one.
 func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.HistoryQuery) (wire.HistoryPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
+	if err := r.rights.MayRead(ctx, caller, q.Patterns); err != nil {
 		return wire.HistoryPage{}, err
 	}
 	h := historyRead{query: q, store: r.store, state: r.hub.State()}

@@ -90,9 +90,12 @@ func (p *Publisher) newPublish(items []entry.Item) entry.Publish {
 
 // check turns drafts into an entry, with the time and the policy written in.
 func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []message.Draft) (entry.Publish, error) {
+	caller, err := p.askRights(ctx, caller, drafts)
+	if err != nil {
+		return entry.Publish{}, err
+	}
 	e := p.newPublish(make([]entry.Item, len(drafts)))
 	for i := range drafts {
-		var err error
 		if e.Items[i], err = p.checkDraft(ctx, caller, &drafts[i]); err != nil {
 			return e, fault.AtIndex(i, err)
 		}

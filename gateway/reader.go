@@ -29,11 +29,29 @@ type Subscription interface {
 	Close()
 }
 
-// Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal.
-func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
-	if err := caller.MayRead(want.Patterns); err != nil {
+// Subscribe is [fanout.Hub.Subscribe] for a caller. It may also wait for the journal, and for the back end.
+func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (Subscription, error) {
+	if !r.rights.Asks() {
+		if err := caller.MayRead(want.Patterns); err != nil {
+			return nil, err
+		}
+		return r.subscribe(ctx, caller, id, want, waker, out)
+	}
+	guard, err := r.rights.Guard(ctx, caller, id, want.Patterns, waker)
+	if err != nil {
 		return nil, err
 	}
+	s, err := r.subscribe(ctx, caller, id, want, waker, out)
+	if err != nil {
+		guard.Close()
+		return nil, err
+	}
+	guard.Open(s)
+	return guard, nil
+}
+
+// subscribe checks no grant.
+func (r *Reader) subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
 	// A cursor that this node does not know may come from one that is further ahead.
 	if want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == fault.UnknownCursor {
 		if err := r.journal.Sync(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/report"
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/fair"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wait"
 	"github.com/tidegate/tidegate/internal/wire"
 )
@@ -39,7 +41,7 @@ func (rs *Reports) Get(ctx context.Context, caller *grant.Caller, q wire.ReportQ
 		most  = time.Second           // since time alone changes a report too
 	)
 	deadline := time.Now().Add(q.Wait)
-	if err := rs.check(caller, q.Seq); err != nil {
+	if err := rs.check(ctx, caller, q.Seq); err != nil {
 		return wire.Report{}, err
 	}
 	var changed chan struct{}
@@ -71,7 +73,7 @@ func (rs *Reports) Get(ctx context.Context, caller *grant.Caller, q wire.ReportQ
 }
 
 // check returns an error unless the caller may read a report.
-func (rs *Reports) check(caller *grant.Caller, seq uint64) error {
+func (rs *Reports) check(ctx context.Context, caller *grant.Caller, seq uint64) error {
 	if rs.config.Delivery == message.Standard {
 		return errNoConsumers
 	}
@@ -82,8 +84,15 @@ func (rs *Reports) check(caller *grant.Caller, seq uint64) error {
 		return fault.Errorf(fault.NotFound, `no message has the seq %d yet; give the "seq" that a publish answered`, seq)
 	}
 	h, _, err := rs.header(seq)
-	if err == nil && caller.MayPublish(h.Subject) != nil { // whose error would name the subject
-		code := fault.Public(caller.MayPublish(h.Subject)).Code
+	if err != nil {
+		return err
+	}
+	if name := subject.Pattern(h.Subject); rights.Publishable(caller, name) {
+		_, err = rs.rights.ForPublish(ctx, caller, subject.Set{name})
+	} else {
+		err = caller.MayPublish(h.Subject)
+	}
+	if code := fault.Public(err).Code; code == fault.Forbidden || code == fault.Unauthorized { // err would name the subject
 		return fault.Errorf(code, "only a token that may publish to its subject may read the report of message %d; cover that in permissions.publish", seq)
 	}
 	return err

@@ -26,8 +26,24 @@ func (p *Publisher) mayPublish(ctx context.Context, caller *grant.Caller, name s
 	if asked, err := p.store.Asked(name, p.receivable(caller)); asked || err != nil {
 		return err
 	}
+	if received, err := p.mayHaveReceived(ctx, caller, name); received || err != nil {
+		return err
+	}
 	return fault.Errorf(fault.Forbidden,
 		"%q is not the reply_to of a request that this token may subscribe to or consume; answer such a request, or cover the inbox in permissions.publish", name)
+}
+
+// mayHaveReceived reports whether the back end lets the caller receive a request with the given reply_to.
+func (p *Publisher) mayHaveReceived(ctx context.Context, caller *grant.Caller, replyTo subject.Subject) (bool, error) {
+	const maxSubjects = 16 // each may cost a question
+	if caller.Claims == nil {
+		return false, nil
+	}
+	names, err := p.store.AskedOn(replyTo, maxSubjects)
+	if err != nil {
+		return false, err
+	}
+	return p.rights.MayReceive(ctx, caller, names)
 }
 
 // receivable returns patterns for all that can be sent to a caller who has a token and is no admin.

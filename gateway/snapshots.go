@@ -15,7 +15,7 @@ import (
 
 // Snapshots returns a page of snapshots, none older than its cursor.
 func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.SnapshotQuery) (wire.SnapshotPage, error) {
-	if err := caller.MayRead(q.Patterns); err != nil {
+	if err := r.rights.MayRead(ctx, caller, q.Patterns); err != nil {
 		return wire.SnapshotPage{}, err
 	}
 	state := r.hub.State()

@@ -55,7 +55,7 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	if s == nil || caller.MayConsume(s.Name) != nil {
 		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
-	e := entry.Settle{Time: clock.Millis(), Answer: a}
+	e := entry.Settle{Answer: a}
 	if a.Reply != nil && cs.hub.State().Level < member.Shared { // there are no reports yet, and the ack must not fail for that
 		e.Reply = nil
 	}
@@ -64,6 +64,7 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 			return err
 		}
 	}
+	e.Time = clock.Millis() // the check may have waited
 	return cs.journal.Append(ctx, charged(caller, e, alone && len(drafts) == 0), done)
 }
 

@@ -65,6 +65,19 @@ func (s recordReader) Asked(replyTo subject.Subject, patterns []subject.Pattern)
 	return asked, err
 }
 
+// AskedOn returns up to limit subjects to which a request with the given reply_to was published.
+func (s recordReader) AskedOn(replyTo subject.Subject, limit int) (names []subject.Subject, err error) {
+	err = s.read(func(it *pebble.Iterator) error {
+		lower := requestKey(replyTo, "")
+		it.SetBounds(lower, append(bytes.Clone(lower), 0xff))
+		for it.First(); it.Valid() && len(names) < limit; it.Next() {
+			names = append(names, subject.Subject(it.Key()[len(lower):]))
+		}
+		return it.Error()
+	})
+	return names, err
+}
+
 // Requests returns up to limit requests, in the order of their keys, that follow the given one.
 func (s recordReader) Requests(after entry.Request, limit int) (requests []entry.Request, err error) {
 	err = s.read(func(it *pebble.Iterator) error {

@@ -49,6 +49,7 @@ var routeAccess = map[string]string{
 	"DELETE /v1/admin/connections/:connection": "/v1/admin/connections/x-1",
 	"GET /v1/admin/revocations":                "/v1/admin/revocations",
 	"POST /v1/admin/revocations":               `/v1/admin/revocations {"user":"root"}`,
+	"POST /v1/admin/recheck":                   `/v1/admin/recheck {"user":"root"}`,
 	"GET /v1/admin/pprof/:profile":             "/v1/admin/pprof/heap",
 
 	"GET /metrics": "/metrics",

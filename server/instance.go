@@ -56,6 +56,7 @@ func (s *Server) newInstance(store *history.Store, journal journal.Journal) (_ *
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	host.Gateway.Rights.Use(s.rights)
 	host.Limits = admit.NewLimits(&s.config.Limits, host.Gateway.Users(), &host.Gateway.Usage.Meter)
 	conns, err := netio.NewGroup(host.Gateway.Counters, &host.Limits.Outbound)
 	if err != nil {

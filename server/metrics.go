@@ -47,6 +47,7 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 		reportTraffic(report, in)
 		reportSizes(report, in)
 		reportConsumers(report, in)
+		reportRights(report, in.Gateway.Rights)
 		reportSources(report, in.bridges.sources)
 	}
 	out <- counters.Commit

@@ -452,6 +452,27 @@ paths:
       responses:
         "200": {description: It is in force, content: {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}}
         default: *error
+  /v1/admin/recheck:
+    post:
+      operationId: recheck
+      summary: Have every node ask auth.authorize_url again, and end the subscriptions that are no longer allowed
+      security: *tokenOnly
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: A user, some patterns, or both for that user's rights to those. A pattern concerns every right that overlaps it
+              additionalProperties: false
+              minProperties: 1
+              properties:
+                user: {type: string, minLength: 1, maxLength: 4096}
+                subject: *patternName
+                subjects: {type: array, minItems: 1, maxItems: 100, items: *patternName}
+      responses:
+        "200": {description: The answers are forgotten, content: {application/json: {schema: {type: object, required: [rechecking], properties: {rechecking: {type: boolean}}}}}}
+        default: *error
   /v1/admin/backup:
     get:
       operationId: backup

@@ -166,6 +166,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "DELETE", "/v1/admin/connections/{connection}", n.connections("")[0].Connection, ""},
 		{200, "POST", "/v1/admin/revocations", "", `{"user":"a"}`},
 		{200, "GET", "/v1/admin/revocations", "", ""},
+		{200, "POST", "/v1/admin/recheck", "", `{"user":"a","subjects":["/a/*"]}`},
 		{200, "GET", "/v1/admin/backup", "", ""},
 		{200, "GET", "/v1/admin/pprof/{profile}", "heap", ""},
 		{200, "GET", "/healthz", "", ""},

@@ -23,6 +23,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/cluster"
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
@@ -47,6 +48,7 @@ type Server struct {
 	sockets  *admit.Pool // those that the listener has accepted
 	tls      *tls.Config // nil for plain HTTP
 	verifier *auth.Verifier
+	rights   rights.Options // zero without auth.authorize_url
 	metrics  *prometheus.Registry
 	routes   *echo.Echo
 	handler  http.Handler             // gRPC, and the routes for all else
@@ -77,6 +79,9 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 		return nil, err
 	}
 	if s.verifier, err = auth.New(cfg.Auth, cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if s.rights, err = rightsOptions(&cfg, log); err != nil {
 		return nil, err
 	}
 	options := httpapi.Options{Node: s, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}

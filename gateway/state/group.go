@@ -62,6 +62,8 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		outcome = g.ingest(e)
 	case entry.Revoke:
 		g.revoke(e)
+	case entry.Recheck:
+		g.commit.Rechecks = append(g.commit.Rechecks, e)
 	case entry.Presence:
 		outcome = g.presence(e)
 	case entry.ForgetRequests:

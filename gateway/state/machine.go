@@ -45,6 +45,7 @@ type Commit struct {
 	Consumers consumer.Changes
 
 	Ingested       []Ingested
+	Rechecks       []entry.Recheck
 	MembersChanged bool
 	FromPeer       bool // another node proposed the entries
 }

@@ -44,6 +44,7 @@ const (
 	kindTrimMessages
 	kindFoldMarks
 	kindSharedPresence
+	kindRecheck
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -111,6 +112,8 @@ func Append(dst []byte, e Entry) []byte {
 		return appendIngest(record.AppendUints(dst, kindIngest), e)
 	case Revoke:
 		return e.AppendTo(record.AppendUints(dst, kindRevoke))
+	case Recheck:
+		return appendRecheck(record.AppendUints(dst, kindRecheck), e)
 	case Presence:
 		return appendPresence(dst, e)
 	case Enrol:
@@ -248,6 +251,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = readIngestOrEnrol(r)
 	case kindRevoke:
 		e = ReadRevoke(r)
+	case kindRecheck:
+		e = readRecheck(r)
 	case kindPresence:
 		e = readPresence(r)
 	case kindSharedPresence:

@@ -21,7 +21,7 @@ func FuzzRecords(f *testing.F) {
 		Define{Settings: consume.Settings{Name: "c", Subject: "/a"}}, Remove{"c"}, Hold{1, "u", consume.Hold{Until: 2, Cause: "c"}}, Join{1, 2, 3}, Leave{1, 2, 3}, Claim{1, 2, []Worker{{3, 4}}},
 		Settle{Answer: consume.Answer{Verdict: consume.Ack, Error: "e"}, Publish: publish}, DeadLetterAction{1, 2, true, []uint64{3}, 0}, DeadLetterAction{1, 2, false, []uint64{3}, 4},
 		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
-		Revoke{User: "u"}, Presence{Connections: map[string]int{"u": 1}},
+		Revoke{User: "u"}, Recheck{User: "u", Patterns: subject.Set{"/a/*"}}, Presence{Connections: map[string]int{"u": 1}},
 		Enrol{table.Records}, Raise{member.Shared, table}, ResumeRetention{}, ForgetRequests{[]Request{{"/a", "/b", 1, 2}}},
 	} {
 		f.Add(Append(nil, e))

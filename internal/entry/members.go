@@ -33,6 +33,8 @@ func LevelOf(e Entry) member.Level {
 	switch e := e.(type) {
 	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks:
 		shared = true
+	case Recheck:
+		shared = true
 	case Charged:
 		return LevelOf(e.Entry)
 	case Urgent:

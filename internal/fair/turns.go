@@ -87,6 +87,19 @@ func (t *Turns) leave(l *line) {
 // A Turn is leave to work. The zero value has ended.
 type Turn struct{ line *line }
 
+// Yield ends the turn for a while. What it returns waits for a new one, and is nil if the turn had ended already.
+func (t *Turn) Yield() (resume func(context.Context) error) {
+	if t.line == nil {
+		return nil
+	}
+	turns, payer := t.line.turns, t.line.payer
+	t.End()
+	return func(ctx context.Context) (err error) {
+		*t, err = turns.Take(ctx, payer)
+		return err
+	}
+}
+
 // End passes the turn on, unless it has ended already.
 func (t *Turn) End() {
 	if l := t.line; l != nil {

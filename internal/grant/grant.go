@@ -29,6 +29,7 @@ type Caller struct {
 	User    string    // the token's sub; empty for an anonymous caller
 	Expires time.Time // zero for an anonymous caller
 	Grant   Grant
+	Claims  *Claims // nil unless the back end is asked about what the grant lacks
 
 	// What a revocation goes by.
 	TokenID string
@@ -99,7 +100,7 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 
 // MayPublish returns an error unless the caller's grant lets it change s or, if that is a pattern, all that it selects.
 func (c *Caller) MayPublish(s subject.Subject) error {
-	if !c.Grant.Admin && !c.Grant.Publish.Match(s) {
+	if !c.Grant.Admin && !c.Claims.allowPublish(s) && !c.Grant.Publish.Match(s) {
 		return c.refuse("publish", subject.Pattern(s))
 	}
 	return nil

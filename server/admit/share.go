@@ -129,6 +129,17 @@ func (s *Share) Submitted() {
 	}
 }
 
+// Long reports whether the request still has the turn of a long one.
+func (s *Share) Long() bool {
+	return !s.began.IsZero()
+}
+
+// Yield is [Share.Submitted] for a request that has to wait for something else first. It needs no turn afterwards.
+func (s *Share) Yield() (resume func(context.Context) error) {
+	s.Submitted()
+	return nil
+}
+
 // Release gives the share back.
 func (s *Share) Release() {
 	s.Submitted()

@@ -58,6 +58,9 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	}
 	c.widen(&g, cfg, user)
 	caller := &grant.Caller{User: user, Expires: expires, Grant: g, TokenID: identifier(c["jti"])}
+	if cfg.AuthorizeURL != "" && !g.Admin {
+		caller.Claims = c.forBackEnd()
+	}
 	if issued, err := c.date("iat"); err == nil {
 		caller.Issued, caller.Early = issued.UnixMilli(), issued.After(now)
 	}

@@ -44,7 +44,7 @@ func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 	}
 	secret, err := Secret(cfg, dataDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := createSecret(dataDir); err != nil {
+		if err := createSecret(dataDir, secretFile); err != nil {
 			return nil, fmt.Errorf("create a secret in %q: %w; choose another data_dir or set auth.secret", dataDir, err)
 		}
 		secret, err = Secret(cfg, dataDir)

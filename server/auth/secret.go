@@ -56,13 +56,13 @@ type noSecretError string
 func (e noSecretError) Error() string { return "there is no secret to sign with: " + string(e) }
 func (noSecretError) Unwrap() error   { return fs.ErrNotExist }
 
-// createSecret gives dataDir a random secret unless it has one. The secret is text
-// with no line end, so that the file's content serves any JWT library as it is.
-func createSecret(dataDir string) error {
+// createSecret gives dataDir a random secret in the named file, unless it has one.
+// The secret is text with no line end, so that the file's content serves any JWT library as it is.
+func createSecret(dataDir, name string) error {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(dataDir, secretFile+".*.tmp")
+	draft, err := os.CreateTemp(dataDir, name+".*.tmp")
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func createSecret(dataDir string) error {
 		return err
 	}
 	// Unlike a rename, a link never replaces the secret of a process that got there first.
-	if err := os.Link(draft.Name(), filepath.Join(dataDir, secretFile)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(draft.Name(), filepath.Join(dataDir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return durable.SyncDir(vfs.Default, dataDir)

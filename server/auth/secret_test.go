@@ -47,7 +47,7 @@ func TestRacingStartsAgreeOnOneSecret(t *testing.T) {
 		starts.Go(func() { verifiers[i] = testkit.Must(New(config.Auth{}, dir)) })
 	}
 	starts.Wait()
-	if err := createSecret(dir); err != nil { // the slowest racer of all
+	if err := createSecret(dir, secretFile); err != nil { // the slowest racer of all
 		t.Fatal(err)
 	}
 

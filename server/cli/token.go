@@ -32,7 +32,8 @@ func newToken() *cobra.Command {
 		Use:   "token",
 		Short: "Print a signed token",
 		Long: `Print a token, and nothing else, signed with auth.secret or with the secret that the server
-keeps in its data directory. It allows only what the flags name.`,
+keeps in its data directory. It allows only what the flags name, and what the back end at
+auth.authorize_url does.`,
 		Example: `  tidegate token --user alice --subscribe '/stocks/**' --publish /orders/alice
   tidegate token --user worker-1 --consume billing
   tidegate token --user prometheus --metrics --ttl 365d
@@ -53,9 +54,6 @@ keeps in its data directory. It allows only what the flags name.`,
 }
 
 func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
-	if !c.admin && !c.metrics && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 {
-		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, or --admin")
-	}
 	for _, name := range c.consume {
 		if err := consume.CheckName(name); err != nil {
 			return usageError{err}
@@ -64,6 +62,9 @@ func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 	cfg, err := c.settings.load()
 	if err != nil {
 		return err
+	}
+	if !c.admin && !c.metrics && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 && cfg.Auth.AuthorizeURL == "" {
+		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, or --admin; with auth.authorize_url set, it needs none")
 	}
 	secret, err := auth.Secret(cfg.Auth, cfg.DataDir)
 	if err != nil {

@@ -38,7 +38,7 @@ func (s *service) Consume(ctx context.Context, both *connect.BidiStream[pb.Consu
 		share := st.body.next()
 		share.Release()
 		st.body.stream()
-		readAll(st, both.Receive, func(r *pb.ConsumeRequest, _ uint64) (owed bool, _ error) {
+		readAll(ctx, st, both.Receive, func(ctx context.Context, r *pb.ConsumeRequest, _ uint64) (owed bool, _ error) {
 			if r.GetPause() == nil {
 				return r.Ref != 0, st.settle(ctx, r)
 			}

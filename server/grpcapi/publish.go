@@ -32,7 +32,7 @@ func (s *service) PublishStream(ctx context.Context, both *connect.BidiStream[pb
 	return s.status(ctx, callOf(ctx).stream(ctx, publisherCodec, passOn(both.Send), func(st *stream) error {
 		st.body.share.Release()
 		st.body.stream()
-		readAll(st, both.Receive, func(r *pb.PublishRequest, before uint64) (owed bool, _ error) {
+		readAll(ctx, st, both.Receive, func(ctx context.Context, r *pb.PublishRequest, before uint64) (owed bool, _ error) {
 			drafts, err := batchOf(r)
 			if err != nil || refused.Load() {
 				return false, cmp.Or(err, io.EOF)

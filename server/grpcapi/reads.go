@@ -10,6 +10,7 @@ import (
 	pb "github.com/tidegate/tidegate/api/tidegate/v1"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 // pageBytes ends a page early enough that its last message keeps it within the 4 MiB that clients take by default.
@@ -17,7 +18,7 @@ const pageBytes = 2 << 20
 
 // read serves a call that answers with one page. That counts against the caller's rate, and against
 // the node's budget until the client has taken it.
-func read[Page proto.Message](ctx context.Context, s *service, invalid error, get func(*call) (Page, error)) (page Page, err error) {
+func read[Page proto.Message](ctx context.Context, s *service, invalid error, get func(context.Context, *call) (Page, error)) (page Page, err error) {
 	c := callOf(ctx)
 	c.body.share.Submitted()
 	if invalid != nil {
@@ -27,7 +28,7 @@ func read[Page proto.Message](ctx context.Context, s *service, invalid error, ge
 		return page, s.status(ctx, err)
 	}
 	defer c.answer.End()
-	if page, err = get(c); err == nil {
+	if page, err = get(session.Reading(ctx, c.caller, &c.answer), c); err == nil {
 		c.release = c.Limits.Outbound.Hold(&c.response, c.caller.Payer(), 2*proto.Size(page))
 	}
 	return page, s.status(ctx, err)
@@ -51,7 +52,7 @@ func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.Snap
 	q, err := wire.Options(nil).Number("limit", int64(r.Limit)).Text("page", r.Page).
 		Text("where", r.Where).List("order_by", r.OrderBy).Optional("offset", r.Offset).Snapshots(r.Subjects)
 	q.MaxBytes = pageBytes
-	return read(ctx, s, err, func(c *call) (*pb.SnapshotResponse, error) {
+	return read(ctx, s, err, func(ctx context.Context, c *call) (*pb.SnapshotResponse, error) {
 		page, err := c.Gateway.Reader.Snapshots(ctx, c.caller, q)
 		return &pb.SnapshotResponse{
 			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), NextPage: textOf(page.NextPage), Total: totalOf(page.Total),
@@ -63,7 +64,7 @@ func (s *service) History(ctx context.Context, r *pb.HistoryRequest) (*pb.Histor
 	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("until", r.Until).Number("last", int64(r.Last)).
 		Number("limit", int64(r.Limit)).Text("where", r.Where).Seq("after", r.After).Seq("before", r.Before).History(r.Subjects)
 	q.Count, q.MaxBytes = r.Count, pageBytes
-	return read(ctx, s, err, func(c *call) (*pb.HistoryResponse, error) {
+	return read(ctx, s, err, func(ctx context.Context, c *call) (*pb.HistoryResponse, error) {
 		page, err := c.Gateway.Reader.History(ctx, c.caller, q)
 		return &pb.HistoryResponse{
 			Messages: messagesOf(page.Messages), Cursor: string(page.Cursor.Append(nil)), More: page.More, NextBefore: page.NextBefore,
@@ -83,7 +84,7 @@ func (s *service) Report(ctx context.Context, r *pb.ReportRequest) (*pb.ReportRe
 	q, err := wire.Options(nil).Text("state", state).Text("page", r.Page).Number("wait_ms", int64(r.WaitMs)).Text("version", r.Version).
 		Optional("limit", r.Limit).Report(r.Seq)
 	q.Limit = min(q.Limit, pageBytes/consume.MaxReplyBytes)
-	return read(ctx, s, err, func(c *call) (*pb.ReportResponse, error) {
+	return read(ctx, s, err, func(ctx context.Context, c *call) (*pb.ReportResponse, error) {
 		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Limits.BodyTimeout), false)
 		if q.Wait > 0 {
 			c.answer.End()

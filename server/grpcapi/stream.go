@@ -12,6 +12,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/record"
@@ -202,15 +203,15 @@ func passOn[Response any, Pointer interface {
 
 // readAll handles the requests of a stream on a goroutine of its own. Handle gets how many answers were owed
 // before each. It reports whether that request is owed one too, or returns the error with which the stream ends after those.
-func readAll[Request any](s *stream, receive func() (*Request, error), handle func(r *Request, before uint64) (owed bool, _ error)) {
+func readAll[Request any](ctx context.Context, s *stream, receive func() (*Request, error), handle func(ctx context.Context, r *Request, before uint64) (owed bool, _ error)) {
 	s.reading.Go(func() {
 		for owed, err := uint64(0), error(nil); ; {
 			s.session.Requests.AwaitRoom()
 			var r *Request
 			if r, err = receive(); err == nil {
-				s.session.Requests.Do(session.Request{Share: s.body.next(), Run: func(context.Context) error {
+				s.session.Requests.Do(session.Request{Share: s.body.next(), Run: func(run context.Context) error {
 					var answered bool
-					if answered, err = handle(r, owed); answered {
+					if answered, err = handle(rights.YieldingAs(ctx, run), r, owed); answered {
 						owed++
 					}
 					return nil

@@ -22,6 +22,7 @@ func (a *api) routeAdmin(e *echo.Echo) {
 	e.DELETE("/v1/admin/connections/:connection", a.forAdmins(closeConnection))
 	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))
 	e.POST("/v1/admin/revocations", a.forAdmins(revoke))
+	e.POST("/v1/admin/recheck", a.forAdmins(recheck))
 	e.GET("/v1/admin/backup", a.identified(backup))
 	e.GET("/v1/admin/pprof/:profile", a.identified(profile))
 }
@@ -102,6 +103,19 @@ func revoke(c *call) (any, error) {
 	}
 	c.Log.Info("revoking", "user", r.User, "token_id", r.TokenID)
 	return c.Gateway.Revocations.Revoke(c.Request().Context(), r)
+}
+
+func recheck(c *call) (any, error) {
+	text, err := readObject(c)
+	if err != nil {
+		return nil, err
+	}
+	r, err := wire.ParseRecheck(text)
+	if err != nil {
+		return nil, err
+	}
+	c.Log.Debug("rechecking", "user", r.User, "subjects", r.Patterns)
+	return map[string]bool{"rechecking": true}, c.Gateway.Rights.Recheck(c.Request().Context(), r)
 }
 
 func resumeRetention(c *call) (any, error) {

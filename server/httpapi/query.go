@@ -6,6 +6,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 func getSnapshots(c *call) error {
@@ -29,7 +30,7 @@ func query[Q, Page any](
 	if err != nil {
 		return err
 	}
-	page, err := read(c.Request().Context(), c.caller, q)
+	page, err := read(session.Reading(c.Request().Context(), c.caller, &c.answer), c.caller, q)
 	if err != nil {
 		return err
 	}

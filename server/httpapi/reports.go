@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/session"
 )
 
 func getReport(c *call) error {
@@ -18,7 +19,7 @@ func getReport(c *call) error {
 	if q.Wait > 0 {
 		c.answer.End()
 	}
-	report, err := c.Report(c.Request().Context(), c.caller, q)
+	report, err := c.Report(session.Reading(c.Request().Context(), c.caller, &c.answer), c.caller, q)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ var buffers = sync.Pool{New: func() any { return new(push.Buffer) }}
 func (c *Channels) Admit(id int64, patterns int) error {
 	s := c.session
 	limits := &s.host.Config.Limits
-	if c.Has(id) || len(c.list) >= limits.Subscriptions {
+	if c.Has(id) || len(c.list) >= limits.Subscriptions || c.patterns+patterns > limits.Patterns {
 		for _, ch := range c.all() {
 			if ch.dismissed() {
 				c.Remove(ch.id)

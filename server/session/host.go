@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/grant"
@@ -52,6 +53,9 @@ func (h *Host) Publish(ctx context.Context, caller *grant.Caller, share *admit.S
 	if err := h.Limits.AllowPublish(caller.Payer(), len(drafts)); err != nil {
 		return nil, err
 	}
+	if caller.Claims != nil {
+		ctx = rights.Yielding(ctx, share.Yield)
+	}
 	return h.Gateway.Publisher.Publish(ctx, caller, drafts, share.Submitted)
 }
 
@@ -64,6 +68,14 @@ func (h *Host) BeginRead(ctx context.Context, payer fair.Payer) (fair.Turn, erro
 		return fair.Turn{}, err
 	}
 	return h.Limits.BeginAnswer(ctx, payer)
+}
+
+// Reading returns the context for a read that holds the turn from [Host.BeginRead].
+func Reading(ctx context.Context, caller *grant.Caller, turn *fair.Turn) context.Context {
+	if caller.Claims == nil {
+		return ctx
+	}
+	return rights.Yielding(ctx, turn.Yield)
 }
 
 // Report is [gateway.Reports.Get]. It waits only for as long as the node serves, and the caller's token is good.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/rights"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
@@ -100,6 +101,9 @@ func (q *Requests) Do(r Request) (reading bool) {
 		}
 	}
 	if q.backlog != nil {
+		if s.caller.Claims != nil { // the wait may be for the back end, which the payer's other connections need not share
+			r.Share.Submitted()
+		}
 		q.backlog.add(r)
 		return true
 	}
@@ -125,14 +129,25 @@ func (q *Requests) run(ctx context.Context, r Request) (err error) {
 		s.dismiss(*ending)
 	}
 	if !s.dismissed {
+		mayAsk := s.caller.Claims != nil
 		s.mu.Unlock()
 		defer s.mu.Lock()
-		err = r.Run(ctx)
+		if mayAsk && r.Share.Long() {
+			r.Share, err = runYielding(ctx, r.Run, r.Share)
+		} else {
+			err = r.Run(ctx)
+		}
 	}
 	if err == nil {
 		r.Share.Release()
 	}
 	return err
+}
+
+// runYielding runs a request that gives up the turn of its share if it waits for the back end, and returns what is left of that share.
+func runYielding(ctx context.Context, run func(context.Context) error, share admit.Share) (admit.Share, error) {
+	err := run(rights.Yielding(ctx, share.Yield))
+	return share, err
 }
 
 // watch has the timer look at the request that begins. A client that has yet to show

@@ -7,6 +7,7 @@ package session
 
 import (
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -105,7 +106,7 @@ func (s *Session) Name() string {
 
 // Describe implements [admit.Client].
 func (s *Session) Describe(into *wire.Connection) {
-	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(s.Channels.all())
+	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(slices.DeleteFunc(s.Channels.all(), (*channel).dismissed))
 }
 
 // Caller returns who the client is at present.
@@ -122,7 +123,7 @@ func (s *Session) Payer() fair.Payer {
 
 // SetCaller changes who the client is, unless a limit or a revocation forbids it.
 // Another user does not inherit the ephemeral values.
-// It ends the channels that the new grant does not cover, and returns them.
+// It ends the channels that the new grant does not cover, and returns them. Those that the back end may allow wait for its answer instead.
 func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 	if caller.Payer() != s.Payer() {
 		s.Outbox.awaitAnswers()

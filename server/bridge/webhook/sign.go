@@ -9,28 +9,25 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/placeholder"
 )
-
-const secretPrefix = "whsec_"
 
 // NewSecret returns a random signing secret.
 func NewSecret() string {
 	var key [32]byte
 	_, _ = rand.Read(key[:]) // never fails
-	return secretPrefix + base64.StdEncoding.EncodeToString(key[:])
+	return config.SigningSecret(key[:])
 }
 
 func parseSecret(secret string) ([]byte, error) {
 	if err := placeholder.Check(secret); err != nil {
 		return nil, fmt.Errorf(`the webhook's "secret" is refused: %w`, err)
 	}
-	encoded, ok := strings.CutPrefix(secret, secretPrefix)
-	key, err := base64.StdEncoding.DecodeString(encoded)
-	if !ok || err != nil || len(key) < 24 || len(key) > 64 {
+	key, err := config.SigningKey(secret)
+	if err != nil {
 		return nil, errors.New(`the webhook's "secret" is not whsec_ and then 24 to 64 bytes in base64; correct it, or leave it out to have one made`)
 	}
 	return key, nil

@@ -10,13 +10,13 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
-func newTransport() *http.Transport {
+func newTransport(idle int) *http.Transport {
 	return &http.Transport{
 		Proxy:                  nil, // only the allowed host is contacted, whatever the environment says
 		DialContext:            dial,
 		ForceAttemptHTTP2:      true, // as without a dialer of its own
 		DisableCompression:     true,
-		MaxIdleConnsPerHost:    32,
+		MaxIdleConnsPerHost:    idle,
 		IdleConnTimeout:        30 * time.Second,
 		TLSHandshakeTimeout:    10 * time.Second,
 		MaxResponseHeaderBytes: maxAnswerBytes,

@@ -1,20 +1,17 @@
-// Package webhook is the sink that delivers by HTTP POST, signed by the Standard Webhooks convention.
+// Package webhook makes HTTP POSTs that are signed by the Standard Webhooks convention: the deliveries
+// of a consumer's sink, and the questions to the back end that grants rights.
 package webhook
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/config"
@@ -23,18 +20,12 @@ import (
 	"github.com/tidegate/tidegate/internal/placeholder"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
-	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/bridge"
 )
 
-// maxAnswerBytes bounds the header of an answer, and what is read of its body.
-const maxAnswerBytes = 64 << 10
-
 type sink struct {
-	consumer  string
-	target    *url.URL
-	key       []byte
-	transport atomic.Pointer[http.Transport] // used without a client, so no redirect is followed
+	endpoint
+	consumer string
 }
 
 // Open returns the sink of a consumer's webhook, unless the configuration forbids it or its secret is malformed.
@@ -47,76 +38,23 @@ func Open(allowed config.Webhooks, consumer string, w consume.Webhook) (bridge.S
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{consumer: consumer, target: target, key: key}
-	s.transport.Store(newTransport())
+	const idleConnections = 32
+	s := &sink{consumer: consumer}
+	s.init(target, key, idleConnections)
 	return s, nil
 }
 
-func (s *sink) Close() {
-	s.transport.Load().CloseIdleConnections()
-}
-
-// abandon has later requests dial anew. What silenced one connection has often silenced
-// the others too, and each would cost a request its whole time. Those under way go on.
-func (s *sink) abandon(t *http.Transport) {
-	s.transport.CompareAndSwap(t, newTransport())
-	t.CloseIdleConnections()
-}
-
 func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
-	header := headerOf(d.Envelope().Headers)
+	header, body := headerOf(d.Envelope().Headers), s.body(d)
 	dispensable := len(header) > 0 // the body has them too
-	err := s.post(ctx, d, header)
-	if dispensable && errors.Is(err, errHeadersTooLarge) {
-		return s.post(ctx, d, http.Header{})
+	answer, err := s.post(ctx, d.MessageID(), header, body)
+	if dispensable && answer.status == http.StatusRequestHeaderFieldsTooLarge {
+		answer, err = s.post(ctx, d.MessageID(), http.Header{}, body)
 	}
-	return err
-}
-
-var errHeadersTooLarge = errors.New("the endpoint answered 431 Request Header Fields Too Large")
-
-// post makes one request. It adds its own headers to the given ones.
-func (s *sink) post(ctx context.Context, d *push.Delivery, header http.Header) error {
-	body := s.body(d)
-	var held lease
-	defer held.end()
-	request, err := http.NewRequestWithContext(held.attach(ctx), http.MethodPost, s.target.String(), bytes.NewReader(body))
 	if err != nil {
-		return errors.New("the webhook's URL makes no request") // err would quote it
+		return err
 	}
-	request.Header = header
-	request.Close = admit.Dialled.Crowded()
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "Tidegate")
-	request.Header["Idempotency-Key"] = nil // is not sent, and lets net/http retry when an idle connection turns out closed
-	user := s.target.User
-	if user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-	}
-	sign(request.Header, s.key, d.MessageID(), clock.Now(), body)
-
-	transport := s.transport.Load()
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		if ctx.Err() != nil {
-			s.abandon(transport)
-		}
-		text := err.Error() // quotes a malformed answer, which may echo the request
-		if s.target.RawQuery != "" {
-			text = strings.ReplaceAll(text, "?"+s.target.RawQuery, "")
-		}
-		failure := &bridge.Failure{Err: errors.New(text)}
-		if dial, ok := errors.AsType[*net.OpError](err); held.socket == nil || ok && dial.Op == "dial" {
-			failure.Fault = bridge.Down
-		}
-		return failure
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusOK { // after a 101, the body would outlive ctx
-		_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes) // only so that the connection can be used again
-	}
-	return outcome(response.StatusCode, response.Header, clock.Now())
+	return outcome(answer.status, answer.header, clock.Now())
 }
 
 // body returns the message object, with the delivery's fields in front.
@@ -130,21 +68,21 @@ func (s *sink) body(d *push.Delivery) []byte {
 	return slices.Concat(head[:len(head)-1], []byte(","), object[1:])
 }
 
-// outcome uses none of the endpoint's own words, which may repeat the URL.
-func outcome(status int, header http.Header, now time.Time) error {
+// describe uses none of the endpoint's own words, which may repeat the URL.
+func describe(status int) string {
 	text := strings.TrimSpace(fmt.Sprintf("the endpoint answered %d %s", status, http.StatusText(status)))
-	switch status / 100 {
-	case 2:
-		return nil
-	case 3:
+	if status/100 == 3 {
 		text += ", and redirects are not followed"
 	}
-	err := errors.New(text)
-	if status == http.StatusRequestHeaderFieldsTooLarge {
-		err = errHeadersTooLarge
+	return text
+}
+
+func outcome(status int, header http.Header, now time.Time) error {
+	if status/100 == 2 {
+		return nil
 	}
 	wait := retryAfter(header.Get("Retry-After"), now)
-	return &bridge.Failure{Err: err, Fault: faultOf(status, wait), Wait: wait}
+	return &bridge.Failure{Err: errors.New(describe(status)), Fault: faultOf(status, wait), Wait: wait}
 }
 
 func faultOf(status int, wait time.Duration) bridge.Fault {

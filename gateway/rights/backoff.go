@@ -1,0 +1,97 @@
+package rights
+
+import "time"
+
+const (
+	strikes    = 3 // failures in a row, or users who have them, before the first pause
+	firstPause = 250 * time.Millisecond
+	lastPause  = 2 * time.Second
+	forgetTime = time.Minute
+	logTime    = 10 * time.Second
+)
+
+// A backoff spares a back end that fails. A user whose questions fail is paused alone, since it may have found
+// a subject that breaks the back end. Everyone is paused only if several users fail with no answer between them.
+type backoff struct {
+	all    streak // counts users until it is down, and then requests
+	users  map[string]*streak
+	swept  time.Time
+	logged time.Time
+}
+
+// A streak is the failures since the last answer.
+type streak struct {
+	failures int
+	until    time.Time // the end of its pause, or its last failure
+}
+
+// fail counts a failure. Those of requests that were under way when a pause began do not make it longer.
+func (s *streak) fail(now time.Time) {
+	if now.Before(s.until) {
+		return
+	}
+	s.failures++
+	s.until = now
+	if s.failures >= strikes {
+		s.until = now.Add(min(firstPause<<min(s.failures-strikes, 8), lastPause))
+	}
+}
+
+func (b *backoff) down() bool {
+	return b.all.failures >= strikes
+}
+
+// pause returns how much longer nothing may be asked for a user. For no user, that is the pause of all.
+func (b *backoff) pause(user string, now time.Time) time.Duration {
+	pause := b.all.until.Sub(now)
+	if s := b.users[user]; s != nil {
+		pause = max(pause, s.until.Sub(now))
+	}
+	return max(pause, 0)
+}
+
+// failed notes a request without an answer, and reports whether it is time to log one. A slow
+// failure pauses its user at once, or each request on that user's connection would wait as long in turn.
+func (b *backoff) failed(user string, slow bool, now time.Time) (report bool) {
+	s := b.users[user]
+	if s == nil || b.down() {
+		b.all.fail(now)
+	}
+	if s == nil {
+		if b.users == nil {
+			b.users = map[string]*streak{}
+		}
+		s = new(streak)
+		b.users[user] = s
+	}
+	if slow {
+		s.failures = max(s.failures, strikes-1)
+	}
+	s.fail(now)
+
+	report = now.Sub(b.logged) >= logTime
+	if report {
+		b.logged = now
+	}
+	return report
+}
+
+// answered notes an answer, and reports whether it ends an outage.
+func (b *backoff) answered(user string) (recovered bool) {
+	recovered, b.all = b.down(), streak{}
+	delete(b.users, user)
+	return recovered
+}
+
+// sweep forgets the users who have not failed for a while.
+func (b *backoff) sweep(now time.Time) {
+	if now.Sub(b.swept) < forgetTime {
+		return
+	}
+	b.swept = now
+	for user, s := range b.users {
+		if now.Sub(s.until) >= forgetTime {
+			delete(b.users, user)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// Recheck has every node ask the back end again about some rights.
+func (c *Client) Recheck(ctx context.Context, r wire.Recheck) error {
+	return c.insist(ctx, func() error {
+		return c.request(ctx, http.MethodPost, "/v1/admin/recheck", nil, wire.Marshal(r), new(struct{}))
+	})
+}
