@@ -33,7 +33,7 @@ backup has arrived whole. A FILE of - is standard output.`,
 			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			backup, bytes, err := server.Backup(ctx)
+			backup, bytes, err := server.Admin().Backup(ctx)
 			if err != nil {
 				return err
 			}

@@ -24,7 +24,7 @@ In a pipe each caller is a line of JSON.`,
 			if err != nil {
 				return err
 			}
-			callers, err := server.Callers(cmd.Context(), limit)
+			callers, err := server.Admin().Callers(cmd.Context(), limit)
 			if err != nil {
 				return err
 			}

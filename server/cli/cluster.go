@@ -40,7 +40,7 @@ In a pipe each node is a line of JSON.`,
 			if err != nil {
 				return err
 			}
-			nodes, err := server.Nodes(cmd.Context())
+			nodes, err := server.Admin().Nodes(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -68,7 +68,7 @@ feature level. A removed node that starts again becomes a member again.`,
 				return err
 			}
 			for _, name := range names {
-				if err := server.RemoveNode(cmd.Context(), name, force); err != nil {
+				if err := server.Admin().RemoveNode(cmd.Context(), name, force); err != nil {
 					return err
 				}
 				server.Notify("removed " + name)

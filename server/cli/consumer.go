@@ -69,7 +69,7 @@ func newConsumerList() *cobra.Command {
   tidegate consumer list | jq -r 'select(.dead_letters > 0).name'`,
 		Args: cobra.NoArgs,
 	}, func(cmd *cobra.Command, _ []string, server *client.Client, out *display.Output) error {
-		consumers, err := server.Consumers(cmd.Context())
+		consumers, err := server.Consumers().List(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func newConsumerShow() *cobra.Command {
   tidegate consumer show billing | jq .pending`,
 		Args: nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		consumer, err := server.Consumer(cmd.Context(), args[0])
+		consumer, err := server.Consumers().Get(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ asked for a pause with Retry-After. The backlog has been kept.`,
 		Example: "  tidegate consumer resume billing",
 		Args:    nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		if err := server.ResumeConsumer(cmd.Context(), args[0]); err != nil {
+		if err := server.Consumers().Resume(cmd.Context(), args[0]); err != nil {
 			return err
 		}
 		return out.Outcome("resumed "+args[0], "resumed", true)
@@ -134,7 +134,7 @@ func newConsumerDelete() *cobra.Command {
 		Example: "  tidegate consumer delete billing",
 		Args:    nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		if err := server.DeleteConsumer(cmd.Context(), args[0]); err != nil {
+		if err := server.Consumers().Delete(cmd.Context(), args[0]); err != nil {
 			return err
 		}
 		return out.Outcome("deleted "+args[0], "deleted", true)

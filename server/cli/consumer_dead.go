@@ -23,7 +23,7 @@ In a pipe each is a line of JSON.`,
 		Args: nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
 		empty := true
-		err := server.DeadLetters(cmd.Context(), args[0], func(d client.DeadLetter) error {
+		err := server.Consumers().DeadLetters(cmd.Context(), args[0], func(d client.DeadLetter) error {
 			empty = false
 			return out.DeadLetter(d)
 		})
@@ -46,7 +46,7 @@ start over. One that has expired stays dead.`,
   tidegate consumer redrive billing`,
 		Args: nameAndSeqs(&seqs),
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		n, err := server.Redrive(cmd.Context(), args[0], seqs, mark)
+		n, err := server.Consumers().Redrive(cmd.Context(), args[0], seqs, mark)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func newPurge() *cobra.Command {
 			return nil
 		}),
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
-		n, err := server.Purge(cmd.Context(), args[0], seqs, mark)
+		n, err := server.Consumers().Purge(cmd.Context(), args[0], seqs, mark)
 		if err != nil {
 			return err
 		}

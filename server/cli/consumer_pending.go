@@ -20,7 +20,7 @@ The delayed come last. In a pipe each is a line of JSON.`,
 		Args: nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
 		empty := true
-		more, err := server.Pending(cmd.Context(), args[0], limit, func(p client.Pending) error {
+		more, err := server.Consumers().Pending(cmd.Context(), args[0], limit, func(p client.Pending) error {
 			empty = false
 			return out.Pending(p)
 		})

@@ -132,7 +132,7 @@ func (s *consumerSettings) put(cmd *cobra.Command, args []string, server *client
 	if !cmd.Flags().Changed("ordered") {
 		s.Ordered = nil
 	}
-	consumer, err := server.PutConsumer(cmd.Context(), args[0], wire.Marshal(s))
+	consumer, err := server.Consumers().Put(cmd.Context(), args[0], wire.Marshal(s))
 	if refused, ok := errors.AsType[*fault.Error](err); ok && refused.Code == fault.Conflict && strings.Contains(refused.Message, `give "subjects"`) {
 		return fmt.Errorf("%w\nto change its patterns, add --change-patterns", err)
 	}

@@ -39,6 +39,8 @@ type pubCommand struct {
 	supersedes  []subject.Pattern
 	wait        time.Duration
 
+	publisher *client.Publisher // set by run
+
 	// Set by prepare.
 	subject     subject.Subject // empty if the input is whole message objects
 	format      format
@@ -102,6 +104,8 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
+	c.publisher = server.Publisher()
+
 	var data []byte
 	switch {
 	case len(args) == 2:
@@ -117,7 +121,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 		if display.IsTerminal(cmd.InOrStdin()) {
 			server.Notify("type a message on each line; Ctrl-D ends")
 		}
-		s := stream{pub: c, server: server, out: out}
+		s := stream{pub: c, out: out}
 		return s.publish(cmd.Context(), cmd.InOrStdin())
 	}
 
@@ -129,7 +133,7 @@ func (c *pubCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	results, err := c.send(cmd.Context(), server, []client.Object{draft.Fill(c.condition...)})
+	results, err := c.send(cmd.Context(), []client.Object{draft.Fill(c.condition...)})
 	if err != nil {
 		return err
 	}
@@ -175,7 +179,7 @@ func (c *pubCommand) delay(draft client.Object) client.Object {
 }
 
 // send publishes drafts. Their time to expire starts now, and no retry extends it.
-func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []client.Object) ([]message.Result, error) {
+func (c *pubCommand) send(ctx context.Context, drafts []client.Object) ([]message.Result, error) {
 	if c.expiresIn > 0 {
 		expiry := client.Member{Name: "expires_at", Value: strconv.AppendInt(nil, time.Now().Add(c.expiresIn).UnixMilli(), 10)}
 		for i, d := range drafts {
@@ -184,7 +188,7 @@ func (c *pubCommand) send(ctx context.Context, server *client.Client, drafts []c
 			}
 		}
 	}
-	return server.Publish(ctx, drafts)
+	return c.publisher.Publish(ctx, drafts)
 }
 
 func readWhole(file string, in io.Reader) ([]byte, error) {

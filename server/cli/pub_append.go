@@ -54,7 +54,7 @@ func (c *pubCommand) appendStream(ctx context.Context, server *client.Client, ou
 		if err != nil {
 			return err
 		}
-		results, err := c.send(ctx, server, []client.Object{draft.Fill(condition...)})
+		results, err := c.send(ctx, []client.Object{draft.Fill(condition...)})
 		if err != nil {
 			return err
 		}

@@ -16,9 +16,8 @@ const batchMessages = 1000
 // A stream publishes lines. It sends what it has whenever it would otherwise wait
 // for input, so a lone line goes at once and lines that come fast share a batch.
 type stream struct {
-	pub    *pubCommand
-	server *client.Client
-	out    *display.Output
+	pub *pubCommand
+	out *display.Output
 
 	batch      []client.Object
 	numbers    []int // the line of each message in batch
@@ -74,7 +73,7 @@ func (s *stream) flush(ctx context.Context) {
 	if len(s.batch) == 0 || s.err != nil {
 		return
 	}
-	results, err := s.pub.send(ctx, s.server, s.batch)
+	results, err := s.pub.send(ctx, s.batch)
 	for _, r := range results {
 		s.published++
 		if r.Duplicate {

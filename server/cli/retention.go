@@ -33,7 +33,7 @@ instead, raise that limit and restart.`,
 			if err != nil {
 				return err
 			}
-			if err := server.ResumeRetention(cmd.Context()); err != nil {
+			if err := server.Admin().ResumeRetention(cmd.Context()); err != nil {
 				return err
 			}
 			server.Notify("retention applies to everything")

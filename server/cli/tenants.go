@@ -23,7 +23,7 @@ and the refusals are those of the node that answers. In a pipe each tenant is a 
 		Args: cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {
 		name := append(args, "")[0]
-		list, err := server.Tenants(cmd.Context(), name, limit)
+		list, err := server.Admin().Tenants(cmd.Context(), name, limit)
 		if err != nil {
 			return err
 		}

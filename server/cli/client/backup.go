@@ -10,16 +10,16 @@ import (
 )
 
 // Backup asks for one, and returns it with about how many bytes it has. The caller closes it.
-func (c *Client) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
-	err = c.insist(ctx, func() (err error) {
-		backup, bytes, err = c.beginBackup(ctx)
+func (a Admin) Backup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
+	err = a.client.insist(ctx, func() (err error) {
+		backup, bytes, err = a.beginBackup(ctx)
 		return err
 	})
 	return backup, bytes, err
 }
 
-func (c *Client) beginBackup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
-	at, err := c.Locate()
+func (a Admin) beginBackup(ctx context.Context) (backup io.ReadCloser, bytes int64, err error) {
+	at, err := a.client.Locate()
 	if err != nil {
 		return nil, 0, err
 	}
@@ -40,6 +40,6 @@ func (c *Client) beginBackup(ctx context.Context) (backup io.ReadCloser, bytes i
 }
 
 // ResumeRetention lets retention remove what was restored from a backup.
-func (c *Client) ResumeRetention(ctx context.Context) error {
-	return c.ask(ctx, http.MethodPost, "/v1/admin/retention/resume", nil, new(struct{}))
+func (a Admin) ResumeRetention(ctx context.Context) error {
+	return a.client.ask(ctx, http.MethodPost, "/v1/admin/retention/resume", nil, new(struct{}))
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // Callers returns the heaviest callers of the node that answers.
-func (c *Client) Callers(ctx context.Context, limit int) ([]wire.Caller, error) {
+func (a Admin) Callers(ctx context.Context, limit int) ([]wire.Caller, error) {
 	var answer wire.Callers
-	err := c.ask(ctx, http.MethodGet, "/v1/admin/callers", url.Values{"limit": {strconv.Itoa(limit)}}, &answer)
+	err := a.client.ask(ctx, http.MethodGet, "/v1/admin/callers", url.Values{"limit": {strconv.Itoa(limit)}}, &answer)
 	return answer.Callers, err
 }

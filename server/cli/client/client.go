@@ -27,8 +27,6 @@ type Client struct {
 
 	// RetryFor is how long an HTTP request is retried through an outage.
 	RetryFor time.Duration
-
-	keyWindow time.Duration // the longest that the server keeps an idempotency key; zero until it has said
 }
 
 // An Endpoint is where a server is now, and the token to show there.
@@ -87,4 +85,12 @@ func pinnedTo(certFile string) *http.Client {
 	}
 	first, _ := pinned.LoadOrStore(certFile, c)
 	return first.(*http.Client)
+}
+
+// Admin makes the calls under /v1/admin.
+type Admin struct{ client *Client }
+
+// Admin returns that part of the client.
+func (c *Client) Admin() Admin {
+	return Admin{c}
 }

@@ -2,14 +2,20 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/wire"
 )
+
+// Consumers manages a server's consumers.
+type Consumers struct{ client *Client }
+
+// Consumers returns those of the client's server.
+func (c *Client) Consumers() Consumers {
+	return Consumers{c}
+}
 
 // A Consumer is the settings and counts of one, as the server sent them.
 type Consumer struct {
@@ -64,47 +70,31 @@ func consumerPath(name string) string {
 	return "/v1/consumers/" + name
 }
 
-// call retries a request through an outage. One that may have changed something is
-// repeated only if it is a PUT: a second redrive or purge would take newer dead letters.
-func (c *Client) call(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
-	var repeatFor time.Duration
-	if method == http.MethodGet || method == http.MethodPut {
-		repeatFor = forever
-	}
-	unknown, err := c.retry(ctx, repeatFor, func() error {
-		return c.request(ctx, method, path, query, body, result)
-	})
-	if err != nil && unknown && method != http.MethodGet {
-		return fmt.Errorf("%w; the change may or may not have been made", err)
-	}
-	return err
-}
-
-// PutConsumer creates a consumer, or replaces its settings with those of a JSON object.
-func (c *Client) PutConsumer(ctx context.Context, name string, settings []byte) (answer Consumer, err error) {
-	err = c.call(ctx, http.MethodPut, consumerPath(name), nil, settings, &answer)
+// Put creates a consumer, or replaces its settings with those of a JSON object.
+func (cs Consumers) Put(ctx context.Context, name string, settings []byte) (answer Consumer, err error) {
+	err = cs.client.call(ctx, http.MethodPut, consumerPath(name), nil, settings, &answer)
 	return answer, err
 }
 
-// Consumer returns the named consumer.
-func (c *Client) Consumer(ctx context.Context, name string) (answer Consumer, err error) {
-	err = c.call(ctx, http.MethodGet, consumerPath(name), nil, nil, &answer)
+// Get returns the named consumer.
+func (cs Consumers) Get(ctx context.Context, name string) (answer Consumer, err error) {
+	err = cs.client.call(ctx, http.MethodGet, consumerPath(name), nil, nil, &answer)
 	return answer, err
 }
 
-// ResumeConsumer starts the deliveries to a consumer's sink again.
-func (c *Client) ResumeConsumer(ctx context.Context, name string) error {
-	return c.call(ctx, http.MethodPost, consumerPath(name)+"/resume", nil, nil, new(struct{}))
+// Resume starts the deliveries to a consumer's sink again.
+func (cs Consumers) Resume(ctx context.Context, name string) error {
+	return cs.client.call(ctx, http.MethodPost, consumerPath(name)+"/resume", nil, nil, new(struct{}))
 }
 
-// DeleteConsumer deletes a consumer with its backlog and its dead letters.
-func (c *Client) DeleteConsumer(ctx context.Context, name string) error {
-	return c.call(ctx, http.MethodDelete, consumerPath(name), nil, nil, new(struct{}))
+// Delete deletes a consumer with its backlog and its dead letters.
+func (cs Consumers) Delete(ctx context.Context, name string) error {
+	return cs.client.call(ctx, http.MethodDelete, consumerPath(name), nil, nil, new(struct{}))
 }
 
-// Consumers returns all consumers, by name.
-func (c *Client) Consumers(ctx context.Context) (all []Consumer, _ error) {
-	err := c.pages(ctx, "/v1/consumers", func(p page) error {
+// List returns all consumers, by name.
+func (cs Consumers) List(ctx context.Context) (all []Consumer, _ error) {
+	err := cs.pages(ctx, "/v1/consumers", func(p page) error {
 		all = append(all, p.Consumers...)
 		return nil
 	})
@@ -112,8 +102,8 @@ func (c *Client) Consumers(ctx context.Context) (all []Consumer, _ error) {
 }
 
 // DeadLetters shows all dead letters of a consumer, by seq.
-func (c *Client) DeadLetters(ctx context.Context, name string, show func(DeadLetter) error) error {
-	return c.pages(ctx, consumerPath(name)+"/dead-letters", func(p page) error {
+func (cs Consumers) DeadLetters(ctx context.Context, name string, show func(DeadLetter) error) error {
+	return cs.pages(ctx, consumerPath(name)+"/dead-letters", func(p page) error {
 		for _, d := range p.DeadLetters {
 			if err := show(d); err != nil {
 				return err
@@ -131,10 +121,10 @@ type page struct {
 	Next        string       `json:"next_page"`
 }
 
-func (c *Client) pages(ctx context.Context, path string, take func(page) error) error {
+func (cs Consumers) pages(ctx context.Context, path string, take func(page) error) error {
 	for query := (url.Values{}); ; {
 		var p page
-		if err := c.call(ctx, http.MethodGet, path, query, nil, &p); err != nil {
+		if err := cs.client.call(ctx, http.MethodGet, path, query, nil, &p); err != nil {
 			return err
 		}
 		if err := take(p); err != nil || p.Next == "" {
@@ -145,16 +135,16 @@ func (c *Client) pages(ctx context.Context, path string, take func(page) error) 
 }
 
 // Redrive makes dead letters pending again, and returns how many. No seqs means all, and no mark means as of now.
-func (c *Client) Redrive(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
+func (cs Consumers) Redrive(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
 	var answer struct{ Redriven int }
-	err := c.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs, mark), &answer)
+	err := cs.client.call(ctx, http.MethodPost, consumerPath(name)+"/dead-letters/redrive", nil, selection(seqs, mark), &answer)
 	return answer.Redriven, err
 }
 
 // Purge deletes dead letters, and returns how many. It selects as Redrive does.
-func (c *Client) Purge(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
+func (cs Consumers) Purge(ctx context.Context, name string, seqs []uint64, mark consume.DeadLetterMark) (int, error) {
 	var answer struct{ Purged int }
-	err := c.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs, mark), &answer)
+	err := cs.client.call(ctx, http.MethodDelete, consumerPath(name)+"/dead-letters", nil, selection(seqs, mark), &answer)
 	return answer.Purged, err
 }
 

@@ -10,13 +10,13 @@ import (
 )
 
 // Nodes returns the nodes that the server knows of.
-func (c *Client) Nodes(ctx context.Context) ([]wire.Node, error) {
+func (a Admin) Nodes(ctx context.Context) ([]wire.Node, error) {
 	var answer wire.Nodes
-	err := c.ask(ctx, http.MethodGet, "/v1/admin/nodes", nil, &answer)
+	err := a.client.ask(ctx, http.MethodGet, "/v1/admin/nodes", nil, &answer)
 	return answer.Nodes, err
 }
 
 // RemoveNode takes a stopped member out of the cluster.
-func (c *Client) RemoveNode(ctx context.Context, name string, force bool) error {
-	return c.ask(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, url.Values{"force": {strconv.FormatBool(force)}}, new(struct{}))
+func (a Admin) RemoveNode(ctx context.Context, name string, force bool) error {
+	return a.client.ask(ctx, http.MethodDelete, "/v1/admin/nodes/"+name, url.Values{"force": {strconv.FormatBool(force)}}, new(struct{}))
 }

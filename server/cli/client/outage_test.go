@@ -26,16 +26,16 @@ func TestEveryRequestIsRepeatedAfterTheWaitThatTheServerNames(t *testing.T) {
 	requests := map[string]func(context.Context, *Client) error{
 		"history":     func(ctx context.Context, c *Client) error { return second(Listing{Pattern: "/a"}.Show(ctx, c, nil)) },
 		"report":      func(ctx context.Context, c *Client) error { return second(c.Report(ctx, 1, "", 0)) },
-		"delete":      func(ctx context.Context, c *Client) error { return c.DeleteConsumer(ctx, "a") },
-		"nodes":       func(ctx context.Context, c *Client) error { return second(c.Nodes(ctx)) },
-		"callers":     func(ctx context.Context, c *Client) error { return second(c.Callers(ctx, 1)) },
-		"remove node": func(ctx context.Context, c *Client) error { return c.RemoveNode(ctx, "a", false) },
-		"retention":   func(ctx context.Context, c *Client) error { return c.ResumeRetention(ctx) },
+		"delete":      func(ctx context.Context, c *Client) error { return c.Consumers().Delete(ctx, "a") },
+		"nodes":       func(ctx context.Context, c *Client) error { return second(c.Admin().Nodes(ctx)) },
+		"callers":     func(ctx context.Context, c *Client) error { return second(c.Admin().Callers(ctx, 1)) },
+		"remove node": func(ctx context.Context, c *Client) error { return c.Admin().RemoveNode(ctx, "a", false) },
+		"retention":   func(ctx context.Context, c *Client) error { return c.Admin().ResumeRetention(ctx) },
 		"publish": func(ctx context.Context, c *Client) error {
-			return second(c.Publish(ctx, drafts(t, `{"subject":"/a","data":1}`)))
+			return second(c.Publisher().Publish(ctx, drafts(t, `{"subject":"/a","data":1}`)))
 		},
 		"backup": func(ctx context.Context, c *Client) error {
-			backup, _, err := c.Backup(ctx)
+			backup, _, err := c.Admin().Backup(ctx)
 			if err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func TestWaitIsTheServersOrElseTheUsualOne(t *testing.T) {
 
 func TestAdminRequestDoesNotWaitForAServerThatIsAway(t *testing.T) {
 	c := clientOf(t, answerWith(http.StatusServiceUnavailable, `{"error":{"code":"unavailable","message":"stopping"}}`))
-	if _, err := c.Nodes(t.Context()); err == nil {
+	if _, err := c.Admin().Nodes(t.Context()); err == nil {
 		t.Error("got no error")
 	}
 }

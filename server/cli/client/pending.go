@@ -28,9 +28,9 @@ func (p *Pending) UnmarshalJSON(value []byte) error {
 var errEnough = errors.New("the limit is reached")
 
 // Pending shows a consumer's unsettled messages, and reports whether limit left any out. Zero is no limit.
-func (c *Client) Pending(ctx context.Context, name string, limit int, show func(Pending) error) (more bool, _ error) {
+func (cs Consumers) Pending(ctx context.Context, name string, limit int, show func(Pending) error) (more bool, _ error) {
 	shown := 0
-	err := c.pages(ctx, consumerPath(name)+"/pending", func(p page) error {
+	err := cs.pages(ctx, consumerPath(name)+"/pending", func(p page) error {
 		for _, m := range p.Pending {
 			if limit > 0 && shown == limit {
 				return errEnough

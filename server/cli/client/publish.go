@@ -15,11 +15,22 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 )
 
+// A Publisher publishes through a client, and remembers what the server has said about its keys.
+type Publisher struct {
+	client    *Client
+	keyWindow time.Duration // the longest that the server keeps an idempotency key; zero until it has said
+}
+
+// Publisher returns a new one.
+func (c *Client) Publisher() *Publisher {
+	return &Publisher{client: c}
+}
+
 // Publish publishes message objects in order, and returns a result for each up to
 // the first that failed. A message gets an idempotency key unless it has one or is
 // standard, so that it takes effect once however often an outage has it sent.
-func (c *Client) Publish(ctx context.Context, drafts []Object) ([]message.Result, error) {
-	results, err := c.publishBatch(ctx, drafts)
+func (p *Publisher) Publish(ctx context.Context, drafts []Object) ([]message.Result, error) {
+	results, err := p.publishBatch(ctx, drafts)
 	refused, ok := errors.AsType[*fault.Error](err)
 	if !ok || errors.As(err, new(doubtError)) || refused.Index == nil && refused.Code != fault.TooLarge {
 		return results, err
@@ -30,10 +41,10 @@ func (c *Client) Publish(ctx context.Context, drafts []Object) ([]message.Result
 	}
 	// Halving finds the fault, so what gets published does not depend on how messages fell into batches.
 	half := len(drafts) / 2
-	if results, err = c.Publish(ctx, drafts[:half]); err != nil {
+	if results, err = p.Publish(ctx, drafts[:half]); err != nil {
 		return results, err
 	}
-	rest, err := c.Publish(ctx, drafts[half:])
+	rest, err := p.Publish(ctx, drafts[half:])
 	return append(results, rest...), err
 }
 
@@ -43,9 +54,9 @@ type doubtError struct{ error }
 func (e doubtError) Unwrap() error { return e.error }
 
 // encodeBatch gives the drafts their keys, and returns for how long the server will know all of them for repeats.
-func (c *Client) encodeBatch(drafts []Object) (body []byte, known time.Duration) {
-	window := cmp.Or(c.keyWindow, forever)
-	ttl := Member{"idempotency_ttl_ms", strconv.AppendInt(nil, min(c.RetryFor+2*attemptTimeout, window).Milliseconds(), 10)}
+func (p *Publisher) encodeBatch(drafts []Object) (body []byte, known time.Duration) {
+	window := cmp.Or(p.keyWindow, forever)
+	ttl := Member{"idempotency_ttl_ms", strconv.AppendInt(nil, min(p.client.RetryFor+2*attemptTimeout, window).Milliseconds(), 10)}
 	body, known = []byte{'['}, window
 	for _, d := range drafts {
 		if standard := string(d.get("qos")) == `"standard"` && !d.Deletes(); !standard && !hasKey(d) {
@@ -67,24 +78,24 @@ func hasKey(draft Object) bool {
 }
 
 // learnWindow reports whether err names a window for keys that the client did not know of.
-func (c *Client) learnWindow(err error) bool {
+func (p *Publisher) learnWindow(err error) bool {
 	refused, ok := errors.AsType[*fault.Error](err)
-	if !ok || refused.MaxTTLMS == 0 || refused.MaxTTLMS == c.keyWindow.Milliseconds() {
+	if !ok || refused.MaxTTLMS == 0 || refused.MaxTTLMS == p.keyWindow.Milliseconds() {
 		return false
 	}
-	c.keyWindow = time.Duration(refused.MaxTTLMS) * time.Millisecond
+	p.keyWindow = time.Duration(refused.MaxTTLMS) * time.Millisecond
 	return true
 }
 
-func (c *Client) publishBatch(ctx context.Context, drafts []Object) ([]message.Result, error) {
-	body, known := c.encodeBatch(drafts)
+func (p *Publisher) publishBatch(ctx context.Context, drafts []Object) ([]message.Result, error) {
+	body, known := p.encodeBatch(drafts)
 	var answer struct{ Results []message.Result }
 	repeatFor := known - min(known/2, attemptTimeout) // the last repeat needs time to arrive
-	unknown, err := c.retry(ctx, repeatFor, func() error {
-		return c.request(ctx, http.MethodPost, "/v1/publish", nil, body, &answer)
+	unknown, err := p.client.retry(ctx, repeatFor, func() error {
+		return p.client.request(ctx, http.MethodPost, "/v1/publish", nil, body, &answer)
 	})
-	if !unknown && c.learnWindow(err) {
-		return c.publishBatch(ctx, drafts)
+	if !unknown && p.learnWindow(err) {
+		return p.publishBatch(ctx, drafts)
 	}
 	switch {
 	case err != nil && unknown && len(drafts) == 1:

@@ -73,7 +73,7 @@ func TestAnUnansweredPublishIsRepeatedWithItsKey(t *testing.T) {
 		}
 	}
 	c := clientOf(t, record(hangUp), record(status(http.StatusBadGateway)), record(published))
-	results, err := c.Publish(t.Context(), drafts(t, `{"subject":"/a","idempotency_key":null,"data":1.10}`))
+	results, err := c.Publisher().Publish(t.Context(), drafts(t, `{"subject":"/a","idempotency_key":null,"data":1.10}`))
 	if err != nil || results[0].Seq != 7 {
 		t.Fatalf("got %v, %v", results, err)
 	}
@@ -85,7 +85,7 @@ func TestAnUnansweredPublishIsRepeatedWithItsKey(t *testing.T) {
 
 func TestAStandardMessageIsSentAtMostOnce(t *testing.T) {
 	c := clientOf(t, hangUp)
-	_, err := c.Publish(t.Context(), drafts(t, `{"subject":"/a","qos":"standard","data":1}`))
+	_, err := c.Publisher().Publish(t.Context(), drafts(t, `{"subject":"/a","qos":"standard","data":1}`))
 	if err == nil || !strings.Contains(err.Error(), "may or may not have been published") {
 		t.Errorf("got %v", err)
 	}
@@ -101,7 +101,7 @@ func TestAPublishIsNotRepeatedOnceTheServerMayHaveForgottenItsKey(t *testing.T) 
 		`{"subject":"/a","data":1,"idempotency_key":"k","idempotency_ttl_ms":20}`: clientOf(t, hangUp),
 		`{"subject":"/b","data":1}`: clientOf(t, hangUp, shortWindow),
 	} {
-		if _, err := c.Publish(t.Context(), drafts(t, text)); err == nil || !strings.Contains(err.Error(), "may or may not") {
+		if _, err := c.Publisher().Publish(t.Context(), drafts(t, text)); err == nil || !strings.Contains(err.Error(), "may or may not") {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
@@ -109,7 +109,7 @@ func TestAPublishIsNotRepeatedOnceTheServerMayHaveForgottenItsKey(t *testing.T) 
 
 func TestARedirectIsNotFollowed(t *testing.T) {
 	c := clientOf(t, http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP)
-	if _, err := c.Publish(t.Context(), drafts(t, `{}`)); err == nil || !strings.Contains(err.Error(), "307") {
+	if _, err := c.Publisher().Publish(t.Context(), drafts(t, `{}`)); err == nil || !strings.Contains(err.Error(), "307") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -126,7 +126,7 @@ func TestPublishingGivesUpInTimeAndSubscribingNever(t *testing.T) {
 			return Endpoint{}, &OutageError{Err: errors.New("away")}
 		}}
 
-		_, err := c.Publish(t.Context(), drafts(t, `{}`))
+		_, err := c.Publisher().Publish(t.Context(), drafts(t, `{}`))
 		if err == nil || err.Error() != "away" || time.Since(start) != c.RetryFor {
 			t.Errorf("publishing ended after %v with %v", time.Since(start), err)
 		}

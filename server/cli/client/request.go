@@ -50,6 +50,22 @@ func (c *Client) ask(ctx context.Context, method, path string, query url.Values,
 	return c.insist(ctx, func() error { return c.request(ctx, method, path, query, nil, result) })
 }
 
+// call retries a request through an outage. One that may have changed something is
+// repeated only if it is a PUT: a second redrive or purge would take newer dead letters.
+func (c *Client) call(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
+	var repeatFor time.Duration
+	if method == http.MethodGet || method == http.MethodPut {
+		repeatFor = forever
+	}
+	unknown, err := c.retry(ctx, repeatFor, func() error {
+		return c.request(ctx, method, path, query, body, result)
+	})
+	if err != nil && unknown && method != http.MethodGet {
+		return fmt.Errorf("%w; the change may or may not have been made", err)
+	}
+	return err
+}
+
 func (e Endpoint) newRequest(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, method, e.route(path, query), bytes.NewReader(body))
 	if err != nil {

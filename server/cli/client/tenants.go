@@ -10,7 +10,7 @@ import (
 )
 
 // Tenants returns the heaviest tenants, or those with a name, as one page. A limit of zero is none.
-func (c *Client) Tenants(ctx context.Context, name string, limit int) (all wire.TenantPage, _ error) {
+func (a Admin) Tenants(ctx context.Context, name string, limit int) (all wire.TenantPage, _ error) {
 	const pageSize = 10_000
 	seen := map[[2]string]bool{} // one that shrinks meanwhile may come again
 	for query := (url.Values{"tenant": {name}}); ; query.Set("page", *all.NextPage) {
@@ -20,7 +20,7 @@ func (c *Client) Tenants(ctx context.Context, name string, limit int) (all wire.
 		}
 		query.Set("limit", strconv.Itoa(size))
 		var p wire.TenantPage
-		if err := c.call(ctx, http.MethodGet, "/v1/admin/tenants", query, nil, &p); err != nil {
+		if err := a.client.call(ctx, http.MethodGet, "/v1/admin/tenants", query, nil, &p); err != nil {
 			return all, err
 		}
 		for _, t := range p.Tenants {
