@@ -30,7 +30,6 @@ func (s *Sources) Lease(ctx context.Context, e entry.Lease) (*entry.SourceState,
 func (s *Sources) Admit(bridge string, d *message.Draft) (entry.Item, error) {
 	caller := &grant.Caller{User: "\xff" + bridge, Grant: grant.Grant{Admin: true}}
 	item, err := s.publisher.checkDraft(context.Background(), caller, d)
-	item.Message.From = "" // a bridge is no user
 	item.Message.From = ""
 	items := []entry.Item{item}
 	s.publisher.attribute(caller, items)
