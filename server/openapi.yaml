@@ -75,6 +75,7 @@ paths:
           description: &pageText The next_page of the answer before
           schema: {type: string, pattern: '^[A-Za-z0-9_-]+$'}
         - &where {name: where, in: query, description: Only data that matches. Give the same for every page, schema: {$ref: "#/components/schemas/Filter"}}
+        - &subjects {name: subjects, in: query, description: "More patterns beside the path's, as a JSON list. Give the same for every page", schema: {type: string, format: json, example: '["/funds/*"]'}}
         - &order {name: order_by, in: query, description: Give the same for every page, schema: {$ref: "#/components/schemas/Order"}}
         - &offset {name: offset, in: query, description: Rows to skip before the first page, schema: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}}
       responses:
@@ -108,6 +109,7 @@ paths:
         - {name: after, in: query, description: Only messages with a higher seq, schema: {type: integer, minimum: 0, maximum: 9007199254740991}}
         - {name: before, in: query, description: "Only messages with a lower seq. Without cursor and last, the page is the newest of them, and paging goes backwards", schema: {type: integer, minimum: 1, maximum: 9007199254740991}}
         - {<<: *where, description: "Only data that matches, and every deletion. Give the same for every page"}
+        - *subjects
         - {name: count, in: query, description: Asks for the total, schema: {type: boolean}}
         - name: since
           in: query

@@ -32,7 +32,7 @@ var beyondSchemas = regexp.MustCompile(strings.Join([]string{
 	// It is a gap in a range, which validators cannot check in a query.
 	`deliver_at\\" is \d+, which looks like seconds`,
 	// They are languages of their own, or the server's word, inside a string.
-	`\\"(where|order_by)\\" (is|has|must)`, `the path \\"`, `of an earlier answer`, `belongs to another order`,
+	`\\"(where|order_by|subjects)\\" (is|has|must)`, `the path \\"`, `of an earlier answer`, `belongs to another order`,
 	// It is a guess at a slip, in what is otherwise a valid pattern.
 	`looks like patterns joined by a comma`,
 	// They are rules between two parameters, or two numbers.

@@ -135,6 +135,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/snapshot/{pattern}", "**", ""},
 		{200, "GET", "/v1/snapshot/{pattern}", "**?limit=1", ""},
 		{200, "GET", "/v1/history/{pattern}", "**?last=9&since=1h&limit=9", ""},
+		{200, "GET", "/v1/snapshot/{pattern}", `a?subjects=["/fleet/*"]`, ""},
+		{200, "GET", "/v1/history/{pattern}", `a?subjects=["/fleet/*"]`, ""},
 		{200, "GET", "/v1/snapshot/{pattern}", `**?where={"a":null}&order_by=-$time,a&offset=1&limit=1`, ""},
 		{200, "GET", "/v1/history/{pattern}", `**?where={"a":null}&count=true&after=1&before=9`, ""},
 		{200, "GET", "/v1/history/{pattern}", `**?until=2200-01-01T00:00:00Z&limit=1`, ""},

@@ -37,7 +37,8 @@ var historyOptions = setters[HistoryQuery]{
 		q.Until = max(q.Until, 1)
 		return err
 	},
-	"where": func(q *HistoryQuery, f field) error { return f.filter(&q.Where) },
+	"subjects": func(q *HistoryQuery, f field) error { return addPatterns(&q.Patterns, f) },
+	"where":    func(q *HistoryQuery, f field) error { return f.filter(&q.Where) },
 	"count": func(q *HistoryQuery, f field) (err error) {
 		q.Count, err = f.boolean()
 		return err

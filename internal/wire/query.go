@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/fault"
@@ -68,6 +69,14 @@ func setPatternList(sub *push.Subscribe, f field) error {
 		return err
 	}
 	return setPatterns(sub, each...)
+}
+
+// addPatterns takes a list of patterns that a route reads beside the one in its path.
+func addPatterns(into *subject.Set, f field) error {
+	var more push.Subscribe
+	err := setPatternList(&more, f)
+	*into = subject.NewSet(slices.Concat(*into, more.Patterns)...)
+	return err
 }
 
 func setPatterns(s *push.Subscribe, fields ...field) error {

@@ -36,6 +36,7 @@ var snapshotOptions = setters[SnapshotQuery]{
 		}
 		return nil
 	},
+	"subjects": func(q *SnapshotQuery, f field) error { return addPatterns(&q.Patterns, f) },
 	"where":    func(q *SnapshotQuery, f field) error { return f.filter(&q.ranked().Where) },
 	"order_by": func(q *SnapshotQuery, f field) error { return f.order(&q.ranked().Order) },
 	"offset":   func(q *SnapshotQuery, f field) error { return f.offset(&q.ranked().Offset) },

@@ -1,6 +1,6 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { Link, Receiver } from "./link.js" */
-import { TidegateError } from "./error.js";
+import { closedError, TidegateError } from "./error.js";
 import { retryDelay } from "./frames.js";
 
 /**
@@ -55,6 +55,9 @@ export function createChannel(connection, op, request, onFrame, onBreak, onEnd) 
 
   /** Follows the connection until `close`. */
   const open = () => {
+    const { status } = connection;
+    // Even a failure is told only once the caller has its subscription.
+    if (status.state === "closed") return queueMicrotask(() => onEnd(closedError(status)));
     paused = false;
     unwatch = connection.listeners.add(follow);
     connection.use();

@@ -4,20 +4,23 @@
 /** @import { TidegateError } from "./error.js" */
 /** @import { PublishResult } from "./frames.js" */
 /** @import { Handler } from "./handler.js" */
+/** @import { HistoryOptions, HistoryPage, SnapshotsOptions, SnapshotsPage } from "./listings.js" */
 /** @import { Message, Value } from "./message.js" */
 /** @import { ServerOption } from "./servers.js" */
 /** @import { SubscribeOptions } from "./subscription.js" */
+/** @import { UpdateOptions, Updater, UpdateResult } from "./update.js" */
 /** @import { ViewOptions } from "./view.js" */
 /** @import { ConsumeOptions } from "./worker.js" */
 import { Connection } from "./connection.js";
-import { forDeliveries, forRequests } from "./core.js";
-import { within } from "./deadline.js";
-import { DEFAULT_TIMEOUT_MS, encodeBatch, MESSAGE_OPTIONS } from "./draft.js";
+import { forRequests } from "./core.js";
+import { encodeBatch, MESSAGE_OPTIONS } from "./draft.js";
 import { callSafely, loadFailed } from "./error.js";
 import { iterate } from "./iterate.js";
+import { forReads, loadReads } from "./load-reads.js";
 import { assertOption, checkOptions } from "./options.js";
 import { Outbox } from "./outbox.js";
 import { Servers } from "./servers.js";
+import { parseSubject } from "./subject.js";
 import { Subscription } from "./subscription.js";
 import { View } from "./view.js";
 import { Worker } from "./worker.js";
@@ -35,8 +38,6 @@ import { Worker } from "./worker.js";
 
 const OPTIONS = ["url", "urls", "token", "shared", "WebSocket", "timeoutMs", "retryMs", "maxRetryMs", "outboxBytes", "onStatus", "onError"];
 const WAIT_OPTIONS = ["timeoutMs", "signal"];
-
-const loadDeliveries = () => import("./deliveries.js").catch(loadFailed);
 
 /** A client of a Tidegate server. It connects at its first use, and reconnects until it is closed. */
 export class Tidegate {
@@ -76,7 +77,7 @@ export class Tidegate {
    * @param {string | readonly string[]} patterns
    * @param {(message: Message<T>) => unknown} handler
    * @param {SubscribeOptions} [options]
-   * @returns {Subscription}
+   * @returns {Subscription<T>}
    */
   /**
    * Returns the messages for a `for await` loop. Leaving the loop closes the subscription.
@@ -84,7 +85,7 @@ export class Tidegate {
    * @overload
    * @param {string | readonly string[]} patterns
    * @param {SubscribeOptions} [options]
-   * @returns {Subscription & AsyncIterable<Message<T>>}
+   * @returns {Subscription<T> & AsyncIterable<Message<T>>}
    */
   /**
    * @param {string | readonly string[]} patterns
@@ -117,7 +118,7 @@ export class Tidegate {
    * @returns {Worker}
    */
   consume(name, handler, options = {}) {
-    return new Worker(this.#connection, name, /** @type {Handler} */ (handler), options);
+    return new Worker(this.#connection, this.#outbox, name, /** @type {Handler} */ (handler), options);
   }
 
   /**
@@ -144,6 +145,41 @@ export class Tidegate {
   }
 
   /**
+   * Publishes what `change` makes of the subject's value, and starts over if that has changed meanwhile. It takes effect once.
+   * @template [T=unknown]
+   * @param {string} subject
+   * @param {Updater<T>} change
+   * @param {UpdateOptions} [options]
+   * @returns {Promise<UpdateResult<T> | undefined>} Nothing if `change` returned nothing.
+   */
+  async update(subject, change, options = {}) {
+    const result = (await loadReads()).update(forReads, this.#connection, this, parseSubject(subject), /** @type {Updater} */ (change), options);
+    return /** @type {Promise<UpdateResult<T> | undefined>} */ (result);
+  }
+
+  /**
+   * Returns guaranteed messages, oldest first: from the start of history, or those just before `before`.
+   * @template [T=unknown]
+   * @param {string | readonly string[]} patterns
+   * @param {HistoryOptions} [options]
+   * @returns {Promise<HistoryPage<T>>}
+   */
+  async history(patterns, options = {}) {
+    return /** @type {Promise<HistoryPage<T>>} */ ((await loadReads()).history(forReads, this.#connection, patterns, options));
+  }
+
+  /**
+   * Returns the latest value of each subject, or the result of a query on those, once.
+   * @template [T=unknown]
+   * @param {string | readonly string[]} patterns
+   * @param {SnapshotsOptions} [options]
+   * @returns {Promise<SnapshotsPage<T>>}
+   */
+  async snapshots(patterns, options = {}) {
+    return /** @type {Promise<SnapshotsPage<T>>} */ ((await loadReads()).snapshots(forReads, this.#connection, patterns, options));
+  }
+
+  /**
    * Publishes a message with a `reply_to`, and returns the first answer.
    * @template [T=unknown]
    * @param {string} subject
@@ -154,15 +190,10 @@ export class Tidegate {
   async request(subject, data, options = {}) {
     const draft = toDraft(subject, data, options);
     assertOption(!draft.reply_to, 'a request chooses its own "reply_to"');
-    const { timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options;
     // A request is no state: as a snapshot, every later responder would answer it again.
-    const question = encodeBatch([{ ...draft, retained: draft.retained ?? false, reply_to: undefined }], timeoutMs);
-    const done = new AbortController();
-    const answer = import("./request.js").then(
-      ({ request }) => request(forRequests, this.#connection, this.#outbox, question, { timeoutMs, signal: done.signal }),
-      loadFailed,
-    );
-    return /** @type {Promise<Value<T>>} */ (within(answer, "the request", timeoutMs, signal).finally(() => done.abort()));
+    const question = encodeBatch([{ ...draft, retained: draft.retained ?? !!(draft.append || draft.ephemeral), reply_to: undefined }], options.timeoutMs);
+    const answer = (await import("./request.js").catch(loadFailed)).request(forRequests, this.#connection, this.#outbox, question, options);
+    return /** @type {Promise<Value<T>>} */ (answer);
   }
 
   /**
@@ -173,7 +204,7 @@ export class Tidegate {
    * @returns {Promise<DeliveryReport<Reply>>}
    */
   async deliveries(seq, options = {}) {
-    return /** @type {Promise<DeliveryReport<Reply>>} */ ((await loadDeliveries()).read(forDeliveries, this.#connection, seq, options));
+    return /** @type {Promise<DeliveryReport<Reply>>} */ ((await loadReads()).read(forReads, this.#connection, seq, options));
   }
 
   /**
@@ -184,7 +215,7 @@ export class Tidegate {
    * @returns {AsyncGenerator<DeliveryReport<Reply>, void, void>}
    */
   async *followDeliveries(seq, options = {}) {
-    yield* /** @type {AsyncGenerator<DeliveryReport<Reply>, void, void>} */ ((await loadDeliveries()).follow(forDeliveries, this.#connection, seq, options));
+    yield* /** @type {AsyncGenerator<DeliveryReport<Reply>, void, void>} */ ((await loadReads()).follow(forReads, this.#connection, seq, options));
   }
 
   /** Drops the connection until `resume`. Subscriptions and guaranteed publishes wait. */

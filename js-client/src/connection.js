@@ -94,6 +94,11 @@ export class Connection {
     if (error) this.report(error);
   }
 
+  /** @param {TidegateError} [error] What has ended a subscription or a worker. It is reported, unless it has closed the client too. */
+  reportEnd(error) {
+    if (error && error !== /** @type {{ error?: TidegateError }} */ (this.status).error) this.report(error);
+  }
+
   async #connect() {
     const signal = this.#beginPhase();
     this.#enter({ state: "connecting", attempt: this.#failures + 1 });

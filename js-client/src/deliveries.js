@@ -1,8 +1,6 @@
-// The first of the modules that load for a delivery report. They import only types from the others; see core.js.
-
 /** @import { Connection } from "./connection.js" */
-/** @import { forDeliveries } from "./core.js" */
-import { HTTPReader } from "./http.js";
+/** @import { forReads } from "./load-reads.js" */
+import { HTTPReader, toCore } from "./http.js";
 
 /** @typedef {"pending" | "acked" | "cancelled" | "dead" | "dropped"} DeliveryState */
 
@@ -48,7 +46,7 @@ const MAX_POLL_MS = 25_000;
 
 /**
  * Returns the report once none is pending, or after `waitMs`, which by default is at once.
- * @param {typeof forDeliveries} core
+ * @param {typeof forReads} core
  * @param {Connection} connection
  * @param {number} seq
  * @param {DeliveriesOptions} options
@@ -63,7 +61,7 @@ export async function read(core, connection, seq, options) {
 
 /**
  * Yields the report at once and after each change, until none is pending or `waitMs` is over.
- * @param {typeof forDeliveries} core
+ * @param {typeof forReads} core
  * @param {Connection} connection
  * @param {number} seq
  * @param {DeliveriesOptions} options
@@ -89,7 +87,7 @@ class ReportReader {
   #waitEnd;
 
   /**
-   * @param {typeof forDeliveries} core
+   * @param {typeof forReads} core
    * @param {Connection} connection
    * @param {number} seq
    * @param {DeliveriesOptions} options
@@ -97,7 +95,7 @@ class ReportReader {
    * @param {number} defaultTimeoutMs
    */
   constructor(core, connection, seq, options, defaultWaitMs, defaultTimeoutMs) {
-    const [TidegateError, checkOptions] = core;
+    const { TidegateError, checkOptions } = toCore(core);
     checkOptions(options, ["state", "limit", "page", "waitMs", "timeoutMs", "signal"]);
     const { limit = Infinity, waitMs = defaultWaitMs, timeoutMs = defaultTimeoutMs, signal } = options;
     if (!Number.isSafeInteger(seq) || seq < 1) throw new TidegateError("bad_option", "give the seq of a guaranteed message");
@@ -139,8 +137,8 @@ class ReportReader {
    * @param {string} [version]
    * @param {number} [holdUntil]
    */
-  #page(page, listed, version, holdUntil) {
+  async #page(page, listed, version, holdUntil) {
     const query = { state: this.#options.state, limit: Math.min(this.#limit - listed, MAX_PAGE), page, version };
-    return /** @type {Promise<DeliveryReport>} */ (this.#http.get(this.#path, query, "counts", holdUntil));
+    return /** @type {DeliveryReport} */ ((await this.#http.get(this.#path, query, "counts", holdUntil)).body);
   }
 }

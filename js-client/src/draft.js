@@ -14,6 +14,10 @@ import { parseSubject } from "./subject.js";
  * @property {number | string | Date} [deliver_at] Until then no consumer gets it. Subscribers do at once.
  * @property {number} [delay_ms] The same, counted from when the server takes the message.
  * @property {readonly string[]} [supersedes] Cancels the earlier messages of these patterns, at every consumer.
+ * @property {Readonly<Record<string, string>>} [headers] Delivered unchanged. At most 64, and 8 KiB in all.
+ * @property {boolean} [append] The data is a string, to be added to the subject's text.
+ * @property {number} [if_seq] Takes effect only if this is the seq of the subject's value, or 0 and it has none.
+ * @property {boolean} [ephemeral] The value is deleted when the connection ends, and set again on the next.
  * @property {boolean} [raw] The data is JSON text, to be sent as it is.
  */
 
@@ -28,9 +32,9 @@ import { parseSubject } from "./subject.js";
  * @typedef {{ subject: string } & ({ data: unknown } | { data?: null, deleted: true }) & MessageOptions} Draft One message of a batch.
  */
 
-const TIME_OPTIONS = /** @type {const} */ (["expires_at", "deliver_at", "delay_ms"]);
+const NUMBER_OPTIONS = /** @type {const} */ (["expires_at", "deliver_at", "delay_ms", "if_seq"]);
 
-export const MESSAGE_OPTIONS = ["qos", "retained", "deleted", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...TIME_OPTIONS, "supersedes", "raw"];
+export const MESSAGE_OPTIONS = ["qos", "retained", "deleted", "idempotency_key", "idempotency_ttl_ms", "reply_to", ...NUMBER_OPTIONS, "supersedes", "headers", "append", "ephemeral", "raw"];
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -40,8 +44,9 @@ const KEY_MARGIN_MS = 60_000;
 /**
  * Messages that take effect together, ready for a frame.
  * @typedef {object} Batch
- * @property {string} text The messages, joined by commas. It is not JSON before {@link capKeyTTLs}.
- * @property {number} count
+ * @property {string[]} texts One for each message. They are not JSON before {@link capKeyTTLs}.
+ * @property {string[]} growing The subjects that it appends to.
+ * @property {boolean} ephemeral It has an ephemeral value.
  * @property {boolean} guaranteed It has idempotency keys, and may be sent again.
  * @property {number} ttl The shortest life that the application asked for its own keys.
  */
@@ -54,17 +59,22 @@ const KEY_MARGIN_MS = 60_000;
  */
 export function encodeBatch(drafts, timeoutMs = DEFAULT_TIMEOUT_MS) {
   const guaranteed = drafts.some((draft) => draft.qos !== "standard");
-  const text = drafts.map((draft) => encodeDraft(draft, guaranteed && timeoutMs + KEY_MARGIN_MS)).join();
-  return { text, guaranteed, count: drafts.length, ttl: drafts.reduce((least, draft) => Math.min(least, draft.idempotency_ttl_ms ?? Infinity), Infinity) };
+  return {
+    texts: drafts.map((draft) => encodeDraft(draft, guaranteed && timeoutMs + KEY_MARGIN_MS)),
+    growing: drafts.filter((draft) => draft.append).map((draft) => parseSubject(draft.subject)),
+    ephemeral: drafts.some((draft) => draft.ephemeral),
+    guaranteed,
+    ttl: drafts.reduce((least, draft) => Math.min(least, draft.idempotency_ttl_ms ?? Infinity), Infinity),
+  };
 }
 
 /**
- * Returns a batch's text for a server that keeps keys for at most `maxTTL`, and would refuse a longer
+ * Returns the text of messages for a server that keeps keys for at most `maxTTL`, and would refuse a longer
  * life. The life of each key that the SDK made is marked by a NUL, which JSON text never has.
- * @param {Batch} batch
+ * @param {string} text
  * @param {number} maxTTL
  */
-export function capKeyTTLs({ text }, maxTTL) {
+export function capKeyTTLs(text, maxTTL) {
   return text.replace(/\0([^,]+)/g, (_, ttl) => JSON.stringify(Math.min(ttl, maxTTL)));
 }
 
@@ -77,8 +87,10 @@ export function encodeDraft(draft, keyTTL) {
   checkOptions(draft, ["subject", "data", ...MESSAGE_OPTIONS]);
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
-  // NaN and an invalid Date would go as null, which the server takes for no time at all.
-  for (const name of TIME_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time`);
+  // NaN and an invalid Date would go as null, which the server takes for no time or condition at all.
+  for (const name of NUMBER_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time or a number`);
+  // A Map or the Headers of fetch would go as an empty object.
+  assertOption(!Object(fields.headers)[Symbol.iterator], '"headers" must be a plain object');
   assertOption(!fields.deleted || (data ?? null) === null, "a deletion has no data");
   let life = "";
   if (keyTTL && !fields.idempotency_key) {

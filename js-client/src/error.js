@@ -11,17 +11,21 @@
 /** Every failure of the SDK. Programs look at `code`, people at `message`. */
 export class TidegateError extends Error {
   name = "TidegateError";
+  /** @type {string | undefined} The subject of an ephemeral value that could not be set again. */
+  subject;
 
   /**
    * @param {ErrorCode} code
    * @param {string} message
-   * @param {{ cause?: unknown, index?: number }} [details]
+   * @param {{ cause?: unknown, index?: number, seq?: number }} [details]
    */
   constructor(code, message, details) {
     super(message, details);
     this.code = code;
     /** The message that failed a batch. */
     this.index = details?.index;
+    /** In a conflict over `if_seq`: the seq of the subject's value, or 0 if it has none. A standard value has no seq. */
+    this.seq = details?.seq;
   }
 }
 

@@ -18,7 +18,7 @@ export class Feeds {
   error;
 
   #table;
-  #conflated;
+  #conflateMs;
   /** @type {Feed | undefined} What to return to if the current one is refused. */
   #fallback;
   /** @type {QueryChange} The changes that have not been asked for. */
@@ -29,11 +29,11 @@ export class Feeds {
   /**
    * @param {Table} table
    * @param {Query} query
-   * @param {boolean} conflated
+   * @param {number} conflateMs
    */
-  constructor(table, query, conflated) {
+  constructor(table, query, conflateMs) {
     this.#table = table;
-    this.#conflated = conflated;
+    this.#conflateMs = conflateMs;
     this.current = this.#fallback = this.#create(query);
   }
 
@@ -81,6 +81,6 @@ export class Feeds {
 
   /** @param {Query} query */
   #create(query) {
-    return isEmpty(query) ? new PlainFeed(this.#table, query, this.#conflated) : new WindowFeed(this.#table, query);
+    return isEmpty(query) ? new PlainFeed(this.#table, query, this.#conflateMs) : new WindowFeed(this.#table, query);
   }
 }

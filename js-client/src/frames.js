@@ -24,7 +24,7 @@
  */
 
 /**
- * @typedef {{ op: "error", code: ErrorCode, message: string, index?: number, retry: boolean, retry_after_ms?: number }} ErrorFrame
+ * @typedef {{ op: "error", code: ErrorCode, message: string, index?: number, seq?: number, retry: boolean, retry_after_ms?: number }} ErrorFrame
  * @typedef {{ op: "message", type: MessageType, patch?: Patch } & WireMessage} MessageFrame
  * @typedef {{ op: "synced", full: boolean, digest?: string, time?: number, sums?: string }} SyncedFrame
  * @typedef {{ op: "window", total: number, rows: (number | [from: number, count: number])[] }} WindowFrame
@@ -33,7 +33,8 @@
  *   | { op: "refreshed", expires_in_ms: number }
  *   | { op: "subscribed", ack_timeout_ms?: number, dropped?: number }
  *   | { op: "dropped", count: number, dropped: number }
- *   | { op: "ok" | "paused" | "behind" | "progress" | "round" | "unsubscribed" | "ping" | "pong" }
+ *   | { op: "ok", results?: PublishResult[] }
+ *   | { op: "paused" | "behind" | "progress" | "round" | "unsubscribed" | "ping" | "pong" }
  *   | { op: "resync", reason: ResyncReason }
  *   | { op: "published", results: PublishResult[] }
  *   | MessageFrame

@@ -2,7 +2,7 @@
 /** @import { Draft } from "./draft.js" */
 /** @import { Report } from "./error.js" */
 /** @import { Message } from "./message.js" */
-/** @import { Verdict } from "./verdicts.js" */
+/** @import { Publishes, Verdict } from "./verdicts.js" */
 
 /**
  * A message of a consumer. `message_id` is the same on every attempt.
@@ -99,7 +99,7 @@ export class HandlerRunner {
   async #callHandler(message) {
     /** @type {Verdict | undefined} It stands even if the handler catches what `reject` or `postpone` throws. */
     let chosen;
-    /** @type {Map<unknown, string>} By the identity of what `ackWith` returned, which no data can imitate. */
+    /** @type {Map<unknown, Publishes | undefined>} By the identity of what `ackWith` returned, which no data can imitate. */
     const acks = new Map();
     /** @type {unknown} */
     let reply;
@@ -117,7 +117,8 @@ export class HandlerRunner {
       ackWith: (messages) => {
         if (!Array.isArray(messages)) throw new this.#core.TidegateError("bad_option", "ackWith takes a list of messages");
         const ack = {};
-        acks.set(ack, messages.map((draft) => this.#core.encodeDraft(draft)).join());
+        const texts = messages.map((draft) => this.#core.encodeDraft(draft));
+        acks.set(ack, texts.length ? { texts, ephemeral: messages.some((draft) => draft.ephemeral), sends: 0 } : undefined);
         return ack;
       },
       reply: (value) => {

@@ -25,7 +25,7 @@ export function iterate(connection, patterns, options) {
     wake();
     return options.onStatus?.(status);
   };
-  const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, { onError: () => wake() });
+  const subscription = new Subscription(connection, patterns, handler, { ...options, onStatus }, () => wake());
 
   async function* read() {
     while (!hasEnded(subscription.status)) {

@@ -1,5 +1,7 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { Core } from "./worker-session.js" */
+/** @import { Write } from "./ephemerals.js" */
+/** @import { ErrorFrame, Frame } from "./frames.js" */
 /** @import { Consumed } from "./handler.js" */
 /** @import { Verdict } from "./verdicts.js" */
 /** @import { WorkerSettings } from "./worker-session.js" */
@@ -24,6 +26,7 @@ function cancelExtend(job) {
 export class Jobs {
   #core;
   #connection;
+  #outbox;
   #runner;
   #onSettled;
   /** How many more handlers may run. */
@@ -40,9 +43,10 @@ export class Jobs {
    * @param {WorkerSettings} settings
    * @param {() => void} onSettled
    */
-  constructor(core, connection, { handler, processed, concurrency }, onSettled) {
+  constructor(core, connection, { handler, outbox, processed, concurrency }, onSettled) {
     this.#core = core;
     this.#connection = connection;
+    this.#outbox = outbox;
     this.#runner = new HandlerRunner(core, handler, processed, connection.report);
     this.#freeSlots = concurrency;
     this.#onSettled = onSettled;
@@ -136,14 +140,38 @@ export class Jobs {
    * @returns {Promise<boolean>} Whether the message is acknowledged.
    */
   async #settle(message, verdict) {
-    const answer = await confirm(this.#core, this.#connection, message.receipt, verdict);
+    const answer = await this.#confirm(message.receipt, verdict);
     if (answer?.op === "error") {
-      this.#connection.report(new this.#core.TidegateError(answer.code, answer.message, { index: answer.index }));
+      this.#connection.report(this.#toError(answer));
       if (verdict.publish || verdict.op === "postpone") await confirm(this.#core, this.#connection, message.receipt, { op: "nack", error: answer.message });
     } else if (answer && verdict.publish) {
       await this.#runner.remember(message.message_id, verdict.reply);
     }
     return answer?.op === "ok" && verdict.op === "ack";
+  }
+
+  /**
+   * An ack's messages may set or replace ephemeral values, so the outbox follows them too.
+   * @param {string} receipt
+   * @param {Verdict} verdict
+   */
+  async #confirm(receipt, verdict) {
+    /** @type {(answer: Frame | undefined) => void} */
+    let tell = () => {};
+    if (verdict.publish) {
+      /** @type {Write["answer"]} */
+      const answer = new Promise((resolve, reject) => (tell = (frame) => (frame?.op === "error" ? reject(this.#toError(frame)) : resolve(frame?.op === "ok" ? frame.results : undefined))));
+      answer.catch(() => {});
+      this.#outbox.track(Object.assign(verdict.publish, { answer }));
+    }
+    const frame = await confirm(this.#core, this.#connection, receipt, verdict);
+    tell(frame);
+    return frame;
+  }
+
+  /** @param {ErrorFrame} frame */
+  #toError({ code, message, index, seq }) {
+    return new this.#core.TidegateError(code, message, { index, seq });
   }
 
   /** @param {Job} job */

@@ -9,6 +9,9 @@
  * @property {false} [retained] Present if the message did not replace the snapshot.
  * @property {number} [expires_at] When it expires, by the server's clock.
  * @property {string} [reply_to] Where the publisher awaits an answer.
+ * @property {string} [from] The user who published it, under a rule with `sender`. The server sets it.
+ * @property {Record<string, string>} [headers]
+ * @property {true} [append] The data is a piece, which was added to the subject's text.
  */
 
 /**
@@ -36,7 +39,7 @@ const DATA_FIELD = ',"data":';
 
 /**
  * @param {WireMessage & { type?: MessageType, op?: string, id?: number, cursor?: string }} fields
- * @param {string} [text] The frame that they were parsed from. The server puts the data last in it.
+ * @param {string} [text] The frame that they were parsed from. The server puts the data last in it, and escapes a header of that name.
  * @returns {Message}
  */
 export function toMessage({ op: _op, id: _id, cursor: _cursor, data_base64: base64, ...message }, text) {
@@ -57,5 +60,5 @@ export function toMessage({ op: _op, id: _id, cursor: _cursor, data_base64: base
  * @param {Message} b
  */
 export function isSame(a, b) {
-  return a.seq === b.seq && a.time === b.time && a.expires_at === b.expires_at && a.raw === b.raw;
+  return a.seq === b.seq && a.time === b.time && a.expires_at === b.expires_at && a.raw === b.raw && a.append === b.append;
 }

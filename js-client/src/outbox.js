@@ -1,20 +1,27 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { Batch, WaitOptions } from "./draft.js" */
+/** @import { Ephemerals, Write } from "./ephemerals.js" */
 /** @import { Report } from "./error.js" */
 /** @import { ErrorFrame, Limits, PublishResult } from "./frames.js" */
 import { timedOut, within } from "./deadline.js";
-import { capKeyTTLs, DEFAULT_TIMEOUT_MS } from "./draft.js";
-import { closedError, TidegateError } from "./error.js";
+import { capKeyTTLs, DEFAULT_TIMEOUT_MS, randomName } from "./draft.js";
+import { closedError, loadFailed, TidegateError } from "./error.js";
 import { isHeldBack, retryDelay } from "./frames.js";
 import { byteLength } from "./subject.js";
 
 /**
  * One call of publish.
- * @typedef {Batch & { bytes: number, deadline: number, resolve: (results: PublishResult[]) => void, reject: Report }} Entry
+ * @typedef {Batch & Write & { bytes: number, deadline: number, resolve: (results: PublishResult[]) => void, reject: Report }} Entry
  */
 
 /** The server refuses a batch whose answer could pass 1 MiB, and reckons an answer at under twice its message. */
 const MAX_FRAME_BYTES = 1 << 19;
+
+/** How many writes wait for a connection, over which to load the code for ephemeral values. */
+const MAX_UNTRACKED = 999;
+
+/** What ephemerals.js needs of the other modules; see core.js. */
+export const forEphemerals = /** @type {const} */ ([TidegateError, randomName]);
 
 /**
  * The publishes that have no answer yet. One frame is in flight at a time, and whatever
@@ -35,6 +42,9 @@ export class Outbox {
   #busy = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retryTimer;
+  /** @type {Ephemerals | Write[] | undefined} Hears of every write from the first ephemeral one on. A list stands in until its code has loaded. */
+  #ephemerals;
+  #loading = false;
 
   /**
    * @param {Connection} connection
@@ -47,25 +57,53 @@ export class Outbox {
   }
 
   /**
-   * @param {Batch} batch
+   * @param {Batch & Pick<Write, "restores">} batch One that restores has a bound of its own.
    * @param {WaitOptions} options
    * @returns {Promise<PublishResult[]>}
    */
   async publish(batch, { timeoutMs = DEFAULT_TIMEOUT_MS, signal }) {
     signal?.throwIfAborted();
-    const bytes = byteLength(batch.text) + 1;
+    const bytes = byteLength(batch.texts.join()) + 1;
     const waitError = this.#waitError(batch);
-    if (waitError) throw waitError;
-    if (bytes > this.#freeBytes) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
+    if (bytes > this.#freeBytes && !waitError && !batch.restores) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
 
-    const entry = /** @type {Entry} */ ({ ...batch, bytes, deadline: Date.now() + timeoutMs });
-    /** @type {Promise<PublishResult[]>} */
-    const answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
+    const entry = /** @type {Entry} */ ({ ...batch, bytes, deadline: Date.now() + timeoutMs, sends: 0 });
+    entry.answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
     this.#entries.add(entry);
     this.#freeBytes -= bytes;
+    this.track(entry);
+    if (waitError) this.#reject(entry, waitError);
     this.#connection.use();
     this.#flushSoon();
-    return within(answer, "the publish, which may yet take effect,", timeoutMs, signal).finally(() => this.#remove(entry));
+    return within(/** @type {Promise<PublishResult[]>} */ (entry.answer), "the publish, which may yet take effect,", timeoutMs, signal).catch((error) => {
+      this.#reject(entry, error);
+      throw error;
+    });
+  }
+
+  /**
+   * Notes a write that may set or replace an ephemeral value. Those of an ack come only here.
+   * @param {Write} write
+   */
+  track(write) {
+    if (write.ephemeral) this.#ephemerals ??= [];
+    this.#ephemerals?.push(write);
+    this.#load();
+  }
+
+  /** A browser may remember a failed import for good, so this waits for a sign that the network works. */
+  #load() {
+    const writes = this.#ephemerals;
+    if (this.#loading || !Array.isArray(writes) || !(this.#connection.link || writes.length > MAX_UNTRACKED)) return;
+    this.#loading = true;
+    import("./ephemerals.js").catch(loadFailed).then(
+      ({ Ephemerals }) => (this.#ephemerals = new Ephemerals(forEphemerals, this.#connection, this, this.#entries, writes)),
+      (error) => {
+        this.#ephemerals = undefined;
+        this.#loading = false;
+        this.#connection.report(error);
+      },
+    );
   }
 
   /**
@@ -81,6 +119,7 @@ export class Outbox {
   }
 
   #follow() {
+    this.#load();
     if (this.#connection.link) return this.#flushSoon();
     this.#busy = false;
     clearTimeout(this.#retryTimer);
@@ -109,9 +148,13 @@ export class Outbox {
     });
     this.#busy = true;
     const maxTTL = link.session.max_ttl_ms ?? Infinity;
-    // A repeat must arrive while the server still has the keys.
-    for (const entry of sent) entry.deadline = Math.min(entry.deadline, Date.now() + Math.min(entry.ttl, maxTTL) / 2);
-    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => capKeyTTLs(entry, maxTTL))}]}`);
+    for (const entry of sent) {
+      // A repeat must arrive while the server still has the keys.
+      entry.deadline = Math.min(entry.deadline, Date.now() + Math.min(entry.ttl, maxTTL) / 2);
+      entry.link = link;
+      entry.sends++;
+    }
+    link.send(`{"op":"publish","ref":${ref},"messages":[${sent.map((entry) => capKeyTTLs(entry.texts.join(), maxTTL))}]}`);
   }
 
   /**
@@ -128,7 +171,7 @@ export class Outbox {
         continue;
       }
       bytes -= entry.bytes;
-      count -= entry.count;
+      count -= entry.texts.length;
       if (taken.length && (bytes < 0 || count < 0 || taken.length >= this.#window)) break;
       taken.push(entry);
     }
@@ -142,7 +185,7 @@ export class Outbox {
   #published(sent, results) {
     for (const entry of sent) {
       this.#remove(entry);
-      entry.resolve(results.splice(0, entry.count));
+      entry.resolve(results.splice(0, entry.texts.length));
     }
     this.#window *= 2;
     this.#proceed();
@@ -153,17 +196,18 @@ export class Outbox {
    * @param {ErrorFrame} frame
    */
   #refused(sent, frame) {
-    const { index } = frame;
+    const { code, index, seq } = frame;
     // One message without room, as for a full consumer, must not hold up the others, and its caller must learn why.
-    const retry = frame.retry && !(frame.code === "storage_full" && index !== undefined);
+    const retry = frame.retry && !(code === "storage_full" && index !== undefined);
     // The server counts within the frame, which callers know nothing of.
     const reason = frame.message.replace(/^message at index \d+: /, "");
     let first = 0;
     for (const entry of sent) {
       const own = index === undefined ? undefined : index - first;
-      const atFault = own === undefined ? sent.length === 1 : own >= 0 && own < entry.count;
-      if (retry ? !entry.guaranteed && !isHeldBack(frame) : atFault) this.#reject(entry, new TidegateError(frame.code, reason, { index: atFault ? own : undefined }));
-      first += entry.count;
+      // A conflict may be with an earlier message of the frame, which has not taken effect. It stands only at the head of one.
+      const atFault = own === undefined ? sent.length === 1 : own >= 0 && own < entry.texts.length && !(first && code === "conflict");
+      if (retry ? !entry.guaranteed && !isHeldBack(frame) : atFault) this.#reject(entry, new TidegateError(code, reason, { index: atFault ? own : undefined, seq }));
+      first += entry.texts.length;
     }
     if (retry) {
       this.#retryTimer = setTimeout(() => this.#proceed(), retryDelay(frame));
@@ -179,12 +223,18 @@ export class Outbox {
   }
 
   /**
+   * The pieces that wait behind a piece fail with it, or the text would have a hole.
    * @param {Entry} entry
    * @param {TidegateError} error
    */
   #reject(entry, error) {
-    this.#remove(entry);
-    entry.reject(error);
+    const broken = new Set();
+    for (const other of entry.growing.length ? this.#entries : [entry]) {
+      if (other !== entry && !other.growing.some((subject) => broken.has(subject))) continue;
+      for (const subject of other.growing) broken.add(subject);
+      this.#remove(other);
+      other.reject(error);
+    }
   }
 
   /** @param {Entry} entry */

@@ -5,6 +5,7 @@
 /** @import { Table } from "./table.js" */
 import { bucketOf, differingBuckets, digest } from "./fingerprint.js";
 import { decodeMessage } from "./patch.js";
+import { catchUpStatus } from "./subscription.js";
 
 /** @typedef {{ since: number, buckets?: number, resend?: number[] }} Have */
 
@@ -24,7 +25,7 @@ const COMMIT_MARGIN_MS = 50;
  */
 export class PlainFeed {
   #table;
-  #conflated;
+  #conflateMs;
   /** @type {Have | undefined} What to ask with. Unset while the table is no base. */
   #have;
   /** The highest time of any message. */
@@ -39,19 +40,19 @@ export class PlainFeed {
   /**
    * @param {Table} table
    * @param {Query} query It is empty.
-   * @param {boolean} conflated Only then does the server take `have`, and say where a round of updates ends.
+   * @param {number} conflateMs Only above 0 does the server take `have`, and say where a round of updates ends.
    */
-  constructor(table, query, conflated) {
+  constructor(table, query, conflateMs) {
     this.#table = table;
     this.query = query;
-    this.#conflated = conflated;
+    this.#conflateMs = conflateMs;
   }
 
   request() {
     this.#verified = false;
-    if (!this.#conflated || !this.#table.messages.size) this.#have = undefined;
+    if (!this.#conflateMs || !this.#table.messages.size) this.#have = undefined;
     if (!this.#have) this.#newest = 0;
-    return { have: this.#have };
+    return { have: this.#have, conflate_ms: this.#conflateMs };
   }
 
   /**
@@ -60,18 +61,10 @@ export class PlainFeed {
    * @returns {Outcome}
    */
   receive(frame, text) {
-    switch (frame.op) {
-      case "message":
-        return this.#take(frame, text);
-      case "synced":
-        return this.#finish(frame);
-      case "round":
-        return void this.#commit();
-      case "subscribed":
-      case "behind":
-      case "resync":
-        this.#mentioned = new Set();
-    }
+    if (frame.op === "message") return this.#take(frame, text);
+    if (frame.op === "synced") return this.#finish(frame);
+    if (frame.op === "round") this.#commit();
+    if (catchUpStatus(frame)) this.#mentioned = new Set();
   }
 
   /**
@@ -82,6 +75,10 @@ export class PlainFeed {
   #take(frame, text) {
     const { subject } = frame;
     if (frame.retained === false) return;
+    if (frame.append) {
+      this.#conflateMs = 1; // the least at which the server sends whole texts
+      return this.#askAgain(undefined);
+    }
     const base = this.#staged.has(subject) ? this.#staged.get(subject) : this.#have && this.#table.messages.get(subject);
     const message = decodeMessage(frame, text, base);
     if (!message) return this.#askAgain(undefined);
@@ -89,7 +86,7 @@ export class PlainFeed {
     this.#newest = Math.max(this.#newest, message.time);
     this.#staged.set(subject, message.deleted ? undefined : message);
     if (this.#mentioned) this.#mentioned.add(subject);
-    else if (!this.#conflated) this.#commit();
+    else if (!this.#conflateMs) this.#commit();
   }
 
   /**

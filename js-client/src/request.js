@@ -13,11 +13,24 @@
  * @param {Connection} connection
  * @param {Outbox} outbox
  * @param {Batch} question
+ * @param {WaitOptions} options
+ */
+export function request(core, connection, outbox, question, { timeoutMs = 60_000, signal }) {
+  signal?.throwIfAborted();
+  const [, , , , within] = core;
+  const done = new AbortController();
+  return within(ask(core, connection, outbox, question, { timeoutMs, signal: done.signal }), "the request", timeoutMs, signal).finally(() => done.abort());
+}
+
+/**
+ * @param {typeof forRequests} core
+ * @param {Connection} connection
+ * @param {Outbox} outbox
+ * @param {Batch} question
  * @param {WaitOptions & { signal: AbortSignal }} options The signal must be aborted once the answer is no longer awaited.
  * @returns {Promise<Message>}
  */
-export function request([Subscription, TidegateError, closedError, randomName], connection, outbox, question, { timeoutMs, signal }) {
-  signal.throwIfAborted();
+function ask([Subscription, TidegateError, closedError, randomName], connection, outbox, question, { timeoutMs, signal }) {
   let replyTo = "";
   let asked = false;
 
@@ -26,7 +39,7 @@ export function request([Subscription, TidegateError, closedError, randomName], 
     const onStatus = (/** @type {SubscriptionStatus} */ { state }) => {
       if (state !== "live" || asked) return;
       asked = true;
-      question.text = `{"reply_to":${JSON.stringify(replyTo)},${question.text.slice(1)}`;
+      question.texts = [`{"reply_to":${JSON.stringify(replyTo)},${question.texts[0].slice(1)}`];
       outbox.publish(question, { timeoutMs, signal }).catch(reject);
     };
     // Only a connection tells the name of the inbox.
@@ -35,7 +48,7 @@ export function request([Subscription, TidegateError, closedError, randomName], 
       if (status.state !== "open" || replyTo) return;
       if (!status.session.inbox) return reject(new TidegateError("forbidden", "a request needs a token, for its inbox"));
       replyTo = `${status.session.inbox}/${randomName()}`;
-      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal }, { onError: reject });
+      new Subscription(connection, replyTo, resolve, { snapshot: "none", onStatus, signal }, reject);
     };
     signal.addEventListener("abort", connection.listeners.add(follow));
     connection.use();

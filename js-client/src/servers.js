@@ -54,14 +54,13 @@ export class Servers {
  * @param {string} [page] What a relative URL is relative to.
  */
 export function socketURL(url, page = globalThis.location?.href) {
-  const advice = `the url "${url}" must start with https://, http://, wss:// or ws://, or be relative to a page`;
   let address;
   try {
     address = new URL(url, page);
   } catch {
-    assertOption(false, advice);
+    // What is no URL has no protocol either.
   }
-  assertOption(url && /^(http|ws)s?:$/.test(address.protocol), advice);
+  assertOption(url && address && /^(http|ws)s?:$/.test(address.protocol), `the url "${url}" must start with https://, http://, wss:// or ws://, or be relative to a page`);
   address.pathname = address.pathname.replace(/(\/v1\/ws)?\/?$/, "/v1/ws");
   address.hash = "";
   return address.href.replace(/^http/, "ws");

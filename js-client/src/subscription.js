@@ -3,11 +3,14 @@
 /** @import { Report, TidegateError } from "./error.js" */
 /** @import { Frame, ResyncReason } from "./frames.js" */
 /** @import { Receiver } from "./link.js" */
+/** @import { ReadOptions } from "./listings.js" */
 /** @import { Message } from "./message.js" */
+/** @import { Origin } from "./older.js" */
 /** @import { Where } from "./query.js" */
 import { Backlog } from "./backlog.js";
 import { createChannel } from "./channel.js";
-import { callSafely, closedError, failed, finalStatus } from "./error.js";
+import { callSafely, failed, finalStatus } from "./error.js";
+import { forReads, loadReads } from "./load-reads.js";
 import { toMessage } from "./message.js";
 import { assertOption, checkOptions } from "./options.js";
 import { copyQuery, isEmpty } from "./query.js";
@@ -37,12 +40,6 @@ import { parsePatterns } from "./subject.js";
  * @property {AbortSignal} [signal] Closes the subscription.
  */
 
-/**
- * What the SDK's own users of a subscription may add.
- * @typedef {object} Extras
- * @property {Report} [onError] Hears of the error that ends the subscription, in place of the client.
- */
-
 const OPTIONS = ["cursor", "last", "snapshot", "where", "conflate_ms", "priority", "cursorStore", "cursorKey", "onStatus", "signal"];
 
 /** How much frame text may wait for a slow handler. */
@@ -51,6 +48,7 @@ const MAX_BACKLOG = 4 << 20;
 /**
  * A subscription that outlives its connections. It has two positions: where the server
  * resumes, which moves as frames arrive, and `cursor`, which moves as they are handled.
+ * @template [T=unknown]
  */
 export class Subscription {
   /** @type {SubscriptionStatus} Changes in order with the messages. */
@@ -60,7 +58,7 @@ export class Subscription {
 
   #connection;
   #handler;
-  #extras;
+  #onError;
   /** The fields of the next subscribe frame. */
   #request;
   #snapshots;
@@ -69,6 +67,8 @@ export class Subscription {
   #stored;
   /** @type {string | null} The user whose stored cursor it has. */
   #user = null;
+  /** @type {Origin} */
+  #origin = { shown: [] };
   #backlog = new Backlog();
   #channel;
   #unbindSignal;
@@ -78,9 +78,9 @@ export class Subscription {
    * @param {string | readonly string[]} patterns
    * @param {(message: Message) => unknown} handler
    * @param {SubscribeOptions} options
-   * @param {Extras} [extras]
+   * @param {Report} [onError] Hears of the error that ends the subscription, in place of the client.
    */
-  constructor(connection, patterns, handler, options, extras = {}) {
+  constructor(connection, patterns, handler, options, onError = (error) => connection.reportEnd(error)) {
     checkOptions(options, OPTIONS);
     const { cursorStore, cursorKey: _cursorKey, onStatus: _onStatus, signal, ...request } = options;
     assertOption(!(request.conflate_ms && (request.last || request.cursor || cursorStore)), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
@@ -89,7 +89,7 @@ export class Subscription {
     this.#connection = connection;
     this.#handler = handler;
     this.#options = options;
-    this.#extras = extras;
+    this.#onError = onError;
     this.#request = { ...request, where: copyQuery(options).where ?? undefined, subjects: parsePatterns(patterns) };
     this.#snapshots = request.snapshot === "none" ? undefined : new Snapshots();
     this.#channel = createChannel(
@@ -101,14 +101,22 @@ export class Subscription {
       (error) => (error ? this.#fail(error) : this.close()),
     );
 
-    const { status } = connection;
     const close = () => this.close();
     signal?.addEventListener("abort", close);
     this.#unbindSignal = () => signal?.removeEventListener("abort", close);
     if (signal?.aborted) this.status = { state: "closed" };
-    // Even a failure is told only once the caller has its subscription.
-    else if (status.state === "closed") queueMicrotask(() => this.#fail(closedError(status)));
     else this.#channel.open();
+  }
+
+  /**
+   * Returns the `count` guaranteed messages before the oldest that it has given, oldest first. Fewer mean that history has no more.
+   * @param {number} count
+   * @param {ReadOptions} [options]
+   * @returns {Promise<Message<T>[]>}
+   */
+  async older(count, options = {}) {
+    const page = (await loadReads()).older(forReads, this.#connection, [this, this.#options, this.#request, () => this.#origin], count, options);
+    return /** @type {Promise<Message<T>[]>} */ (page);
   }
 
   /** Ends the subscription at once: its handler is not called again. */
@@ -152,6 +160,7 @@ export class Subscription {
   /** @type {Receiver} */
   #receive(frame, text) {
     const { cursor } = frame;
+    this.#noteOrigin(frame);
     if (cursor) this.#request.cursor = cursor;
 
     if (frame.op === "message") return this.#admit(toMessage(frame, text), cursor, text.length);
@@ -166,6 +175,19 @@ export class Subscription {
       this.#announce({ state: "live" });
     }
     if (cursor) this.#enqueue(() => this.#advance(cursor));
+  }
+
+  /**
+   * After a resync the run of messages begins anew, unless some have been given and their seqs still hold.
+   * @param {Frame} frame
+   */
+  #noteOrigin(frame) {
+    let origin = this.#origin;
+    origin.wake?.();
+    if (frame.op === "resync" && (frame.reason !== "history_trimmed" || (origin.cursor === this.#request.cursor && !origin.before))) origin = this.#origin = { shown: [] };
+    origin.cursor ??= frame.cursor;
+    origin.synced ||= frame.op === "synced";
+    if (!origin.synced && frame.op === "message" && frame.type === "snapshot") origin.shown.push(frame.seq);
   }
 
   /**
@@ -213,13 +235,10 @@ export class Subscription {
    * @param {TidegateError} error
    */
   #fail(error) {
-    const { report, status } = this.#connection;
-    const reported = /** @type {{ error?: TidegateError }} */ (status).error === error;
     this.#channel.close();
     this.#enqueue(() => {
       this.#setStatus(finalStatus(error));
-      if (this.#extras.onError) this.#extras.onError(error);
-      else if (!reported) report(error);
+      this.#onError(error);
     });
   }
 
@@ -244,6 +263,7 @@ export class Subscription {
       this.#stored?.close();
     }
     this.status = status;
+    this.#origin.wake?.();
     callSafely(this.#options.onStatus, status, this.#connection.report);
   }
 }

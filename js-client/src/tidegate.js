@@ -14,14 +14,17 @@ export { Tidegate } from "./client.js";
 /** @typedef {import("./frames.js").PublishResult} PublishResult */
 /** @typedef {import("./handler.js").Outcomes} Outcomes */
 /** @typedef {import("./handler.js").ProcessedStore} ProcessedStore */
+/** @typedef {import("./listings.js").HistoryOptions} HistoryOptions */
+/** @typedef {import("./listings.js").ReadOptions} ReadOptions */
+/** @typedef {import("./listings.js").SnapshotsOptions} SnapshotsOptions */
 /** @typedef {import("./message.js").Deletion} Deletion */
 /** @typedef {import("./message.js").WireMessage} WireMessage */
 /** @typedef {import("./query.js").Query} Query */
 /** @typedef {import("./query.js").QueryChange} QueryChange */
 /** @typedef {import("./query.js").Where} Where */
 /** @typedef {import("./subscription.js").SubscribeOptions} SubscribeOptions */
-/** @typedef {import("./subscription.js").Subscription} Subscription */
 /** @typedef {import("./subscription.js").SubscriptionStatus} SubscriptionStatus */
+/** @typedef {import("./update.js").UpdateOptions} UpdateOptions */
 /** @typedef {import("./view.js").ViewOptions} ViewOptions */
 /** @typedef {import("./worker.js").ConsumeOptions} ConsumeOptions */
 /** @typedef {import("./worker.js").Worker} Worker */
@@ -55,4 +58,29 @@ export { Tidegate } from "./client.js";
 /**
  * @template [T=unknown]
  * @typedef {import("./view.js").View<T>} View
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./listings.js").HistoryPage<T>} HistoryPage
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./listings.js").SnapshotsPage<T>} SnapshotsPage
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./subscription.js").Subscription<T>} Subscription
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./update.js").Updater<T>} Updater
+ */
+
+/**
+ * @template [T=unknown]
+ * @typedef {import("./update.js").UpdateResult<T>} UpdateResult
  */

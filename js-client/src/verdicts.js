@@ -1,5 +1,6 @@
 /** @import { Connection } from "./connection.js" */
 /** @import { Core } from "./worker-session.js" */
+/** @import { Write } from "./ephemerals.js" */
 /** @import { Frame } from "./frames.js" */
 /** @import { Link } from "./link.js" */
 
@@ -9,8 +10,10 @@
  * @property {string} [error]
  * @property {number} [delay_ms]
  * @property {unknown} [reply]
- * @property {string} [publish] Encoded messages, joined by commas.
+ * @property {Publishes} [publish]
  */
+
+/** @typedef {Omit<Write, "answer">} Publishes The messages of an ack. */
 
 /** How often the wait for room doubles. */
 const MAX_DOUBLINGS = 2;
@@ -71,5 +74,8 @@ export function sendOnce(link, receipt, { publish, ...fields }, onAnswer) {
     onAnswer?.(frame);
   });
   const text = JSON.stringify({ ...fields, ref, receipt });
-  link.send(publish ? `${text.slice(0, -1)},"publish":[${publish}]}` : text);
+  if (!publish) return link.send(text);
+  publish.link = link;
+  publish.sends++;
+  link.send(`${text.slice(0, -1)},"publish":[${publish.texts}]}`);
 }

@@ -6,7 +6,7 @@
 /** @import { SubscriptionStatus } from "./subscription.js" */
 import { Changes } from "./changes.js";
 import { createChannel } from "./channel.js";
-import { closedError, finalStatus } from "./error.js";
+import { finalStatus } from "./error.js";
 import { Feeds } from "./feeds.js";
 import { toMessage } from "./message.js";
 import { assertOption, checkOptions } from "./options.js";
@@ -78,7 +78,7 @@ export class View {
     this.#changes = new Changes(connection.report);
     this.#table = new Table(messages, () => this.#expiryTime(), (subject) => this.#changes.add(subject));
     if (!isEmpty(this.query)) this.#table.arrange({ rows: [...messages.values()], total: messages.size });
-    this.#feeds = new Feeds(this.#table, this.query, !!request.conflate_ms);
+    this.#feeds = new Feeds(this.#table, this.query, request.conflate_ms);
     this.#channel = createChannel(
       connection,
       "subscribe",
@@ -144,12 +144,9 @@ export class View {
   }
 
   #open() {
-    const { status } = this.#connection;
     this.#table.expire();
     this.#signal?.addEventListener("abort", this.#onAbort);
     if (this.#signal?.aborted) this.close();
-    // Even a failure is told only once the caller has its view.
-    else if (status.state === "closed") queueMicrotask(() => this.#fail(closedError(status)));
     else this.#channel.open();
   }
 
@@ -196,16 +193,15 @@ export class View {
 
   /** @param {TidegateError} [error] */
   #fail(error) {
-    const { report, status } = this.#connection;
     if (hasEnded(this.status)) return;
-    const refused = status.state === "open" && (error?.code === "bad_request" || error?.code === "too_large");
+    const refused = !!this.#connection.link && (error?.code === "bad_request" || error?.code === "too_large");
     if (refused && this.#feeds.refused(error)) {
       this.#resubscribe();
     } else {
       this.#reopens = refused;
       this.#setStatus(finalStatus(error));
     }
-    if (error && error !== /** @type {{ error?: TidegateError }} */ (status).error) report(error);
+    this.#connection.reportEnd(error);
   }
 
   #expiryTime() {

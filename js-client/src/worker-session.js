@@ -6,6 +6,7 @@
 /** @import { TidegateError } from "./error.js" */
 /** @import { Consumed, Handler, ProcessedStore } from "./handler.js" */
 /** @import { Receiver } from "./link.js" */
+/** @import { Outbox } from "./outbox.js" */
 /** @import { WorkerStatus } from "./worker.js" */
 import { Drops } from "./drops.js";
 import { Jobs } from "./jobs.js";
@@ -14,6 +15,7 @@ import { Jobs } from "./jobs.js";
  * @typedef {object} WorkerSettings
  * @property {string} name
  * @property {Handler} handler
+ * @property {Outbox} outbox Hears of what acks publish.
  * @property {number} concurrency
  * @property {ProcessedStore} [processed]
  * @property {(dropped: Dropped) => void} [onDropped]
@@ -74,6 +76,7 @@ export class WorkerSession {
     signal.addEventListener("abort", connection.listeners.add((status) => this.#follow(status)));
     if (signals.some((closing) => closing?.aborted)) this.#end();
     else if (settings.status.state === "closed") this.#end(core.closedError(settings.status));
+    else if (connection.status.state === "closed") this.#end(connection.status.error);
     else this.#channel.open();
   }
 
@@ -135,14 +138,13 @@ export class WorkerSession {
    */
   #end(error) {
     if (this.#phase === "ended") return;
-    const reported = /** @type {{ error?: TidegateError }} */ (this.#connection.status).error === error;
     this.#phase = "ended";
     this.#jobs.stop();
     this.#jobs.dropWaiting();
     this.#channel.close();
     this.#settings.onStatus(this.#core.finalStatus(error));
     this.#finishIfIdle();
-    if (error && !reported) this.#connection.report(error);
+    this.#connection.reportEnd(error);
   }
 
   #finishIfIdle() {

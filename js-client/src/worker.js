@@ -2,8 +2,9 @@
 /** @import { Dropped } from "./drops.js" */
 /** @import { TidegateError } from "./error.js" */
 /** @import { Handler, ProcessedStore } from "./handler.js" */
+/** @import { Outbox } from "./outbox.js" */
 import { forWorkers } from "./core.js";
-import { callSafely, failed, finalStatus } from "./error.js";
+import { callSafely, finalStatus, loadFailed } from "./error.js";
 import { assertOption, checkOptions } from "./options.js";
 
 /**
@@ -31,11 +32,12 @@ export class Worker {
 
   /**
    * @param {Connection} connection
+   * @param {Outbox} outbox
    * @param {string} name
    * @param {Handler} handler
    * @param {ConsumeOptions} options
    */
-  constructor(connection, name, handler, options) {
+  constructor(connection, outbox, name, handler, options) {
     checkOptions(options, ["concurrency", "processed", "onDropped", "onStatus", "signal"]);
     const { concurrency = 1, processed, onStatus } = options;
     assertOption(typeof handler === "function", "the handler must be a function, and come before the options");
@@ -46,11 +48,10 @@ export class Worker {
       this.status = status;
       callSafely(onStatus, status, connection.report);
     };
-    const settings = { ...options, concurrency, onStatus: announce, name, handler, status: connection.status };
-    this.#done = import("./worker-session.js").then(
+    const settings = { ...options, concurrency, onStatus: announce, name, handler, outbox, status: connection.status };
+    this.#done = import("./worker-session.js").catch(loadFailed).then(
       ({ WorkerSession }) => new WorkerSession(forWorkers, connection, settings, this.#closing.signal).done,
-      (cause) => {
-        const error = failed("load_failed", "the import", cause);
+      (error) => {
         announce(finalStatus(error));
         connection.report(error);
       },

@@ -124,3 +124,26 @@ test("close rejects what waits and what comes later, and leaves no timer", async
   assert.deepEqual(await Promise.all(outcomes), Array(4).fill("closed"));
   assert.equal(clock.countTimers(), 0);
 });
+
+test("no piece passes one that is retried, and those behind one that fails go with it", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const add = (subject, piece, options) => client.publish(subject, piece, { append: true, ...options }).then(() => "ok", ({ code }) => code);
+  const sent = () => dataOf(socket).at(-1).join("");
+  const outcomes = [add("/a", "1")];
+  const socket = await accept();
+  await clock.tickAsync(0);
+  socket.answer({ code: "overloaded", retry: true, retry_after_ms: 10 });
+  outcomes.push(add("/a", "2"), add("/b", "x"), add("a", "3"));
+  await clock.tickAsync(20);
+  assert.equal(sent(), "12x3");
+  socket.answer({ code: "storage_full", retry: true, index: 1 });
+  await clock.tickAsync(0);
+  assert.equal(sent(), "1x");
+  socket.answer();
+  assert.deepEqual(await Promise.all(outcomes), ["ok", "storage_full", "ok", "storage_full"]);
+
+  client.pause();
+  const late = [add("/a", "4", { timeoutMs: SECOND }), add("/a", "5")];
+  await clock.tickAsync(SECOND);
+  assert.deepEqual(await Promise.all(late), ["timeout", "timeout"]);
+});

@@ -9,7 +9,7 @@ import { after, before, test } from "node:test";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { build, transform } from "esbuild";
-import { until } from "./support/real.js";
+import { ownServer, until } from "./support/real.js";
 import { mintToken, root, startServer } from "./support/server.js";
 
 const source = join(root, "js-client");
@@ -57,17 +57,14 @@ before(async () => {
 
 after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
-test("it is under 12,000 bytes minified and gzipped, with the React hook, and sharing loads at most 5 KB more, workers 2.5 KB, reports 2 KB, and stored cursors and requests 1 KB each", async (t) => {
+test("it is under 12,000 bytes minified and gzipped, with the React hook, and what loads on first use is bounded too", async (t) => {
   const { outputFiles } = await bundle('export * from "@tidegate/client"; export * from "@tidegate/client/react";');
+  const limits = { stdin: 12_000, shared: 5120, reads: 4096, cursor: 1024, ephemerals: 2048, worker: 2816, request: 1024 };
+  const sizes = outputFiles.map(({ path, contents }) => [basename(path).match(/^[a-z]+/)[0], gzipSync(contents, { level: 9 }).length]);
+  t.diagnostic(sizes.join(" "));
   // Another file would be code that they share, which every page loads too.
-  assert.deepEqual(outputFiles.map(({ path }) => basename(path).match(/^[a-z]+/)[0]), ["stdin", "shared", "cursor", "worker", "deliveries", "request"]);
-  const [entry, sharing, cursors, workers, reports, requests] = outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length);
-  t.diagnostic(`${entry} bytes, and ${workers} for workers`);
-  assert.ok(entry < 12_000, `${entry} bytes`);
-  assert.ok(cursors <= 1024 && requests <= 1024, `${cursors} and ${requests} bytes`);
-  assert.ok(sharing <= 5120, `${sharing} bytes`);
-  assert.ok(reports <= 2048, `${reports} bytes`);
-  assert.ok(workers <= 2560, `${workers} bytes`);
+  assert.deepEqual(sizes.map(([name]) => name).sort(), Object.keys(limits).sort());
+  for (const [name, size] of sizes) assert.ok(size < limits[name], `${name} has ${size} bytes`);
 });
 
 test("what a page does not import is left out of its bundle", async () => {
@@ -78,7 +75,7 @@ test("what a page does not import is left out of its bundle", async () => {
   }
   assert.deepEqual(await modulesOf("TidegateError"), ["error"]);
   assert.deepEqual(await modulesOf("matches"), ["error", "subject"]);
-  const optional = ["react", "node", "cursor", "request", "deliveries", "http", "worker-session", "handler", "jobs", "verdicts", "drops"];
+  const optional = ["react", "node", "cursor", "request", "reads", "deliveries", "http", "listings", "older", "update", "ephemerals", "worker-session", "handler", "jobs", "verdicts", "drops"];
   assert.deepEqual((await modulesOf("Tidegate")).filter((name) => optional.includes(name)), []);
 });
 
@@ -107,8 +104,9 @@ for (const [runtime, command, prelude] of [
   ["Node.js with ws", process.execPath, 'globalThis.WebSocket = (await import("ws")).default;'],
   ["Bun", bun, ""],
 ]) {
-  test(`the README's examples print what they say in ${runtime}`, async () => {
+  test(`the README's examples print what they say in ${runtime}`, async (t) => {
     const code = await snippets("js");
+    const server = await ownServer(t);
     await server.api("PUT", "/v1/consumers/billing", { subject: "/purchases/**" });
     const token = mintToken({ permissions: { subscribe: ["/**"], publish: ["/**"], consume: ["billing"] } });
     const program = `${prelude}

@@ -100,3 +100,24 @@ await client.publish("/stop", true, { supersedes: "/drive" });
 for await (const { counts } of client.followDeliveries(1, { state: "pending", limit: 0 })) counts.cancelled satisfies number;
 // @ts-expect-error
 await client.deliveries(1, { state: "done" });
+
+await client.publish("/a", "piece", { headers: { traceparent: "00-1" }, append: true, if_seq: 0 });
+await client.publishBatch([{ subject: "/a", data: 1, ephemeral: true }]);
+// @ts-expect-error
+await client.publish("/a", 1, { headers: { count: 1 } });
+// @ts-expect-error
+await client.publish("/a", 1, { from: "bob" });
+new TidegateError("conflict", "changed").seq satisfies number | undefined;
+view.rows[0].from satisfies string | undefined;
+client.consume("billing", ({ headers, append }) => [headers?.traceparent satisfies string | undefined, append satisfies true | undefined]);
+
+(await client.update<number>("/count", async (count = 0, message) => count + (message?.seq ?? 0), { ephemeral: true }))?.data satisfies number | undefined;
+// @ts-expect-error
+await client.update<number>("/count", (count) => count + 1);
+// @ts-expect-error
+await client.update("/count", () => 1, { if_seq: 1 });
+(await client.history<Quote>(["/a", "/b"], { before: Infinity, until: new Date(), limit: 5 })).messages satisfies Message<Quote>[];
+(await client.snapshots<Quote>("/a/*", { order_by: ["-price"], limit: 1 })).messages[0].data.price satisfies number;
+client.view("/a/*", { initial: (await client.snapshots("/a/*")).messages });
+(await client.subscribe<Quote>("/a", () => {}, { last: 5 }).older(5)) satisfies Message<Quote>[];
+(await client.subscribe<Quote>("/a", { last: 5 }).older(5, { timeoutMs: 1000 })) satisfies Message<Quote>[];
