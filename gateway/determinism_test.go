@@ -31,7 +31,7 @@ func TestStateDependsOnlyOnTheEntries(t *testing.T) {
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), replica: first}
 		var entries []entry.Entry
 		for g.now = 10; g.now < 1500; g.now++ {
-			e := g.entry()
+			e := g.entryOrErasure()
 			first.follow(e)
 			entries = append(entries, travel(t, e))
 		}
@@ -72,7 +72,7 @@ func TestNodesThatApplyTheSameHaveTheSameDigest(t *testing.T) {
 		first, second := newMember(), newMember()
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), replica: first}
 		for g.now = 10; g.now < 600; g.now++ {
-			group := []entry.Entry{g.entry(), g.entry(), entry.Place(fmt.Sprint(g.now))}
+			group := []entry.Entry{g.entry(), g.entryOrErasure(), entry.Place(fmt.Sprint(g.now))}
 			first.follow(group...)
 			second.follow(travel(t, group[0]), travel(t, group[1]), group[2])
 			if g.IntN(40) == 0 {

@@ -43,6 +43,7 @@ type Gateway struct {
 	Consumers   *Consumers
 	Reports     *Reports
 	Sources     *Sources
+	Erasures    *Erasures
 	Revocations *revocation.Table
 	Rights      *rights.Authority
 	Counters    *Counters
@@ -104,6 +105,9 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 			return nil, err
 		}
 	}
+	if err := g.finishErasures(); err != nil {
+		return nil, err
+	}
 	return g, nil
 }
 
@@ -142,6 +146,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Reader = &Reader{parts: p, views: g.Views, presence: g.Presence}
 	g.Consumers = &Consumers{parts: p, publisher: g.Publisher}
 	g.Reports = newReports(p)
+	g.Erasures = newErasures(p, g.Views)
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
 	return g, nil
 }
@@ -178,6 +183,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		g.rights.Run(ctx)
 		return nil
 	})
+	group.Go(func() error { return g.Erasures.run(ctx) })
 	for _, t := range g.tasks() {
 		group.Go(func() error { return t.Repeat(ctx) })
 	}
@@ -216,6 +222,7 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.Reports.watchers.wake(commit.Consumers.Reported)
 	g.Presence.Expect(g.inspector.machine.LeasesDue())
 	g.drops.add(commit.Consumers.Dropped)
+	g.Erasures.show(&commit.Erasures)
 }
 
 func (g *Gateway) tasks() []task.Task {
@@ -226,7 +233,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(),
+	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts, cluster: g.Erasures.cluster}).task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},

@@ -20,6 +20,7 @@ type Batch struct {
 	workBatch
 	keyBatch
 	recordBatch
+	erasureBatch
 
 	Release1 Release1Batch
 
@@ -40,6 +41,7 @@ func (s *Store) Begin() *Batch {
 	b.Release1 = Release1Batch{changes: &b.changes}
 	b.keyBatch = keyBatch{&b.changes}
 	b.recordBatch = recordBatch{&b.changes}
+	b.erasureBatch = erasureBatch{&b.changes}
 	if len(s.state.Place) > 0 && s.state.Level >= member.Shared {
 		b.digest = new(digest)
 	}
@@ -49,7 +51,7 @@ func (s *Store) Begin() *Batch {
 // Commit writes the batch and returns the new state. It waits for the disk, unless the
 // batch is replicated or holds only snapshots; it is then on disk after the next [Store.Sync].
 func (b *Batch) Commit() (State, error) {
-	b.removeReleased()
+	b.RemoveReleased()
 	b.savePublishers()
 	defer b.batch.Close()
 	if b.it != nil {

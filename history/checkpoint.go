@@ -9,6 +9,8 @@ import (
 // Checkpoint writes a copy of the store into a new directory, by hard links where it can.
 // It checks the copy as a start would, and [OpenCopy] checks the rest.
 func (s *Store) Checkpoint(dir string) error {
+	s.retired.removing.RLock()
+	defer s.retired.removing.RUnlock()
 	return s.read(func(*pebble.Iterator) error {
 		if err := errors.Join(s.unsaved.save(s.db), s.db.LogData(nil, pebble.Sync)); err != nil {
 			return err

@@ -23,6 +23,7 @@ type database struct {
 	viewSlot  chan struct{}                // likewise, for [Store.View]
 	compacted struct{ size, wanted int64 } // when Reclaim last did
 	yield     yield
+	retired   retirement
 	damage    atomic.Pointer[DamagedError] // the first that was met
 }
 

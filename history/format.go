@@ -23,6 +23,7 @@ const formatVersion = 2
 const (
 	tableBridges     = 'b' // name, 0, partition: mark; or, with no partition, lease and counts
 	tableRelease1    = 'c' // consumer id, kind, seq: see Release1Kind
+	tableErasures    = 'e' // kind, then see erasureRecords
 	tableFloors      = 'f' // pattern, 0, exceptions: the same, then seq, time, trims
 	tableMessages    = 'h' // seq: message, perhaps publisher, grant, trimmed; one that is trimmed stays for as long as it is held or pinned
 	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time, perhaps publisher
@@ -42,13 +43,15 @@ const (
 )
 
 var (
-	formatKey   = []byte("!format")   // formatVersion
-	stateKey    = []byte("!state")    // the counters of State, then its level, its digest and what is kept
-	lineageKey  = []byte("!lineage")  // 1 if guaranteed, then the id and end of each epoch
-	placeKey    = []byte("!place")    // State.Place
-	membersKey  = []byte("!members")  // State.Members
-	pauseKey    = []byte("!pause")    // State.Pause
-	divergedKey = []byte("!diverged") // State.Diverged
+	formatKey    = []byte("!format")    // formatVersion
+	stateKey     = []byte("!state")     // the counters of State, then its level, its digest and what is kept
+	lineageKey   = []byte("!lineage")   // 1 if guaranteed, then the id and end of each epoch
+	placeKey     = []byte("!place")     // State.Place
+	membersKey   = []byte("!members")   // State.Members
+	pauseKey     = []byte("!pause")     // State.Pause
+	erasuresKey  = []byte("!erasures")  // State.Erasures
+	rewrittenKey = []byte("!rewritten") // see Store.SetRewritten
+	divergedKey  = []byte("!diverged")  // State.Diverged
 )
 
 const maxSeq = math.MaxUint64

@@ -58,7 +58,8 @@ func (b *messageBatch) Release(seq uint64) {
 	}
 }
 
-func (b *messageBatch) removeReleased() {
+// RemoveReleased does now what Release has left to the commit.
+func (b *messageBatch) RemoveReleased() {
 	for _, seq := range b.released {
 		m, stored := b.Stored(seq)
 		if stored && b.index.Trimmed(&m) && !b.needed(&m) {
@@ -68,10 +69,11 @@ func (b *messageBatch) removeReleased() {
 			b.delete(messageKey(seq))
 		}
 	}
+	b.released = b.released[:0]
 }
 
 func (b *messageBatch) needed(m *message.Message) bool {
-	return b.Holds != nil && b.Holds(m) || b.pins(m.Seq) > 0
+	return b.Holds != nil && !b.Condemns(m.Subject, m.Seq) && b.Holds(m) || b.pins(m.Seq) > 0
 }
 
 // keep reports whether a message that is being trimmed stays in the store, and counts it if so.

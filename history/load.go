@@ -33,6 +33,7 @@ func (s *Store) load() error {
 			return nil
 		}),
 		get(s.db, pauseKey, s.state.Pause.decode),
+		get(s.db, erasuresKey, s.state.Erasures.decode),
 		s.read(s.loadIndex),
 		s.read(s.loadMarks),
 		s.read(s.loadFloors),

@@ -20,6 +20,9 @@ type messageBatch struct {
 	// may copy it. If it reports false, the trim stops short of that message. It must leave the batch's iterator alone.
 	Rescue func(name subject.Subject, seq uint64, size int64) (done bool)
 
+	// Erasing is nil unless an erasure is under way. Nothing holds a message that it condemns, though a pin still does.
+	Erasing Condemned
+
 	// Removed is what has left history in this batch.
 	Removed []Posting
 

@@ -147,8 +147,8 @@ func (s *Store) start(created bool) error {
 // options are those of a store that is open to write.
 func (d *database) options() *pebble.Options {
 	failures := &failures{log: d.log}
-	options := pebbleOptions(trackedFS{FS: yieldingFS{waitingFS{d.dir.fs, failures}, &d.yield}, tracker: d.tracker, damaged: d.meet}, d.log)
-	options.Lock = d.lock
+	options := pebbleOptions(trackedFS{FS: yieldingFS{retiringFS{waitingFS{d.dir.fs, failures}, &d.retired}, &d.yield}, tracker: d.tracker, damaged: d.meet}, d.log)
+	options.Lock, options.MaxManifestFileSize = d.lock, manifestBytes
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: failures.pause,
 		WriteStallBegin: func(pebble.WriteStallBeginInfo) { d.yield.end() },

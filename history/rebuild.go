@@ -68,6 +68,11 @@ func (r *rebuild) add(key, value []byte) error {
 		if err := checkFormat(&stored); err != nil {
 			return err
 		}
+	case bytes.Equal(key, erasuresKey): // a round starts over, since the consumers' records are made anew
+		var erasures Erasures
+		err := erasures.decode(&stored)
+		erasures.Round = ErasureRound{}
+		return errors.Join(err, r.set(key, erasures.appendTo(nil)))
 	case bytes.Equal(key, stateKey): // it sorts before all tables
 		err := r.state.decode(&stored)
 		r.state.Bytes, r.state.Keys, r.state.keysFrom = 0, 0, 0

@@ -104,6 +104,7 @@ func (s *salvage) addBatch(batch []byte) {
 			return
 		case kind == pebble.InternalKeyKindLogData:
 			continue
+		case kind == pebble.InternalKeyKindRangeKeyDelete: // see [Store.dropTombstones]
 		case kind == pebble.InternalKeyKindRangeDelete:
 			s.deleted = append(s.deleted, deletion{bytes.Clone(key), bytes.Clone(value), number})
 		default:

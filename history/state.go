@@ -30,6 +30,7 @@ type State struct {
 	Digest   uint64       // of all that a cluster's journal has changed in this epoch, from the shared level on
 	Diverged string       // why this node's store is known to differ from its cluster's, if it is
 	Pause    Pause
+	Erasures Erasures
 
 	Pinned    uint64 // messages that have a pin
 	Kept      uint64 // messages that are trimmed, and still stored for consumers

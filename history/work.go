@@ -124,6 +124,11 @@ func (b *workBatch) Walk(from Address, visit func(Address, *record.Reader) bool)
 	b.iterate(from.key(), from.nextOwner().key(), func(it *pebble.Iterator) error { return walk(it, visit) })
 }
 
+// WalkKind is Walk for the records of all owners from that of the address on.
+func (b *workBatch) WalkKind(from Address, visit func(Address, *record.Reader) bool) {
+	b.iterate(from.key(), Address{Kind: from.Kind + 1}.key(), func(it *pebble.Iterator) error { return walk(it, visit) })
+}
+
 // Fail makes the batch's commit fail, since its records contradict each other.
 func (b *workBatch) Fail(err error) {
 	b.fail(err)

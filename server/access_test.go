@@ -41,6 +41,8 @@ var routeAccess = map[string]string{
 	"GET /v1/admin/nodes":                      "/v1/admin/nodes",
 	"DELETE /v1/admin/nodes/:node":             "/v1/admin/nodes/x:1",
 	"POST /v1/admin/retention/resume":          "/v1/admin/retention/resume",
+	"POST /v1/admin/erase":                     `/v1/admin/erase {"subjects":["/**"]}`,
+	"GET /v1/admin/erase/:id":                  "/v1/admin/erase/1-1",
 	"GET /v1/admin/backup":                     "/v1/admin/backup",
 	"GET /v1/admin/stats":                      "/v1/admin/stats",
 	"GET /v1/admin/callers":                    "/v1/admin/callers",

@@ -83,7 +83,7 @@ func (in *instance) run(ctx context.Context, finishRequests func(context.Context
 	}()
 
 	for !in.caughtUp.Load() && serving.Err() == nil {
-		if in.Gateway.Sync(serving) == nil {
+		if in.Gateway.Sync(serving) == nil && in.Gateway.Erasures.Finish(serving) == nil {
 			in.caughtUp.Store(true)
 			in.Log.Info("joined the cluster", "seq", in.Gateway.Seq())
 		}

@@ -362,6 +362,34 @@ paths:
             application/json:
               schema: {type: object, required: [resumed], properties: {resumed: {type: boolean}}}
         default: *error
+  /v1/admin/erase:
+    post:
+      operationId: erase
+      summary: Erase all that has been published to some subjects
+      description: It answers once no node serves any of it. The bytes then go from the files, and getErasure tells when they have.
+      security: *tokenOnly
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [subjects]
+              additionalProperties: false
+              properties:
+                subjects: {type: array, minItems: 1, maxItems: 1000, items: *patternName, example: ["/users/alice/**"]}
+      responses:
+        "200": {description: Nothing serves them any more, content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}}
+        default: *error
+  /v1/admin/erase/{id}:
+    get:
+      operationId: getErasure
+      summary: How far an erasure has come
+      security: *tokenOnly
+      parameters: [{name: id, in: path, required: true, schema: {type: string, minLength: 1}}]
+      responses:
+        "200": {description: Its progress, content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}}
+        default: *error
   /v1/admin/stats:
     get:
       operationId: getStats
@@ -878,6 +906,28 @@ components:
         token_id: &revoked {type: string, minLength: 1, maxLength: 4096, anyOf: [{type: string, maxLength: 1024}, *ascii]}
         user: *revoked
         expires_at: *deadline
+    Erasure:
+      type: object
+      required: [id, state, time, messages, snapshots]
+      properties:
+        id: {type: string}
+        state:
+          type: string
+          enum: [removing, rewriting, expiring, done]
+          description: While it is rewriting, some node has the bytes in its files. While it is expiring, only the cluster's stream has them
+        time: *time
+        messages: {type: integer, format: int64, description: How many it has taken out of history}
+        snapshots: {type: integer, format: int64, description: How many it has deleted}
+        nodes:
+          type: array
+          description: The members of the cluster, running or not. Absent on a single node
+          items:
+            type: object
+            required: [address, rewritten]
+            properties:
+              address: {type: string}
+              rewritten: {type: boolean, description: Its files no longer have the bytes}
+        in_stream: {type: boolean, description: The cluster's stream may still have the bytes. Absent on a single node}
     Revocation:
       type: object
       description: It has token_id or user

@@ -12,6 +12,7 @@ package snapshot
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
@@ -36,7 +37,14 @@ type Version struct {
 	recent   bool  // put and not yet settled
 	released bool
 	hides    bool
+	erased   bool
 }
+
+// Erase says that nobody may be sent v any more. Unless it is a deletion, it must have been replaced.
+func (v *Version) Erase() { v.erased = true }
+
+// Erased reports whether Erase has been called.
+func (v *Version) Erased() bool { return v.erased }
 
 // Released reports whether v has expired and no longer counts as a snapshot.
 func (v *Version) Released() bool { return v.released }
@@ -181,6 +189,11 @@ func (s *Store) dropOldestDeletion() {
 func (s *Store) isLatest(v *Version) bool {
 	latest, _ := s.latest.Get(v.Subject)
 	return latest == v
+}
+
+// Deletions yields the settled deletions that are kept.
+func (s *Store) Deletions() iter.Seq[*Version] {
+	return slices.Values(s.deletions)
 }
 
 // ForgotDeletionAfter reports whether [Store.Walk] may leave out a deletion that came after a position.

@@ -124,6 +124,7 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 		warnings.update(m.log, state, e.self.Policy)
 		if first {
 			_ = os.WriteFile(file, []byte(node.Node), 0o600) // or else an admin removes the old address
+			j.serving.Store(true)
 			close(j.enrolled)
 			first = false
 		}

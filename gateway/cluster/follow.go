@@ -130,6 +130,7 @@ func (j *streamJournal) applyMessage(data []byte, apply journal.Apply) error {
 	if e.sender != j.sender {
 		e.entries = append(e.entries, entry.FromPeer{})
 	}
+	j.reached.Store(j.position.seq)
 	outcomes, err := apply(e.entries)
 	if err != nil {
 		return err

@@ -28,6 +28,9 @@ func (m *Member) Join(ctx context.Context) (*history.Store, journal.Journal, err
 		return nil, nil, err
 	}
 
+	if m.journal.Load() == nil {
+		m.removeLeftovers()
+	}
 	var logged string
 	var loggedAt time.Time
 	for {

@@ -42,6 +42,8 @@ type streamJournal struct {
 	enrolled chan struct{} // closed once the node has caught up and is a member
 	known    atomic.Uint64 // a seq that the stream is known to have reached
 	claim    atomic.Pointer[claim]
+	reached  atomic.Uint64 // the seq of the message that is being applied, or was last
+	serving  atomic.Bool   // from before it is enrolled until it ends; whoever serves has synced since
 
 	// Follower only.
 	store    *history.Store
@@ -73,6 +75,7 @@ func (m *Member) newJournal(s stream, store *history.Store, at streamPosition) *
 		enrolled: make(chan struct{}),
 	}
 	j.known.Store(s.State.LastSeq)
+	j.reached.Store(at.seq)
 	j.claim.Store(new(claim))
 	return j
 }
@@ -103,6 +106,7 @@ func (j *streamJournal) commit(ctx context.Context, e entry.Entry) error {
 func (j *streamJournal) Run(ctx context.Context, apply journal.Apply) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	defer j.serving.Store(false)
 	parts, running := errgroup.WithContext(running)
 	parts.Go(func() error { return j.send(running) })
 	parts.Go(func() error { return j.follow(running, apply) })

@@ -66,7 +66,8 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donor.answer)
 	_, clockErr := m.conn.Subscribe(m.subject("clock"), tellTime)
 	_, workersErr := m.conn.Subscribe(m.subject("workers", self.Describe().Node), m.tellWorkers)
-	if err := errors.Join(donorErr, clockErr, workersErr); err != nil {
+	_, erasureErr := m.conn.Subscribe(m.subject("erasure", self.Describe().Node), m.tellErasure)
+	if err := errors.Join(donorErr, clockErr, workersErr, erasureErr); err != nil {
 		m.conn.Close()
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (u *update) shed() {
 		} else if e, ok := unread.Next(); ok {
 			m = u.read(&e)
 		}
-		if m != nil && (dead || !u.table.marks.Cancelled(m.Subject, m.Seq) || !u.giveUp(m)) {
+		if m != nil && (dead || !u.erased(m) && !u.table.marks.Cancelled(m.Subject, m.Seq) || !u.giveUp(m)) {
 			u.drop(m, u.now)
 		}
 	}

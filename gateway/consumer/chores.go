@@ -90,7 +90,7 @@ func (u *update) takeInSome() {
 	in := &u.chores.intake
 	var found []message.Message
 	in.after = u.batch.ReadPage(history.Range{Patterns: u.settings.Patterns(), After: in.after, Through: in.through}, func(m *message.Message) bool {
-		if in.due.WasDue(m) && !queue.IsScheduled(u.batch, m) {
+		if in.due.WasDue(m) && !queue.IsScheduled(u.batch, m) && !u.batch.Condemns(m.Subject, m.Seq) {
 			found = append(found, *m) // only the length of its data is used
 		}
 		return u.budget.Spend(1)

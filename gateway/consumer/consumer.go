@@ -86,6 +86,7 @@ type Message struct {
 	Receipt  uint64 // the number of its last delivery
 	Until    int64  // the end of its timeout or its backoff; zero if it has neither
 
+	erased   bool   // it stands for an entry whose message has gone, and is never stored
 	reported bool   // it has a row in its delivery report
 	suspect  bool   // it was in hand when a worker failed, so it goes out alone
 	excuses  uint64 // the attempts that do not count, since they failed through no fault of the message
@@ -101,7 +102,7 @@ func (m *Message) excuse(n uint64) {
 }
 
 func messageOf(e *queue.Entry) *Message {
-	return &Message{Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank}
+	return &Message{Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank, erased: e.Erased}
 }
 
 // A Letter is a dead letter.

@@ -10,6 +10,9 @@ import (
 
 // report writes the consumer's row in the delivery report of a message.
 func (u *update) report(m *Message, outcome consume.Outcome, at int64, reply []byte) {
+	if u.erased(m) {
+		return
+	}
 	attempts := max(m.Attempts+m.excuses, min(m.Receipt, 1)) // even after a redrive, it must show that a worker has had it
 	row := report.Row{Consumer: u.settings.Name, Outcome: outcome, Attempts: attempts, Time: at, Reply: reply}
 	if outcome == consume.Pending || outcome == consume.Dead {

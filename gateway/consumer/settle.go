@@ -82,7 +82,7 @@ func (u *update) forgot(r consume.Receipt) bool {
 		return false
 	}
 	m, stored := u.batch.Stored(r.Seq)
-	return stored && (m.DeliverAt != 0 && r.Number > u.deliveries || u.backlog.Awaits(u.batch, &m))
+	return stored && !u.batch.Condemns(m.Subject, m.Seq) && (m.DeliverAt != 0 && r.Number > u.deliveries || u.backlog.Awaits(u.batch, &m))
 }
 
 func (u *update) restart(f *flight) {

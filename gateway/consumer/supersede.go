@@ -9,9 +9,9 @@ import (
 // A message that has been superseded ends when its consumer next comes to it: see [update.giveUp].
 // These are the cases in which that is too late.
 
-// unsifted reports whether the consumer may count messages as pending that are superseded, or too large for it.
+// unsifted reports whether the consumer may count messages as pending that are superseded, erased, or too large for it.
 func (c *consumer) unsifted() bool {
-	return c.sifting != 0 || c.backlog.MisfitAfter(c.sifted) ||
+	return c.sifting != 0 || c.backlog.MisfitAfter(c.sifted) || c.backlog.HasErased() ||
 		c.opened.all.count+c.backlog.Unread().Count > 0 && c.table.marks.AnyAfter(c.settings.Patterns(), c.sifted)
 }
 
@@ -24,7 +24,7 @@ func (u *update) sift() {
 		u.sifting = u.batch.State().Head
 	}
 	taken, done := u.backlog.Sift(u.batch, &u.budget, func(e *queue.Entry) bool {
-		return u.table.marks.Cancelled(e.Subject, e.Seq) || limitsOf(u.settings).Misfit(e.Size)
+		return e.Erased || u.table.marks.Cancelled(e.Subject, e.Seq) || limitsOf(u.settings).Misfit(e.Size)
 	})
 	for _, e := range taken {
 		if !u.has(&e) {

@@ -69,12 +69,19 @@ func (u *update) outcome(m *Message) (consume.Outcome, int64) {
 
 // hopeless reports whether a message may not go out again.
 func (u *update) hopeless(m *Message) bool {
+	if u.erased(m) {
+		return true
+	}
 	outcome, _ := u.outcome(m)
 	return outcome != consume.Pending || m.Attempts >= u.settings.MaxAttempts
 }
 
 // giveUp ends a message that is hopeless, and reports whether it did.
 func (u *update) giveUp(m *Message) bool {
+	if u.erased(m) {
+		u.cancelErased(m)
+		return true
+	}
 	switch outcome, at := u.outcome(m); {
 	case outcome == consume.Cancelled:
 		u.cancelled++
@@ -95,6 +102,10 @@ func (u *update) giveUp(m *Message) bool {
 // bury makes a dead letter. Its number tells it from those of an earlier mark, which neither
 // its seq nor its time can: messages die in any order, more than once, and by several clocks.
 func (u *update) bury(m *Message, reason consume.Reason, died int64) {
+	if u.erased(m) {
+		u.cancelErased(m)
+		return
+	}
 	u.budget.Spend(recordWork)
 	u.order.unlink(m)
 	u.deaths++

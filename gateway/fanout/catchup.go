@@ -94,6 +94,7 @@ func (c *catchUp) fetch(out *push.Buffer) error {
 // drainSnapshots sends the next page of snapshots, and ends the catch-up after the last.
 func (c *catchUp) drainSnapshots(out *push.Buffer, effort int) {
 	s, snapshots := c.sub, &c.sub.hub.snapshots
+	c.coverErased(out)
 	limit := c.aheadLimit()
 	var sentAhead, done bool
 	c.visited, done = snapshots.Walk(s.Patterns(), c.visited, c.position, effort, func(v *snapshot.Version) bool {
@@ -131,7 +132,7 @@ func (c *catchUp) owes(v *snapshot.Version) bool {
 	switch {
 	case !c.full && (v.Position <= c.since || c.except.has(v)):
 		return false
-	case v.Expired() || v.Deleted && v.Seq == 0: // no replay tells of these
+	case v.Expired() || v.Erased() || v.Deleted && v.Seq == 0: // no replay tells of these
 		return !c.full || c.replay.sent.has(v.Subject)
 	case v.Deleted && c.full:
 		return false
@@ -141,12 +142,15 @@ func (c *catchUp) owes(v *snapshot.Version) bool {
 }
 
 func (c *catchUp) sendSnapshot(v *snapshot.Version, out *push.Buffer) {
-	if v.Expired() {
-		c.sub.frames.retract(&v.Encoded, out)
-		return
+	switch {
+	case v.Erased():
+		c.sub.frames.retract(v.Subject, v.Time, out)
+	case v.Expired():
+		c.sub.frames.retract(v.Subject, v.ExpiresAt, out)
+	default:
+		c.sub.frames.emit(out, push.Snapshot, &v.Encoded)
+		c.sub.conflation.noteSent()
 	}
-	c.sub.frames.emit(out, push.Snapshot, &v.Encoded)
-	c.sub.conflation.noteSent()
 }
 
 // end says synced if the reader is current, and otherwise goes on to a later head.

@@ -17,6 +17,7 @@ type feed struct {
 	users    int
 	last     *link
 	cut      uint64 // the position of its newest link that has been cut
+	erased   uint64 // the position by which an erasure last took something that it selects
 
 	// Subscriptions join waiting under the hub's read lock, so they need one more.
 	mu      sync.Mutex

@@ -48,7 +48,7 @@ func (f *Follower) Changes(changes []*push.Encoded) ([]*push.Encoded, Progress) 
 		case l.item == nil:
 			f.place.standAtHead()
 			return changes, Missed
-		case l.item.retained:
+		case l.item.retained && (l.item.Deleted || !l.item.Erased()):
 			changes = append(changes, &l.item.Encoded)
 		}
 		f.place.pass(l)

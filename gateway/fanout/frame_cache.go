@@ -44,6 +44,7 @@ type frameCache struct {
 	frameSpan
 	id          int64
 	encoder     push.Encoder
+	erasures    uint64 // the hub's
 	first, last *link
 	seq         uint64 // the highest among them
 }
@@ -52,15 +53,15 @@ type frameCache struct {
 var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
 // sendShared sends what p is owed, up to a piece of text or a message that may expire, if others are likely to be owed it too.
-func sendShared(p *place, f *framer, out *push.Buffer) {
+func sendShared(p *place, f *framer, erasures uint64, out *push.Buffer) {
 	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 || f.patched {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)
 	defer frameCaches.Put(r)
-	same := r.first == p.next && r.id == f.id && r.encoder == out.Encoder
+	same := r.first == p.next && r.id == f.id && r.encoder == out.Encoder && r.erasures == erasures
 	if same && r.addTo(out) || r.frame(p.next, f, out) {
-		f.told = max(f.told, r.seq)
+		r.erasures, f.told = erasures, max(f.told, r.seq)
 		p.pass(r.last)
 	}
 }
@@ -69,7 +70,7 @@ func sendShared(p *place, f *framer, out *push.Buffer) {
 func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
 	from, memory := endOf(out), r.frames[:0]
 	*r = frameCache{id: f.id, encoder: out.Encoder}
-	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && l.item.piece == nil && out.Room() > 0; l = l.next {
+	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && l.item.piece == nil && !l.item.Erased() && out.Room() > 0; l = l.next {
 		f.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)
 	}

@@ -3,6 +3,7 @@ package fanout
 import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A framer adds the frames of one subscription to a buffer. Only the drainer uses it.
@@ -29,11 +30,14 @@ func (f *framer) notify(out *push.Buffer, n push.Notice) {
 	out.Notice(n)
 }
 
-// retract stands in for a snapshot that expired before it could be sent, so that the
+// retract stands in for a snapshot that expired or was erased before it could be sent, so that the
 // reader does not keep the value before it.
-func (f *framer) retract(expired *push.Encoded, out *push.Buffer) {
+func (f *framer) retract(name subject.Subject, time int64, out *push.Buffer) {
 	if !f.noSnapshots {
-		gone := push.Encode(&message.Message{Subject: expired.Subject, Time: expired.ExpiresAt, Retained: true, Deleted: true}, message.Cursor{})
-		f.emit(out, push.Snapshot, &gone)
+		f.emit(out, push.Snapshot, new(deletionOf(name, time)))
 	}
+}
+
+func deletionOf(name subject.Subject, time int64) push.Encoded {
+	return push.Encode(&message.Message{Subject: name, Time: time, Retained: true, Deleted: true}, message.Cursor{})
 }

@@ -31,7 +31,7 @@ func newComparison(have push.Have) *comparison {
 // add counts v, and reports whether the reader should be sent it.
 func (c *comparison) add(v *snapshot.Version) (lacking bool) {
 	lacking = v.Time > c.have.Since
-	if v.Deleted || v.Released() || message.Expired(v.ExpiresAt, c.summary.Time) {
+	if v.Deleted || v.Erased() || v.Released() || message.Expired(v.ExpiresAt, c.summary.Time) {
 		return lacking
 	}
 	if v.Seq == 0 {

@@ -42,6 +42,9 @@ type Hub struct {
 	items []*item      // scratch space of the deliverer
 	woken []push.Waker // likewise
 
+	condemned map[uint64]uint64 // the position at each erasure that is under way, by its number; deliverer only
+	erasures  atomic.Uint64     // changes when cached frames may hold what has been erased
+
 	// mu guards what readers see, all of which is durable if it needs to be.
 	// It is never held across I/O.
 	mu        sync.RWMutex
@@ -79,7 +82,9 @@ func (h *Hub) Deliver(commit *state.Commit) {
 	for i := range commit.Messages {
 		h.items = append(h.items, newItem(&commit.Messages[i], epoch))
 	}
+	h.noteErasures(commit)
 	h.show(commit.State)
+	h.erase(&commit.Erasures)
 	for _, w := range h.woken {
 		w.Wake()
 	}

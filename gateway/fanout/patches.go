@@ -10,7 +10,7 @@ import (
 // baseOf returns the value that v changes for a reader who has had all through a position,
 // or nil if that is not certain. The reader drops a value when it expires, by a clock of its own.
 func baseOf(v *snapshot.Version, position uint64) *snapshot.Version {
-	for v = v.Replaced(); v != nil && v.ExpiresAt == 0; v = v.Replaced() {
+	for v = v.Replaced(); v != nil && v.ExpiresAt == 0 && !v.Erased(); v = v.Replaced() {
 		if v.Position <= position {
 			return v
 		}

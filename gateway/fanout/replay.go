@@ -101,7 +101,7 @@ func (r *replay) fromTail(out *push.Buffer, effort int) (_ push.Status, trimmed 
 			break
 		}
 		r.at.Seq = it.Seq
-		if r.feed.patterns.Match(it.Subject) {
+		if !it.Erased() && r.feed.patterns.Match(it.Subject) {
 			r.send(it.published(), out)
 		}
 	}
@@ -127,7 +127,7 @@ func (r *replay) missedVersions(missed []*snapshot.Version, effort int) (_ []*sn
 			if effort < 0 || v.Grown() {
 				return nil, false
 			}
-			if v.Seq != 0 && v.Seq <= r.head.Seq {
+			if v.Seq != 0 && v.Seq <= r.head.Seq && !v.Erased() {
 				missed = append(missed, v)
 			}
 		}

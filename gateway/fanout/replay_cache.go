@@ -26,10 +26,11 @@ type page struct {
 }
 
 type pageKey struct {
-	feed    *feed
-	after   message.Cursor
-	id      int64
-	encoder push.Encoder
+	feed     *feed
+	after    message.Cursor
+	id       int64
+	encoder  push.Encoder
+	erasures uint64 // the hub's
 }
 
 type replayCache struct {
@@ -66,7 +67,7 @@ func (rc *replayCache) forget(context.Context, int64) (more bool, _ error) {
 }
 
 func (r *replay) nextPage(out *push.Buffer) pageKey {
-	return pageKey{feed: r.feed, after: r.at, id: r.frames.id, encoder: out.Encoder}
+	return pageKey{feed: r.feed, after: r.at, id: r.frames.id, encoder: out.Encoder, erasures: r.hub.erasures.Load()}
 }
 
 // fromCache sends the next page, and reports true, if another subscription has left it.

@@ -37,6 +37,16 @@ func (h *Hub) Text(name subject.Subject) (_ *message.Text, known bool) {
 	return e.Text(), true
 }
 
+// Document implements [state.Latest].
+func (h *Hub) Document(name subject.Subject) []byte {
+	return h.Snapshot(name).Document()
+}
+
+// EachAfter implements [state.Latest].
+func (h *Hub) EachAfter(p subject.Pattern, after subject.Subject, visit func(subject.Subject) bool) {
+	h.WalkSnapshots(subject.Set{p}, after, func(v *snapshot.Version) bool { return visit(v.Subject) })
+}
+
 // Snapshot returns that of a subject, or nil. It may have expired.
 func (h *Hub) Snapshot(name subject.Subject) *push.Encoded {
 	h.mu.RLock()

@@ -97,7 +97,7 @@ func (s *Subscription) Drain(out *push.Buffer) push.Status {
 		s.heartbeat.Store(false)
 		s.reportProgress(out)
 	}
-	sendShared(&s.place, &s.frames, out)
+	sendShared(&s.place, &s.frames, s.hub.erasures.Load(), out)
 	return s.follow(out, math.MaxUint64)
 }
 
@@ -120,9 +120,11 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 			return push.Idle
 		case out.Room() <= 0 || steps >= effort:
 			return push.Ready
+		case l.item.Erased():
+			s.passErased(l.item, out)
 		case l.item.Expired():
 			if l.item.retained {
-				s.frames.retract(&l.item.Encoded, out)
+				s.frames.retract(l.item.Subject, l.item.ExpiresAt, out)
 				s.conflation.noteSent()
 			}
 		case s.conflation == nil:

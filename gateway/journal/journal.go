@@ -87,3 +87,21 @@ func CommitAll[E entry.Entry](ctx context.Context, j Journal, entries []E) (err 
 
 // ErrStopped is the outcome of an entry that the journal has given up on.
 var ErrStopped = fault.Errorf(fault.Unavailable, "the server is stopping or has lost its cluster, so the outcome is unknown; retry shortly, with the same idempotency key if there was one")
+
+// Replicated is what a cluster's journal can do for erasures.
+type Replicated interface {
+	// Node returns this node's name among the members.
+	Node() string
+
+	// Position returns a place in the stream that no entry which this node has applied is past.
+	Position() uint64
+
+	// Forgotten returns the position through which the stream holds nothing any more.
+	Forgotten(ctx context.Context) (through uint64, err error)
+
+	// Checkpoints returns the directories of the copies of the store that peers are taking.
+	Checkpoints() []string
+
+	// AwaitErasure returns once no other node can serve what an erasure has removed from this one.
+	AwaitErasure(ctx context.Context, number uint64) error
+}

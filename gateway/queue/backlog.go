@@ -31,6 +31,7 @@ type reader struct {
 	taken  Load      // entries past at that were taken out of turn, because they had expired or were cancelled
 	swept  moment    // how far it has looked for the expired
 	sifted uint64    // and the turn through which [Backlog.Sift] has looked
+	erased uint64    // the queue's count of erased entries when that last began
 
 	// These are not stored.
 	guard

@@ -67,7 +67,7 @@ func (s *Set) newQueue(like queue, start position) *queue {
 }
 
 func (s *Set) addReader(b *Backlog, q *queue, limits Limits) *reader {
-	r := s.readers.get(reader{backlog: b, queue: q, since: s.turn(), at: q.tail})
+	r := s.readers.get(reader{backlog: b, queue: q, since: s.turn(), at: q.tail, erased: q.erased})
 	r.enrol(limits)
 	b.readers = append(b.readers, r)
 	s.touch(q)

@@ -84,6 +84,7 @@ type Entry struct {
 	ExpiresAt int64
 	Rank      message.Rank
 	Delayed   bool // it has come through the schedule, and has a pin
+	Erased    bool // its message has gone, and with that its subject and its pin
 
 	end position
 }
@@ -98,6 +99,17 @@ func (e *Entry) Turn() uint64 {
 	return e.end.turn
 }
 
+// letGo ends the entry's hold on its message.
+func (e *Entry) letGo(b *history.Batch) {
+	switch {
+	case e.Erased:
+	case e.Delayed:
+		b.Unpin(e.Seq)
+	default:
+		b.Release(e.Seq)
+	}
+}
+
 // A queue is the entries between its head and its tail. It lasts until its last reader has left and it is empty.
 type queue struct {
 	id       uint64
@@ -109,6 +121,7 @@ type queue struct {
 	head, tail position
 	delayed    Load   // scheduled for it
 	expiring   uint64 // entries that have an expiry
+	erased     uint64 // entries that have ever been erased
 	cohorts    []*cohort
 
 	// These are not stored.
@@ -185,11 +198,7 @@ func (q *queue) release(b *history.Batch, known []Entry, budget *Budget) (found 
 			q.expiring--
 			b.Remove(q.expiryAddress(e.ExpiresAt, e.end.turn))
 		}
-		if e.Delayed {
-			b.Unpin(e.Seq)
-		} else {
-			b.Release(e.Seq)
-		}
+		e.letGo(b)
 		return budget.Spend(1) && q.head.Count < needed.Count
 	}
 	more := true

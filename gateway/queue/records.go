@@ -49,14 +49,17 @@ func ReadMark(r *record.Reader) Mark {
 
 // AppendTo appends the stored form, which leaves out the turn.
 func (e *Entry) AppendTo(dst []byte) []byte {
-	dst = record.AppendUints(dst, e.Seq, uint64(e.Size), uint64(e.Time), uint64(e.ExpiresAt), record.RankCode(e.Rank), record.Flags(e.Delayed))
+	dst = record.AppendUints(dst, e.Seq, uint64(e.Size), uint64(e.Time), uint64(e.ExpiresAt), record.RankCode(e.Rank), record.Flags(e.Delayed, e.Erased))
 	return record.AppendField(record.AppendUints(e.end.Load.appendTo(dst), e.end.through), e.Subject)
 }
 
 func readEntry(r *record.Reader, turn uint64) Entry {
 	e := Entry{Seq: r.Uint(), Size: r.Int(), Time: r.Int(), ExpiresAt: r.Int(), Rank: r.Rank()}
-	r.Flags(&e.Delayed)
-	e.end, e.Subject = position{readLoad(r), turn, r.Uint()}, r.Subject()
+	r.Flags(&e.Delayed, &e.Erased)
+	e.end = position{readLoad(r), turn, r.Uint()}
+	if !e.Erased {
+		e.Subject = r.Subject()
+	}
 	return e
 }
 
@@ -79,6 +82,9 @@ func (q *queue) AppendTo(dst []byte) []byte {
 		v := &c.voids
 		dst = record.AppendUints(dst, uint64(v.bytes), uint64(v.counted), uint64(v.again), v.counting, v.misfit)
 	}
+	if q.erased != 0 {
+		dst = record.AppendUints(dst, q.erased)
+	}
 	return dst
 }
 
@@ -94,28 +100,37 @@ func (q *queue) read(r *record.Reader) {
 			voids: voids{bytes: r.Int(), counted: r.Int(), again: r.Int(), counting: r.Uint(), misfit: r.Uint()},
 		})
 	}
+	if r.More() {
+		q.erased = r.Uint()
+	}
 }
 
 // AppendTo appends the stored form.
 func (b *Backlog) AppendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, uint64(len(b.readers)))
 	for _, r := range b.readers {
-		dst = record.AppendUints(dst, r.queue.id, record.Flags(r.end != nil), r.since, r.sifted)
+		dst = record.AppendUints(dst, r.queue.id, record.Flags(r.end != nil, r.erased != 0), r.since, r.sifted)
 		dst = r.swept.appendTo(r.taken.appendTo(r.at.appendTo(dst)))
 		if r.end != nil {
 			dst = r.end.appendTo(dst)
+		}
+		if r.erased != 0 {
+			dst = record.AppendUints(dst, r.erased)
 		}
 	}
 	return dst
 }
 
 func readReader(stored *record.Reader) (r reader, queueID uint64) {
-	var closing bool
+	var closing, erased bool
 	queueID = stored.Uint()
-	stored.Flags(&closing)
+	stored.Flags(&closing, &erased)
 	r = reader{since: stored.Uint(), sifted: stored.Uint(), at: readPosition(stored), taken: readLoad(stored), swept: readMoment(stored)}
 	if closing {
 		r.end = new(readPosition(stored))
+	}
+	if erased {
+		r.erased = stored.Uint()
 	}
 	return r, queueID
 }

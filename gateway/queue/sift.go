@@ -8,6 +8,9 @@ func (b *Backlog) Sift(batch *history.Batch, budget *Budget, unwanted func(*Entr
 	const work = 4
 	for _, r := range b.readers {
 		last := r.last().turn
+		if r.sifted == 0 {
+			r.erased = r.queue.erased
+		}
 		if r.unread().Count > 0 && *budget > 0 {
 			r.queue.walk(batch, max(r.sifted, r.at.turn), func(e *Entry) bool {
 				if e.Turn() > last {

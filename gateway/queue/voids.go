@@ -5,7 +5,7 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// An entry is void if its reader will never deliver it: it is cancelled, or larger than all of the reader's room.
+// An entry is void if its reader will never deliver it: it is cancelled, erased, or larger than all of the reader's room.
 // Void entries must not push others out. Running totals cannot leave them out, so a cohort that looks
 // full counts them before it drops.
 
@@ -36,7 +36,7 @@ func (l Limits) Misfit(size int64) bool {
 }
 
 func (c *cohort) void(e *Entry, marks Marks) bool {
-	return c.Misfit(e.Size) || marks.Cancelled(e.Subject, e.Seq)
+	return e.Erased || c.Misfit(e.Size) || marks.Cancelled(e.Subject, e.Seq)
 }
 
 // room returns what the entries may take, with the void ones. Those still take the disk, so they have a limit too.
@@ -60,7 +60,7 @@ func (c *cohort) count(records history.Records, q *queue, marks Marks, budget *B
 	v, from := &c.voids, c.needed(q)
 	if v.counting == 0 {
 		v.bytes, v.counted = 0, q.tail.Bytes
-		if v.misfit <= from.through && !marks.AnyAfter(subject.Set{q.selector.pattern}, 0) {
+		if v.misfit <= from.through && q.erased == 0 && !marks.AnyAfter(subject.Set{q.selector.pattern}, 0) {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidegate/tidegate/gateway/erasure"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -70,6 +71,12 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		for _, r := range e.Requests {
 			g.batch.ForgetRequest(r)
 		}
+	case entry.Erase:
+		outcome = g.erase(e)
+	case entry.EraseStep:
+		g.eraseStep(e)
+	case entry.Rewritten:
+		erasure.NoteRewritten(g.batch, e)
 	case entry.ResumeRetention:
 		g.batch.SetPause(history.Pause{})
 	case entry.Enrol:

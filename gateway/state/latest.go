@@ -12,6 +12,12 @@ type Latest interface {
 
 	// Text returns a subject's snapshot, or nil if that is no string. It is not known once the node's clock has passed its expiry.
 	Text(name subject.Subject) (_ *message.Text, known bool)
+
+	// Document returns the data of a subject's snapshot, which is JSON and does not expire.
+	Document(name subject.Subject) []byte
+
+	// EachAfter visits, in order, the selected subjects past the given one that have a snapshot, until visit returns false.
+	EachAfter(p subject.Pattern, after subject.Subject, visit func(subject.Subject) bool)
 }
 
 // A Stamp is the seq and the times of a snapshot.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/erasure"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -20,6 +21,7 @@ type Machine struct {
 
 	store     *history.Store
 	consumers consumer.Engine
+	erasures  *erasure.Table
 	sources   map[string]*entry.SourceState // by bridge
 	present   presenceTable
 }
@@ -46,6 +48,7 @@ type Commit struct {
 
 	Ingested       []Ingested
 	Rechecks       []entry.Recheck
+	Erasures       Erasures
 	MembersChanged bool
 	FromPeer       bool // another node proposed the entries
 }
@@ -53,8 +56,9 @@ type Commit struct {
 // A Message is one that a commit has published.
 type Message struct {
 	message.Message
-	Quiet bool          // it deletes an expired snapshot, which is no news to any reader
-	Text  *message.Text // the whole, if the message is a piece of it
+	Quiet  bool          // it deletes an expired snapshot, which is no news to any reader
+	Erases bool          // it takes the place of a snapshot that is erased
+	Text   *message.Text // the whole, if the message is a piece of it
 }
 
 // Load returns a machine that continues from what a store holds.
@@ -62,6 +66,9 @@ func Load(store *history.Store, node Node) (m *Machine, err error) {
 	m = &Machine{Node: node, store: store}
 	if m.consumers, err = loadConsumers(store); err != nil {
 		return nil, fmt.Errorf("load consumers: %w", err)
+	}
+	if m.erasures, err = erasure.Load(store); err != nil {
+		return nil, fmt.Errorf("load erasures: %w", err)
 	}
 	if m.sources, err = store.SourceStates(); err != nil {
 		return nil, fmt.Errorf("load bridges: %w", err)
@@ -81,6 +88,7 @@ func (m *Machine) Consumers() consumer.Engine {
 func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 	g := &group{Machine: m, batch: m.store.Begin()}
 	m.consumers.Begin(g.batch)
+	m.erasures.Begin(g.batch)
 	g.commit.Outcomes = make([]entry.Outcome, len(entries))
 	for i, e := range entries {
 		if g.commit.Outcomes[i], err = g.apply(e); err != nil {

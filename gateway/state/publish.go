@@ -24,8 +24,11 @@ func (g *group) publish(e entry.Publish) entry.Outcome {
 	return entry.Outcome{Results: g.publishJudged(e, keys)}
 }
 
-// judgePublish returns the use of each key in e, or the reason why e must fail. It changes nothing.
+// judgePublish returns the use of each key in e, or the reason why e must fail. It changes nothing that an erasure would not.
 func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) {
+	for i := range e.Items {
+		g.clearCondemned(e.Items[i].Message.Subject)
+	}
 	keys, err := g.lookUpKeys(e)
 	if err != nil {
 		return nil, err
@@ -70,6 +73,7 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 
 // add publishes one item and returns its seq.
 func (g *group) add(it *entry.Item, now int64) uint64 {
+	g.clearCondemned(it.Message.Subject)
 	m := it.Message
 	m.Time = now
 	m.Lapsed = m.Lapsed || it.IfSnapshotBefore != 0 && g.batch.State().Level >= member.Shared

@@ -98,6 +98,23 @@ func (ms *Marks) Forget(b *history.Batch, p subject.Pattern, seq uint64) {
 	}
 }
 
+// Erase goes on from an address to remove the marks that cancel only what the batch condemns.
+func (ms *Marks) Erase(b *history.Batch, at *history.Address, budget *queue.Budget) (done bool) {
+	done = true
+	b.Walk(*at, func(found history.Address, r *record.Reader) bool {
+		if *budget <= 0 {
+			*at, done = found, false
+			return false
+		}
+		budget.Spend(2)
+		if m := readMark(r, found.Name); b.Erasing.CondemnsAll(m.pattern, m.seq) {
+			ms.Forget(b, m.pattern, m.seq)
+		}
+		return true
+	})
+	return done
+}
+
 // Len returns how many patterns have a mark.
 func (ms *Marks) Len() int {
 	return len(ms.byPattern)

@@ -17,12 +17,13 @@ type Viewer struct {
 	waker    push.Waker
 	counters *fanout.Counters
 	audience *audience
-	number   uint64 // among those who have joined that
 
 	// Guarded by the audience.
+	number uint64  // among those who have joined that
 	window *window // nil once it has ended
 	err    error   // why, until the subscriber has been told
 	target *result // the window's latest or, for a newcomer, a later one; nil until there is one that is recent enough
+	direct bool    // its next step must lead straight to the target
 	begun  bool    // it has sent a result
 	has    *outline
 	step   *step // under way
@@ -106,12 +107,12 @@ func (v *Viewer) Fetch(*push.Buffer) error {
 	if !v.owed() {
 		return nil
 	}
-	has, target := v.has, v.target
+	has, target, number := v.has, v.target, v.number
 	mu.Unlock()
 	s := stepBetween(has, target)
 	mu.Lock()
-	if v.window != nil {
-		v.step = s
+	if v.window != nil && v.number == number {
+		v.step, v.direct = s, false
 	}
 	return nil
 }

@@ -107,7 +107,7 @@ func (w *window) stepFor(v *Viewer) *step {
 		return stepBetween(nil, v.target)
 	}
 	for _, s := range w.steps {
-		if s.from == v.has {
+		if s.from == v.has && !v.direct {
 			return s
 		}
 	}

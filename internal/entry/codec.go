@@ -45,6 +45,9 @@ const (
 	kindFoldMarks
 	kindSharedPresence
 	kindRecheck
+	kindErase
+	kindEraseStep
+	kindRewritten
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -120,6 +123,12 @@ func Append(dst []byte, e Entry) []byte {
 		return Append(dst, e.asIngest())
 	case Raise:
 		return e.Table.AppendTo(record.AppendUints(dst, kindRaise, uint64(e.Level)))
+	case Erase:
+		return record.AppendPatterns(record.AppendUints(dst, kindErase, uint64(e.Time)), e.Patterns)
+	case EraseStep:
+		return record.AppendUints(dst, kindEraseStep, uint64(e.Time), uint64(e.Effort), e.Through, e.Position, e.RequestSteps)
+	case Rewritten:
+		return record.AppendField(record.AppendUints(dst, kindRewritten, e.Through), e.Node)
 	case ResumeRetention:
 		return record.AppendUints(dst, kindResumeRetention)
 	case ForgetRequests:
@@ -259,6 +268,12 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = readSharedPresence(r)
 	case kindRaise:
 		e = Raise{Level: member.Level(r.Uint()), Table: member.ReadTable(r)}
+	case kindErase:
+		e = Erase{Time: r.Int(), Patterns: r.Patterns()}
+	case kindEraseStep:
+		e = EraseStep{Time: r.Int(), Effort: int(r.Int()), Through: r.Uint(), Position: r.Uint(), RequestSteps: r.Uint()}
+	case kindRewritten:
+		e = Rewritten{Through: r.Uint(), Node: string(r.Field())}
 	case kindResumeRetention:
 		e = ResumeRetention{}
 	case kindForgetRequests:

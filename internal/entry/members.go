@@ -31,7 +31,7 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 func LevelOf(e Entry) member.Level {
 	shared := false
 	switch e := e.(type) {
-	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks:
+	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks, Erase, EraseStep, Rewritten:
 		shared = true
 	case Recheck:
 		shared = true

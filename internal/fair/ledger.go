@@ -58,6 +58,19 @@ func (l *Ledger[T]) All() iter.Seq2[Payer, int64] {
 	}
 }
 
+// Owners yields those of the holdings that are not pinned, in no order.
+func (l *Ledger[T]) Owners() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, a := range l.byAmount {
+			for h := a.oldest; h != nil; h = h.newer {
+				if !yield(h.Owner) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Add puts h into the ledger with a positive amount. If h is there already, it keeps its payer and its age.
 func (l *Ledger[T]) Add(h *Holding[T], payer Payer, amount int64) {
 	if h.account == nil {

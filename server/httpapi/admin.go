@@ -23,6 +23,8 @@ func (a *api) routeAdmin(e *echo.Echo) {
 	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))
 	e.POST("/v1/admin/revocations", a.forAdmins(revoke))
 	e.POST("/v1/admin/recheck", a.forAdmins(recheck))
+	e.POST("/v1/admin/erase", a.forAdmins(erase))
+	e.GET("/v1/admin/erase/:id", a.forAdmins(getErasure))
 	e.GET("/v1/admin/backup", a.identified(backup))
 	e.GET("/v1/admin/pprof/:profile", a.identified(profile))
 }
