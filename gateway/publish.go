@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,12 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/record"
-	"github.com/tidegate/tidegate/internal/subject"
-	"github.com/tidegate/tidegate/internal/wire"
 )
 
 // A Publisher checks drafts, and proposes them with the time and the policy written in.
@@ -105,152 +98,4 @@ func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []me
 	}
 	p.attribute(caller, e.Items)
 	return e, p.tenants.Admit(e.Items, time.Now())
-}
-
-func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *message.Draft) (entry.Item, error) {
-	name, err := subject.Parse(d.Subject)
-	if err != nil {
-		return entry.Item{}, fault.Errorf(fault.BadSubject, "%v", err)
-	}
-	if err := p.mayPublish(ctx, caller, name); err != nil {
-		return entry.Item{}, err
-	}
-	if name.Reserved() && (!grant.InInbox(name) || d.Deleted) {
-		return entry.Item{}, fault.Errorf(fault.Forbidden,
-			"%q belongs to the server; publish to a subject whose first segment does not start with $", name)
-	}
-	if err := checkKind(name, d); err != nil {
-		return entry.Item{}, err
-	}
-
-	item := p.item(name, d)
-	if item.Message.From, err = p.sender(caller, name); err != nil {
-		return entry.Item{}, err
-	}
-	if d.ReplyTo != "" {
-		if item.Message.ReplyTo, err = caller.ParseReplyTo(d.ReplyTo); err != nil {
-			return entry.Item{}, err
-		}
-	}
-	size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes)
-	if size > limit {
-		return entry.Item{}, fault.Errorf(fault.TooLarge,
-			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
-	}
-	if d.Append {
-		item.MaxText = limit - size + len(d.Data) + len(d.Headers)
-	}
-	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !d.Binary {
-		if err := wire.CheckDepth(d.Data, depth); err != nil {
-			return entry.Item{}, err
-		}
-	}
-	if d.DeliverAt != 0 || d.DelayMS != 0 {
-		if item.Message.DeliverAt, err = p.deliveryTime(d, item.Guaranteed); err != nil {
-			return entry.Item{}, err
-		}
-	}
-	if item.Supersedes = d.Supersedes; d.Supersedes != nil {
-		if err := p.maySupersede(caller, &item); err != nil {
-			return entry.Item{}, err
-		}
-	}
-	if d.Key != "" {
-		ttl, err := d.KeyLife(p.KeyWindow())
-		if err != nil {
-			return entry.Item{}, err
-		}
-		item.Key = &entry.Key{
-			ID:      digest([]byte(caller.User), []byte(name), []byte(d.Key)),
-			Content: contentDigest(&item),
-			TTL:     ttl,
-		}
-	} else if d.KeyTTL != 0 {
-		return entry.Item{}, fault.Errorf(fault.BadRequest, `"idempotency_ttl_ms" needs an idempotency key; give one or leave it out`)
-	}
-	return item, nil
-}
-
-// checkKind refuses what a deletion, a piece of text or an ephemeral value cannot honour.
-func checkKind(name subject.Subject, d *message.Draft) error {
-	switch {
-	case d.Deleted:
-		return d.CheckDeletion()
-	case d.Append && grant.InInbox(name):
-		return fault.Errorf(fault.BadRequest, `an inbox has no value to add to; leave out "append"`)
-	case d.Append:
-		return d.CheckAppend()
-	case d.Ephemeral && grant.InInbox(name):
-		return fault.Errorf(fault.BadRequest, `an inbox keeps no value; leave out "ephemeral"`)
-	case d.Ephemeral:
-		return d.CheckEphemeral()
-	default:
-		return nil
-	}
-}
-
-// sender returns the user whom a message is to name, if any.
-func (p *Publisher) sender(caller *grant.Caller, name subject.Subject) (string, error) {
-	const maxBytes = 1024
-	switch {
-	case !p.policy.Load().Sender(name):
-		return "", nil
-	case len(caller.User) > maxBytes:
-		return "", fault.Errorf(fault.Forbidden, `messages on %q name their sender, and this token's "sub" is over %d bytes long; use a shorter one`, name, maxBytes)
-	default:
-		return caller.User, nil
-	}
-}
-
-// item settles what the draft leaves open, by the subject's rule and the delivery mode.
-func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
-	rule := p.policy.Load().For(name)
-	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append || d.Ephemeral
-	if d.QoS != "" {
-		guaranteed = d.QoS == message.Guaranteed
-	}
-	if d.Retained != nil {
-		retained = *d.Retained
-	}
-	if d.Deleted { // it goes into history, or a reader that resumes would keep the value for ever
-		data, guaranteed, retained = nil, true, true
-	}
-	if p.countsPaused.Load() {
-		rule.MaxMessages = 0
-	}
-	rank := p.config.Subjects.For(name).Priority.Rank()
-	if rank != message.NormalRank && p.hub.State().Level < member.Shared {
-		rank = message.NormalRank
-	}
-	return entry.Item{
-		Message: message.Message{
-			Subject: name, Data: data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
-			Retained: retained && !grant.InInbox(name), Rank: rank, Append: d.Append, Headers: d.Headers,
-		},
-		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
-		MaxMessages: rule.MaxMessages,
-		IfSeq:       d.IfSeq,
-		Owner:       d.Owner,
-	}
-}
-
-// contentDigest leaves out the headers, if_seq, expires_at and deliver_at, which a publisher may well work out anew for each try.
-func contentDigest(item *entry.Item) entry.Digest {
-	flags := byte(record.Flags(item.Guaranteed, item.Message.Binary, item.Message.Retained, item.Message.Deleted, item.Message.Append, item.Owner != nil))
-	if item.Supersedes != nil {
-		return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data, []byte(item.Supersedes.Key()))
-	}
-	return digest([]byte{flags}, []byte(item.Message.ReplyTo), item.Message.Data)
-}
-
-// digest hashes each part after its length, so that no two lists of parts run together.
-// Digests are stored: a change here is a change of the store's format.
-func digest(parts ...[]byte) entry.Digest {
-	hash := sha256.New()
-	var scratch [sha256.Size]byte
-	for _, part := range parts {
-		hash.Write(binary.AppendUvarint(scratch[:0], uint64(len(part))))
-		hash.Write(part)
-	}
-	return entry.Digest(hash.Sum(scratch[:0]))
 }
