@@ -39,3 +39,16 @@ func TestEachReportDeletesABoundedNumberOfValues(t *testing.T) {
 		t.Errorf("got:\n%swant, and then no lease:\n%s", got, want)
 	}
 }
+
+func TestEndOfAConnectionBringsNoErasedNameBack(t *testing.T) {
+	r := newMember()
+	defer r.store.Close()
+	item := retainedItem("/members/alice", "1")
+	item.Owner = &message.Owner{Node: 1, Connection: 1, MaxValues: 1}
+	r.follow(entry.Presence{Node: 1, First: true, Time: 1, Until: 100}, publishAt(2, item))
+	r.follow(entry.Erase{Time: 3, Patterns: subject.Set{"/members/*"}})
+	commit := r.follow(entry.Presence{Node: 1, Time: 4, Until: 100, Ended: []uint64{1}})
+	if len(commit.Messages) != 1 || !commit.Messages[0].Deleted || r.Seq() != 1 {
+		t.Errorf("the end published %+v", commit.Messages)
+	}
+}

@@ -87,7 +87,11 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 	}
 	// No connection has outlived the last run, so no client may see what one held.
 	for g.inspector.machine.LeasesDue() != message.Never {
-		if _, err := g.apply([]entry.Entry{g.Presence.Sweep()}); err != nil {
+		sweeps := make([]entry.Entry, 32) // which share a sync
+		for i := range sweeps {
+			sweeps[i] = g.Presence.Sweep()
+		}
+		if _, err := g.apply(sweeps); err != nil {
 			return nil, err
 		}
 	}

@@ -55,7 +55,7 @@ func (c *counted) Drain(out *push.Buffer) push.Status {
 	return status
 }
 
-// Dismissed is that of a window. No other subscription ends by itself.
+// Dismissed is that of a subscription which can end by itself, as a window can.
 func (c *counted) Dismissed() bool {
 	s, ok := c.Subscription.(interface{ Dismissed() bool })
 	return ok && s.Dismissed()

@@ -101,3 +101,14 @@ func TestWatchersFollowGrantsAndLimits(t *testing.T) {
 	s.Cut()
 	n.awaitWatchers("/rooms/hers 1")
 }
+
+func TestSubscriptionThatLosesItsRightStopsCounting(t *testing.T) {
+	t.Parallel()
+	n := startAsking(t, countingRules)
+	n.backEnd.Set(true, "alice subscribe /rooms/1")
+	n.alice.Dial().Subscribe("/rooms/1", nil)
+	n.awaitWatchers("/rooms/1 1")
+	n.backEnd.Set(false, "alice subscribe /rooms/1")
+	n.recheck(obj{"user": "alice"})
+	n.awaitWatchers()
+}

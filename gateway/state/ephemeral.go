@@ -110,6 +110,7 @@ func (g *group) endConnection(lease *nodePresence, connection uint64, left *int,
 // deleteOwned takes the value's idempotency key with it, so that a repeat from the next connection sets the value again.
 func (g *group) deleteOwned(name subject.Subject, now int64) {
 	o := g.present.owners[name]
+	g.clearCondemned(name) // or the deletion would bring an erased name back into history
 	g.disown(name)
 	current, ok := g.snapshot(name)
 	if !ok || message.Expired(current.ExpiresAt, now) {
