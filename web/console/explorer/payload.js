@@ -4,7 +4,7 @@ import { count, indent, shorten } from "../ui/format.js";
 
 // Both work from the text as it was published. The parsed data would round big integers.
 
-/** @param {Message & { append?: boolean }} message */
+/** @param {Message} message */
 export const oneLine = (message) => (message.deleted ? "deleted" : (message.append ? "+ " : "") + sizeOfBytes(message) + shorten(message.raw, 300));
 
 /** @param {Message} message */
