@@ -1,10 +1,10 @@
-import { Ephemerals } from "./shared-ephemerals.js";
+import { EphemeralOwners } from "./shared-ephemerals.js";
 
 /**
  * One tab's part of the connection.
  * @typedef {object} Route
  * @property {(text: string) => void} deliver Takes its frames, as lines.
- * @property {() => void} onCrowded The server has refused it a subscription for which it might have room alone.
+ * @property {() => void} onCrowded The server has refused it a subscription or an ephemeral value for which it might have room alone.
  */
 
 /** Each tab numbers its ids and refs within a range of this size, so no frame has to be rewritten. */
@@ -48,7 +48,7 @@ export class Router {
   constructor(write, signal) {
     this.#write = write;
     this.#signal = signal;
-    this.#ephemerals = new Ephemerals(write, RANGE, (ref) => this.#routes.has(baseOf(ref)), signal);
+    this.#ephemerals = new EphemeralOwners(write, RANGE, (ref) => this.#routes.has(baseOf(ref)), signal);
   }
 
   /**
@@ -74,8 +74,7 @@ export class Router {
     const { op, address = 0 } = readHead(text);
     if (op === "subscribe" || op === "consume") this.#ids.add(address);
     else if (op === "unsubscribe") this.#ids.delete(address);
-    else if (op === "publish" || op === "ack") this.#ephemerals.sent(address, text);
-    this.#write(text);
+    this.#write(op === "publish" || op === "ack" ? this.#ephemerals.sending(address, text) : text);
   }
 
   /**
@@ -93,8 +92,10 @@ export class Router {
         continue;
       }
       const base = baseOf(address);
+      const crowded = op === "error" && this.#isCrowded(address, line);
+      if (op === "error") this.#ids.delete(address);
       if (op === "published" || op === "ok" || op === "error") this.#ephemerals.answered(address, line);
-      if (op === "error" && this.#ids.delete(address) && this.#isCrowded(base, line)) this.#routes.get(base)?.onCrowded();
+      if (crowded) this.#routes.get(base)?.onCrowded();
       else if (batches.has(base)) batches.get(base)?.push(line);
       else batches.set(base, [line]);
     }
@@ -108,10 +109,12 @@ export class Router {
   }
 
   /**
-   * @param {number} base
+   * @param {number} address
    * @param {string} error
    */
-  #isCrowded(base, error) {
-    return JSON.parse(error).code === "too_large" && [...this.#ids].some((id) => baseOf(id) !== base);
+  #isCrowded(address, error) {
+    if (JSON.parse(error).code !== "too_large") return false;
+    const isAnothers = (/** @type {number} */ other) => baseOf(other) !== baseOf(address);
+    return this.#ids.has(address) ? [...this.#ids].some(isAnothers) : this.#ephemerals.competes(address, isAnothers);
   }
 }

@@ -59,7 +59,7 @@ after(() => Promise.all([server.stop(), rm(project, { recursive: true })]));
 
 test("it is under 12,000 bytes minified and gzipped, with the React hook, and what loads on first use is bounded too", async (t) => {
   const { outputFiles } = await bundle('export * from "@tidegate/client"; export * from "@tidegate/client/react";');
-  const limits = { stdin: 12_000, shared: 5120, reads: 4096, cursor: 1024, ephemerals: 2048, worker: 2816, request: 1024 };
+  const limits = { stdin: 12_000, shared: 5632, reads: 4096, cursor: 1024, ephemerals: 2048, worker: 2816, request: 1024 };
   const sizes = outputFiles.map(({ path, contents }) => [basename(path).match(/^[a-z]+/)[0], gzipSync(contents, { level: 9 }).length]);
   t.diagnostic(sizes.join(" "));
   // Another file would be code that they share, which every page loads too.

@@ -29,6 +29,7 @@ const together = (...tabs) => until(() => tabs.every(({ connection }) => connect
 const openSockets = (browser) => browser.sockets.filter(({ readyState }) => readyState <= 1).length;
 const breaks = (tab) => tab.statuses.filter(({ state }) => state === "waiting").length;
 const values = async (pattern) => (await server.api("GET", `/v1/snapshot${pattern}`)).messages.map(({ data }) => data).sort();
+const holds = (pattern, expected) => until(async () => String(await values(pattern)) === String(expected));
 
 async function onServer(tab) {
   const { connections } = await server.api("GET", "/v1/admin/connections");
@@ -221,7 +222,7 @@ describe("shared tabs", { concurrency: 4 }, () => {
   }
 
   test("a tab for which the connection has no room takes its own, and all come back after the server is killed", async (t) => {
-    const small = await ownServer(t, { limits: { subscriptions: 2 } });
+    const small = await ownServer(t, { limits: { subscriptions: 2, ephemeral_values: 1 } });
     const tabs = await openTabs(new Browser(t, small), retrying, retrying, retrying);
     const records = [];
     for (const { client } of tabs) {
@@ -230,6 +231,9 @@ describe("shared tabs", { concurrency: 4 }, () => {
     }
     assert.equal(tabs[0].connection, tabs[1].connection);
     assert.notEqual(tabs[0].connection, tabs[2].connection);
+
+    for (const i of [0, 1]) await tabs[i].client.publish(`/seats/${i}`, i, { ephemeral: true });
+    assert.notEqual(tabs[0].connection, tabs[1].connection);
 
     await small.restart();
     for (const n of [1, 2]) await small.publish("/room", n);
@@ -242,6 +246,41 @@ describe("shared tabs", { concurrency: 4 }, () => {
     await client.publish("/plain", 1);
     assert.deepEqual(errors, []);
   });
+
+  test("a tab's ephemeral values go with it, unless another tab or connection has set them since", async (t) => {
+    const [holder, leaver, stayer] = await openTabs(new Browser(t, server), {}, {}, {});
+    const set = (client, name, data, qos) => client.publish(`/members/${name}`, data, { ephemeral: true, qos });
+    for (const name of ["own", "tab", "device", "kept"]) await set(leaver.client, name, "leaver");
+    await set(leaver.client, "standard", "leaver", "standard");
+    await set(stayer.client, "tab", "stayer");
+    await set(realClient(t, server).client, "device", "device");
+    await holder.client.publish("/members/kept", "kept");
+    set(leaver.client, "unanswered", "leaver").catch(() => {});
+    setImmediate(() => leaver.crash());
+    await holds("/members/*", ["device", "kept", "stayer"]);
+
+    await set(holder.client, "holder", "holder");
+    holder.crash();
+    await until(() => breaks(stayer) && stayer.connection);
+    await holds("/members/*", ["device", "kept", "stayer"]);
+  });
+
+  test("an ephemeral value whose answer its tab missed is there after the repeat", async (t) => {
+    const [holder, follower] = await openTabs(new Browser(t, server), {}, {});
+    const { live, data } = record(holder.client, "/missed/*");
+    await live();
+    follower.deaf = true;
+    const published = follower.client.publish("/missed/a", "here", { ephemeral: true });
+    await until(() => data().length);
+    follower.client.pause();
+    await until(() => data().length === 2);
+    follower.deaf = false;
+    follower.client.resume();
+    await published;
+    await holds("/missed/*", ["here"]);
+    follower.client.close();
+    await holds("/missed/*", []);
+  });
 });
 
 test("no more than 16 MiB wait for a tab that does not read, and the others go on", async (t) => {
@@ -249,11 +288,14 @@ test("no more than 16 MiB wait for a tab that does not read, and the others go o
   holder.throttled = true; // so that only the bound can end it
   const copies = range(1, 20).map(() => record(slow.client, "/flood", { snapshot: "none" }));
   await Promise.all(copies.map(({ live }) => live()));
-  slow.freeze();
-  for (const n of range(1, 20)) await holder.client.publish("/flood", [n, "x".repeat(50_000)], { retained: false });
-  await until(async () => (await onServer(holder)).subscriptions === 0);
-  slow.thaw();
-  await until(() => copies.every(({ messages }) => messages.length >= 20));
-  for (const { data } of copies) assert.deepEqual(data().map(([n]) => n), range(1, 20));
+  for (const last of [20, 40]) {
+    slow.freeze();
+    for (const n of range(last - 19, last)) await holder.client.publish("/flood", [n, "x".repeat(50_000)], { retained: false });
+    await until(async () => (await onServer(holder)).subscriptions === 0);
+    slow.thaw();
+    await until(() => copies.every(({ messages, subscription }) => messages.length >= last && subscription.status.state === "live"));
+    for (const { data } of copies) assert.deepEqual(data().map(([n]) => n), range(1, last));
+    assert.equal(slow.connection === holder.connection, last === 20, "the second time, it takes a connection of its own");
+  }
   assert.equal(breaks(holder), 0);
 });

@@ -80,9 +80,13 @@ class Tab {
     this.#state = "frozen";
   }
 
-  thaw() {
-    this.#state = "running";
-    for (const task of this.#tasks.splice(0)) setImmediate(() => this.#run(task));
+  /** Runs what has waited, which nothing new may overtake. */
+  async thaw() {
+    while (this.#state === "frozen" && this.#tasks.length) {
+      this.#tasks.shift()();
+      await new Promise(setImmediate);
+    }
+    if (this.#state === "frozen") this.#state = "running";
   }
 
   crash() {
