@@ -10,10 +10,10 @@ const (
 	logTime    = 10 * time.Second
 )
 
-// A backoff spares a back end that fails. A user whose questions fail is paused alone, since it may have found
-// a subject that breaks the back end. Everyone is paused only if several users fail with no answer between them.
+// A backoff spares a back end that fails. A user whose questions fail is paused alone, since it may have found a subject
+// that breaks the back end. For that reason, too, each user counts only once towards a pause for everyone.
 type backoff struct {
-	all    streak // counts users until it is down, and then requests
+	all    streak // counts users
 	users  map[string]*streak
 	swept  time.Time
 	logged time.Time
@@ -41,23 +41,27 @@ func (b *backoff) down() bool {
 	return b.all.failures >= strikes
 }
 
-// pause returns how much longer nothing may be asked for a user. For no user, that is the pause of all.
-func (b *backoff) pause(user string, now time.Time) time.Duration {
-	pause := b.all.until.Sub(now)
-	if s := b.users[user]; s != nil {
+// pauseOfAll returns how much longer nothing may be asked.
+func (b *backoff) pauseOfAll(now time.Time) time.Duration {
+	return max(b.all.until.Sub(now), 0)
+}
+
+// pause returns the same for a user's lane. A user's own pause is only for new
+// requests, or it could keep a right by failing whenever that is to be asked for.
+func (b *backoff) pause(k lineKey, now time.Time) time.Duration {
+	pause := b.pauseOfAll(now)
+	if s := b.users[k.user]; s != nil && k.lane == callersLane {
 		pause = max(pause, s.until.Sub(now))
 	}
-	return max(pause, 0)
+	return pause
 }
 
 // failed notes a request without an answer, and reports whether it is time to log one. A slow
 // failure pauses its user at once, or each request on that user's connection would wait as long in turn.
 func (b *backoff) failed(user string, slow bool, now time.Time) (report bool) {
 	s := b.users[user]
-	if s == nil || b.down() {
-		b.all.fail(now)
-	}
 	if s == nil {
+		b.all.fail(now)
 		if b.users == nil {
 			b.users = map[string]*streak{}
 		}

@@ -148,11 +148,11 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	const remedy = "neither this token nor the back end lets this user %s to %s; once the back end does, it should call POST /v1/admin/recheck"
+	const text = "neither the token nor the back end lets this user %s to %s; have the back end allow it, and then call /v1/admin/recheck"
 	if len(r.Subjects) == 1 {
-		return fmt.Sprintf(remedy, r.Action, fmt.Sprintf("%q", r.Subjects[0]))
+		return fmt.Sprintf(text, r.Action, fmt.Sprintf("%q", r.Subjects[0]))
 	}
-	return fmt.Sprintf(remedy, r.Action, fmt.Sprintf("all of %q and %d more", r.Subjects[0], len(r.Subjects)-1))
+	return fmt.Sprintf(text, r.Action, fmt.Sprintf("all of %q and %d more", r.Subjects[0], len(r.Subjects)-1))
 }
 
 // Unwrap returns what the client is told.

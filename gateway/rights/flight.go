@@ -90,7 +90,7 @@ func (a *Authority) ask(q question, in lane, now time.Time) (f *flight, known ou
 		a.counts.Cached++
 		return nil, known
 	}
-	if pause := a.backoff.pause(q.caller.User, now); pause > 0 {
+	if pause := a.backoff.pause(lineKey{q.caller.User, in}, now); pause > 0 {
 		return nil, outcome{err: errDown(pause)}
 	}
 	f = a.flights.join(q, in)
@@ -108,12 +108,16 @@ func (a *Authority) launch(ctx context.Context, requests *sync.WaitGroup, now ti
 	if a.backoff.down() {
 		limit = 1
 	}
-	for len(a.flights.running) < limit || a.backoff.pause("", now) > 0 {
+	for len(a.flights.running) < limit || a.backoff.pauseOfAll(now) > 0 {
 		f, from := a.flights.queue.take(max(1, a.options.Concurrency/userShare))
 		if f == nil {
 			return
 		}
-		if pause := a.backoff.pause(f.caller.User, now); pause > 0 {
+		pause := a.backoff.pauseOfAll(now)
+		if len(f.leases) == 0 {
+			pause = a.backoff.pause(from.lineKey, now)
+		}
+		if pause > 0 {
 			a.flights.queue.finish(from)
 			a.conclude(f, outcome{err: errDown(pause)}, now)
 			continue
@@ -166,7 +170,7 @@ func (a *Authority) land(f *flight, from *line, verdict wire.Verdict, err error)
 	case err != nil:
 		a.counts.Failed++
 		report = a.backoff.failed(f.caller.User, errors.Is(err, context.DeadlineExceeded), now)
-		a.conclude(f, outcome{err: errDown(a.backoff.pause(f.caller.User, now))}, now)
+		a.conclude(f, outcome{err: errDown(a.backoff.pause(from.lineKey, now))}, now)
 		return report
 	}
 

@@ -120,6 +120,9 @@ func (a *Authority) settle(l *lease, o outcome, now time.Time) {
 		return
 	default:
 		wait := fault.Public(o.err).RetryAfter()
+		if !l.doubted {
+			wait = minLease
+		}
 		due = now.Add(wait + rand.N(wait))
 	}
 	a.leases.index.schedule(&l.listing, due)

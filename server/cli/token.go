@@ -23,6 +23,7 @@ type tokenCommand struct {
 	consume   []string
 	metrics   bool
 	admin     bool
+	bare      bool
 	ttl       time.Duration
 }
 
@@ -48,6 +49,7 @@ auth.authorize_url does.`,
 	flags.StringArrayVar(&c.consume, "consume", nil, "allow working for the consumer with this `NAME`; may be repeated")
 	flags.BoolVar(&c.metrics, "metrics", false, "allow reading /metrics")
 	flags.BoolVar(&c.admin, "admin", false, "allow everything")
+	flags.BoolVar(&c.bare, "bare", false, "allow nothing, and leave the rights to auth.grants and auth.authorize_url")
 	flags.Var(durationFlag(&c.ttl, "1h"), "ttl", "how long the token lasts")
 	c.settings.addFlags(cmd)
 	return cmd
@@ -63,8 +65,11 @@ func (c *tokenCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if !c.admin && !c.metrics && len(c.subscribe)+len(c.publish)+len(c.consume) == 0 && cfg.Auth.AuthorizeURL == "" {
-		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, or --admin; with auth.authorize_url set, it needs none")
+	switch grants := c.admin || c.metrics || len(c.subscribe)+len(c.publish)+len(c.consume) > 0; {
+	case grants && c.bare:
+		return usagef("a token with --bare allows nothing; leave out that flag, or the grants")
+	case !grants && !c.bare && cfg.Auth.AuthorizeURL == "":
+		return usagef("say what the token allows: --subscribe '/stocks/**', --publish /orders/alice, --consume billing, --metrics, --admin, or --bare for nothing")
 	}
 	secret, err := auth.Secret(cfg.Auth, cfg.DataDir)
 	if err != nil {
