@@ -229,7 +229,7 @@ export class Outbox {
    */
   #reject(entry, error) {
     const broken = new Set();
-    for (const other of entry.growing.length ? this.#entries : [entry]) {
+    for (const other of entry.growing.length && this.#entries.has(entry) ? this.#entries : [entry]) {
       if (other !== entry && !other.growing.some((subject) => broken.has(subject))) continue;
       for (const subject of other.growing) broken.add(subject);
       this.#remove(other);

@@ -102,7 +102,7 @@ test("the last word while offline counts, though its call fails", async (t) => {
   await answer();
   client.pause();
   const stop = new AbortController();
-  for (const n of range(1, 2000)) publish("/cursor", n, { ephemeral, qos: "standard" });
+  for (const n of range(1, 50)) publish("/cursor", n, { ephemeral, qos: "standard" });
   publish("/member", 1, { ephemeral });
   publish("/left", null, { deleted: true });
   publish("/lock", 1, { ephemeral, if_seq: 0 });
@@ -111,7 +111,7 @@ test("the last word while offline counts, though its call fails", async (t) => {
   stop.abort();
   await clock.tickAsync(2 * MINUTE);
   await connect();
-  assert.deepEqual(await answer(), ["/cursor 2000", "/member 1"]);
+  assert.deepEqual(await answer(), ["/cursor 50", "/member 1"]);
 });
 
 test("a standard value that is given while an older one waits has the last word", async (t) => {

@@ -147,3 +147,14 @@ test("no piece passes one that is retried, and those behind one that fails go wi
   await clock.tickAsync(SECOND);
   assert.deepEqual(await Promise.all(late), ["timeout", "timeout"]);
 });
+
+test("a conflict counts only once the calls before it in its frame have had their answer", async (t) => {
+  const { client, clock, accept } = fakeClient(t);
+  const outcomes = [1, 2].map((data) => outcome(client.publish("/a", data, { if_seq: 0 })));
+  const socket = await accept();
+  for (const error of [{ code: "conflict", index: 1, seq: 1 }, { code: "storage_full", index: 0 }, undefined]) {
+    await clock.tickAsync(0);
+    socket.answer(error);
+  }
+  assert.deepEqual([await Promise.all(outcomes), dataOf(socket)], [["storage_full", "published"], [[1, 2], [1], [2]]]);
+});

@@ -51,6 +51,25 @@ browserTest("a page fetches the worker's code only when it consumes", async (t) 
   assert.deepEqual(await seen(), ["ready", 1, 2]);
 });
 
+browserTest("a page reads, updates and scrolls back from another origin, and its first ephemeral value may come during an outage", async (t) => {
+  const { server, page, seen } = await openApplication(t, `${importSDK}
+    client.subscribe("/m", () => {}, { onStatus: ({ state }) => seen.push(state) });`);
+  await becomes(seen, ["catching_up", "live"]);
+  const read = await page.evaluate(async () => {
+    const { client } = globalThis;
+    for (let i = 0; i < 3; i++) await client.update("/n", (n = 0) => n + 1);
+    const older = await client.subscribe(["/n", "/m"], () => {}, { last: 1 }).older(5);
+    return [older, (await client.snapshots("/n")).messages].map((messages) => messages.map(({ raw }) => raw));
+  });
+  assert.deepEqual(read, [["1", "2"], ["3"]]);
+
+  await server.kill();
+  await becomes(async () => (await seen()).at(-1), "waiting");
+  await page.evaluate(() => globalThis.client.publish("/here", true, { ephemeral: true, qos: "standard" }).catch(() => {}));
+  await server.start();
+  await becomes(async () => (await server.api("GET", "/v1/snapshot/here")).messages.length, 1);
+});
+
 browserTest("a page that is loaded again resumes from its stored cursor", async (t) => {
   const { site, server, page, seen } = await openApplication(t, `${importSDK}
     client.subscribe("/n", ({ type, data }) => seen.push([type, data]), { cursorStore: localStorage, onStatus: ({ state }) => seen.push(state) });`);
