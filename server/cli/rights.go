@@ -32,7 +32,7 @@ that are no longer allowed end.`,
 			if err != nil {
 				return err
 			}
-			if err := server.Recheck(cmd.Context(), wire.Recheck{User: user, Patterns: patterns}); err != nil {
+			if err := server.Admin().Recheck(cmd.Context(), wire.Recheck{User: user, Patterns: patterns}); err != nil {
 				return err
 			}
 			server.Notify("every node asks the back end again")

@@ -8,8 +8,8 @@ import (
 )
 
 // Recheck has every node ask the back end again about some rights.
-func (c *Client) Recheck(ctx context.Context, r wire.Recheck) error {
-	return c.insist(ctx, func() error {
-		return c.request(ctx, http.MethodPost, "/v1/admin/recheck", nil, wire.Marshal(r), new(struct{}))
+func (a Admin) Recheck(ctx context.Context, r wire.Recheck) error {
+	return a.client.insist(ctx, func() error {
+		return a.client.request(ctx, http.MethodPost, "/v1/admin/recheck", nil, wire.Marshal(r), new(struct{}))
 	})
 }

@@ -4,7 +4,7 @@ import { h, setText } from "./dom.js";
 
 /** What came with a message's data: its sender, its headers, and whether it is a piece of a text. */
 export class EnvelopeView {
-  element = h("pre", { class: "code envelope", tabindex: 0, role: "group", "aria-label": "Envelope" });
+  element = h("div", { class: "envelope mono muted", tabindex: 0, role: "group", "aria-label": "Envelope" });
 
   /** @param {Envelope} [message] */
   constructor(message) {
