@@ -16,6 +16,6 @@ export default [
   },
   // The SDK runs in browsers, workers, Node.js and Bun, so it may assume only what they share.
   { files: ["js-client/src/**"], languageOptions: { globals: globals["shared-node-browser"] } },
-  { files: ["web/**"], languageOptions: { globals: globals.browser } },
-  { files: ["*.js", "**/test/**"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["web/**", "docs/examples/*/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["*.js", "**/test/**", "docs/examples/*/*.js", "docs/examples/*/backend/**"], languageOptions: { globals: globals.nodeBuiltin } },
 ];
