@@ -94,7 +94,7 @@ func TestBackEndDecidesOnEveryWayIn(t *testing.T) {
 			"socket":   overSocket(`{"op":"subscribe","id":1,"subject":"NAME"}`),
 			"window":   overSocket(`{"op":"subscribe","id":1,"subject":"NAME","order_by":["x"],"limit":5}`),
 			"sse": func(name string) bool {
-				response := testkit.Must(testkit.HTTP.Get(n.URL + "/v1/sse" + name + "?token=" + n.alice.Token))
+				response := testkit.Must(testkit.HTTP.Get(n.URL + "/v1/sse" + name + "?token=" + n.alice.Token)) //nolint:bodyclose // it is, below
 				defer response.Body.Close()
 				return response.StatusCode == http.StatusOK
 			},
@@ -269,7 +269,7 @@ func TestRecheckEndsJustTheSubscriptionsThatLostTheirRight(t *testing.T) {
 	s.Send(obj{"op": "subscribe", "id": 3, "subject": "/rooms/1/*", "order_by": []string{"x"}, "limit": 5})
 	s.Until("window")
 	s.Subscribe("/rooms/2/*", obj{"id": 4})
-	sse := testkit.Must(testkit.HTTP.Get(n.URL + "/v1/sse/rooms/1/*?token=" + n.alice.Token))
+	sse := testkit.Must(testkit.HTTP.Get(n.URL + "/v1/sse/rooms/1/*?token=" + n.alice.Token)) //nolint:bodyclose // it is, below
 	defer sse.Body.Close()
 	events := testkit.Must(n.alice.GRPC().Subscribe(t.Context(), &pb.SubscribeRequest{Subjects: []string{"/rooms/1/*"}}))
 	defer events.Close()

@@ -113,7 +113,7 @@ func TestBackEndThatIsDownIsSparedAndThenUsedAgain(t *testing.T) {
 }
 
 func TestUsersWhoBreakTheBackEndPauseNobodyElseForLongAndKeepNoRight(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
+	simulate(t, func(_ *testing.T, w *world) {
 		g := w.subscribe(user("0"), "/room")
 		w.only("/odd/*", broken)
 		var hostile sync.WaitGroup

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -124,11 +125,11 @@ func TestIndexFindsWhatAScanWould(t *testing.T) {
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		patterns := func() (set subject.Set) {
 			for range 1 + random.IntN(2) {
-				text := ""
+				var text strings.Builder
 				for range random.IntN(3) {
-					text += pick("/a", "/ab", "/$a", "/*", "/!")
+					text.WriteString(pick("/a", "/ab", "/$a", "/*", "/!"))
 				}
-				set = append(set, subject.Pattern(text+pick("/a", "/ab", "/*", "/**")))
+				set = append(set, subject.Pattern(text.String()+pick("/a", "/ab", "/*", "/**")))
 			}
 			return subject.NewSet(set...)
 		}
