@@ -130,7 +130,7 @@ func (g generator) publish() entry.Publish {
 			item.Message.Publisher = g.Uint64N(4)
 			item.Message.Grant = subject.Shape(item.Message.Publisher)
 			g.addTextOrCondition(&item)
-			if item.Message.Retained && !item.Message.Deleted && !item.Message.Append && g.IntN(5) == 0 {
+			if item.Message.Retained && !item.Message.Append && g.IntN(5) == 0 {
 				item.Owner = owner
 			}
 			if item.Guaranteed && item.IfSnapshotBefore == 0 && g.IntN(12) == 0 {

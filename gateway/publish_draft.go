@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -69,6 +70,8 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 // checkKind refuses what a deletion, a piece of text or an ephemeral value cannot honour.
 func checkKind(name subject.Subject, d *message.Draft) error {
 	switch {
+	case d.Deleted && d.Ephemeral:
+		return cmp.Or(d.CheckDeletion(), d.CheckEphemeral())
 	case d.Deleted:
 		return d.CheckDeletion()
 	case d.Append && grant.InInbox(name):

@@ -192,6 +192,25 @@ func TestConsumersGetTheEndOfTheValuesThatTheyGot(t *testing.T) {
 	wantValues(t, n.History("/v/*"), "/v/counted deleted", "/v/cursor deleted")
 }
 
+func TestConnectionCanGiveUpOnlyItsOwnValue(t *testing.T) {
+	t.Parallel()
+	n := startNodeOn(t, vfs.NewMem())
+	n.Define("c", "/v", nil)
+	older, newer, deleted := n.Dial(), n.Dial(), obj{"deleted": true}
+	keyed := obj{"idempotency_key": "k", "qos": "standard"}
+	setEphemeral(older, "/v", 1, obj{"qos": "standard"})
+	setEphemeral(newer, "/v", 2, keyed)
+	wantFailure(t, setEphemeral(older, "/v", nil, deleted), "conflict", "does not own")
+	wantValues(t, n.Snapshots("/v"), "/v 2")
+
+	setEphemeral(newer, "/v", nil, deleted)
+	wantValues(t, n.Snapshots("/v"))
+	wantFailure(t, setEphemeral(newer, "/v", nil, deleted), "conflict", "does not own")
+	if setEphemeral(newer, "/v", 2, keyed).Duplicate || n.Counts("c").Pending != 0 {
+		t.Error("the deletion has left the value's key, or has become a job")
+	}
+}
+
 func TestEphemeralPublishIsRefusedWhereItCannotWork(t *testing.T) {
 	t.Parallel()
 	n := startNodeOn(t, vfs.NewMem(), func(c *config.Config) { c.Limits.EphemeralValues = 2 })
@@ -204,7 +223,7 @@ func TestEphemeralPublishIsRefusedWhereItCannotWork(t *testing.T) {
 		}
 	}
 	want(setEphemeral(s, "/a", 1, obj{"retained": false}), "bad_request")
-	want(setEphemeral(s, "/a", nil, obj{"deleted": true}), "bad_request")
+	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a?deleted=true&ephemeral=true", nil), 400, "bad_request", "WebSocket")
 	want(setEphemeral(s, "/$inbox/root/1", 1), "bad_request")
 	want(setEphemeral(n.As(token(t, "reader", grant.Grant{Subscribe: subject.Set{"/a"}}, time.Hour)).Dial(), "/a", 1), "forbidden")
 	for _, name := range []string{"/a", "/b", "/a"} {

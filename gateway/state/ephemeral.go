@@ -31,7 +31,14 @@ func (g *group) checkOwner(e entry.Publish, keys map[entry.Digest]*keyUse) error
 		if owns(it.Owner, g.present.owners[name]) || it.Key != nil && keys[it.Key.ID].live && !g.takesOver(it) {
 			continue
 		}
-		if gained == nil {
+		_, justSet := gained[name]
+		switch {
+		case justSet:
+			continue
+		case it.Message.Deleted:
+			return fault.AtIndex(i, fault.Errorf(fault.Conflict,
+				`this connection does not own the value of %q; to delete it all the same, leave out "ephemeral"`, name))
+		case gained == nil:
 			gained = map[subject.Subject]struct{}{}
 		}
 		gained[name] = struct{}{}
@@ -63,7 +70,7 @@ func (g *group) takesOver(it *entry.Item) bool {
 // nothing while one connection updates its value without keys, so a cursor costs Pebble no write.
 func (g *group) setOwner(it *entry.Item) {
 	m := &it.Message
-	if it.Owner == nil {
+	if it.Owner == nil || m.Deleted {
 		g.disown(m.Subject)
 		return
 	}
@@ -107,7 +114,6 @@ func (g *group) endConnection(lease *nodePresence, connection uint64, left *int,
 	return values.Len() == 0
 }
 
-// deleteOwned takes the value's idempotency key with it, so that a repeat from the next connection sets the value again.
 func (g *group) deleteOwned(name subject.Subject, now int64) {
 	o := g.present.owners[name]
 	g.clearCondemned(name) // or the deletion would bring an erased name back into history
@@ -116,16 +122,33 @@ func (g *group) deleteOwned(name subject.Subject, now int64) {
 	if !ok || message.Expired(current.ExpiresAt, now) {
 		return
 	}
-	if o.Key != (entry.Digest{}) {
-		key, stored := g.batch.Key(o.Key)
-		if stored {
-			g.batch.RemoveKey(o.Key, key.Expires)
-		}
-	}
+	g.forgetKey(o)
 	g.add(&entry.Item{
 		Message:    message.Message{Subject: name, Retained: true, Deleted: true, Lapsed: !o.Job, Rank: o.Rank, Publisher: o.Publisher, Grant: o.Grant},
 		Guaranteed: g.keepsHistory(), MaxMessages: o.MaxMessages,
 	}, now)
+}
+
+// giveUp prepares a connection's deletion of its own value, so that it is like the one at the connection's end.
+// It leaves a key that the entry has in use.
+func (g *group) giveUp(deletion entry.Item, keys map[entry.Digest]*keyUse) *entry.Item {
+	o := g.present.owners[deletion.Message.Subject]
+	if o != nil && keys[o.Key] == nil {
+		g.forgetKey(o)
+	}
+	deletion.Message.Lapsed = o != nil && !o.Job
+	return &deletion
+}
+
+// forgetKey removes the idempotency key of a value that goes, so that a repeat from the next connection sets it again.
+func (g *group) forgetKey(o *history.Ownership) {
+	if o.Key == (entry.Digest{}) {
+		return
+	}
+	key, stored := g.batch.Key(o.Key)
+	if stored {
+		g.batch.RemoveKey(o.Key, key.Expires)
+	}
 }
 
 func (p *presenceTable) link(name subject.Subject, o *history.Ownership) {

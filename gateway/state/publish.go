@@ -50,21 +50,27 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 	g.commit.Messages = slices.Grow(g.commit.Messages, len(e.Items))
 	for i := range e.Items {
 		it := &e.Items[i]
+		var key *keyUse
+		if it.Key != nil {
+			key = keys[it.Key.ID]
+		}
 		var seq uint64
-		var duplicate bool
+		duplicate := key != nil && key.live
 		switch {
 		case it.IfSnapshotBefore != 0 && !g.hasSnapshotBefore(it.Message.Subject, it.IfSnapshotBefore):
-		case it.Key == nil:
-			seq = g.add(it, now)
-		default:
-			key := keys[it.Key.ID]
-			duplicate = key.live
-			if !duplicate {
-				key.renew(g.batch, it.Key, g.add(it, now), e.Time)
-			} else if g.takesOver(it) {
+		case duplicate:
+			seq = key.Seq
+			if g.takesOver(it) {
 				g.setOwner(it)
 			}
-			seq = key.Seq
+		default:
+			if it.Owner != nil && it.Message.Deleted {
+				it = g.giveUp(*it, keys)
+			}
+			seq = g.add(it, now)
+			if key != nil {
+				key.renew(g.batch, it.Key, seq, e.Time)
+			}
 		}
 		results[i] = message.Result{Subject: it.Message.Subject, QoS: message.QoSOf(seq), Seq: seq, Duplicate: duplicate}
 	}

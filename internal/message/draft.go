@@ -16,7 +16,7 @@ type Draft struct {
 	Binary     bool
 	Deleted    bool    // it removes the subject's snapshot
 	Append     bool    // its data is a string, to be added to the subject's
-	Ephemeral  bool    // its snapshot is deleted when the publisher's connection ends
+	Ephemeral  bool    // its snapshot is deleted when the publisher's connection ends; a deletion is only of such a one
 	IfSeq      *uint64 // it takes effect only if the subject's value has this seq; zero if there is to be none
 	Owner      *Owner  // of an ephemeral one: the connection, which its session fills in
 	Headers    Headers
@@ -44,8 +44,8 @@ func (d *Draft) CheckDeletion() error {
 		problem = `does not expire; leave out "expires_at"`
 	case d.DeliverAt != 0 || d.DelayMS != 0:
 		problem = `cannot be delayed; to have a snapshot go later, publish it with "expires_at"`
-	case d.Append || d.Ephemeral:
-		problem = `leaves no value; leave out "append" and "ephemeral"`
+	case d.Append:
+		problem = `leaves no value; leave out "append"`
 	case d.ReplyTo != "":
 		problem = `is not a request; leave out "reply_to"`
 	default:

@@ -71,7 +71,10 @@ func (h Headers) All() iter.Seq2[string, string] {
 			return token.String()
 		}
 		next()
-		for decoder.PeekKind() == '"' && yield(next(), next()) {
+		for decoder.PeekKind() == '"' {
+			if !yield(next(), next()) {
+				return
+			}
 		}
 	}
 }

@@ -118,10 +118,11 @@ export class Ephemerals {
   #afterFailure(write, message, index, old, error) {
     const { ephemeral, deleted, if_seq } = message.fields;
     // Whoever was told that a condition may not have held must not get the lock later.
-    if (this.#mayCount(write, error)) return ephemeral && if_seq === undefined ? new EphemeralValue(message, undefined) : undefined;
-    const conflict = error instanceof this.#core.TidegateError && error.code === "conflict" && (error.index ?? 0) === index && if_seq !== undefined;
+    if (this.#mayCount(write, error)) return ephemeral && !deleted && if_seq === undefined ? new EphemeralValue(message, undefined) : undefined;
+    if (!(error instanceof this.#core.TidegateError) || error.code !== "conflict" || (error.index ?? 0) !== index) return old;
     // The application has learnt that its lock is gone, or has asked in vain to delete what is gone.
-    return conflict && error.seq !== old?.seq && (deleted || old?.conditional) ? undefined : old;
+    const gone = if_seq === undefined ? deleted : error.seq !== old?.seq && (deleted || old?.conditional);
+    return gone ? undefined : old;
   }
 
   /**
@@ -250,7 +251,7 @@ function afterAnswer(write, message, old, result) {
   // The application's own repeat changes no value. But it takes over the first one's if that is still there, as after a reload.
   const repeat = write.sends === 1 && (result?.duplicate ?? true);
   if (repeat && (old || !result?.seq)) return old;
-  if (!message.fields.ephemeral) return;
+  if (!message.fields.ephemeral || message.fields.deleted) return;
   const value = new EphemeralValue(message, result?.seq);
   value.conditional ||= repeat;
   // An ack that is repeated takes over nothing.

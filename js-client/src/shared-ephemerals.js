@@ -1,9 +1,6 @@
 /** @import { PublishResult } from "./frames.js" */
 
-/** @typedef {{ subject: string, ephemeral?: boolean, retained?: boolean, idempotency_key?: string }} Write What matters here of a published message. */
-
-/** How many keys of deleted values are remembered. */
-const MAX_KEYS = 1000;
+/** @typedef {{ subject: string, ephemeral?: boolean, deleted?: boolean, retained?: boolean, idempotency_key?: string }} Write What matters here of a published message. */
 
 /**
  * The server deletes an ephemeral value when its connection ends, and a shared one outlives its tabs.
@@ -14,18 +11,12 @@ export class EphemeralOwners {
   #lastRef;
   #isPresent;
   #signal;
-  /** @type {Map<string, { ref: number, seq?: number, key?: string }>} By subject: the publish that set it, whose ref tells the tab. */
+  /** @type {Map<string, { ref: number, key?: string }>} By subject: the publish that set it, whose ref tells the tab. */
   #values = new Map();
   /** @type {Map<number, Write[]>} By ref: the frames without an answer that may change those. */
   #pending = new Map();
   /** @type {Map<number, string>} By ref: the subjects that are being deleted. */
   #deleting = new Map();
-  /**
-   * When the server deletes a value it forgets its key, so that a repeat sets it again. A deletion
-   * from here cannot do that, so the repeat gets another key.
-   * @type {Map<string, string>} By subject and key.
-   */
-  #newKeys = new Map();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retryTimer;
 
@@ -44,18 +35,16 @@ export class EphemeralOwners {
   }
 
   /**
-   * Notes a publish or an ack, and returns the text to send.
+   * Notes a publish or an ack.
    * @param {number} ref
    * @param {string} text
    */
   sending(ref, text) {
-    if (!this.#values.size && !this.#pending.size && !text.includes('"ephemeral":true')) return text;
+    if (!this.#values.size && !this.#pending.size && !text.includes('"ephemeral":true')) return;
     /** @type {{ messages?: Write[], publish?: Write[] }} */
     const { messages, publish } = JSON.parse(text);
-    const writes = (messages ?? publish)?.map(({ subject, ephemeral, retained, idempotency_key }) => ({ subject, ephemeral, retained, idempotency_key }));
-    if (!writes) return text;
-    this.#pending.set(ref, writes);
-    return writes.reduce((frame, write) => this.#renewKey(frame, write), text);
+    const writes = (messages ?? publish)?.map(({ subject, ephemeral, deleted, retained, idempotency_key }) => ({ subject, ephemeral: ephemeral && !deleted, retained, idempotency_key }));
+    if (writes) this.#pending.set(ref, writes);
   }
 
   /**
@@ -96,27 +85,12 @@ export class EphemeralOwners {
     const abandoned = [...this.#values].filter(([, { ref }]) => !this.#isPresent(ref));
     if (!abandoned.length || this.#signal.aborted) return;
     const busy = new Set([...this.#deleting.values(), ...[...this.#pending.values()].flat().map(({ subject }) => subject)]);
-    for (const [subject, { seq, key }] of abandoned) {
+    for (const [subject] of abandoned) {
       if (busy.has(subject)) continue;
-      if (key) this.#newKeys.set(`${subject}\n${key}`, crypto.randomUUID());
-      if (this.#newKeys.size > MAX_KEYS) this.#newKeys.delete(this.#newKeys.keys().next().value ?? "");
       this.#lastRef++;
       this.#deleting.set(this.#lastRef, subject);
-      // The seq spares a value that another connection has set since. A standard value has none.
-      this.#write(JSON.stringify({ op: "publish", ref: this.#lastRef, subject, deleted: true, if_seq: seq }));
+      this.#write(JSON.stringify({ op: "publish", ref: this.#lastRef, subject, deleted: true, ephemeral: true }));
     }
-  }
-
-  /**
-   * @param {string} text
-   * @param {Write} write
-   */
-  #renewKey(text, { subject, ephemeral, idempotency_key: key }) {
-    const newKey = ephemeral && key && this.#newKeys.get(`${subject}\n${key}`);
-    if (!newKey) return text;
-    // A second match might be another message's, or lie in the data.
-    const parts = text.split(`"idempotency_key":${JSON.stringify(key)}`);
-    return parts.length === 2 ? parts.join(`"idempotency_key":"${newKey}"`) : text;
   }
 
   /**
@@ -124,10 +98,10 @@ export class EphemeralOwners {
    * @param {Write} write
    * @param {PublishResult} result
    */
-  #published(ref, { subject, ephemeral, retained, idempotency_key: key }, { seq, duplicate }) {
+  #published(ref, { subject, ephemeral, retained, idempotency_key: key }, { duplicate }) {
     const value = this.#values.get(subject);
     if (duplicate && value && value.key !== key) return;
-    if (ephemeral) this.#values.set(subject, { ref, seq, key });
+    if (ephemeral) this.#values.set(subject, { ref, key });
     else if (retained !== false) this.#values.delete(subject);
   }
 }

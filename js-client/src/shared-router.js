@@ -74,7 +74,8 @@ export class Router {
     const { op, address = 0 } = readHead(text);
     if (op === "subscribe" || op === "consume") this.#ids.add(address);
     else if (op === "unsubscribe") this.#ids.delete(address);
-    this.#write(op === "publish" || op === "ack" ? this.#ephemerals.sending(address, text) : text);
+    else if (op === "publish" || op === "ack") this.#ephemerals.sending(address, text);
+    this.#write(text);
   }
 
   /**

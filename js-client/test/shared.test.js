@@ -250,8 +250,8 @@ describe("shared tabs", { concurrency: 4 }, () => {
   test("a tab's ephemeral values go with it, unless another tab or connection has set them since", async (t) => {
     const [holder, leaver, stayer] = await openTabs(new Browser(t, server), {}, {}, {});
     const set = (client, name, data, qos) => client.publish(`/members/${name}`, data, { ephemeral: true, qos });
-    for (const name of ["own", "tab", "device", "kept"]) await set(leaver.client, name, "leaver");
-    await set(leaver.client, "standard", "leaver", "standard");
+    for (const name of ["own", "tab", "kept"]) await set(leaver.client, name, "leaver");
+    for (const name of ["standard", "device"]) await set(leaver.client, name, "leaver", "standard");
     await set(stayer.client, "tab", "stayer");
     await set(realClient(t, server).client, "device", "device");
     await holder.client.publish("/members/kept", "kept");
