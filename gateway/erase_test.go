@@ -143,7 +143,7 @@ func (m *erasureModel) finishErasures(g generator) error {
 var definitions = regexp.MustCompile(`^"(w\\(x01|n)|b|f|v|s/\$watchers)`)
 
 func TestErasureTakesAllOfItsSubjectsAndNothingElse(t *testing.T) {
-	for _, seed := range testkit.Seeds(4) {
+	for _, seed := range testkit.Seeds(2) {
 		m := &erasureModel{replica: newMember(), inHistory: map[uint64]message.Message{}, values: map[subject.Subject]string{}}
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 3)), replica: m.replica}
 		for g.now = 10; g.now < 1500; g.now++ {

@@ -1,13 +1,22 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/auth"
 )
 
 func TestErasedSubjectLeavesEveryRouteAndEveryFile(t *testing.T) {
@@ -63,4 +72,78 @@ func TestErasedSubjectLeavesEveryRouteAndEveryFile(t *testing.T) {
 	if got := n.Erasure(erased.ID); got.State != wire.ErasureDone || len(testkit.FilesWith(n.config.DataDir, kept)) == 0 {
 		t.Errorf("after a restart, the erasure is %+v, or has taken too much", got)
 	}
+}
+
+func TestErasureKeepsTheCountsOfTenantsAndOfThoseWhoArePresent(t *testing.T) {
+	n := startNode(t, withBudgets(config.Budget{Match: "/t/{tenant}/**", MaxBytes: 1 << 20}), func(c *config.Config) { c.Presence = true })
+	n.Batch(obj{"subject": "/t/acme/alice", "data": 1}, obj{"subject": "/t/acme/alice", "data": 2}, obj{"subject": "/t/acme/bob", "data": 3})
+	n.As(token(t, "alice", grant.Grant{}, time.Hour)).Dial()
+	testkit.Eventually(t, "alice is present", func() bool { return len(n.Snapshots("/$presence/alice")) == 1 })
+
+	n.Erase("/t/*/alice", "/$presence/alice")
+	if tenants := n.Get("/v1/admin/tenants").Raw; !strings.Contains(tenants, `"messages":1,"subjects":1,`) {
+		t.Errorf("the tenants are %s", tenants)
+	}
+	if now, past := n.Snapshots("/$presence/alice"), n.History("/$presence/alice"); len(now) != 1 || len(past) != 0 {
+		t.Errorf("her presence is %v, and its history %v", now, past)
+	}
+}
+
+func TestErasureGivesAFullConsumerItsRoomBack(t *testing.T) {
+	n := startNode(t)
+	n.Define("c", "/a/*", obj{"max_bytes": 1 << 20})
+	large := strings.Repeat("x", 100<<10)
+	for n.Do(http.MethodPost, "/v1/publish/a/alice", []string{large}).Status == http.StatusOK {
+		continue
+	}
+	n.Erase("/a/alice")
+	n.Publish("/a/bob", large)
+}
+
+// BenchmarkErasure erases one user in a thousand from 1 GB of messages that cannot be compressed,
+// which a consumer has yet to read, and then a hundred more at once.
+func BenchmarkErasure(b *testing.B) {
+	const users, each = 1000, 1000
+	cfg := config.Default()
+	cfg.Listen, cfg.DataDir, cfg.Auth.Secret, cfg.History.MaxBytes = "127.0.0.1:0", b.TempDir(), testSecret, 4<<30
+	server := testkit.Must(Open(cfg, slog.New(slog.DiscardHandler)))
+	ctx, stop := context.WithCancel(b.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(ctx) })
+	defer serving.Wait()
+	defer stop()
+	signed := testkit.Must(auth.Sign(config.Auth{}, []byte(testSecret), "root", grant.Grant{Admin: true}, time.Hour))
+	api := testkit.API{T: b, URL: "http://" + server.Addr().String(), Token: signed}
+	api.Define("c", "/users/**", obj{"max_bytes": 4 << 30})
+	marker := []byte(rand.Text())
+	for range each {
+		drafts := make([]message.Draft, users)
+		for i := range drafts {
+			drafts[i] = message.Draft{Subject: fmt.Sprint("/users/", i, "/notes"), Data: make([]byte, 1000), Binary: true}
+			_, _ = rand.Read(drafts[i].Data) // it never fails
+		}
+		copy(drafts[0].Data, marker)
+		testkit.Must(0, server.Publish(ctx, drafts...))
+	}
+
+	measure := func(what string, from, to int) {
+		began, ids := time.Now(), make([]string, to)
+		var asking sync.WaitGroup
+		for i := from; i < to; i++ {
+			asking.Go(func() { ids[i] = api.Erase(fmt.Sprint("/users/", i, "/**")).ID })
+		}
+		asking.Wait()
+		b.ReportMetric(time.Since(began).Seconds(), what+"-answered-s")
+		for _, id := range ids[from:] {
+			for api.Erasure(id).State != wire.ErasureDone {
+				time.Sleep(50 * time.Millisecond)
+			}
+		}
+		b.ReportMetric(time.Since(began).Seconds(), what+"-done-s")
+	}
+	measure("one", 0, 1)
+	if files := testkit.FilesWith(cfg.DataDir, string(marker[:8])); len(files) > 0 {
+		b.Errorf("the data is still in %v", files)
+	}
+	measure("hundred", 1, 101)
 }

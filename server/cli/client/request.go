@@ -20,12 +20,17 @@ const askFirstBytes = 1 << 20
 
 // request makes one attempt at an HTTP call, and decodes the answer into result.
 func (c *Client) request(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	return c.await(ctx, method, path, query, body, result)
+}
+
+// await is request without a limit on its time.
+func (c *Client) await(ctx context.Context, method, path string, query url.Values, body []byte, result any) error {
 	at, err := c.Locate()
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
 	req, err := at.newRequest(ctx, method, path, query, body)
 	if err != nil {
 		return err

@@ -1,0 +1,53 @@
+//go:build unix
+
+package processtest
+
+import (
+	"crypto/rand"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/rig"
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+func TestErasureReachesANodeThatWasKilledAndThenTheStream(t *testing.T) {
+	c := newCluster(t, impatient, rig.Settings{"cluster.max_age": "1h"})
+	x, y, z := c.three()
+	user, data := rand.Text(), rand.Text()
+	x.Define("c", "/users/**", nil)
+	x.Publish("/users/"+user+"/early", data)
+	wantEqual(x, y, z)
+	z.Kill()
+	x.Publish("/users/"+user+"/late", data) // which z will write when it returns, and must erase again
+	x.Publish("/users/bob/name", 1)
+
+	erased := x.Erase("/users/" + user + "/**")
+	testkit.WantOutline(t, y.Dial().Subscribe("/users/**", nil), "subscribed", "snapshot /users/bob/name 1", "synced full")
+	eventually(t, "only the node that is down has the bytes", func() bool {
+		progress, rewritten := y.Erasure(erased.ID), 0
+		for _, n := range progress.Nodes {
+			if n.Rewritten {
+				rewritten++
+			}
+		}
+		return rewritten == 2 && progress.State == wire.ErasureRewriting
+	})
+
+	start(z)
+	testkit.WantOutline(t, z.Dial().Subscribe("/users/**", obj{"last": 9}), "subscribed", "historical /users/bob/name 1", "synced full")
+	z.AwaitCounts("c", testkit.Counts{Pending: 1, Cancelled: 2})
+	z.AwaitErasure(erased.ID, wire.ErasureExpiring)
+	for _, n := range []*node{x, y, z} {
+		if files := append(testkit.FilesWith(n.DataDir(), data), testkit.FilesWith(n.DataDir(), user)...); len(files) > 0 {
+			t.Errorf("%s still has it in %v", n.Name, files)
+		}
+	}
+
+	settings := c.stream().CachedInfo().Config
+	settings.MaxMsgs, settings.MaxBytes = -1, 1<<10 // as if its time had passed
+	eventually(t, "the stream has forgotten it", func() bool {
+		_, _ = c.jetStream().UpdateStream(t.Context(), settings) // a node may undo it
+		return x.Erasure(erased.ID).State == wire.ErasureDone
+	})
+}
