@@ -126,6 +126,12 @@ func describeErasure(e *history.Erasure, all *history.State, inStream bool) wire
 	return told
 }
 
+// Pending returns how many still have bytes in the files of some member.
+func (es *Erasures) Pending() uint64 {
+	all := es.hub.State().Erasures
+	return all.Asked - all.Rewritten
+}
+
 // Finish returns once this node serves nothing of the erasures that it knows of.
 func (es *Erasures) Finish(ctx context.Context) error {
 	return es.awaitRemoval(ctx, es.hub.State().Erasures.Asked)

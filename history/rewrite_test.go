@@ -3,6 +3,7 @@ package history
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"testing"
 
@@ -31,7 +32,12 @@ func TestRewriteLeavesNoDeletedValueOrKeyInAnyFile(t *testing.T) {
 			testkit.Must(0, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
 		}
 	}
-	// A deletion with nothing beneath it is moved to the bottom as it is.
+	// A table with nothing beneath it is moved to the bottom as it is, and Pebble does not mind a few deletions there.
+	write(s, func(b *Batch) {
+		for i := range 50 {
+			b.AddRequest(&message.Message{Subject: "/~", ReplyTo: subject.Subject(fmt.Sprint("/~", i))})
+		}
+	})
 	testkit.Must(0, errors.Join(s.db.Delete(requestKey(name, name), pebble.NoSync), s.db.Compact(t.Context(), []byte{tableRequests}, []byte{tableRequests + 1}, false)))
 	reader := testkit.Must(s.db.NewIter(nil))
 	write(s, func(b *Batch) { b.EraseSubject(name, b.state.Head, 100) })

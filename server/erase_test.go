@@ -15,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wait"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
 )
@@ -101,7 +102,7 @@ func TestErasureGivesAFullConsumerItsRoomBack(t *testing.T) {
 }
 
 // BenchmarkErasure erases one user in a thousand from 1 GB of messages that cannot be compressed,
-// which a consumer has yet to read, and then a hundred more at once.
+// which a consumer has yet to read, and then a hundred more at once. Another client publishes meanwhile.
 func BenchmarkErasure(b *testing.B) {
 	const users, each = 1000, 1000
 	cfg := config.Default()
@@ -128,6 +129,16 @@ func BenchmarkErasure(b *testing.B) {
 
 	measure := func(what string, from, to int) {
 		began, ids := time.Now(), make([]string, to)
+		var slowest time.Duration
+		var publishing sync.WaitGroup
+		busy, rest := context.WithCancel(ctx)
+		publishing.Go(func() {
+			for wait.Sleep(busy, time.Millisecond) {
+				sent := time.Now()
+				api.Publish("/other", 1)
+				slowest = max(slowest, time.Since(sent))
+			}
+		})
 		var asking sync.WaitGroup
 		for i := from; i < to; i++ {
 			asking.Go(func() { ids[i] = api.Erase(fmt.Sprint("/users/", i, "/**")).ID })
@@ -140,6 +151,9 @@ func BenchmarkErasure(b *testing.B) {
 			}
 		}
 		b.ReportMetric(time.Since(began).Seconds(), what+"-done-s")
+		rest()
+		publishing.Wait()
+		b.ReportMetric(slowest.Seconds(), what+"-slowest-publish-s")
 	}
 	measure("one", 0, 1)
 	if files := testkit.FilesWith(cfg.DataDir, string(marker[:8])); len(files) > 0 {

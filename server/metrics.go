@@ -126,6 +126,7 @@ func reportSizes(report reporter, in *instance) {
 	report(counter, "tenant_refusals_total", float64(refused.PublishRate), refusals, "limit", "publish_rate")
 	report(counter, "tenant_refusals_total", float64(refused.MaxSubjects), refusals, "limit", "max_subjects")
 	report(gauge, "retention_paused", oneIf(in.Gateway.RetentionPaused()), "1 while retention is paused, after a restore or an upgrade.")
+	report(gauge, "erasures_pending", float64(in.Gateway.Erasures.Pending()), "Erasures whose bytes are still in the files of some member.")
 	report(gauge, "disk_bytes", float64(sizes.DiskBytes), "Size of the store's files.")
 	report(gauge, "disk_free_bytes", float64(sizes.FreeDiskBytes), "Free space on the store's volume.")
 }

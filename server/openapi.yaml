@@ -764,7 +764,7 @@ components:
         mark: *mark
         acked: *count
         dropped: {<<: *count, description: "Under when_full: drop, or past max_age"}
-        cancelled: {<<: *count, description: By a message that superseded them}
+        cancelled: {<<: *count, description: By a message that superseded them or by an erasure}
         bytes: {<<: *count, description: What counts against max_bytes}
         oldest_age_ms: {<<: *count, description: "The age of the oldest message that is due and not settled, or 0"}
         warning: {type: string, description: "Why it gets no messages, if the server's settings keep them from it"}
