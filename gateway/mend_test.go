@@ -21,7 +21,7 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 		r := newReplica(config.Default())
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), replica: r}
 		for g.now = 10; g.now < 600; g.now++ {
-			r.follow(g.entry())
+			r.follow(g.entryOrErasure())
 			if g.now%200 == 0 {
 				r.restart()
 			}
@@ -36,7 +36,7 @@ func TestConsumersOfARepairedStoreCanBeDrained(t *testing.T) {
 			repaired := &replica{Gateway: &Gateway{parts: r.parts}, disk: disk}
 			repaired.open()
 			for g.replica, g.now = repaired, 600; g.now < 650; g.now++ {
-				repaired.follow(g.entry())
+				repaired.follow(g.entryOrErasure())
 			}
 			repaired.follow(entry.Tidy{Time: 5000})
 			for id, c := range repaired.consumers().All() {

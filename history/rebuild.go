@@ -95,7 +95,11 @@ func (r *rebuild) addMessage(key, value []byte) error {
 	case trimmed: // a consumer may need it
 		r.state.Kept++
 		r.state.KeptBytes += m.Size()
-		return r.set(key, value)
+		if m.Seq <= r.state.Floor {
+			return r.set(key, value)
+		}
+		// Above the floor, only a mark has a kept message released. One that counts no trim is a gap to nobody.
+		return errors.Join(r.set(key, value), r.set(appendSubjectKey(nil, tableMarks, m.Subject), mark{seq: m.Seq, time: m.Time}.appendTo(nil)))
 	}
 	if m.Retained {
 		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted, Append: m.Append}
