@@ -155,7 +155,7 @@ func TestErasureTakesAllOfItsSubjectsAndNothingElse(t *testing.T) {
 				m.restart()
 			}
 		}
-		must(0, m.follow(entry.Erase{Time: g.now, Patterns: withWatchers(subject.Set{"/s/4"})}))
+		must(0, m.follow(entry.Erase{Time: g.now, Patterns: subject.Set{"/$watchers/s/4", "/s/4"}}))
 		if err := m.finishErasures(g); err != nil {
 			t.Fatalf("SEED=%d: %v", seed, err)
 		}

@@ -26,8 +26,7 @@ import (
 // Erasures erases subjects, and tells how far that has come. It checks no grant.
 type Erasures struct {
 	*parts
-	views   *view.Views
-	cluster journal.Replicated // nil on a single node
+	views *view.Views
 
 	changed atomic.Pointer[chan struct{}] // closed and replaced when one is asked for or removed
 	stopped chan struct{}
@@ -35,14 +34,13 @@ type Erasures struct {
 
 func newErasures(p *parts, views *view.Views) *Erasures {
 	es := &Erasures{parts: p, views: views, stopped: make(chan struct{})}
-	es.cluster, _ = p.journal.(journal.Replicated)
 	es.changed.Store(new(make(chan struct{})))
 	return es
 }
 
 // Erase returns once no node serves what has been published to the subjects so far. If ctx ends first, the erasure may go on.
 func (es *Erasures) Erase(ctx context.Context, patterns subject.Set) (wire.Erasure, error) {
-	outcome, err := journal.Commit(ctx, es.journal, entry.Erase{Time: clock.Millis(), Patterns: withWatchers(patterns)})
+	outcome, err := journal.Commit(ctx, es.journal, entry.Erase{Time: clock.Millis(), Patterns: patterns})
 	if err == nil {
 		err = es.awaitRemoval(ctx, outcome.Erasure)
 	}
@@ -57,17 +55,6 @@ func (es *Erasures) Erase(ctx context.Context, patterns subject.Set) (wire.Erasu
 		return wire.Erasure{}, cmp.Or(err, errNoErasure)
 	}
 	return describeErasure(found, &all, es.cluster != nil), nil
-}
-
-// withWatchers adds the counts of the subjects' watchers, whose history has their names.
-func withWatchers(patterns subject.Set) subject.Set {
-	all := slices.Clone(patterns)
-	for _, p := range patterns {
-		if !subject.Subject(p).Reserved() {
-			all = append(all, "/$watchers"+p)
-		}
-	}
-	return subject.NewSet(all...)
 }
 
 var errNoErasure = fault.Errorf(fault.NotFound,
@@ -135,6 +122,21 @@ func (es *Erasures) Pending() uint64 {
 // Finish returns once this node serves nothing of the erasures that it knows of.
 func (es *Erasures) Finish(ctx context.Context) error {
 	return es.awaitRemoval(ctx, es.hub.State().Erasures.Asked)
+}
+
+// AwaitRewrite precedes a backup. It returns once this node's files hold nothing of the erasures that it knows of
+// or, since a full disk must not stand in the way of a backup, after a minute.
+func (es *Erasures) AwaitRewrite(ctx context.Context) error {
+	asked, deadline := es.hub.State().Erasures.Asked, time.Now().Add(time.Minute)
+	for {
+		rewritten, err := es.store.Rewritten()
+		if err != nil || rewritten >= asked || time.Now().After(deadline) {
+			return err
+		}
+		if !wait.Sleep(ctx, rewriteInterval) {
+			return ctx.Err()
+		}
+	}
 }
 
 func (es *Erasures) awaitRemoval(ctx context.Context, number uint64) error {

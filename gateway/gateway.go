@@ -56,19 +56,21 @@ type Gateway struct {
 
 // parts are what the types of this package share.
 type parts struct {
-	config     *config.Config // the server's own, to be read at each use
-	log        *slog.Logger
-	store      *history.Store
-	journal    journal.Journal
-	hub        *fanout.Hub
-	dispatcher *dispatch.Dispatcher
-	directory  *dispatch.Directory
-	inspector  *inspector
-	policy     *policy.Live
-	capacity   *capacity
-	tenants    *tenant.Table
-	usage      *Usage
-	rights     *rights.Authority
+	config      *config.Config // the server's own, to be read at each use
+	log         *slog.Logger
+	store       *history.Store
+	journal     journal.Journal
+	hub         *fanout.Hub
+	dispatcher  *dispatch.Dispatcher
+	directory   *dispatch.Directory
+	inspector   *inspector
+	policy      *policy.Live
+	capacity    *capacity
+	tenants     *tenant.Table
+	usage       *Usage
+	rights      *rights.Authority
+	revocations *revocation.Table
+	cluster     journal.Replicated // nil on a single node
 }
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
@@ -123,7 +125,8 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g := &Gateway{parts: p, drops: &dropLog{log: log}, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.usage = newUsage(j)
-	g.Usage = p.usage
+	g.Usage, p.revocations = p.usage, g.Revocations
+	p.cluster, _ = j.(journal.Replicated)
 	p.rights = rights.New(j, log)
 	g.Rights = p.rights
 	p.hub = fanout.NewHub(store, stored, int64(cfg.Limits.TailBytes), &g.Counters.Counters)
@@ -237,7 +240,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts, cluster: g.Erasures.cluster}).task(),
+	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts}).task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},

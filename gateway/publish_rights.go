@@ -38,5 +38,8 @@ func (p *Publisher) askRights(ctx context.Context, caller *grant.Caller, drafts 
 	if refusal, ok := errors.AsType[*rights.Refusal](err); ok && len(refusal.Subjects) == 1 {
 		err = fault.AtIndex(wantedBy[slices.Index(wanted, refusal.Subjects[0])], err)
 	}
-	return allowed, err
+	if err != nil {
+		return nil, err
+	}
+	return allowed, p.revocations.Revoked(caller) // as it may have been while the back end was asked
 }

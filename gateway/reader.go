@@ -53,7 +53,8 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 // subscribe checks no grant.
 func (r *Reader) subscribe(ctx context.Context, caller *grant.Caller, id int64, want push.Subscribe, waker push.Waker, out *push.Buffer) (s Subscription, err error) {
 	// A cursor that this node does not know may come from one that is further ahead.
-	if want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == fault.UnknownCursor {
+	ahead := want.Cursor != nil && want.Conflate == 0 && fanout.Judge(new(r.hub.State()), *want.Cursor) == fault.UnknownCursor
+	if ahead || r.cluster != nil && r.cluster.Stale() {
 		if err := r.journal.Sync(ctx); err != nil {
 			return nil, err
 		}

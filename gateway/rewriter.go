@@ -19,7 +19,6 @@ import (
 // After a rewrite it rests for as long as that took, within bounds, and all that is erased meanwhile shares the next.
 type rewriter struct {
 	*parts
-	cluster journal.Replicated // nil on a single node
 
 	restUntil time.Time
 	warned    bool // of a failure, since the last success

@@ -47,8 +47,8 @@ func (s *Sources) Lacks(among Shortage, last *FullError) *FullError {
 }
 
 // checkConsumers returns an error if some consumer has no room for the items now.
-func (s *Sources) checkConsumers(items []entry.Item) (err error) {
-	s.inspector.look(func(consumers consumer.Engine) {
+func (p *parts) checkConsumers(items []entry.Item) (err error) {
+	p.inspector.look(func(consumers consumer.Engine) {
 		err = consumers.CheckRoom(items, func(it *entry.Item) bool { return !it.Guaranteed })
 	})
 	return err

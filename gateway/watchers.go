@@ -1,11 +1,15 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/gateway/presence"
+	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fair"
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -29,7 +33,7 @@ func (r *Reader) Count(s Subscription, payer fair.Payer, patterns subject.Set, a
 	added := r.presence.Unwatched(names)
 	err := allow(len(added))
 	if err == nil {
-		err = r.capacity.checkWatchers(payer, added)
+		err = cmp.Or(r.capacity.checkWatchers(payer, added), r.checkConsumersOf(names))
 	}
 	if err != nil {
 		s.Close()
@@ -37,6 +41,19 @@ func (r *Reader) Count(s Subscription, payer fair.Payer, patterns subject.Set, a
 	}
 	r.presence.Watch(names, 1)
 	return &counted{Subscription: s, presence: r.presence, names: names}, nil
+}
+
+// checkConsumersOf returns an error if a consumer has no room for more of these counts. Apply must take them whatever
+// the room, so subscribers could otherwise fill the disk.
+func (r *Reader) checkConsumersOf(names []subject.Subject) error {
+	if !r.directory.TakesWatchers() {
+		return nil
+	}
+	items := make([]entry.Item, len(names))
+	for i, name := range names {
+		items[i] = entry.Item{Message: message.Message{Subject: name}, Guaranteed: true}
+	}
+	return fault.WithoutIndex(r.checkConsumers(items))
 }
 
 // A counted subscription stops counting when it is closed, or when the gateway has ended it.

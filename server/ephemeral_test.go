@@ -224,6 +224,7 @@ func TestEphemeralPublishIsRefusedWhereItCannotWork(t *testing.T) {
 	}
 	want(setEphemeral(s, "/a", 1, obj{"retained": false}), "bad_request")
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/a?deleted=true&ephemeral=true", nil), 400, "bad_request", "WebSocket")
+	want(setEphemeral(s, "/a", 1, obj{"delay_ms": 5}), "cannot be delayed")
 	want(setEphemeral(s, "/$inbox/root/1", 1), "bad_request")
 	want(setEphemeral(n.As(token(t, "reader", grant.Grant{Subscribe: subject.Set{"/a"}}, time.Hour)).Dial(), "/a", 1), "forbidden")
 	for _, name := range []string{"/a", "/b", "/a"} {

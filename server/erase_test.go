@@ -1,9 +1,12 @@
 package server
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -160,4 +163,16 @@ func BenchmarkErasure(b *testing.B) {
 		b.Errorf("the data is still in %v", files)
 	}
 	measure("hundred", 1, 101)
+}
+
+func TestBackupAfterAnErasureHasNoneOfIt(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	secret := rand.Text()
+	n.Publish("/a", secret)
+	n.Erase("/a")
+	backup := testkit.Must(gzip.NewReader(strings.NewReader(n.Get("/v1/admin/backup").Raw)))
+	if files := testkit.Must(io.ReadAll(backup)); bytes.Contains(files, []byte(secret)) {
+		t.Error("the backup has the erased message")
+	}
 }

@@ -342,15 +342,7 @@ func TestRefreshKeepsWhatTheBackEndStillAllows(t *testing.T) {
 
 func TestWaitingForTheBackEndHoldsUpNoPongAndNoOtherConnectionAndKeepsTheOrder(t *testing.T) {
 	n := startAsking(t)
-	asked, answer := make(chan struct{}, 100), make(chan struct{})
-	n.backEnd.Instead(func(w http.ResponseWriter, r *http.Request) {
-		asked <- struct{}{}
-		select {
-		case <-answer:
-			_, _ = io.WriteString(w, `{"allow":true}`)
-		case <-r.Context().Done():
-		}
-	})
+	asked, answer := n.holdAnswers()
 	bob := n.As(token(t, "bob", grant.Grant{Subscribe: subject.Set{"/own"}, Publish: subject.Set{"/own"}}, time.Hour))
 	long := strings.Repeat("x", 10<<10)
 	s := bob.Dial()
@@ -383,4 +375,56 @@ func TestWaitingForTheBackEndHoldsUpNoPongAndNoOtherConnectionAndKeepsTheOrder(t
 	if len(asked) != 0 {
 		t.Errorf("%d questions were repeated", len(asked))
 	}
+}
+
+// holdAnswers has the back end allow one request for each token that is sent to answer.
+func (n askingNode) holdAnswers() (asked, answer chan struct{}) {
+	asked, answer = make(chan struct{}, 100), make(chan struct{})
+	n.backEnd.Instead(func(w http.ResponseWriter, r *http.Request) {
+		asked <- struct{}{}
+		select {
+		case <-answer:
+			_, _ = io.WriteString(w, `{"allow":true}`)
+		case <-r.Context().Done():
+		}
+	})
+	return asked, answer
+}
+
+func TestPublishThatWaitsForTheBackEndDoesNotOutliveARevocation(t *testing.T) {
+	n := startAsking(t)
+	asked, answer := n.holdAnswers()
+	status := make(chan int)
+	go func() { status <- testkit.Must(n.As(userToken("eve", nil)).Try("POST", "/v1/publish/a", "1")).Status }()
+	<-asked
+	n.OK(http.MethodPost, "/v1/admin/revocations", obj{"user": "eve"})
+	close(answer)
+	if got := <-status; got != http.StatusUnauthorized {
+		t.Errorf("got %d", got)
+	}
+	n.wantNothingStored()
+}
+
+func TestValuesOfAClosedConnectionDoNotWaitForAllItsRequests(t *testing.T) {
+	n := startAsking(t)
+	asked, answer := n.holdAnswers()
+	s := n.As(token(t, "bob", grant.Grant{Publish: subject.Set{"/here"}}, time.Hour)).Dial()
+	setEphemeral(s, "/here", 1)
+	const requests = 50
+	for i := range requests {
+		s.Send(obj{"op": "publish", "subject": fmt.Sprint("/asked/", i), "data": 1})
+	}
+	s.Send(obj{"op": "ping"})
+	s.Expect("pong")
+	s.Cut()
+	for answered := 1; len(n.Snapshots("/here")) > 0; answered++ {
+		if answered < requests { // the last one keeps waiting
+			<-asked
+			answer <- struct{}{}
+		} else {
+			testkit.Eventually(t, "the value goes", func() bool { return len(n.Snapshots("/here")) == 0 })
+		}
+	}
+	close(answer)
+	testkit.Eventually(t, "its publishes take effect", func() bool { return len(n.Snapshots("/asked/*")) == requests })
 }

@@ -112,3 +112,15 @@ func TestSubscriptionThatLosesItsRightStopsCounting(t *testing.T) {
 	n.recheck(obj{"user": "alice"})
 	n.awaitWatchers()
 }
+
+func TestSubscribersCannotOverfillAConsumerOfWatchers(t *testing.T) {
+	t.Parallel()
+	n := startNodeOn(t, vfs.NewMem(), countingRules)
+	n.Define("c", "/$watchers/rooms/1", obj{"max_bytes": 300})
+	s := n.Dial()
+	s.Subscribe("/rooms/1", nil)
+	n.AwaitCounts("c", testkit.Counts{Pending: 1})
+	s.Send(obj{"op": "subscribe", "id": 2, "subject": "/rooms/1"})
+	wantFailure(t, s.Next(), "storage_full", `"c"`)
+	s.Subscribe("/rooms/2", obj{"id": 2})
+}

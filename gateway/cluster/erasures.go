@@ -65,6 +65,11 @@ func (m *Member) tellErasure(msg *nats.Msg) {
 	_ = msg.Respond(answer) // the asker asks again
 }
 
+func (j *streamJournal) Stale() bool {
+	current := j.current.Load()
+	return current == nil || time.Since(*current) > j.member.config.Cluster.Timeout
+}
+
 func (j *streamJournal) AwaitErasure(ctx context.Context, number uint64) error {
 	m, self := j.member, j.Node()
 	var asking sync.WaitGroup
@@ -80,7 +85,7 @@ func (j *streamJournal) AwaitErasure(ctx context.Context, number uint64) error {
 	return j.Barrier(ctx) // or the silence of the others may have been this node's own
 }
 
-// awaitPeer returns when a member is past an erasure, or has been silent for so long that it has stopped serving.
+// awaitPeer returns when a member is past an erasure, or has been silent for so long that it knows itself to be stale.
 func (m *Member) awaitPeer(ctx context.Context, node string, number uint64) {
 	patience := m.config.Cluster.Timeout + 2*probeInterval
 	for pause := time.Millisecond; ; pause = min(2*pause, announceInterval/2) {

@@ -45,6 +45,8 @@ type streamJournal struct {
 	reached  atomic.Uint64 // the seq of the message that is being applied, or was last
 	serving  atomic.Bool   // from before it is enrolled until it ends; whoever serves has synced since
 
+	current atomic.Pointer[time.Time] // the node has applied all that was in the stream then; nil until it knows
+
 	// Follower only.
 	store    *history.Store
 	position streamPosition
@@ -61,6 +63,7 @@ type sent struct {
 	counter uint64
 	group   journal.Group
 	bytes   int64
+	time    time.Time
 }
 
 // A rejected envelope is one that repeating would not get into the stream. The error is for its publisher.
@@ -193,7 +196,7 @@ func (j *streamJournal) sendEnvelope(ctx context.Context, group journal.Group) e
 	e := envelope{sender: j.sender, counter: j.counter, base: j.known.Load(), claim: *j.claim.Load(), entries: group.Entries()}
 	data := e.encode()
 	j.mu.Lock()
-	j.pending = append(j.pending, sent{e.counter, group, int64(len(data))})
+	j.pending = append(j.pending, sent{e.counter, group, int64(len(data)), time.Now()})
 	j.mu.Unlock()
 
 	seq, err := j.publish(ctx, e.counter, data)
@@ -309,6 +312,7 @@ func (j *streamJournal) answer(counter uint64, outcomes []entry.Outcome) {
 
 	for _, s := range settled {
 		if s.counter == counter && outcomes != nil {
+			j.current.Store(new(s.time))
 			s.group.Answer(outcomes)
 		} else {
 			s.group.Fail()

@@ -9,16 +9,18 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Directory has the names and settings of all consumers, as of the last durable batch.
 // It never waits for one that is being applied. The settings that it returns must not be changed.
 type Directory struct {
-	mu      sync.Mutex
-	byID    map[uint64]*consume.Settings
-	byName  btree.Map[string, uint64]
-	sinks   map[uint64]*consume.Settings
-	changed chan struct{} // closed, and replaced, when the sinks change
+	mu       sync.Mutex
+	byID     map[uint64]*consume.Settings
+	byName   btree.Map[string, uint64]
+	sinks    map[uint64]*consume.Settings
+	changed  chan struct{} // closed, and replaced, when the sinks change
+	watching int           // the consumers of counts of watchers
 }
 
 // NewDirectory returns one for the consumers that exist.
@@ -50,6 +52,9 @@ func (d *Directory) Show(changes *consumer.Changes) {
 func (d *Directory) put(id uint64, s *consume.Settings) {
 	d.byID[id] = s
 	d.byName.Set(s.Name, id)
+	if takesWatchers(s) {
+		d.watching++
+	}
 	if s.HasSink() {
 		d.sinks[id] = s
 		d.signal()
@@ -62,6 +67,9 @@ func (d *Directory) remove(id uint64) {
 		return
 	}
 	delete(d.byID, id)
+	if takesWatchers(s) {
+		d.watching--
+	}
 	if named, _ := d.byName.Get(s.Name); named == id { // one group may delete it and define it anew
 		d.byName.Delete(s.Name)
 	}
@@ -69,6 +77,17 @@ func (d *Directory) remove(id uint64) {
 		delete(d.sinks, id)
 		d.signal()
 	}
+}
+
+func takesWatchers(s *consume.Settings) bool {
+	return slices.ContainsFunc(s.Patterns(), subject.AllWatchers.Overlaps)
+}
+
+// TakesWatchers reports whether any consumer selects counts of watchers.
+func (d *Directory) TakesWatchers() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.watching > 0
 }
 
 func (d *Directory) signal() {

@@ -102,6 +102,9 @@ type Replicated interface {
 	// Checkpoints returns the directories of the copies of the store that peers are taking.
 	Checkpoints() []string
 
+	// Stale reports whether this node has been out of touch for so long that an erasure may not have waited for it.
+	Stale() bool
+
 	// AwaitErasure returns once no other node can serve what an erasure has removed from this one.
 	AwaitErasure(ctx context.Context, number uint64) error
 }

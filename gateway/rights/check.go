@@ -160,7 +160,7 @@ func (r *Refusal) Unwrap() error {
 	return fault.Errorf(fault.Forbidden, "%s", r.Error())
 }
 
-var errBusy = fault.Errorf(fault.Overloaded, "the back end that grants rights has more questions than it can answer in time (auth.authorize_concurrency); retry shortly")
+var errBusy = fault.Errorf(fault.Overloaded, "the back end that grants rights has not answered in time, since it has too many questions (auth.authorize_concurrency) or rechecks overtake its answers; retry shortly")
 
 func errDown(pause time.Duration) error {
 	return fault.Retry(fault.Overloaded, max(pause, time.Second), "the back end that grants rights does not answer (auth.authorize_url), so nothing new is allowed; retry shortly")

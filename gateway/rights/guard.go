@@ -105,6 +105,7 @@ func (g *Guard) Allows(caller *grant.Caller) error {
 		a.dropLease(g)
 		l := a.addLease(g, q)
 		l.given = old != nil && old.given && !slices.ContainsFunc(q.subjects, func(p subject.Pattern) bool { return !slices.Contains(old.subjects, p) })
+		l.rechecked = old != nil && old.rechecked
 		a.doubt(l, time.Now())
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -57,15 +58,36 @@ func TestRecheckHoldsMessagesBackUntilItsAnswer(t *testing.T) {
 }
 
 func TestRecheckInAnOutageIsRepeatedUntilItIsAnswered(t *testing.T) {
-	simulate(t, func(_ *testing.T, w *world) {
+	simulate(t, func(t *testing.T, w *world) {
 		g := w.subscribe(user("alice"), "/a")
 		w.always(silent)
 		w.recheck("", "/*")
-		w.wantState(timeout, g, "flowing")
-		w.wantState(10*time.Second, g, "flowing")
+		w.wantState(timeout, g, "held")
+		if g.Allows(&grant.Caller{User: "alice", Claims: grant.NewClaims([]byte(`{"new":1}`))}) != nil {
+			t.Fatal("refused without asking")
+		}
+		w.wantState(10*time.Second, g, "held")
 		w.wantRead(fault.Overloaded, "alice", "/a")
 		w.always(refuse)
 		w.wantState(timeout+5*time.Second, g, "forbidden")
+	})
+}
+
+func TestRecheckThatWaitsLongForItsTurnLetsNothingThrough(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		var last *Guard
+		for i := range 500 {
+			last = w.subscribe(user("alice"), numbered("/room/", i))
+		}
+		slow := refuse
+		slow.after = timeout / 2
+		w.always(slow)
+		w.recheck("alice")
+		for !last.hasEnded() {
+			w.wantState(0, last, "held")
+			time.Sleep(timeout)
+			synctest.Wait()
+		}
 	})
 }
 

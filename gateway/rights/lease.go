@@ -21,11 +21,12 @@ type lease struct {
 	question question
 	guard    *Guard
 
-	opening bool      // its subscriber is still waiting for the first answer
-	given   bool      // the back end has allowed these subjects to this user
-	doubted bool      // by a recheck or by new claims, and there has been no answer since
-	flight  *flight   // nil unless it is being asked for
-	known   time.Time // when the answers end that the cache had for the rest of its subjects
+	opening   bool      // its subscriber is still waiting for the first answer
+	given     bool      // the back end has allowed these subjects to this user
+	doubted   bool      // by a recheck or by new claims, and there has been no answer since
+	rechecked bool      // by a recheck, so its right may be gone, and its messages wait however long the answer takes
+	flight    *flight   // nil unless it is being asked for
+	known     time.Time // when the answers end that the cache had for the rest of its subjects
 }
 
 type leases struct {
@@ -78,7 +79,7 @@ func (a *Authority) renewDue(now time.Time, effort int) (more bool) {
 		case l.flight == nil:
 			a.renew(l, now)
 		case l.given: // its answer is overdue, and keeps its place in the queue
-			l.guard.release()
+			l.resume()
 		default:
 			a.settle(l, outcome{err: errBusy}, now)
 		}
@@ -108,7 +109,7 @@ func (a *Authority) settle(l *lease, o outcome, now time.Time) {
 	due := now.Add(minLease)
 	switch {
 	case o.err == nil:
-		l.given, l.doubted = true, false
+		l.given, l.doubted, l.rechecked = true, false, false
 		if o.until.After(due) {
 			due = o.until
 		}
@@ -126,7 +127,14 @@ func (a *Authority) settle(l *lease, o outcome, now time.Time) {
 		due = now.Add(wait + rand.N(wait))
 	}
 	a.leases.index.schedule(&l.listing, due)
-	l.guard.release()
+	l.resume()
+}
+
+// resume lets the messages flow, unless a recheck awaits its answer.
+func (l *lease) resume() {
+	if !l.rechecked {
+		l.guard.release()
+	}
 }
 
 // subscribed reports whether the back end has allowed the caller a running subscription that selects one of the names.

@@ -37,6 +37,7 @@ func (a *Authority) Show(rechecks []entry.Recheck) {
 			}
 		}
 		for _, l := range a.leases.index.find(r) {
+			l.rechecked = true
 			a.doubt(l, now)
 		}
 	}

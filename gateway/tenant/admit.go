@@ -78,7 +78,8 @@ func (t *Table) addDemand(demands map[*tenant]demand, item *entry.Item, index in
 		d.index = index
 	}
 	d.messages++
-	if stays := item.Guaranteed || m.Retained && !m.Deleted; stays && b.MaxSubjects != 0 && t.subjects[m.Subject] == nil {
+	stays, needsValue := item.Guaranteed || m.Retained && !m.Deleted, item.IfSeq != nil && *item.IfSeq != 0
+	if stays && !needsValue && b.MaxSubjects != 0 && t.subjects[m.Subject] == nil {
 		if d.subjects == nil {
 			d.subjects = map[subject.Subject]struct{}{}
 		}

@@ -76,6 +76,8 @@ func (d *Draft) CheckEphemeral() error {
 	switch {
 	case d.Retained != nil && !*d.Retained:
 		problem = `is a snapshot; leave out "retained"`
+	case d.DeliverAt != 0 || d.DelayMS != 0:
+		problem = `cannot be delayed, since a consumer might get it after its deletion; leave out the delay`
 	case d.Owner == nil:
 		problem = `lasts as long as its connection, and this request has none; publish it on a WebSocket or a gRPC stream, or give it an "expires_at" instead`
 	default:

@@ -51,3 +51,25 @@ func TestErasureReachesANodeThatWasKilledAndThenTheStream(t *testing.T) {
 		return x.Erasure(erased.ID).State == wire.ErasureDone
 	})
 }
+
+func TestNodeThatWasPausedThroughAnErasureServesNoneOfIt(t *testing.T) {
+	c := newCluster(t, impatient)
+	x, y := c.add(), c.add()
+	start(x, y)
+	x.Publish("/secret", 1)
+	wantEqual(x, y)
+	s := y.Dial()
+	y.Pause()
+	x.Erase("/secret")
+	s.Send(obj{"op": "subscribe", "id": 1, "subject": "/secret", "last": 1})
+	y.Resume()
+	for {
+		f, err := s.TryNext(patiently(t))
+		if f.Data != nil {
+			t.Fatalf("got %s", f)
+		}
+		if err != nil || f.Op == "synced" || f.Op == "error" { // it may also leave its cluster
+			return
+		}
+	}
+}

@@ -4,6 +4,9 @@ import "strings"
 
 const watchersRoot = "/$watchers"
 
+// AllWatchers selects every subject that [Pattern.Watchers] gives.
+const AllWatchers Pattern = watchersRoot + "/**"
+
 // The segments that stand for the wildcards in the name of a subject.
 const (
 	anyOneName  = "$any"

@@ -25,6 +25,9 @@ func backup(c *call) error {
 	if err := c.Gateway.Sync(c.Request().Context()); err != nil {
 		return err
 	}
+	if err := c.Gateway.Erasures.AwaitRewrite(c.Request().Context()); err != nil {
+		return err
+	}
 	err := c.Store.Backup(c.Config.BackupDir(), func(bytes int64) io.Writer {
 		header := c.Response().Header()
 		header.Set(echo.HeaderContentType, "application/gzip")

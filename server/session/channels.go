@@ -215,6 +215,14 @@ func (c *Channels) removeDenied(caller *grant.Caller) (denied []Denial) {
 	return denied
 }
 
+func (c *Channels) removeSubscriptions() {
+	for _, ch := range c.all() {
+		if _, ok := ch.source.(gateway.Subscription); ok {
+			c.Remove(ch.id)
+		}
+	}
+}
+
 func (c *Channels) close() {
 	for _, ch := range c.list {
 		c.end(ch)

@@ -53,9 +53,10 @@ type Requests struct {
 }
 
 type backlog struct {
-	requests []Request // the first is running
-	bytes    int
-	room     sync.Cond
+	requests  []Request // the first is running
+	bytes     int
+	room      sync.Cond
+	abandoned bool // the connection has ended
 }
 
 func (b *backlog) add(r Request) {
@@ -115,10 +116,27 @@ func (q *Requests) Do(r Request) (reading bool) {
 		return true
 	}
 	for q.backlog.removeFirst(); len(q.backlog.requests) > 0; q.backlog.removeFirst() {
-		_ = q.run(context.Background(), q.backlog.requests[0])
+		q.runDelayed(q.backlog.requests[0])
 	}
 	q.backlog = nil
 	return false
+}
+
+// runDelayed runs a request of the backlog. The publishes of a client that has left still take effect, which may take
+// long. So its subscriptions and ephemeral values go first, and it opens no more channels.
+func (q *Requests) runDelayed(r Request) {
+	s, abandoned := q.session, q.backlog.abandoned
+	if abandoned {
+		s.mu.Unlock()
+		s.Channels.removeSubscriptions()
+		s.disown()
+		s.mu.Lock()
+	}
+	if abandoned && r.Kind == Opening {
+		r.Share.Release()
+		return
+	}
+	_ = q.run(context.Background(), r)
 }
 
 // run releases the session's lock meanwhile. It drops the request of a client that has been dismissed.
@@ -185,6 +203,7 @@ func (q *Requests) Wait() {
 	q.session.mu.Lock()
 	defer q.session.mu.Unlock()
 	for q.backlog != nil {
+		q.backlog.abandoned = true
 		q.backlog.room.Wait()
 	}
 }
