@@ -103,7 +103,7 @@ func (p *Publisher) sender(caller *grant.Caller, name subject.Subject) (string, 
 // item settles what the draft leaves open, by the subject's rule and the delivery mode.
 func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	rule := p.policy.Load().For(name)
-	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append || d.Ephemeral
+	data, guaranteed, retained := d.Data, !rule.Standard || d.IfSeq != nil, !rule.Unretained || d.Append || d.Ephemeral || d.IfSeq != nil
 	if d.QoS != "" {
 		guaranteed = d.QoS == message.Guaranteed
 	}

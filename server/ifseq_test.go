@@ -26,7 +26,7 @@ func (n *node) wantConflict(index int, ending string, batch ...obj) {
 
 func TestPublishWithIfSeqTakesEffectOnlyOnThatValue(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, withRules(config.Rule{Match: "/a", QoS: "standard"}))
+	n := startNode(t, withRules(config.Rule{Match: "/a", QoS: "standard", Retained: new(false)}))
 	n.wantConflict(0, `"seq":0`, ifSeq("/a", 1))
 	n.Batch(ifSeq("/a", 0), obj{"subject": "/a", "data": 2, "qos": "guaranteed", "retained": false})
 	n.wantConflict(0, `"seq":1`, ifSeq("/a", 0))
@@ -38,7 +38,7 @@ func TestPublishWithIfSeqTakesEffectOnlyOnThatValue(t *testing.T) {
 
 	n.restart()
 	n.Batch(ifSeq("/a", 1), obj{"subject": "/a", "deleted": true, "if_seq": 3}, ifSeq("/a", 0))
-	n.Publish("/a", "standard")
+	n.Batch(obj{"subject": "/a", "data": "standard", "retained": true})
 	n.wantConflict(0, `"index":0`, ifSeq("/a", 0))
 	n.wantConflict(0, `"index":0`, ifSeq("/a", 5))
 

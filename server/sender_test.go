@@ -47,7 +47,7 @@ func TestSenderCannotBeForged(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, withRules(config.Rule{Match: "/**", Sender: new(true)}))
 	eve := n.writer("eve")
-	wantRefusal(t, eve.Do(http.MethodPost, "/v1/publish", obj{"subject": "/a", "data": 1, "from": "ann"}), http.StatusBadRequest, "bad_request", `unknown field "from"`)
+	wantRefusal(t, eve.Do(http.MethodPost, "/v1/publish", obj{"subject": "/a", "data": 1, "from": "ann"}), http.StatusBadRequest, "bad_request", `only the server sets "from"`)
 	wantRefusal(t, n.writer(strings.Repeat("e", 1025)).Do(http.MethodPost, "/v1/publish/a", "1"), http.StatusForbidden, "forbidden", "1024 bytes")
 
 	eve.Batch(obj{"subject": "/a", "data": 1, "headers": obj{"from": "ann"}})

@@ -52,6 +52,9 @@ func (set setters[T]) unknown(f field) error {
 	if f.query && f.name == "token" {
 		return fault.Errorf(fault.BadRequest, "only /v1/sse takes a token in the URL; send it in the Authorization header or, on a WebSocket, with connect")
 	}
+	if f.name == "from" && set["headers"] != nil {
+		return fault.Errorf(fault.BadRequest, `only the server sets "from", under a rule with sender: true; leave it out`)
+	}
 	if len(set) == 0 {
 		return fault.Errorf(fault.BadRequest, "unknown %s %.40q; this request takes none", kind, f.name)
 	}

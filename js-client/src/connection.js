@@ -131,7 +131,7 @@ export class Connection {
    */
   #dial(server, token, signal) {
     const { WebSocket = globalThis.WebSocket, timeoutMs } = this.options;
-    assertOption(WebSocket, 'this runtime has none; pass the option "WebSocket", as from ws');
+    assertOption(WebSocket, 'there is none; give the option "WebSocket", as from ws');
     const url = socketURL(server.url);
     let openedAt = Infinity;
 

@@ -88,7 +88,7 @@ export function encodeDraft(draft, keyTTL) {
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
   // NaN and an invalid Date would go as null, which the server takes for no time or condition at all.
-  for (const name of NUMBER_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time or a number`);
+  for (const name of NUMBER_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a number or a time`);
   // A Map or the Headers of fetch would go as an empty object.
   assertOption(!Object(fields.headers)[Symbol.iterator], '"headers" must be a plain object');
   assertOption(!fields.deleted || (data ?? null) === null, "a deletion has no data");
@@ -117,7 +117,7 @@ function encodeData(data, raw) {
     return `"data_base64":"${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}"`;
   }
   const text = raw ? data : JSON.stringify(data);
-  assertOption(typeof text === "string", "give a JSON value, bytes, or JSON text with raw");
+  assertOption(typeof text === "string", "the data must be JSON or bytes, or a string with raw");
   if (raw) JSON.parse(text); // anything but one value would become part of the frame
   return `"data":${text}`;
 }

@@ -22,7 +22,7 @@ import { EphemeralValue, splitMessage } from "./ephemeral-value.js";
  * What this client has made of a subject. It is kept while there is a value or a write.
  * @typedef {object} Slot
  * @property {string} subject
- * @property {Set<Write>} writes Those without an outcome.
+ * @property {Map<Write, boolean>} writes Those without an outcome, and whether each is a value with an `if_seq`.
  * @property {number} order That of the latest message that counts. Outcomes can come in another order.
  * @property {EphemeralValue} [value]
  */
@@ -74,11 +74,12 @@ export class Ephemerals {
   push(write) {
     if (write.restores?.value) return this.#followRestore(write, write.restores, write.restores.value);
     const items = write.texts.map(splitMessage).flatMap((message, index) => {
-      const { subject, retained } = message.fields;
+      const { subject, retained, if_seq, deleted } = message.fields;
       if (retained === false) return [];
-      const slot = this.#slots.get(subject) ?? { subject, writes: new Set(), order: 0 };
+      /** @type {Slot} */
+      const slot = this.#slots.get(subject) ?? { subject, writes: new Map(), order: 0 };
       this.#slots.set(subject, slot);
-      slot.writes.add(write);
+      slot.writes.set(write, if_seq !== undefined && !deleted);
       if (slot.value && !write.sends) write.texts[index] = slot.value.renumber(write.texts[index]);
       return [{ slot, message, index, order: ++this.#order }];
     });
@@ -170,15 +171,18 @@ export class Ephemerals {
   /**
    * Publishes those values that the present connection does not hold, ahead of what waits, which is all newer.
    * @param {Iterable<Slot>} slots
+   * @param {boolean} [refused] An attempt has just failed, and with it the writes that were sent behind it.
    */
-  #restore(slots) {
+  #restore(slots, refused) {
     const { link } = this.#connection;
     /** @type {Entry[] | undefined} */
     let waiting;
     for (const slot of slots) {
       const { value } = slot;
       if (!value) this.#set(slot, undefined);
-      if (!link || !value || value.link === link || value.restoring || slot.writes.size) continue;
+      if (!link || !value || value.link === link || value.restoring) continue;
+      // A write that waits takes the value's place, unless it depends on that value and cannot have taken effect.
+      if ([...slot.writes].some(([write, conditional]) => !conditional || (write.sends && !refused))) continue;
       if (value.expiresAt <= this.#connection.now()) {
         this.#set(slot, undefined);
       } else {
@@ -207,16 +211,16 @@ export class Ephemerals {
    * @param {EphemeralValue} value
    */
   #followRestore(write, slot, value) {
-    const end = (/** @type {() => void} */ note) => {
+    const end = (/** @type {() => void} */ note, refused = false) => {
       value.restoring = false;
       if (slot.value !== value) return;
       note();
-      this.#restore([slot]);
+      this.#restore([slot], refused);
     };
     value.restoring = true;
     write.answer.then(
       (results) => end(() => restored(slot, value, write, results?.[0])),
-      (error) => end(() => this.#notRestored(slot, value, write, error)),
+      (error) => end(() => this.#notRestored(slot, value, write, error), error.code === "conflict"),
     );
   }
 
@@ -269,5 +273,5 @@ function restored(slot, value, write, result) {
   value.key = undefined;
   value.moveTo(result?.seq);
   value.link = write.link;
-  for (const waiting of slot.writes) waiting.texts.forEach((text, i) => (waiting.texts[i] = value.renumber(text)));
+  for (const waiting of slot.writes.keys()) waiting.texts.forEach((text, i) => (waiting.texts[i] = value.renumber(text)));
 }

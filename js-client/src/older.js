@@ -12,6 +12,7 @@ import { Turns } from "./turns.js";
  * Where a subscription's run of guaranteed messages begins. A resync that starts another run makes another.
  * @typedef {object} Origin
  * @property {string} [cursor] The first that the server gave. All that follows it is the handler's.
+ * @property {string} [given] The cursor of its first message, once there is one.
  * @property {(number | undefined)[]} shown The seqs of the first snapshots.
  * @property {boolean} [synced] Those have all come.
  * @property {number} [before] How far back `older` has come, once it has been called.

@@ -65,7 +65,8 @@ export class Outbox {
     signal?.throwIfAborted();
     const bytes = byteLength(batch.texts.join()) + 1;
     const waitError = this.#waitError(batch);
-    if (bytes > this.#freeBytes && !waitError && !batch.restores) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
+    // A piece needs only some room, so that a short one cannot get in behind a long one that did not.
+    if ((batch.growing.length ? 1 : bytes) > this.#freeBytes && !waitError && !batch.restores) throw new TidegateError("outbox_full", "the outbox is full; await publishes, or raise outboxBytes");
 
     const entry = /** @type {Entry} */ ({ ...batch, bytes, deadline: Date.now() + timeoutMs, sends: 0 });
     entry.answer = new Promise((resolve, reject) => Object.assign(entry, { resolve, reject }));
@@ -114,7 +115,7 @@ export class Outbox {
     const { status } = this.#connection;
     if (status.state === "closed") return closedError(status);
     if (!guaranteed && (status.state === "waiting" || status.state === "paused")) {
-      return new TidegateError("disconnected", "no connection to the server, and a standard publish is not retried");
+      return new TidegateError("disconnected", "no connection to the server: a standard publish is not retried");
     }
   }
 

@@ -83,7 +83,7 @@ export class Subscription {
   constructor(connection, patterns, handler, options, onError = (error) => connection.reportEnd(error)) {
     checkOptions(options, OPTIONS);
     const { cursorStore, cursorKey: _cursorKey, onStatus: _onStatus, signal, ...request } = options;
-    assertOption(!(request.conflate_ms && (request.last || request.cursor || cursorStore)), '"conflate_ms" has no replay; leave out last, cursor and cursorStore');
+    assertOption(!(request.conflate_ms && (request.last || request.cursor || cursorStore)), '"conflate_ms" has no replay; give no last, cursor or cursorStore');
 
     this.cursor = request.cursor;
     this.#connection = connection;
@@ -184,10 +184,12 @@ export class Subscription {
   #noteOrigin(frame) {
     let origin = this.#origin;
     origin.wake?.();
-    if (frame.op === "resync" && (frame.reason !== "history_trimmed" || (origin.cursor === this.#request.cursor && !origin.before))) origin = this.#origin = { shown: [] };
+    if (frame.op === "resync" && (frame.reason !== "history_trimmed" || !(origin.given || origin.before))) origin = this.#origin = { shown: [] };
     origin.cursor ??= frame.cursor;
     origin.synced ||= frame.op === "synced";
-    if (!origin.synced && frame.op === "message" && frame.type === "snapshot") origin.shown.push(frame.seq);
+    if (frame.op !== "message") return;
+    origin.given ||= frame.cursor;
+    if (!origin.synced && frame.type === "snapshot") origin.shown.push(frame.seq);
   }
 
   /**

@@ -68,7 +68,7 @@ export async function update(shared, connection, client, subject, change, option
       const data = await within(change(current?.data, current), "the function", timeoutMs, done.signal);
       if (data === undefined) return;
       try {
-        return { ...(await client.publish(subject, data, { ...options, ...wait, if_seq: current?.seq ?? 0, retained: true })), data };
+        return { ...(await client.publish(subject, data, { ...options, ...wait, if_seq: current?.seq ?? 0 })), data };
       } catch (error) {
         if (!(error instanceof TidegateError) || error.code !== "conflict") throw error;
       }

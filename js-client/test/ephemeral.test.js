@@ -238,3 +238,24 @@ test("an ack sets and replaces ephemeral values too", async (t) => {
   await client.publish("/barrier", 1);
   assert.equal(await values(client, "/w/*"), '"busy"');
 });
+
+test("an update or a renewal that is made during a break meets the client's own value", async (t) => {
+  const { client } = realClient(t, server);
+  const other = realClient(t, server).client;
+  const values = async () => (await other.snapshots("/own/*")).messages.map(({ data }) => data);
+  const add = (tag) => client.update("/own/tags", (tags = []) => [...tags, tag], { ephemeral });
+  await add("a");
+  const { seq } = await client.publish("/own/lock", 1, { ephemeral, if_seq: 0 });
+  client.pause();
+  while ((await values()).length) continue;
+
+  let read = false;
+  const waiting = [
+    client.update("/own/tags", (tags = []) => ((read = true), [...tags, "b"]), { ephemeral }),
+    client.publish("/own/lock", 2, { ephemeral, if_seq: seq }),
+  ];
+  await until(() => read);
+  client.resume();
+  await Promise.all(waiting);
+  assert.deepEqual(await values(), [2, ["a", "b"]]);
+});

@@ -98,3 +98,11 @@ test("a character that is cut in two is whole again in the text", async (t) => {
   await until(() => view.rows[0].data === text && textOf(messages) === text);
   assert.equal((await client.snapshots("/halves")).messages[0].data, text);
 });
+
+test("a short piece does not get into a full outbox behind a long one that did not", async (t) => {
+  const { client } = realClient(t, server, { outboxBytes: 1000 });
+  const pieces = ["one ", "two ".repeat(300), "three"];
+  const outcomes = await Promise.allSettled(pieces.map((piece) => client.publish("/full", piece, { append: true })));
+  assert.deepEqual(outcomes.map(({ reason }) => reason?.code), [undefined, undefined, "outbox_full"]);
+  assert.equal((await client.snapshots("/full")).messages[0].data, pieces[0] + pieces[1]);
+});

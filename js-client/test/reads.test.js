@@ -152,11 +152,15 @@ test("after a resync, older goes on from what was given, or else from where the 
   const { subscription, live, resyncs } = record(reader, "/r/*", { last: 2, snapshot: "none" });
   await live();
   const { cursor } = subscription;
+  const empty = record(reader, "/r/short", { last: 2, snapshot: "none" });
+  await empty.live();
   reader.pause();
   await fill(client, () => "/r/short", 6, 10);
   reader.resume();
   await until(() => resyncs().length);
   assert.deepEqual(dataOf(await subscription.older(2)), [2, 3]);
+  await until(() => empty.resyncs().length);
+  assert.deepEqual(dataOf(await empty.subscription.older(5)), [9, 10]);
 
   const stale = record(client, "/r/*", { cursor, snapshot: "none" });
   assert.deepEqual(dataOf(await stale.subscription.older(3)), [5, 9, 10]);
