@@ -141,7 +141,10 @@ func (l *ledger) checkReport(seq uint64, now int64) error {
 		return nil //nolint:nilerr // it is gone
 	}
 	for id, c := range l.consumers().All() {
-		for c.Due() == queue.AtOnce || l.stale(c, now) {
+		for claims := 0; c.Due() == queue.AtOnce || l.stale(c, now); claims++ {
+			if claims == 100 {
+				return fmt.Errorf("consumer %d does not get up to date: it is due at %d, and has %+v with %+v", id, c.Due(), c.Counts(), c.Definition())
+			}
 			l.follow(entry.Claim{Consumer: id, Time: now})
 		}
 	}

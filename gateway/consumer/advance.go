@@ -69,7 +69,8 @@ func (u *update) shed() {
 	if !u.shedding {
 		u.sift()
 	}
-	if u.shedding = u.shedding || u.sifting == 0; !u.shedding || u.busy() {
+	u.shedding = u.shedding || u.sifting == 0
+	if !u.shedding || u.busy() {
 		return
 	}
 	unread := u.table.queues.Scan(&u.backlog, &u.budget, queue.LeastUrgent, 1)

@@ -32,10 +32,10 @@ func (u *update) sift() {
 		}
 	}
 	if done {
-		u.sifted, u.sifting = u.sifting, 0
-		if u.opened.all.count > 0 {
+		if u.opened.all.count > 0 && u.table.marks.AnyAfter(u.settings.Patterns(), u.sifted) {
 			u.chores.review = 1
 		}
+		u.sifted, u.sifting = u.sifting, 0
 	}
 }
 

@@ -147,14 +147,16 @@ func (q *queue) expiryAddress(time int64, turn uint64) history.Address {
 func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
 	q.pushed = true
 	q.tail.Load, q.tail.turn = q.tail.plus(loadOf(e.Size)), turn
+	place := e.Seq
 	if e.Delayed {
 		b.Pin(e.Seq)
+		place = b.State().Head + 1
 	} else {
 		q.tail.through = e.Seq
 	}
 	for _, c := range q.cohorts {
 		if c.Misfit(e.Size) {
-			c.voids.misfit = b.State().Head + 1
+			c.voids.misfit = max(c.voids.misfit, place)
 		}
 	}
 	e.end = q.tail

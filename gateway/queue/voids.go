@@ -21,7 +21,7 @@ type voids struct {
 	counted  int64  // the bytes of the queue's tail at that count
 	again    int64  // and those that it must pass before the next
 	counting uint64 // the turn through which a count that is under way has come, or zero
-	misfit   uint64 // every entry that is too large came before this seq
+	misfit   uint64 // no entry that is too large came after this seq
 }
 
 // Slack returns by how much a backlog with void entries may pass its room before they are counted again.
