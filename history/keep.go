@@ -105,7 +105,9 @@ func (b *messageBatch) Restore(m *message.Message) {
 	if !b.peek(messageKey(m.Seq)) {
 		b.durable = true
 		b.countKept(m)
-		b.set(messageKey(m.Seq), appendStored(b.scratch[:0], m))
+		kept := *m
+		kept.Trimmed = m.Trimmed || !b.index.Trimmed(m) // after a repair, no mark may say so
+		b.set(messageKey(m.Seq), appendStored(b.scratch[:0], &kept))
 	}
 }
 
