@@ -13,7 +13,7 @@ export CGO_ENABLED := 0
 WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # These move so much data that the race detector makes them ten times slower. The code
 # that they share between goroutines also runs under it, in the other tests.
-BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor|StopsAtItsBound
+BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor|StopsAtItsBound|ErasureTakes|SameDigest|EachReportDeletes|AgreeOnWhichRequests|PageBackwardsKeeps|PagesFitAClients|RedriveAndPurgeTouch
 
 .PHONY: build test test-binary test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
 
