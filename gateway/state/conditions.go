@@ -23,13 +23,13 @@ func dependsOnValue(it entry.Item) bool {
 	return it.IfSeq != nil || it.Message.Append
 }
 
-// checkConditions returns why e must fail, if an item does not fit the value that it would meet. That is the
+// check returns why e must fail, if an item does not fit the value that it would meet. That is the
 // one which the items before it leave. A repeat still gets its first answer.
-func (g *group) checkConditions(e entry.Publish, keys map[entry.Digest]*keyUse) error {
+func (vs *values) check(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 	if !slices.ContainsFunc(e.Items, dependsOnValue) {
 		return nil
 	}
-	head, now := g.batch.State().Head, g.batch.State().TimeFor(e.Time)
+	head, now := vs.batch.State().Head, vs.batch.State().TimeFor(e.Time)
 	left, used := map[subject.Subject]value{}, map[entry.Digest]bool{}
 	for i := range e.Items {
 		it, m := &e.Items[i], &e.Items[i].Message
@@ -41,7 +41,7 @@ func (g *group) checkConditions(e entry.Publish, keys map[entry.Digest]*keyUse) 
 		}
 		v, changed := left[m.Subject]
 		if !changed && dependsOnValue(*it) {
-			v = g.value(m, now)
+			v = vs.value(m, now)
 		}
 		if err := cmp.Or(v.checkSeq(it), v.checkAppend(it)); err != nil {
 			return fault.AtIndex(i, err)
@@ -60,14 +60,14 @@ func (g *group) checkConditions(e entry.Publish, keys map[entry.Digest]*keyUse) 
 }
 
 // value returns what m finds at its subject, as the group has left that so far.
-func (g *group) value(m *message.Message, now int64) value {
-	current, ok := g.snapshot(m.Subject)
+func (vs *values) value(m *message.Message, now int64) value {
+	current, ok := vs.stamp(m.Subject)
 	if !ok || message.Expired(current.ExpiresAt, now) {
 		return value{}
 	}
 	v := value{exists: true, seq: current.Seq}
 	if m.Append {
-		t := g.text(m.Subject, now)
+		t := vs.text(m.Subject, now)
 		if t != nil {
 			v.length, v.headers = len(t.Open)+len(`"`), t.Headers
 		}

@@ -16,19 +16,25 @@ import (
 var ErrOwnerLost = fault.Errorf(fault.Unavailable,
 	"this node was out of touch with its cluster for so long that this connection's ephemeral values are deleted; reconnect, and publish them again")
 
-// checkOwner returns why e must fail, if it must. All the ephemeral items of an entry have the same owner.
-func (g *group) checkOwner(e entry.Publish, keys map[entry.Digest]*keyUse) error {
+// owners keeps the ownerships in memory and in a batch alike.
+type owners struct {
+	*presenceTable
+	batch *history.Batch
+}
+
+// check returns why e must fail, if it must. All the ephemeral items of an entry have the same owner.
+func (w owners) check(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 	var gained map[subject.Subject]struct{}
 	for i := range e.Items {
 		it := &e.Items[i]
 		if it.Owner == nil {
 			continue
 		}
-		lease, name := g.present.held(it.Owner.Node), it.Message.Subject
+		lease, name := w.held(it.Owner.Node), it.Message.Subject
 		if lease == nil {
 			return ErrOwnerLost
 		}
-		if owns(it.Owner, g.present.owners[name]) || it.Key != nil && keys[it.Key.ID].live && !g.takesOver(it) {
+		if owns(it.Owner, w.bySubject[name]) || it.Key != nil && keys[it.Key.ID].live && !w.takesOver(it) {
 			continue
 		}
 		_, justSet := gained[name]
@@ -61,20 +67,20 @@ func owns(owner *message.Owner, o *history.Ownership) bool {
 
 // takesOver reports whether a repeat makes its connection the owner. The value must still be the one that its key has
 // published. The older connection never takes it, since its own attempt may be the one that arrives second.
-func (g *group) takesOver(it *entry.Item) bool {
-	o := g.present.owners[it.Message.Subject]
+func (w owners) takesOver(it *entry.Item) bool {
+	o := w.bySubject[it.Message.Subject]
 	return it.Owner != nil && o != nil && o.Key == it.Key.ID && o.Since <= it.Owner.Since
 }
 
-// setOwner notes that an item has become its subject's snapshot, or has deleted that. It stores
+// set notes that an item has become its subject's snapshot, or has deleted that. It stores
 // nothing while one connection updates its value without keys, so a cursor costs Pebble no write.
-func (g *group) setOwner(it *entry.Item) {
+func (w owners) set(it *entry.Item) {
 	m := &it.Message
 	if it.Owner == nil || m.Deleted {
-		g.disown(m.Subject)
+		w.disown(m.Subject)
 		return
 	}
-	before := g.present.owners[m.Subject]
+	before := w.bySubject[m.Subject]
 	o := history.Ownership{
 		Node: it.Owner.Node, Connection: it.Owner.Connection, Since: it.Owner.Since,
 		Job: it.Guaranteed || before != nil && before.Job, Rank: m.Rank, MaxMessages: it.MaxMessages, Publisher: m.Publisher, Grant: m.Grant,
@@ -88,71 +94,43 @@ func (g *group) setOwner(it *entry.Item) {
 	case owns(it.Owner, before):
 		*before = o
 	default:
-		g.present.unlink(m.Subject)
-		g.present.link(m.Subject, new(o))
+		w.unlink(m.Subject)
+		w.link(m.Subject, new(o))
 	}
-	g.batch.SetOwnership(m.Subject, o)
+	w.batch.SetOwnership(m.Subject, o)
 }
 
 // disown must follow whatever removes a snapshot other than by [group.add].
-func (g *group) disown(name subject.Subject) {
-	if g.present.unlink(name) {
-		g.batch.RemoveOwnership(name)
+func (w owners) disown(name subject.Subject) {
+	if w.unlink(name) {
+		w.batch.RemoveOwnership(name)
 	}
-}
-
-// endConnection deletes a connection's values for as long as work is left, and reports whether that was all.
-func (g *group) endConnection(lease *nodePresence, connection uint64, left *int, now int64) (done bool) {
-	values, ok := lease.values.Get(connection)
-	if !ok {
-		return true
-	}
-	for ; *left > 0 && values.Len() > 0; *left-- {
-		name, _ := values.Min()
-		g.deleteOwned(name, now)
-	}
-	return values.Len() == 0
-}
-
-func (g *group) deleteOwned(name subject.Subject, now int64) {
-	o := g.present.owners[name]
-	g.clearCondemned(name) // or the deletion would bring an erased name back into history
-	g.disown(name)
-	current, ok := g.snapshot(name)
-	if !ok || message.Expired(current.ExpiresAt, now) {
-		return
-	}
-	g.forgetKey(o)
-	g.add(&entry.Item{
-		Message:    message.Message{Subject: name, Retained: true, Deleted: true, Lapsed: !o.Job, Rank: o.Rank, Publisher: o.Publisher, Grant: o.Grant},
-		Guaranteed: g.keepsHistory(), MaxMessages: o.MaxMessages,
-	}, now)
 }
 
 // giveUp prepares a connection's deletion of its own value, so that it is like the one at the connection's end.
 // It leaves a key that the entry has in use.
-func (g *group) giveUp(deletion entry.Item, keys map[entry.Digest]*keyUse) *entry.Item {
-	o := g.present.owners[deletion.Message.Subject]
+func (w owners) giveUp(deletion entry.Item, keys map[entry.Digest]*keyUse) *entry.Item {
+	o := w.bySubject[deletion.Message.Subject]
 	if o != nil && keys[o.Key] == nil {
-		g.forgetKey(o)
+		w.forgetKey(o)
 	}
 	deletion.Message.Lapsed = o != nil && !o.Job
 	return &deletion
 }
 
 // forgetKey removes the idempotency key of a value that goes, so that a repeat from the next connection sets it again.
-func (g *group) forgetKey(o *history.Ownership) {
+func (w owners) forgetKey(o *history.Ownership) {
 	if o.Key == (entry.Digest{}) {
 		return
 	}
-	key, stored := g.batch.Key(o.Key)
+	key, stored := w.batch.Key(o.Key)
 	if stored {
-		g.batch.RemoveKey(o.Key, key.Expires)
+		w.batch.RemoveKey(o.Key, key.Expires)
 	}
 }
 
 func (p *presenceTable) link(name subject.Subject, o *history.Ownership) {
-	p.owners[name] = o
+	p.bySubject[name] = o
 	lease := p.nodes[o.Node]
 	values, ok := lease.values.Get(o.Connection)
 	if !ok {
@@ -163,11 +141,11 @@ func (p *presenceTable) link(name subject.Subject, o *history.Ownership) {
 }
 
 func (p *presenceTable) unlink(name subject.Subject) (wasOwned bool) {
-	o := p.owners[name]
+	o := p.bySubject[name]
 	if o == nil {
 		return false
 	}
-	delete(p.owners, name)
+	delete(p.bySubject, name)
 	lease := p.nodes[o.Node]
 	values, _ := lease.values.Get(o.Connection)
 	values.Delete(name)

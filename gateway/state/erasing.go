@@ -48,14 +48,14 @@ type erasableValues struct{ *group }
 
 func (g erasableValues) After(p subject.Pattern, after subject.Subject, n int) (names []subject.Subject) {
 	g.Latest.EachAfter(p, after, func(name subject.Subject) bool {
-		if g.lastRetained(name) == nil {
+		if g.values.lastRetained(name) == nil {
 			names = append(names, name)
 		}
 		return len(names) < n
 	})
 	for i := range g.commit.Messages {
 		m := &g.commit.Messages[i]
-		if !m.Deleted && m.Subject > after && p.Match(m.Subject) && g.lastRetained(m.Subject) == m {
+		if !m.Deleted && m.Subject > after && p.Match(m.Subject) && g.values.lastRetained(m.Subject) == m {
 			names = append(names, m.Subject)
 		}
 	}
@@ -66,7 +66,7 @@ func (g erasableValues) After(p subject.Pattern, after subject.Subject, n int) (
 // Erase deletes with a standard message, since one in history would keep the subject's name. A count that the server
 // keeps is still true, and so is published anew.
 func (g erasableValues) Erase(name subject.Subject) bool {
-	if _, ok := g.snapshot(name); !ok {
+	if _, ok := g.values.stamp(name); !ok {
 		return false
 	}
 	m := message.Message{Subject: name, Time: g.batch.State().Time, Retained: true, Deleted: true}
@@ -74,14 +74,14 @@ func (g erasableValues) Erase(name subject.Subject) bool {
 		m.Data, m.Deleted = g.document(name), false
 	}
 	g.batch.SetSnapshot(&m)
-	g.disown(name)
+	g.owners.disown(name)
 	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Erases: true})
 	return m.Deleted
 }
 
 // document returns the data of a snapshot that is JSON, and does not expire.
 func (g erasableValues) document(name subject.Subject) []byte {
-	if m := g.lastRetained(name); m != nil {
+	if m := g.values.lastRetained(name); m != nil {
 		return m.Data
 	}
 	return g.Latest.Document(name)

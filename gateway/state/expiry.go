@@ -24,11 +24,11 @@ func refuseExpired(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 // forgetSnapshots applies e. No subscription hears of it, since to readers these are gone already.
 func (g *group) forgetSnapshots(e entry.ForgetSnapshots) {
 	for _, name := range e.Subjects {
-		current, ok := g.snapshot(name)
+		current, ok := g.values.stamp(name)
 		if ok && message.Expired(current.ExpiresAt, e.ExpiredBy) {
 			m := &message.Message{Subject: name, Time: current.ExpiresAt, Retained: true, Deleted: true}
 			g.batch.SetSnapshot(m)
-			g.disown(name)
+			g.owners.disown(name)
 			g.commit.Messages = append(g.commit.Messages, Message{Message: *m, Quiet: true})
 		}
 	}

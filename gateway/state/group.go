@@ -8,7 +8,6 @@ import (
 	"github.com/tidegate/tidegate/gateway/erasure"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A group is the entries of one batch, part way through.
@@ -17,9 +16,15 @@ type group struct {
 	batch  *history.Batch
 	commit Commit
 	spare  uint64 // how many more messages this entry may trim
+	values values
+	owners owners
+}
 
-	retained map[subject.Subject]int // the index of each subject's last retained one, among commit.Messages[:looked]
-	looked   int
+func (m *Machine) begin() *group {
+	g := &group{Machine: m, batch: m.store.Begin()}
+	g.values = values{latest: m.Latest, batch: g.batch, commit: &g.commit}
+	g.owners = owners{presenceTable: &m.present, batch: g.batch}
+	return g
 }
 
 // apply adds one entry to the batch. An entry that is refused says so in its outcome;
@@ -66,7 +71,7 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 	case entry.Recheck:
 		g.commit.Rechecks = append(g.commit.Rechecks, e)
 	case entry.Presence:
-		outcome = g.presence(e)
+		outcome = (&presenceUpdate{group: g}).apply(e)
 	case entry.ForgetRequests:
 		for _, r := range e.Requests {
 			g.batch.ForgetRequest(r)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -26,46 +27,61 @@ type Stamp struct {
 	Time, ExpiresAt int64
 }
 
-// snapshot returns the stamp of a subject's snapshot, as the group has left it so far.
-func (g *group) snapshot(name subject.Subject) (_ Stamp, ok bool) {
-	m := g.lastRetained(name)
+// values are the snapshots as a group has left them so far.
+type values struct {
+	latest Latest
+	batch  *history.Batch
+	commit *Commit
+
+	retained map[subject.Subject]int // the index of each subject's last retained one, among commit.Messages[:looked]
+	looked   int
+}
+
+// stamp returns that of a subject's snapshot.
+func (vs *values) stamp(name subject.Subject) (_ Stamp, ok bool) {
+	m := vs.lastRetained(name)
 	if m == nil {
-		return g.Latest.Stamp(name)
+		return vs.latest.Stamp(name)
 	}
 	return Stamp{Seq: m.Seq, Time: m.Time, ExpiresAt: m.ExpiresAt}, !m.Deleted
 }
 
 // text returns the string that is a subject's value at a time, or nil.
-func (g *group) text(name subject.Subject, now int64) *message.Text {
-	current, ok := g.snapshot(name)
+func (vs *values) text(name subject.Subject, now int64) *message.Text {
+	current, ok := vs.stamp(name)
 	if !ok || message.Expired(current.ExpiresAt, now) {
 		return nil
 	}
-	switch m := g.lastRetained(name); {
+	switch m := vs.lastRetained(name); {
 	case m != nil && m.Text != nil:
 		return m.Text
 	case m != nil:
 		return message.TextOf(&m.Message)
 	}
-	t, known := g.Latest.Text(name)
+	t, known := vs.latest.Text(name)
 	if !known {
-		return g.batch.StoredText(name)
+		return vs.batch.StoredText(name)
 	}
 	return t
 }
 
 // lastRetained returns the message with which the group has last changed a subject's snapshot, or nil.
-func (g *group) lastRetained(name subject.Subject) *Message {
-	if g.retained == nil {
-		g.retained = make(map[subject.Subject]int)
+func (vs *values) lastRetained(name subject.Subject) *Message {
+	if vs.retained == nil {
+		vs.retained = make(map[subject.Subject]int)
 	}
-	for ; g.looked < len(g.commit.Messages); g.looked++ {
-		if m := &g.commit.Messages[g.looked]; m.Retained {
-			g.retained[m.Subject] = g.looked
+	for ; vs.looked < len(vs.commit.Messages); vs.looked++ {
+		if m := &vs.commit.Messages[vs.looked]; m.Retained {
+			vs.retained[m.Subject] = vs.looked
 		}
 	}
-	if i, ok := g.retained[name]; ok {
-		return &g.commit.Messages[i]
+	if i, ok := vs.retained[name]; ok {
+		return &vs.commit.Messages[i]
 	}
 	return nil
+}
+
+func (vs *values) hasBefore(name subject.Subject, bound int64) bool {
+	current, ok := vs.stamp(name)
+	return ok && current.Time < bound
 }

@@ -86,7 +86,7 @@ func (m *Machine) Consumers() consumer.Engine {
 
 // Apply writes one batch for the entries, and syncs it if it must. After an error, the machine is of no more use.
 func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
-	g := &group{Machine: m, batch: m.store.Begin()}
+	g := m.begin()
 	m.consumers.Begin(g.batch)
 	m.erasures.Begin(g.batch)
 	g.commit.Outcomes = make([]entry.Outcome, len(entries))

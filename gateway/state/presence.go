@@ -2,13 +2,10 @@ package state
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -26,8 +23,8 @@ var ErrForgotten = fault.Errorf(fault.Conflict, "the node's presence has run out
 
 // A presenceTable is the nodes' leases, as apply has left them.
 type presenceTable struct {
-	nodes  map[uint64]*nodePresence
-	owners map[subject.Subject]*history.Ownership // of each ephemeral value
+	nodes     map[uint64]*nodePresence
+	bySubject map[subject.Subject]*history.Ownership // the owner of each ephemeral value
 }
 
 type nodePresence struct {
@@ -40,7 +37,7 @@ type nodePresence struct {
 const forgetting = -1
 
 func (p *presenceTable) load(store *history.Store) error {
-	p.nodes, p.owners = map[uint64]*nodePresence{}, map[subject.Subject]*history.Ownership{}
+	p.nodes, p.bySubject = map[uint64]*nodePresence{}, map[subject.Subject]*history.Ownership{}
 	return errors.Join(
 		store.Presences(func(node uint64, user string, value int64) {
 			if user == "" {
@@ -81,64 +78,4 @@ func (m *Machine) LeasesDue() int64 {
 		due = min(due, lease.until)
 	}
 	return due
-}
-
-func (g *group) presence(e entry.Presence) (outcome entry.Outcome) {
-	nodes := g.present.nodes
-	if nodes[e.Node] == nil && e.First {
-		nodes[e.Node] = new(nodePresence)
-	}
-	own := g.present.held(e.Node)
-	if own == nil {
-		return entry.Outcome{Err: ErrForgotten}
-	}
-	now := g.batch.Stamp(e.Time)
-	g.spare = spareTrims
-	own.until = e.Until
-	g.batch.SetPresence(e.Node, "", e.Until)
-	for _, user := range slices.Sorted(maps.Keys(e.Connections)) {
-		g.setCount(users, e.Node, user, int64(e.Connections[user]), now)
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.Watchers)) {
-		g.setCount(watchers, e.Node, string(name), int64(e.Watchers[name]), now)
-	}
-	left := MaxPresenceChanges
-	for outcome.Changed < len(e.Ended) && g.endConnection(own, e.Ended[outcome.Changed], &left, now) {
-		outcome.Changed++
-	}
-
-	left = MaxPresenceChanges
-	for _, node := range slices.Sorted(maps.Keys(nodes)) {
-		ended := e.Alone || nodes[node].until <= e.Time
-		if node == e.Node {
-			ended = e.Last
-		}
-		if ended && !g.endLease(node, &left, now) {
-			outcome.Unfinished = true
-		}
-	}
-	return outcome
-}
-
-// endLease takes away what a lease holds, for as long as work is left, and reports whether that was all.
-func (g *group) endLease(node uint64, left *int, now int64) (done bool) {
-	lease := g.present.nodes[node]
-	for kind := range lease.counts {
-		for counts := &lease.counts[kind]; *left > 0 && counts.Len() > 0; *left-- {
-			name, _, _ := counts.Min()
-			g.setCount(kind, node, name, 0, now)
-		}
-	}
-	for *left > 0 && lease.values.Len() > 0 {
-		connection, _, _ := lease.values.Min()
-		g.endConnection(lease, connection, left, now)
-	}
-	lease.until = forgetting
-	done = lease.counts[users].Len()+lease.counts[watchers].Len()+lease.values.Len() == 0
-	if done {
-		lease.until = 0
-		delete(g.present.nodes, node)
-	}
-	g.batch.SetPresence(node, "", lease.until)
-	return done
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // spareTrims bounds how far one entry works off a backlog after a count limit was lowered.
@@ -33,7 +32,7 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(g.checkOwner(e, keys), refuseExpired(e, keys), g.checkConditions(e, keys)); err != nil || e.MaxKeys == entry.PastLimits {
+	if err := cmp.Or(g.owners.check(e, keys), refuseExpired(e, keys), g.values.check(e, keys)); err != nil || e.MaxKeys == entry.PastLimits {
 		return keys, err
 	}
 	return keys, g.consumers.CheckRoom(e.Items, func(it *entry.Item) bool {
@@ -57,15 +56,15 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 		var seq uint64
 		duplicate := key != nil && key.live
 		switch {
-		case it.IfSnapshotBefore != 0 && !g.hasSnapshotBefore(it.Message.Subject, it.IfSnapshotBefore):
+		case it.IfSnapshotBefore != 0 && !g.values.hasBefore(it.Message.Subject, it.IfSnapshotBefore):
 		case duplicate:
 			seq = key.Seq
-			if g.takesOver(it) {
-				g.setOwner(it)
+			if g.owners.takesOver(it) {
+				g.owners.set(it)
 			}
 		default:
 			if it.Owner != nil && it.Message.Deleted {
-				it = g.giveUp(*it, keys)
+				it = g.owners.giveUp(*it, keys)
 			}
 			seq = g.add(it, now)
 			if key != nil {
@@ -92,22 +91,17 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	}
 	var whole *message.Text
 	if m.Append {
-		whole = g.text(m.Subject, now).Grow(&m)
+		whole = g.values.text(m.Subject, now).Grow(&m)
 		g.batch.GrowSnapshot(whole, &m)
 	} else if m.Retained {
 		g.batch.SetSnapshot(&m)
 	}
 	if m.Retained {
-		g.setOwner(it)
+		g.owners.set(it)
 	}
 	if m.ReplyTo != "" {
 		g.batch.AddRequest(&m)
 	}
 	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Text: whole})
 	return m.Seq
-}
-
-func (g *group) hasSnapshotBefore(name subject.Subject, bound int64) bool {
-	current, ok := g.snapshot(name)
-	return ok && current.Time < bound
 }

@@ -38,8 +38,8 @@ var tallies = [...]tally{
 	}},
 }
 
-func (g *group) setCount(kind int, node uint64, name string, count, now int64) {
-	counts := &g.present.nodes[node].counts[kind]
+func (u *presenceUpdate) setCount(kind int, node uint64, name string, count int64) {
+	counts := &u.present.nodes[node].counts[kind]
 	before, _ := counts.Get(name)
 	if before == count {
 		return
@@ -48,10 +48,10 @@ func (g *group) setCount(kind int, node uint64, name string, count, now int64) {
 	if count == 0 {
 		counts.Delete(name)
 	}
-	tallies[kind].store(g.batch, node, name, count)
+	tallies[kind].store(u.batch, node, name, count)
 
 	var total int64
-	for _, lease := range g.present.nodes {
+	for _, lease := range u.present.nodes {
 		n, _ := lease.counts[kind].Get(name)
 		total += n
 	}
@@ -60,9 +60,9 @@ func (g *group) setCount(kind int, node uint64, name string, count, now int64) {
 	if total == 0 {
 		m.Data, m.Deleted = nil, true
 	}
-	g.add(&entry.Item{Message: m, Guaranteed: g.keepsHistory()}, now)
+	u.add(&entry.Item{Message: m, Guaranteed: u.keepsHistory()}, u.now)
 }
 
-func (g *group) keepsHistory() bool {
-	return g.batch.State().Lineage.Delivery == message.Guaranteed
+func (u *presenceUpdate) keepsHistory() bool {
+	return u.batch.State().Lineage.Delivery == message.Guaranteed
 }

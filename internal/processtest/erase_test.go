@@ -73,3 +73,19 @@ func TestNodeThatWasPausedThroughAnErasureServesNoneOfIt(t *testing.T) {
 		}
 	}
 }
+
+func TestErasureOfASingleNodeOutlivesAKill(t *testing.T) {
+	n := newRig(t, nil).join()
+	data := rand.Text()
+	n.Publish("/users/alice", data)
+	n.Publish("/users/bob", 1)
+	erased := n.Erase("/users/alice")
+	n.Kill()
+
+	start(n)
+	testkit.WantOutline(t, n.Dial().Subscribe("/users/*", obj{"last": 9}), "subscribed", "historical /users/bob 1", "synced full")
+	n.AwaitErasure(erased.ID, wire.ErasureDone)
+	if files := testkit.FilesWith(n.DataDir(), data); len(files) > 0 {
+		t.Errorf("it is still in %v", files)
+	}
+}
