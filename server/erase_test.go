@@ -19,7 +19,6 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/wait"
-	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
 )
 
@@ -50,7 +49,7 @@ func TestErasedSubjectLeavesEveryRouteAndEveryFile(t *testing.T) {
 	}
 
 	erased := n.Erase("/users/" + user + "/**")
-	if erased.State != wire.ErasureRewriting && erased.State != wire.ErasureDone || erased.Messages != 5 || erased.Snapshots != 7 {
+	if erased.State != "rewriting" && erased.State != "done" || erased.Messages != 5 || erased.Snapshots != 7 {
 		t.Errorf("the answer is %+v", erased)
 	}
 	testkit.WantOutline(t, []testkit.Frame{live.Next()}, "update "+name("acked")+" deleted")
@@ -66,14 +65,14 @@ func TestErasedSubjectLeavesEveryRouteAndEveryFile(t *testing.T) {
 	testkit.WantOutline(t, n.Dial().Subscribe("/users/**", obj{"cursor": cursor[:17] + "0"}),
 		"subscribed", fmt.Sprintf("recovered /users/bob/profile %q", kept), "synced full")
 
-	n.AwaitErasure(erased.ID, wire.ErasureDone)
+	n.AwaitErasure(erased.ID, "done")
 	for what, marker := range map[string]string{"data": secret, "name": user} {
 		if files := testkit.FilesWith(n.config.DataDir, marker); len(files) > 0 {
 			t.Errorf("the %s is still in %v", what, files)
 		}
 	}
 	n.restart()
-	if got := n.Erasure(erased.ID); got.State != wire.ErasureDone || len(testkit.FilesWith(n.config.DataDir, kept)) == 0 {
+	if got := n.Erasure(erased.ID); got.State != "done" || len(testkit.FilesWith(n.config.DataDir, kept)) == 0 {
 		t.Errorf("after a restart, the erasure is %+v, or has taken too much", got)
 	}
 }
@@ -149,7 +148,7 @@ func BenchmarkErasure(b *testing.B) {
 		asking.Wait()
 		b.ReportMetric(time.Since(began).Seconds(), what+"-answered-s")
 		for _, id := range ids[from:] {
-			for api.Erasure(id).State != wire.ErasureDone {
+			for api.Erasure(id).State != "done" {
 				time.Sleep(50 * time.Millisecond)
 			}
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
-	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func TestErasureReachesANodeThatWasKilledAndThenTheStream(t *testing.T) {
@@ -31,13 +30,13 @@ func TestErasureReachesANodeThatWasKilledAndThenTheStream(t *testing.T) {
 				rewritten++
 			}
 		}
-		return rewritten == 2 && progress.State == wire.ErasureRewriting
+		return rewritten == 2 && progress.State == "rewriting"
 	})
 
 	start(z)
 	testkit.WantOutline(t, z.Dial().Subscribe("/users/**", obj{"last": 9}), "subscribed", "historical /users/bob/name 1", "synced full")
 	z.AwaitCounts("c", testkit.Counts{Pending: 1, Cancelled: 2})
-	z.AwaitErasure(erased.ID, wire.ErasureExpiring)
+	z.AwaitErasure(erased.ID, "expiring")
 	for _, n := range []*node{x, y, z} {
 		if files := append(testkit.FilesWith(n.DataDir(), data), testkit.FilesWith(n.DataDir(), user)...); len(files) > 0 {
 			t.Errorf("%s still has it in %v", n.Name, files)
@@ -48,7 +47,7 @@ func TestErasureReachesANodeThatWasKilledAndThenTheStream(t *testing.T) {
 	settings.MaxMsgs, settings.MaxBytes = -1, 1<<10 // as if its time had passed
 	eventually(t, "the stream has forgotten it", func() bool {
 		_, _ = c.jetStream().UpdateStream(t.Context(), settings) // a node may undo it
-		return x.Erasure(erased.ID).State == wire.ErasureDone
+		return x.Erasure(erased.ID).State == "done"
 	})
 }
 
@@ -84,7 +83,7 @@ func TestErasureOfASingleNodeOutlivesAKill(t *testing.T) {
 
 	start(n)
 	testkit.WantOutline(t, n.Dial().Subscribe("/users/*", obj{"last": 9}), "subscribed", "historical /users/bob 1", "synced full")
-	n.AwaitErasure(erased.ID, wire.ErasureDone)
+	n.AwaitErasure(erased.ID, "done")
 	if files := testkit.FilesWith(n.DataDir(), data); len(files) > 0 {
 		t.Errorf("it is still in %v", files)
 	}

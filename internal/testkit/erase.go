@@ -7,12 +7,17 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-
-	"github.com/tidegate/tidegate/internal/wire"
 )
 
+// An Erasure is the progress of one.
+type Erasure struct {
+	ID, State           string
+	Messages, Snapshots uint64
+	Nodes               []struct{ Rewritten bool }
+}
+
 // Erase erases some subjects, and returns the answer.
-func (a API) Erase(patterns ...string) (e wire.Erasure) {
+func (a API) Erase(patterns ...string) (e Erasure) {
 	a.T.Helper()
 	if err := json.Unmarshal([]byte(a.OK(http.MethodPost, "/v1/admin/erase", JSON{"subjects": patterns}).Raw), &e); err != nil {
 		a.T.Fatal(err)
@@ -21,16 +26,16 @@ func (a API) Erase(patterns ...string) (e wire.Erasure) {
 }
 
 // Erasure returns the progress of one.
-func (a API) Erasure(id string) (e wire.Erasure) {
+func (a API) Erasure(id string) (e Erasure) {
 	a.T.Helper()
 	a.getInto("/v1/admin/erase/"+id, &e)
 	return e
 }
 
 // AwaitErasure waits until one is in the given state.
-func (a API) AwaitErasure(id string, state wire.ErasureState) {
+func (a API) AwaitErasure(id, state string) {
 	a.T.Helper()
-	Eventually(a.T, "the erasure is "+string(state), func() bool { return a.Erasure(id).State == state })
+	Eventually(a.T, "the erasure is "+state, func() bool { return a.Erasure(id).State == state })
 }
 
 // FilesWith returns the files under dir that have some part of a random marker. Compression may
