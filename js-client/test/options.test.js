@@ -43,7 +43,7 @@ test("bad calls fail before anything is opened", async (t) => {
     [() => client.view("/a", { last: 1 }), "bad_option", /unknown option "last"/],
     [() => client.view("/a", { initial: { messages: [] } }), "bad_option", /list of messages/],
     [() => client.publish("/a/*", 1), "bad_subject", /contains \*/],
-    [() => client.publish("/a"), "bad_request", /give a JSON value/],
+    [() => client.publish("/a"), "bad_request", /must be JSON or bytes/],
     [() => client.publish("/a", 1n), "bad_request", /BigInt/],
     [() => client.publish("/a", cycle), "bad_request", /circular/],
     [() => client.publish("/a", '1},{"subject":"/b","data":2', { raw: true }), "bad_request", /JSON/],
@@ -56,7 +56,7 @@ test("bad calls fail before anything is opened", async (t) => {
     [() => client.publishBatch({ subject: "/a", data: 1 }), "bad_option", /list of messages/],
     [() => client.publishBatch([{ subject: "/a", payload: 1 }]), "bad_option", /unknown option "payload"/],
     [() => client.request("/a/*", 1), "bad_subject", /contains \*/],
-    [() => client.request("/a"), "bad_request", /give a JSON value/],
+    [() => client.request("/a"), "bad_request", /must be JSON or bytes/],
     [() => client.request("/a", 1, { reply_to: "/b" }), "bad_option", /its own "reply_to"/],
   ]) {
     await assert.rejects(async () => call(), { name: "TidegateError", code, message });
@@ -69,6 +69,6 @@ test("a runtime without a WebSocket or a page is told what to pass", async (t) =
   delete globalThis.WebSocket;
   t.after(() => native && Object.defineProperty(globalThis, "WebSocket", native));
   const onError = () => {};
-  await assert.rejects(new Tidegate({ url, onError }).publish("/a", 1), { code: "bad_option", message: /pass the option "WebSocket"/ });
+  await assert.rejects(new Tidegate({ url, onError }).publish("/a", 1), { code: "bad_option", message: /give the option "WebSocket"/ });
   await assert.rejects(new Tidegate({ url: "push.test", WebSocket: class {}, onError }).publish("/a", 1), { message: /must start with https:/ });
 });
