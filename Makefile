@@ -20,7 +20,7 @@ BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTh
 build:
 	go build -o tidegate .
 
-test: test-go test-js
+test: test-js test-go
 
 # The process tests run from their own folder, where go test prints what they skip. Vet is left to lint.
 test-go: node_modules python
