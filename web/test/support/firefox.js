@@ -26,7 +26,12 @@ const usualProtections = {
   "security.fileuri.strict_origin_policy": true,
 };
 
+/** Now and then Firefox drops its driver's connection as it starts, before it has any page. It is then started once more. */
 export function launch(executablePath, colorScheme) {
+  return start(executablePath, colorScheme).catch(() => start(executablePath, colorScheme));
+}
+
+function start(executablePath, colorScheme) {
   return firefox.launch({
     channel: "moz-firefox",
     executablePath,
