@@ -58,7 +58,8 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 			return entry.Item{}, err
 		}
 	}
-	if item.Supersedes = d.Supersedes; d.Supersedes != nil {
+	item.Supersedes = d.Supersedes
+	if d.Supersedes != nil {
 		if err := p.maySupersede(caller, &item); err != nil {
 			return entry.Item{}, err
 		}

@@ -88,7 +88,7 @@ export function encodeDraft(draft, keyTTL) {
   const { data, raw, ...fields } = draft;
   fields.subject = parseSubject(fields.subject);
   // NaN and an invalid Date would go as null, which the server takes for no time or condition at all.
-  for (const name of NUMBER_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a number or a time`);
+  for (const name of NUMBER_OPTIONS) assertOption(JSON.stringify(fields[name]) !== "null", `"${name}" must be a time or a number`);
   // A Map or the Headers of fetch would go as an empty object.
   assertOption(!Object(fields.headers)[Symbol.iterator], '"headers" must be a plain object');
   assertOption(!fields.deleted || (data ?? null) === null, "a deletion has no data");
