@@ -114,6 +114,20 @@ func TestEveryKindOfReaderEndsWithTheWholeText(t *testing.T) {
 	}
 }
 
+func TestReadersThatShareFramesGetPieces(t *testing.T) {
+	n := newNode(config.Default())
+	defer n.store.Close()
+	want := push.Subscribe{Patterns: subject.Set{"/t"}}
+	readers := []*reader{subscribe(n, want), subscribe(n, want)}
+	for _, r := range readers {
+		r.drainAll()
+	}
+	n.apply(entry.Publish{Time: 1, Items: []entry.Item{piece("/t", "a"), piece("/t", "b")}})
+	for _, r := range readers {
+		testkit.WantOutline(t, r.drainAll(), `update /t "a"`, `update /t "b"`)
+	}
+}
+
 func TestReaderThatWasToldOfATextsExpiryGetsItWholeAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(config.Default())
