@@ -2,7 +2,6 @@ package wire
 
 import (
 	"github.com/tidegate/tidegate/internal/fault"
-	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -39,13 +38,7 @@ type ErasureNode struct {
 // ParseErase reads a request to erase.
 func ParseErase(text []byte) (patterns subject.Set, err error) {
 	const example = `{"subjects":["/users/alice/**"]}`
-	fields := setters[subject.Set]{"subjects": func(set *subject.Set, f field) error {
-		var list push.Subscribe
-		err := setPatternList(&list, f)
-		*set = list.Patterns
-		return err
-	}}
-	err = fields.applyObject(&patterns, text, example)
+	err = setters[subject.Set]{"subjects": addPatterns}.applyObject(&patterns, text, example)
 	if err == nil && len(patterns) == 0 {
 		err = fault.Errorf(fault.BadRequest, `the erasure names nothing; give "subjects", as in %s`, example)
 	}

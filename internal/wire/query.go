@@ -71,7 +71,7 @@ func setPatternList(sub *push.Subscribe, f field) error {
 	return setPatterns(sub, each...)
 }
 
-// addPatterns takes a list of patterns that a route reads beside the one in its path.
+// addPatterns adds a list of patterns to a set.
 func addPatterns(into *subject.Set, f field) error {
 	var more push.Subscribe
 	err := setPatternList(&more, f)

@@ -92,9 +92,9 @@ func addRecheckPattern(r *Recheck, f field) error {
 	if err := f.text(&text); err != nil {
 		return err
 	}
-	p, err := subject.ParsePattern(text)
+	p, err := ParsePattern(text)
 	if err != nil {
-		return fault.Errorf(fault.BadSubject, "%v", err)
+		return err
 	}
 	r.Patterns = append(r.Patterns, p)
 	return nil
