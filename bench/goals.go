@@ -11,7 +11,7 @@ import (
 // A goal bounds the ratio of one row's median to another's.
 type goal struct {
 	ours, peer      string
-	or              string // another row of the peer, which counts if it needed less
+	or              string // another row of the peer, which counts if it did better
 	metric          report.Metric
 	atLeast, atMost float64 // one of them
 	absolute        bool    // the bound is on our median itself
@@ -26,7 +26,7 @@ func (g goal) verdict(workload string, table report.Table) string {
 	if !g.absolute {
 		peer := g.peer
 		base, ok := table.Median(peer, g.metric)
-		if other, sound := table.Median(g.or, g.metric); sound && (!ok || other < base) {
+		if other, sound := table.Median(g.or, g.metric); sound && (!ok || other > base == g.metric.More) {
 			peer, base, ok = g.or, other, true
 		}
 		measure, unit, reached, measured = g.ours+" ÷ "+peer+": "+g.metric.Name, " ×", reached/base, measured && ok

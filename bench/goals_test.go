@@ -28,6 +28,13 @@ func TestGoalsAreJudgedAgainstThePeersBestSoundRow(t *testing.T) {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
 	}
+	rate := report.Metric{Name: stormTime.Name, More: true}
+	for _, r := range table.Rows {
+		r.Runs[0].Figures[rate] = r.Runs[0].Figures[stormTime]
+	}
+	if got := (goal{ours: "ours", peer: "fast", or: "slow", metric: rate, atLeast: 1}).verdict("rate", table); !strings.Contains(got, "0.250 ×") {
+		t.Errorf("got %q, want the ratio to the higher rate", got)
+	}
 	if chart := string(report.Chart([]report.Panel{{Name: "a<b", Table: table, Metric: stormTime}})); strings.Count(chart, `stroke-width="15"`) != 3 || !strings.Contains(chart, "a&lt;b") {
 		t.Errorf("want a bar for each sound row, and the name as text:\n%s", chart)
 	}

@@ -91,6 +91,13 @@ func awaitOK(ctx context.Context, url string) error {
 	return poll(ctx, url, func() (bool, error) { return get(ctx, url, nil), nil })
 }
 
+func awaitPort(ctx context.Context, addr string) error {
+	return poll(ctx, addr, func() (bool, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		return err == nil && conn.Close() == nil, nil
+	})
+}
+
 // poll waits until check reports success or fails. Its interval is short
 // enough to end a measurement, and long enough to cost the server little.
 func poll(ctx context.Context, what string, check func() (bool, error)) error {

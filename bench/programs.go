@@ -23,7 +23,7 @@ type program struct {
 func (p program) String() string { return p.name }
 
 // servers are the programs that -servers chooses from.
-var servers = []program{tidegate, bun, centrifuge, natsServer, barePebble, plain}
+var servers = []program{tidegate, bun, centrifuge, natsServer, mosquitto, barePebble, plain}
 
 var (
 	tidegate = program{"tidegate", func(ctx context.Context, opts options, dir string) (string, error) {

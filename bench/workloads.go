@@ -12,6 +12,7 @@ import (
 var workloads = append([]workload{
 	tickerWorkload, tickerRateWorkload, broadcastWorkload, spreadWorkload, unicastWorkload, loneWorkload,
 	idleWorkload, publishWorkload, grpcWorkload, stormWorkload,
+	mqttTickerWorkload, mqttPublishWorkload, mqttRelayWorkload, mqttIdleWorkload,
 	wireWorkload, tableWorkload, largeTableWorkload,
 	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,

@@ -15,6 +15,7 @@ func TestEveryDialectNoticesAFault(t *testing.T) {
 	for dialect, wrap := range map[Dialect]func(data []byte) []byte{
 		Tidegate{}: func(data []byte) []byte { return fmt.Appendf(nil, `{"op":"message","data":%s}`, data) },
 		NATS{}:     func(data []byte) []byte { return fmt.Appendf(nil, "MSG /rooms/1 1 200\r\n%s\r\n", data) },
+		MQTT{}:     func(data []byte) []byte { return appendMQTTPublish(nil, []byte("/rooms/1"), data, false) },
 		Centrifuge{}: func(data []byte) []byte {
 			const push, publication, field = 4, 4, 4
 			return protowire.AppendBytes(nil, appendBytesField(nil, push, appendBytesField(nil, publication, appendBytesField(nil, field, data))))
@@ -33,17 +34,23 @@ func TestEveryDialectNoticesAFault(t *testing.T) {
 	}
 }
 
-func TestNATSFramesMayEndAnywhere(t *testing.T) {
-	stream := fmt.Appendf(nil, "INFO {}\r\nPONG\r\nMSG /t 1 128\r\n%s\r\nMSG /t 1 128\r\n%s\r\n", Stamp{0, 0}.Data(), Stamp{0, 1}.Data())
-	for size := 1; size <= len(stream); size++ {
-		s := newSubscriber(NATS{}, Batch{}, 0)
-		for frame := range slices.Chunk(stream, size) {
-			if err := s.handle(slices.Clone(frame), time.Time{}); err != nil {
-				t.Fatalf("frames of %d bytes: %v", size, err)
+func TestStreamsMayEndAnywhere(t *testing.T) {
+	first, second := Stamp{0, 0}.Data(), Stamp{0, 1}.Data()
+	subscribed := appendMQTT([]byte(mqttAccepted), mqttSuback, []byte(mqttID), []byte{0})
+	for dialect, stream := range map[Dialect][]byte{
+		NATS{}: fmt.Appendf(nil, "INFO {}\r\nPONG\r\nMSG /t 1 128\r\n%s\r\nMSG /t 1 128\r\n%s\r\n", first, second),
+		MQTT{}: appendMQTTPublish(appendMQTTPublish(subscribed, []byte("/t"), first, false), []byte("/t"), second, false),
+	} {
+		for size := 1; size <= len(stream); size++ {
+			s := newSubscriber(dialect, Batch{}, 0)
+			for frame := range slices.Chunk(stream, size) {
+				if err := s.handle(slices.Clone(frame), time.Time{}); err != nil {
+					t.Fatalf("%T in parts of %d bytes: %v", dialect, size, err)
+				}
 			}
-		}
-		if s.unsynced != 0 || s.received.Load() != 2 {
-			t.Fatalf("frames of %d bytes: %d messages, %d subscriptions not synced", size, s.received.Load(), s.unsynced)
+			if s.unsynced != 0 || s.received.Load() != 2 {
+				t.Fatalf("%T in parts of %d bytes: %d messages, %d subscriptions not synced", dialect, size, s.received.Load(), s.unsynced)
+			}
 		}
 	}
 }

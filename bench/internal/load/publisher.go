@@ -16,6 +16,7 @@ type Publisher struct {
 	server  Server
 	batch   Batch
 	head    string
+	mqtt    bool
 	conn    net.Conn
 	answers *bufio.Reader
 	next    Stamp
@@ -31,12 +32,20 @@ func NewPublisher(ctx context.Context, server Server, number int, batch Batch) (
 	if server.PublishAddr != "" {
 		server.Addr, p.request = server.PublishAddr, []byte(natsConnect)
 	}
+	_, p.mqtt = server.Dialect.(MQTT)
+	if p.mqtt {
+		p.request = mqttHello()
+	}
 	var err error
 	if p.conn, _, err = server.dial(ctx, new(net.Dialer)); err != nil {
 		return nil, err
 	}
 	p.answers = bufio.NewReader(p.conn)
-	if _, err := p.conn.Write(p.request); err != nil { // under TLS, this is also the handshake
+	_, err = p.conn.Write(p.request) // under TLS, this is also the handshake
+	if err == nil && p.mqtt {
+		err = expectMQTT(p.answers, mqttAccepted)
+	}
+	if err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -80,7 +89,11 @@ func (p *Publisher) appendRequest(b []byte) []byte {
 		b = append(b, "POST "+publishPath...)
 	} else {
 		p.subject = p.batch.appendSubject(p.subject[:0], p.batch.SubjectNumber(p.next))
-		if p.body = p.next.appendAfter(p.body[:0], p.head); p.server.PublishAddr != "" {
+		p.body = p.next.appendAfter(p.body[:0], p.head)
+		switch {
+		case p.mqtt:
+			return appendMQTTPublish(b, p.subject, p.body, p.batch.QoS == "guaranteed")
+		case p.server.PublishAddr != "":
 			return appendNATSPublish(b, p.subject, p.body)
 		}
 		b = fmt.Appendf(b, "POST %s%s?qos=%s", publishPath, p.subject, p.batch.QoS)
@@ -93,7 +106,10 @@ func (p *Publisher) appendRequest(b []byte) []byte {
 }
 
 func (p *Publisher) readAnswer() error {
-	if p.server.PublishAddr != "" {
+	switch {
+	case p.mqtt && p.batch.QoS == "guaranteed":
+		return expectMQTT(p.answers, mqttPublished)
+	case p.mqtt, p.server.PublishAddr != "":
 		return nil
 	}
 	resp, err := http.ReadResponse(p.answers, nil)

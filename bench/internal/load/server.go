@@ -39,6 +39,7 @@ func (s Server) dial(ctx context.Context, dialer *net.Dialer) (net.Conn, *net.TC
 
 // A Dialect is what a server speaks to its subscribers.
 type Dialect interface {
+	// socketPath is empty for a protocol on bare TCP.
 	socketPath() string
 	// subscribe returns the frames that open a session and subscribe, after a cursor if there is one.
 	subscribe(id int, subject, cursor string) []byte

@@ -20,12 +20,13 @@ type readBuffer [2 * maxFrameBytes]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
-// A socket is the client's end of a WebSocket.
+// A socket is the client's end of a WebSocket or, if it is bare, of a TCP connection.
 type socket struct {
 	conn    net.Conn
 	tcp     *net.TCPConn // conn itself, unless that is TLS
-	partial []byte       // reader only: bytes read but not yet parsed
-	replies []byte       // reader only: frames to write once those read are handled
+	bare    bool
+	partial []byte // reader only: bytes read but not yet parsed
+	replies []byte // reader only: frames to write once those read are handled
 }
 
 func dialSocket(ctx context.Context, server Server, dialer *net.Dialer) (*socket, error) {
@@ -33,7 +34,10 @@ func dialSocket(ctx context.Context, server Server, dialer *net.Dialer) (*socket
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{conn: conn, tcp: tcp}
+	s := &socket{conn: conn, tcp: tcp, bare: server.Dialect.socketPath() == ""}
+	if s.bare {
+		return s, nil
+	}
 	defer context.AfterFunc(ctx, s.close)()
 	if err := s.upgrade(server); err != nil {
 		s.close()
@@ -78,7 +82,11 @@ func (s *socket) send(frames []byte) error {
 
 // reply is for a handler: the replies to one read share one write.
 func (s *socket) reply(op opcode, payload []byte) {
-	s.replies = appendClientFrame(s.replies, op, payload)
+	if s.bare {
+		s.replies = append(s.replies, payload...)
+	} else {
+		s.replies = appendClientFrame(s.replies, op, payload)
+	}
 }
 
 // A handler is given a data frame, valid only during the call, and the
@@ -150,6 +158,9 @@ func (s *socket) take(buf []byte, n int, handle handler) error {
 
 // dispatch handles the whole frames in b and returns what is left.
 func (s *socket) dispatch(b []byte, at time.Time, handle handler) ([]byte, error) {
+	if s.bare {
+		return nil, handle(b, at)
+	}
 	for {
 		op, payload, size, err := parseFrame(b)
 		if err != nil || size == 0 {
