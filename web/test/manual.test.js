@@ -12,7 +12,15 @@ import { blocksOf, pages, read, Reader } from "./support/manual.js";
 import { adminToken, tidegate } from "./support/servers.js";
 
 const tutorial = "docs/tutorial.md";
+const mqttGuide = "docs/guides/mqtt.md";
 const notForUsers = ["docs/architecture.md", "docs/performance.md"];
+
+/** Opens the page that the reader has written and serves. */
+async function openSite(t, reader) {
+  const site = reader.localize("http://127.0.0.1:3000");
+  await eventually(() => fetch(site));
+  return openPage(t, site, { alsoAsks: reader.localize("http://127.0.0.1:8080") });
+}
 
 browserTest("the tutorial ends with the reader's page showing the reader's data", async (t) => {
   const reader = await Reader.start(t);
@@ -20,9 +28,7 @@ browserTest("the tutorial ends with the reader's page showing the reader's data"
   const restart = blocks.findLastIndex(({ code }) => code.includes("tidegate serve"));
   for (const block of blocks.slice(0, restart)) await reader.follow(block);
 
-  const site = reader.localize("http://127.0.0.1:3000");
-  await eventually(() => fetch(site));
-  const page = await openPage(t, site, { alsoAsks: reader.localize("http://127.0.0.1:8080") });
+  const page = await openSite(t, reader);
   const status = () => page.locator("#status").textContent();
   const shown = (subject) => page.getByRole("row", { name: subject }).getByRole("cell").last().textContent();
   await becomes(status, "live");
@@ -37,7 +43,21 @@ browserTest("the tutorial ends with the reader's page showing the reader's data"
   await eventually(async () => assert.notEqual(await shown("/machine/clock"), stopped));
 });
 
-for (const path of pages.filter((path) => path !== tutorial && !notForUsers.includes(path) && blocksOf(path).some(({ language }) => language))) {
+browserTest("the guide to MQTT leads from mosquitto_pub to a live row, and a command back", async (t) => {
+  const reader = await Reader.start(t);
+  const blocks = blocksOf(mqttGuide);
+  const again = blocks.findLastIndex(({ code }) => code.includes("mosquitto_pub"));
+  for (const block of blocks.slice(0, again)) await reader.follow(block);
+
+  const page = await openSite(t, reader);
+  const shown = () => page.getByRole("row", { name: "/sensors/boiler" }).getByRole("cell").last().textContent();
+  await becomes(shown, "71.5 °C");
+  for (const block of blocks.slice(again)) await reader.follow(block);
+  await becomes(shown, "73 °C");
+  await eventually(async () => assert.match(await reader.run("tidegate deliveries 2"), /boiler\s+acked/));
+});
+
+for (const path of pages.filter((path) => ![tutorial, mqttGuide, ...notForUsers].includes(path) && blocksOf(path).some(({ language }) => language))) {
   browserTest(`the examples in ${path} work`, async (t) => {
     const reader = await Reader.start(t);
     for (const block of blocksOf(path)) await reader.follow(block);

@@ -65,7 +65,7 @@ export class Reader {
       await Promise.all([this.#server, ...this.#shells].map((shell) => shell?.stop()));
       await rm(folder, { recursive: true, force: true });
     });
-    this.#ports = { 8080: await freePort(), 3000: await freePort(), 4000: await freePort() };
+    this.#ports = { 8080: await freePort(), 3000: await freePort(), 4000: await freePort(), 1883: await freePort() };
     await mkdir(join(folder, "bin"));
     await symlink(await binary(), join(folder, "bin", "tidegate"));
     await symlink(join(root, "node_modules"), join(folder, "node_modules"));
@@ -82,7 +82,7 @@ export class Reader {
 
   /** Puts free ports in place of the manual's. */
   localize(text) {
-    return text.replace(/\b(8080|3000|4000)\b/g, (port) => this.#ports[port]);
+    return text.replace(/\b(8080|3000|4000|1883)\b/g, (port) => this.#ports[port]);
   }
 
   /** Does what a block says, and fails if that does not work. */
