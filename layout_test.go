@@ -22,7 +22,6 @@ var layers = []string{
 	"/server/session",
 	"/server/netio",
 	"/server/bridge",
-	"/server/mqtt/packet",
 	"/server/admit",
 	"/server/auth",
 	"/web",
@@ -51,6 +50,7 @@ var layers = []string{
 	"/snapshot",
 	"/config",
 	"/internal",
+	"/server/mqtt/packet", // imports nothing, so the bridge and the test kit can use it
 	"/api",
 }
 
