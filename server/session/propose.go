@@ -27,19 +27,14 @@ func (s *Session) Settle(ctx context.Context, verdict consume.Answer, drafts []m
 	})
 }
 
-// A submitter hands a request to the journal. Alone says that it may go as urgent, since it could then pass none of the session's own.
-type submitter func(caller *grant.Caller, alone bool, done func(entry.Outcome)) error
+// A Submitter hands a request to the journal. Alone says that it may go as urgent, since it could then pass none of the session's own.
+type Submitter func(caller *grant.Caller, alone bool, done func(entry.Outcome)) error
 
-func (s *Session) propose(ctx context.Context, verdicts int, drafts []message.Draft, reply Reply, submit submitter) error {
+func (s *Session) propose(ctx context.Context, verdicts int, drafts []message.Draft, reply Reply, submit Submitter) error {
 	owed, alone := s.Outbox.expect(verdicts, len(drafts)) // first, so that a drain either waits for this or is seen below
-	answer := func(frames []byte) {
-		s.Outbox.answer(owed, frames)
-		s.closeIfDrained()
-	}
-
 	caller, ending := s.Caller(), s.host.Ending()
 	if ending != nil {
-		answer(reply(entry.Outcome{Err: ending.Cause}))
+		s.answer(owed, reply(entry.Outcome{Err: ending.Cause}))
 		return nil
 	}
 	err := s.host.Limits.AllowPublish(caller.Payer(), len(drafts))
@@ -47,14 +42,41 @@ func (s *Session) propose(ctx context.Context, verdicts int, drafts []message.Dr
 		err = s.own(ctx, drafts)
 	}
 	if err == nil {
-		err = submit(caller, alone, func(outcome entry.Outcome) { answer(reply(outcome)) })
+		err = submit(caller, alone, func(outcome entry.Outcome) { s.answer(owed, reply(outcome)) })
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		answer(nil)
+		s.answer(owed, nil)
 		return ctx.Err()
 	case err != nil:
-		answer(reply(entry.Outcome{Err: err}))
+		s.answer(owed, reply(entry.Outcome{Err: err}))
 	}
 	return nil
+}
+
+// Submit is for a listener that has entries of its own, or its own way with a refusal. The given numbers of verdicts and
+// messages count as unanswered until the reply is queued. If Submit returns an error, nothing has happened and no reply
+// follows. It applies no rate.
+func (s *Session) Submit(verdicts, messages int, reply Reply, submit Submitter) (err error) {
+	owed, alone := s.Outbox.expect(verdicts, messages)
+	ending := s.host.Ending()
+	if ending != nil {
+		err = ending.Cause
+	} else {
+		err = submit(s.Caller(), alone, func(outcome entry.Outcome) { s.answer(owed, reply(outcome)) })
+	}
+	if err != nil {
+		s.answer(owed, nil)
+	}
+	return err
+}
+
+// AwaitAnswers returns once all that the session has handed to the journal has its reply queued.
+func (s *Session) AwaitAnswers() {
+	s.Outbox.awaitAnswers()
+}
+
+func (s *Session) answer(owed pending, frames []byte) {
+	s.Outbox.answer(owed, frames)
+	s.closeIfDrained()
 }

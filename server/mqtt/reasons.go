@@ -1,0 +1,44 @@
+package mqtt
+
+import (
+	"errors"
+
+	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/server/mqtt/packet"
+)
+
+// reasonOf returns the code for err in a packet of the given type.
+func reasonOf(err error, in packet.Type) packet.Reason {
+	candidates := reasons[fault.Public(err).Code]
+	if broken, ok := errors.AsType[*packet.Error](err); ok {
+		candidates = []packet.Reason{broken.Reason}
+	}
+	for _, reason := range candidates {
+		if reason.ValidIn(in) {
+			return reason
+		}
+	}
+	return packet.ImplementationSpecificError
+}
+
+// reasons has the codes for a fault, the most exact first, since each type of packet allows only some.
+var reasons = map[fault.Code][]packet.Reason{
+	fault.BadSubject:   {packet.TopicNameInvalid, packet.TopicFilterInvalid},
+	fault.Unauthorized: {packet.NotAuthorized},
+	fault.TokenExpired: {packet.NotAuthorized},
+	fault.Forbidden:    {packet.NotAuthorized},
+	fault.TooLarge:     {packet.PacketTooLarge, packet.QuotaExceeded},
+	fault.Replaced:     {packet.SessionTakenOver, packet.ServerUnavailable},
+	fault.RateLimited:  {packet.QuotaExceeded},
+	fault.StorageFull:  {packet.QuotaExceeded},
+	fault.Overloaded:   {packet.ServerBusy, packet.QuotaExceeded},
+	fault.Unavailable:  {packet.ServerUnavailable, packet.ServerBusy, packet.UnspecifiedError},
+}
+
+// textOf returns what a client may be told about err.
+func textOf(err error) string {
+	if broken, ok := errors.AsType[*packet.Error](err); ok {
+		return broken.Text
+	}
+	return fault.Public(fault.WithoutIndex(err)).Message
+}
