@@ -58,7 +58,7 @@ soak:
 
 # Each fuzzer for FUZZTIME. Their seeds run with the other tests.
 fuzz:
-	for package in ./internal/subject ./internal/wire ./internal/entry ./internal/query; do \
+	for package in ./internal/subject ./internal/wire ./internal/entry ./internal/query ./server/mqtt/packet; do \
 		for fuzzer in $$(go test -list ^Fuzz $$package | grep ^Fuzz); do \
 			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
 		done; \

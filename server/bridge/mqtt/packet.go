@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
+
+	codec "github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
 // keptBytes is how much of an oversized message's payload is kept, for its note.
@@ -50,17 +52,19 @@ func readPacket(r *bufio.Reader, limit int) (packet, error) {
 
 // peekHeader returns a packet's first byte and the size of what follows its fixed header.
 func peekHeader(r *bufio.Reader) (first byte, size, headerBytes int, _ error) {
-	const longest = 5
-	for n := 2; n <= longest; n++ {
+	for n := 2; ; n++ {
 		header, err := r.Peek(n)
 		if err != nil {
 			return 0, 0, 0, err
 		}
-		if length, used := binary.Uvarint(header[1:]); used > 0 {
-			return header[0], int(length), n, nil
+		first, size, headerBytes, err = codec.Header(header)
+		if err != nil {
+			return 0, 0, 0, fmt.Errorf("%w: %w", errMalformed, err)
+		}
+		if headerBytes > 0 {
+			return first, size, headerBytes, nil
 		}
 	}
-	return 0, 0, 0, errMalformed
 }
 
 // skimMessage reads past the body of a message, and keeps what it takes to name and acknowledge it.
