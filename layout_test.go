@@ -38,6 +38,7 @@ var layers = []string{
 	"/gateway/rights",
 	"/gateway/state",
 	"/gateway/erasure",
+	"/gateway/mqttsession",
 	"/gateway/release1",
 	"/gateway/consumer",
 	"/gateway/report",
@@ -56,17 +57,18 @@ var layers = []string{
 
 // unknown lists what some packages must not import, although it is below them.
 var unknown = map[string][]string{
-	"/gateway":           {"net", "net/http", "/api/tidegate/v1"},
-	"/gateway/dispatch":  {"net", "net/http", "/internal/wire"},
-	"/gateway/fanout":    {"net", "net/http", "/internal/wire", "/config"},
-	"/gateway/view":      {"net", "net/http", "/internal/wire", "/config"},
-	"/gateway/state":     impure,
-	"/gateway/erasure":   impure,
-	"/gateway/release1":  impure,
-	"/gateway/report":    impure,
-	"/gateway/supersede": impure,
-	"/gateway/consumer":  impure,
-	"/gateway/queue":     impure,
+	"/gateway":             {"net", "net/http", "/api/tidegate/v1"},
+	"/gateway/dispatch":    {"net", "net/http", "/internal/wire"},
+	"/gateway/fanout":      {"net", "net/http", "/internal/wire", "/config"},
+	"/gateway/view":        {"net", "net/http", "/internal/wire", "/config"},
+	"/gateway/state":       impure,
+	"/gateway/erasure":     impure,
+	"/gateway/release1":    impure,
+	"/gateway/mqttsession": impure,
+	"/gateway/report":      impure,
+	"/gateway/supersede":   impure,
+	"/gateway/consumer":    impure,
+	"/gateway/queue":       impure,
 }
 
 var impure = []string{"time", "sync", "sync/atomic", "math/rand/v2", "/internal/clock", "/config", "/internal/push", "/internal/wire"}

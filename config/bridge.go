@@ -12,9 +12,9 @@ import (
 
 // The types of a bridge.
 const (
-	Kafka = "kafka"
-	MQTT  = "mqtt"
-	AMQP  = "amqp"
+	KafkaBridge = "kafka"
+	MQTTBridge  = "mqtt"
+	AMQPBridge  = "amqp"
 )
 
 // A Bridge is a broker: how to reach it, and what to read from it. Consumers may deliver to it by its name.
@@ -62,7 +62,7 @@ func (f *faults) addBridges(bridges []Bridge) {
 		} else if slices.ContainsFunc(bridges[:i], func(other Bridge) bool { return other.Name == b.Name }) {
 			f.add(prefix+"name", fmt.Errorf("%q is taken by an earlier bridge; choose another", b.Name))
 		}
-		f.add(prefix+"type", oneOf(b.Type, Kafka, MQTT, AMQP))
+		f.add(prefix+"type", oneOf(b.Type, KafkaBridge, MQTTBridge, AMQPBridge))
 		if slices.Contains(b.Read, "") {
 			f.add(prefix+"read", errors.New("an item is empty; name a topic, a topic filter or a queue"))
 		}
@@ -99,11 +99,11 @@ func (f *faults) addBrokerKeys(prefix string, b Bridge) {
 		key, value, owner string
 		choices           []string
 	}{
-		{"start", b.Start, Kafka, []string{"new", "oldest"}},
-		{"sasl", b.SASL, Kafka, []string{"plain", "scram-sha-256", "scram-sha-512"}},
-		{"compression", b.Compression, Kafka, []string{"none", "gzip", "snappy", "lz4", "zstd"}},
-		{"client_id", b.ClientID, MQTT, nil},
-		{"vhost", b.VHost, AMQP, nil},
+		{"start", b.Start, KafkaBridge, []string{"new", "oldest"}},
+		{"sasl", b.SASL, KafkaBridge, []string{"plain", "scram-sha-256", "scram-sha-512"}},
+		{"compression", b.Compression, KafkaBridge, []string{"none", "gzip", "snappy", "lz4", "zstd"}},
+		{"client_id", b.ClientID, MQTTBridge, nil},
+		{"vhost", b.VHost, AMQPBridge, nil},
 	} {
 		switch {
 		case k.value == "":

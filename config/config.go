@@ -31,6 +31,7 @@ type Config struct {
 	Budgets        Budgets       `config:"budgets"`
 	Templates      Templates     `config:"consumer_templates"`
 	Limits         Limits        `config:"limits"`
+	MQTT           MQTT          `config:"mqtt"`
 	Webhooks       Webhooks      `config:"webhooks"`
 	Bridges        []Bridge      `config:"bridges"`
 	Cluster        Cluster       `config:"cluster"`
@@ -95,6 +96,7 @@ func Default() Config {
 			ReportBytes:       GiB,
 		},
 		Limits: defaultLimits(),
+		MQTT:   defaultMQTT(),
 		Cluster: Cluster{
 			Name:     "tidegate",
 			Replicas: 3,

@@ -54,8 +54,8 @@ func defaultLimits() Limits {
 // fit lowers the limits on memory to their shares of what the process has, except those that were given.
 // With their allowances the shares in bytes make up two thirds of what the store leaves. The rest is for connections and garbage.
 func (l *Limits) fit(memory Bytes, given func(key string) bool) {
-	const storeBytes, connectionBytes = 192 * MiB, 5 * KiB
-	room := memory - min(storeBytes, memory/2)
+	const connectionBytes = 5 * KiB
+	room := roomIn(memory)
 	lower := func(key string, limit *Bytes, share, least Bytes) {
 		if !given("limits." + key) {
 			*limit = max(min(*limit, share/MiB*MiB), least)
@@ -70,6 +70,12 @@ func (l *Limits) fit(memory Bytes, given func(key string) bool) {
 	if !given("limits.connections") {
 		l.Connections = int(min(Bytes(l.Connections), max(room/16*5/connectionBytes, 1)))
 	}
+}
+
+// roomIn returns what the store leaves of the process's memory.
+func roomIn(memory Bytes) Bytes {
+	const storeBytes = 192 * MiB
+	return memory - min(storeBytes, memory/2)
 }
 
 func (f *faults) addLimits(l Limits) {

@@ -36,7 +36,9 @@ func load(memory Bytes, file string, environ []string, flags map[string]any) (Co
 			return Config{}, fmt.Errorf("command line: %w", err)
 		}
 	}
-	l.config.Limits.fit(memory, func(key string) bool { return l.given[key] })
+	given := func(key string) bool { return l.given[key] }
+	l.config.Limits.fit(memory, given)
+	l.config.MQTT.fit(memory, given)
 	if err := l.config.Validate(); err != nil {
 		return Config{}, err
 	}

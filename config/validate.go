@@ -43,6 +43,7 @@ func (c Config) Validate() error {
 
 	f.addTemplates(c)
 	f.addLimits(c.Limits)
+	f.addMQTT(c)
 	for i, entry := range c.Webhooks.AllowedURLs {
 		f.add(fmt.Sprintf("webhooks.allowed_urls[%d]", i), checkAllowedURL(entry))
 	}

@@ -29,6 +29,7 @@ type Gateway struct {
 	Consumers   *Consumers
 	Reports     *Reports
 	Sources     *Sources
+	MQTT        *MQTT
 	Erasures    *Erasures
 	Revocations *revocation.Table
 	Rights      *rights.Authority

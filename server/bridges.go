@@ -19,9 +19,9 @@ import (
 
 // brokers are the types of bridge.
 var brokers = map[string]bridge.Broker{
-	config.Kafka: kafka.Broker,
-	config.MQTT:  mqtt.Broker,
-	config.AMQP:  amqp.Broker,
+	config.KafkaBridge: kafka.Broker,
+	config.MQTTBridge:  mqtt.Broker,
+	config.AMQPBridge:  amqp.Broker,
 }
 
 // bridges are an instance's sinks, and its sources.
@@ -60,7 +60,7 @@ func (s *bridges) openSink(settings consume.Settings) (bridge.Sink, error) {
 	switch {
 	case !ok:
 		return nil, fmt.Errorf("no bridge is named %.80q; add it to bridges in the configuration of every node", settings.Bridge.Name)
-	case settings.Bridge.Exchange != "" && b.Type != config.AMQP:
+	case settings.Bridge.Exchange != "" && b.Type != config.AMQPBridge:
 		return nil, fmt.Errorf(`the bridge %s is of the type %s, which has no "exchange"; leave it out`, b.Name, b.Type)
 	}
 	return brokers[b.Type].Open(b, settings.Bridge)
