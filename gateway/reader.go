@@ -7,9 +7,11 @@ import (
 	"github.com/tidegate/tidegate/gateway/presence"
 	"github.com/tidegate/tidegate/gateway/view"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 )
 
 // A Reader serves subscriptions, snapshots and history to the callers who may read them.
@@ -48,6 +50,13 @@ func (r *Reader) Subscribe(ctx context.Context, caller *grant.Caller, id int64, 
 	}
 	guard.Open(s)
 	return guard, nil
+}
+
+// SubscribeLossy is [fanout.Hub.SubscribeLossy], in the payer's turn. It checks no grant.
+func (r *Reader) SubscribeLossy(patterns subject.Set, payer fair.Payer, waker push.Waker) (*fanout.Subscription, error) {
+	turn := r.usage.Routing(payer)
+	defer turn.End()
+	return r.hub.SubscribeLossy(patterns, payer, waker)
 }
 
 // subscribe checks no grant.

@@ -53,8 +53,9 @@ type frameCache struct {
 var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
 // sendShared sends what p is owed, up to a piece of text or a message that may expire, if others are likely to be owed it too.
+// A single message is worth sharing only among lossy subscriptions, whose frames are no plain copy of its JSON.
 func sendShared(p *place, f *framer, erasures uint64, out *push.Buffer) {
-	if l := p.next; l == nil || l.next == nil || l.item == nil || p.feed.users == 1 || f.patched {
+	if l := p.next; l == nil || l.next == nil && !f.lossy || l.item == nil || p.feed.users == 1 || f.patched {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)
@@ -68,13 +69,19 @@ func sendShared(p *place, f *framer, erasures uint64, out *push.Buffer) {
 
 // frame makes r anew as it adds the frames to out, and reports whether there were any.
 func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
-	from, memory := endOf(out), r.frames[:0]
+	from, memory, steps := endOf(out), r.frames[:0], 0
 	*r = frameCache{id: f.id, encoder: out.Encoder}
-	for l := first; l != nil && l.item != nil && l.item.ExpiresAt == 0 && l.item.piece == nil && !l.item.Erased() && out.Room() > 0; l = l.next {
+	for l := first; l.shareable() && out.Room() > 0 && steps < followEffort; l = l.next {
+		steps++
 		f.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)
 	}
 	r.frameSpan = from.through(out)
 	r.frames = append(memory, r.frames...)
 	return r.first != nil
+}
+
+// shareable reports whether there is a link, and its frame would be the same for any reader at any time.
+func (l *link) shareable() bool {
+	return l != nil && l.item != nil && l.item.ExpiresAt == 0 && l.item.piece == nil && !l.item.Erased()
 }

@@ -13,6 +13,7 @@ type framer struct {
 	noSnapshots bool
 	conflated   bool
 	patched     bool // its updates may be patches
+	lossy       bool // see [Hub.SubscribeLossy]
 }
 
 // emit adds a message frame. No reader can resume from a snapshot or a conflated update, so these have no cursor.

@@ -107,9 +107,11 @@ func (s *Subscription) Fetch(out *push.Buffer) error {
 	return s.catchUp.fetch(out)
 }
 
+// followEffort bounds the links of one Drain. It matters when conflation or the encoder skips nearly all, or patches leave little of them.
+const followEffort = 4096
+
 // follow sends the updates owed through a position.
 func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
-	const effort = 4096 // matters when conflation skips nearly all, or patches leave little of it
 	for steps := 0; s.place.next != nil; steps++ {
 		l := s.place.next
 		switch {
@@ -118,7 +120,7 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 			return push.Ready
 		case l.position > through:
 			return push.Idle
-		case out.Room() <= 0 || steps >= effort:
+		case out.Room() <= 0 || steps >= followEffort:
 			return push.Ready
 		case l.item.Erased():
 			s.passErased(l.item, out)
@@ -185,6 +187,11 @@ func (s *Subscription) replays() bool {
 
 // fallBehind tells the reader that it has missed a message, and starts over from that one.
 func (s *Subscription) fallBehind(out *push.Buffer) {
+	if s.frames.lossy {
+		s.hub.counters.FellBehind.Add(1)
+		s.place.standAtHead()
+		return
+	}
 	s.sayBehind(out)
 	s.startOver(out)
 }

@@ -72,6 +72,33 @@ func (a *Authority) Guard(ctx context.Context, caller *grant.Caller, id int64, p
 	return nil, errBusy
 }
 
+// Doubt is [Authority.Guard] for a subscription that the back end allowed earlier, and it does not wait.
+// The messages do, as after a recheck, however long the answer takes.
+func (a *Authority) Doubt(caller *grant.Caller, id int64, patterns subject.Set, waker push.Waker) (*Guard, error) {
+	q, err := toRead(caller, patterns)
+	if err != nil {
+		return nil, err
+	}
+	g := &Guard{authority: a, id: id, patterns: patterns, waker: waker}
+	if len(q.subjects) > 0 {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		l := a.addLease(g, q)
+		l.given, l.rechecked = true, true
+		a.doubt(l, time.Now())
+	}
+	return g, nil
+}
+
+// Standing says whether g holds its messages back, and whether it has ended, for a subscriber that gets some of
+// them another way. Asked about a message in hand, it knows of every recheck before that message.
+// The end of a hold wakes the waker.
+func (g *Guard) Standing() (held, ended bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.held, g.ended
+}
+
 // Open gives g its source.
 func (g *Guard) Open(source Source) {
 	g.mu.Lock()

@@ -9,7 +9,7 @@ import "slices"
 type Encoder interface {
 	// AppendHeader appends the part of a message's frame that depends only on h.
 	AppendHeader(dst []byte, h Header) []byte
-	// AppendMessage appends a whole frame, given what AppendHeader made for it.
+	// AppendMessage appends a whole frame, given what AppendHeader made for it, or nothing if its reader does not want m.
 	AppendMessage(dst, header []byte, m *Encoded, withCursor bool) []byte
 	// AppendDelivery is AppendMessage for a worker. It may use the spare capacity of header.
 	AppendDelivery(dst, header []byte, d *Delivery) []byte
@@ -48,9 +48,13 @@ func (b *Buffer) Room() int {
 	return b.Limit - len(b.Bytes)
 }
 
-// Message adds a message for a subscription.
+// Message adds a message for a subscription. One that the encoder leaves out is not counted.
 func (b *Buffer) Message(h Header, m *Encoded, withCursor bool) {
+	before := len(b.Bytes)
 	b.Bytes = b.Encoder.AppendMessage(b.Bytes, b.begin(h), m, withCursor)
+	if len(b.Bytes) == before {
+		b.Messages--
+	}
 }
 
 // Delivery adds a message for a worker.

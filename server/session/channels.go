@@ -12,12 +12,13 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 )
 
-// A source is a [gateway.Subscription] or a [dispatch.Worker].
-type source interface {
+// A Source is a [gateway.Subscription], a [dispatch.Worker], or what a listener has made of such.
+type Source interface {
 	Drain(*push.Buffer) push.Status
 	Allows(*grant.Caller) error
 	Close()
@@ -26,7 +27,7 @@ type source interface {
 // A channel is a source of frames and its place in the outbox's turns.
 type channel struct {
 	outbox   *Outbox
-	source   source
+	source   Source
 	next     *channel // guarded by the outbox; nil unless it waits for a turn
 	lane     uint8
 	packed   bool // its turns go through the codec's packer
@@ -97,20 +98,39 @@ func (c *Channels) Admit(id int64, patterns int) error {
 // Subscribe adds a subscription, under an id that [Channels.Admit] has allowed. It may wait for the disk or the journal.
 func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe) error {
 	host := c.session.host
-	return c.add(id, want, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, want, func(waker push.Waker, out *push.Buffer) (Source, message.Priority, error) {
 		s, err := host.Gateway.Reader.Subscribe(ctx, c.session.Caller(), id, want, waker, out)
 		if err == nil {
-			payer := c.session.Payer()
-			s, err = host.Gateway.Reader.Count(s, payer, want.Patterns, func(subjects int) error { return host.Limits.AllowWatch(payer, subjects) })
+			s, err = c.Count(s, want.Patterns)
 		}
 		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
 	})
 }
 
+// Count is [gateway.Reader.Count], at the caller's rate.
+func (c *Channels) Count(s gateway.Subscription, patterns subject.Set) (gateway.Subscription, error) {
+	host, payer := c.session.host, c.session.Payer()
+	return host.Gateway.Reader.Count(s, payer, patterns, func(subjects int) error { return host.Limits.AllowWatch(payer, subjects) })
+}
+
+// Open is [Channels.Subscribe] for a subscription that the listener makes itself, and that never needs a fetch.
+func (c *Channels) Open(id int64, patterns subject.Set, open func(push.Waker) (Source, error)) error {
+	return c.add(id, push.Subscribe{Patterns: patterns}, func(waker push.Waker, _ *push.Buffer) (Source, message.Priority, error) {
+		source, err := open(waker)
+		return source, c.session.host.Config.Subjects.Priority(patterns), err
+	})
+}
+
+// Attach lets a source that is part of the connection itself take turns, once the waker is woken. It
+// has no id, counts against no limit, never needs a fetch, and is only drained.
+func (c *Channels) Attach(source Source) push.Waker {
+	return &channel{outbox: &c.session.Outbox, source: source, lane: normalLane}
+}
+
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
 func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
 	host := c.session.host
-	return c.add(id, push.Subscribe{}, func(waker push.Waker, out *push.Buffer) (source, message.Priority, error) {
+	return c.add(id, push.Subscribe{}, func(waker push.Waker, out *push.Buffer) (Source, message.Priority, error) {
 		w, err := host.Gateway.Consumers.Consume(ctx, c.session.Caller(), id, want, waker)
 		if err != nil {
 			return nil, "", err
@@ -121,7 +141,7 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 }
 
 // add adds the source that open returns, after the first frames that open has put in out. A worker wants nothing.
-func (c *Channels) add(id int64, want push.Subscribe, open func(push.Waker, *push.Buffer) (source, message.Priority, error)) error {
+func (c *Channels) add(id int64, want push.Subscribe, open func(push.Waker, *push.Buffer) (Source, message.Priority, error)) error {
 	outbox, limits, patterns := &c.session.Outbox, c.session.host.Limits, want.Patterns
 	bytes := admit.SubscriptionBytes(&want)
 	if err := limits.Subscribe(&c.memory, c.session, c.session.Payer(), bytes); err != nil {

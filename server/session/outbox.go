@@ -163,7 +163,7 @@ func (o *Outbox) wake() {
 }
 
 // open lets ch take turns with frames from source, after its first ones.
-func (o *Outbox) open(ch *channel, source source, first []byte) {
+func (o *Outbox) open(ch *channel, source Source, first []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	ch.source = source
