@@ -21,6 +21,7 @@ var layers = []string{
 	"/server/socket",
 	"/server/session",
 	"/server/netio",
+	"/server/wsframe",
 	"/server/bridge",
 	"/server/admit",
 	"/server/auth",

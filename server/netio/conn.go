@@ -13,7 +13,7 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
-// An Owner is the protocol's side of a [Conn]. A session provides all but the last two methods.
+// An Owner is the protocol's side of a [Conn]. A session provides all but the last three methods.
 type Owner interface {
 	admit.Dismisser
 	// Payer returns who is charged for the writes that wait.
@@ -25,6 +25,8 @@ type Owner interface {
 	// Abort makes sure that the connection is never woken again, and then cuts it.
 	Abort()
 
+	// WriteFailed says that the socket will take nothing more. It aborts the connection, at once or when the reader has ended.
+	WriteFailed()
 	// ReadLoop is the reader, from when a parked connection can be read until it parks again or ends.
 	ReadLoop()
 	// Released is called once, when the socket is closed and has neither a reader nor a flusher.
@@ -61,7 +63,7 @@ type Conn struct {
 	group   *Group
 	id      uint64
 	tcp     net.Conn        // beneath any TLS; closing it never waits
-	control syscall.RawConn // nil unless its reader can park
+	control syscall.RawConn // nil if it has no descriptor
 }
 
 // Adopt finds the socket under raw, and its descriptor if it has one. [Group.Add] or [Conn.Refuse] must follow.
@@ -87,9 +89,7 @@ func (c *Conn) Adopt(raw net.Conn, owner Owner) error {
 	if err != nil {
 		return err
 	}
-	if c.tls == nil { // TLS may hold bytes that epoll does not know of
-		c.control = control
-	}
+	c.control = control
 	return control.Control(func(fd uintptr) { c.fd = int(fd) })
 }
 
@@ -114,21 +114,23 @@ func (c *Conn) Cut() {
 	} else {
 		_ = c.tcp.Close()
 	}
-	c.resumeReading()
+	c.Resume()
 }
 
-// CanPark reports whether the system and the socket allow [Conn.Park].
+// CanPark reports whether the system and the socket allow [Conn.Park] to a reader that does not use [Conn.Receive].
 func (c *Conn) CanPark() bool {
-	return c.group.parking != nil && c.control != nil
+	return c.Polls() && c.tls == nil // TLS may hold bytes that epoll does not know of
 }
 
-// Park gives up the reader's goroutine until more arrives, and reports whether it did. [Conn.CanPark] must hold.
+// Park gives up the reader's goroutine until more arrives, and reports whether it did.
+// [Conn.CanPark] must hold, or the last [Conn.Receive] must have drained the socket.
 func (c *Conn) Park() bool {
 	c.parked.Store(true)
 	return c.group.parking.watch(c.control, c.id) == nil || !c.parked.Swap(false)
 }
 
-func (c *Conn) resumeReading() {
+// Resume starts the reader again, if it is parked.
+func (c *Conn) Resume() {
 	if c.parked.Swap(false) {
 		go c.owner.ReadLoop()
 	}

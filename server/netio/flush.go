@@ -56,7 +56,7 @@ func (c *Conn) flushSlowly(rest []byte, status push.Status) {
 	}
 }
 
-// write waits until the socket has taken data[from:]. If it never will, write aborts the connection and reports false.
+// write waits until the socket has taken data[from:]. If it never will, write tells the owner and reports false.
 func (c *Conn) write(data []byte, from int) bool {
 	if from == len(data) {
 		return true
@@ -65,13 +65,30 @@ func (c *Conn) write(data []byte, from int) bool {
 	for data = data[from:]; len(data) > 0; {
 		n, err := c.tcp.Write(data[:min(len(data), lifeBytes)])
 		if err != nil {
-			c.owner.Abort()
+			c.owner.WriteFailed()
 			return false
 		}
 		c.wrote(n)
 		data = data[n:]
 	}
 	return true
+}
+
+// CloseWrite tells the peer that nothing more will come. Only [Owner.Flushed] may call it.
+//
+// A socket that is closed with bytes unread sends a reset, which may cost the peer the last ones that it
+// was sent. So a protocol without a closing handshake calls this, and reads on until the peer has closed too.
+func (c *Conn) CloseWrite() {
+	if c.tls != nil {
+		alert := c.tls.closeNotify()
+		if len(alert) > 0 && c.fd >= 0 {
+			writeNow(c.fd, alert)
+		}
+	}
+	half, ok := c.tcp.(interface{ CloseWrite() error })
+	if ok {
+		_ = half.CloseWrite()
+	}
 }
 
 func (c *Conn) wrote(n int) {

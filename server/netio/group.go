@@ -85,7 +85,7 @@ func (g *Group) resume(id uint64) {
 	c := g.conns[id]
 	g.mu.Unlock()
 	if c != nil {
-		c.resumeReading()
+		c.Resume()
 	}
 }
 

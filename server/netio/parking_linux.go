@@ -2,6 +2,7 @@ package netio
 
 import (
 	"errors"
+	"io"
 	"os"
 	"syscall"
 
@@ -65,4 +66,33 @@ func (p *parking) run(readable func(id uint64)) {
 
 func (p *parking) close() {
 	_ = p.file.Close()
+}
+
+// readNow reads what has arrived, or returns errDrained.
+func readNow(socket syscall.RawConn, p []byte) (n int, err error) {
+	closed := socket.Read(func(fd uintptr) (done bool) {
+		n, err = unix.Read(int(fd), p)
+		return true
+	})
+	switch {
+	case closed != nil:
+		return 0, closed
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		return 0, errDrained
+	case err != nil:
+		return 0, err
+	case n == 0:
+		return 0, io.EOF
+	default:
+		return n, nil
+	}
+}
+
+// readable reports whether a socket has bytes to read, or has ended.
+func readable(socket syscall.RawConn) bool {
+	var n int
+	closed := socket.Control(func(fd uintptr) {
+		n, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	})
+	return closed != nil || n != 0
 }

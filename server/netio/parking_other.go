@@ -15,3 +15,6 @@ func newParking() (*parking, error) { return nil, nil }
 func (*parking) watch(syscall.RawConn, uint64) error { return errors.ErrUnsupported }
 func (*parking) run(func(id uint64))                 {}
 func (*parking) close()                              {}
+
+func readNow(syscall.RawConn, []byte) (int, error) { return 0, errors.ErrUnsupported }
+func readable(syscall.RawConn) bool                { return false }

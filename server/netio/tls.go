@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // BeneathTLS returns the listener to put beneath TLS, so that its connections are written like plain ones.
@@ -30,6 +31,7 @@ type tlsBuffer struct {
 	mu         sync.Mutex
 	above      *tls.Conn // nil until it is adopted
 	encrypting bool
+	polled     bool // reads do not wait; reader only
 	records    []byte
 }
 
@@ -49,6 +51,27 @@ func (b *tlsBuffer) Write(record []byte) (int, error) {
 	}
 	b.records = append(b.records, record...)
 	return len(record), nil
+}
+
+func (b *tlsBuffer) Read(p []byte) (int, error) {
+	if !b.polled {
+		return b.Conn.Read(p)
+	}
+	socket, err := b.Conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	return readNow(socket, p)
+}
+
+// closeNotify returns the records that end what TLS sends.
+func (b *tlsBuffer) closeNotify() []byte {
+	_ = b.above.CloseWrite()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	records := b.records
+	b.records = nil
+	return records
 }
 
 // NetConn returns the socket beneath, as that of [tls.Conn] does.

@@ -19,6 +19,7 @@ type Outbox struct {
 	mu         sync.Mutex  // never held across I/O, nor while calling the gateway
 	flushing   bool        // the transport has been woken, and has yet to say that it has flushed
 	closed     bool        // nothing more may be queued
+	prodded    bool        // the transport is to be woken once more
 	mixed      atomic.Bool // it has had channels of different priorities
 	turns      turns       // of the channels with something to send
 	replies    []byte
@@ -35,6 +36,22 @@ func (o *Outbox) Reply(frames []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue(frames)
+}
+
+// Prod wakes the transport for frames of its own, unless the outbox is closed.
+func (o *Outbox) Prod() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed {
+		o.prod()
+	}
+}
+
+// Congested reports whether so many replies wait that the reader is held back.
+func (o *Outbox) Congested() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.replies) >= maxReplyBytes
 }
 
 // Stuck reports whether the client has stopped taking its replies.
@@ -63,6 +80,9 @@ func (o *Outbox) close(last []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue(last)
+	if o.codec.Lingers && !o.closed {
+		o.prod()
+	}
 	o.closed = true
 	o.signalRoom()
 }
@@ -125,7 +145,7 @@ func (o *Outbox) awaitRoom() {
 	}
 }
 
-// The callers of wait, signalRoom, queue, giveTurn and wake hold mu.
+// The callers of wait, signalRoom, queue, giveTurn, prod and wake hold mu.
 
 func (o *Outbox) wait() {
 	if o.room == nil {
@@ -153,6 +173,11 @@ func (o *Outbox) giveTurn(ch *channel) {
 		o.turns.add(ch)
 		o.wake()
 	}
+}
+
+func (o *Outbox) prod() {
+	o.prodded = o.flushing
+	o.wake()
 }
 
 func (o *Outbox) wake() {
@@ -201,7 +226,8 @@ func (o *Outbox) flushed() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flushing = false
-	if len(o.replies) > 0 || !o.turns.empty() && !o.closed {
+	if o.prodded || len(o.replies) > 0 || !o.turns.empty() && !o.closed {
+		o.prodded = false
 		o.wake()
 	}
 }

@@ -40,6 +40,9 @@ type Codec struct {
 	WriteBytes int                 // a write ends at the first frame that reaches this
 	Heartbeat  []byte              // the frames of one
 	Farewell   func(Ending) []byte // the last frames, when the server ends the session
+
+	Describe func(*wire.Connection) // adds what only the listener knows; may be nil
+	Lingers  bool                   // the transport is woken at a close even without last frames, to end its half of the connection
 }
 
 // A Session is one client. It is embedded by value, so that an idle connection stays cheap.
@@ -107,6 +110,9 @@ func (s *Session) Name() string {
 // Describe implements [admit.Client].
 func (s *Session) Describe(into *wire.Connection) {
 	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(slices.DeleteFunc(s.Channels.all(), (*channel).dismissed))
+	if s.Outbox.codec.Describe != nil {
+		s.Outbox.codec.Describe(into)
+	}
 }
 
 // Caller returns who the client is at present.
@@ -145,6 +151,17 @@ func (s *Session) Flushed() {
 	s.Outbox.flushed()
 }
 
+// Greet queues the frames that accept a client, unless the session is closing, and reports whether it did.
+// It never calls accept at the same time as [Codec.Farewell], so that can tell whether the client has been accepted.
+func (s *Session) Greet(accept func() []byte) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closing {
+		s.Outbox.Reply(accept())
+	}
+	return !s.closing
+}
+
 // Dismiss tells the client why its session ends, after whatever is already on its way.
 func (s *Session) Dismiss(status uint16, cause error) {
 	s.mu.Lock()
@@ -178,6 +195,12 @@ func (s *Session) Abort() {
 	s.Close(nil)
 	s.Outbox.discard()
 	s.Outbox.transport.Cut()
+}
+
+// Mute drops what waits to be sent, and all that follows. Requests go on.
+func (s *Session) Mute() {
+	s.Outbox.close(nil)
+	s.Outbox.discard()
 }
 
 func (s *Session) closeIfDrained() {

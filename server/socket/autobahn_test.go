@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // autobahnCases leaves out section 6, since a request with invalid UTF-8 is answered with an error and its connection stays open.
@@ -92,7 +93,7 @@ func (c *conn) echo() {
 			frame = deflateCodec.Packer.Pack(frame[:0], frame)
 		}
 		if m.binary {
-			frame[0] = frame[0]&^opBits | opBinary
+			frame[0] = frame[0]&^wsframe.OpBits | wsframe.Binary
 		}
 		c.Outbox.Reply(frame)
 		m.share.Release()

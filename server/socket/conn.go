@@ -55,6 +55,7 @@ func (c *conn) tick() {
 
 func (c *conn) Wake()                        { c.socket.Wake() }
 func (c *conn) Cut()                         { c.socket.Cut() }
+func (c *conn) WriteFailed()                 { c.Abort() }
 func (c *conn) SetTimer(after time.Duration) { c.timer.Reset(after) }
 
 // Alive gives up on a peer that is silent for two heartbeats, or too slow with one frame.

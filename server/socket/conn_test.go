@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 const (
@@ -56,13 +57,13 @@ func TestRequestMayBeFragmentedAndSplitAnywhere(t *testing.T) {
 		data := strings.Repeat("é", 200)
 		request, middle := publishRequest(1, data), len(publishRequest(1, ""))+1 // within a character
 		stream := slices.Concat(
-			masked(finalBit|opPong, "unasked"),
-			masked(opText, request[:middle]),
-			masked(finalBit|opPing, "between"),
+			masked(wsframe.Final|opPong, "unasked"),
+			masked(wsframe.Text, request[:middle]),
+			masked(wsframe.Final|wsframe.Ping, "between"),
 			masked(opContinuation, ""),
-			masked(finalBit|opPong, ""),
+			masked(wsframe.Final|opPong, ""),
 			masked(opContinuation, request[middle:]),
-			masked(finalBit|opContinuation, ""),
+			masked(wsframe.Final|opContinuation, ""),
 		)
 		reader, p := s.subscriber(), s.dial()
 		for _, size := range []int{1, 2, 7, 13, len(stream)} {
@@ -78,9 +79,9 @@ func TestRequestMayBeFragmentedAndSplitAnywhere(t *testing.T) {
 		}
 
 		// The pong shows that the server has run out of bytes in mid-request.
-		p.send(slices.Concat(masked(opText, pingRequest[:5]), masked(finalBit|opPing, "")))
+		p.send(slices.Concat(masked(wsframe.Text, pingRequest[:5]), masked(wsframe.Final|wsframe.Ping, "")))
 		p.expectControl(opPong, "")
-		p.send(masked(finalBit|opContinuation, pingRequest[5:]))
+		p.send(masked(wsframe.Final|opContinuation, pingRequest[5:]))
 		p.expect("pong")
 	})
 }
@@ -93,7 +94,7 @@ func TestReaderThatStallsGetsEveryFrameWhole(t *testing.T) {
 		for ref := range count {
 			publisher.send(text(publishRequest(ref, data)))
 			publisher.expect("published")
-			reader.send(masked(finalBit|opPing, "")) // its pong must not land inside a frame
+			reader.send(masked(wsframe.Final|wsframe.Ping, "")) // its pong must not land inside a frame
 		}
 		for seq := uint64(1); seq <= count; {
 			if op, payload := reader.next(); op != opPong {
@@ -121,14 +122,14 @@ func TestClientsCloseIsEchoedAndKeepsWhatItPublished(t *testing.T) {
 	onBothPaths(t, func(_ *testing.T, s *site) {
 		reader, p := s.subscriber(), s.dial()
 		const goodbye = "\x03\xe8bye"
-		p.send(slices.Concat(text(`{"op":"publish","subject":"/a","data":1}`), masked(finalBit|opClose, goodbye)))
-		p.expectControl(opClose, goodbye)
+		p.send(slices.Concat(text(`{"op":"publish","subject":"/a","data":1}`), masked(wsframe.Final|wsframe.Close, goodbye)))
+		p.expectControl(wsframe.Close, goodbye)
 		p.awaitEnd()
 		reader.expect("message")
 
-		reader.send(masked(finalBit|opClose, ""))
-		reader.expectControl(opClose, "")
-		s.dial(masked(finalBit|opClose, goodbye+"\xff")...).expectControl(opClose, "\x03\xef") // 1007, as that is not UTF-8
+		reader.send(masked(wsframe.Final|wsframe.Close, ""))
+		reader.expectControl(wsframe.Close, "")
+		s.dial(masked(wsframe.Final|wsframe.Close, goodbye+"\xff")...).expectControl(wsframe.Close, "\x03\xef") // 1007, as that is not UTF-8
 		s.awaitConns(0)
 	})
 }
@@ -138,17 +139,17 @@ func TestBrokenFramingEndsOnlyItsOwnConnection(t *testing.T) {
 		reader, request := s.subscriber(), publishRequest(1, "broken")
 		for _, stream := range [][]byte{
 			textFrames{}.AppendFrame(nil, []byte(request), nil, nil), // not masked
-			masked(finalBit|0x40|opText, request),                    // compressed, which was not agreed
-			masked(finalBit|0x3, request),
-			masked(finalBit|opContinuation, request),
-			slices.Concat(masked(opText, request), text(" ")),
-			masked(opPing, ""),
-			masked(finalBit|opPing, strings.Repeat("x", 126)),
-			masked(finalBit|opClose, "x"),
+			masked(wsframe.Final|0x40|wsframe.Text, request),         // compressed, which was not agreed
+			masked(wsframe.Final|0x3, request),
+			masked(wsframe.Final|opContinuation, request),
+			slices.Concat(masked(wsframe.Text, request), text(" ")),
+			masked(wsframe.Ping, ""),
+			masked(wsframe.Final|wsframe.Ping, strings.Repeat("x", 126)),
+			masked(wsframe.Final|wsframe.Close, "x"),
 		} {
 			s.dial(stream...).awaitEnd()
 		}
-		torn := s.dial(slices.Concat(text(pingRequest), masked(opText, request))...)
+		torn := s.dial(slices.Concat(text(pingRequest), masked(wsframe.Text, request))...)
 		torn.expect("pong")
 		_ = torn.Close()
 		s.awaitConns(1)
@@ -173,12 +174,12 @@ func TestPongsKeepAConnectionAndSilenceEndsIt(t *testing.T) {
 		p := s.subscriber()
 		hear := func() {
 			s.beat()
-			p.expectControl(opPing, "")
+			p.expectControl(wsframe.Ping, "")
 			p.expect("ping")
 		}
 		for range 20 {
 			hear()
-			p.send(masked(finalBit|opPong, ""))
+			p.send(masked(wsframe.Final|opPong, ""))
 			testkit.Eventually(t, "the pong has arrived", s.all()[0].socket.Alive.Load)
 		}
 		p.send(text(pingRequest))
@@ -205,8 +206,8 @@ func TestConnectionThatNeedsATokenCannotWaitForever(t *testing.T) {
 	p.expect("pong")
 	s.all()[0].Tick(time.Now().Add(session.TokenTimeout))
 	p.expect("error")
-	p.expectControl(opClose, "\x0f\xa3unauthorized") // 4003
-	p.awaitEnd()                                     // though it never answers the close
+	p.expectControl(wsframe.Close, "\x0f\xa3unauthorized") // 4003
+	p.awaitEnd()                                           // though it never answers the close
 }
 
 func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
@@ -229,9 +230,9 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 
 	s.beat()
 	for _, p := range peers {
-		p.expectControl(opPing, "")
+		p.expectControl(wsframe.Ping, "")
 		p.expect("ping")
-		p.send(masked(finalBit|opPong, ""))
+		p.send(masked(wsframe.Final|opPong, ""))
 	}
 	for _, c := range s.all() {
 		testkit.Eventually(t, "the pong has arrived", c.socket.Alive.Load)
@@ -239,7 +240,7 @@ func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
 	awaitIdle("a pong")
 
 	for _, p := range peers {
-		p.send(masked(finalBit|opPing, "hello"))
+		p.send(masked(wsframe.Final|wsframe.Ping, "hello"))
 		p.expectControl(opPong, "hello")
 	}
 	awaitIdle("a ping")

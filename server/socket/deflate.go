@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // syncMarker ends a flushed stream. A message goes without it, and its receiver puts it back (RFC 7692, section 7.2).
@@ -65,6 +67,6 @@ func (d *deflater) pack(frames []byte) []byte {
 	_ = d.writer.Flush()
 
 	payload := d.deflated.Bytes()[:d.deflated.Len()-len(syncMarker)]
-	d.frame = append(appendHeader(d.frame[:0], finalBit|compressedBit|opText, len(payload)), payload...)
+	d.frame = append(wsframe.AppendHeader(d.frame[:0], wsframe.Final|wsframe.Compressed|wsframe.Text, len(payload)), payload...)
 	return d.frame
 }

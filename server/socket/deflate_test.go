@@ -16,6 +16,7 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 const compressRequest = `{"op":"subscribe","id":1,"subject":"/**","compress":true}`
@@ -30,11 +31,11 @@ func (s *site) publish(p *peer, data string) {
 func (p *peer) nextMessage() (frames []string, packedBytes int) {
 	p.t.Helper()
 	op, payload := p.next()
-	if op == opText {
+	if op == wsframe.Text {
 		return []string{string(payload)}, 0
 	}
 	text, err := io.ReadAll(flate.NewReader(strings.NewReader(string(payload) + streamEnd)))
-	if op != compressedBit|opText || err != nil || len(payload) >= len(text) {
+	if op != wsframe.Compressed|wsframe.Text || err != nil || len(payload) >= len(text) {
 		p.t.Fatalf("got opcode %#x with %d bytes that inflate to %d: %v", op, len(payload), len(text), err)
 	}
 	return strings.Split(string(text), "\n"), len(payload)
@@ -124,14 +125,14 @@ func TestLongTurnWaitsForItsPayerAndKeepsItsPlace(t *testing.T) {
 	plain.expect("message")
 	testkit.Eventually(t, "the turn is put off", func() bool { writes, _ := s.host.Limits.Outbound.Waiting(); return writes == 1 })
 	p.send(text(`{"op":"unsubscribe","id":1}`))
-	p.send(masked(finalBit|opClose, ""))
+	p.send(masked(wsframe.Final|wsframe.Close, ""))
 	resume()
 
 	if frames, size := p.nextMessage(); size == 0 || !strings.Contains(frames[0], "long") {
 		t.Fatalf("got %.80q first", frames)
 	}
 	p.expect("unsubscribed")
-	p.expectControl(opClose, "")
+	p.expectControl(wsframe.Close, "")
 	s.awaitConns(2)
 	if writes, _ := s.host.Limits.Outbound.Waiting(); writes > 0 {
 		t.Error("the turn still holds room")

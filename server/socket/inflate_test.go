@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 const deflateOffer = extensionsHeader + ": permessage-deflate; client_max_window_bits\r\n"
@@ -35,7 +36,7 @@ func deflated(text string) string {
 }
 
 func compressed(payload string) []byte {
-	return masked(finalBit|compressedBit|opText, payload)
+	return masked(wsframe.Final|wsframe.Compressed|wsframe.Text, payload)
 }
 
 // noise returns a text that deflates to more than half its size.
@@ -74,15 +75,15 @@ func TestCompressedRequestsMixWithFragmentsAndControlFrames(t *testing.T) {
 	withDeflate(t, func(_ *testing.T, s *site) {
 		payload := deflated(pingRequest)
 		stream := slices.Concat(
-			masked(finalBit|opPong, ""),
-			masked(compressedBit|opText, payload[:3]),
-			masked(finalBit|opPing, "within"),
+			masked(wsframe.Final|opPong, ""),
+			masked(wsframe.Compressed|wsframe.Text, payload[:3]),
+			masked(wsframe.Final|wsframe.Ping, "within"),
 			masked(opContinuation, payload[3:]),
-			masked(finalBit|opContinuation, ""),
-			masked(finalBit|opPing, "before plain"),
+			masked(wsframe.Final|opContinuation, ""),
+			masked(wsframe.Final|wsframe.Ping, "before plain"),
 			text(pingRequest),
-			masked(finalBit|opPong, ""),
-			masked(finalBit|opPing, "before compressed"),
+			masked(wsframe.Final|opPong, ""),
+			masked(wsframe.Final|wsframe.Ping, "before compressed"),
 			compressed(payload),
 		)
 		p := s.dial()
@@ -104,16 +105,16 @@ func TestBrokenCompressionEndsTheConnection(t *testing.T) {
 		const badFraming, badPayload = "\x03\xea", "\x03\xef"
 		payload := deflated(publishRequest(1, noise(100)))
 		for stream, status := range map[string]string{
-			string(compressed("\xff\xff")):                          badPayload,
-			string(compressed(payload[:len(payload)/2])):            badPayload,
-			string(compressed("\x03\x00" + payload)):                badPayload, // more after a last block
-			string(masked(finalBit|compressedBit|opPing, "")):       badFraming,
-			string(masked(finalBit|compressedBit|0x20|opText, "x")): badFraming,
+			string(compressed("\xff\xff")):                                          badPayload,
+			string(compressed(payload[:len(payload)/2])):                            badPayload,
+			string(compressed("\x03\x00" + payload)):                                badPayload, // more after a last block
+			string(masked(wsframe.Final|wsframe.Compressed|wsframe.Ping, "")):       badFraming,
+			string(masked(wsframe.Final|wsframe.Compressed|0x20|wsframe.Text, "x")): badFraming,
 
-			string(slices.Concat(masked(compressedBit|opText, payload), masked(finalBit|compressedBit|opContinuation, ""))): badFraming,
+			string(slices.Concat(masked(wsframe.Compressed|wsframe.Text, payload), masked(wsframe.Final|wsframe.Compressed|opContinuation, ""))): badFraming,
 		} {
 			p := s.dial([]byte(stream)...)
-			if op, got := p.next(); op != opClose || !strings.HasPrefix(string(got), status) {
+			if op, got := p.next(); op != wsframe.Close || !strings.HasPrefix(string(got), status) {
 				s.t.Errorf("%q: got opcode %#x with %q, want a close with %q", stream, op, got, status)
 			}
 			p.awaitEnd()

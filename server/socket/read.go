@@ -15,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // What a frame may hold beyond a batch and, before there is a token, beyond the longest one.
@@ -24,7 +25,7 @@ const (
 )
 
 // invalidPayload is the last frame for a client whose own cannot be decoded.
-var invalidPayload = appendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), "")
+var invalidPayload = wsframe.AppendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), "")
 
 // errIdle gets the library out of its read loop at a frame boundary, where it loses nothing.
 var errIdle = errors.New("nothing more to read for now")
@@ -108,10 +109,10 @@ func (r *reader) takeCompressedBit() error {
 	if err != nil {
 		return err
 	}
-	op := head[0] & opBits
-	r.compressed = head[0]&compressedBit != 0 && (op == opText || op == opBinary)
+	op := head[0] & wsframe.OpBits
+	r.compressed = head[0]&wsframe.Compressed != 0 && (op == wsframe.Text || op == wsframe.Binary)
 	if r.compressed {
-		head[0] &^= compressedBit
+		head[0] &^= wsframe.Compressed
 	}
 	return nil
 }
@@ -158,7 +159,7 @@ func (r *reader) Read(p []byte) (int, error) {
 func (r *reader) Write(frame []byte) (int, error) {
 	const reasonOffset = 4 // in a close frame, after the header and the status
 	switch {
-	case frame[0] != finalBit|opClose:
+	case frame[0] != wsframe.Final|wsframe.Close:
 		r.conn.Outbox.Reply(frame)
 	case len(frame) > reasonOffset && !utf8.Valid(frame[reasonOffset:]): // the library echoes a client's reason unchecked
 		r.conn.Close(invalidPayload)

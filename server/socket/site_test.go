@@ -27,6 +27,7 @@ import (
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 func TestMain(m *testing.M) {
@@ -149,7 +150,7 @@ const (
 
 // masked returns a client's frame.
 func masked(first byte, payload string) []byte {
-	frame := appendHeader(nil, first, len(payload))
+	frame := wsframe.AppendHeader(nil, first, len(payload))
 	frame[1] |= 0x80
 	key := [4]byte{1, 2, 3, 4}
 	frame = append(frame, key[:]...)
@@ -160,7 +161,7 @@ func masked(first byte, payload string) []byte {
 }
 
 func text(payload string) []byte {
-	return masked(finalBit|opText, payload)
+	return masked(wsframe.Final|wsframe.Text, payload)
 }
 
 func (p *peer) send(data []byte) {
@@ -189,7 +190,7 @@ func (p *peer) next() (op byte, payload []byte) {
 	case 127:
 		size = int(binary.BigEndian.Uint64(p.take(8)))
 	}
-	return head[0] ^ finalBit, p.take(size)
+	return head[0] ^ wsframe.Final, p.take(size)
 }
 
 func (p *peer) expectControl(wantOp byte, want string) {
@@ -203,7 +204,7 @@ func (p *peer) expect(want string) testkit.Frame {
 	p.t.Helper()
 	op, payload := p.next()
 	f, err := testkit.ParseFrame(payload)
-	if op != opText || err != nil || f.Op != want {
+	if op != wsframe.Text || err != nil || f.Op != want {
 		p.t.Fatalf("got opcode %#x with %.200q, want the op %q", op, payload, want)
 	}
 	return f

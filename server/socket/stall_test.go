@@ -23,6 +23,7 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // A stallingJournal can stop answering, as a cluster's does during an election.
@@ -114,7 +115,7 @@ func startElection(t *testing.T, secure bool) *election {
 // expectPongs shows that the reader has read all that was sent, and that nothing else was answered.
 func (p *peer) expectPongs() {
 	p.t.Helper()
-	p.send(slices.Concat(masked(finalBit|opPing, "there?"), text(pingRequest)))
+	p.send(slices.Concat(masked(wsframe.Final|wsframe.Ping, "there?"), text(pingRequest)))
 	p.expectControl(opPong, "there?")
 	p.expect("pong")
 }
@@ -186,7 +187,7 @@ func TestFullBacklogHoldsTheReaderBack(t *testing.T) {
 	for ref := range count {
 		stream = append(stream, text(publishRequest(ref, strings.Repeat("x", 4<<10)))...)
 	}
-	e.worker.send(append(stream, masked(finalBit|opPing, "last")...))
+	e.worker.send(append(stream, masked(wsframe.Final|wsframe.Ping, "last")...))
 	stacks := make([]byte, 1<<20)
 	testkit.Eventually(t, "the reader waits for room", func() bool {
 		return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("AwaitRoom"))
@@ -210,8 +211,8 @@ func TestFullBacklogHoldsTheReaderBack(t *testing.T) {
 func TestClientsCloseKeepsWhatItPublishedBehindAStalledRequest(t *testing.T) {
 	e := startElection(t, false)
 	reader := e.subscriber()
-	e.worker.send(slices.Concat(text(consumeRequest), text(publishRequest(1, "kept")), masked(finalBit|opClose, "")))
-	e.worker.expectControl(opClose, "")
+	e.worker.send(slices.Concat(text(consumeRequest), text(publishRequest(1, "kept")), masked(wsframe.Final|wsframe.Close, "")))
+	e.worker.expectControl(wsframe.Close, "")
 	e.end()
 	reader.expect("message")
 	e.awaitConns(1)
