@@ -44,6 +44,10 @@ const (
 
 func (p *Connect) decode(r *reader) {
 	p.Version = r.protocol()
+	p.decodeAfterLevel(r)
+}
+
+func (p *Connect) decodeAfterLevel(r *reader) {
 	flags := r.connectFlags()
 	p.CleanStart = flags&cleanStartFlag != 0
 	p.KeepAlive = r.uint16()
@@ -81,9 +85,19 @@ func (r *reader) protocol() Version {
 		r.version = level
 	default:
 		r.version = V311 // whose refusal 3.1 shares
+		if level > V5 && r.readsAsV5() {
+			r.version = V5
+		}
 		r.fail(UnsupportedProtocolVersion, "the server speaks MQTT 3.1.1 and 5 only")
 	}
 	return r.version
+}
+
+// readsAsV5 reports whether the rest of a CONNECT is laid out as in 5, so that its sender can read 5's refusal.
+func (r *reader) readsAsV5() bool {
+	trial := reader{version: V5, first: r.first, rest: r.rest}
+	new(Connect).decodeAfterLevel(&trial)
+	return trial.finish() == nil
 }
 
 func (r *reader) connectFlags() byte {
