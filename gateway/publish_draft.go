@@ -36,9 +36,12 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 		return entry.Item{}, err
 	}
 	if d.ReplyTo != "" {
-		if item.Message.ReplyTo, err = caller.ParseReplyTo(d.ReplyTo); err != nil {
+		if item.Message.ReplyTo, err = replyTo(caller, d); err != nil {
 			return entry.Item{}, err
 		}
+	}
+	if d.MQTT.Native() {
+		p.fitPayload(&item.Message)
 	}
 	size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes)
 	if size > limit {
@@ -48,8 +51,8 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	if d.Append {
 		item.MaxText = limit - size + len(d.Data) + len(d.Headers)
 	}
-	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !d.Binary {
-		if err := wire.CheckDepth(d.Data, depth); err != nil {
+	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !item.Message.Binary {
+		if err := wire.CheckDepth(item.Message.Data, depth); err != nil {
 			return entry.Item{}, err
 		}
 	}
@@ -124,7 +127,7 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	return entry.Item{
 		Message: message.Message{
 			Subject: name, Data: data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
-			Retained: retained && !grant.InInbox(name), Rank: rank, Append: d.Append, Headers: d.Headers,
+			Retained: retained && !grant.InInbox(name), Rank: rank, Append: d.Append, Headers: d.Headers, MQTT: d.MQTT,
 		},
 		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,

@@ -10,10 +10,11 @@ import (
 // looks at the clock. If it was a snapshot, its subject has none from then on.
 
 // refuseExpired returns why e must fail, if it must. A repeat still gets its first answer.
+// An MQTT publisher gave only a lifetime, which is no mistake however long the message has had to wait.
 func refuseExpired(e entry.Publish, keys map[entry.Digest]*keyUse) error {
 	for i := range e.Items {
 		it := &e.Items[i]
-		if message.Expired(it.Message.ExpiresAt, e.Time) && (it.Key == nil || !keys[it.Key.ID].live) {
+		if message.Expired(it.Message.ExpiresAt, e.Time) && !it.Message.MQTT.Native() && (it.Key == nil || !keys[it.Key.ID].live) {
 			return fault.AtIndex(i, fault.Errorf(fault.Expired,
 				`"expires_at" is %d and the server's time is %d; give a later time, in milliseconds since 1970`, it.Message.ExpiresAt, e.Time))
 		}

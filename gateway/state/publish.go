@@ -99,7 +99,7 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	if m.Retained {
 		g.owners.set(it)
 	}
-	if m.ReplyTo != "" {
+	if grant.InInbox(m.ReplyTo) { // an answer to any other subject needs a grant
 		g.batch.AddRequest(&m)
 	}
 	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Text: whole})

@@ -65,7 +65,7 @@ func LevelOf(e Entry) member.Level {
 func (it *Item) needsShared() bool {
 	m := &it.Message
 	return m.DeliverAt != 0 || m.Rank != message.NormalRank || m.Publisher != 0 || m.Append || m.From != "" || m.Headers != "" ||
-		it.Supersedes != nil || it.IfSeq != nil || it.Owner != nil
+		m.MQTT != "" || it.Supersedes != nil || it.IfSeq != nil || it.Owner != nil
 }
 
 // A node of the first level stops at a kind of entry that it does not know, and members must

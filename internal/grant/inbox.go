@@ -52,6 +52,15 @@ func (c *Caller) ParseReplyTo(text string) (subject.Subject, error) {
 	return s, c.checkOwnInbox(s)
 }
 
+// MayBeAnsweredAt reports whether s can be the reply_to of an MQTT publish: it lies in the caller's
+// own inbox, or the caller could publish there itself.
+func (c *Caller) MayBeAnsweredAt(s subject.Subject) bool {
+	if s.Reserved() {
+		return c.checkOwnInbox(s) == nil
+	}
+	return c.MayPublish(s) == nil
+}
+
 func (c *Caller) checkOwnInbox(s subject.Subject) error {
 	if c.Anonymous() {
 		return fault.Errorf(fault.Unauthorized, "a caller without a token has no inbox; send a token")

@@ -20,6 +20,7 @@ type Draft struct {
 	IfSeq      *uint64 // it takes effect only if the subject's value has this seq; zero if there is to be none
 	Owner      *Owner  // of an ephemeral one: the connection, which its session fills in
 	Headers    Headers
+	MQTT       MQTT // only of one that came by MQTT
 	ReplyTo    string
 	ExpiresAt  int64
 	DeliverAt  int64       // when consumers may have it; zero for at once

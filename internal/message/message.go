@@ -6,18 +6,19 @@ import "github.com/tidegate/tidegate/internal/subject"
 // A Message is one value of a subject, or the removal of its snapshot.
 type Message struct {
 	Subject   subject.Subject
-	Seq       uint64 // zero for a standard message
-	Time      int64  // milliseconds since 1970
-	Data      []byte // compact JSON, unless Binary
-	Binary    bool
+	Seq       uint64          // zero for a standard message
+	Time      int64           // milliseconds since 1970
+	Data      []byte          // compact JSON, unless Binary
 	ReplyTo   subject.Subject // where its publisher awaits an answer, if anywhere
 	ExpiresAt int64           // the time from which it is not sent; zero for never
 	Origin    uint64          // a hash of the place in a broker that a bridge read it from, or zero; never on the wire
-	Retained  bool            // it replaces the subject's snapshot
-	Deleted   bool            // it removes the subject's snapshot, and has no data
-	Append    bool            // its data is a string, which is added to the snapshot
 	From      string          // the publisher's user, where a rule asks for that
 	Headers   Headers
+	MQTT      MQTT
+	Binary    bool
+	Retained  bool // it replaces the subject's snapshot
+	Deleted   bool // it removes the subject's snapshot, and has no data
+	Append    bool // its data is a string, which is added to the snapshot
 
 	// These matter only to consumers, and are never on the wire.
 	Lapsed    bool  // it is a deletion by the server that is no job: for snapshot_ttl, or of a standard ephemeral value
@@ -33,7 +34,7 @@ type Message struct {
 // Size returns the logical bytes that m counts for in retention, the same on every node.
 func (m *Message) Size() int64 {
 	const overhead = 32
-	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.From) + len(m.Headers) + len(m.Data) + overhead)
+	return int64(len(m.Subject) + len(m.ReplyTo) + len(m.From) + len(m.Headers) + len(m.MQTT) + len(m.Data) + overhead)
 }
 
 // MaxDelayMS bounds how long a message can be kept from consumers, by its publisher or by a worker.

@@ -22,11 +22,14 @@ type Encoded struct {
 	ExpiresAt int64
 	Deleted   bool
 
-	binary bool
-	data   uint16        // where the field with its data starts in json
-	fields uint8         // where the message's own fields start in json
-	json   []byte        // the end of a frame: "cursor":"…","subject":…}
-	text   *message.Text // the data, if it came in pieces; json then lacks it
+	binary    bool
+	data      uint16        // where the field with its data starts in json
+	fields    uint8         // where the message's own fields start in json
+	mqtt      byte          // the flags of its [message.MQTT], whose rest is the spare capacity of json
+	enveloped bool          // it has an [Envelope]
+	signed    bool          // that has a From
+	json      []byte        // the end of a frame: "cursor":"…","subject":…}
+	text      *message.Text // the data, if it came in pieces; json then lacks it
 }
 
 const (
@@ -75,14 +78,20 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	}
 
 	e.binary, e.data = m.Binary, uint16(len(b))
+	e.signed, e.enveloped = m.From != "", m.From != "" || m.ReplyTo != "" || m.Headers != "" || m.Append
+	var whole, hidden []byte
+	if m.MQTT != "" {
+		e.mqtt, hidden = m.MQTT[0], []byte(m.MQTT[1:])
+	}
 	switch {
 	case m.Deleted:
-		e.json = slices.Concat(b, []byte(`,"deleted":true}`))
+		whole = slices.Concat(b, []byte(`,"deleted":true}`), hidden)
 	case m.Binary:
-		e.json = slices.Concat(b, []byte(`,"data_base64":"`), base64.StdEncoding.AppendEncode(nil, m.Data), []byte(`"}`))
+		whole = slices.Concat(b, []byte(`,"data_base64":"`), base64.StdEncoding.AppendEncode(nil, m.Data), []byte(`"}`), hidden)
 	default:
-		e.json = slices.Concat(b, []byte(`,"data":`), m.Data, []byte(`}`))
+		whole = slices.Concat(b, []byte(`,"data":`), m.Data, []byte(`}`), hidden)
 	}
+	e.json = whole[: len(whole)-len(hidden) : len(whole)]
 	return e
 }
 
@@ -92,10 +101,10 @@ func appendQuoted(dst []byte, text string) []byte {
 	return append(dst, quoted...)
 }
 
-// FrameSize returns a bound on the size of any frame that carries m.
+// FrameSize returns a bound on the size of any frame that carries m. Only the whitespace in an MQTT payload can exceed it.
 func FrameSize(m *message.Message) int {
 	const envelope = 384
-	size := envelope + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo))
+	size := envelope + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo)) + len(m.MQTT)
 	if m.From != "" || m.Headers != "" || m.Append {
 		size += len(fromField+headersField+appendField) + len(appendQuoted(nil, m.From)) + len(m.Headers)
 	}
@@ -159,12 +168,12 @@ func (e *Encoded) Retained() bool {
 	return !bytes.HasSuffix(e.json[:e.data], []byte(unretainedField))
 }
 
-// Size returns the length of the wire form.
+// Size returns the length of the wire form, with what it keeps for MQTT.
 func (e *Encoded) Size() int {
 	if e.Grown() {
 		return len(e.json) + len(e.text.Open) + len(`"`)
 	}
-	return len(e.json)
+	return cap(e.json)
 }
 
 // MarshalJSON returns the message as an object of its own, without a cursor.
@@ -174,7 +183,7 @@ func (e *Encoded) MarshalJSON() ([]byte, error) {
 
 // Fields returns the JSON of the message from its first field through its closing brace.
 func (e *Encoded) Fields(withCursor bool) []byte {
-	fields := e.json
+	fields := slices.Clip(e.json)
 	if !withCursor {
 		fields = fields[e.fields:]
 	}

@@ -1,7 +1,6 @@
 package push
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -19,14 +18,20 @@ type Envelope struct {
 	Append  bool
 }
 
-var envelopeFields = []string{replyToField, fromField, headersField, appendField}
+// From is that of [Encoded.Envelope], and quick if there is none.
+func (e *Encoded) From() string {
+	if !e.signed {
+		return ""
+	}
+	return e.Envelope().From
+}
 
 // Envelope returns that of e. A stub must not be asked.
 func (e *Encoded) Envelope() Envelope {
-	head := e.json[e.fields:e.data]
-	if !slices.ContainsFunc(envelopeFields, func(name string) bool { return bytes.Contains(head, []byte(name)) }) {
+	if !e.enveloped {
 		return Envelope{}
 	}
+	head := e.json[e.fields:e.data]
 	var fields struct {
 		ReplyTo string         `json:"reply_to"`
 		From    string         `json:"from"`

@@ -15,7 +15,8 @@ func (e *Encoded) Patch(base *Encoded) *Encoded {
 		return nil
 	}
 	patched := *e
-	patched.json, patched.text = slices.Concat(e.json[:e.data], []byte(`,"patch":`), patch, []byte(`}`)), nil
+	patched.json = slices.Clip(slices.Concat(e.json[:e.data], []byte(`,"patch":`), patch, []byte(`}`)))
+	patched.text, patched.mqtt = nil, 0
 	return &patched
 }
 

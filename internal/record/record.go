@@ -36,7 +36,7 @@ func Flags(set ...bool) (flags uint64) {
 // AppendMessage appends all of m but its seq.
 func AppendMessage(dst []byte, m *message.Message) []byte {
 	flags := Flags(m.Binary, m.Retained, m.Deleted, m.ReplyTo != "", m.ExpiresAt != 0, m.Origin != 0,
-		m.DeliverAt != 0, m.Rank == message.HighRank, m.Rank == message.LowRank, m.Lapsed, m.Append, m.From != "", m.Headers != "")
+		m.DeliverAt != 0, m.Rank == message.HighRank, m.Rank == message.LowRank, m.Lapsed, m.Append, m.From != "", m.Headers != "", m.MQTT != "")
 	dst = AppendField(AppendUints(dst, flags, uint64(m.Time)), m.Subject)
 	if m.ReplyTo != "" {
 		dst = AppendField(dst, m.ReplyTo)
@@ -55,6 +55,12 @@ func AppendMessage(dst []byte, m *message.Message) []byte {
 	}
 	if m.Headers != "" {
 		dst = AppendField(dst, m.Headers)
+	}
+	if m.MQTT != "" {
+		dst = append(dst, m.MQTT[0])
+		if m.MQTT[0]&message.MQTTMore != 0 {
+			dst = AppendField(dst, m.MQTT[1:])
+		}
 	}
 	return AppendField(dst, m.Data)
 }
@@ -171,8 +177,8 @@ func (r *Reader) Patterns() subject.Set {
 // Message undoes [AppendMessage]. Its data is not copied.
 func (r *Reader) Message(seq uint64) message.Message {
 	m := message.Message{Seq: seq}
-	var hasReplyTo, expires, bridged, delayed, high, low, hasFrom, hasHeaders bool
-	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged, &delayed, &high, &low, &m.Lapsed, &m.Append, &hasFrom, &hasHeaders)
+	var hasReplyTo, expires, bridged, delayed, high, low, hasFrom, hasHeaders, hasMQTT bool
+	r.Flags(&m.Binary, &m.Retained, &m.Deleted, &hasReplyTo, &expires, &bridged, &delayed, &high, &low, &m.Lapsed, &m.Append, &hasFrom, &hasHeaders, &hasMQTT)
 	if high {
 		m.Rank = message.HighRank
 	} else if low {
@@ -197,6 +203,17 @@ func (r *Reader) Message(seq uint64) message.Message {
 	if hasHeaders {
 		m.Headers = message.Headers(r.Field())
 	}
+	if hasMQTT {
+		m.MQTT = r.mqtt()
+	}
 	m.Data = r.Field()
 	return m
+}
+
+func (r *Reader) mqtt() message.MQTT {
+	flags := r.Bytes(1)
+	if r.Damaged || flags[0]&message.MQTTMore == 0 {
+		return message.MQTT(flags)
+	}
+	return message.MQTT(string(flags) + string(r.Field()))
 }

@@ -55,6 +55,12 @@ func isText(name string) bool {
 	return utf8.ValidString(name) && strings.IndexByte(name, 0) < 0
 }
 
+// Portable reports whether text is free of what the standard forbids in a string, and of what it lets a receiver hang up for.
+func Portable(text string) bool {
+	unfit := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) }
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unfit)
+}
+
 // pathOf escapes the levels of a name, in which + becomes the wildcard, and holds the result to the limits of a subject.
 func pathOf(name string) (string, error) {
 	var scratch [128]byte

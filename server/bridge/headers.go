@@ -15,7 +15,7 @@ const (
 
 	IDHeader     = ownPrefix + "message-id" // [push.Delivery.MessageID], for the receiver
 	EchoHeader   = ownPrefix + "echo"       // [Echo], for a source
-	fromHeader   = ownPrefix + "from"
+	FromHeader   = ownPrefix + "from"
 	appendHeader = ownPrefix + "append"
 )
 
@@ -41,9 +41,12 @@ const headerOverhead = 6
 
 // Headers returns all that go with d to the place with the given [Record.Origin]: Tidegate's own, and then the publisher's.
 func (c Carrier) Headers(d *push.Delivery, origin string) []Header {
-	envelope := d.Envelope()
-	headers := []Header{{IDHeader, d.MessageID()}, {EchoHeader, Echo(d, origin)}}
-	from := Header{fromHeader, envelope.From}
+	return c.AppendEnvelope([]Header{{IDHeader, d.MessageID()}, {EchoHeader, Echo(d, origin)}}, d.Envelope())
+}
+
+// AppendEnvelope appends the headers that say who sent a message and whether it is a piece of text, and then the publisher's.
+func (c Carrier) AppendEnvelope(headers []Header, envelope push.Envelope) []Header {
+	from := Header{FromHeader, envelope.From}
 	if from.Value != "" && c.Takes(from) {
 		headers = append(headers, from)
 	}

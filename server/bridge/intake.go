@@ -123,8 +123,8 @@ func (in *intake) convert(r *Record) (item entry.Item, skipped *note, ok bool) {
 	}
 	d := message.Draft{Subject: in.bridge.Prefix + r.Path, Deleted: r.Deleted, QoS: r.QoS, Key: r.Key}
 	if !r.Deleted {
-		d.Data, d.Binary = dataOf(r.Payload)
-		d.ExpiresAt = r.Expires
+		data, kind := wire.DataOf(r.Payload)
+		d.Data, d.Binary, d.ExpiresAt = data, kind == wire.BytesPayload, r.Expires
 	}
 	if message.Expired(d.ExpiresAt, clock.Millis()) {
 		item, skipped = in.skip(r, expired)

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/wire"
 )
 
 func TestPathEscapesOnlyWhatItMust(t *testing.T) {
@@ -57,10 +58,11 @@ func TestPayloadArrivesAsJSONTextOrBytesAndLeavesAsItCame(t *testing.T) {
 		{"\xff", `"data_base64":"/w=="}`, "application/octet-stream"},
 	} {
 		m := message.Message{Subject: "/a", Seq: 1, ReplyTo: `/"data":`}
-		m.Data, m.Binary = dataOf([]byte(c.payload))
+		data, kind := wire.DataOf([]byte(c.payload))
+		m.Data, m.Binary = data, kind == wire.BytesPayload
 		d := &push.Delivery{Encoded: push.Encode(&m, message.Cursor{})}
 		object, _ := d.MarshalJSON()
-		if back, contentType := Payload(d); !strings.HasSuffix(string(object), c.arrives) || back == nil || string(back) != c.payload || contentType != c.contentType {
+		if back, contentType := d.Payload(), d.ContentType(); !strings.HasSuffix(string(object), c.arrives) || back == nil || string(back) != c.payload || contentType != c.contentType {
 			t.Errorf("%q arrived as %s, and left as %q of the type %s", c.payload, object, back, contentType)
 		}
 	}

@@ -64,7 +64,7 @@ func (s *sink) Send(ctx context.Context, d *push.Delivery) error {
 
 func publishingOf(d *push.Delivery, headers amqp091.Table, now time.Time) amqp091.Publishing {
 	m := amqp091.Publishing{DeliveryMode: amqp091.Persistent, MessageId: d.MessageID(), Timestamp: time.UnixMilli(d.Time), Headers: headers}
-	m.Body, m.ContentType = bridge.Payload(d)
+	m.Body, m.ContentType = d.Payload(), d.ContentType()
 	left := d.ExpiresAt - now.UnixMilli()
 	if d.ExpiresAt != 0 && left <= longestExpiration {
 		m.Expiration = strconv.FormatInt(max(left, 0), 10)

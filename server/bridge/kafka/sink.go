@@ -149,7 +149,7 @@ func (s *sink) record(d *push.Delivery) kgo.Record {
 	if len(parts) > 0 {
 		r.Key = append([]byte{}, strings.Join(parts, "/")...) // empty is not null
 	}
-	if payload, contentType := bridge.Payload(d); !d.Deleted {
+	if payload, contentType := d.Payload(), d.ContentType(); !d.Deleted {
 		r.Value = append([]byte{}, payload...)
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: contentTypeHeader, Value: []byte(contentType)})
 	}

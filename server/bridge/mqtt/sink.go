@@ -106,7 +106,7 @@ func faultOf(code byte) bridge.Fault {
 var carrier = bridge.Carrier{Takes: func(h bridge.Header) bool { return checkText(h.Name+h.Value) == nil }}
 
 func publication(d *push.Delivery, topic string, now time.Time) *paho.Publish {
-	payload, contentType := bridge.Payload(d)
+	payload, contentType := d.Payload(), d.ContentType()
 	properties := &paho.PublishProperties{ContentType: contentType}
 	for _, h := range carrier.Headers(d, topic) {
 		properties.User.Add(h.Name, h.Value)

@@ -1,34 +1,34 @@
 package mqtt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/tidegate/tidegate/internal/topic"
 )
 
 // checkText refuses what the standard forbids in a name, and what it lets a broker hang up for.
 func checkText(name string) error {
-	unfit := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) }
 	switch {
 	case name == "" || len(name) > math.MaxUint16:
 		return errors.New("it must have 1 to 65535 bytes")
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unfit):
+	case !topic.Portable(name):
 		return errors.New("it must be UTF-8 text without control characters")
 	}
 	return nil
 }
 
-func checkTopic(topic string) error {
-	err := checkText(topic)
-	if strings.ContainsAny(topic, "+#") {
+func checkTopic(name string) error {
+	err := checkText(name)
+	if strings.ContainsAny(name, "+#") {
 		err = errors.New("+ and # are wildcards")
 	}
 	if err != nil {
-		return fmt.Errorf("%.80q cannot be an MQTT topic: %w", topic, err)
+		return fmt.Errorf("%.80q cannot be an MQTT topic: %w", name, err)
 	}
 	return nil
 }
@@ -47,12 +47,7 @@ func parseFilter(text string) (filter, error) {
 	case f.levels[0] == "$queue" && len(f.levels) > 1: // some brokers' short form
 		f = filter{"$queue/", f.levels[1:]}
 	}
-	for i, level := range f.levels {
-		if len(level) > 1 && strings.ContainsAny(level, "+#") || level == "#" && i < len(f.levels)-1 {
-			err = errors.New("+ must be a whole level, and # the whole last one")
-		}
-	}
-	if err != nil {
+	if err = cmp.Or(topic.CheckWildcards(strings.Join(f.levels, "/")), err); err != nil {
 		return f, fmt.Errorf("%.80q in read is no topic filter: %w", text, err)
 	}
 	return f, nil

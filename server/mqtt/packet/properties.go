@@ -271,6 +271,14 @@ func (p *Properties) append(dst []byte, v Version, allowed []property) []byte {
 	return EndLength(dst, start)
 }
 
+// AppendOfPublish adds those that a PUBLISH may have, without their length, so that lists can be joined.
+func (p *Properties) AppendOfPublish(dst []byte) []byte {
+	for _, id := range ofPublish {
+		dst = p.appendValue(dst, id)
+	}
+	return dst
+}
+
 func (p *Properties) appendValue(dst []byte, id property) []byte {
 	switch field := p.field(id).(type) {
 	case *Optional[byte]:

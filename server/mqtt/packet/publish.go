@@ -48,9 +48,14 @@ func (p *Publish) decode(r *reader) {
 	}
 }
 
+// PublishFirst returns the first byte of a PUBLISH.
+func PublishFirst(qos uint8, dup, retain bool) byte {
+	return PUBLISH.first() | qos<<1 | flag(dup, dupFlag) | flag(retain, retainFlag)
+}
+
 // Append adds the whole packet to dst.
 func (p *Publish) Append(dst []byte, v Version) []byte {
-	dst, start := BeginLength(append(dst, PUBLISH.first()|p.QoS<<1|flag(p.Dup, dupFlag)|flag(p.Retain, retainFlag)))
+	dst, start := BeginLength(append(dst, PublishFirst(p.QoS, p.Dup, p.Retain)))
 	dst = AppendString(dst, p.Topic)
 	if p.QoS > 0 {
 		dst = binary.BigEndian.AppendUint16(dst, p.ID)
