@@ -16,6 +16,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
+	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -172,15 +173,25 @@ func (c *capacity) subjectStock() fair.Stock {
 // growth estimates what an item adds to the memory of subjects.
 func (c *capacity) growth(it *entry.Item) (bytes int64, isNew bool) {
 	m := &it.Message
+	if m.Subject.Reserved() && !grant.InInbox(m.Subject) { // the server's own
+		return 0, false
+	}
+	bytes, isNew = c.subjectGrowth(m, it.Guaranteed)
+	if m.SetsRetained() {
+		copyBytes, copyIsNew := c.subjectGrowth(new(m.RetainedCopy()), false)
+		bytes, isNew = bytes+copyBytes, isNew && bytes > 0 || copyIsNew
+	}
+	return bytes, isNew
+}
+
+func (c *capacity) subjectGrowth(m *message.Message, guaranteed bool) (bytes int64, isNew bool) {
 	v, stays := c.hub.Snapshot(m.Subject), m.Retained && !m.Deleted
 	switch {
-	case m.Subject.Reserved() && !grant.InInbox(m.Subject): // the server's own
-		return 0, false
 	case v == nil || v.Expired():
 		if stays {
 			bytes += perSnapshot + int64(push.FrameSize(m))
 		}
-		if it.Guaranteed && !c.store.Has(m.Subject) {
+		if guaranteed && !c.store.Has(m.Subject) {
 			bytes += perHistory
 		}
 		return bytes, true
@@ -188,7 +199,7 @@ func (c *capacity) growth(it *entry.Item) (bytes int64, isNew bool) {
 		return int64(len(m.Data)), false
 	case stays:
 		data, _ := v.Data()
-		return int64(max(len(m.Data)-len(data), 0)), false
+		return int64(max(len(m.Data)+m.MQTT.Fields().Size()-len(data)-v.MQTT().Size(), 0)), false
 	default:
 		return 0, false
 	}

@@ -55,7 +55,7 @@ func (m *erasureModel) follow(e entry.Entry) error {
 	if e, ok := e.(entry.Erase); ok {
 		m.asked = append(m.asked, history.Erasure{Through: commit.State.Head, Patterns: e.Patterns})
 		for name := range m.values {
-			if e.Patterns.Match(name) && !name.Reserved() {
+			if original := name.Original(); e.Patterns.Match(original) && !original.Reserved() {
 				delete(m.values, name)
 			}
 		}

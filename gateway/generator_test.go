@@ -130,6 +130,9 @@ func (g generator) publish() entry.Publish {
 			item.Message.Publisher = g.Uint64N(4)
 			item.Message.Grant = subject.Shape(item.Message.Publisher)
 			g.addTextOrCondition(&item)
+			if !item.Message.Append && g.IntN(4) == 0 {
+				item.Message.MQTT = message.MQTTFields{Native: true, QoS: uint8(g.IntN(3)), Retain: g.IntN(2) == 0, Client: g.Uint64N(2)}.Pack()
+			}
 			if item.Message.Retained && !item.Message.Append && g.IntN(5) == 0 {
 				item.Owner = owner
 			}

@@ -32,6 +32,7 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	}
 
 	item := p.item(name, d)
+	p.markRetained(d, &item)
 	if item.Message.From, err = p.sender(caller, name); err != nil {
 		return entry.Item{}, err
 	}

@@ -46,7 +46,7 @@ func (c *Counters) count(commit *state.Commit, took time.Duration) {
 	for i := range commit.Messages {
 		if m := &commit.Messages[i]; m.Seq != 0 {
 			guaranteed++
-		} else if !m.Quiet {
+		} else if !m.Quiet && !m.Subject.IsRetained() {
 			standard++
 		}
 	}

@@ -104,6 +104,9 @@ func (r *rebuild) addMessage(key, value []byte) error {
 	if m.Retained {
 		r.retained[m.Subject] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted, Append: m.Append}
 	}
+	if m.Deleted || m.SetsRetained() {
+		r.retained[m.Subject.Retained()] = message.Message{Seq: m.Seq, Time: m.Time, Deleted: m.Deleted}
+	}
 	r.messages++
 	r.ordinals[m.Subject]++
 	r.state.Head, r.state.Time = max(r.state.Head, m.Seq), max(r.state.Time, m.Time)
@@ -160,7 +163,11 @@ func (r *rebuild) finish() error {
 		}
 		r.snapshots++
 		err := get(r.db, messageKey(m.Seq), func(stored *record.Reader) error {
-			return r.set(appendSubjectKey(nil, tableSnapshots, name), record.AppendMessage(record.AppendUints(nil, m.Seq), new(stored.Message(m.Seq))))
+			found := stored.Message(m.Seq)
+			if name.IsRetained() {
+				found = found.RetainedCopy()
+			}
+			return r.set(appendSubjectKey(nil, tableSnapshots, name), record.AppendMessage(record.AppendUints(nil, found.Seq), &found))
 		})
 		if err != nil {
 			return err

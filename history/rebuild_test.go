@@ -38,6 +38,29 @@ func TestRepairLeavesNoSnapshotOlderThanHistory(t *testing.T) {
 	}
 }
 
+func TestRepairTakesRetainedMessagesFromHistory(t *testing.T) {
+	s := testkit.Must(Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
+	defer s.Close()
+	built := rebuild{db: s.db, ordinals: map[subject.Subject]uint64{}, retained: map[subject.Subject]message.Message{}}
+	retain := message.MQTTFields{Native: true, QoS: 1, Retain: true}.Pack()
+	for i, m := range []message.Message{
+		{Subject: "/lost", MQTT: retain}, {Subject: "/lost"}, {Subject: "/cleared", Deleted: true}, {Subject: "/newer", MQTT: retain},
+	} {
+		m.Time = int64(5 + i)
+		testkit.Must(0, built.add(messageKey(uint64(1+i)), record.AppendMessage(nil, &m)))
+	}
+	for _, m := range []message.Message{{Subject: "/$retained/cleared", Time: 1}, {Subject: "/$retained/newer", Time: 9}} {
+		testkit.Must(0, built.add(appendSubjectKey(nil, tableSnapshots, m.Subject), record.AppendMessage(record.AppendUints(nil, 0), &m)))
+	}
+	testkit.Must(0, built.finish())
+
+	var got []string
+	testkit.Must(0, s.Snapshots(func(m *message.Message) { got = append(got, fmt.Sprint(m.Subject, " ", m.Time, " ", m.Seq)) }))
+	if want := []string{"/$retained/lost 5 0", "/$retained/newer 9 0"}; !slices.Equal(got, want) {
+		t.Errorf("the snapshots are %q, want %q", got, want)
+	}
+}
+
 func TestRepairCountsEachPublisherAnewAndBringsBackNoTrimmedMessage(t *testing.T) {
 	s := testkit.Must(Open(vfs.NewMem(), "store", slog.New(slog.DiscardHandler)))
 	defer s.Close()

@@ -61,6 +61,7 @@ func (v *Version) Replaced() *Version { return v.replaced }
 type Sizes struct {
 	Snapshots int
 	Released  int
+	Retained  int   // how many of both are the retained messages of MQTT topics
 	Bytes     int64 // of the snapshots, and of the subjects of those released
 	DiskBytes int64 // of both in full
 }
@@ -78,6 +79,9 @@ func (s *Sizes) add(v *Version, sign int) {
 		s.Bytes += int64(sign * int(v.size))
 	}
 	s.DiskBytes += int64(sign * int(v.size))
+	if v.Subject.IsRetained() {
+		s.Retained += sign
+	}
 }
 
 // A Store holds the versions. The zero value is empty.

@@ -42,6 +42,11 @@ func (h *Hub) Document(name subject.Subject) []byte {
 	return h.Snapshot(name).Document()
 }
 
+// AnyRetained implements [state.Latest].
+func (h *Hub) AnyRetained() bool {
+	return h.SnapshotSizes().Retained > 0
+}
+
 // EachAfter implements [state.Latest].
 func (h *Hub) EachAfter(p subject.Pattern, after subject.Subject, visit func(subject.Subject) bool) {
 	h.WalkSnapshots(subject.Set{p}, after, func(v *snapshot.Version) bool { return visit(v.Subject) })

@@ -157,13 +157,13 @@ func (f *InForce) Ages() []time.Duration {
 	return slices.DeleteFunc(slices.Compact(ages), func(age time.Duration) bool { return age == 0 || age >= f.LongestAge })
 }
 
-// SnapshotTTLs returns each TTL that [InForce.For] can give, with patterns that select all its subjects.
+// SnapshotTTLs returns each TTL that [InForce.For] can give, with patterns that select all its subjects and their retained messages.
 func (f *InForce) SnapshotTTLs() map[time.Duration]subject.Set {
 	ttls := map[time.Duration]subject.Set{}
 	for _, p := range f.all() {
 		for _, r := range p.Rules {
 			if r.SnapshotTTL != 0 {
-				ttls[r.SnapshotTTL] = subject.NewSet(append(ttls[r.SnapshotTTL], r.Match)...)
+				ttls[r.SnapshotTTL] = subject.NewSet(slices.Concat(ttls[r.SnapshotTTL], subject.Set{r.Match}, subject.Set{r.Match}.Retained())...)
 			}
 		}
 	}

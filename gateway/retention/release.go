@@ -10,6 +10,9 @@ import (
 	"github.com/tidegate/tidegate/snapshot"
 )
 
+// expiring selects the snapshots that can have an expiry.
+var expiring = subject.Set{subject.AllRetained, "/**"}
+
 // releaseSweep gives back the memory of snapshots as they expire. It forgets those that no reader will
 // need to hear of, and leaves a stub of the others. Readers see no difference, so it needs no policy
 // and does not pause. It makes a pass only when a snapshot has expired, for at most a twentieth of the time.
@@ -40,12 +43,12 @@ func (s *releaseSweep) step(ctx context.Context, now int64) (more bool, err erro
 	// Without replays, a reader that may have missed a forgotten snapshot gets a full list.
 	replays := n.Hub.State().Lineage.Delivery == message.Guaranteed
 	forget, began := entry.ForgetSnapshots{ExpiredBy: s.expiredBy}, time.Now()
-	expired, more := s.pass.next(n.Hub, subject.Set{"/**"}, func(v *snapshot.Version) bool {
+	expired, more := s.pass.next(n.Hub, expiring, func(v *snapshot.Version) bool {
 		switch {
 		case !message.Expired(v.ExpiresAt, s.expiredBy):
 			s.expect(v.ExpiresAt)
 			return false
-		case replays && v.Hides():
+		case replays && v.Hides() && !v.Subject.IsRetained(): // which nobody is replayed
 			return !v.Released()
 		default:
 			forget.Subjects = append(forget.Subjects, v.Subject)

@@ -62,6 +62,10 @@ func (n *Node) answerable(r entry.Request, now int64) (bool, error) {
 	if now < r.Time+answerWindow.Milliseconds() || latest != nil && latest.Seq == r.Seq && latest.Time == r.Time {
 		return true, nil
 	}
+	retained := n.Hub.Snapshot(r.Subject.Retained())
+	if retained != nil && retained.Time == r.Time {
+		return true, nil
+	}
 	if r.Seq == 0 {
 		return false, nil
 	}

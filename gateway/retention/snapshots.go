@@ -50,7 +50,7 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 		s.oldest = now
 	}
 	stale, more := s.pass.next(s.node.Hub, s.patterns, func(m *snapshot.Version) bool {
-		if s.policy.For(m.Subject).SnapshotTTL != s.ttl || m.Time <= s.pause.Time {
+		if s.policy.For(m.Subject.Original()).SnapshotTTL != s.ttl || m.Time <= s.pause.Time {
 			return false
 		}
 		if m.Time >= cutoff {
@@ -65,6 +65,9 @@ func (s *snapshotSweep) step(ctx context.Context, now int64) (more bool, err err
 	for i, name := range stale {
 		expiry.Items[i] = s.node.Deletion(name)
 		expiry.Items[i].IfSnapshotBefore = cutoff
+		if name.IsRetained() { // it has no history
+			expiry.Items[i].Guaranteed = false
+		}
 	}
 	_, err = s.propose(ctx, expiry)
 	return more, err

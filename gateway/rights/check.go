@@ -30,7 +30,7 @@ func toRead(caller *grant.Caller, patterns subject.Set) (question, error) {
 		return q, caller.MayRead(patterns)
 	}
 	for i, p := range patterns {
-		if grant.InInbox(subject.Subject(p)) {
+		if grant.InInbox(subject.Subject(p)) || subject.Subject(p).IsRetained() {
 			if err := caller.MayRead(patterns[i : i+1]); err != nil {
 				return q, err
 			}

@@ -23,6 +23,7 @@ type AskedErasure struct {
 }
 
 func (g *group) erase(e entry.Erase) entry.Outcome {
+	e.Patterns = g.withRetained(e.Patterns)
 	number, err := g.erasures.Ask(g.batch, e)
 	if err == nil {
 		g.commit.Erasures.Asked = append(g.commit.Erasures.Asked, AskedErasure{number, len(g.commit.Messages)})

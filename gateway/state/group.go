@@ -18,6 +18,8 @@ type group struct {
 	spare  uint64 // how many more messages this entry may trim
 	values values
 	owners owners
+
+	retains bool // it has set a retained message
 }
 
 func (m *Machine) begin() *group {

@@ -17,6 +17,9 @@ type Latest interface {
 	// Document returns the data of a subject's snapshot, which is JSON and does not expire.
 	Document(name subject.Subject) []byte
 
+	// AnyRetained reports whether some snapshot is an MQTT topic's retained message.
+	AnyRetained() bool
+
 	// EachAfter visits, in order, the selected subjects past the given one that have a snapshot, until visit returns false.
 	EachAfter(p subject.Pattern, after subject.Subject, visit func(subject.Subject) bool)
 }

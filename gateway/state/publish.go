@@ -103,5 +103,8 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 		g.batch.AddRequest(&m)
 	}
 	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Text: whole})
+	if m.Deleted || m.SetsRetained() {
+		g.retain(&m, it.IfSnapshotBefore)
+	}
 	return m.Seq
 }

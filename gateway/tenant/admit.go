@@ -78,7 +78,7 @@ func (t *Table) addDemand(demands map[*tenant]demand, item *entry.Item, index in
 		d.index = index
 	}
 	d.messages++
-	stays, needsValue := item.Guaranteed || m.Retained && !m.Deleted, item.IfSeq != nil && *item.IfSeq != 0
+	stays, needsValue := item.Guaranteed || m.Retained && !m.Deleted || m.SetsRetained(), item.IfSeq != nil && *item.IfSeq != 0
 	if stays && !needsValue && b.MaxSubjects != 0 && t.subjects[m.Subject] == nil {
 		if d.subjects == nil {
 			d.subjects = map[subject.Subject]struct{}{}

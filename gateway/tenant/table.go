@@ -58,7 +58,7 @@ type tenant struct {
 	activity
 }
 
-// A usedSubject has history or a snapshot, or is about to.
+// A usedSubject has history, a snapshot or a retained message, or is about to.
 type usedSubject struct {
 	name     subject.Subject
 	tenant   *tenant
@@ -66,7 +66,7 @@ type usedSubject struct {
 	oldest   uint64 // none of those has a lower seq
 	slot     int    // in byOldest
 
-	snapshot, reserved bool
+	snapshot, retained, reserved bool
 }
 
 // NewTable returns a table for a store that nothing is applied to meanwhile. It is complete
@@ -93,11 +93,24 @@ func (t *Table) SetLimits(budgets policy.Budgets) {
 
 // RestoreSnapshot notes that a subject has a stored one.
 func (t *Table) RestoreSnapshot(name subject.Subject) {
-	if id := Of(t.matches, name); id != (ID{}) {
+	if id := Of(t.matches, name.Original()); id != (ID{}) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.subject(t.tenant(id), name).snapshot = true
+		t.subject(t.tenant(id), name.Original()).noteSnapshot(name, true)
 	}
+}
+
+// noteSnapshot notes whether there is one under a name, which is that of s or of its retained message.
+func (s *usedSubject) noteSnapshot(name subject.Subject, exists bool) {
+	if name.IsRetained() {
+		s.retained = exists
+	} else {
+		s.snapshot = exists
+	}
+}
+
+func (s *usedSubject) holdsNothing() bool {
+	return s.messages == 0 && !s.snapshot && !s.retained
 }
 
 // Show follows a commit.
@@ -118,24 +131,25 @@ func (t *Table) Show(commit *state.Commit, now time.Time) {
 }
 
 func (t *Table) publish(m *state.Message, now time.Time) {
-	s := t.subjects[m.Subject]
+	name := m.Subject.Original()
+	s := t.subjects[name]
 	if s == nil {
-		id := Of(t.matches, m.Subject)
+		id := Of(t.matches, name)
 		if id == (ID{}) {
 			return
 		}
-		s = t.subject(t.tenant(id), m.Subject)
+		s = t.subject(t.tenant(id), name)
 	}
-	if !m.Quiet {
+	if !m.Quiet && !m.Subject.IsRetained() {
 		s.tenant.published(m.Size(), now)
 	}
 	if m.Seq != 0 {
 		t.add(s, history.Posting{Seq: m.Seq, Size: m.Size(), Publisher: m.Publisher})
 	}
 	if m.Retained {
-		s.snapshot = !m.Deleted
+		s.noteSnapshot(m.Subject, !m.Deleted)
 	}
-	s.reserved = s.reserved && s.messages == 0 && !s.snapshot
+	s.reserved = s.reserved && s.holdsNothing()
 	t.dropIfUnused(s)
 }
 
@@ -213,7 +227,7 @@ func (t *Table) subject(tn *tenant, name subject.Subject) *usedSubject {
 }
 
 func (t *Table) dropIfUnused(s *usedSubject) {
-	if s.messages > 0 || s.snapshot || s.reserved {
+	if !s.holdsNothing() || s.reserved {
 		return
 	}
 	delete(t.subjects, s.name)

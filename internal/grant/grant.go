@@ -82,7 +82,7 @@ func (c *Caller) Expired(now time.Time) error {
 }
 
 // MayRead returns an error unless each pattern is covered by a single subscribe grant or
-// lies in the caller's inbox. No grant but admin opens another user's inbox.
+// lies in the caller's inbox. No grant but admin opens another user's inbox, or the retained messages.
 func (c *Caller) MayRead(patterns subject.Set) error {
 	for _, p := range patterns {
 		switch {
@@ -91,6 +91,8 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 			if err := c.checkOwnInbox(subject.Subject(p)); err != nil {
 				return err
 			}
+		case subject.Subject(p).IsRetained():
+			return fault.Errorf(fault.Forbidden, "only an admin may read %q; subscribe by MQTT to get a topic's retained message", p)
 		case !c.Grant.Subscribe.Covers(p):
 			return c.refuse("subscribe", p)
 		}

@@ -32,6 +32,9 @@ const (
 	MQTTMore
 )
 
+// Size returns the bytes of the fields that vary in length.
+func (f MQTTFields) Size() int { return len(f.Spacing) + len(f.Properties) }
+
 // Pack returns f as a message holds it. Flags alone take no memory.
 func (f MQTTFields) Pack() MQTT {
 	var scratch [64]byte
@@ -84,8 +87,18 @@ func (m MQTT) Fields() MQTTFields {
 // Native reports whether the message came by MQTT.
 func (m MQTT) Native() bool { return m != "" && m[0]&mqttNative != 0 }
 
-// Retain reports whether the message sets its topic's retained message, unless it is a deletion.
-func (m MQTT) Retain() bool { return m != "" && m[0]&mqttRetain != 0 }
+// SetsRetained reports whether m becomes its topic's retained message. An inbox keeps none.
+func (m *Message) SetsRetained() bool {
+	return m.MQTT != "" && m.MQTT[0]&mqttRetain != 0 && !m.Deleted && !m.Subject.Reserved()
+}
+
+// RetainedCopy returns the snapshot that keeps m as its topic's retained message. It is in no history, and so has no seq.
+func (m *Message) RetainedCopy() Message {
+	return Message{
+		Subject: m.Subject.Retained(), Time: m.Time, Data: m.Data, Binary: m.Binary, ReplyTo: m.ReplyTo, ExpiresAt: m.ExpiresAt,
+		From: m.From, Headers: m.Headers, MQTT: m.MQTT, Retained: true,
+	}
+}
 
 // QoS returns that of a message with the given seq. One that is guaranteed and did not come by MQTT counts as 2.
 func (m MQTT) QoS(seq uint64) uint8 {
