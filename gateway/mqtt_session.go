@@ -2,23 +2,48 @@ package gateway
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/gateway/journal"
+	"github.com/tidegate/tidegate/gateway/mqttsession"
+	"github.com/tidegate/tidegate/gateway/presence"
+	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/topic"
 )
 
-// An MQTTSession is a session as one of its connections has it.
+// An MQTTSession is a session as one of its connections has it. Its methods are called one at a time.
 type MQTTSession struct {
 	Present  bool          // it was resumed
 	Expiry   time.Duration // as granted
 	Client   uint64        // marks its messages for no-local; the same on every connection, and never zero
 	Outgoing *Outgoing
 
-	link    entry.MQTTLink
-	resumed []topic.Subscription
+	mqtt       *MQTT
+	caller     *grant.Caller
+	key        mqttsession.Key
+	owner      *presence.Owner
+	link       entry.MQTTLink
+	resumed    []topic.Subscription
+	unreleased *unreleased // nil until the client has used QoS 2
+
+	ended func(cause error)
+	over  atomic.Bool   // ended has been called, or is not to be
+	gone  chan struct{} // set by a newer connection under [MQTT.mu], and closed when the end of this one is applied
+}
+
+func (s *MQTTSession) place() entry.MQTTOwner {
+	return entry.MQTTOwner{Node: s.owner.Node, Number: s.owner.Connection}
+}
+
+// end tells the listener that the connection has lost its session.
+func (s *MQTTSession) end(cause error) {
+	if !s.over.Swap(true) {
+		s.ended(cause)
+	}
 }
 
 // Subscriptions returns those that the session was resumed with. The caller must not change them.
@@ -26,24 +51,36 @@ func (s *MQTTSession) Subscriptions() []topic.Subscription {
 	return s.resumed
 }
 
-// Change removes the subscriptions with the given texts and adds others, each in place of any with its text.
-// It does all of that or nothing, returns once it is durable, and checks no grant.
-func (s *MQTTSession) Change(_ context.Context, _ *grant.Caller, _ []topic.Subscription, _ []string) error {
-	return nil
-}
-
-// PublishOnce is [Publisher.PublishAsync] for QoS 2. It publishes and records the packet id in one step.
-// A repeat before [MQTTSession.Release] succeeds, and publishes nothing.
-func (s *MQTTSession) PublishOnce(_ context.Context, _ *grant.Caller, _ []message.Draft, _ uint16, _ bool, _ func(entry.Outcome)) error {
-	return nil
-}
-
-// Release forgets a packet id, at PUBREL. The outcome's Changed is 1 if the id was known.
-// Unless Release fails, done is called once, perhaps before it returns, and must not block.
-func (s *MQTTSession) Release(_ context.Context, _ *grant.Caller, _ uint16, _ func(entry.Outcome)) error {
-	return nil
+// Change removes the subscriptions with the given texts and adds others, each in place of any with its text. It does all
+// of that or nothing, returns once it is durable, and checks no grant. The session keeps the patterns, which must not change.
+func (s *MQTTSession) Change(ctx context.Context, caller *grant.Caller, add []topic.Subscription, remove []string) error {
+	limits := &s.mqtt.config.Limits
+	if len(add) > limits.Subscriptions {
+		return fault.Errorf(fault.TooLarge, "a session has at most %d subscriptions (limits.subscriptions); ask for fewer", limits.Subscriptions)
+	}
+	e := entry.MQTTChange{
+		Time: clock.Millis(), Link: s.link, Add: add, Remove: remove,
+		MaxSubscriptions: limits.Subscriptions, MaxPatterns: limits.Patterns, Limits: s.mqtt.limits(),
+	}
+	_, err := journal.Commit(ctx, s.mqtt.journal, charged(caller, e, false))
+	return err
 }
 
 // Close ends the connection, and its Outgoing. It is called once, after the connection's publishes have their answers,
-// and does not wait for the journal. Will says that the will is due. An expiry that is not nil replaces that of the CONNECT.
-func (s *MQTTSession) Close(_ bool, _ *time.Duration) {}
+// and does not block. Will says that the will is due. An expiry that is not nil replaces that of the CONNECT, unless that was zero.
+func (s *MQTTSession) Close(will bool, expiry *time.Duration) {
+	m := s.mqtt
+	s.over.Store(true)
+	if s.Outgoing != nil {
+		s.Outgoing.Close()
+	}
+	// Apply knows of revocations too, but not of a key that its issuer has withdrawn.
+	end := entry.MQTTEnd{Owner: s.place(), Will: will && !s.caller.KeyWithdrawn(), Expiry: entry.SameExpiry}
+	if expiry != nil {
+		end.Expiry = m.grantExpiry(*expiry)
+	}
+	m.mu.Lock()
+	m.closed = append(m.closed, closing{s, end})
+	m.mu.Unlock()
+	m.signal()
+}

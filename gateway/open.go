@@ -107,7 +107,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	g.Reports = newReports(p)
 	g.Erasures = newErasures(p, g.Views)
 	g.Sources = &Sources{parts: p, publisher: g.Publisher}
-	g.MQTT = &MQTT{parts: p}
+	g.MQTT = newMQTT(p, g.Publisher, g.Presence)
 	return g, nil
 }
 

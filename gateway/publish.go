@@ -26,7 +26,7 @@ type Publisher struct {
 // It calls accepted when only that wait is left. An error that one draft caused has its index.
 func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft, accepted func()) ([]message.Result, error) {
 	answer := journal.NewAnswer()
-	if err := p.propose(ctx, caller, drafts, haste{alone: true, impatient: true}, answer.Give); err != nil {
+	if err := p.propose(ctx, caller, drafts, manner{alone: true, impatient: true}, answer.Give); err != nil {
 		return nil, err
 	}
 	accepted()
@@ -38,17 +38,28 @@ func (p *Publisher) Publish(ctx context.Context, caller *grant.Caller, drafts []
 // fails at once, done is called with the outcome, in the order of the calls; it must not block.
 // Alone says that the caller has no other publish under way, which this one must not pass.
 func (p *Publisher) PublishAsync(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
-	return p.propose(ctx, caller, drafts, haste{alone: alone}, done)
+	return p.propose(ctx, caller, drafts, manner{alone: alone}, done)
 }
 
-// haste says whether a publish may be urgent, and whether it is [fair.Impatient].
-type haste struct{ alone, impatient bool }
+// A manner is how a publish is proposed.
+type manner struct {
+	alone     bool                            // it may be urgent
+	impatient bool                            // see [fair.Impatient]
+	wrap      func(entry.Publish) entry.Entry // if not nil, it goes as a part of another entry
+}
 
-func (p *Publisher) propose(ctx context.Context, caller *grant.Caller, drafts []message.Draft, h haste, done func(entry.Outcome)) error {
+func (how manner) entry(e entry.Publish) entry.Entry {
+	if how.wrap != nil {
+		return how.wrap(e)
+	}
+	return e
+}
+
+func (p *Publisher) propose(ctx context.Context, caller *grant.Caller, drafts []message.Draft, how manner, done func(entry.Outcome)) error {
 	e, err := p.check(ctx, caller, drafts)
 	if err == nil {
-		c := charged(caller, e, h.alone && hurries(e))
-		c.Impatient = h.impatient
+		c := charged(caller, how.entry(e), how.alone && hurries(e))
+		c.Impatient = how.impatient
 		err = p.journal.Append(ctx, c, done)
 	}
 	if err != nil && fault.HeldBack(err) {

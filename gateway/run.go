@@ -20,10 +20,16 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return g.journal.Run(applying, g.apply) })
+	leased, endLease := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer endLease()
+		g.MQTT.run(ctx)
+		return nil
+	})
 	left := make(chan struct{})
 	group.Go(func() error {
 		defer close(left)
-		return g.Presence.Run(ctx)
+		return g.Presence.Run(leased)
 	})
 	group.Go(func() error {
 		defer stopApplying()
@@ -77,6 +83,7 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.yieldToFleet(urgentClaims)
 	g.Reports.watchers.wake(commit.Consumers.Reported)
 	g.Presence.Expect(g.inspector.machine.LeasesDue())
+	g.MQTT.show(commit.Detached, g.inspector.machine.Sessions())
 	g.drops.add(commit.Consumers.Dropped)
 	g.Erasures.show(&commit.Erasures)
 }

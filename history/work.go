@@ -9,7 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// A Kind is one kind of the records of consumers and their queues. This package files them, and reads none.
+// A Kind is one kind of the records of consumers, their queues and MQTT's sessions. This package files them, and reads none.
 type Kind byte
 
 // The kinds. Each comment gives the owner, and then the other parts of an address that the kind uses.
@@ -32,6 +32,17 @@ const (
 	Superseding                      // a hash of the pattern, seq, pattern
 	DeliveryReport                   // none, seq, consumer or zero
 	ReportTotals                     // none
+)
+
+// The kinds of MQTT's sessions, which [Batch.RemoveWork] leaves.
+const (
+	MQTTTurns        Kind = 64 + iota // none
+	MQTTSession                       // session
+	MQTTSubscription                  // session, filter
+	MQTTUnreleased                    // session, packet id / 64
+	MQTTWill                          // session
+	MQTTRevokedToken                  // none, token id
+	MQTTRevokedUser                   // none, user
 )
 
 // An Address is the key of such a record. Addresses sort by their fields, in order.
@@ -81,17 +92,29 @@ type workBatch struct{ *changes }
 
 // Put stores a record. A nil one is an address alone.
 func (b *workBatch) Put(at Address, r Record) {
+	b.durable = true
+	b.PutUnsynced(at, r)
+}
+
+// PutUnsynced is Put for a record that gives its batch no cause to wait for the disk.
+func (b *workBatch) PutUnsynced(at Address, r Record) {
 	value := b.scratch[:0]
 	if r != nil {
 		value = r.AppendTo(value)
 	}
-	b.durable, b.key = true, at.appendKey(b.key[:0])
+	b.key = at.appendKey(b.key[:0])
 	b.set(b.key, value)
 }
 
 // Remove removes a record, if there is one.
 func (b *workBatch) Remove(at Address) {
-	b.durable, b.key = true, at.appendKey(b.key[:0])
+	b.durable = true
+	b.RemoveUnsynced(at)
+}
+
+// RemoveUnsynced is to Remove as PutUnsynced is to Put.
+func (b *workBatch) RemoveUnsynced(at Address) {
+	b.key = at.appendKey(b.key[:0])
 	b.delete(b.key)
 }
 
@@ -104,7 +127,7 @@ func (b *workBatch) RemoveRange(from, to Address) {
 // RemoveWork removes all records of consumers and queues. It is for [Repair.Mend].
 func (b *workBatch) RemoveWork() {
 	b.durable = true
-	b.deleteRange([]byte{tableWork}, []byte{tableWork + 1})
+	b.deleteRange([]byte{tableWork}, []byte{tableWork, byte(MQTTTurns)})
 }
 
 // Get implements [Records].

@@ -26,6 +26,12 @@ type Consumers interface {
 	Erase(at *history.Address, now int64, budget *queue.Budget) (done bool)
 }
 
+// Wills are those that MQTT's sessions keep.
+type Wills interface {
+	// EraseWills is like [Consumers.Erase].
+	EraseWills(at *history.Address, budget *queue.Budget) (done bool)
+}
+
 // The stages of a round, which are part of the store's format. History comes after all that keeps its messages.
 const (
 	snapshotsStage = iota
@@ -34,6 +40,7 @@ const (
 	floorsStage
 	requestsStage
 	freshStage
+	willsStage
 	stages
 )
 
@@ -57,6 +64,7 @@ type round struct {
 	batch     *history.Batch
 	values    Values
 	consumers Consumers
+	wills     Wills
 	erasures  []*history.Erasure
 	now       int64
 	effort    int
@@ -64,7 +72,7 @@ type round struct {
 }
 
 // Step applies e.
-func (t *Table) Step(b *history.Batch, values Values, consumers Consumers, e entry.EraseStep, news *News) {
+func (t *Table) Step(b *history.Batch, values Values, consumers Consumers, wills Wills, e entry.EraseStep, news *News) {
 	all := b.State().Erasures
 	if all.Round.Through == 0 {
 		if e.Through <= all.Removed || e.Through > all.Asked {
@@ -72,7 +80,7 @@ func (t *Table) Step(b *history.Batch, values Values, consumers Consumers, e ent
 		}
 		all.Round = history.ErasureRound{Through: e.Through, Position: e.Position, RequestSteps: e.RequestSteps}
 	}
-	r := &round{Table: t, ErasureRound: all.Round, batch: b, values: values, consumers: consumers, now: e.Time, effort: e.Effort, budget: queue.Budget(e.Effort)}
+	r := &round{Table: t, ErasureRound: all.Round, batch: b, values: values, consumers: consumers, wills: wills, now: e.Time, effort: e.Effort, budget: queue.Budget(e.Effort)}
 	for _, waiting := range t.waiting {
 		if waiting.Number <= r.Through {
 			r.erasures = append(r.erasures, waiting)
@@ -113,6 +121,8 @@ func (r *round) doStage() (done bool) {
 		return r.eachPattern(r.floors)
 	case requestsStage:
 		return r.requests()
+	case willsStage:
+		return r.wills.EraseWills(&r.At, &r.budget)
 	default:
 		r.At.Name = string(r.batch.ForgetFresh(subject.Subject(r.At.Name), r.Through, int(r.budget)))
 		return r.At.Name == ""

@@ -99,6 +99,12 @@ func (t *Table) Condemns(name subject.Subject, seq uint64) bool {
 	return e != nil && seq <= e.Through
 }
 
+// SelectsSince reports whether one of the waiting erasures with a higher number than the given one selects a subject.
+func (t *Table) SelectsSince(name subject.Subject, number uint64) bool {
+	e := t.newest(name)
+	return e != nil && e.Number > number
+}
+
 // CondemnsAll implements [history.Condemned].
 func (t *Table) CondemnsAll(p subject.Pattern, seq uint64) bool {
 	return t.index.AnyOverlapping(p, func(e *history.Erasure) bool { return seq <= e.Through && e.Patterns.Covers(p) })

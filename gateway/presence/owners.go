@@ -8,7 +8,7 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 )
 
-// An Owner is a connection that has published an ephemeral value.
+// An Owner is a connection that has published an ephemeral value, or has an MQTT session.
 type Owner struct {
 	message.Owner
 	lost func(cause error)
@@ -26,7 +26,7 @@ func newOwners() owners {
 }
 
 // AddOwner gives a connection its place under the lease, and waits for the journal if the node has none yet.
-// [Reporter.EndOwner] must follow. If the lease ends first, lost is called; it must end the connection, and not block.
+// [Reporter.EndOwner] or [Reporter.DropOwner] must follow. If the lease ends first, lost is called; it must end the connection, and not block.
 func (r *Reporter) AddOwner(ctx context.Context, since int64, maxValues int, lost func(cause error)) (*Owner, error) {
 	o := &Owner{Owner: message.Owner{Since: since, MaxValues: maxValues}, lost: lost}
 	for !r.admit(o) {
@@ -57,6 +57,13 @@ func (r *Reporter) EndOwner(o *Owner) {
 		delete(r.owners.open, o)
 		r.owners.ended = append(r.owners.ended, o.Connection)
 	}
+}
+
+// DropOwner forgets one that is known to hold nothing any more.
+func (r *Reporter) DropOwner(o *Owner) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.owners.open, o)
 }
 
 func (o *owners) any() bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/gateway/release1"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -64,11 +65,14 @@ func (g *group) settle(e entry.Settle) entry.Outcome {
 	return outcome
 }
 
-// MendConsumers is a [history.Repair.Mend].
+// MendConsumers is a [history.Repair.Mend]. It mends the MQTT sessions too.
 func MendConsumers(store *history.Store) error {
 	if store.State().Level >= member.Shared {
 		if err := consumer.Mend(store); err != nil {
 			return fmt.Errorf("mend the consumers: %w", err)
+		}
+		if err := mqttsession.Mend(store); err != nil {
+			return fmt.Errorf("mend the MQTT sessions: %w", err)
 		}
 	}
 	return release1.Mend(store)

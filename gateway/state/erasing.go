@@ -35,7 +35,7 @@ func (g *group) eraseStep(e entry.EraseStep) {
 	// The consumers of the first level are converted before any node can propose an erasure.
 	if consumers, ok := g.consumers.(erasure.Consumers); ok {
 		g.batch.Stamp(e.Time)
-		g.erasures.Step(g.batch, erasableValues{g}, consumers, e, &g.commit.Erasures.News)
+		g.erasures.Step(g.batch, erasableValues{g}, consumers, forSessions{g}, e, &g.commit.Erasures.News)
 	}
 }
 

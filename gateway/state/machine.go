@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/erasure"
+	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -22,6 +23,7 @@ type Machine struct {
 	store     *history.Store
 	consumers consumer.Engine
 	erasures  *erasure.Table
+	sessions  *mqttsession.Table
 	sources   map[string]*entry.SourceState // by bridge
 	present   presenceTable
 }
@@ -46,6 +48,7 @@ type Commit struct {
 	// Consumers has views that are the machine's own, and valid until it next applies.
 	Consumers consumer.Changes
 
+	Detached       []mqttsession.Ended
 	Ingested       []Ingested
 	Rechecks       []entry.Recheck
 	Erasures       Erasures
@@ -76,6 +79,12 @@ func Load(store *history.Store, node Node) (m *Machine, err error) {
 	if err := errors.Join(m.present.load(store), store.Revocations(m.Revocations.Put)); err != nil {
 		return nil, fmt.Errorf("load presence and revocations: %w", err)
 	}
+	if m.sessions, err = mqttsession.Load(store, m.consumers); err != nil {
+		return nil, fmt.Errorf("load MQTT sessions: %w", err)
+	}
+	for _, node := range m.sessions.Nodes() {
+		m.present.restored(node)
+	}
 	return m, nil
 }
 
@@ -89,12 +98,14 @@ func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 	g := m.begin()
 	m.consumers.Begin(g.batch)
 	m.erasures.Begin(g.batch)
+	m.sessions.Begin(g.batch)
 	g.commit.Outcomes = make([]entry.Outcome, len(entries))
 	for i, e := range entries {
 		if g.commit.Outcomes[i], err = g.apply(e); err != nil {
 			return nil, err
 		}
 	}
+	g.commit.Detached = m.sessions.End()
 	g.commit.Consumers, g.commit.Removed = m.consumers.End(), g.batch.Removed
 	if g.commit.State, err = g.batch.Commit(); err != nil {
 		return nil, err

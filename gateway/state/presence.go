@@ -12,7 +12,7 @@ import (
 )
 
 // A node holds a lease for as long as it reports in time. Under it are the node's parts of the tallies,
-// and its connections' ephemeral values. When the lease ends, any node's reports take all of that away.
+// and its connections' ephemeral values and MQTT sessions. When the lease ends, any node's reports take all of that away.
 
 // MaxPresenceChanges bounds each kind of thing that one entry reports, the values that
 // it deletes for ended connections, and all that it takes from ended leases.

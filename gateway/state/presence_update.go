@@ -12,6 +12,7 @@ import (
 // A presenceUpdate is a node's [entry.Presence] while it is applied.
 type presenceUpdate struct {
 	*group
+	time int64 // the entry's own
 	now  int64
 	left int // how many more things this part of it may take away
 }
@@ -25,7 +26,7 @@ func (u *presenceUpdate) apply(e entry.Presence) (outcome entry.Outcome) {
 	if own == nil {
 		return entry.Outcome{Err: ErrForgotten}
 	}
-	u.now = u.batch.Stamp(e.Time)
+	u.time, u.now = e.Time, u.batch.Stamp(e.Time)
 	u.spare = spareTrims
 	own.until = e.Until
 	u.batch.SetPresence(e.Node, "", e.Until)
@@ -67,7 +68,8 @@ func (u *presenceUpdate) endLease(node uint64) (done bool) {
 		u.endConnection(lease, connection)
 	}
 	lease.until = forgetting
-	done = lease.counts[users].Len()+lease.counts[watchers].Len()+lease.values.Len() == 0
+	detached := u.sessions.EndLease(forSessions{u.group}, node, u.time)
+	done = detached && lease.counts[users].Len()+lease.counts[watchers].Len()+lease.values.Len() == 0
 	if done {
 		lease.until = 0
 		delete(u.present.nodes, node)

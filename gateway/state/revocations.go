@@ -35,6 +35,7 @@ func (g *group) revoke(e entry.Revoke) {
 	earlier := g.Revocations.Find(e.TokenID, e.User) // which the new one never weakens
 	e.Time, e.ExpiresAt = max(e.Time, earlier.Time), max(e.ExpiresAt, earlier.ExpiresAt)
 	g.putRevocation(e)
+	g.sessions.Revoke(e)
 }
 
 func (g *group) putRevocation(r entry.Revoke) {

@@ -48,6 +48,12 @@ const (
 	kindErase
 	kindEraseStep
 	kindRewritten
+	kindMQTTConnect
+	kindMQTTDisconnect
+	kindMQTTChange
+	kindMQTTPublish
+	kindMQTTRelease
+	kindMQTTSweep
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -129,6 +135,18 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendUints(dst, kindEraseStep, uint64(e.Time), uint64(e.Effort), e.Through, e.Position, e.RequestSteps)
 	case Rewritten:
 		return record.AppendField(record.AppendUints(dst, kindRewritten, e.Through), e.Node)
+	case MQTTConnect:
+		return e.appendTo(record.AppendUints(dst, kindMQTTConnect))
+	case MQTTDisconnect:
+		return e.appendTo(record.AppendUints(dst, kindMQTTDisconnect))
+	case MQTTChange:
+		return e.appendTo(record.AppendUints(dst, kindMQTTChange))
+	case MQTTPublish:
+		return e.appendTo(record.AppendUints(dst, kindMQTTPublish))
+	case MQTTRelease:
+		return record.AppendUints(e.Link.appendTo(record.AppendUints(dst, kindMQTTRelease)), uint64(e.ID))
+	case MQTTSweep:
+		return record.AppendUints(dst, kindMQTTSweep, uint64(e.Time))
 	case ResumeRetention:
 		return record.AppendUints(dst, kindResumeRetention)
 	case ForgetRequests:
@@ -235,6 +253,18 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = EraseStep{Time: r.Int(), Effort: int(r.Int()), Through: r.Uint(), Position: r.Uint(), RequestSteps: r.Uint()}
 	case kindRewritten:
 		e = Rewritten{Through: r.Uint(), Node: string(r.Field())}
+	case kindMQTTConnect:
+		e = readMQTTConnect(r)
+	case kindMQTTDisconnect:
+		e = readMQTTDisconnect(r)
+	case kindMQTTChange:
+		e = readMQTTChange(r)
+	case kindMQTTPublish:
+		e = readMQTTPublish(r)
+	case kindMQTTRelease:
+		e = readMQTTRelease(r)
+	case kindMQTTSweep:
+		e = MQTTSweep{Time: r.Int()}
 	case kindResumeRetention:
 		e = ResumeRetention{}
 	case kindForgetRequests:
