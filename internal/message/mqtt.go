@@ -11,6 +11,7 @@ type MQTTFields struct {
 	QoS    uint8
 	Retain bool   // it sets its topic's retained message or, as a deletion, clears that
 	Client uint64 // a hash of the publishing session while that has a no-local subscription, or zero
+	Seq    uint64 // of a retained copy: that of its original
 
 	// The rest is only of a message that came by MQTT.
 	Native     bool
@@ -25,7 +26,7 @@ const (
 	mqttRetain = 1 << (iota + 1)
 	mqttNative
 	mqttText
-	mqttClient
+	mqttOrigin // the client and the seq
 	mqttProperties
 
 	// MQTTMore says that something follows the flags.
@@ -39,9 +40,9 @@ func (f MQTTFields) Size() int { return len(f.Spacing) + len(f.Properties) }
 func (f MQTTFields) Pack() MQTT {
 	var scratch [64]byte
 	b := append(scratch[:0], f.QoS|bit(f.Retain, mqttRetain)|bit(f.Native, mqttNative)|bit(f.Text, mqttText))
-	if f.Client != 0 {
-		b[0] |= mqttClient
-		b = binary.BigEndian.AppendUint64(b, f.Client)
+	if f.Client != 0 || f.Seq != 0 {
+		b[0] |= mqttOrigin
+		b = binary.AppendUvarint(binary.AppendUvarint(b, f.Client), f.Seq)
 	}
 	if len(f.Properties) > 0 {
 		b[0] |= mqttProperties
@@ -62,8 +63,9 @@ func bit(set bool, flag byte) byte {
 // UnpackMQTT undoes [MQTTFields.Pack], given the first byte and the rest, which it does not copy.
 func UnpackMQTT(flags byte, rest []byte) MQTTFields {
 	f := MQTTFields{QoS: min(flags&mqttQoS, 2), Retain: flags&mqttRetain != 0, Native: flags&mqttNative != 0, Text: flags&mqttText != 0}
-	if flags&mqttClient != 0 && len(rest) >= 8 {
-		f.Client, rest = binary.BigEndian.Uint64(rest), rest[8:]
+	if flags&mqttOrigin != 0 {
+		f.Client, rest = cutUint(rest)
+		f.Seq, rest = cutUint(rest)
 	}
 	if flags&mqttProperties != 0 {
 		size, n := binary.Uvarint(rest)
@@ -74,6 +76,12 @@ func UnpackMQTT(flags byte, rest []byte) MQTTFields {
 	}
 	f.Spacing = rest
 	return f
+}
+
+// cutUint takes a uvarint from the start of b. Damage gives zero.
+func cutUint(b []byte) (n uint64, rest []byte) {
+	n, size := binary.Uvarint(b)
+	return n, b[max(size, 0):]
 }
 
 // Fields returns a copy of them all.
@@ -92,11 +100,13 @@ func (m *Message) SetsRetained() bool {
 	return m.MQTT != "" && m.MQTT[0]&mqttRetain != 0 && !m.Deleted && !m.Subject.Reserved()
 }
 
-// RetainedCopy returns the snapshot that keeps m as its topic's retained message. It is in no history, and so has no seq.
+// RetainedCopy returns the snapshot that keeps m as its topic's retained message. It is in no history, and so has no seq of its own.
 func (m *Message) RetainedCopy() Message {
+	fields := m.MQTT.Fields()
+	fields.Seq = m.Seq
 	return Message{
 		Subject: m.Subject.Retained(), Time: m.Time, Data: m.Data, Binary: m.Binary, ReplyTo: m.ReplyTo, ExpiresAt: m.ExpiresAt,
-		From: m.From, Headers: m.Headers, MQTT: m.MQTT, Retained: true,
+		From: m.From, Headers: m.Headers, MQTT: fields.Pack(), Retained: true,
 	}
 }
 
