@@ -83,6 +83,8 @@ func (e *Encoded) AppendPayload(dst []byte) []byte {
 	case e.binary:
 		dst, _ = base64.StdEncoding.AppendDecode(dst, data) // Encode wrote it
 		return dst
+	case data[0] != '"' && e.mqtt&message.MQTTMore == 0: // the usual one
+		return append(dst, data...)
 	case !e.isText(data):
 		return e.MQTT().Spacing.Restore(dst, data)
 	case bytes.IndexByte(data, '\\') < 0:

@@ -40,19 +40,25 @@ func appendPublish(dst []byte, m *push.Encoded, o publishOptions) []byte {
 // appendProperties appends them after their length.
 func appendProperties(dst []byte, m *push.Encoded, subscriptionIDs []uint32) []byte {
 	dst, start := packet.BeginLength(dst)
-	added, fields := packet.Properties{SubscriptionIDs: subscriptionIDs}, m.MQTT()
-	if m.ExpiresAt != 0 {
-		seconds := (m.ExpiresAt - clock.Millis() + 999) / 1000
-		added.MessageExpiry = packet.Some(uint32(min(max(seconds, 1), math.MaxUint32)))
-	}
+	dst = packet.AppendSubscriptionIDs(dst, subscriptionIDs)
+	fields, from := m.MQTT(), ""
 	if fields.Native {
-		if from := m.From(); from != "" && topic.Portable(from) {
-			added.User = []packet.UserProperty{{Name: bridge.FromHeader, Value: from}}
-		}
-	} else {
-		describe(&added, m)
+		from = m.From()
 	}
-	return packet.EndLength(append(added.AppendOfPublish(dst), fields.Properties...), start)
+	if !fields.Native || from != "" || m.ExpiresAt != 0 {
+		var added packet.Properties
+		if m.ExpiresAt != 0 {
+			seconds := (m.ExpiresAt - clock.Millis() + 999) / 1000
+			added.MessageExpiry = packet.Some(uint32(min(max(seconds, 1), math.MaxUint32)))
+		}
+		if fields.Native {
+			addHeaders(&added, push.Envelope{From: from})
+		} else {
+			describe(&added, m)
+		}
+		dst = added.AppendOfPublish(dst)
+	}
+	return packet.EndLength(append(dst, fields.Properties...), start)
 }
 
 // carrier leaves out the headers that no string may hold, and those for which a client may hang up.
@@ -67,6 +73,10 @@ func describe(p *packet.Properties, m *push.Encoded) {
 	if envelope.ReplyTo != "" {
 		p.ResponseTopic = string(topic.Append(nil, envelope.ReplyTo))
 	}
+	addHeaders(p, envelope)
+}
+
+func addHeaders(p *packet.Properties, envelope push.Envelope) {
 	for _, h := range carrier.AppendEnvelope(nil, envelope) {
 		if !setProperty(p, h) {
 			p.User = append(p.User, packet.UserProperty(h))

@@ -318,13 +318,19 @@ func (p *Properties) appendValue(dst []byte, id property) []byte {
 			dst = AppendString(append(dst, byte(id)), *field)
 		}
 	case *[]uint32:
-		for _, number := range *field {
-			dst = binary.AppendUvarint(append(dst, byte(id)), uint64(number))
-		}
+		dst = AppendSubscriptionIDs(dst, *field)
 	case *[]UserProperty:
 		for _, pair := range *field {
 			dst = AppendString(AppendString(append(dst, byte(id)), pair.Name), pair.Value)
 		}
+	}
+	return dst
+}
+
+// AppendSubscriptionIDs adds a property for each.
+func AppendSubscriptionIDs(dst []byte, ids []uint32) []byte {
+	for _, id := range ids {
+		dst = binary.AppendUvarint(append(dst, byte(subscriptionID)), uint64(id))
 	}
 	return dst
 }
