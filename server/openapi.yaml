@@ -649,7 +649,7 @@ components:
             True, in place of data, removes the subject's snapshot. A deletion is guaranteed whatever its qos, unless the server keeps no history.
             It excludes retained false, expires_at, deliver_at, delay_ms, reply_to and append
         qos: *qos
-        retained: {type: boolean}
+        retained: {type: boolean, description: "Whether it replaces the snapshot. While MQTT is on, an explicit true also sets the topic's retained message"}
         expires_at: *deadline
         deliver_at: *due
         delay_ms: *delay
@@ -678,7 +678,7 @@ components:
         retained: {type: boolean}
         time: &time {type: integer, format: int64, description: Milliseconds since 1970}
         expires_at: *time
-        reply_to: {type: string}
+        reply_to: {type: string, description: "In the publisher's inbox or, from an MQTT client, where that may publish"}
         from: {type: string, description: "The user who published it, if its subject's rule has sender true"}
         headers: *headers
         append: {type: boolean, description: "The data is a piece, which was added to the subject's text. A snapshot is always the whole text"}
