@@ -89,6 +89,7 @@ func (m *MQTT) Connect(ctx context.Context, caller *grant.Caller, want MQTTConne
 		return nil, err
 	}
 	s.link, s.Present, s.resumed = attached.Link, attached.Present, attached.Subscriptions
+	s.retained = attached.Retained
 	if len(attached.Unreleased) > 0 {
 		s.unreleased = newUnreleased(attached.Unreleased)
 	}

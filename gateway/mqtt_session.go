@@ -28,6 +28,7 @@ type MQTTSession struct {
 	owner      *presence.Owner
 	link       entry.MQTTLink
 	resumed    []topic.Subscription
+	retained   *entry.MQTTRetained
 	unreleased *unreleased // nil until the client has used QoS 2
 
 	ended func(cause error)
@@ -54,15 +55,34 @@ func (s *MQTTSession) Subscriptions() []topic.Subscription {
 // Change removes the subscriptions with the given texts and adds others, each in place of any with its text. It does all
 // of that or nothing, returns once it is durable, and checks no grant. The session keeps the patterns, which must not change.
 func (s *MQTTSession) Change(ctx context.Context, caller *grant.Caller, add []topic.Subscription, remove []string) error {
+	_, err := s.ChangeAt(ctx, caller, add, remove)
+	return err
+}
+
+// ChangeAt is Change that also returns where it stands: it holds for the guaranteed messages past that seq.
+func (s *MQTTSession) ChangeAt(ctx context.Context, caller *grant.Caller, add []topic.Subscription, remove []string) (seq uint64, _ error) {
 	limits := &s.mqtt.config.Limits
 	if len(add) > limits.Subscriptions {
-		return fault.Errorf(fault.TooLarge, "a session has at most %d subscriptions (limits.subscriptions); ask for fewer", limits.Subscriptions)
+		return 0, fault.Errorf(fault.TooLarge, "a session has at most %d subscriptions (limits.subscriptions); ask for fewer", limits.Subscriptions)
 	}
 	e := entry.MQTTChange{
 		Time: clock.Millis(), Link: s.link, Add: add, Remove: remove,
 		MaxSubscriptions: limits.Subscriptions, MaxPatterns: limits.Patterns, Limits: s.mqtt.limits(),
 	}
-	_, err := journal.Commit(ctx, s.mqtt.journal, charged(caller, e, false))
+	outcome, err := journal.Commit(ctx, s.mqtt.journal, charged(caller, e, false))
+	return outcome.Seq, err
+}
+
+// TakeRetained returns, once, what earlier connections have left of the retained messages that they were sending, or nil.
+func (s *MQTTSession) TakeRetained() (left *entry.MQTTRetained) {
+	left, s.retained = s.retained, nil
+	return left
+}
+
+// SaveRetained stores the flights and walks of e, and returns once that is durable. It may run beside the other methods.
+func (s *MQTTSession) SaveRetained(ctx context.Context, e entry.MQTTRetained) error {
+	e.Time, e.Link, e.Limits = clock.Millis(), s.link, s.mqtt.limits()
+	_, err := journal.Commit(ctx, s.mqtt.journal, charged(s.caller, e, false))
 	return err
 }
 

@@ -41,6 +41,7 @@ const (
 	MQTTSubscription                  // session, filter
 	MQTTUnreleased                    // session, packet id / 64
 	MQTTWill                          // session
+	MQTTRetained                      // session, the number of a flight or the filter of a walk
 	MQTTRevokedToken                  // none, token id
 	MQTTRevokedUser                   // none, user
 )

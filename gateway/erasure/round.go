@@ -30,6 +30,8 @@ type Consumers interface {
 type Wills interface {
 	// EraseWills is like [Consumers.Erase].
 	EraseWills(at *history.Address, budget *queue.Budget) (done bool)
+	// EraseRetained is the same for the names of the retained messages that they are being sent.
+	EraseRetained(at *history.Address, budget *queue.Budget) (done bool)
 }
 
 // The stages of a round, which are part of the store's format. History comes after all that keeps its messages.
@@ -41,6 +43,7 @@ const (
 	requestsStage
 	freshStage
 	willsStage
+	retainedStage
 	stages
 )
 
@@ -123,6 +126,8 @@ func (r *round) doStage() (done bool) {
 		return r.requests()
 	case willsStage:
 		return r.wills.EraseWills(&r.At, &r.budget)
+	case retainedStage:
+		return r.wills.EraseRetained(&r.At, &r.budget)
 	default:
 		r.At.Name = string(r.batch.ForgetFresh(subject.Subject(r.At.Name), r.Through, int(r.budget)))
 		return r.At.Name == ""

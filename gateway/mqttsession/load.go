@@ -66,6 +66,7 @@ func read(store *history.Store) *loading {
 		s.unreleased = append(s.unreleased, word{index: uint16(at.A), bits: r.Uint()})
 	})
 	l.eachPart(history.MQTTWill, func(s *Session, _ history.Address, r *record.Reader) { l.keepWill(s, new(readWill(r))) })
+	l.eachPart(history.MQTTRetained, (*Session).loadRetained)
 	for _, s := range l.sessions {
 		l.index(s)
 	}

@@ -46,6 +46,7 @@ type Session struct {
 	bytes      int64 // that its account is charged
 	will       *will
 	unreleased IDSet
+	retained   *retained
 }
 
 func (s *Session) attached() bool {
@@ -106,5 +107,5 @@ func sizeOf(subscriptions []topic.Subscription) (bytes int64) {
 
 // size works out what s is charged.
 func (s *Session) size() int64 {
-	return s.Key.size() + sizeOf(s.Subscriptions) + s.unreleased.size() + s.will.size()
+	return s.Key.size() + sizeOf(s.Subscriptions) + s.unreleased.size() + s.will.size() + s.retained.size()
 }

@@ -45,6 +45,9 @@ func (t *Table) Apply(m Machine, e entry.Entry) (outcome entry.Outcome) {
 		outcome.Changed = t.update(m, e.Time).disconnect(e.Ends)
 	case entry.MQTTChange:
 		outcome.Err = t.update(m, e.Time).change(&e)
+		outcome.Seq = t.batch.State().Head
+	case entry.MQTTRetained:
+		outcome.Err = t.update(m, e.Time).saveRetained(&e)
 	case entry.MQTTPublish:
 		outcome = t.publishOnce(m, &e)
 	case entry.MQTTRelease:
@@ -94,6 +97,7 @@ func (u *update) connect(e *entry.MQTTConnect) (*entry.MQTTAttached, error) {
 	u.queues.attached(s)
 	return &entry.MQTTAttached{
 		Link: entry.MQTTLink{Session: s.ID, Connection: s.Connection}, Present: present, Subscriptions: s.Subscriptions, Unreleased: s.unreleased.list(),
+		Retained: s.retained.list(),
 	}, nil
 }
 
@@ -213,6 +217,7 @@ func (u *update) end(s *Session, cause error) {
 	for _, w := range s.unreleased {
 		u.batch.RemoveUnsynced(s.wordAddress(w))
 	}
+	u.removeRetained(s)
 	if s.revoked() {
 		u.forgetRevocation(s.account)
 	}

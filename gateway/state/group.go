@@ -74,7 +74,7 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		g.commit.Rechecks = append(g.commit.Rechecks, e)
 	case entry.Presence:
 		outcome = (&presenceUpdate{group: g}).apply(e)
-	case entry.MQTTConnect, entry.MQTTDisconnect, entry.MQTTChange, entry.MQTTPublish, entry.MQTTRelease, entry.MQTTSweep:
+	case entry.MQTTConnect, entry.MQTTDisconnect, entry.MQTTChange, entry.MQTTRetained, entry.MQTTPublish, entry.MQTTRelease, entry.MQTTSweep:
 		outcome = g.sessions.Apply(forSessions{g}, e)
 	case entry.ForgetRequests:
 		for _, r := range e.Requests {

@@ -37,3 +37,7 @@ func (g forSessions) Erased(items []entry.Item, since uint64) bool {
 func (g forSessions) EraseWills(at *history.Address, budget *queue.Budget) (done bool) {
 	return g.sessions.EraseWills(g, at, budget)
 }
+
+func (g forSessions) EraseRetained(at *history.Address, budget *queue.Budget) (done bool) {
+	return g.sessions.EraseRetained(at, budget)
+}

@@ -54,6 +54,7 @@ const (
 	kindMQTTPublish
 	kindMQTTRelease
 	kindMQTTSweep
+	kindMQTTRetained
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -141,6 +142,8 @@ func Append(dst []byte, e Entry) []byte {
 		return e.appendTo(record.AppendUints(dst, kindMQTTDisconnect))
 	case MQTTChange:
 		return e.appendTo(record.AppendUints(dst, kindMQTTChange))
+	case MQTTRetained:
+		return e.appendTo(record.AppendUints(dst, kindMQTTRetained))
 	case MQTTPublish:
 		return e.appendTo(record.AppendUints(dst, kindMQTTPublish))
 	case MQTTRelease:
@@ -259,6 +262,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = readMQTTDisconnect(r)
 	case kindMQTTChange:
 		e = readMQTTChange(r)
+	case kindMQTTRetained:
+		e = readMQTTRetained(r)
 	case kindMQTTPublish:
 		e = readMQTTPublish(r)
 	case kindMQTTRelease:

@@ -28,6 +28,7 @@ type Outcome struct {
 	Changed    int              // how many of a consumer's messages the entry moved; see also TrimMessages and Presence
 	Source     *SourceState     // of a Lease or an Ingest
 	Attached   *MQTTAttached    // of an MQTTConnect
+	Seq        uint64           // the head at an MQTTChange
 	Erasure    uint64           // the number that an Erase has got
 	Unfinished bool             // the entry ran into its bound on work, and another should follow
 	Err        error

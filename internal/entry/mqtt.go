@@ -47,6 +47,7 @@ type MQTTAttached struct {
 	Present       bool
 	Subscriptions []topic.Subscription // not to be changed
 	Unreleased    []uint16             // see [MQTTPublish]
+	Retained      *MQTTRetained        // the flights and walks that are left, in order; nil if there are none
 }
 
 // MQTTDisconnect detaches connections of one node. It passes over those that have no session.
