@@ -57,6 +57,7 @@ var routeAccess = map[string]string{
 	"GET /metrics": "/metrics",
 
 	"GET /v1/ws":           forAnyone, // see opAccess
+	"GET /mqtt":            forAnyone, // its CONNECT has the token
 	"GET /healthz":         forAnyone,
 	"HEAD /healthz":        forAnyone,
 	"GET /readyz":          forAnyone,

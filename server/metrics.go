@@ -47,6 +47,7 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 		reportTraffic(report, in)
 		reportSizes(report, in)
 		reportConsumers(report, in)
+		reportMQTT(report, in)
 		reportRights(report, in.Gateway.Rights)
 		reportSources(report, in.bridges.sources)
 	}
@@ -103,7 +104,7 @@ func reportIngested(report reporter, c *gateway.Counters, bridges []config.Bridg
 
 func reportTraffic(report reporter, in *instance) {
 	c := in.Gateway.Counters
-	report(gauge, "connections", float64(in.Limits.Registry.Connections()), "Open WebSockets and event streams.")
+	report(gauge, "connections", float64(in.Limits.Registry.Connections()), "Open WebSockets, event streams and MQTT connections.")
 	report(gauge, "subscriptions", float64(c.Subscriptions.Load()), "Open subscriptions.")
 	report(gauge, "subscriptions_behind", float64(c.Behind.Load()), "Subscriptions that are catching up after falling behind.")
 	queries, queryBytes := in.Gateway.Views.Size()
@@ -142,6 +143,19 @@ func reportConsumers(report reporter, in *instance) {
 	for state, n := range in.bridges.Breakers() {
 		report(gauge, "sinks", float64(n), "Consumers with a webhook or a bridge, by the state of their breaker on this node.", "breaker", string(state))
 	}
+}
+
+func reportMQTT(report reporter, in *instance) {
+	stats := in.Gateway.MQTT.Stats()
+	if !in.Config.MQTT.Enabled() && stats.Sessions == 0 {
+		return
+	}
+	const ended = "MQTT sessions that the server has ended for a limit, as this node has seen since it started."
+	report(gauge, "mqtt_sessions", float64(stats.Sessions), "MQTT sessions in the whole cluster, connected or absent.")
+	report(gauge, "mqtt_sessions_connected", float64(stats.Connected), "Those that have a connection.")
+	report(gauge, "mqtt_session_bytes", float64(stats.Bytes), "Size of the sessions, as mqtt.session_bytes counts it.")
+	report(counter, "mqtt_sessions_ended_total", float64(stats.Overflowed), ended, "cause", "overflowed")
+	report(counter, "mqtt_sessions_ended_total", float64(stats.Evicted), ended, "cause", "evicted")
 }
 
 func reportSources(report reporter, sources []*bridge.Reader) {

@@ -198,10 +198,22 @@ paths:
       operationId: openWebSocket
       summary: Open the WebSocket
       parameters:
-        - {name: Connection, in: header, required: true, schema: {type: string, enum: [Upgrade]}}
-        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [websocket]}}
-        - {name: Sec-WebSocket-Version, in: header, required: true, schema: {type: string, enum: ["13"]}}
-        - {name: Sec-WebSocket-Key, in: header, required: true, schema: {type: string, pattern: '^[A-Za-z0-9+/]{22}==$'}}
+        - &connection {name: Connection, in: header, required: true, schema: {type: string, enum: [Upgrade]}}
+        - &upgrade {name: Upgrade, in: header, required: true, schema: {type: string, enum: [websocket]}}
+        - &socketVersion {name: Sec-WebSocket-Version, in: header, required: true, schema: {type: string, enum: ["13"]}}
+        - &socketKey {name: Sec-WebSocket-Key, in: header, required: true, schema: {type: string, pattern: '^[A-Za-z0-9+/]{22}==$'}}
+      responses: {"101": {description: It is open}, default: *error}
+  /mqtt:
+    get:
+      operationId: openMQTT
+      summary: Open a WebSocket for MQTT 3.1.1 or 5
+      description: The answer is 404 unless mqtt.listen or mqtt.tls_listen is set. A token in the request applies if the CONNECT has no password.
+      parameters:
+        - *connection
+        - *upgrade
+        - *socketVersion
+        - *socketKey
+        - {name: Sec-WebSocket-Protocol, in: header, required: true, schema: {type: string, enum: [mqtt]}}
       responses: {"101": {description: It is open}, default: *error}
   /v1/deliveries/{seq}:
     get:
@@ -891,7 +903,8 @@ components:
       required: [connection, transport, user, address, since, subscriptions]
       properties:
         connection: {type: string}
-        transport: {type: string, enum: [websocket, sse, grpc]}
+        transport: {type: string, enum: [websocket, sse, grpc, mqtt]}
+        client_id: {type: string, description: "Of an MQTT connection. A backslash, and any character that is not printable, is escaped with a backslash"}
         user: {type: string}
         token_id: {type: string}
         address: {type: string}

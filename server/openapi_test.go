@@ -110,7 +110,8 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 			untried[operation] = true
 		}
 	}
-	delete(untried, document.Paths.Value("/v1/ws").Get) // it has no answer to read
+	delete(untried, document.Paths.Value("/v1/ws").Get) // these have no answer to read
+	delete(untried, document.Paths.Value("/mqtt").Get)
 	for _, c := range []struct {
 		status                    int
 		method, route, fill, body string

@@ -34,6 +34,7 @@ import (
 	"github.com/tidegate/tidegate/server/bridge"
 	"github.com/tidegate/tidegate/server/grpcapi"
 	"github.com/tidegate/tidegate/server/httpapi"
+	"github.com/tidegate/tidegate/server/mqtt"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -45,7 +46,7 @@ type Server struct {
 	node     string
 	address  string // as its peers list it
 	listener net.Listener
-	sockets  *admit.Pool // those that the listener has accepted
+	sockets  *admit.Pool // those that any port has accepted
 	tls      *tls.Config // nil for plain HTTP
 	verifier *auth.Verifier
 	rights   rights.Options // zero without auth.authorize_url
@@ -54,6 +55,9 @@ type Server struct {
 	handler  http.Handler             // gRPC, and the routes for all else
 	member   *cluster.Member          // nil on a single node
 	instance atomic.Pointer[instance] // nil until the node has first joined its cluster
+
+	mqtt      *mqtt.Listener
+	mqttPorts mqttPorts
 }
 
 // Open binds the address and, on a single node, opens the store. [Server.Serve] must follow, to release them.
@@ -84,7 +88,8 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.rights, err = rightsOptions(&cfg, log); err != nil {
 		return nil, err
 	}
-	options := httpapi.Options{Node: s, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
+	s.mqtt = mqtt.NewListener(mqtt.Options{Backend: s.mqttBackend, Config: &s.config, Metrics: s.metrics, Log: log})
+	options := httpapi.Options{Node: s, MQTT: s.mqtt, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
 	s.routes = httpapi.New(options)
 	s.handler = grpcapi.New(grpcapi.Options{Host: s.host, Identify: httpapi.Identify(options), Config: &s.config, Metrics: s.metrics, Log: log}, s.routes)
 	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {
@@ -92,12 +97,15 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	}
 	s.listener = s.sockets.Listener(s.listener, log)
 	s.address = listedAddress(s.Addr())
-	if cfg.Cluster.Enabled() {
+	switch err = s.listenMQTT(); {
+	case err != nil:
+	case cfg.Cluster.Enabled():
 		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints(), CountWorkers: s.countLocalWorkers}, log)
-	} else {
+	default:
 		err = s.openAlone(disk)
 	}
 	if err != nil {
+		s.mqttPorts.close()
 		return nil, errors.Join(err, s.listener.Close())
 	}
 	return s, nil
@@ -195,6 +203,8 @@ func (s *Server) Serve(ctx context.Context) error {
 			served <- web.Serve(s.listener)
 		}
 	}()
+
+	defer s.serveMQTT()()
 
 	// The listener stays open while the sockets close, so that a load balancer sees readiness fail.
 	finishRequests := func(ctx context.Context) { _ = web.Shutdown(ctx) }

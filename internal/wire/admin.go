@@ -13,6 +13,7 @@ type Connection struct {
 	Transport     string     `json:"transport"`
 	User          string     `json:"user"`
 	TokenID       string     `json:"token_id,omitzero"`
+	ClientID      string     `json:"client_id,omitzero"` // of MQTT
 	Address       netip.Addr `json:"address"`
 	Since         int64      `json:"since"`
 	Subscriptions int        `json:"subscriptions"`

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -22,6 +23,8 @@ type banner struct {
 	url        *url.URL
 	program    string
 	demo       bool
+
+	mqtt, mqttTLS net.Addr // nil for a port that is not open
 }
 
 func (b banner) String() string {
@@ -29,7 +32,7 @@ func (b banner) String() string {
 	if b.bound != b.url.Host {
 		where += " and every other address of this machine"
 	}
-	text := fmt.Sprintf("Tidegate is listening on %s, with its data in %s\n\n", where, shellQuote(b.cfg.DataDir))
+	text := fmt.Sprintf("Tidegate is listening on %s, with its data in %s\n%s\n", where, shellQuote(b.cfg.DataDir), b.mqttLine())
 	anyone := b.cfg.Auth.Anonymous
 	switch {
 	case b.demo:
@@ -40,6 +43,20 @@ func (b banner) String() string {
 		text += "It is closed to callers without a token."
 	}
 	return text + b.tokenCommand()
+}
+
+func (b banner) mqttLine() string {
+	var ports []string
+	if b.mqtt != nil {
+		ports = append(ports, "mqtt://"+b.mqtt.String())
+	}
+	if b.mqttTLS != nil {
+		ports = append(ports, "mqtts://"+b.mqttTLS.String())
+	}
+	if len(ports) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("MQTT is on %s and ws%s/mqtt\n", strings.Join(ports, ", "), strings.TrimPrefix(b.url.String(), "http"))
 }
 
 func (b banner) demoCommands() string {

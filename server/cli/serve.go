@@ -77,6 +77,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	b := banner{cfg: cfg, configFile: c.settings.configFile(), bound: srv.Addr().String(), url: at, program: programName(), demo: c.demo}
+	b.mqtt, b.mqttTLS = srv.MQTTAddrs()
 	fmt.Fprint(cmd.OutOrStdout(), b)
 	if c.demo {
 		if tcp, ok := srv.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {

@@ -19,6 +19,7 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/mqtt"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
 )
@@ -26,6 +27,7 @@ import (
 // Options are what the routes need for as long as the server runs.
 type Options struct {
 	Node     Node
+	MQTT     *mqtt.Listener
 	Config   *config.Config // the server's own, to be read at each use
 	Verifier *auth.Verifier
 	Metrics  *prometheus.Registry

@@ -24,6 +24,7 @@ func (a *api) routes() *echo.Echo {
 	e.GET(streamRoute, tokenFromQuery(a.guarded(stream)))
 	e.POST(ticketPath, a.identified(issueTicket))
 	e.GET("/v1/ws", a.identified(upgrade))
+	e.GET("/mqtt", a.identified(upgradeToMQTT))
 	a.routeAdmin(e)
 	a.routeConsumers(e)
 	e.GET("/metrics", a.getMetrics)
@@ -96,4 +97,10 @@ func upgrade(c *call) error {
 	}
 	c.Limits.Pace(c.caller.Payer())
 	return socket.Accept(c.Host, c.Conns, c.Response(), c.Request(), c.caller, c.from())
+}
+
+// upgradeToMQTT ignores any query, since MQTT's libraries pass on that of their URL.
+func upgradeToMQTT(c *call) error {
+	c.Limits.Pace(c.caller.Payer())
+	return c.api.MQTT.Upgrade(c.Response(), c.Request(), c.caller, c.from())
 }

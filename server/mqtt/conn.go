@@ -5,6 +5,11 @@
 package mqtt
 
 import (
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
@@ -15,9 +20,31 @@ type conn struct {
 	socket netio.Conn
 	session.Session
 	codec session.Codec
+	ws    *webSocket // nil on a port of its own
 	peer  peer
-	subs  subscriptions
+
+	over      atomic.Bool // no further packet of the client takes effect
+	shutState shutState   // flusher only
+
+	listener  *Listener
+	key       sessionKey
+	mqtt      *gateway.MQTTSession // nil until the journal has answered the CONNECT, and if it refused
+	timer     *time.Timer
+	liveness  liveness
+	reader    reader
+	publishes publishes
+	subs      subscriptions
+	parting   parting
 }
+
+// A shutState says how far the server has got with closing its half of a connection.
+type shutState uint8
+
+const (
+	writing shutState = iota
+	lastGathered
+	shut
+)
 
 // A peer is what a client's CONNECT says of the packets that it takes. It never changes.
 type peer struct {
@@ -40,7 +67,10 @@ func (c *conn) end(err error) {
 
 // encode returns the bytes of a reply, or none if the client takes no packet of that size.
 func (p *peer) encode(reply packet.Packet) []byte {
-	encoded, _ := packet.AppendWithin(nil, reply, p.version, p.maxPacketBytes)
+	encoded, fits := packet.AppendWithin(nil, reply, p.version, p.maxPacketBytes)
+	if !fits {
+		return nil
+	}
 	return encoded
 }
 
@@ -50,4 +80,45 @@ func (p *peer) explain(err error) string {
 		return ""
 	}
 	return textOf(err)
+}
+
+func (c *conn) Wake() { c.socket.Wake() }
+
+func (c *conn) Cut() {
+	c.over.Store(true)
+	c.socket.Cut()
+}
+
+// WriteFailed lets the reader go on, since a client that has left may have sent publishes and a DISCONNECT first.
+func (c *conn) WriteFailed() { c.Mute() }
+
+// Gather adds to the session's packets what a WebSocket needs around them.
+func (c *conn) Gather(out *push.Buffer, mayWait bool) push.Status {
+	start := len(out.Bytes)
+	status := c.Session.Gather(out, mayWait)
+	last := false
+	if c.over.Load() && c.shutState == writing {
+		_, last = c.Outbox.Closed()
+	}
+	if c.ws != nil && c.shutState == writing {
+		out.Bytes = c.ws.frame(out.Bytes, start, last)
+	}
+	if last {
+		c.shutState = lastGathered
+	}
+	return status
+}
+
+// Flushed closes the server's half of the connection after its last packet.
+func (c *conn) Flushed() {
+	if c.shutState == lastGathered {
+		c.shutState = shut
+		c.socket.CloseWrite()
+	}
+	c.Session.Flushed()
+}
+
+func (c *conn) Released() {
+	c.timer.Stop()
+	c.Release()
 }

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
@@ -10,7 +11,8 @@ import (
 // reasonOf returns the code for err in a packet of the given type.
 func reasonOf(err error, in packet.Type) packet.Reason {
 	candidates := reasons[fault.Public(err).Code]
-	if broken, ok := errors.AsType[*packet.Error](err); ok {
+	broken := brokenBy(err)
+	if broken != nil {
 		candidates = []packet.Reason{broken.Reason}
 	}
 	for _, reason := range candidates {
@@ -25,7 +27,7 @@ func reasonOf(err error, in packet.Type) packet.Reason {
 var reasons = map[fault.Code][]packet.Reason{
 	fault.BadSubject:   {packet.TopicNameInvalid, packet.TopicFilterInvalid},
 	fault.Unauthorized: {packet.NotAuthorized},
-	fault.TokenExpired: {packet.NotAuthorized},
+	fault.TokenExpired: {packet.BadUserNameOrPassword, packet.NotAuthorized},
 	fault.Forbidden:    {packet.NotAuthorized},
 	fault.TooLarge:     {packet.PacketTooLarge, packet.QuotaExceeded},
 	fault.Replaced:     {packet.SessionTakenOver, packet.ServerUnavailable},
@@ -37,8 +39,19 @@ var reasons = map[fault.Code][]packet.Reason{
 
 // textOf returns what a client may be told about err.
 func textOf(err error) string {
-	if broken, ok := errors.AsType[*packet.Error](err); ok {
+	broken := brokenBy(err)
+	if broken != nil {
 		return broken.Text
 	}
 	return fault.Public(fault.WithoutIndex(err)).Message
+}
+
+// brokenBy returns the error of MQTT's own that err is, or nil.
+func brokenBy(err error) *packet.Error {
+	broken, _ := errors.AsType[*packet.Error](err)
+	return broken
+}
+
+func brokenf(reason packet.Reason, format string, args ...any) error {
+	return &packet.Error{Reason: reason, Text: fmt.Sprintf(format, args...)}
 }

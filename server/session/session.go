@@ -107,6 +107,11 @@ func (s *Session) Name() string {
 	return s.host.Limits.Registry.Name(&s.registration)
 }
 
+// Address returns the client's.
+func (s *Session) Address() netip.Addr {
+	return s.registration.Address
+}
+
 // Describe implements [admit.Client].
 func (s *Session) Describe(into *wire.Connection) {
 	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(slices.DeleteFunc(s.Channels.all(), (*channel).dismissed))
@@ -171,7 +176,9 @@ func (s *Session) Dismiss(status uint16, cause error) {
 
 func (s *Session) dismiss(ending Ending) {
 	s.dismissed = true
-	s.close(s.Outbox.codec.Farewell(ending))
+	if !s.closing {
+		s.close(s.Outbox.codec.Farewell(ending))
+	}
 }
 
 // Close makes the given frames the last, as in answer to a client's goodbye.

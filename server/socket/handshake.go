@@ -8,14 +8,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
 
 	"github.com/coder/websocket"
 
-	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // Accept upgrades a request whose origin has been checked, and returns at once so that
@@ -23,9 +22,8 @@ import (
 // brings a token. If Accept returns an error, it has written no response.
 // The host must be drained before the group is shut down.
 func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *http.Request, caller *grant.Caller, from netip.Addr) error {
-	if !strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") {
-		return fault.Errorf(fault.BadRequest,
-			"this route needs a WebSocket handshake; behind a proxy, pass the Upgrade and Connection headers on")
+	if err := wsframe.CheckUpgrade(r); err != nil {
+		return err
 	}
 	if c := upgrade(host, w, r, caller, from); c != nil && c.register(group) && !c.reader.park() {
 		go c.ReadLoop()

@@ -1,0 +1,116 @@
+package mqtt
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/session"
+)
+
+// Options are what a listener needs for as long as the server runs.
+type Options struct {
+	// Backend returns what new connections are served from, or an error unless the node takes them.
+	Backend func() (*session.Host, *netio.Group, error)
+	Config  *config.Config // the server's own, to be read at each use
+	Metrics prometheus.Registerer
+	Log     *slog.Logger
+}
+
+// A Listener takes a node's MQTT connections, from all of its ports.
+type Listener struct {
+	Options
+	monitor *monitor
+	silent  *admit.Quota // of the connections that have yet to send their CONNECT
+
+	open       context.Context
+	stop       context.CancelFunc
+	handshakes sync.WaitGroup
+
+	mu     sync.Mutex           // also keeps a handshake from beginning while the listener closes
+	latest map[sessionKey]*conn // the connection that last got each session on this node, until it ends
+}
+
+// A sessionKey names a session. All anonymous callers are one user.
+type sessionKey struct{ user, clientID string }
+
+// NewListener returns a listener without ports. [Listener.Close] must follow, once any is served.
+func NewListener(options Options) *Listener {
+	waiting := int64(options.Config.Limits.UnauthenticatedConnections)
+	l := &Listener{
+		Options: options, monitor: newMonitor(options), latest: map[sessionKey]*conn{},
+		silent: admit.NewQuota("connections that have yet to send CONNECT", waiting, waiting),
+	}
+	l.open, l.stop = context.WithCancel(context.Background())
+	return l
+}
+
+// Serve takes connections until port is closed. That must be from an [admit.Pool], with any TLS above [netio.BeneathTLS].
+func (l *Listener) Serve(port net.Listener) {
+	for {
+		raw, err := port.Accept()
+		if err != nil {
+			return
+		}
+		h := &handshake{listener: l, raw: raw, from: raw.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()}
+		go h.run()
+	}
+}
+
+// Close ends the handshakes that are under way. The connections end with their host.
+func (l *Listener) Close() {
+	l.mu.Lock()
+	l.stop()
+	l.mu.Unlock()
+	l.handshakes.Wait()
+}
+
+// beginHandshake counts one, unless the listener is closed.
+func (l *Listener) beginHandshake() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open.Err() != nil {
+		return false
+	}
+	l.handshakes.Add(1)
+	return true
+}
+
+// awaitPredecessor lets the connection that has a session finish with what it has been sent, before another takes
+// over. Its client may have sent acks, publishes and DISCONNECT just before it connected again.
+func (l *Listener) awaitPredecessor(key sessionKey) {
+	const patience, longestPause = 2 * time.Second, 50 * time.Millisecond
+	deadline := time.Now().Add(patience)
+	for pause := 100 * time.Microsecond; time.Now().Before(deadline); pause = min(2*pause, longestPause) {
+		l.mu.Lock()
+		old := l.latest[key]
+		l.mu.Unlock()
+		if old == nil || !old.socket.Reading() {
+			return
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (l *Listener) remember(c *conn) {
+	l.monitor.connections.Inc()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latest[c.key] = c
+}
+
+func (l *Listener) forget(c *conn) {
+	l.monitor.connections.Dec()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.latest[c.key] == c {
+		delete(l.latest, c.key)
+	}
+}
