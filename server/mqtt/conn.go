@@ -27,7 +27,7 @@ type conn struct {
 	shutState shutState   // flusher only
 
 	listener  *Listener
-	key       sessionKey
+	clientID  string
 	mqtt      *gateway.MQTTSession // nil until the journal has answered the CONNECT, and if it refused
 	timer     *time.Timer
 	liveness  liveness

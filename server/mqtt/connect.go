@@ -30,7 +30,7 @@ func peerOf(connect *packet.Connect) peer {
 
 // newConn takes over the socket of a handshake, and what came behind its CONNECT.
 func newConn(h *handshake, caller *grant.Caller, connect *packet.Connect) (*conn, error) {
-	c := &conn{listener: h.listener, ws: h.ws, peer: h.peer, key: h.key}
+	c := &conn{listener: h.listener, ws: h.ws, peer: h.peer, clientID: h.clientID}
 	c.reader.inflow, c.reader.ended = h.inflow, h.ended
 	c.liveness.limit = time.Duration(connect.KeepAlive) * time.Second * 3 / 2
 	c.codec = session.Codec{Name: "mqtt", WriteBytes: 64 << 10, Farewell: c.farewell, Describe: c.describe, Lingers: true}
@@ -84,11 +84,10 @@ func (c *conn) attach(connect *packet.Connect) error {
 	if c.peer.encode(connack) == nil {
 		return brokenf(packet.PacketTooLarge, "a Maximum Packet Size of %d leaves no room for CONNACK", c.peer.maxPacketBytes)
 	}
-	c.listener.awaitPredecessor(c.key)
 	if c.mqtt, err = c.Host().Gateway.MQTT.Connect(context.Background(), c.Caller(), want); err != nil {
 		return err
 	}
-	c.listener.remember(c)
+	c.listener.monitor.connections.Inc()
 	c.parting.transient = want.Expiry == 0
 	connack.SessionPresent = c.mqtt.Present
 	c.Greet(func() []byte {
@@ -100,8 +99,8 @@ func (c *conn) attach(connect *packet.Connect) error {
 
 func (c *conn) wanted(connect *packet.Connect) (gateway.MQTTConnect, error) {
 	want := gateway.MQTTConnect{
-		ClientID: c.key.clientID, CleanStart: connect.CleanStart, Expiry: seconds(connect.Properties.SessionExpiry.Value),
-		Window: int(c.peer.receiveMaximum), Ended: c.end,
+		ClientID: c.clientID, CleanStart: connect.CleanStart, Expiry: seconds(connect.Properties.SessionExpiry.Value),
+		Window: int(c.peer.receiveMaximum), Ended: c.lostSession,
 	}
 	if connect.Version == packet.V311 && !connect.CleanStart {
 		want.Expiry = c.Host().Config.MQTT.SessionExpiry
@@ -124,7 +123,7 @@ func (c *conn) connack(connect *packet.Connect, expiry time.Duration) *packet.Co
 		connack.Properties.SessionExpiry = packet.Some(uint32(longest / time.Second))
 	}
 	if connect.ClientID == "" {
-		connack.Properties.AssignedClientID = c.key.clientID
+		connack.Properties.AssignedClientID = c.clientID
 	}
 	inbox := c.Caller().Inbox()
 	if inbox != "" && connect.Properties.RequestResponseInformation.Value == 1 {
@@ -142,7 +141,7 @@ func (c *conn) packetLimit() sizeLimit {
 }
 
 func (c *conn) describe(into *wire.Connection) {
-	into.ClientID, into.Subscriptions = printable(c.key.clientID), c.subs.count()
+	into.ClientID, into.Subscriptions = printable(c.clientID), c.subs.count()
 }
 
 // printable escapes what a terminal would obey or hide, as Go does in a string.

@@ -42,12 +42,12 @@ type handshake struct {
 	caller   *grant.Caller // of a CONNECT without a password; nil for the anonymous one
 	from     netip.Addr
 
-	host   *session.Host
-	group  *netio.Group
-	inflow inflow
-	ended  bool // the WebSocket has
-	peer   peer // its version is zero while the client could not be answered
-	key    sessionKey
+	host           *session.Host
+	group          *netio.Group
+	inflow         inflow
+	ended          bool   // the WebSocket has
+	peer           peer   // its version is zero while the client could not be answered
+	clientID, user string // once they are known
 }
 
 // run returns once the connection has been refused, or has a reader of its own.
@@ -196,7 +196,7 @@ func (h *handshake) decode(size int) (*packet.Connect, error) {
 		return nil, err
 	}
 	connect := decoded.(*packet.Connect)
-	h.peer, h.key.clientID = peerOf(connect), connect.ClientID
+	h.peer, h.clientID = peerOf(connect), connect.ClientID
 	return connect, nil
 }
 
@@ -212,9 +212,9 @@ func (h *handshake) admit(connect *packet.Connect, keepSocket func() bool) (*con
 	if err != nil {
 		return nil, err
 	}
-	h.key.user = caller.User
+	h.user = caller.User
 	if connect.ClientID == "" {
-		h.key.clientID = "tg" + strings.ToLower(rand.Text()[:21]) // 23 letters and digits, which any server would take
+		h.clientID = "tg" + strings.ToLower(rand.Text()[:21]) // 23 letters and digits, which any server would take
 	}
 	if !keepSocket() {
 		return nil, errGone
@@ -253,7 +253,7 @@ func (h *handshake) refuse(cause error) {
 		h.listener.Log.Debug("an MQTT connection ended before its CONNECT", "error", cause, "address", h.from)
 	} else {
 		reason := reasonOf(cause, packet.CONNACK)
-		h.listener.monitor.note(packet.CONNECT, reason, cause, h.key, h.from)
+		h.listener.monitor.note(packet.CONNECT, reason, cause, identity{h.clientID, h.user, h.from})
 		if h.peer.version != 0 {
 			last = h.peer.encode(&packet.Connack{Reason: reason, Properties: packet.Properties{ReasonString: textOf(cause)}})
 		}

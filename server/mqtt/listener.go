@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -33,19 +32,14 @@ type Listener struct {
 	open       context.Context
 	stop       context.CancelFunc
 	handshakes sync.WaitGroup
-
-	mu     sync.Mutex           // also keeps a handshake from beginning while the listener closes
-	latest map[sessionKey]*conn // the connection that last got each session on this node, until it ends
+	mu         sync.Mutex // keeps a handshake from beginning while the listener closes
 }
-
-// A sessionKey names a session. All anonymous callers are one user.
-type sessionKey struct{ user, clientID string }
 
 // NewListener returns a listener without ports. [Listener.Close] must follow, once any is served.
 func NewListener(options Options) *Listener {
 	waiting := int64(options.Config.Limits.UnauthenticatedConnections)
 	l := &Listener{
-		Options: options, monitor: newMonitor(options), latest: map[sessionKey]*conn{},
+		Options: options, monitor: newMonitor(options),
 		silent: admit.NewQuota("connections that have yet to send CONNECT", waiting, waiting),
 	}
 	l.open, l.stop = context.WithCancel(context.Background())
@@ -81,36 +75,4 @@ func (l *Listener) beginHandshake() bool {
 	}
 	l.handshakes.Add(1)
 	return true
-}
-
-// awaitPredecessor lets the connection that has a session finish with what it has been sent, before another takes
-// over. Its client may have sent acks, publishes and DISCONNECT just before it connected again.
-func (l *Listener) awaitPredecessor(key sessionKey) {
-	const patience, longestPause = 2 * time.Second, 50 * time.Millisecond
-	deadline := time.Now().Add(patience)
-	for pause := 100 * time.Microsecond; time.Now().Before(deadline); pause = min(2*pause, longestPause) {
-		l.mu.Lock()
-		old := l.latest[key]
-		l.mu.Unlock()
-		if old == nil || !old.socket.Reading() {
-			return
-		}
-		time.Sleep(pause)
-	}
-}
-
-func (l *Listener) remember(c *conn) {
-	l.monitor.connections.Inc()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latest[c.key] = c
-}
-
-func (l *Listener) forget(c *conn) {
-	l.monitor.connections.Dec()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.latest[c.key] == c {
-		delete(l.latest, c.key)
-	}
 }

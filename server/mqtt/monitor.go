@@ -35,12 +35,18 @@ func newMonitor(options Options) *monitor {
 	return m
 }
 
+// An identity is what the log says of a client.
+type identity struct {
+	clientID, user string
+	address        netip.Addr
+}
+
 var events = map[packet.Type]string{
 	packet.CONNECT: "refused an MQTT connection", packet.PUBLISH: "refused an MQTT publish", packet.DISCONNECT: "closed an MQTT connection",
 }
 
 // note records the refusal of a CONNECT or a PUBLISH, or the server's DISCONNECT.
-func (m *monitor) note(event packet.Type, reason packet.Reason, cause error, who sessionKey, from netip.Addr) {
+func (m *monitor) note(event packet.Type, reason packet.Reason, cause error, who identity) {
 	code, level := fmt.Sprintf("0x%02X", byte(reason)), slog.LevelInfo
 	m.errors.WithLabelValues(event.String(), code).Inc()
 	switch {
@@ -51,6 +57,6 @@ func (m *monitor) note(event packet.Type, reason packet.Reason, cause error, who
 	}
 	if m.log.Enabled(context.Background(), level) && m.lines.Allow() {
 		m.log.Log(context.Background(), level, events[event],
-			"reason", code, "error", fault.WithoutIndex(cause), "client_id", printable(who.clientID), "user", who.user, "address", from)
+			"reason", code, "error", fault.WithoutIndex(cause), "client_id", printable(who.clientID), "user", who.user, "address", who.address)
 	}
 }

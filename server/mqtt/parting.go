@@ -48,6 +48,23 @@ func (c *conn) endAfterAnswers(err error) {
 	c.end(err)
 }
 
+// lostSession ends the connection. One that is taken over first has a moment to serve what it has
+// been sent, since its client may have sent acks, publishes and DISCONNECT just before it connected again.
+func (c *conn) lostSession(cause error) {
+	const patience, longestPause = 500 * time.Millisecond, 20 * time.Millisecond
+	if fault.Public(cause).Code != fault.Replaced {
+		c.end(cause)
+		return
+	}
+	go func() {
+		deadline := time.Now().Add(patience)
+		for pause := 100 * time.Microsecond; !c.over.Load() && c.socket.Reading() && time.Now().Before(deadline); pause = min(2*pause, longestPause) {
+			time.Sleep(pause)
+		}
+		c.end(cause)
+	}()
+}
+
 // farewell returns the last packet of a connection that the server ends. 3.1.1 has none once it is accepted.
 func (c *conn) farewell(ending session.Ending) []byte {
 	defer c.stopReading()
@@ -89,7 +106,7 @@ func (c *conn) finish() {
 	p := &c.parting
 	if c.mqtt != nil {
 		c.mqtt.Close(p.accepted && !p.orderly, p.expiry)
-		c.listener.forget(c)
+		c.listener.monitor.connections.Dec()
 	}
 	switch {
 	case p.cause == nil:
@@ -101,5 +118,5 @@ func (c *conn) finish() {
 }
 
 func (c *conn) note(event packet.Type, reason packet.Reason, cause error) {
-	c.listener.monitor.note(event, reason, cause, c.key, c.Address())
+	c.listener.monitor.note(event, reason, cause, identity{c.clientID, c.Caller().User, c.Address()})
 }

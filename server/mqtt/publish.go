@@ -16,6 +16,7 @@ import (
 // A head is what it takes to answer a publish.
 type head struct {
 	qos uint8
+	dup bool
 	id  uint16
 }
 
@@ -86,7 +87,7 @@ func (c *conn) decodePublishes(b *batch, packets []byte) (rest []byte, _ error) 
 			return nil, err
 		}
 		draft, refusal := draftOf(p, caller, client, now)
-		b.drafts, b.heads, b.refusals = append(b.drafts, draft), append(b.heads, head{p.QoS, p.ID}), append(b.refusals, refusal)
+		b.drafts, b.heads, b.refusals = append(b.drafts, draft), append(b.heads, head{p.QoS, p.Dup, p.ID}), append(b.refusals, refusal)
 		packets = others
 	}
 	return packets, nil
@@ -118,9 +119,10 @@ func (c *conn) canRefuse(h head) bool {
 	return h.qos > 0 && c.peer.version == packet.V5
 }
 
-// submitInTime holds back a client that is over a rate and cannot be told so.
+// submitInTime holds back a client that is over a rate and cannot be told so. A repeat at QoS 2 cannot be refused either, as it may have taken effect.
 func (c *conn) submitInTime(ctx context.Context, h head, draft []message.Draft, counted bool) error {
 	const longestPause = 100 * time.Millisecond // so that an ending is noticed
+	tell := c.canRefuse(h) && (h.qos == 1 || !h.dup)
 	for {
 		var err error
 		if !counted {
@@ -130,7 +132,7 @@ func (c *conn) submitInTime(ctx context.Context, h head, draft []message.Draft, 
 		if counted {
 			err = c.submit(ctx, h, draft)
 		}
-		if err == nil || fault.Public(err).Code != fault.RateLimited || c.canRefuse(h) || c.over.Load() {
+		if err == nil || fault.Public(err).Code != fault.RateLimited || tell || c.over.Load() {
 			return err
 		}
 		time.Sleep(min(fault.Public(err).RetryAfter(), longestPause))
@@ -197,7 +199,7 @@ func (c *conn) release(ctx context.Context, id uint16) error {
 			c.end(outcome.Err)
 			return nil
 		}
-		c.publishes.end(head{2, id})
+		c.publishes.end(head{qos: 2, id: id})
 		if outcome.Changed == 0 {
 			return c.peer.encode(&packet.Ack{Type: packet.PUBCOMP, ID: id, Reason: packet.PacketIdentifierNotFound})
 		}
