@@ -26,12 +26,20 @@ func travel(t *testing.T, e entry.Entry) entry.Entry {
 
 // This is what lets any number of nodes follow one journal.
 func TestStateDependsOnlyOnTheEntries(t *testing.T) {
-	for _, seed := range testkit.Seeds(5) {
+	checkDeterminism(t, testkit.Seeds(5), generator.entryOrErasure)
+}
+
+func TestSessionsDependOnlyOnTheEntries(t *testing.T) {
+	checkDeterminism(t, testkit.Seeds(3), generator.entryOrMQTT)
+}
+
+func checkDeterminism(t *testing.T, seeds []uint64, next func(generator) entry.Entry) {
+	for _, seed := range seeds {
 		first := newReplica(config.Default())
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), replica: first}
 		var entries []entry.Entry
 		for g.now = 10; g.now < 1500; g.now++ {
-			e := g.entryOrErasure()
+			e := next(g)
 			first.follow(e)
 			entries = append(entries, travel(t, e))
 		}
@@ -72,7 +80,7 @@ func TestNodesThatApplyTheSameHaveTheSameDigest(t *testing.T) {
 		first, second := newMember(), newMember()
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 2)), replica: first}
 		for g.now = 10; g.now < 600; g.now++ {
-			group := []entry.Entry{g.entry(), g.entryOrErasure(), entry.Place(fmt.Sprint(g.now))}
+			group := []entry.Entry{g.entry(), g.entryOrMQTT(), entry.Place(fmt.Sprint(g.now))}
 			first.follow(group...)
 			second.follow(travel(t, group[0]), travel(t, group[1]), group[2])
 			if g.IntN(40) == 0 {

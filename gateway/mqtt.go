@@ -22,15 +22,13 @@ import (
 // MaxClientIDBytes bounds the client id of an MQTT session.
 const MaxClientIDBytes = 1024
 
-// handoverTime is how long a CONNECT waits for the connection of this node that it takes over to close.
-const handoverTime = time.Second
-
 // MQTT gives this node's MQTT connections their sessions.
 type MQTT struct {
 	*parts
 	publisher *Publisher
 	presence  *presence.Reporter
 	wake      chan struct{} // holds one signal, for [MQTT.run]
+	handover  time.Duration // how long a CONNECT waits for the connection of this node that it takes over
 
 	mu     sync.Mutex                       // never held while a session's listener is called
 	newest map[mqttsession.Key]*MQTTSession // of each key's connections here, until its end is applied
@@ -58,7 +56,10 @@ type MQTTConnect struct {
 type MQTTStats = mqttsession.Totals
 
 func newMQTT(p *parts, publisher *Publisher, reporter *presence.Reporter) *MQTT {
-	m := &MQTT{parts: p, publisher: publisher, presence: reporter, wake: make(chan struct{}, 1), newest: map[mqttsession.Key]*MQTTSession{}}
+	m := &MQTT{
+		parts: p, publisher: publisher, presence: reporter, wake: make(chan struct{}, 1), handover: time.Second,
+		newest: map[mqttsession.Key]*MQTTSession{},
+	}
 	m.show(nil, p.inspector.machine.Sessions())
 	return m
 }
@@ -121,7 +122,7 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 		e.WillDelay = want.WillDelay.Milliseconds()
 		e.Will, err = m.publisher.check(ctx, caller, []message.Draft{*want.Will})
 	}
-	return e, err
+	return e, fault.WithoutIndex(err)
 }
 
 // grantExpiry returns the milliseconds that a session may outlast its connection. They are whole seconds if the wish is.
@@ -148,7 +149,7 @@ func (m *MQTT) handOver(ctx context.Context, s *MQTTSession) {
 		return
 	}
 	older.end(mqttsession.ErrTakenOver)
-	patience := time.NewTimer(handoverTime)
+	patience := time.NewTimer(m.handover)
 	defer patience.Stop()
 	select {
 	case <-gone:

@@ -27,6 +27,8 @@ type replica struct {
 	disk     vfs.FS
 	outcomes []string
 	dealt    []consume.Receipt // perhaps no longer in flight
+
+	attachments []attachment
 }
 
 const testEpoch = 7
@@ -59,8 +61,12 @@ func (r *replica) consumers() consumer.Engine {
 func (r *replica) follow(entries ...entry.Entry) *state.Commit {
 	commit := must(r.inspector.machine.Apply(entries))
 	r.show(commit)
-	for _, outcome := range commit.Outcomes {
+	for i, outcome := range commit.Outcomes {
 		text := fmt.Sprint(outcome.Results, outcome.Changed, outcome.Source, outcome.Err)
+		if outcome.Attached != nil {
+			text += fmt.Sprint(" ", *outcome.Attached)
+			r.attachments = append(r.attachments, attachment{outcome.Attached.Link, entries[i].(entry.MQTTConnect).Owner})
+		}
 		r.outcomes = append(r.outcomes, fullConsumer.ReplaceAllString(text, "a consumer is full"))
 	}
 	for _, d := range commit.Consumers.Deliveries {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/topic"
 )
 
 // Entries are made of the records that the store holds too: messages, settings, marks and revocations.
@@ -23,6 +24,9 @@ func FuzzRecords(f *testing.F) {
 		Lease{Bridge: "b"}, Ingest{Bridge: "b", To: map[string]Mark{"p": {"s", 1, -1}}, Publish: publish},
 		Revoke{User: "u"}, Recheck{User: "u", Patterns: subject.Set{"/a/*"}}, Presence{Connections: map[string]int{"u": 1}},
 		Enrol{table.Records}, Raise{member.Shared, table}, ResumeRetention{}, ForgetRequests{[]Request{{"/a", "/b", 1, 2}}},
+		MQTTConnect{ClientID: "c", TokenID: "t", Will: publish}, MQTTDisconnect{1, []MQTTEnd{{MQTTOwner{2, 3}, true, SameExpiry}}}, MQTTSweep{1},
+		MQTTChange{Remove: []string{"a"}, Add: []topic.Subscription{{Filter: topic.Filter{Text: "b", Patterns: subject.Set{"/b"}}, QoS: 2}}},
+		MQTTPublish{ID: 1, Publish: publish}, MQTTRelease{ID: 1},
 	} {
 		f.Add(Append(nil, e))
 	}
