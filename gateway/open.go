@@ -52,7 +52,7 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 	// Nor has a worker, so nothing need wait for its timeout.
 	var leaves []entry.Entry
 	for id, c := range g.inspector.machine.Consumers().All() {
-		if c.Counts().InFlight > 0 {
+		if c.Counts().InFlight > 0 && !c.Definition().ForMQTT() {
 			leaves = append(leaves, entry.Leave{Consumer: id, Time: clock.Millis()})
 		}
 	}

@@ -91,7 +91,7 @@ func (t *tally) addUnsettled(s *consume.Settings, row report.Row, flown uint64, 
 	shown := wire.ReportRow{
 		Consumer: s.Name, State: consume.Pending, InFlight: flown > 0, Attempts: max(flown, row.Attempts), Time: t.header.Time, Error: row.Error,
 	}
-	deadlines := report.Deadlines{Cancelled: t.cancelled, Expires: t.header.ExpiresAt, TooOld: report.TooOld(row.Time, s)}
+	deadlines := report.DeadlinesAt(s, row.Time, t.header.ExpiresAt, t.cancelled)
 	switch outcome, at := deadlines.Outcome(t.now); {
 	case shown.InFlight:
 	case outcome != consume.Pending:

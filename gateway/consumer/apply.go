@@ -55,7 +55,7 @@ func (t *Table) Apply(e entry.Entry, local bool) (outcome entry.Outcome) {
 // Settle implements [Engine].
 func (t *Table) Settle(e entry.Settle, allow func() error) (outcome entry.Outcome) {
 	c := t.live(e.Receipt.Consumer)
-	if c == nil {
+	if c == nil || c.settings.ForMQTT() {
 		return entry.Outcome{Err: ErrGone}
 	}
 	t.change(c, e.Time, func(u *update) {

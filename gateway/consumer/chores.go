@@ -44,6 +44,7 @@ func (u *update) configure(s consume.Settings) {
 	u.settings = &s
 	u.batch.Put(u.address(history.ConsumerSettings, 0), (*storedSettings)(&s))
 	u.backlog.Allow(u.allowance())
+	u.table.watch(u.consumer)
 	u.table.queues.Follow(&u.backlog, s.Patterns(), s.ByPriority, limitsOf(&s))
 	if !s.Exclusive {
 		u.owner = 0

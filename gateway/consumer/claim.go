@@ -44,7 +44,7 @@ func (u *update) claim(workers []entry.Worker, local bool) {
 // upNext returns the class of the message that goes out next, and whether it is still unread. Opened messages
 // come before the unread of their rank, being older.
 func (c *consumer) upNext() (next class, unread bool) {
-	if c.chores.review != 0 || len(c.flights.bySeq) >= c.settings.MaxInFlight {
+	if c.chores.review != 0 || len(c.flights.bySeq) >= c.settings.MaxInFlight && !c.settings.ForMQTT() {
 		return notReady, false
 	}
 	next = c.opened.firstReady()
@@ -73,18 +73,23 @@ func (u *update) deal(workers []entry.Worker) (dealt []*flight) {
 			workers = slices.Delete(workers, turn, turn+1)
 			continue
 		}
-		var m *Message
-		if unread {
-			m = u.nextUnread(backlog)
-		} else if f := u.stored.oldestReady(next); f != nil && !u.giveUp(u.take(f)) {
-			m = &f.Message
-		}
-		if m != nil {
+		if m := nextOut(u, backlog, next, unread); m != nil {
 			dealt, size = append(dealt, u.fly(m, w)), size+m.Size
 			turn++
 		}
 	}
 	return dealt
+}
+
+// nextOut takes the message that upNext has named, and returns it if it can go out now.
+func nextOut(u *update, backlog *queue.Scanner, next class, unread bool) *Message {
+	if unread {
+		return u.nextUnread(backlog)
+	}
+	if f := u.stored.oldestReady(next); f != nil && !u.giveUp(u.take(f)) {
+		return &f.Message
+	}
+	return nil
 }
 
 // nextUnread reads a message, and returns it if it can go out now.
@@ -115,7 +120,10 @@ func (u *update) fly(m *Message, w entry.Worker) *flight {
 	}
 	u.deliveries++
 	m.Attempts++
-	m.Worker, m.Receipt, m.Until = w.ID, u.deliveries, u.now+u.settings.AckTimeoutMS
+	m.Worker, m.Receipt = w.ID, u.deliveries
+	if !u.settings.ForMQTT() {
+		m.Until = u.now + u.settings.AckTimeoutMS
+	}
 	f := &flight{Message: *m, sequential: w.Limit == NoLimit && !u.settings.HasSink(), consumer: u.consumer}
 	u.table.beginFlight(f)
 	u.table.touchFlight(f)

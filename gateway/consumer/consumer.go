@@ -71,14 +71,15 @@ func (s *span) add(seq uint64) {
 
 // A Message is one that a consumer has read, and not yet acknowledged.
 type Message struct {
-	Seq       uint64
-	Epoch     uint64 // with the seq, its id
-	Subject   subject.Subject
-	Size      int64
-	Time      int64 // when the consumer could first have it
-	ExpiresAt int64
-	Rank      message.Rank
-	Redriven  bool // it stands outside its subject's order
+	Seq         uint64
+	Epoch       uint64 // with the seq, its id
+	Subject     subject.Subject
+	Size        int64
+	Time        int64 // when the consumer could first have it
+	ExpiresAt   int64
+	Rank        message.Rank
+	AtLeastOnce bool // see [queue.Entry]
+	Redriven    bool // it stands outside its subject's order
 
 	Attempts uint64 // that count against max_attempts
 	Error    string // of the last failed attempt
@@ -102,7 +103,9 @@ func (m *Message) excuse(n uint64) {
 }
 
 func messageOf(e *queue.Entry) *Message {
-	return &Message{Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank, erased: e.Erased}
+	return &Message{
+		Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank, AtLeastOnce: e.AtLeastOnce, erased: e.Erased,
+	}
 }
 
 // A Letter is a dead letter.
@@ -127,6 +130,11 @@ func limitsOf(s *consume.Settings) queue.Limits {
 		limits.MaxBytes = s.MaxBytes
 	}
 	return limits
+}
+
+// exhausted reports whether a message has had all its attempts.
+func (c *consumer) exhausted(m *Message) bool {
+	return m.Attempts >= c.settings.MaxAttempts && !c.settings.ForMQTT()
 }
 
 // allowance returns the bytes that its backlog may have.

@@ -80,6 +80,7 @@ type Changes struct {
 	Losses     []Loss
 	Reported   []uint64          // the seqs of the messages whose report has a new row
 	Superseded bool              // a message has superseded others
+	Erased     bool              // a message in flight has been erased
 	Dropped    map[string]uint64 // by the consumer's name
 }
 

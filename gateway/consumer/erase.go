@@ -84,6 +84,7 @@ func (t *Table) eraseFlights(c *consumer, now int64, budget *queue.Budget) {
 	seqs := slices.DeleteFunc(slices.Sorted(maps.Keys(c.flights.bySeq)), func(seq uint64) bool {
 		return !t.batch.Condemns(c.flights.bySeq[seq].Subject, seq)
 	})
+	t.changes.Erased = t.changes.Erased || len(seqs) > 0
 	t.eraseRead(c, seqs, now, budget)
 }
 

@@ -89,7 +89,7 @@ func (s openedStore) replace(old *filed, m *Message) {
 	if settings.MaxAge != 0 {
 		f.alarm = queue.Earliest(f.alarm, m.Time+int64(settings.MaxAge))
 	}
-	if m.Attempts >= settings.MaxAttempts { // as the first feature level leaves some
+	if s.consumer.exhausted(m) { // as the first feature level leaves some
 		f.alarm = queue.AtOnce
 	}
 	switch {

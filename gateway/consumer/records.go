@@ -62,7 +62,7 @@ func (m *Message) appendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, m.Epoch, uint64(m.Size), uint64(m.Time), uint64(m.ExpiresAt), record.RankCode(m.Rank),
 		m.Attempts, m.Worker, m.Receipt, uint64(m.Until), m.excuses, m.timeouts, m.before, m.after)
 	dst = record.AppendField(record.AppendField(dst, m.Subject), m.Error)
-	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked, m.reported))
+	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked, m.reported, m.AtLeastOnce))
 }
 
 func readMessage(r *record.Reader, seq uint64) Message {
@@ -71,7 +71,7 @@ func readMessage(r *record.Reader, seq uint64) Message {
 		Attempts: r.Uint(), Worker: r.Uint(), Receipt: r.Uint(), Until: r.Int(),
 		excuses: r.Uint(), timeouts: r.Uint(), before: r.Uint(), after: r.Uint(), Subject: r.Subject(), Error: string(r.Field()),
 	}
-	r.Flags(&m.Redriven, &m.suspect, &m.linked, &m.reported)
+	r.Flags(&m.Redriven, &m.suspect, &m.linked, &m.reported, &m.AtLeastOnce)
 	return m
 }
 
@@ -125,6 +125,7 @@ func Load(store *history.Store) (_ *Table, err error) {
 		}),
 		withOwner(history.ConsumerProgress, func(c *consumer, _ uint64, r *record.Reader) {
 			c.readProgress(r)
+			t.watch(c)
 			t.queues.ReadBacklog(r, &c.backlog, limitsOf(c.settings))
 		}),
 		withOwner(history.InFlight, func(c *consumer, seq uint64, r *record.Reader) {

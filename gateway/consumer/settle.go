@@ -164,7 +164,11 @@ func (u *update) join(worker uint64) {
 }
 
 // leave ends the deliveries of a worker that has gone or, given zero, of all workers.
+// What an MQTT session has in flight stays its own.
 func (u *update) leave(worker uint64) {
+	if u.settings.ForMQTT() {
+		return
+	}
 	for _, other := range u.flights.workers() {
 		if worker == 0 || other == worker {
 			u.lose(u.flights.of(other), wentAway)

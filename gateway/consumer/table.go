@@ -22,6 +22,7 @@ type Table struct {
 	marks     supersede.Marks
 	reports   report.Log
 	footprint int64
+	overflows queue.Overflows // of MQTT's consumers
 
 	// These belong to the batch.
 	batch          *history.Batch
@@ -33,7 +34,9 @@ type Table struct {
 
 // NewTable returns one without consumers.
 func NewTable() *Table {
-	return &Table{queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, flying: map[uint64]*flight{}}
+	return &Table{
+		queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, flying: map[uint64]*flight{}, overflows: queue.Overflows{},
+	}
 }
 
 // Begin implements [Engine].
@@ -109,6 +112,13 @@ func (t *Table) add(id uint64, name string) *consumer {
 	t.footprint += c.footprint()
 	t.batch.Holds = t.holds
 	return c
+}
+
+// watch follows the loading or changing of a consumer's settings.
+func (t *Table) watch(c *consumer) {
+	if c.settings.ForMQTT() && !c.chores.removing {
+		c.backlog.Watch(t.overflows)
+	}
 }
 
 func (t *Table) delete(c *consumer) {

@@ -59,8 +59,7 @@ func (u *update) wait(m *Message) {
 // outcome returns what time, its size or a later message has made of one that waits.
 func (u *update) outcome(m *Message) (consume.Outcome, int64) {
 	cancelled := u.table.marks.CancelledAt(u.batch, m.Subject, m.Seq)
-	deadlines := report.Deadlines{Cancelled: cancelled, Expires: m.ExpiresAt, TooOld: report.TooOld(m.Time, u.settings)}
-	outcome, at := deadlines.Outcome(u.now)
+	outcome, at := report.DeadlinesAt(u.settings, m.Time, m.ExpiresAt, cancelled).Outcome(u.now)
 	if outcome == consume.Pending && limitsOf(u.settings).Misfit(m.Size) {
 		outcome = consume.Dropped
 	}
@@ -73,7 +72,7 @@ func (u *update) hopeless(m *Message) bool {
 		return true
 	}
 	outcome, _ := u.outcome(m)
-	return outcome != consume.Pending || m.Attempts >= u.settings.MaxAttempts
+	return outcome != consume.Pending || u.exhausted(m)
 }
 
 // giveUp ends a message that is hopeless, and reports whether it did.
@@ -89,7 +88,7 @@ func (u *update) giveUp(m *Message) bool {
 		u.forget(m)
 	case outcome == consume.Dead:
 		u.bury(m, consume.TooLate, at)
-	case m.Attempts >= u.settings.MaxAttempts:
+	case u.exhausted(m):
 		u.bury(m, consume.MaxAttempts, u.now)
 	case outcome == consume.Dropped:
 		u.drop(m, at)
@@ -134,8 +133,8 @@ func (u *update) drop(m *Message, at int64) {
 }
 
 func (u *update) countDropped(n uint64) {
-	if n > 0 {
-		u.dropped += n
+	u.dropped += n
+	if n > 0 && !u.settings.ForMQTT() { // which drops only what its client must not get
 		u.table.changes.Drop(u.settings.Name, n)
 	}
 }

@@ -15,8 +15,9 @@ type Backlog struct {
 	Owner uint64 // the consumer
 
 	readers   []*reader
-	guarded   bool  // a publish that does not fit is refused
-	allowance int64 // the bytes that it may then have
+	guarded   bool      // a publish that does not fit is refused
+	allowance int64     // the bytes that it may then have
+	overflows Overflows // nil unless it is watched
 }
 
 // A reader is a consumer's place in one queue.

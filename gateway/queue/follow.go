@@ -126,7 +126,8 @@ func (s *Set) Abandon(b *Backlog, budget *Budget) (done bool) {
 	for _, r := range b.readers {
 		s.removeReader(r)
 	}
-	b.readers = nil
+	b.note(false)
+	b.readers, b.overflows = nil, nil
 	done = true
 	s.batch.Walk(history.Address{Kind: history.Taken, Owner: b.Owner}, func(at history.Address, _ *record.Reader) bool {
 		s.batch.Remove(at)

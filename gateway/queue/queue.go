@@ -77,14 +77,15 @@ func later(a, b position) position {
 
 // An Entry stands for a message in a queue.
 type Entry struct {
-	Seq       uint64
-	Subject   subject.Subject
-	Size      int64
-	Time      int64 // when consumers could first have it
-	ExpiresAt int64
-	Rank      message.Rank
-	Delayed   bool // it has come through the schedule, and has a pin
-	Erased    bool // its message has gone, and with that its subject and its pin
+	Seq         uint64
+	Subject     subject.Subject
+	Size        int64
+	Time        int64 // when consumers could first have it
+	ExpiresAt   int64
+	Rank        message.Rank
+	AtLeastOnce bool // it was published at MQTT's QoS 1, and so never goes out at QoS 2
+	Delayed     bool // it has come through the schedule, and has a pin
+	Erased      bool // its message has gone, and with that its subject and its pin
 
 	end position
 }

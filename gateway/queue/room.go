@@ -23,6 +23,7 @@ type guard struct {
 type guards struct {
 	limits   byLimit
 	overfull byLimit // the readers of backlogs that were past their allowance when last looked at
+	watched  byLimit // the readers of watched backlogs that have room
 	incoming int64   // of the publish that is being checked
 }
 
@@ -53,9 +54,14 @@ func (b *Backlog) share() {
 			total += weight(r)
 		}
 	}
+	if b.overflows != nil {
+		b.note(free < 0)
+	}
 	for _, r := range b.readers {
 		switch q := r.queue; {
-		case !b.guarded || !r.follows():
+		case !b.guarded || !r.follows(), b.overflows != nil && free < 0:
+		case b.overflows != nil:
+			r.watch(free / total * weight(r))
 		case free < 0:
 			heap.Push(&q.overfull, r)
 		default:
@@ -77,26 +83,31 @@ func (b *Backlog) Allow(bytes int64) {
 	b.allowance = bytes
 	shared, limited := int64(0), false
 	for _, r := range b.readers {
-		if r.guardHeap == &r.queue.limits {
+		if r.guardHeap == &r.queue.limits || r.guardHeap == &r.queue.watched {
 			shared, limited = shared+r.limit-r.queue.level(), true
 		}
 	}
-	if limited && shared > b.free() {
+	if limited && shared > b.free() || !limited && b.overflows != nil {
 		b.share()
 	}
 }
 
-// passed returns a backlog whose limit the level of q has passed, or nil.
-func (q *queue) passed() *Backlog {
-	if len(q.limits) == 0 || q.limits[0].limit >= q.level() {
+// passed returns a backlog whose limit a level has passed, or nil.
+func (h byLimit) passed(level int64) *Backlog {
+	if len(h) == 0 || h[0].limit >= level {
 		return nil
 	}
-	return q.limits[0].backlog
+	return h[0].backlog
 }
 
 // grown keeps the limits right after q has taken what nobody checked.
 func (q *queue) grown() {
-	for b := q.passed(); b != nil; b = q.passed() {
+	q.reshare(&q.limits)
+	q.reshare(&q.watched)
+}
+
+func (q *queue) reshare(h *byLimit) {
+	for b := h.passed(q.level()); b != nil; b = h.passed(q.level()) {
 		b.share()
 	}
 }
@@ -104,7 +115,7 @@ func (q *queue) grown() {
 // full returns a backlog that has no room for what is incoming, or nil.
 func (q *queue) full() *Backlog {
 	for {
-		b := q.passed()
+		b := q.limits.passed(q.level())
 		if len(q.overfull) > 0 {
 			b = q.overfull[0].backlog
 		}
@@ -117,7 +128,7 @@ func (q *queue) full() *Backlog {
 
 // pastReserve is full for a message that may use a reserve.
 func (q *queue) pastReserve(reserve Reserve) *Backlog {
-	q.grown()
+	q.reshare(&q.limits)
 	for _, r := range q.overfull {
 		if b := r.backlog; b.free()+reserve(b.Owner) < 0 {
 			return b

@@ -10,12 +10,16 @@ type Deadlines struct {
 	TooOld    int64
 }
 
-// TooOld returns when a message that has waited since a time passes a consumer's max_age, or zero.
-func TooOld(since int64, s *consume.Settings) int64 {
-	if s.MaxAge == 0 {
-		return 0
+// DeadlinesAt returns those of a message that has waited at a consumer since a time.
+func DeadlinesAt(s *consume.Settings, since, expires, cancelled int64) Deadlines {
+	switch {
+	case s.ForMQTT(): // it has no dead letters
+		return Deadlines{Cancelled: cancelled, TooOld: expires}
+	case s.MaxAge == 0:
+		return Deadlines{Cancelled: cancelled, Expires: expires}
+	default:
+		return Deadlines{Cancelled: cancelled, Expires: expires, TooOld: since + int64(s.MaxAge)}
 	}
-	return since + int64(s.MaxAge)
 }
 
 // Outcome returns what the first of them that has passed makes of the message, and when that was.

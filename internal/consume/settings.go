@@ -49,6 +49,7 @@ const (
 const (
 	Refuse = "refuse"
 	Drop   = "drop"
+	End    = "end" // only the server sets it; see [Settings.ForMQTT]
 )
 
 // An Age is a number of milliseconds, written like 90s or 7d.
@@ -82,6 +83,23 @@ func (s *Settings) Patterns() subject.Set {
 		return s.Subjects
 	}
 	return subject.Set{s.Subject}
+}
+
+// ForMQTT reports whether the consumer is the queue of an MQTT session or share group, which ends when that is full.
+// It has no workers of the usual kind, no timeout, no limit on attempts and no dead letters.
+func (s *Settings) ForMQTT() bool {
+	return s.WhenFull == End
+}
+
+// The names of those consumers begin with these, which [CheckName] lets no other do.
+const (
+	SessionPrefix = "mqtt/"
+	GroupPrefix   = "mqtt-share/"
+)
+
+// IsMQTTName reports whether a name is of their kind.
+func IsMQTTName(name string) bool {
+	return strings.HasPrefix(name, SessionPrefix) || strings.HasPrefix(name, GroupPrefix)
 }
 
 // CheckName returns an error unless name can be a consumer's, which is one segment of a URL.

@@ -32,6 +32,7 @@ type storedSettings struct {
 	Drops        bool             `json:"drops,omitzero"`
 	MaxAgeMS     int64            `json:"max_age_ms,omitzero"`
 	Template     string           `json:"template,omitzero"`
+	Ends         bool             `json:"ends,omitzero"`
 }
 
 type storedBackoff struct {
@@ -60,7 +61,7 @@ func AppendSettings(dst []byte, s consume.Settings) []byte {
 	text, _ := json.Marshal(storedSettings{ // strings and numbers cannot fail
 		s.Name, s.Subject, s.Start, s.AckTimeoutMS, s.MaxAttempts, storedBackoff(s.Backoff), s.MaxInFlight, s.Ordered, s.Exclusive,
 		s.Priority, s.MaxBytes, storedWebhook(s.Webhook), storedTarget(s.Bridge), storedHold(s.Hold),
-		s.Subjects, s.ByPriority, s.WhenFull == consume.Drop, int64(s.MaxAge), s.Template,
+		s.Subjects, s.ByPriority, s.WhenFull == consume.Drop, int64(s.MaxAge), s.Template, s.ForMQTT(),
 	}, jsontext.AllowInvalidUTF8(true))
 	return record.AppendField(dst, text)
 }
@@ -74,6 +75,8 @@ func ReadSettings(r *record.Reader) consume.Settings {
 	whenFull := consume.Refuse
 	if s.Drops {
 		whenFull = consume.Drop
+	} else if s.Ends {
+		whenFull = consume.End
 	}
 	return consume.Settings{
 		Name: s.Name, Subject: s.Subject, Start: s.Start, AckTimeoutMS: s.AckTimeoutMS, MaxAttempts: s.MaxAttempts,
