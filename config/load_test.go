@@ -137,6 +137,7 @@ mqtt:
   max_in_flight: 24
   session_expiry: 25d
   queue_bytes: 26MiB
+  total_queue_bytes: 30MiB
   sessions: 27
   user_sessions: 28
   session_bytes: 29MiB
@@ -213,7 +214,7 @@ var everyValue = Config{
 		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SubscriptionBytes: 19 * MiB, QueryBytes: 21 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
 		HeaderTimeout: 19 * time.Second, BodyTimeout: 20 * time.Second,
 	},
-	MQTT:     MQTT{MaxInFlight: 24, SessionExpiry: 25 * day, QueueBytes: 26 * MiB, Sessions: 27, UserSessions: 28, SessionBytes: 29 * MiB},
+	MQTT:     MQTT{MaxInFlight: 24, SessionExpiry: 25 * day, QueueBytes: 26 * MiB, TotalQueueBytes: 30 * MiB, Sessions: 27, UserSessions: 28, SessionBytes: 29 * MiB},
 	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
 	Bridges: []Bridge{{
 		Name: "stocks", Type: KafkaBridge, Servers: []string{"kafka.example.com:9093"}, Read: []string{"stocks"}, Prefix: "/kafka",

@@ -12,9 +12,10 @@ type MQTT struct {
 	Listen    string `config:"listen"`
 	TLSListen string `config:"tls_listen"`
 
-	MaxInFlight   int           `config:"max_in_flight"`
-	SessionExpiry time.Duration `config:"session_expiry"`
-	QueueBytes    Bytes         `config:"queue_bytes"`
+	MaxInFlight     int           `config:"max_in_flight"`
+	SessionExpiry   time.Duration `config:"session_expiry"`
+	QueueBytes      Bytes         `config:"queue_bytes"`
+	TotalQueueBytes Bytes         `config:"total_queue_bytes"`
 
 	Sessions     int   `config:"sessions"`
 	UserSessions int   `config:"user_sessions"`
@@ -24,7 +25,7 @@ type MQTT struct {
 // defaultMQTT returns the settings for a machine with memory to spare.
 func defaultMQTT() MQTT {
 	return MQTT{
-		MaxInFlight: 1024, SessionExpiry: 30 * day, QueueBytes: 256 * MiB,
+		MaxInFlight: 1024, SessionExpiry: 30 * day, QueueBytes: 256 * MiB, TotalQueueBytes: 4 * GiB,
 		Sessions: 1_000_000, UserSessions: 200_000, SessionBytes: 2 * GiB,
 	}
 }

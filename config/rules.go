@@ -47,6 +47,11 @@ func (rules Rules) Priority(patterns subject.Set) message.Priority {
 	return message.Normal
 }
 
+// Ranked reports whether any rule gives subjects a priority other than the normal one.
+func (rules Rules) Ranked() bool {
+	return slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Priority.Rank() != message.NormalRank })
+}
+
 func (f *faults) addRule(prefix string, rule Rule, historyAge time.Duration, budgets Budgets) {
 	f.add(prefix+"match", checkPattern(rule.Match))
 	switch budgetAge := budgets.longestAge(rule.Match); {

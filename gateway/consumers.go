@@ -72,7 +72,7 @@ func (cs *Consumers) warning(patterns subject.Set) string {
 	switch {
 	case cs.config.Delivery == message.Standard:
 		return "it gets nothing, since this server keeps no history; set delivery: guaranteed"
-	case cs.config.Subjects.AllStandard(patterns):
+	case len(patterns) > 0 && cs.config.Subjects.AllStandard(patterns):
 		return "it gets nothing, since the server's rules give all its subjects qos: standard; " +
 			"change the rule, or publish with qos=guaranteed"
 	default:
@@ -84,6 +84,9 @@ func (cs *Consumers) warning(patterns subject.Set) string {
 func (cs *Consumers) Define(ctx context.Context, settings consume.Settings) (c consume.Consumer, err error) {
 	if cs.config.Delivery == message.Standard {
 		return c, errNoConsumers
+	}
+	if err := consume.CheckName(settings.Name); err != nil {
+		return c, err
 	}
 	if _, err = journal.Commit(ctx, cs.journal, entry.Define{Settings: settings}); err == nil {
 		_, c, err = cs.status(ctx, settings.Name)

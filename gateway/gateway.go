@@ -49,6 +49,7 @@ type parts struct {
 	journal     journal.Journal
 	hub         *fanout.Hub
 	dispatcher  *dispatch.Dispatcher
+	outgoing    *dispatch.MQTT
 	directory   *dispatch.Directory
 	inspector   *inspector
 	policy      *policy.Live

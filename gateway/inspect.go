@@ -36,6 +36,13 @@ func (in *inspector) look(f func(consumer.Engine)) {
 	f(in.machine.Consumers())
 }
 
+// lend is look for the whole machine.
+func (in *inspector) lend(f func(*state.Machine)) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	f(in.machine)
+}
+
 // read is look with the consumers' records.
 func (in *inspector) read(f func(consumer.Engine, history.Records)) (err error) {
 	in.look(func(consumers consumer.Engine) {

@@ -94,7 +94,7 @@ func (m *MQTT) Connect(ctx context.Context, caller *grant.Caller, want MQTTConne
 	if len(attached.Unreleased) > 0 {
 		s.unreleased = newUnreleased(attached.Unreleased)
 	}
-	s.Outgoing = new(Outgoing)
+	s.Outgoing = m.outgoing.Open(s.link, e.Window, m.inspector.lend)
 	return s, nil
 }
 
@@ -116,7 +116,7 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 	e = entry.MQTTConnect{
 		Payer: caller.Payer(), TokenID: caller.TokenID, Issued: max(caller.Issued, 0), ClientID: want.ClientID, CleanStart: want.CleanStart,
 		Expiry: m.grantExpiry(want.Expiry), QueueBytes: int64(settings.QueueBytes), Limits: m.limits(),
-		Window: min(cmp.Or(want.Window, settings.MaxInFlight), settings.MaxInFlight),
+		Window: min(cmp.Or(want.Window, settings.MaxInFlight), settings.MaxInFlight), ByPriority: m.config.Subjects.Ranked(),
 	}
 	if want.Will != nil {
 		e.WillDelay = want.WillDelay.Milliseconds()

@@ -91,16 +91,20 @@ func (s *MQTTSession) SaveRetained(ctx context.Context, e entry.MQTTRetained) er
 func (s *MQTTSession) Close(will bool, expiry *time.Duration) {
 	m := s.mqtt
 	s.over.Store(true)
-	if s.Outgoing != nil {
-		s.Outgoing.Close()
-	}
 	// Apply knows of revocations too, but not of a key that its issuer has withdrawn.
 	end := entry.MQTTEnd{Owner: s.place(), Will: will && !s.caller.KeyWithdrawn(), Expiry: entry.SameExpiry}
 	if expiry != nil {
 		end.Expiry = m.grantExpiry(*expiry)
 	}
-	m.mu.Lock()
-	m.closed = append(m.closed, closing{s, end})
-	m.mu.Unlock()
-	m.signal()
+	report := func() {
+		m.mu.Lock()
+		m.closed = append(m.closed, closing{s, end})
+		m.mu.Unlock()
+		m.signal()
+	}
+	if s.Outgoing == nil {
+		report()
+	} else {
+		s.Outgoing.Close(report) // so that the end does not pass the client's last acks
+	}
 }

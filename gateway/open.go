@@ -86,7 +86,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	if err := cmp.Or(store.Snapshots(p.restoreSnapshot), p.countTenants()); err != nil {
 		return nil, fmt.Errorf("load snapshots and tenants: %w", err)
 	}
-	p.dispatcher = dispatch.New(j)
+	p.dispatcher, p.outgoing = dispatch.New(j), dispatch.NewMQTT(j, store)
 	machine, err := state.Load(store, state.Node{Latest: p.hub, Revocations: g.Revocations, Local: p.dispatcher.Local})
 	if err != nil {
 		return nil, err

@@ -21,9 +21,15 @@ func (g *Gateway) Run(ctx context.Context) error {
 	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return g.journal.Run(applying, g.apply) })
 	leased, endLease := context.WithCancel(context.WithoutCancel(ctx))
+	sending, endSending := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer endSending()
+		g.outgoing.Run(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		defer endLease()
-		g.MQTT.run(ctx)
+		g.MQTT.run(sending)
 		return nil
 	})
 	left := make(chan struct{})
@@ -80,7 +86,7 @@ func (g *Gateway) show(commit *state.Commit) {
 	g.capacity.storedKeys.Store(int64(commit.State.Keys))
 	g.directory.Show(&commit.Consumers)
 	urgentClaims := g.dispatcher.Show(&commit.Consumers, g.inspector.machine.Consumers())
-	g.yieldToFleet(urgentClaims)
+	g.yieldToFleet(urgentClaims + g.outgoing.Show(commit, g.inspector.machine))
 	g.Reports.watchers.wake(commit.Consumers.Reported)
 	g.Presence.Expect(g.inspector.machine.LeasesDue())
 	g.MQTT.show(commit.Detached, g.inspector.machine.Sessions())
@@ -96,7 +102,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(sweeps.Tasks(), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts}).task(),
+	return append(append(sweeps.Tasks(), queueSweep{g.parts}.tasks()...), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts}).task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},

@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/dispatch"
+	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -18,7 +20,7 @@ import (
 
 // Consume adds a client's worker to a consumer. It waits for the journal. The worker is then [push.Ready].
 func (cs *Consumers) Consume(ctx context.Context, caller *grant.Caller, id int64, want wire.Consume, waker push.Waker) (*dispatch.Worker, error) {
-	if err := caller.MayConsume(want.Consumer); err != nil {
+	if err := cmp.Or(caller.MayConsume(want.Consumer), consume.CheckName(want.Consumer)); err != nil {
 		return nil, err
 	}
 	consumerID, current, err := cs.findOrCreate(ctx, caller, want.Consumer)
@@ -52,7 +54,7 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 		s = cs.directory.Settings(a.Receipt.Consumer)
 	}
 	// One answer for both, so that made-up receipts reveal nothing.
-	if s == nil || caller.MayConsume(s.Name) != nil {
+	if s == nil || s.ForMQTT() || caller.MayConsume(s.Name) != nil {
 		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
 	}
 	e := entry.Settle{Answer: a}
@@ -68,12 +70,22 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	return cs.journal.Append(ctx, charged(caller, e, alone && len(drafts) == 0), done)
 }
 
-// CountWorkers returns how many clients' workers each of the named consumers has on this node.
+// CountWorkers returns how many clients' workers each of the named consumers has on this node. Those of MQTT have connections.
 func (cs *Consumers) CountWorkers(names []string) []int {
-	counts := make([]int, len(names))
+	counts, ofMQTT := make([]int, len(names)), map[int]uint64{}
 	for i, name := range names {
 		id, _ := cs.directory.Find(name)
 		counts[i] = cs.dispatcher.CountWorkers(id)
+		if consume.IsMQTTName(name) {
+			ofMQTT[i] = id
+		}
+	}
+	if len(ofMQTT) > 0 {
+		cs.inspector.lend(func(machine *state.Machine) {
+			for i, id := range ofMQTT {
+				counts[i] = cs.outgoing.CountConnections(machine, id)
+			}
+		})
 	}
 	return counts
 }

@@ -44,6 +44,8 @@ const (
 	MQTTRetained                      // session, the number of a flight or the filter of a walk
 	MQTTRevokedToken                  // none, token id
 	MQTTRevokedUser                   // none, user
+	MQTTWindow                        // session
+	MQTTGroupTurn                     // consumer
 )
 
 // An Address is the key of such a record. Addresses sort by their fields, in order.

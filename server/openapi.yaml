@@ -762,12 +762,18 @@ components:
           properties: {name: {type: string, minLength: 1}, topic: {type: string}, exchange: {type: string}}
     Consumer:
       type: object
-      description: It has subject or subjects, as its settings had
+      description: >-
+        It has subject or subjects, as its settings had. One whose name begins with mqtt/ or mqtt-share/ is the queue of an MQTT session
+        or share group: it can be read and deleted, with each slash of its name as %2F, and has zero for the limits that it lacks
       required: [name, pending, delayed, in_flight, dead_letters, acked, dropped, cancelled, bytes, workers, oldest_age_ms]
       properties:
         <<: *settings
         subject: {type: string}
         subjects: {type: array, items: {type: string}}
+        ack_timeout_ms: *count
+        max_attempts: *count
+        max_in_flight: *count
+        when_full: {type: string, enum: [refuse, drop, end], description: "With end, its MQTT sessions end"}
         max_age: {type: string}
         pending: *count
         delayed: {<<: *count, description: Those of the pending whose deliver_at has not come}
@@ -775,7 +781,7 @@ components:
         dead_letters: *count
         mark: *mark
         acked: *count
-        dropped: {<<: *count, description: "Under when_full: drop, or past max_age"}
+        dropped: {<<: *count, description: "Under when_full: drop, or past max_age. For MQTT, what expired or was not for its client"}
         cancelled: {<<: *count, description: By a message that superseded them or by an erasure}
         bytes: {<<: *count, description: What counts against max_bytes}
         oldest_age_ms: {<<: *count, description: "The age of the oldest message that is due and not settled, or 0"}

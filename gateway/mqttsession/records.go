@@ -50,7 +50,7 @@ func (n number) AppendTo(dst []byte) []byte {
 func (s *Session) AppendTo(dst []byte) []byte {
 	dst = record.AppendField(entry.AppendPayer(dst, s.account.payer), s.ClientID)
 	dst = record.AppendUints(dst, s.turn, s.Connection, s.owner.Node, s.owner.Number, uint64(s.leftAt))
-	return record.AppendUints(dst, uint64(s.Expiry), uint64(s.QueueBytes), uint64(s.Window), uint64(len(s.Subscriptions)))
+	return record.AppendUints(dst, uint64(s.Expiry), uint64(s.QueueBytes), uint64(s.Window), record.Flags(s.ByPriority), uint64(len(s.Subscriptions)))
 }
 
 func readSession(id uint64, r *record.Reader) (s *Session, payer fair.Payer, subscriptions int) {
@@ -60,6 +60,7 @@ func readSession(id uint64, r *record.Reader) (s *Session, payer fair.Payer, sub
 		turn: r.Uint(), Connection: r.Uint(), owner: entry.MQTTOwner{Node: r.Uint(), Number: r.Uint()}, leftAt: r.Int(),
 		Expiry: r.Int(), QueueBytes: r.Int(), Window: int(r.Int()),
 	}
+	r.Flags(&s.ByPriority)
 	return s, payer, int(r.Int())
 }
 

@@ -38,6 +38,7 @@ type Session struct {
 	Expiry     int64 // milliseconds; at zero the session ends with its connection
 	QueueBytes int64 // how much may wait for it
 	Window     int   // how many messages its client may have unanswered
+	ByPriority bool  // its queue must tell the priorities apart, which takes three times the memory
 
 	owner      entry.MQTTOwner // of the present connection
 	turn       uint64          // the number that it drew when it was last attached or detached

@@ -69,7 +69,7 @@ func (u *update) connect(e *entry.MQTTConnect) (*entry.MQTTAttached, error) {
 		return nil, fault.Errorf(fault.Conflict, "this connection has a session already")
 	}
 	old := u.byKey[key]
-	present := old != nil && !e.CleanStart && old.resumable(u.now) && !u.queues.isLost(old)
+	present := old != nil && !e.CleanStart && old.resumable(u.now) && !u.queues.checkLost(old)
 	if err := u.makeRoom(needOf(e, key, old, present), e.Limits); err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (u *update) connect(e *entry.MQTTConnect) (*entry.MQTTAttached, error) {
 	}
 	s.turn = u.nextTurn()
 	s.Connection, s.owner, s.leftAt = s.turn, e.Owner, 0
-	s.Expiry, s.QueueBytes, s.Window = e.Expiry, e.QueueBytes, e.Window
+	s.Expiry, s.QueueBytes, s.Window, s.ByPriority = e.Expiry, e.QueueBytes, e.Window, e.ByPriority
 	u.setWill(s, e)
 	u.index(s)
 	u.put(s.address(history.MQTTSession), s, present || s.Expiry > 0)
@@ -197,7 +197,7 @@ func (u *update) settle(s *Session) {
 
 // end removes a session, and publishes its will. The cause is for its connection, if it has one that does not know.
 func (u *update) end(s *Session, cause error) {
-	u.work -= sessionWork + len(s.Subscriptions) + len(s.unreleased)
+	u.work -= sessionWork + len(s.Subscriptions) + len(s.unreleased) + u.queues.inFlight(s)
 	if u.queues.isLost(s) {
 		u.totals.Overflowed++
 	}

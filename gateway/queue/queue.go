@@ -92,7 +92,10 @@ type Entry struct {
 
 // EntryOf returns the entry for a message.
 func EntryOf(m *message.Message) Entry {
-	return Entry{Seq: m.Seq, Subject: m.Subject, Size: m.Size(), Time: max(m.Time, m.DeliverAt), ExpiresAt: m.ExpiresAt, Rank: m.Rank}
+	return Entry{
+		Seq: m.Seq, Subject: m.Subject, Size: m.Size(), Time: max(m.Time, m.DeliverAt), ExpiresAt: m.ExpiresAt, Rank: m.Rank,
+		AtLeastOnce: m.MQTT.Native() && m.MQTT.QoS(m.Seq) < 2,
+	}
 }
 
 // Turn orders the entries of all queues.

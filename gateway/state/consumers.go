@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/gateway/release1"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/member"
 )
@@ -47,6 +48,14 @@ func (g *group) convertConsumers() (err error) {
 	return nil
 }
 
+// remove deletes a consumer. That of MQTT takes its sessions with it.
+func (g *group) remove(e entry.Remove) entry.Outcome {
+	if consume.IsMQTTName(e.Name) && g.batch.State().Level >= member.Shared {
+		return g.MQTTQueues().Apply(g.batch, e)
+	}
+	return g.consumers.Apply(e, false)
+}
+
 // settle carries out a verdict and, if that is the first ack of its message, the publish that comes with it.
 func (g *group) settle(e entry.Settle) entry.Outcome {
 	if len(e.Publish.Items) == 0 {
@@ -73,6 +82,9 @@ func MendConsumers(store *history.Store) error {
 		}
 		if err := mqttsession.Mend(store); err != nil {
 			return fmt.Errorf("mend the MQTT sessions: %w", err)
+		}
+		if err := mqttsession.MendQueues(store); err != nil {
+			return fmt.Errorf("mend the queues of MQTT: %w", err)
 		}
 	}
 	return release1.Mend(store)

@@ -57,7 +57,11 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		g.batch.ForgetKeys(e.Time, e.Limit)
 	case entry.ForgetSnapshots:
 		g.forgetSnapshots(e)
-	case entry.Define, entry.Remove, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction,
+	case entry.Remove:
+		outcome = g.remove(e)
+	case entry.MQTTExchange, entry.MQTTShare, entry.MQTTOverflow:
+		outcome = g.MQTTQueues().Apply(g.batch, e)
+	case entry.Define, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction,
 		entry.Tidy, entry.ForgetReports, entry.ForgetSuperseded:
 		outcome = g.consumers.Apply(e, false)
 	case entry.Claim:

@@ -48,6 +48,7 @@ type Commit struct {
 	// Consumers has views that are the machine's own, and valid until it next applies.
 	Consumers consumer.Changes
 
+	Queues         mqttsession.QueueChanges
 	Detached       []mqttsession.Ended
 	Ingested       []Ingested
 	Rechecks       []entry.Recheck
@@ -105,7 +106,7 @@ func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 			return nil, err
 		}
 	}
-	g.commit.Detached = m.sessions.End()
+	g.commit.Queues, g.commit.Detached = m.MQTTQueues().End(g.batch), m.sessions.End()
 	g.commit.Consumers, g.commit.Removed = m.consumers.End(), g.batch.Removed
 	if g.commit.State, err = g.batch.Commit(); err != nil {
 		return nil, err

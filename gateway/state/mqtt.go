@@ -14,6 +14,11 @@ func (m *Machine) Sessions() *mqttsession.Table {
 	return m.sessions
 }
 
+// MQTTQueues returns what those sessions are sent, on the same terms.
+func (m *Machine) MQTTQueues() mqttsession.Queues {
+	return m.sessions.Queues()
+}
+
 // forSessions implements [mqttsession.Machine] and [erasure.Wills].
 type forSessions struct{ *group }
 

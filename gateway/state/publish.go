@@ -88,6 +88,8 @@ func (g *group) add(it *entry.Item, now int64) uint64 {
 	if it.Guaranteed {
 		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
 		g.consumers.Offer(&m, it.Supersedes)
+	} else {
+		g.MQTTQueues().Share(&m)
 	}
 	var whole *message.Text
 	if m.Append {

@@ -105,6 +105,9 @@ func IsMQTTName(name string) bool {
 // CheckName returns an error unless name can be a consumer's, which is one segment of a URL.
 func CheckName(name string) error {
 	const maxBytes = 256
+	if IsMQTTName(name) {
+		return fault.Errorf(fault.BadRequest, "%.60q is the queue of an MQTT session or share group, which only MQTT clients can change or consume; choose a name without /", name)
+	}
 	odd := func(r rune) bool { return r == '/' || r == '*' || unicode.IsControl(r) }
 	if name == "" || name == "." || name == ".." || len(name) > maxBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
 		return fault.Errorf(fault.BadRequest, `%.60q cannot name a consumer; give 1 to %d bytes of text without /, * or control characters, such as "billing"`, name, maxBytes)

@@ -55,6 +55,9 @@ const (
 	kindMQTTRelease
 	kindMQTTSweep
 	kindMQTTRetained
+	kindMQTTExchange
+	kindMQTTShare
+	kindMQTTOverflow
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -150,6 +153,12 @@ func Append(dst []byte, e Entry) []byte {
 		return record.AppendUints(e.Link.appendTo(record.AppendUints(dst, kindMQTTRelease)), uint64(e.ID))
 	case MQTTSweep:
 		return record.AppendUints(dst, kindMQTTSweep, uint64(e.Time))
+	case MQTTExchange:
+		return e.appendTo(record.AppendUints(dst, kindMQTTExchange))
+	case MQTTShare:
+		return record.AppendUints(dst, kindMQTTShare, e.Consumer, uint64(e.Time))
+	case MQTTOverflow:
+		return e.appendTo(record.AppendUints(dst, kindMQTTOverflow))
 	case ResumeRetention:
 		return record.AppendUints(dst, kindResumeRetention)
 	case ForgetRequests:
@@ -270,6 +279,12 @@ func Read(r *record.Reader) (e Entry, err error) {
 		e = readMQTTRelease(r)
 	case kindMQTTSweep:
 		e = MQTTSweep{Time: r.Int()}
+	case kindMQTTExchange:
+		e = readMQTTExchange(r)
+	case kindMQTTShare:
+		e = MQTTShare{Consumer: r.Uint(), Time: r.Int()}
+	case kindMQTTOverflow:
+		e = readMQTTOverflow(r)
 	case kindResumeRetention:
 		e = ResumeRetention{}
 	case kindForgetRequests:

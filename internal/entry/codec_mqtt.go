@@ -68,7 +68,7 @@ func ReadWill(r *record.Reader) Publish {
 
 func (e MQTTConnect) appendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, uint64(e.Time), e.Owner.Node, e.Owner.Number, record.Flags(e.CleanStart))
-	dst = record.AppendUints(dst, uint64(e.Expiry), uint64(e.QueueBytes), uint64(e.Window), uint64(e.Issued), uint64(e.WillDelay))
+	dst = record.AppendUints(dst, uint64(e.Expiry), uint64(e.QueueBytes), uint64(e.Window), uint64(e.Issued), uint64(e.WillDelay), record.Flags(e.ByPriority))
 	dst = record.AppendField(record.AppendField(AppendPayer(dst, e.Payer), e.ClientID), e.TokenID)
 	return appendPublish(e.Limits.appendTo(dst), e.Will)
 }
@@ -77,6 +77,7 @@ func readMQTTConnect(r *record.Reader) MQTTConnect {
 	e := MQTTConnect{Time: r.Int(), Owner: MQTTOwner{Node: r.Uint(), Number: r.Uint()}}
 	r.Flags(&e.CleanStart)
 	e.Expiry, e.QueueBytes, e.Window, e.Issued, e.WillDelay = r.Int(), r.Int(), int(r.Int()), r.Int(), r.Int()
+	r.Flags(&e.ByPriority)
 	e.Payer, e.ClientID, e.TokenID = ReadPayer(r), string(r.Field()), string(r.Field())
 	e.Limits, e.Will = readMQTTLimits(r), readPublish(r)
 	return e

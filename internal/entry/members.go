@@ -35,6 +35,8 @@ func LevelOf(e Entry) member.Level {
 		shared = true
 	case Recheck, MQTTConnect, MQTTDisconnect, MQTTChange, MQTTRetained, MQTTPublish, MQTTRelease, MQTTSweep:
 		shared = true
+	case MQTTExchange, MQTTShare, MQTTOverflow:
+		shared = true
 	case Charged:
 		return LevelOf(e.Entry)
 	case Urgent:

@@ -31,6 +31,7 @@ type MQTTConnect struct {
 	Expiry     int64 // milliseconds
 	QueueBytes int64
 	Window     int
+	ByPriority bool // some rule gives subjects a priority
 	Limits     MQTTLimits
 
 	// What a revocation goes by.

@@ -50,6 +50,9 @@ func nameFirst(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return usagef(`name a consumer; "tidegate consumer list" shows them`)
 	}
+	if consume.IsMQTTName(args[0]) {
+		return nil
+	}
 	return consume.CheckName(args[0])
 }
 
@@ -129,8 +132,10 @@ asked for a pause with Retry-After. The backlog has been kept.`,
 
 func newConsumerDelete() *cobra.Command {
 	return asAdmin(&cobra.Command{
-		Use:     "delete NAME",
-		Short:   "Delete a consumer, with its backlog and dead letters",
+		Use:   "delete NAME",
+		Short: "Delete a consumer, with its backlog and dead letters",
+		Long: `Delete a consumer, with its backlog and dead letters. Deleting that of an MQTT session ends
+the session, and deleting that of a share group ends the sessions of all its members.`,
 		Example: "  tidegate consumer delete billing",
 		Args:    nameAlone,
 	}, func(cmd *cobra.Command, args []string, server *client.Client, out *display.Output) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/wire"
@@ -65,9 +66,8 @@ func (d *DeadLetter) UnmarshalJSON(value []byte) error {
 	return keepObject(value, &d.JSON, (*fields)(d))
 }
 
-// consumerPath needs a name that has passed [consume.CheckName]: one with a slash leads to another route.
 func consumerPath(name string) string {
-	return "/v1/consumers/" + name
+	return "/v1/consumers/" + strings.ReplaceAll(name, "/", innerSlash)
 }
 
 // Put creates a consumer, or replaces its settings with those of a JSON object.

@@ -88,10 +88,16 @@ func (e Endpoint) newRequest(ctx context.Context, method, path string, query url
 	return req, nil
 }
 
+// innerSlash stands in a path for a slash within one segment, which is sent as %2F.
+const innerSlash = "\x00"
+
 // route puts path below the server's own, which a proxy may have given it.
 func (e Endpoint) route(path string, query url.Values) string {
 	u := *e.URL
 	u.Path, u.RawPath, u.RawQuery = strings.TrimSuffix(u.Path, "/")+path, "", query.Encode()
+	if strings.Contains(path, innerSlash) {
+		u.Path, u.RawPath = strings.ReplaceAll(u.Path, innerSlash, "/"), strings.ReplaceAll(u.EscapedPath(), "%00", "%2F")
+	}
 	return u.String()
 }
 

@@ -11,6 +11,7 @@ import { pageBefore } from "../admin/prefix.js";
  * @property {string} [template]
  * @property {string} [subject] Its one pattern, unless it has `subjects`.
  * @property {string[]} [subjects]
+ * @property {"refuse" | "drop" | "end"} [when_full] With end, it is the queue of an MQTT session or share group.
  * @property {string} [warning] Why it gets nothing.
  * @property {number} workers
  * @property {number} pending

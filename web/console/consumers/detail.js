@@ -9,7 +9,7 @@ import { Receipt } from "../ui/receipt.js";
 import { explain, state, StateSlot } from "../ui/state.js";
 import { tile } from "../ui/tile.js";
 import { inspect, resume, revisit } from "./api.js";
-import { breakerText, breakerTone, figures, patterns } from "./figures.js";
+import { breakerText, breakerTone, figures, patterns, target } from "./figures.js";
 import { Letters } from "./letters.js";
 import { PendingList } from "./pending.js";
 
@@ -133,9 +133,8 @@ export class ConsumerDetail {
 
   /** @param {Consumer} consumer */
   #showFigures(consumer) {
-    const { breaker, bridge, workers, warning, template } = consumer;
-    const target = bridge ? `the bridge ${bridge.name}` : breaker ? "a webhook" : `workers (${integer(workers)} connected)`;
-    setText(this.#about, `Delivers ${patterns(consumer).join(", ")} to ${target}${template ? `, by the template ${template}` : ""}`);
+    const { breaker, warning, template } = consumer;
+    setText(this.#about, `Delivers ${patterns(consumer).join(", ") || "what is left"} to ${target(consumer)}${template ? `, by the template ${template}` : ""}`);
     setText(this.#warning, warning ? explain(warning) : "");
     figures.forEach(({ field, format, alarm }, i) => {
       setText(this.#values[i], format(consumer[field]));

@@ -27,6 +27,12 @@ export const figures = [
 /** @param {Consumer} consumer */
 export const patterns = ({ subject, subjects = [] }) => (subject ? [subject] : subjects).map(showSpaces);
 
+/** @param {Consumer} consumer */
+export function target({ name, breaker, bridge, workers, when_full }) {
+  if (when_full !== "end") return bridge ? `the bridge ${bridge.name}` : breaker ? "a webhook" : `workers (${integer(workers)} connected)`;
+  return name.startsWith("mqtt/") ? `an MQTT session (${workers ? "connected" : "absent"})` : `an MQTT share group (${integer(workers)} connected)`;
+}
+
 /** @type {Record<string, string | undefined>} */
 const tones = { closed: "good", half_open: "warning", open: "danger", blocked: "danger", stopped: "danger" };
 
@@ -37,4 +43,5 @@ export const breakerText = ({ breaker }) => breaker?.state.replace("_", " ") ?? 
 export const breakerTone = ({ breaker }) => breaker && (tones[breaker.state] ?? "quiet");
 
 /** @param {Consumer} consumer */
-export const inTrouble = ({ dead_letters, dropped, warning, breaker }) => dead_letters > 0 || dropped > 0 || !!warning || (!!breaker && breaker.state !== "closed");
+export const inTrouble = ({ dead_letters, dropped, warning, breaker, when_full }) =>
+  dead_letters > 0 || (dropped > 0 && when_full !== "end") || !!warning || (!!breaker && breaker.state !== "closed");
