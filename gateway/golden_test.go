@@ -21,7 +21,7 @@ func TestEntriesAndStoredBytesAreAsRecorded(t *testing.T) {
 	var text strings.Builder
 	var before []string
 	r := newReplica(config.Default())
-	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries(), leaseEntries(), sessionEntries()) {
+	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries(), leaseEntries(), sessionEntries(), queueEntries()) {
 		fmt.Fprintf(&text, "> %q\n", entry.Append(nil, e))
 		r.follow(travel(t, e), entry.Place(fmt.Sprint(i)))
 		fmt.Fprintf(&text, "= %s\n", r.outcomes[0])

@@ -27,6 +27,7 @@ func FuzzRecords(f *testing.F) {
 		MQTTConnect{ClientID: "c", TokenID: "t", Will: publish}, MQTTDisconnect{1, []MQTTEnd{{MQTTOwner{2, 3}, true, SameExpiry}}}, MQTTSweep{1},
 		MQTTChange{Remove: []string{"a"}, Add: []topic.Subscription{{Filter: topic.Filter{Text: "b", Patterns: subject.Set{"/b"}}, QoS: 2}}},
 		MQTTPublish{ID: 1, Publish: publish}, MQTTRelease{ID: 1},
+		MQTTExchange{Answers: []MQTTAnswer{{1, MQTTReceived}}}, MQTTShare{1, 2}, MQTTOverflow{1, []uint64{2}, true},
 	} {
 		f.Add(Append(nil, e))
 	}
