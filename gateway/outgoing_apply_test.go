@@ -189,7 +189,7 @@ func TestGroupGivesEachMessageToOneMemberInTheCluster(t *testing.T) {
 
 // queueEntries follow those of the sessions.
 func queueEntries() []entry.Entry {
-	connect, link := connectAt(31_001, 4, "reader"), entry.MQTTLink{Session: 6, Connection: 6}
+	connect, link := connectAt(31_001, 4, "reader"), entry.MQTTLink{Session: 4, Connection: 4}
 	connect.QueueBytes, connect.Window = 400, 2
 	once := retainedItem("/q", "1")
 	once.Message.MQTT = message.MQTTFields{QoS: 1, Native: true}.Pack()
@@ -198,7 +198,7 @@ func queueEntries() []entry.Entry {
 		queuedAt(31_002, link, "q", "$share/g/q"),
 		publishAt(31_003, retainedItem("/q", "2"), once, entry.Item{Message: message.Message{Subject: "/q", Data: []byte("0")}}),
 		entry.MQTTExchange{Link: link, Time: 31_004, Limit: 2},
-		entry.MQTTShare{Consumer: 5, Time: 31_005},
+		entry.MQTTShare{Consumer: 4, Time: 31_005},
 		entry.MQTTExchange{Link: link, Time: 31_006, Answers: []entry.MQTTAnswer{{Packet: 1, Step: entry.MQTTReceived}, {Packet: 2, Step: entry.MQTTDelivered}}, Unsent: 4},
 		entry.MQTTOverflow{Time: 31_007, Consumers: []uint64{4}, Evict: true},
 		entry.MQTTSweep{Time: 31_008},
