@@ -27,7 +27,7 @@ const (
 func draftOf(p *packet.Publish, caller *grant.Caller, client uint64, now int64) (message.Draft, error) {
 	name, err := topic.Subject(p.Topic)
 	if err != nil {
-		return message.Draft{}, err
+		return message.Draft{}, &packet.Error{Reason: packet.TopicNameInvalid, Text: err.Error()}
 	}
 	d := message.Draft{Subject: string(name), QoS: message.Guaranteed, Deleted: p.Retain && len(p.Payload) == 0 && !grant.InInbox(name)}
 	if p.QoS == 0 {
