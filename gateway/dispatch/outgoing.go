@@ -63,13 +63,20 @@ func (o *Outgoing) Start(waker push.Waker) {
 
 // Next returns what to send next, as far as the client's window allows.
 func (o *Outgoing) Next() (s Sending, ok bool) {
+	return o.NextIf(func(Sending) bool { return true })
+}
+
+// NextIf is Next, but a message stays where it is until ready accepts it, and so do those behind it. Whoever makes
+// it ready must ask again. Ready is called under a lock that all connections share, and must not call o.
+func (o *Outgoing) NextIf(ready func(Sending) bool) (s Sending, ok bool) {
 	o.mqtt.mu.Lock()
 	defer o.mqtt.mu.Unlock()
 	if t := o.traffic; t != nil && o.waker != nil && !o.closed {
-		s, ok = t.next(o.window - o.reserved)
+		s, ok = t.next(o.window-o.reserved, ready)
 	}
-	o.idle = !ok
+	o.idle = false // or a message that is not ready would wake it at once
 	o.mqtt.consider(o)
+	o.idle = !ok
 	return s, ok
 }
 

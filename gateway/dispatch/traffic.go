@@ -91,7 +91,7 @@ func (t *traffic) headMoves(window int) bool {
 	return s.stage != unsent || t.sent[s.ID] == nil && (s.lapsed || s.message != nil && (s.QoS == 0 || len(t.sent) < window))
 }
 
-func (t *traffic) next(window int) (_ Sending, ok bool) {
+func (t *traffic) next(window int, ready func(Sending) bool) (_ Sending, ok bool) {
 	t.finishLast()
 	for len(t.releases) > 0 {
 		if s := shift(&t.releases); s.stage == released {
@@ -101,8 +101,8 @@ func (t *traffic) next(window int) (_ Sending, ok bool) {
 	for {
 		t.standardNext = !t.standardNext
 		var out Sending
-		switch moves := t.headMoves(window); {
-		case len(t.standard) > 0 && (t.standardNext || !moves):
+		switch moves := t.headMoves(window) && t.headReady(ready); {
+		case len(t.standard) > 0 && (t.standardNext || !moves) && ready(t.standard[0]):
 			out = shift(&t.standard)
 			t.standardBytes -= standardCost + out.Message.Size()
 			ok = !out.Message.Expired()
@@ -115,6 +115,12 @@ func (t *traffic) next(window int) (_ Sending, ok bool) {
 			return out, true
 		}
 	}
+}
+
+// headReady asks about the first of the unsent, unless that is only to be passed over.
+func (t *traffic) headReady(ready func(Sending) bool) bool {
+	s := t.unsent[0]
+	return s.stage != unsent || s.lapsed || ready(Sending{Message: s.message, ID: s.ID, QoS: s.QoS, Dup: s.Dup, Shared: s.Shared})
 }
 
 // takeHead returns the first of the unsent, unless that is not to be sent. One that has expired still is, if the client may have it.

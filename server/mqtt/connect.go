@@ -60,18 +60,7 @@ func (c *conn) open(group *netio.Group, connect *packet.Connect) {
 	if err != nil {
 		c.end(err)
 	}
-	go func() {
-		if c.Requests.Do(session.Request{Run: c.resume}) {
-			c.ReadLoop()
-		}
-	}()
-}
-
-func (c *conn) resume(ctx context.Context) error {
-	if err := c.subs.resume(ctx, c); err != nil {
-		c.end(err)
-	}
-	return nil
+	go c.ReadLoop()
 }
 
 // attach gets the connection its session, and queues the CONNACK.
@@ -90,10 +79,14 @@ func (c *conn) attach(connect *packet.Connect) error {
 	c.listener.monitor.connections.Inc()
 	c.parting.transient = want.Expiry == 0
 	connack.SessionPresent = c.mqtt.Present
+	if err := c.subs.resume(c); err != nil {
+		return err
+	}
 	c.Greet(func() []byte {
-		c.parting.accepted, c.codec.Encoder = true, encoderFor(connect, c.mqtt.Client)
+		c.parting.accepted = true
 		return c.peer.encode(connack)
 	})
+	c.subs.start()
 	return nil
 }
 

@@ -54,22 +54,27 @@ func (f *inflow) first(limit sizeLimit) (size int, _ error) {
 	return size, nil
 }
 
-// run returns the size of the first packet and of the small ones that can be served together with it. A PINGREQ goes alone.
+// run returns the size of the first packet and of the small ones that can be served together with it.
 func (f *inflow) run(limit sizeLimit) (size int, _ error) {
 	const maxPackets = 256
 	size, err := f.first(limit)
-	if size == 0 || size > admit.FreeBytes || packet.TypeOf(f.bytes[0]) == packet.PINGREQ {
+	if size == 0 || size > admit.FreeBytes || goesAlone(f.bytes[0]) {
 		return size, err
 	}
 	for range maxPackets - 1 {
 		first, length, headerBytes, _ := packet.Header(f.bytes[size:])
 		next := headerBytes + length
-		if headerBytes == 0 || next > min(len(f.bytes)-size, admit.FreeBytes, limit.bytes) || packet.TypeOf(first) == packet.PINGREQ {
+		if headerBytes == 0 || next > min(len(f.bytes)-size, admit.FreeBytes, limit.bytes) || goesAlone(first) {
 			break
 		}
 		size += next
 	}
 	return size, nil
+}
+
+// goesAlone reports whether a packet is one that may pass a request that has stalled, or that acks may pass.
+func goesAlone(first byte) bool {
+	return packet.TypeOf(first) == packet.PINGREQ || packet.TypeOf(first) == packet.SUBSCRIBE
 }
 
 // take removes the packets that first or run has found, in their payer's turn. The caller must release their share.

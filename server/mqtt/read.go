@@ -93,14 +93,27 @@ func (c *conn) nextRequest() (_ session.Request, ok bool) {
 	if err != nil {
 		return c.giveUp(err), true
 	}
-	request := session.Request{Bytes: size, Share: share, Run: func(ctx context.Context) error {
+	return session.Request{Kind: kindOf(packets), Bytes: size, Share: share, Run: func(ctx context.Context) error {
 		c.serve(ctx, packets)
 		return nil
-	}}
-	if packet.TypeOf(packets[0]) == packet.PINGREQ {
-		request.Kind = session.Ping
+	}}, true
+}
+
+// kindOf lets the acks of deliveries pass a SUBSCRIBE that waits, as for the back end or a rate, so that other messages keep flowing.
+func kindOf(packets []byte) session.Kind {
+	for len(packets) > 0 {
+		switch packet.TypeOf(packets[0]) {
+		case packet.PINGREQ:
+			return session.Ping
+		case packet.SUBSCRIBE:
+			return session.Opening
+		case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
+			_, _, packets = cutPacket(packets)
+		default:
+			return session.Ordered
+		}
 	}
-	return request, true
+	return session.Verdict
 }
 
 // giveUp stops the reading, and returns the request that tells the client why once the earlier ones are answered.

@@ -17,9 +17,14 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 )
 
+// A Drainer adds the frames that it has to a buffer.
+type Drainer interface {
+	Drain(*push.Buffer) push.Status
+}
+
 // A Source is a [gateway.Subscription], a [dispatch.Worker], or what a listener has made of such.
 type Source interface {
-	Drain(*push.Buffer) push.Status
+	Drainer
 	Allows(*grant.Caller) error
 	Close()
 }
@@ -121,11 +126,16 @@ func (c *Channels) Open(id int64, patterns subject.Set, open func(push.Waker) (S
 	})
 }
 
-// Attach lets a source that is part of the connection itself take turns, once the waker is woken. It
-// has no id, counts against no limit, never needs a fetch, and is only drained.
-func (c *Channels) Attach(source Source) push.Waker {
-	return &channel{outbox: &c.session.Outbox, source: source, lane: normalLane}
+// Attach lets a source that is part of the connection itself take turns, once the waker is woken.
+// It has no id, counts against no limit, and never needs a fetch.
+func (c *Channels) Attach(source Drainer) push.Waker {
+	return &channel{outbox: &c.session.Outbox, source: attached{source}, lane: normalLane}
 }
+
+type attached struct{ Drainer }
+
+func (attached) Allows(*grant.Caller) error { return nil }
+func (attached) Close()                     {}
 
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
 func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) error {
