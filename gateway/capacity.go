@@ -108,6 +108,14 @@ func (c *capacity) checkDisk() error {
 	return nil
 }
 
+// checkDiskForSessions is checkDisk for MQTT's sessions. They may use half of the reserve, since their clients free room by taking their messages.
+func (c *capacity) checkDiskForSessions() error {
+	if c.freeDisk.Load() < int64(c.config.Limits.FreeDiskBytes)/2 {
+		return c.checkDisk()
+	}
+	return nil
+}
+
 // What a subject takes beside its name and data.
 const perSnapshot, perStub, perHistory = 300, 200, 200
 

@@ -112,6 +112,9 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 	case m.hub.State().Level < member.Shared:
 		return e, fault.Errorf(fault.Unavailable, "MQTT needs a feature that not all nodes of this cluster have yet; finish the upgrade")
 	}
+	if err := m.capacity.checkDiskForSessions(); err != nil {
+		return e, err
+	}
 	settings := &m.config.MQTT
 	e = entry.MQTTConnect{
 		Payer: caller.Payer(), TokenID: caller.TokenID, Issued: max(caller.Issued, 0), ClientID: want.ClientID, CleanStart: want.CleanStart,

@@ -49,10 +49,10 @@ func (u *unreleased) finish(id uint16, published bool) (known bool) {
 	return u.known.Has(id)
 }
 
-func (u *unreleased) state(id uint16) (known, waiting bool) {
+func (u *unreleased) isWaiting(id uint16) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.known.Has(id), u.waiting[id] > 0
+	return u.waiting[id] > 0
 }
 
 // release returns the outcome of a PUBREL.
@@ -63,15 +63,6 @@ func (u *unreleased) release(id uint16) (outcome entry.Outcome) {
 		outcome.Changed = 1
 	}
 	return outcome
-}
-
-// Repeats reports whether a PUBLISH at QoS 2 with the given id would be a repeat. A listener must not refuse one.
-func (s *MQTTSession) Repeats(id uint16) bool {
-	if s.unreleased == nil {
-		return false
-	}
-	known, waiting := s.unreleased.state(id)
-	return known || waiting
 }
 
 var errFirstRefused = fault.Errorf(fault.Conflict, "this repeats a message that was refused; wait for the answer before you use its packet id again")
@@ -122,8 +113,7 @@ func (s *MQTTSession) Release(ctx context.Context, caller *grant.Caller, id uint
 	}
 	var e entry.Entry = entry.MQTTRelease{Link: s.link, ID: id}
 	if s.Expiry == 0 {
-		_, waiting := ids.state(id)
-		if !waiting {
+		if !ids.isWaiting(id) {
 			done(ids.release(id))
 			return nil
 		}

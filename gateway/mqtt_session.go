@@ -65,6 +65,9 @@ func (s *MQTTSession) ChangeAt(ctx context.Context, caller *grant.Caller, add []
 	if len(add) > limits.Subscriptions {
 		return 0, fault.Errorf(fault.TooLarge, "a session has at most %d subscriptions (limits.subscriptions); ask for fewer", limits.Subscriptions)
 	}
+	if err := s.mqtt.capacity.checkDiskForSessions(); err != nil && len(add) > 0 {
+		return 0, err
+	}
 	e := entry.MQTTChange{
 		Time: clock.Millis(), Link: s.link, Add: add, Remove: remove,
 		MaxSubscriptions: limits.Subscriptions, MaxPatterns: limits.Patterns, Limits: s.mqtt.limits(),

@@ -114,7 +114,7 @@ func TestSessionSurvivesPowerLossAndItsWillIsPublishedOnce(t *testing.T) {
 func TestSessionWithoutExpiryPublishesOnceToo(t *testing.T) {
 	node := run(t, openGateway(vfs.NewMem(), config.Default()))
 	d := &device{t: t, MQTTSession: must(node.MQTT.Connect(t.Context(), alice, MQTTConnect{ClientID: "a", Ended: func(error) {}}))}
-	if d.publishOnce("/forbidden", 1) == nil || d.Repeats(1) {
+	if d.publishOnce("/forbidden", 1) == nil || d.release(1) {
 		t.Error("a refused message has kept its id")
 	}
 	must(0, errors.Join(d.publishOnce("/own/1", 1), d.publishOnce("/own/1", 1)))

@@ -15,7 +15,7 @@ const (
 
 // The reasons why a connection has no session.
 var (
-	ErrDetached  = fault.Errorf(fault.Replaced, "this connection no longer has its session; connect again")
+	ErrDetached  = fault.Errorf(fault.Unavailable, "this connection no longer has its session; connect again")
 	ErrTakenOver = fault.Errorf(fault.Replaced, "another connection has taken over this client id; give each client an id of its own")
 	ErrLeaseLost = fault.Errorf(fault.Unavailable, "this node was out of touch with its cluster for so long that its connections count as ended; connect again")
 
@@ -32,6 +32,7 @@ type update struct {
 }
 
 func (t *Table) update(m Machine, now int64) *update {
+	t.batch.Stamp(now)
 	t.queues.begin(t.batch, m.Consumers(), now)
 	return &update{Table: t, machine: m, now: now, work: entryWork}
 }
@@ -65,7 +66,7 @@ func (u *update) connect(e *entry.MQTTConnect) (*entry.MQTTAttached, error) {
 		return nil, ErrLeaseLost
 	case key.User != "" && u.machine.Revoked(e.TokenID, key.User, e.Issued, u.now):
 		return nil, errRevoked
-	case u.byOwner.Len() > 0 && u.attachedBy(e.Owner) != nil:
+	case u.attachedBy(e.Owner) != nil:
 		return nil, fault.Errorf(fault.Conflict, "this connection has a session already")
 	}
 	old := u.byKey[key]

@@ -101,7 +101,7 @@ func (c *conn) wanted(connect *packet.Connect) (gateway.MQTTConnect, error) {
 	if connect.Will == nil {
 		return want, nil
 	}
-	will, err := draftOf(connect.Will.Publish(), c.Caller(), 0, clock.Millis())
+	will, err := draftOf(connect.Will.Publish(), c.Caller(), gateway.MQTTClient(c.Caller(), c.clientID), clock.Millis())
 	want.Will, want.WillDelay = &will, seconds(connect.Will.Properties.WillDelay)
 	return want, err
 }
