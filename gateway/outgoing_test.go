@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -116,6 +117,25 @@ func TestUrgentCommandPassesASessionsBacklogAndADelayedOneWaits(t *testing.T) {
 	}
 }
 
+func TestSessionHasManyFiltersUnlessTheyAllOverlap(t *testing.T) {
+	n := startQueueNode(t, nil)
+	change := func(c *queueClient, count int, formats ...string) error {
+		var add []topic.Subscription
+		for i := range count {
+			for _, format := range formats {
+				add = append(add, topic.Subscription{Filter: must(topic.ParseFilter(fmt.Sprintf(format, i))), QoS: 1})
+			}
+		}
+		return c.Change(context.Background(), adminNamed("u"), add, nil)
+	}
+	c := n.connect("u", "apart", 1)
+	must(0, change(c, 100, "van/%d/#", "bus/%d/+"))
+	c.expect("%d at 1", n.publish(atQoS1("/van/77/door")))
+	if err := change(n.connect("u", "crossed", 1), 100, "%d/+", "+/%d"); fault.Public(err).Code != fault.TooLarge {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestIDThatAClientHoldsIsNotUsedAgain(t *testing.T) {
 	n := startQueueNode(t, nil)
 	c := n.connect("u", "c", 1000).subscribe("a", 1)
@@ -183,14 +203,14 @@ func TestAllQueuesAreBoundedAndTheHeaviestPayerGoesFirst(t *testing.T) {
 		n.publishBytes(fmt.Sprint("/own/", i), 1, 200<<10+i)
 	}
 	n.publishBytes("/all", 3, 100<<10)
-	sweep := queueSweep{n.parts}
-	must(sweep.endHeaviest(context.Background(), clock.Millis()))
+	sweep := func() { must((&queueSweep{parts: n.parts}).endHeaviest(context.Background(), clock.Millis())) }
+	sweep()
 	if consumers, _ := n.Consumers.Totals(); consumers != 44 {
 		t.Fatalf("history has all the messages, and yet %d sessions are left", consumers)
 	}
 	must(n.commit(entry.Trim{Through: n.Seq()}))
 	n.awaitGone("mqtt/greedy/3")
-	must(sweep.endHeaviest(context.Background(), clock.Millis()))
+	sweep()
 	if consumers, _ := n.Consumers.Totals(); consumers != 43 {
 		t.Errorf("%d sessions are left", consumers)
 	}

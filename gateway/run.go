@@ -102,7 +102,7 @@ func (g *Gateway) tasks() []task.Task {
 		Released:  g.capacity.measureSubjects,
 	}
 	syncStore := func(context.Context, int64) (more bool, _ error) { return false, g.store.Sync() }
-	return append(append(sweeps.Tasks(), queueSweep{g.parts}.tasks()...), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts}).task(),
+	return append(append(sweeps.Tasks(), (&queueSweep{parts: g.parts}).tasks()...), g.hub.Task(), g.usage.task(), (&rewriter{parts: g.parts}).task(),
 		task.Task{Name: "sync", Interval: 500 * time.Millisecond, Step: syncStore},
 		task.Task{Name: "tidy the consumers", Interval: tidyInterval, Step: g.inspector.tidy},
 		task.Task{Name: "follow the templates", Interval: 200 * time.Millisecond, Step: (&templateSweep{parts: g.parts}).step},

@@ -59,6 +59,11 @@ func (q MQTTQueue) Relieve(now int64, budget *queue.Budget) (hopeless bool) {
 	return hopeless
 }
 
+// Unneeded returns about how many bytes the next steps of tidying will let go of.
+func (t *Table) Unneeded() int64 {
+	return t.queues.Unneeded()
+}
+
 // MQTTShares divides the bytes that MQTT's consumers hold among them, so that a message which many wait for in one
 // queue, or have in flight, counts once.
 func (t *Table) MQTTShares() iter.Seq2[MQTTQueue, float64] {

@@ -88,15 +88,15 @@ type Weight struct {
 	Bytes    float64
 }
 
-// Weights returns those that are not zero.
-func (q Queues) Weights() (all []Weight) {
+// Weights returns those that are not zero, and the bytes that no consumer needs but that are still to be let go of.
+func (q Queues) Weights() (all []Weight, unneeded int64) {
 	if len(q.windows) == 0 {
-		return nil
+		return nil, 0
 	}
 	for c, bytes := range q.consumers.MQTTShares() {
 		all = append(all, Weight{c.ID(), q.readers(c)[0].session.account.payer, bytes})
 	}
-	return all
+	return all, q.consumers.Unneeded()
 }
 
 // Heaviest returns the consumers to end so that the rest weigh no more than a limit. Each is the heaviest of the payer

@@ -11,8 +11,10 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/topic"
@@ -139,19 +141,34 @@ func (q *queues) subscribed(s *Session, before []topic.Subscription) {
 // follow brings a session's own consumer and its groups up to date with its subscriptions and its connection.
 func (q *queues) follow(w *window) {
 	s := w.session
+	for sub := range shared(s.Subscriptions) {
+		q.groups.join(q.consumers, w, sub)
+	}
+	patterns := ownPatterns(s.Subscriptions)
+	if len(patterns) > 0 || w.queue.Exists() {
+		w.queue = q.consumers.DefineMQTT(s.queueSettings(ConsumerName(s.Key), patterns), s.ID)
+		q.removeIfUnused(w)
+	}
+}
+
+// ownPatterns returns what a session's own consumer selects.
+func ownPatterns(subscriptions []topic.Subscription) subject.Set {
 	var patterns []subject.Pattern
-	for i := range s.Subscriptions {
-		switch sub := &s.Subscriptions[i]; {
-		case sub.Group != "":
-			q.groups.join(q.consumers, w, sub)
-		case sub.QoS > 0:
+	for i := range subscriptions {
+		if sub := &subscriptions[i]; sub.Group == "" && sub.QoS > 0 {
 			patterns = append(patterns, sub.Patterns...)
 		}
 	}
-	if len(patterns) > 0 || w.queue.Exists() {
-		w.queue = q.consumers.DefineMQTT(s.queueSettings(ConsumerName(s.Key), subject.NewSet(patterns...)), s.ID)
-		q.removeIfUnused(w)
+	return subject.NewSet(patterns...)
+}
+
+// checkOverlaps bounds what a session's queues take to tell its patterns apart. Nodes must agree on that.
+func checkOverlaps(subscriptions []topic.Subscription) error {
+	const maxPairs = 4096
+	if queue.OverlapsExceed(ownPatterns(subscriptions), maxPairs) {
+		return fault.Errorf(fault.TooLarge, "more than %d pairs of this session's filters at QoS 1 and 2 would overlap; use fewer, wider filters", maxPairs)
 	}
+	return nil
 }
 
 // removeIfUnused removes a session's consumer once it selects nothing and has nothing left.

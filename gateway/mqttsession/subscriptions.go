@@ -22,6 +22,9 @@ func (u *update) change(e *entry.MQTTChange) error {
 	if err := checkCounts(before, after, e); err != nil {
 		return err
 	}
+	if err := checkOverlaps(after); err != nil {
+		return err
+	}
 	growth := sizeOf(after) - sizeOf(before)
 	if err := u.makeRoom(need{payer: s.account.payer, session: s, bytes: growth}, e.Limits); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/message"
@@ -17,13 +18,8 @@ type Selector struct {
 
 // selectorsOf returns selectors that take each message of the patterns exactly once. With byRank, each takes a single rank.
 func selectorsOf(patterns subject.Set, byRank bool) (selectors []Selector) {
-	for i, p := range patterns {
-		s := Selector{pattern: p, ranked: byRank}
-		for _, earlier := range patterns[:i] {
-			if earlier.Overlaps(p) {
-				s.except = append(s.except, earlier)
-			}
-		}
+	for p, earlier := range overlapping(patterns) {
+		s := Selector{pattern: p, except: earlier, ranked: byRank}
 		switch {
 		case s.except.Covers(p):
 		case byRank:
@@ -35,6 +31,42 @@ func selectorsOf(patterns subject.Set, byRank bool) (selectors []Selector) {
 		}
 	}
 	return selectors
+}
+
+// overlapping returns each pattern with the earlier ones that it overlaps, in their order.
+func overlapping(patterns subject.Set) iter.Seq2[subject.Pattern, subject.Set] {
+	return func(yield func(subject.Pattern, subject.Set) bool) {
+		var index subject.Index[int]
+		for i, p := range patterns {
+			var found []int
+			index.AnyOverlapping(p, func(j int) bool {
+				if patterns[j].Overlaps(p) {
+					found = append(found, j)
+				}
+				return false
+			})
+			slices.Sort(found)
+			var earlier subject.Set
+			for _, j := range slices.Compact(found) {
+				earlier = append(earlier, patterns[j])
+			}
+			if !yield(p, earlier) {
+				return
+			}
+			index.Add(p, i)
+		}
+	}
+}
+
+// OverlapsExceed reports whether more than n pairs of the patterns overlap. The queues of a backlog store each such pair.
+func OverlapsExceed(patterns subject.Set, n int) bool {
+	for _, earlier := range overlapping(patterns) {
+		n -= len(earlier)
+		if n < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Selector) equal(t *Selector) bool {

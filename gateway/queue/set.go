@@ -185,6 +185,15 @@ func (s *Set) Tidy(now int64, marks Marks, budget Budget, released func(seq, tur
 	}
 }
 
+// Unneeded returns the bytes of the entries that [Set.Tidy] has yet to remove.
+func (s *Set) Unneeded() (bytes int64) {
+	s.agenda.Scan(func(q *queue) bool {
+		bytes += q.needed().Bytes - q.head.Bytes
+		return q.due == AtOnce
+	})
+	return bytes
+}
+
 // Delayed returns what waits in the schedule.
 func (s *Set) Delayed() Load {
 	return s.schedule.waiting
