@@ -16,9 +16,14 @@ import (
 // needSDK skips the test if the SDK cannot run here, except in CI.
 func needSDK(t *testing.T) {
 	t.Helper()
+	needNodeModule(t, "ws")
+}
+
+func needNodeModule(t *testing.T, name string) {
+	t.Helper()
 	_, err := exec.LookPath("node")
 	if err == nil {
-		_, err = os.Stat(filepath.Join(moduleRoot, "node_modules", "ws"))
+		_, err = os.Stat(filepath.Join(moduleRoot, "node_modules", name))
 	}
 	need(t, "Node.js and `npm ci`", err)
 }
@@ -27,7 +32,7 @@ func needSDK(t *testing.T) {
 type script struct {
 	t      *testing.T
 	cmd    *exec.Cmd
-	input  io.Closer
+	input  io.WriteCloser
 	output *os.File
 	lines  *bufio.Scanner
 }
@@ -40,7 +45,13 @@ func startScript(name string, nodes ...*node) *script {
 	for _, n := range nodes {
 		args = append(args, n.API.URL)
 	}
-	s := &script{t: t, cmd: exec.CommandContext(t.Context(), "node", args...)}
+	return startProgram(t, "node", args...)
+}
+
+// startProgram starts any program that prints lines. It may not print errors.
+func startProgram(t *testing.T, name string, args ...string) *script {
+	t.Helper()
+	s := &script{t: t, cmd: exec.CommandContext(t.Context(), name, args...)}
 	var complaints strings.Builder
 	s.cmd.Stderr = &complaints
 	var err error
@@ -56,7 +67,7 @@ func startScript(name string, nodes ...*node) *script {
 		_ = s.cmd.Wait() // the test's context has killed it, if it was still running
 		_ = output.Close()
 		if complaints.Len() > 0 {
-			t.Errorf("%s complained:\n%.3000s", name, &complaints)
+			t.Errorf("%s complained:\n%.3000s", s.cmd.Args[:2], &complaints)
 		}
 	})
 	return s
