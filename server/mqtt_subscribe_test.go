@@ -76,6 +76,26 @@ func TestMQTTSubscriptionOptionsHoldOnBothWays(t *testing.T) {
 	}
 }
 
+func TestMQTTNoLocalLeavesOutWhatTheSessionRetainedEarlier(t *testing.T) {
+	n, pub := startMQTTInMemory(t)
+	c := n.mqttReader(packet.Connect{})
+	c.put(1, "a/1", "own", true)
+	pub.put(1, "a/2", "other", true)
+	c.subscribe(0, packet.Subscription{Filter: "a/+", QoS: 1, NoLocal: true})
+	c.want("a/2=other q1 retain")
+}
+
+// It is a deletion, and so goes through the queue at any QoS.
+func TestMQTTEmptyRetainedMessageKeepsItsQoS(t *testing.T) {
+	n, pub := startMQTTInMemory(t)
+	c := n.mqttReader(packet.Connect{})
+	c.subscribe(0, filterAt(2, "a"))
+	for qos := range uint8(3) {
+		pub.put(qos, "a", "", true)
+		c.want(fmt.Sprint("a= q", qos))
+	}
+}
+
 func TestMQTTOverlappingSubscriptionsGetOneCopyFromTheQueue(t *testing.T) {
 	n, pub := startMQTTInMemory(t)
 	c := n.mqttReader(packet.Connect{})

@@ -71,15 +71,15 @@ func (s *span) add(seq uint64) {
 
 // A Message is one that a consumer has read, and not yet acknowledged.
 type Message struct {
-	Seq         uint64
-	Epoch       uint64 // with the seq, its id
-	Subject     subject.Subject
-	Size        int64
-	Time        int64 // when the consumer could first have it
-	ExpiresAt   int64
-	Rank        message.Rank
-	AtLeastOnce bool // see [queue.Entry]
-	Redriven    bool // it stands outside its subject's order
+	Seq                     uint64
+	Epoch                   uint64 // with the seq, its id
+	Subject                 subject.Subject
+	Size                    int64
+	Time                    int64 // when the consumer could first have it
+	ExpiresAt               int64
+	Rank                    message.Rank
+	AtLeastOnce, AtMostOnce bool // see [queue.Entry]
+	Redriven                bool // it stands outside its subject's order
 
 	Attempts uint64 // that count against max_attempts
 	Error    string // of the last failed attempt
@@ -104,7 +104,8 @@ func (m *Message) excuse(n uint64) {
 
 func messageOf(e *queue.Entry) *Message {
 	return &Message{
-		Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank, AtLeastOnce: e.AtLeastOnce, erased: e.Erased,
+		Seq: e.Seq, Subject: e.Subject, Size: e.Size, Time: e.Time, ExpiresAt: e.ExpiresAt, Rank: e.Rank, erased: e.Erased,
+		AtLeastOnce: e.AtLeastOnce, AtMostOnce: e.AtMostOnce,
 	}
 }
 

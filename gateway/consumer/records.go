@@ -62,7 +62,7 @@ func (m *Message) appendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, m.Epoch, uint64(m.Size), uint64(m.Time), uint64(m.ExpiresAt), record.RankCode(m.Rank),
 		m.Attempts, m.Worker, m.Receipt, uint64(m.Until), m.excuses, m.timeouts, m.before, m.after)
 	dst = record.AppendField(record.AppendField(dst, m.Subject), m.Error)
-	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked, m.reported, m.AtLeastOnce))
+	return record.AppendUints(dst, record.Flags(m.Redriven, m.suspect, m.linked, m.reported, m.AtLeastOnce, m.AtMostOnce))
 }
 
 func readMessage(r *record.Reader, seq uint64) Message {
@@ -71,7 +71,7 @@ func readMessage(r *record.Reader, seq uint64) Message {
 		Attempts: r.Uint(), Worker: r.Uint(), Receipt: r.Uint(), Until: r.Int(),
 		excuses: r.Uint(), timeouts: r.Uint(), before: r.Uint(), after: r.Uint(), Subject: r.Subject(), Error: string(r.Field()),
 	}
-	r.Flags(&m.Redriven, &m.suspect, &m.linked, &m.reported, &m.AtLeastOnce)
+	r.Flags(&m.Redriven, &m.suspect, &m.linked, &m.reported, &m.AtLeastOnce, &m.AtMostOnce)
 	return m
 }
 

@@ -93,7 +93,10 @@ func (q *queues) forOthers(w *window, p *packet) bool {
 
 // qosFor returns the QoS at which a message goes to a subscription.
 func qosFor(m *consumer.Message, granted uint8) uint8 {
-	if m.AtLeastOnce {
+	switch {
+	case m.AtMostOnce:
+		return 0
+	case m.AtLeastOnce:
 		return min(granted, 1)
 	}
 	return granted

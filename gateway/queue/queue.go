@@ -84,6 +84,7 @@ type Entry struct {
 	ExpiresAt   int64
 	Rank        message.Rank
 	AtLeastOnce bool // it was published at MQTT's QoS 1, and so never goes out at QoS 2
+	AtMostOnce  bool // at QoS 0, which is guaranteed only as a deletion
 	Delayed     bool // it has come through the schedule, and has a pin
 	Erased      bool // its message has gone, and with that its subject and its pin
 
@@ -94,7 +95,8 @@ type Entry struct {
 func EntryOf(m *message.Message) Entry {
 	return Entry{
 		Seq: m.Seq, Subject: m.Subject, Size: m.Size(), Time: max(m.Time, m.DeliverAt), ExpiresAt: m.ExpiresAt, Rank: m.Rank,
-		AtLeastOnce: m.MQTT.Native() && m.MQTT.QoS(m.Seq) < 2,
+		AtLeastOnce: m.MQTT.Native() && m.MQTT.QoS(m.Seq) == 1,
+		AtMostOnce:  m.MQTT.Native() && m.MQTT.QoS(m.Seq) == 0,
 	}
 }
 

@@ -50,13 +50,13 @@ func ReadMark(r *record.Reader) Mark {
 // AppendTo appends the stored form, which leaves out the turn.
 func (e *Entry) AppendTo(dst []byte) []byte {
 	dst = record.AppendUints(dst, e.Seq, uint64(e.Size), uint64(e.Time), uint64(e.ExpiresAt), record.RankCode(e.Rank))
-	dst = record.AppendUints(dst, record.Flags(e.Delayed, e.Erased, e.AtLeastOnce))
+	dst = record.AppendUints(dst, record.Flags(e.Delayed, e.Erased, e.AtLeastOnce, e.AtMostOnce))
 	return record.AppendField(record.AppendUints(e.end.Load.appendTo(dst), e.end.through), e.Subject)
 }
 
 func readEntry(r *record.Reader, turn uint64) Entry {
 	e := Entry{Seq: r.Uint(), Size: r.Int(), Time: r.Int(), ExpiresAt: r.Int(), Rank: r.Rank()}
-	r.Flags(&e.Delayed, &e.Erased, &e.AtLeastOnce)
+	r.Flags(&e.Delayed, &e.Erased, &e.AtLeastOnce, &e.AtMostOnce)
 	e.end = position{readLoad(r), turn, r.Uint()}
 	if !e.Erased {
 		e.Subject = r.Subject()
