@@ -10,7 +10,7 @@ type MQTT string
 type MQTTFields struct {
 	QoS    uint8
 	Retain bool   // it sets its topic's retained message or, as a deletion, clears that
-	Client uint64 // a hash of the publishing session while that has a no-local subscription, or zero
+	Client uint64 // a hash of the publishing session if a no-local subscription of that may meet it, or zero
 	Seq    uint64 // of a retained copy: that of its original
 
 	// The rest is only of a message that came by MQTT.

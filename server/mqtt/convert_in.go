@@ -23,7 +23,7 @@ const (
 )
 
 // draftOf returns the draft for a PUBLISH whose alias is resolved, or for a will. It keeps nothing of p's bytes.
-// Client is the hash of the publishing session if that has a no-local subscription, and otherwise zero.
+// Client is the hash of the publishing session if a no-local subscription of that may meet the message, and otherwise zero.
 func draftOf(p *packet.Publish, caller *grant.Caller, client uint64, now int64) (message.Draft, error) {
 	name, err := topic.Subject(p.Topic)
 	if err != nil {

@@ -74,10 +74,6 @@ func (c *conn) decodePublishes(b *batch, packets []byte) (rest []byte, _ error) 
 	turn := c.parsingTurn(len(packets))
 	defer turn.Release()
 	caller, now, p := c.Caller(), clock.Millis(), &b.packet
-	var client uint64
-	if c.subs.noLocal() {
-		client = c.mqtt.Client
-	}
 	for len(packets) > 0 && packet.TypeOf(packets[0]) == packet.PUBLISH {
 		first, body, others := cutPacket(packets)
 		if err := p.Decode(c.peer.version, first, body); err != nil {
@@ -85,6 +81,10 @@ func (c *conn) decodePublishes(b *batch, packets []byte) (rest []byte, _ error) 
 		}
 		if err := c.publishes.resolve(p); err != nil {
 			return nil, err
+		}
+		var client uint64
+		if c.subs.noLocal() || p.Retain { // a retained message meets later subscriptions too
+			client = c.mqtt.Client
 		}
 		draft, refusal := draftOf(p, caller, client, now)
 		b.drafts, b.heads, b.refusals = append(b.drafts, draft), append(b.heads, head{p.QoS, p.Dup, p.ID}), append(b.refusals, refusal)
@@ -200,7 +200,9 @@ func (c *conn) release(ctx context.Context, id uint16) error {
 			return nil
 		}
 		c.publishes.end(head{qos: 2, id: id})
-		if outcome.Changed == 0 {
+		// In a resumed session this repeats a PUBREL whose answer was lost. MQTT.js would report
+		// "not found" as a failed publish, which its application might then make a second time.
+		if outcome.Changed == 0 && !c.mqtt.Present {
 			return c.peer.encode(&packet.Ack{Type: packet.PUBCOMP, ID: id, Reason: packet.PacketIdentifierNotFound})
 		}
 		return plainAck(packet.PUBCOMP, id)
