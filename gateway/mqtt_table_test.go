@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
@@ -188,6 +189,44 @@ func TestWillExpiresFromWhenItIsPublished(t *testing.T) {
 	commit := r.follow(e, r.vanish(e), entry.MQTTSweep{Time: 1000})
 	if len(commit.Messages) != 1 || commit.Messages[0].ExpiresAt != 1100 {
 		t.Errorf("got %+v", commit.Messages)
+	}
+}
+
+func TestFullConsumerDoesNotLoseAWill(t *testing.T) {
+	r := newSessionTable(t)
+	e := r.withWill("alice", "/will", 0)
+	full := consume.Settings{Name: "full", Subject: "/will", MaxBytes: 1, WhenFull: consume.Refuse}
+	commit := r.follow(entry.Define{Settings: full}, e, e.Will, r.vanish(e))
+	if commit.Outcomes[2].Err == nil || len(commit.Messages) != 1 {
+		t.Errorf("a plain publish got %v, and %d messages were published", commit.Outcomes[2].Err, len(commit.Messages))
+	}
+}
+
+func TestWhatASessionHoldsIsBounded(t *testing.T) {
+	r := newSessionTable(t)
+	link := r.follow(r.next("alice", "a")).Outcomes[0].Attached.Link
+	r.follow(subscribeAt(r.now, link, "a", "b"))
+	for setting, lower := range map[string]func(*entry.MQTTChange){
+		"limits.subscriptions": func(e *entry.MQTTChange) { e.MaxSubscriptions = 1 },
+		"limits.patterns":      func(e *entry.MQTTChange) { e.MaxPatterns = 1 },
+		"mqtt.session_bytes":   func(e *entry.MQTTChange) { e.Limits.Bytes = 1 },
+	} {
+		more, same := subscribeAt(r.now, link, "c"), subscribeAt(r.now, link, "a")
+		same.Add[0].ID = uint32(len(setting))
+		lower(&more)
+		lower(&same)
+		outcomes := r.follow(more, same).Outcomes
+		if outcomes[0].Err == nil || !strings.Contains(outcomes[0].Err.Error(), setting) || outcomes[1].Err != nil {
+			t.Errorf("past %s, a new subscription got %v and a replaced one %v", setting, outcomes[0].Err, outcomes[1].Err)
+		}
+	}
+
+	var scattered []entry.Entry
+	for i := range uint16(40) {
+		scattered = append(scattered, entry.MQTTPublish{Link: link, ID: 64 * i, MaxBytes: 1, Publish: publishAt(r.now, retainedItem("/a", "1"))})
+	}
+	if published := len(r.follow(scattered...).Messages); published != 32 {
+		t.Errorf("a full table took %d scattered packet ids", published)
 	}
 }
 

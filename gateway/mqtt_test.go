@@ -146,6 +146,18 @@ func TestConnectIsCheckedAndCapped(t *testing.T) {
 	}
 }
 
+func TestSessionsUseOnlyHalfOfTheDisksReserve(t *testing.T) {
+	r := newMember()
+	defer r.store.Close()
+	r.capacity.diskFull.Store(true)
+	for free, refused := range map[config.Bytes]bool{r.config.Limits.FreeDiskBytes - 1: false, r.config.Limits.FreeDiskBytes/2 - 1: true} {
+		r.capacity.freeDisk.Store(int64(free))
+		if _, err := r.MQTT.check(t.Context(), alice, &MQTTConnect{ClientID: "a"}); (err != nil) != refused {
+			t.Errorf("with %s free, a CONNECT got %v", free, err)
+		}
+	}
+}
+
 func TestWillWaitsForItsDelayAndSessionForItsExpiry(t *testing.T) {
 	node := run(t, openGateway(vfs.NewMem(), config.Default()))
 	node.connect("returns", time.Minute).Close(true, nil)
