@@ -11,13 +11,11 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/subject"
-	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
 func TestMQTTPayloadsPassUnchangedByEveryPath(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT, func(c *config.Config) { c.Limits.JSONDepth, c.Limits.MessageBytes = 2, 32*config.KiB })
+	n, device := startMQTTInMemory(t, func(c *config.Config) { c.Limits.JSONDepth, c.Limits.MessageBytes = 2, 32*config.KiB })
 	properties := packet.Properties{
 		ContentType: packet.Some("a/b"), CorrelationData: []byte{0},
 		User: []packet.UserProperty{{Name: "b", Value: strings.Repeat("x", 9000)}, {Name: "a", Value: "1"}, {Name: "a", Value: "2"}},
@@ -29,22 +27,20 @@ func TestMQTTPayloadsPassUnchangedByEveryPath(t *testing.T) {
 		{"p/4", "[" + strings.Repeat("1, ", 5000) + "1" + strings.Repeat(" \t", 500) + "]", `"data":[1,1,`},
 		{"p/5", "", `"data":""`},
 	}
-	wantAll := func(path string, c *testkit.MQTT, count int) {
+	wantAll := func(path string, c mqttReader, count int) {
 		t.Helper()
 		for _, want := range cases[:count] {
-			p := testkit.NextMQTT[*packet.Publish](c)
+			p := c.nextPublish()
 			if p.Topic != want.topic || string(p.Payload) != want.payload || !reflect.DeepEqual(p.Properties, properties) {
 				t.Fatalf("%s: got %s with %.40q, want %s with %.40q and all its properties", path, p.Topic, p.Payload, want.topic, want.payload)
 			}
 		}
 	}
-	lasting := packet.Connect{ClientID: "away", Properties: packet.Properties{SessionExpiry: packet.Some[uint32](3600)}}
-	away := n.connectMQTT(packet.V5, lasting)
-	away.Send(&packet.Subscribe{ID: 1, Subscriptions: []packet.Subscription{{Filter: "p/+", QoS: 1}}})
-	testkit.NextMQTT[*packet.Suback](away)
+	away := n.mqttReader(lastingSession("", 0))
+	away.subscribe(0, filterAt(1, "p/+"))
 	away.Disconnect()
 
-	live, device := n.listenTo(n.Token, packet.Subscription{Filter: "p/+"}), n.newDevice()
+	live := n.listenTo(n.Token, "p/+")
 	for _, c := range cases {
 		device.Publish(packet.Publish{Topic: c.topic, Payload: []byte(c.payload), QoS: 1, Retain: c.payload != "", Properties: properties})
 		shown := n.Get("/v1/snapshot/" + c.topic)
@@ -56,20 +52,19 @@ func TestMQTTPayloadsPassUnchangedByEveryPath(t *testing.T) {
 	wantValues(t, n.Get("/v1/snapshot/p/*?where="+url.QueryEscape(`{"t":{"$gt":21}}`)).Messages, `/p/1 {"t":21.50}`)
 
 	n.restart()
-	wantAll("queued", n.connectMQTT(packet.V5, lasting), 5)
-	wantAll("retained", n.listenTo(n.Token, packet.Subscription{Filter: "p/+"}), 4)
+	wantAll("queued", n.mqttReader(lastingSession("", 0)), 5)
+	wantAll("retained", n.listenTo(n.Token, "p/+"), 4)
 }
 
 func TestMQTTAndOtherClientsAnswerEachOther(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT, withRules(config.Rule{Match: "/**", Sender: new(true)}))
-	device := n.listenTo(token(t, "lamp", grant.Grant{Subscribe: subject.Set{"/lamp"}, Publish: subject.Set{"/help"}}, time.Hour), packet.Subscription{Filter: "lamp"})
+	n, _ := startMQTTInMemory(t, withRules(config.Rule{Match: "/**", Sender: new(true)}))
+	device := n.listenTo(token(t, "lamp", grant.Grant{Subscribe: subject.Set{"/lamp"}, Publish: subject.Set{"/help"}}, time.Hour), "lamp")
 	ann := n.As(token(t, "ann", grant.Grant{Subscribe: subject.Set{"/help"}, Publish: subject.Set{"/lamp"}}, time.Hour))
 	socket := ann.Dial()
 	socket.Subscribe("/$inbox/ann/1", nil)
 
 	ann.OK(http.MethodPost, "/v1/publish/lamp?reply_to=/$inbox/ann/1", "ON", "Content-Type", "text/plain")
-	request := testkit.NextMQTT[*packet.Publish](device)
+	request := device.nextPublish()
 	if string(request.Payload) != "ON" || !reflect.DeepEqual(request.Properties.User, []packet.UserProperty{{Name: "tidegate-from", Value: "ann"}}) {
 		t.Errorf("the device got %+v", request)
 	}
@@ -78,15 +73,14 @@ func TestMQTTAndOtherClientsAnswerEachOther(t *testing.T) {
 		t.Errorf("the answer is %s", answer)
 	}
 
-	device.Send(&packet.Subscribe{ID: 2, Subscriptions: []packet.Subscription{{Filter: "$inbox/lamp/#"}}})
-	testkit.NextMQTT[*packet.Suback](device)
+	device.subscribe(0, filterAt(0, "$inbox/lamp/#"))
 	device.Publish(packet.Publish{Topic: "help", QoS: 1, Properties: packet.Properties{ResponseTopic: "$inbox/lamp/1", CorrelationData: []byte{0xff}}})
 	asked := ann.Get("/v1/snapshot/help")
 	if !strings.Contains(asked.Raw, `"reply_to":"/$inbox/lamp/1","from":"lamp"`) {
 		t.Fatalf("the request is %s", asked)
 	}
 	ann.Batch(obj{"subject": "/$inbox/lamp/1", "data": 42, "headers": asked.Messages[0].Headers})
-	if answer := testkit.NextMQTT[*packet.Publish](device); string(answer.Payload) != "42" || string(answer.Properties.CorrelationData) != "\xff" {
+	if answer := device.nextPublish(); string(answer.Payload) != "42" || string(answer.Properties.CorrelationData) != "\xff" {
 		t.Errorf("the answer is %+v", answer)
 	}
 }

@@ -15,23 +15,22 @@ import (
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
-// listenTo returns a client with the given token that has one subscription.
-func (n *node) listenTo(token string, want packet.Subscription) *testkit.MQTT {
+// listenTo returns a client with the given token that has one subscription at QoS 0.
+func (n *node) listenTo(token, filter string) mqttReader {
 	n.t.Helper()
-	c := n.connectMQTT(packet.V5, packet.Connect{CleanStart: true, Password: []byte(token)})
-	c.Send(&packet.Subscribe{ID: 1, Subscriptions: []packet.Subscription{want}})
-	testkit.NextMQTT[*packet.Suback](c)
+	c := n.mqttReader(packet.Connect{Password: []byte(token)})
+	c.subscribe(0, filterAt(0, filter))
 	return c
 }
 
 // wantRetained checks all that a new subscriber to # is sent, as "topic=payload".
 func (n *node) wantRetained(want ...string) {
 	n.t.Helper()
-	c := n.listenTo(n.Token, packet.Subscription{Filter: "#"})
+	c := n.listenTo(n.Token, "#")
 	defer c.Disconnect()
 	n.Batch(obj{"subject": "/end", "data": 0, "qos": "standard", "retained": false})
 	var got []string
-	for p := testkit.NextMQTT[*packet.Publish](c); p.Retain; p = testkit.NextMQTT[*packet.Publish](c) {
+	for p := c.nextPublish(); p.Retain; p = c.nextPublish() {
 		got = append(got, p.Topic+"="+string(p.Payload))
 	}
 	if !slices.Equal(got, want) {
@@ -39,26 +38,15 @@ func (n *node) wantRetained(want ...string) {
 	}
 }
 
-func retained(topic, payload string) packet.Publish {
-	return packet.Publish{Topic: topic, Payload: []byte(payload), QoS: 1, Retain: true}
-}
-
-func (n *node) newDevice() *testkit.MQTT {
-	n.t.Helper()
-	return n.connectMQTT(packet.V5, packet.Connect{CleanStart: true})
-}
-
 func TestMQTTRetainedAndLatestAreTwoThings(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT, withRules(config.Rule{Match: "/command", Retained: new(false)}))
+	n, c := startMQTTInMemory(t, withRules(config.Rule{Match: "/command", Retained: new(false)}))
 	longest := strings.Repeat("z/", 31) + strings.Repeat("z", subject.MaxBytes-63)
-	c := n.newDevice()
 	c.Publish(packet.Publish{Topic: "a", Payload: []byte("{ }\n"), Retain: true})
 	for _, topic := range []string{"b", "cleared", "command", "deleted", "$inbox/root/1", longest} {
-		c.Publish(retained(topic, "1"))
+		c.put(1, topic, "1", true)
 	}
-	c.Publish(packet.Publish{Topic: "a", Payload: []byte("2"), QoS: 1})
-	c.Publish(retained("cleared", ""))
+	c.put(1, "a", "2", false)
+	c.put(1, "cleared", "", true)
 	n.Delete("/deleted")
 	results := n.Batch(obj{"subject": "/b", "data": 2}, obj{"subject": "/said", "data": "ON", "retained": true}, obj{"subject": "/text", "data": "a", "retained": true, "append": true})
 	if len(results) != 3 {
@@ -84,16 +72,13 @@ func TestMQTTRetainedAndLatestAreTwoThings(t *testing.T) {
 }
 
 func TestMQTTRetainedMessagesEndAtTheirExpiryOrTTL(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT, withRules(config.Rule{Match: "/ttl/*", SnapshotTTL: time.Second}))
-	c := n.newDevice()
-	expiring := retained("expiring", "2")
-	expiring.Properties.MessageExpiry = packet.Some[uint32](1)
-	for _, p := range []packet.Publish{retained("expiring", "1"), expiring, retained("lasting", "1"), retained("ttl/busy", "1")} {
-		c.Publish(p)
+	n, c := startMQTTInMemory(t, withRules(config.Rule{Match: "/ttl/*", SnapshotTTL: time.Second}))
+	for _, topic := range []string{"expiring", "lasting", "ttl/busy"} {
+		c.put(1, topic, "1", true)
 	}
+	c.Publish(packet.Publish{Topic: "expiring", Payload: []byte("2"), QoS: 1, Retain: true, Properties: packet.Properties{MessageExpiry: packet.Some[uint32](1)}})
 	testkit.Eventually(t, "only one retained message takes room", func() bool {
-		c.Publish(packet.Publish{Topic: "ttl/busy", Payload: []byte("2"), QoS: 1})
+		c.put(1, "ttl/busy", "2", false)
 		return len(n.Snapshots("/$retained/**")) == 1 && n.server.instance.Load().Gateway.Sizes().Snapshots <= 3
 	})
 	n.wantRetained("lasting=1")
@@ -101,32 +86,40 @@ func TestMQTTRetainedMessagesEndAtTheirExpiryOrTTL(t *testing.T) {
 }
 
 func TestMQTTRetainedMessagesCountTowardsTheLimits(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT, littleRoom, withRules(config.Rule{Match: "/**", Retained: new(false)}), withBudgets(config.Budget{Match: "/t/{tenant}/**", MaxSubjects: 1}))
-	c := n.newDevice()
-	c.Publish(packet.Publish{Topic: "t/ann/1", Payload: []byte("1"), Retain: true})
-	c.Publish(packet.Publish{Topic: "t/ann/2", Payload: []byte("1"), Retain: true})
-	c.Publish(packet.Publish{Topic: "synced", QoS: 1})
+	n, c := startMQTTInMemory(t, littleRoom, withRules(config.Rule{Match: "/**", Retained: new(false)}), withBudgets(config.Budget{Match: "/t/{tenant}/**", MaxSubjects: 1}))
+	c.put(0, "t/ann/1", "1", true)
+	c.put(0, "t/ann/2", "1", true)
 	n.wantRetained("t/ann/1=1")
 	n.restart()
-	c = n.newDevice()
+	c = n.mqttReader(packet.Connect{})
 	c.Send(&packet.Publish{Topic: "t/ann/2", Payload: []byte("1"), QoS: 1, ID: 1})
 	c.ExpectAck(packet.PUBACK, 1, packet.QuotaExceeded)
 
 	count := 0
 	testkit.Eventually(t, "retained messages have used up the room for snapshots", func() bool {
 		count++
-		c.Publish(packet.Publish{Topic: fmt.Sprint("s/", count), Payload: make([]byte, 8000), Retain: true})
-		c.Publish(packet.Publish{Topic: "synced", QoS: 1})
+		c.put(0, fmt.Sprint("s/", count), strings.Repeat("x", 8000), true)
 		return len(n.Snapshots(fmt.Sprint("/$retained/s/", count))) == 0
 	})
 }
 
 func TestMQTTWillCanBeRetained(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, withMQTT)
-	watcher := n.listenTo(n.Token, packet.Subscription{Filter: "state"})
+	n, _ := startMQTTInMemory(t)
+	watcher := n.listenTo(n.Token, "state")
 	n.connectMQTT(packet.V311, packet.Connect{CleanStart: true, Will: &packet.Will{Topic: "state", Payload: []byte("gone"), Retain: true}}).Cut()
-	testkit.NextMQTT[*packet.Publish](watcher)
+	watcher.nextPublish()
 	n.wantRetained("state=gone")
+}
+
+func TestMQTTDeletionAtQoS0KeepsItsQoSAndItsPlace(t *testing.T) {
+	n, device := startMQTTInMemory(t)
+	own, member := n.mqttReader(packet.Connect{}), n.mqttReader(packet.Connect{})
+	own.subscribe(0, filterAt(2, "a"))
+	member.subscribe(0, filterAt(2, "$share/g/a"))
+	device.put(0, "a", "", true)
+	member.want("a= q0")
+	device.Send(&packet.Publish{Topic: "a", Retain: true}, &packet.Publish{Topic: "a", Payload: []byte("1"), Retain: true})
+	own.want("a= q0", "a= q0", "a=1 q0")
+	n.Delete("/a")
+	own.want("a= q2")
 }

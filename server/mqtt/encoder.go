@@ -20,7 +20,7 @@ type encoder struct {
 
 // AppendMessage appends nothing for a message that the subscription is not to get this way.
 func (e encoder) AppendMessage(dst, _ []byte, m *push.Encoded, _ bool) []byte {
-	if m.Seq != 0 && !e.guaranteed.has(m.Seq) || e.noDollar && topic.StartsWithDollar(m.Subject) {
+	if m.Seq != 0 && !e.guaranteed.has(m.Seq) && !publishedAtQoS0(m) || e.noDollar && topic.StartsWithDollar(m.Subject) {
 		return dst
 	}
 	options := publishOptions{version: e.version}
@@ -35,6 +35,12 @@ func (e encoder) AppendMessage(dst, _ []byte, m *push.Encoded, _ bool) []byte {
 		options.subscriptionIDs = []uint32{e.id}
 	}
 	return appendPublishWithin(dst, m, options, e.maxPacketBytes)
+}
+
+// publishedAtQoS0 is true of a guaranteed message only if that is a deletion. The queue would take it out of its place
+// among the standard ones, and a subscriber could end with a value deleted that was set again.
+func publishedAtQoS0(m *push.Encoded) bool {
+	return m.Deleted && m.MQTT().QoS == 0
 }
 
 // appendPublishWithin appends nothing if the packet would be longer than limit, where zero is no limit.

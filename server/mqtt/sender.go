@@ -108,6 +108,9 @@ func (s *sender) publish(out *push.Buffer, d gateway.Sending) bool {
 	var scratch [4]*subscription
 	var ids [4]uint32
 	c, m := s.conn, d.Message
+	if d.Shared == "" && publishedAtQoS0(m) { // it goes live
+		return false
+	}
 	origin := m.MQTT()
 	options := publishOptions{version: c.peer.version, qos: d.QoS, id: d.ID, dup: d.Dup, subscriptionIDs: ids[:0]}
 	subs := takers(s.match(scratch[:0], d), d)
