@@ -51,6 +51,8 @@ func TestMQTTPayloadsPassUnchangedByEveryPath(t *testing.T) {
 	wantAll("live", live, 5)
 	wantValues(t, n.Get("/v1/snapshot/p/*?where="+url.QueryEscape(`{"t":{"$gt":21}}`)).Messages, `/p/1 {"t":21.50}`)
 
+	live.Disconnect()
+	device.Disconnect()
 	n.restart()
 	wantAll("queued", n.mqttReader(lastingSession("", 0)), 5)
 	wantAll("retained", n.listenTo(n.Token, "p/+"), 4)

@@ -47,6 +47,7 @@ func TestMQTTRetainedAndLatestAreTwoThings(t *testing.T) {
 	}
 	c.put(1, "a", "2", false)
 	c.put(1, "cleared", "", true)
+	c.Disconnect()
 	n.Delete("/deleted")
 	results := n.Batch(obj{"subject": "/b", "data": 2}, obj{"subject": "/said", "data": "ON", "retained": true}, obj{"subject": "/text", "data": "a", "retained": true, "append": true})
 	if len(results) != 3 {
@@ -89,6 +90,7 @@ func TestMQTTRetainedMessagesCountTowardsTheLimits(t *testing.T) {
 	n, c := startMQTTInMemory(t, littleRoom, withRules(config.Rule{Match: "/**", Retained: new(false)}), withBudgets(config.Budget{Match: "/t/{tenant}/**", MaxSubjects: 1}))
 	c.put(0, "t/ann/1", "1", true)
 	c.put(0, "t/ann/2", "1", true)
+	c.Disconnect()
 	n.wantRetained("t/ann/1=1")
 	n.restart()
 	c = n.mqttReader(packet.Connect{})

@@ -85,7 +85,7 @@ func TestMQTTNoLocalLeavesOutWhatTheSessionRetainedEarlier(t *testing.T) {
 	c.want("a/2=other q1 retain")
 }
 
-// It is a deletion, and so goes through the queue at any QoS.
+// It is a deletion, and so is guaranteed at any QoS.
 func TestMQTTEmptyRetainedMessageKeepsItsQoS(t *testing.T) {
 	n, pub := startMQTTInMemory(t)
 	c := n.mqttReader(packet.Connect{})
