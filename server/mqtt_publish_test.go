@@ -186,6 +186,22 @@ func TestMQTTPublishesOfAClientThatHasLeftTakeEffectBeforeItsWill(t *testing.T) 
 	c.ExpectClosed()
 }
 
+func TestMQTTPublishBehindAStalledRequestOutlastsItsConnection(t *testing.T) {
+	t.Parallel()
+	var gate syncGate
+	n := startNodeOn(t, gate.disk(), withMQTT)
+	c := n.connectMQTT(packet.V5, n.writerOf("/a"))
+	release := gate.hold(t, func() { c.Send(mqttNumber("a", 1, 1), mqttNumber("b", 1, 2)) })
+	c.Ping()
+	c.Send(&packet.Subscribe{ID: 1, Subscriptions: []packet.Subscription{{Filter: "a"}}}, mqttNumber("a", 1, 3))
+	c.Ping()
+	c.Cut()
+	time.Sleep(20 * time.Millisecond) // for the server to see that, or the test proves less
+	release()
+	n.awaitStats(map[string]float64{"connections": 0})
+	wantValues(t, n.History("/a"), "/a 1", "/a 3")
+}
+
 func TestMQTTClientThatComesStraightBackLosesNothingAndHasNoWillPublished(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, withMQTT)

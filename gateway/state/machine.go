@@ -6,6 +6,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
 	"github.com/tidegate/tidegate/gateway/erasure"
@@ -100,7 +101,7 @@ func (m *Machine) Apply(entries []entry.Entry) (_ *Commit, err error) {
 	m.consumers.Begin(g.batch)
 	m.erasures.Begin(g.batch)
 	m.sessions.Begin(g.batch)
-	g.commit.Outcomes = make([]entry.Outcome, len(entries))
+	g.commit.Outcomes, g.commit.Messages = make([]entry.Outcome, len(entries)), slices.Grow(g.commit.Messages, countItems(entries))
 	for i, e := range entries {
 		if g.commit.Outcomes[i], err = g.apply(e); err != nil {
 			return nil, err

@@ -23,6 +23,16 @@ func (g *group) publish(e entry.Publish) entry.Outcome {
 	return entry.Outcome{Results: g.publishJudged(e, keys)}
 }
 
+// countItems returns how many messages the plain publishes among some entries have.
+func countItems(entries []entry.Entry) (n int) {
+	for _, e := range entries {
+		if publish, ok := e.(entry.Publish); ok {
+			n += len(publish.Items)
+		}
+	}
+	return n
+}
+
 // judgePublish returns the use of each key in e, or the reason why e must fail. It changes nothing that an erasure would not.
 func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) {
 	for i := range e.Items {

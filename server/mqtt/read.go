@@ -23,6 +23,7 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
 // ReadLoop serves the client until the connection ends, the reader can park, or another goroutine has become the reader.
 func (c *conn) ReadLoop() {
+	growStack(0)
 	if !c.reader.finished {
 		if !c.readRequests() {
 			return
@@ -32,6 +33,15 @@ func (c *conn) ReadLoop() {
 		c.finish()
 	}
 	c.linger()
+}
+
+// growStack gives a new goroutine the stack that a publish needs. That costs little while there are few frames to move.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [4 << 10]byte
+	room[i]++
+	return room[i/2]
 }
 
 // readRequests reports whether there will be no more of them. If not, its goroutine is no longer the reader.
@@ -94,26 +104,30 @@ func (c *conn) nextRequest() (_ session.Request, ok bool) {
 		return c.giveUp(err), true
 	}
 	return session.Request{Kind: kindOf(packets), Bytes: size, Share: share, Run: func(ctx context.Context) error {
+		if ctx.Done() != nil { // they pass a stalled request, and could not be run a second time
+			ctx = context.WithoutCancel(ctx)
+		}
 		c.serve(ctx, packets)
 		return nil
 	}}, true
 }
 
 // kindOf lets the acks of deliveries pass a SUBSCRIBE that waits, as for the back end or a rate, so that other messages keep flowing.
+// Packets of several kinds keep their order, and so are not dropped with a SUBSCRIBE whose client has left.
 func kindOf(packets []byte) session.Kind {
-	for len(packets) > 0 {
-		switch packet.TypeOf(packets[0]) {
-		case packet.PINGREQ:
-			return session.Ping
-		case packet.SUBSCRIBE:
-			return session.Opening
-		case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
-			_, _, packets = cutPacket(packets)
-		default:
+	kind := kinds[packet.TypeOf(packets[0])]
+	for kind != session.Ordered && len(packets) > 0 {
+		if kinds[packet.TypeOf(packets[0])] != kind {
 			return session.Ordered
 		}
+		_, _, packets = cutPacket(packets)
 	}
-	return session.Verdict
+	return kind
+}
+
+var kinds = [packet.AUTH + 1]session.Kind{
+	packet.PINGREQ: session.Ping, packet.SUBSCRIBE: session.Opening,
+	packet.PUBACK: session.Verdict, packet.PUBREC: session.Verdict, packet.PUBCOMP: session.Verdict,
 }
 
 // giveUp stops the reading, and returns the request that tells the client why once the earlier ones are answered.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -68,19 +69,22 @@ func (p *parking) close() {
 	_ = p.file.Close()
 }
 
-// readNow reads what has arrived, or returns errDrained.
-func readNow(socket syscall.RawConn, p []byte) (n int, err error) {
+// readNow reads what has arrived, or returns errDrained. Its system call is of the same kind as that of writeNow.
+func readNow(socket syscall.RawConn, p []byte) (int, error) {
+	var n int
+	var errno syscall.Errno
 	closed := socket.Read(func(fd uintptr) (done bool) {
-		n, err = unix.Read(int(fd), p)
+		got, _, failure := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
+		n, errno = int(got), failure
 		return true
 	})
 	switch {
 	case closed != nil:
 		return 0, closed
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+	case errno == unix.EAGAIN, errno == unix.EINTR:
 		return 0, errDrained
-	case err != nil:
-		return 0, err
+	case errno != 0:
+		return 0, errno
 	case n == 0:
 		return 0, io.EOF
 	default:
