@@ -102,7 +102,7 @@ func patternsOf(filter string) (subject.Set, error) {
 // Match reports whether f selects s. It goes by Patterns, which rights may have narrowed, and no
 // leading wildcard matches a topic that starts with $.
 func (f *Filter) Match(s subject.Subject) bool {
-	return f.Patterns.Match(s) && !(StartsWithDollar(s) && f.StartsWithWildcard())
+	return f.Patterns.Match(s) && (!StartsWithDollar(s) || !f.StartsWithWildcard())
 }
 
 // StartsWithWildcard reports whether the first level of f, after any $share/group/, is + or #.
