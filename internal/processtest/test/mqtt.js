@@ -42,8 +42,9 @@ async function count(protocol, version) {
   const topic = `count/${protocol}${version}`;
   const [from, to] = await Promise.all(["from", "to"].map((end) => connect(`${end} ${topic}`, protocol, version)));
   const state = { topic, sent: 0, received: 0, completed: 0, running: true, clients: [from, to] };
+  let ready = true; // MQTT.js fails a publish that it is given while it resends, if it is cut off then
   const fill = () => {
-    while (state.running && state.sent - Math.min(state.received, state.completed) < inFlight) {
+    while (ready && state.running && state.sent - Math.min(state.received, state.completed) < inFlight) {
       from.publish(topic, String(++state.sent), { qos: 2 }, (error) => {
         if (error) console.error(topic, error);
         state.completed++;
@@ -51,6 +52,11 @@ async function count(protocol, version) {
       });
     }
   };
+  from.on("close", () => (ready = false));
+  from.on("connect", () => {
+    ready = true;
+    fill();
+  });
   to.on("message", (_, payload) => {
     if (Number(payload) !== state.received + 1) console.error(`${topic}: ${payload} came after ${state.received}`);
     state.received = Number(payload);
