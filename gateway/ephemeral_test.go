@@ -28,14 +28,16 @@ func TestEachReportDeletesABoundedNumberOfValues(t *testing.T) {
 
 	ended := entry.Presence{Node: 1, Time: 3, Until: 100, Ended: []uint64{0}}
 	sweep := entry.Presence{Node: 2, First: true, Last: true, Time: 100, Until: 200}
+	lenient := sweep // it begins to end no lease, but goes on with one that is ending
+	lenient.Lenient = true
 	var got strings.Builder
-	for _, e := range []entry.Presence{ended, ended, sweep, ended, sweep, sweep} {
+	for _, e := range []entry.Presence{ended, lenient, ended, sweep, ended, lenient, sweep} {
 		r.restart()
 		commit := r.follow(e)
 		o := commit.Outcomes[0]
 		fmt.Fprintln(&got, len(commit.Messages), o.Changed, o.Unfinished, o.Err != nil)
 	}
-	want := "256 0 false false\n44 1 false false\n256 0 true false\n0 0 false true\n256 0 true false\n88 0 false false\n"
+	want := "256 0 false false\n0 0 false false\n44 1 false false\n256 0 true false\n0 0 false true\n256 0 true false\n88 0 false false\n"
 	if got.String() != want || r.inspector.machine.LeasesDue() != message.Never {
 		t.Errorf("got:\n%swant, and then no lease:\n%s", &got, want)
 	}

@@ -85,7 +85,7 @@ func (g generator) presence() entry.Presence {
 		Connections: map[string]int{fmt.Sprint(g.IntN(4)): g.IntN(3), fmt.Sprint(g.IntN(4)): g.IntN(3)},
 	}
 	if g.IntN(2) == 0 {
-		e.Last, e.Ended = g.IntN(9) == 0, []uint64{g.Uint64N(3)}
+		e.Last, e.Lenient, e.Ended = g.IntN(9) == 0, g.IntN(4) == 0, []uint64{g.Uint64N(3)}
 		e.Watchers = map[subject.Subject]uint64{"/$watchers" + g.name(): g.Uint64N(3), "/$watchers" + g.name(): g.Uint64N(3)}
 	}
 	return e

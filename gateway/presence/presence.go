@@ -37,6 +37,7 @@ type Reporter struct {
 	watchers watchers
 	owners   owners
 	lease    lease
+	streak   streak
 }
 
 type lease struct {
@@ -75,7 +76,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 // Sweep returns the report of a node that needs no lease, and only takes from those that have ended.
 func (r *Reporter) Sweep() entry.Presence {
 	now := clock.Millis()
-	return entry.Presence{Node: newNode(), First: true, Last: true, Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone}
+	return entry.Presence{Node: newNode(), First: true, Last: true, Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone, Lenient: !r.options.Alone}
 }
 
 func newNode() uint64 {
@@ -117,7 +118,7 @@ func (r *Reporter) report(ctx context.Context, wantLease bool) (more bool, _ err
 		r.putBack(e)
 		return false, err
 	}
-	r.confirm(e, outcome.Changed)
+	r.confirm(e, outcome.Changed, clock.Millis())
 	return outcome.Unfinished || outcome.Changed < len(e.Ended) || max(len(e.Connections), len(e.Watchers), len(e.Ended)) == state.MaxPresenceChanges, nil
 }
 
@@ -128,11 +129,13 @@ func (r *Reporter) next(now int64, shared, wantLease bool) (e entry.Presence, ne
 	e = entry.Presence{Time: now, Until: now + term.Milliseconds(), Alone: r.options.Alone, Connections: r.users.take()}
 	if shared {
 		e.Watchers, e.Ended = r.watchers.take(time.Now()), r.owners.peekEnded()
+		e.Lenient = !e.Alone && !r.streak.long(now)
 	}
 	news := len(e.Connections)+len(e.Watchers)+len(e.Ended) > 0 || wantLease && !r.lease.granted
 	holds := news || r.options.Users || r.watchers.any() || r.owners.any()
 	renews := r.lease.node != 0 && now >= r.lease.renewAt
-	if !news && (e.Alone || !renews && now < r.due.Load()) {
+	suspects := now >= r.due.Load()-grace.Milliseconds() // from now on it needs a streak, to end that lease in time
+	if !news && (e.Alone || !renews && !suspects) {
 		return e, false
 	}
 
@@ -147,10 +150,11 @@ func (r *Reporter) next(now int64, shared, wantLease bool) (e entry.Presence, ne
 }
 
 // confirm notes that e has been applied, and has seen so many of its ended connections off.
-func (r *Reporter) confirm(e entry.Presence, ended int) {
+func (r *Reporter) confirm(e entry.Presence, ended int, now int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.owners.dropEnded(ended)
+	r.streak.add(now)
 	if r.lease.node == e.Node {
 		r.lease.granted, r.lease.renewAt = true, e.Time+renewal.Milliseconds()
 	}

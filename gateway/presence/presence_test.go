@@ -97,3 +97,32 @@ func TestWatchersWaitForTheSharedLevel(t *testing.T) {
 	s.shared = true
 	s.want(entry.Outcome{}, "first=true last=false map[/a:1] []")
 }
+
+func TestLeaseRunsOutOnlyWhileTheJournalWorks(t *testing.T) {
+	const due = 1_000_000
+	s := newScripted(t)
+	s.Expect(due)
+	for _, step := range []struct {
+		made, applied int64 // from due
+		want          string
+	}{
+		{-3100, 0, "nothing"},
+		{-3000, -3000, "lenient"},
+		{-1000, -1000, "lenient"},
+		{0, 9000, "strict"}, // an election holds it up, and it judges only the time before that
+		{9000, 9000, "lenient"},
+		{11_900, 11_900, "lenient"},
+		{12_000, 12_000, "strict"},
+		{15_100, 15_100, "lenient"}, // this node was paused
+	} {
+		got := "nothing"
+		e, needed := s.next(due+step.made, true, false)
+		if needed {
+			s.confirm(e, 0, due+step.applied)
+			got = map[bool]string{true: "lenient", false: "strict"}[e.Lenient]
+		}
+		if got != step.want {
+			t.Errorf("%d ms after a lease is due: got %s, want %s", step.made, got, step.want)
+		}
+	}
+}

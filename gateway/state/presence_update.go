@@ -43,7 +43,7 @@ func (u *presenceUpdate) apply(e entry.Presence) (outcome entry.Outcome) {
 
 	u.left = MaxPresenceChanges
 	for _, node := range slices.Sorted(maps.Keys(nodes)) {
-		ended := e.Alone || nodes[node].until <= e.Time
+		ended := e.Alone || nodes[node].until == forgetting || nodes[node].until <= e.Time && !e.Lenient
 		if node == e.Node {
 			ended = e.Last
 		}

@@ -21,6 +21,7 @@ type Presence struct {
 
 	// These need the shared level.
 	Last     bool                       // the node gives the lease up
+	Lenient  bool                       // it ends no lease for running out, since the journal may have kept that from being renewed
 	Watchers map[subject.Subject]uint64 // subscriptions, by the subject that shows their number
 	Ended    []uint64                   // connections that have owned values; see [message.Owner]
 }
@@ -38,7 +39,7 @@ func (p Presence) Size() int64 {
 }
 
 func (p Presence) needsShared() bool {
-	return p.Last || len(p.Watchers) > 0 || len(p.Ended) > 0
+	return p.Last || p.Lenient || len(p.Watchers) > 0 || len(p.Ended) > 0
 }
 
 // appendPresence begins with the kind, which is the first level's if that will do.
@@ -47,7 +48,7 @@ func appendPresence(dst []byte, p Presence) []byte {
 		return appendUsers(record.AppendUints(dst, kindPresence), p)
 	}
 	dst = appendUsers(record.AppendUints(dst, kindSharedPresence), p)
-	dst = record.AppendUints(dst, record.Flags(p.Last), uint64(len(p.Ended)))
+	dst = record.AppendUints(dst, record.Flags(p.Last, p.Lenient), uint64(len(p.Ended)))
 	return appendSeqs(record.AppendUints(dst, p.Ended...), p.Watchers)
 }
 
@@ -71,7 +72,7 @@ func readPresence(r *record.Reader) Presence {
 
 func readSharedPresence(r *record.Reader) Presence {
 	p := readPresence(r)
-	r.Flags(&p.Last)
+	r.Flags(&p.Last, &p.Lenient)
 	p.Ended, p.Watchers = record.List(r, r.Uint), readSeqs[subject.Subject](r)
 	return p
 }
