@@ -12,25 +12,36 @@ const hexDigits = "0123456789ABCDEF"
 // An escape reads the code that follows a % and its 25s. It returns the character and the length of the code, or zeros.
 type escape func(code string) (r rune, size int)
 
-// segmentEscape reads what a topic can hold and a subject cannot: * and the control characters but U+0000.
+// segmentEscape reads what a topic can hold and a subject cannot.
 func segmentEscape(code string) (r rune, size int) {
-	r, size = hexByte(code), len("2A")
-	if r == 0xC2 && strings.HasPrefix(code[size:], "%") { // U+0080 to U+009F have two bytes
-		r, size = hexByte(code[size+1:]), len("C2%80")
+	if hexByte(code) != '*' {
+		return 0, 0
 	}
-	if r == 0 || (r >= utf8.RuneSelf) != (size > len("2A")) || r != '*' && !unicode.IsControl(r) {
+	return '*', len("2A")
+}
+
+// levelEscape reads what a subject can hold and a topic cannot.
+func levelEscape(code string) (r rune, size int) {
+	var char [utf8.UTFMax]byte
+	for i := range char {
+		char[i], size = byte(hexByte(code[min(3*i, len(code)):])), 3*i+len("2B")
+		if utf8.FullRune(char[:i+1]) || !strings.HasPrefix(code[size:], "%") {
+			break
+		}
+	}
+	r, _ = utf8.DecodeRune(char[:])
+	if !escapedInLevel(r) {
 		return 0, 0
 	}
 	return r, size
 }
 
-// wildcardEscape reads what a subject can hold and a topic cannot.
-func wildcardEscape(code string) (r rune, size int) {
-	r = hexByte(code)
-	if r != '+' && r != '#' {
-		return 0, 0
-	}
-	return r, len("2B")
+func escapedInLevel(r rune) bool {
+	return r == '+' || r == '#' || isNoncharacter(r)
+}
+
+func isNoncharacter(r rune) bool {
+	return r >= 0xFDD0 && unicode.Is(unicode.Noncharacter_Code_Point, r)
 }
 
 // hexByte returns the value of two leading upper-case digits, or zero.

@@ -40,8 +40,8 @@ func ParseFilter(text string) (Filter, error) {
 			return Filter{}, malformed(text, errors.New("give the group a name without wildcards, as in $share/workers/jobs/#"))
 		}
 	}
-	if levels == "" || !isText(text) {
-		return Filter{}, malformed(text, errors.New("give UTF-8 text without U+0000, such as sensors/#"))
+	if levels == "" || !Portable(text) {
+		return Filter{}, malformed(text, errors.New("give UTF-8 text without control characters, such as sensors/#"))
 	}
 	if err := CheckWildcards(levels); err != nil {
 		return Filter{}, malformed(text, err)

@@ -44,20 +44,16 @@ func Subject(name string) (subject.Subject, error) {
 		return "", fault.Errorf(fault.BadSubject, "the topic is empty; give a name such as sensors/1")
 	case strings.ContainsAny(name, "+#"):
 		return "", fault.Errorf(fault.BadSubject, "the topic %.80q contains + or #, which only a filter may; name one topic", name)
-	case !isText(name):
-		return "", fault.Errorf(fault.BadSubject, "the topic %.80q is not UTF-8 text without U+0000; rename it", name)
+	case !Portable(name):
+		return "", fault.Errorf(fault.BadSubject, "the topic %.80q has a control character, or something else that is not text; rename it", name)
 	}
 	path, err := pathOf(name)
 	return subject.Subject(path), err
 }
 
-func isText(name string) bool {
-	return utf8.ValidString(name) && strings.IndexByte(name, 0) < 0
-}
-
 // Portable reports whether text is free of what the standard forbids in a string, and of what it lets a receiver hang up for.
 func Portable(text string) bool {
-	unfit := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) }
+	unfit := func(r rune) bool { return unicode.IsControl(r) || isNoncharacter(r) }
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, unfit)
 }
 
@@ -97,19 +93,14 @@ func appendSegment(dst []byte, level string, at place) []byte {
 		}
 	}
 	for i := 0; i < len(level); {
-		r, size := rune(level[i]), 1
-		if r >= utf8.RuneSelf {
-			r, size = utf8.DecodeRuneInString(level[i:])
-		}
-		switch {
-		case r == '*' || unicode.IsControl(r):
-			for _, b := range []byte(level[i : i+size]) {
-				dst = append(dst, '%', hexDigits[b>>4], hexDigits[b&15])
-			}
-		case r == '%':
-			dst, size = appendPercent(dst, level[i:], wildcardEscape, segmentEscape)
+		size := 1
+		switch c := level[i]; c {
+		case '*':
+			dst = append(dst, "%2A"...)
+		case '%':
+			dst, size = appendPercent(dst, level[i:], levelEscape, segmentEscape)
 		default:
-			dst = append(dst, level[i:i+size]...)
+			dst = append(dst, c)
 		}
 		i += size
 	}
@@ -119,7 +110,7 @@ func appendSegment(dst []byte, level string, at place) []byte {
 // Append appends the topic name of s.
 func Append(dst []byte, s subject.Subject) []byte {
 	name := string(s[1:])
-	if strings.IndexByte(name, '%') < 0 && strings.IndexByte(name, '+') < 0 && strings.IndexByte(name, '#') < 0 {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r == '%' || escapedInLevel(r) }) {
 		return append(dst, name...)
 	}
 	for isFirst := true; ; isFirst = false {
@@ -141,14 +132,16 @@ func appendLevel(dst []byte, segment string, at place) []byte {
 		dst, segment = append(dst, text...), segment[size:]
 	}
 	for i := 0; i < len(segment); {
-		size := 1
-		switch c := segment[i]; c {
-		case '+', '#':
-			dst = append(dst, '%', hexDigits[c>>4], hexDigits[c&15])
-		case '%':
-			dst, size = appendPercent(dst, segment[i:], segmentEscape, wildcardEscape)
+		r, size := utf8.DecodeRuneInString(segment[i:])
+		switch {
+		case escapedInLevel(r):
+			for _, b := range []byte(segment[i : i+size]) {
+				dst = append(dst, '%', hexDigits[b>>4], hexDigits[b&15])
+			}
+		case r == '%':
+			dst, size = appendPercent(dst, segment[i:], segmentEscape, levelEscape)
 		default:
-			dst = append(dst, c)
+			dst = append(dst, segment[i:i+size]...)
 		}
 		i += size
 	}

@@ -15,8 +15,8 @@ func TestTopicsAndTheirSubjects(t *testing.T) {
 	for name, want := range map[string]subject.Subject{
 		"a/b": "/a/b", "/a": "/%/a", "a/": "/a/%", "a//b": "/a/%/b", "/": "/%/%", "a b/é": "/a b/é",
 		"50%": "/50%", "a%20b": "/a%20b", "%": "/%", "a/%": "/a/%25", "a/%25": "/a/%2525", "%2a": "/%2a",
-		"a*": "/a%2A", "a%2A": "/a%252A", "./..": "/%2E/%2E%2E", "...": "/...", "%2E": "/%252E", "a\tb\u0085": "/a%09b%C2%85",
-		"c%2B%2B/%23": "/c++/#", "%252B": "/%2B", "%00": "/%00",
+		"a*": "/a%2A", "a%2A": "/a%252A", "./..": "/%2E/%2E%2E", "...": "/...", "%2E": "/%252E", "a%0A": "/a%0A",
+		"c%2B%2B/%23": "/c++/#", "%252B": "/%2B", "%EF%BF%BF%F0%9F%BF%BE": "/\uffff\U0001fffe", "%EF%BF%BD": "/%EF%BF%BD",
 		"$SYS/a": "/%24SYS/a", "%24SYS": "/%2524SYS", "a/$b": "/a/$b", "$inbox/ann": "/$inbox/ann", "%24inbox": "/%24inbox",
 	} {
 		if got, err := Subject(name); got != want || err != nil {
@@ -29,6 +29,7 @@ func TestTopicsAndTheirSubjects(t *testing.T) {
 func TestWhatIsNoTopic(t *testing.T) {
 	for name, want := range map[string]fault.Code{
 		"": fault.BadSubject, "a/+": fault.BadSubject, "a#": fault.BadSubject, "a\x00": fault.BadSubject, "\xff": fault.BadSubject,
+		"a\n": fault.BadSubject, "\u0085": fault.BadSubject, "\uffff": fault.BadSubject,
 		strings.Repeat("a", 512): fault.TooLarge, strings.Repeat("*", 171): fault.TooLarge, strings.Repeat("/", 32): fault.TooLarge,
 		strings.Repeat("%2B", 600): fault.TooLarge,
 	} {
@@ -50,7 +51,7 @@ func TestFiltersAndTheirPatterns(t *testing.T) {
 			t.Errorf("%q has the patterns %q (%v); want %q", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "a#", "#/a", "a/+b", "\x00", "$share/", "$share/g", "$share/g/", "$share//a", "$share/+/a"} {
+	for _, text := range []string{"", "a#", "#/a", "a/+b", "\x00", "a\tb", "$share/", "$share/g", "$share/g/", "$share//a", "$share/+/a"} {
 		if _, err := ParseFilter(text); !errors.Is(err, ErrMalformed) {
 			t.Errorf("%q: got %v; want it malformed", text, err)
 		}
@@ -76,7 +77,7 @@ func TestAppendDoesNotAllocate(t *testing.T) {
 }
 
 func TestRandomNamesAndFilters(t *testing.T) {
-	pieces := strings.Fields("/ / / / % % %25 25 24 %24 2A 2B 23 2E %2E C2 %C2 %80 80 00 01 . * + # $ inbox $inbox a é \x01 \u0080")
+	pieces := strings.Fields("/ / / / % % %25 25 24 %24 2A 2B 23 2E %2E EF %EF EF%BF %BF %BF%BF %F0%9F 00 . * + # $ inbox $inbox a é \x01 \uffff")
 	levels := []string{"", "a", "b", "%", "$a", "%24a", "$inbox", "%24inbox", "*", ".", "+", "+", "#"}
 	random := rand.New(rand.NewPCG(1, 2))
 	join := func(from []string, most int, separator string) string {
@@ -94,7 +95,7 @@ func TestRandomNamesAndFilters(t *testing.T) {
 
 func FuzzNamesAndFilters(f *testing.F) {
 	f.Add("+/%2A/#", "a/%2A/")
-	f.Add("$share/g/#", "$a/%252B/%C2%80")
+	f.Add("$share/g/#", "$a/%252B/%EF%B7%90")
 	f.Fuzz(func(t *testing.T, filter, name string) {
 		checkName(t, name)
 		checkFilter(t, filter, name)

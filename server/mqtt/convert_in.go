@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/topic"
@@ -28,6 +29,9 @@ func draftOf(p *packet.Publish, caller *grant.Caller, client uint64, now int64) 
 	name, err := topic.Subject(p.Topic)
 	if err != nil {
 		return message.Draft{}, &packet.Error{Reason: packet.TopicNameInvalid, Text: err.Error()}
+	}
+	if !portable(&p.Properties) {
+		return message.Draft{}, fault.Errorf(fault.BadRequest, "a property has a control character or a noncharacter, for which subscribers may hang up; remove or encode it")
 	}
 	d := message.Draft{Subject: string(name), QoS: message.Guaranteed, Deleted: p.Retain && len(p.Payload) == 0 && !grant.InInbox(name)}
 	if p.QoS == 0 {
@@ -60,6 +64,12 @@ func setPayload(d *message.Draft, fields *message.MQTTFields, payload []byte) {
 	if !fields.Text {
 		d.Data = bytes.Clone(data)
 	}
+}
+
+// portable reports whether every client can take the texts of the properties. One that hangs up would be sent them again for ever.
+func portable(p *packet.Properties) bool {
+	unfit := func(u packet.UserProperty) bool { return !topic.Portable(u.Name) || !topic.Portable(u.Value) }
+	return topic.Portable(p.ContentType.Value) && topic.Portable(p.ResponseTopic) && !slices.ContainsFunc(p.User, unfit)
 }
 
 // hasOwnProperties reports whether any belongs to the message, other than its expiry.

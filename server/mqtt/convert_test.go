@@ -58,6 +58,17 @@ func checkPayload(t *testing.T, payload []byte) (frame string) {
 	return string(text)
 }
 
+func TestPropertiesForWhichASubscriberMayHangUpAreRefused(t *testing.T) {
+	for _, given := range []packet.Properties{
+		{ContentType: packet.Some("a\n")}, {ResponseTopic: "a\uffff"},
+		{User: []packet.UserProperty{{Name: "a", Value: "b"}, {Name: "\t"}}}, {User: []packet.UserProperty{{Value: "\u0085"}}},
+	} {
+		if _, err := draftOf(&packet.Publish{Topic: "a", Properties: given}, converter, 0, 1); err == nil || !strings.Contains(err.Error(), "control character") {
+			t.Errorf("%+v: got %v", given, err)
+		}
+	}
+}
+
 func TestPayloadsShowAsDataAndComeBackUnchanged(t *testing.T) {
 	deep := strings.Repeat("[", 1001) + strings.Repeat("]", 1001)
 	for payload, want := range map[string]string{
