@@ -2,12 +2,14 @@ package gateway
 
 import "github.com/tidegate/tidegate/gateway/dispatch"
 
-// What an MQTT session is sent of its queue.
-type (
-	Outgoing = dispatch.Outgoing
-	Sending  = dispatch.Sending
-	Step     = dispatch.Step
-)
+// An Outgoing is what an MQTT connection is sent of its session's queue and share groups.
+type Outgoing = dispatch.Outgoing
+
+// A Sending is one packet of that.
+type Sending = dispatch.Sending
+
+// A Step is what has become of a [Sending].
+type Step = dispatch.Step
 
 // The steps of a [Sending].
 const (

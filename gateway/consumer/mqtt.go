@@ -74,7 +74,7 @@ func (q MQTTQueue) Flight(session, seq uint64) *Message {
 func (q MQTTQueue) Deal(now int64, expected int, take func(*Message) (session uint64, more bool)) {
 	q.c.table.change(q.c, now, func(u *update) {
 		u.advance()
-		u.budget = entryBudget
+		u.budget = 2 * entryBudget // more than one group of the journal can publish
 		backlog := u.table.queues.Scan(&u.backlog, &u.budget, queue.MostUrgent, min(expected, int(u.budget)))
 		for more := true; more && u.budget.Spend(1); {
 			next, unread := u.upNext()
