@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/mqttsession"
@@ -68,7 +69,7 @@ func TestResumeSendsWhatWasInFlightEvenIfItHasExpired(t *testing.T) {
 	released := c.expect("%d at 2", n.publish(message.Draft{Subject: "/a/released"}))
 	c.answer(released, Received)
 	c.expect("PUBREL")
-	expires := clock.Millis() + 1000
+	expires := clock.Now().Add(10 * time.Minute).UnixMilli()
 	expired := c.expect("%d at 2", n.publish(message.Draft{Subject: "/a/expired", ExpiresAt: expires}))
 	cancelled := c.expect("%d at 2", n.publish(message.Draft{Subject: "/a/cancelled"}))
 	erased := c.expect("%d at 2", n.publish(message.Draft{Subject: "/a/erased"}))
@@ -76,7 +77,8 @@ func TestResumeSendsWhatWasInFlightEvenIfItHasExpired(t *testing.T) {
 	stop := n.publish(message.Draft{Subject: "/a/stop", Supersedes: subject.Set{"/a/cancelled"}})
 	must(n.commit(entry.Erase{Time: clock.Millis(), Patterns: subject.Set{"/a/erased"}}))
 	n.losePower()
-	testkit.Eventually(t, "they have expired", func() bool { return clock.Millis() > expires })
+	clock.Follow(&clock.Reading{Time: time.UnixMilli(expires + 1), Taken: time.Now()})
+	defer clock.Follow(nil)
 
 	c = n.connect("u", "c", 1)
 	if c.expect("PUBREL").ID != released.ID || c.Outgoing.Reserve() {
