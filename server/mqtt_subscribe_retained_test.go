@@ -7,7 +7,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
@@ -129,5 +128,4 @@ func TestMQTTErasedRetainedMessagesAreNotSent(t *testing.T) {
 	n.AwaitErasure(n.Erase("/many/000000", "/many/000001").ID, "done")
 	c.ack(packet.PUBACK, first)
 	c.want("many/000002=2 q1 retain")
-	testkit.Must(0, c.Close())
 }

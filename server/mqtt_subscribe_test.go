@@ -289,3 +289,30 @@ func TestMQTTTopicAliasesAreBounded(t *testing.T) {
 		c.want(step.want)
 	}
 }
+
+func TestMQTTShapesOfAbsentSessionsCountAndARefusalChangesNothing(t *testing.T) {
+	n, pub := startMQTTInMemory(t)
+	var long []packet.Subscription
+	for place := range 17 {
+		long = append(long, filterAt(1, strings.Repeat("a/", place)+"+"+strings.Repeat("/a", 17-place)))
+	}
+	absent := n.mqttReader(lastingSession("", 0))
+	absent.subscribe(0, long[:16]...)
+	absent.Disconnect()
+
+	c := n.mqttReader(packet.Connect{})
+	c.subscribe(0, filterAt(1, "b"))
+	c.Send(subscribePacket(0, filterAt(0, "b"), filterAt(1, "c"), filterAt(1, "$share/g/"+long[16].Filter)))
+	c.wantSuback(packet.QuotaExceeded, packet.QuotaExceeded, packet.QuotaExceeded)
+	pub.put(1, "c", "1", false)
+	pub.put(1, "b", "2", false)
+	c.want("b=2 q1")
+
+	c.Disconnect()
+	pub.Disconnect()
+	n.config.Limits.Subscriptions = 2
+	n.restart()
+	back := n.mqttReader(lastingSession("", 0))
+	back.unsubscribe(long[0].Filter)
+	n.mqttReader(packet.Connect{}).subscribe(0, long[16])
+}

@@ -124,13 +124,13 @@ func TestLongPatternsOfOnePayerHaveFewShapes(t *testing.T) {
 		return n.Subscribe(1, want, noWaker{}, &push.Buffer{Encoder: wire.JSON(lines(""))})
 	}
 	var open []*Subscription
-	for star := range maxShapes {
+	for star := range subject.MaxLongShapes {
 		open = append(open, testkit.Must(try("greedy", star)))
 	}
-	if _, err := try("greedy", maxShapes); !errors.Is(err, errShapes) {
+	if _, err := try("greedy", subject.MaxLongShapes); !errors.Is(err, errShapes) {
 		t.Errorf("got %v", err)
 	}
-	for _, s := range append(open, testkit.Must(try("other", maxShapes))) {
+	for _, s := range append(open, testkit.Must(try("other", subject.MaxLongShapes))) {
 		s.Close()
 	}
 	if len(n.feeds.shapes) != 0 {

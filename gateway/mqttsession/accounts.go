@@ -15,6 +15,7 @@ type account struct {
 	payer          fair.Payer
 	sessions       int
 	bytes          int64
+	shapes         shapes
 	revokedThrough uint64 // the last turn before its user was revoked, until the sessions from back then have ended
 }
 
@@ -56,11 +57,13 @@ func (all *accounts) of(payer fair.Payer) *account {
 
 func (all *accounts) add(s *Session) {
 	s.bytes = s.size()
+	s.account.shapes.add(s.Subscriptions, 1)
 	all.sessions.Set(s)
 	all.charge(s.account, 1, s.bytes)
 }
 
 func (all *accounts) remove(s *Session) {
+	s.account.shapes.add(s.Subscriptions, -1)
 	all.sessions.Delete(s)
 	all.charge(s.account, -1, -s.bytes)
 }

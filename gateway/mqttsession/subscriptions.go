@@ -25,12 +25,17 @@ func (u *update) change(e *entry.MQTTChange) error {
 	if err := checkOverlaps(after); err != nil {
 		return err
 	}
+	if err := s.account.shapes.check(before, after); err != nil {
+		return err
+	}
 	growth := sizeOf(after) - sizeOf(before)
 	if err := u.makeRoom(need{payer: s.account.payer, session: s, bytes: growth}, e.Limits); err != nil {
 		return err
 	}
 
 	s.Subscriptions = after
+	s.account.shapes.add(before, -1)
+	s.account.shapes.add(after, 1)
 	u.accounts.resize(s, growth)
 	u.put(s.address(history.MQTTSession), s, s.Expiry > 0)
 	for i := range before {

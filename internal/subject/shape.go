@@ -1,6 +1,9 @@
 package subject
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // A Shape is a pattern without its words: which of its segments are no wildcards, and whether it ends in **.
 // With any subject that the pattern selects, it gives the pattern back. The zero Shape is that of /**.
@@ -43,4 +46,23 @@ func (shape Shape) Around(s Subject) Pattern {
 		p.WriteString("/" + segment)
 	}
 	return Pattern(p.String())
+}
+
+// To route a message, an [Index] follows one path for each way of placing * that its patterns have. Short
+// patterns can have only so many of those; long ones could have millions. Nodes must agree on these.
+const (
+	ShortSegments = 8
+	MaxLongShapes = 16 // of one payer's patterns in one index
+)
+
+// LongShapes yields the shapes of the long patterns that have a *.
+func (set Set) LongShapes() iter.Seq[Shape] {
+	return func(yield func(Shape) bool) {
+		for _, p := range set {
+			text := strings.TrimSuffix(string(p), "/**")
+			if strings.Count(text, "/") > ShortSegments && strings.Contains(text, "*") && !yield(p.Shape()) {
+				return
+			}
+		}
+	}
 }

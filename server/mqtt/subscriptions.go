@@ -84,7 +84,7 @@ func (s *subscriptions) open(ctx context.Context, filter topic.Filter, rights *r
 	sub := &subscription{subs: s, channel: s.lastID, Subscription: topic.Subscription{Filter: filter}}
 	channels := &s.conn.Channels
 	err := s.holdBack(ctx, func() error {
-		if err := channels.Admit(sub.channel, len(filter.Patterns)); err != nil {
+		if err := s.admit(sub.channel, len(filter.Patterns), rights.earlier != nil); err != nil {
 			return err
 		}
 		return channels.Open(sub.channel, filter.Patterns, func(waker push.Waker) (session.Source, error) {
@@ -99,6 +99,15 @@ func (s *subscriptions) open(ctx context.Context, filter topic.Filter, rights *r
 	defer s.mu.Unlock()
 	s.table.add(sub)
 	return sub, nil
+}
+
+// admit lets a session keep what it has, even if a limit has been lowered since.
+func (s *subscriptions) admit(id int64, patterns int, resumed bool) error {
+	c := s.conn
+	if resumed {
+		return c.Host().Limits.AllowRead(c.Payer())
+	}
+	return c.Channels.Admit(id, patterns)
 }
 
 // holdBack calls try again for as long as that is over a rate, and the connection lasts.
