@@ -16,6 +16,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 	"github.com/eclipse/paho.golang/paho/session/state"
+
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 // A handshakeStep is a packet on its way to the server or from it.
@@ -209,5 +211,32 @@ func TestASessionIsTakenOverAndAWillOutlivesItsNode(t *testing.T) {
 		s.last().Publish("/wills/doomed", 2)
 		watcher.wantReceived("1", "2")
 		s.last().wantNumbers("/wills/doomed", 2)
+	})
+}
+
+func TestRetainedMessagesComeExactlyOnceThroughAKillAtEachStep(t *testing.T) {
+	const count = 300 // more than one page
+	onOneNodeAndInACluster(t, func(t *testing.T, s *mqttSite) {
+		var batch []testkit.JSON
+		for i := 1; i <= count; i++ {
+			batch = append(batch, testkit.JSON{"subject": fmt.Sprintf("/kept/%03d", i), "data": i, "retained": true})
+		}
+		s.first().Batch(batch...)
+		var devices []*pahoDevice
+		for _, step := range []handshakeStep{{"PUBLISH", false}, {"PUBREC", true}, {"PUBREL", false}, {"PUBCOMP", true}} {
+			d := newPahoDevice(t, step.packet)
+			d.connect(s.first(), step)
+			d.subscribe("kept/#")
+			eventually(t, d.id+" is reached", d.link.broken)
+			devices = append(devices, d)
+		}
+		s.crash()
+		for _, d := range devices {
+			d.resume(s.first(), handshakeStep{})
+		}
+		s.first().Publish("/kept/001", count+1)
+		for _, d := range devices {
+			d.wantReceived(countTo(count + 1)...)
+		}
 	})
 }
