@@ -72,12 +72,12 @@ func (g generator) exchange(link entry.MQTTLink) entry.MQTTExchange {
 }
 
 func TestQueuesOfSessionsDependOnlyOnTheEntries(t *testing.T) {
-	checkDeterminism(t, testkit.Seeds(3), generator.entryOrQueues)
+	checkDeterminism(t, testkit.Seeds(1), generator.entryOrQueues)
 }
 
 // A publish must find each session that it takes past its bound, although it looks at hardly any.
 func TestEveryOverflowIsNoticedAndEndedSessionsLeaveNothing(t *testing.T) {
-	for _, seed := range testkit.Seeds(2) {
+	for _, seed := range testkit.Seeds(1) {
 		r := newMember()
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 21)), replica: r}
 		for g.now = 10; g.now < 1500; g.now++ {

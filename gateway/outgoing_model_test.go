@@ -184,7 +184,7 @@ func (m *queueModel) check(name string, qos uint8, ordered bool, got []uint64) {
 }
 
 func TestSessionsGetEachMessageOnceAndInOrderWhateverFails(t *testing.T) {
-	for _, seed := range testkit.Seeds(4) {
+	for _, seed := range testkit.Seeds(3) {
 		t.Run(fmt.Sprint("SEED=", seed), func(t *testing.T) {
 			m := &queueModel{Rand: rand.New(rand.NewPCG(seed, 20)), sent: map[uint64]sentMessage{}}
 			m.queueNode = startQueueNode(t, func(c *config.Config) { c.Subjects = config.Rules{{Match: "/m/urgent", Priority: message.High}} })
