@@ -90,9 +90,12 @@ func TestMQTTEmptyRetainedMessageKeepsItsQoS(t *testing.T) {
 	n, pub := startMQTTInMemory(t)
 	c := n.mqttReader(packet.Connect{})
 	c.subscribe(0, filterAt(2, "a"))
+	member := n.mqttReader(packet.Connect{})
+	member.subscribe(0, filterAt(2, "$share/g/a"))
 	for qos := range uint8(3) {
 		pub.put(qos, "a", "", true)
 		c.want(fmt.Sprint("a= q", qos))
+		member.want(fmt.Sprint("a= q", qos))
 	}
 }
 
