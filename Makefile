@@ -58,7 +58,8 @@ soak:
 
 # Each fuzzer for FUZZTIME. Their seeds run with the other tests.
 fuzz:
-	for package in ./internal/subject ./internal/wire ./internal/entry ./internal/query ./server/mqtt/packet; do \
+	for package in ./internal/subject ./internal/topic ./internal/wire ./internal/entry ./internal/query ./gateway/cluster \
+		./server ./server/mqtt ./server/mqtt/packet ./server/wsframe; do \
 		for fuzzer in $$(go test -list ^Fuzz $$package | grep ^Fuzz); do \
 			go test -run ^$$ -fuzz ^$$fuzzer$$ -fuzztime $(or $(FUZZTIME),1m) $$package || exit 1; \
 		done; \
