@@ -86,7 +86,10 @@ func TestMQTTRecheckStopsEveryKindOfMessage(t *testing.T) {
 
 		answer := make(chan struct{})
 		n.backEnd.Instead(func(w http.ResponseWriter, _ *http.Request) {
-			<-answer
+			select {
+			case <-answer:
+			case <-t.Context().Done():
+			}
 			_, _ = w.Write([]byte(`{"allow":false}`))
 		})
 		n.recheck(obj{"subject": "/room/x"})

@@ -224,7 +224,9 @@ func (r *retained) newItem(w *walk, m gateway.RetainedMessage) *retainedItem {
 	if it.QoS == 0 {
 		return it
 	}
-	for it.Number = r.number + 1; r.flights[it.id()] != nil; it.Number++ {
+	it.Number = r.number + 1
+	for r.flights[it.id()] != nil { // a client may leave one unanswered for long
+		it.Number++
 	}
 	r.number, r.flights[it.id()] = it.Number, it
 	r.save(it)
