@@ -29,7 +29,7 @@ const channelID = 1
 func newCodec(e encoder, heartbeats bool) *session.Codec {
 	c := &session.Codec{
 		Name: "grpc", Encoder: e, WriteBytes: writeBytes,
-		Farewell: func(ending session.Ending) []byte { return appendEnd(nil, 0, ending.Cause) },
+		Farewell: func(_ session.Transport, ending session.Ending) []byte { return appendEnd(nil, 0, ending.Cause) },
 	}
 	if heartbeats { // they keep proxies from taking the stream for dead
 		c.Heartbeat = e.AppendNotice(nil, push.Notice{Op: heartbeat})

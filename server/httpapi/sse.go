@@ -99,7 +99,7 @@ func event(frame any) []byte {
 var eventCodec = session.Codec{
 	Name: "sse", Encoder: wire.JSON(events{}), WriteBytes: streamWriteBytes,
 	Heartbeat: event(wire.Signal{Op: "ping"}),
-	Farewell:  func(e session.Ending) []byte { return event(wire.Fail(e.Cause, nil, nil)) },
+	Farewell:  func(_ session.Transport, e session.Ending) []byte { return event(wire.Fail(e.Cause, nil, nil)) },
 }
 
 func (e *eventStream) Wake() {

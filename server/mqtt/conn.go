@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
@@ -19,9 +20,8 @@ import (
 type conn struct {
 	socket netio.Conn
 	session.Session
-	codec session.Codec
-	ws    *webSocket // nil on a port of its own
-	peer  peer
+	ws   *webSocket // nil on a port of its own
+	peer peer
 
 	over      atomic.Bool // no further packet of the client takes effect
 	shutState shutState   // flusher only
@@ -35,6 +35,12 @@ type conn struct {
 	publishes publishes
 	subs      subscriptions
 	parting   parting
+}
+
+var codec = &session.Codec{
+	Name: "mqtt", WriteBytes: 64 << 10, Lingers: true,
+	Farewell: func(t session.Transport, ending session.Ending) []byte { return t.(*conn).farewell(ending) },
+	Describe: func(t session.Transport, into *wire.Connection) { t.(*conn).describe(into) },
 }
 
 // A shutState says how far the server has got with closing its half of a connection.

@@ -17,7 +17,6 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
-	"github.com/tidegate/tidegate/server/session"
 )
 
 func peerOf(connect *packet.Connect) peer {
@@ -33,8 +32,7 @@ func newConn(h *handshake, caller *grant.Caller, connect *packet.Connect) (*conn
 	c := &conn{listener: h.listener, ws: h.ws, peer: h.peer, clientID: h.clientID}
 	c.reader.inflow, c.reader.ended = h.inflow, h.ended
 	c.liveness.limit = time.Duration(connect.KeepAlive) * time.Second * 3 / 2
-	c.codec = session.Codec{Name: "mqtt", WriteBytes: 64 << 10, Farewell: c.farewell, Describe: c.describe, Lingers: true}
-	c.Init(h.host, &c.codec, c, caller, h.from)
+	c.Init(h.host, codec, c, caller, h.from)
 	if connect.KeepAlive == 0 {
 		_ = admit.SocketOf(h.raw).SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: time.Minute, Interval: 15 * time.Second, Count: 4})
 	}

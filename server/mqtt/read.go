@@ -23,7 +23,6 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
 // ReadLoop serves the client until the connection ends, the reader can park, or another goroutine has become the reader.
 func (c *conn) ReadLoop() {
-	growStack(0)
 	if !c.reader.finished {
 		if !c.readRequests() {
 			return
@@ -33,15 +32,6 @@ func (c *conn) ReadLoop() {
 		c.finish()
 	}
 	c.linger()
-}
-
-// growStack gives a new goroutine the stack that a publish needs. That costs little while there are few frames to move.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [4 << 10]byte
-	room[i]++
-	return room[i/2]
 }
 
 // readRequests reports whether there will be no more of them. If not, its goroutine is no longer the reader.

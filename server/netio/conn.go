@@ -132,7 +132,7 @@ func (c *Conn) Park() bool {
 // Resume starts the reader again, if it is parked.
 func (c *Conn) Resume() {
 	if c.parked.Swap(false) {
-		go c.owner.ReadLoop()
+		c.group.readers.add(c.owner)
 	}
 }
 

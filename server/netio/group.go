@@ -28,6 +28,7 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 type Group struct {
 	outbound *admit.Outbound
 	writers  []*writer
+	readers  readers
 	parking  *parking // nil where readers cannot park
 	quit     chan struct{}
 	workers  sync.WaitGroup // the writers and the parking

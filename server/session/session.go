@@ -36,13 +36,13 @@ type Transport interface {
 type Codec struct {
 	Name       string // in the list of connections
 	Encoder    push.Encoder
-	Packer     Packer              // nil if the connection cannot compress
-	WriteBytes int                 // a write ends at the first frame that reaches this
-	Heartbeat  []byte              // the frames of one
-	Farewell   func(Ending) []byte // the last frames, when the server ends the session
+	Packer     Packer                         // nil if the connection cannot compress
+	WriteBytes int                            // a write ends at the first frame that reaches this
+	Heartbeat  []byte                         // the frames of one
+	Farewell   func(Transport, Ending) []byte // the last frames, when the server ends the session
 
-	Describe func(*wire.Connection) // adds what only the listener knows; may be nil
-	Lingers  bool                   // the transport is woken at a close even without last frames, to end its half of the connection
+	Describe func(Transport, *wire.Connection) // adds what only the listener knows; may be nil
+	Lingers  bool                              // the transport is woken at a close even without last frames, to end its half of the connection
 }
 
 // A Session is one client. It is embedded by value, so that an idle connection stays cheap.
@@ -116,7 +116,7 @@ func (s *Session) Address() netip.Addr {
 func (s *Session) Describe(into *wire.Connection) {
 	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(slices.DeleteFunc(s.Channels.all(), (*channel).dismissed))
 	if s.Outbox.codec.Describe != nil {
-		s.Outbox.codec.Describe(into)
+		s.Outbox.codec.Describe(s.Outbox.transport, into)
 	}
 }
 
@@ -177,7 +177,7 @@ func (s *Session) Dismiss(status uint16, cause error) {
 func (s *Session) dismiss(ending Ending) {
 	s.dismissed = true
 	if !s.closing {
-		s.close(s.Outbox.codec.Farewell(ending))
+		s.close(s.Outbox.codec.Farewell(s.Outbox.transport, ending))
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *conn) register(group *netio.Group) bool {
 
 // refuse follows the upgrade, because a browser can read a close code, and not the status of a refused upgrade.
 func (c *conn) refuse(ending session.Ending) {
-	c.socket.Refuse(farewell(ending))
+	c.socket.Refuse(farewell(c, ending))
 	_ = c.reader.ws.CloseNow()
 }
 

@@ -33,7 +33,7 @@ func textFrame(frame any) []byte {
 }
 
 // farewell is an error, and a close frame whose reason is the error's code, which always fits the 123 bytes allowed.
-func farewell(ending session.Ending) []byte {
+func farewell(_ session.Transport, ending session.Ending) []byte {
 	failure := wire.Fail(ending.Cause, nil, nil)
 	return wsframe.AppendClose(textFrame(failure), ending.Status, string(failure.Code))
 }
