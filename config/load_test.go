@@ -135,6 +135,7 @@ mqtt:
   listen: ""
   tls_listen: ""
   max_in_flight: 24
+  max_keep_alive: 31s
   session_expiry: 25d
   queue_bytes: 26MiB
   total_queue_bytes: 30MiB
@@ -214,7 +215,7 @@ var everyValue = Config{
 		InboundBytes: 15 * MiB, OutboundBytes: 16 * MiB, SubscriptionBytes: 19 * MiB, QueryBytes: 21 * MiB, SnapshotBytes: 17 * MiB, FreeDiskBytes: 18 * MiB,
 		HeaderTimeout: 19 * time.Second, BodyTimeout: 20 * time.Second,
 	},
-	MQTT:     MQTT{MaxInFlight: 24, SessionExpiry: 25 * day, QueueBytes: 26 * MiB, TotalQueueBytes: 30 * MiB, Sessions: 27, UserSessions: 28, SessionBytes: 29 * MiB},
+	MQTT:     MQTT{MaxInFlight: 24, MaxKeepAlive: 31 * time.Second, SessionExpiry: 25 * day, QueueBytes: 26 * MiB, TotalQueueBytes: 30 * MiB, Sessions: 27, UserSessions: 28, SessionBytes: 29 * MiB},
 	Webhooks: Webhooks{AllowedURLs: []string{"https://billing.example.com/hooks"}},
 	Bridges: []Bridge{{
 		Name: "stocks", Type: KafkaBridge, Servers: []string{"kafka.example.com:9093"}, Read: []string{"stocks"}, Prefix: "/kafka",
@@ -270,7 +271,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_LIMITS_PATTERNS=8", "TIDEGATE_LIMITS_JSON_DEPTH=9", "TIDEGATE_LIMITS_CONNECTIONS=10", "TIDEGATE_LIMITS_USER_CONNECTIONS=11",
 		"TIDEGATE_LIMITS_EPHEMERAL_VALUES=22", "TIDEGATE_LIMITS_WATCH_RATE=23",
 		"TIDEGATE_MQTT_MAX_IN_FLIGHT=24", "TIDEGATE_MQTT_SESSION_EXPIRY=25d", "TIDEGATE_MQTT_QUEUE_BYTES=26MiB", "TIDEGATE_MQTT_TOTAL_QUEUE_BYTES=30MiB",
-		"TIDEGATE_MQTT_SESSIONS=27", "TIDEGATE_MQTT_USER_SESSIONS=28", "TIDEGATE_MQTT_SESSION_BYTES=29MiB",
+		"TIDEGATE_MQTT_MAX_KEEP_ALIVE=31s", "TIDEGATE_MQTT_SESSIONS=27", "TIDEGATE_MQTT_USER_SESSIONS=28", "TIDEGATE_MQTT_SESSION_BYTES=29MiB",
 		"TIDEGATE_LIMITS_UNAUTHENTICATED_CONNECTIONS=12", "TIDEGATE_LIMITS_PUBLISH_RATE=13", "TIDEGATE_LIMITS_SUBSCRIBE_RATE=14",
 		"TIDEGATE_LIMITS_INBOUND_BYTES=15MiB", "TIDEGATE_LIMITS_OUTBOUND_BYTES=16MiB", "TIDEGATE_LIMITS_SUBSCRIPTION_BYTES=19MiB",
 		"TIDEGATE_LIMITS_QUERY_BYTES=21MiB", "TIDEGATE_LIMITS_SNAPSHOT_BYTES=17MiB",

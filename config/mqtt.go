@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/message"
@@ -13,6 +14,7 @@ type MQTT struct {
 	TLSListen string `config:"tls_listen"`
 
 	MaxInFlight     int           `config:"max_in_flight"`
+	MaxKeepAlive    time.Duration `config:"max_keep_alive"`
 	SessionExpiry   time.Duration `config:"session_expiry"`
 	QueueBytes      Bytes         `config:"queue_bytes"`
 	TotalQueueBytes Bytes         `config:"total_queue_bytes"`
@@ -22,10 +24,13 @@ type MQTT struct {
 	SessionBytes Bytes `config:"session_bytes"`
 }
 
+// longestKeepAlive is the most that a client can ask for.
+const longestKeepAlive = math.MaxUint16 * time.Second
+
 // defaultMQTT returns the settings for a machine with memory to spare.
 func defaultMQTT() MQTT {
 	return MQTT{
-		MaxInFlight: 1024, SessionExpiry: 30 * day, QueueBytes: 256 * MiB, TotalQueueBytes: 4 * GiB,
+		MaxInFlight: 1024, MaxKeepAlive: longestKeepAlive, SessionExpiry: 30 * day, QueueBytes: 256 * MiB, TotalQueueBytes: 4 * GiB,
 		Sessions: 1_000_000, UserSessions: 200_000, SessionBytes: 2 * GiB,
 	}
 }

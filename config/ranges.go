@@ -41,7 +41,8 @@ var spans = map[string]span{
 	"limits.json_depth":          {1, wire.MaxDepth},
 	"limits.header_timeout":      between(100*time.Millisecond, day),
 	"limits.body_timeout":        between(100*time.Millisecond, day),
-	"mqtt.max_in_flight":         {1, 8192},                            // well within the packet ids of a session's queue
+	"mqtt.max_in_flight":         {1, 8192}, // well within the packet ids of a session's queue
+	"mqtt.max_keep_alive":        between(time.Second, longestKeepAlive),
 	"mqtt.session_expiry":        between(time.Second, MaxDuration),    // clients are told it in seconds
 	"cluster.max_age":            between(30*time.Second, MaxDuration), // entries must outlast NATS's elections
 	"cluster.max_bytes":          between(streamBatches*MiB, maxSize),  // a sweep's entry takes about 1 MiB

@@ -90,7 +90,7 @@ func (m *MQTT) Connect(ctx context.Context, caller *grant.Caller, want MQTTConne
 		return nil, err
 	}
 	s.link, s.Present, s.resumed = attached.Link, attached.Present, attached.Subscriptions
-	s.retained = attached.Retained
+	s.retained, s.held = attached.Retained, mqttsession.SizeOf(attached.Subscriptions)
 	if len(attached.Unreleased) > 0 {
 		s.unreleased = newUnreleased(attached.Unreleased)
 	}

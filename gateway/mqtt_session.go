@@ -28,6 +28,7 @@ type MQTTSession struct {
 	owner      *presence.Owner
 	link       entry.MQTTLink
 	resumed    []topic.Subscription
+	held       int64 // see [entry.MQTTChange]
 	retained   *entry.MQTTRetained
 	unreleased *unreleased // nil until the client has used QoS 2
 
@@ -70,9 +71,12 @@ func (s *MQTTSession) ChangeAt(ctx context.Context, caller *grant.Caller, add []
 	}
 	e := entry.MQTTChange{
 		Time: clock.Millis(), Link: s.link, Add: add, Remove: remove,
-		MaxSubscriptions: limits.Subscriptions, MaxPatterns: limits.Patterns, Limits: s.mqtt.limits(),
+		MaxSubscriptions: limits.Subscriptions, MaxPatterns: limits.Patterns, Limits: s.mqtt.limits(), Held: s.held,
 	}
 	outcome, err := journal.Commit(ctx, s.mqtt.journal, charged(caller, e, false))
+	if err == nil {
+		s.held = int64(outcome.Changed)
+	}
 	return outcome.Seq, err
 }
 

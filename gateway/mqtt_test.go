@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -300,5 +301,32 @@ func TestClientThatGivesUpItsConnectIsNotLeftAttached(t *testing.T) {
 	nodes[0].awaitConnected(1)
 	if err == nil || nodes[0].Seq() != 0 {
 		t.Errorf("it got %v, and %d wills were published", err, nodes[0].Seq())
+	}
+}
+
+func TestChangeOfALargeSessionIsAGroupByItself(t *testing.T) {
+	cluster, nodes := startCluster(t, 1)
+	var heaviest int64
+	cluster.mu.Lock()
+	apply := cluster.applies[0]
+	cluster.applies[0] = func(entries []entry.Entry) ([]entry.Outcome, error) {
+		for _, e := range entries {
+			if change, ok := e.(entry.MQTTChange); ok && len(change.Remove) > 0 {
+				heaviest = change.Size()
+			}
+		}
+		return apply(entries)
+	}
+	cluster.mu.Unlock()
+
+	d := nodes[0].connect("a", -1)
+	var deep []topic.Subscription
+	for i := range 500 {
+		deep = append(deep, topic.Subscription{Filter: must(topic.ParseFilter(fmt.Sprint(i, strings.Repeat("/x", 30), "/#"))), QoS: 1})
+	}
+	must(0, d.Change(t.Context(), alice, deep, nil))
+	must(0, d.Change(t.Context(), alice, nil, []string{deep[0].Text}))
+	if heaviest < 1<<20 {
+		t.Errorf("the change weighs %d bytes", heaviest)
 	}
 }

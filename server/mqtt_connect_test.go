@@ -286,3 +286,15 @@ func TestMQTTStopFinishesAcceptedPublishes(t *testing.T) {
 	n.start()
 	wantValues(t, n.History("/a"), "/a 1")
 }
+
+func TestMQTTKeepAliveCanBeLimited(t *testing.T) {
+	n, _ := startMQTTInMemory(t, func(c *config.Config) { c.MQTT.MaxKeepAlive = 2 * time.Second })
+	var endless *testkit.MQTT
+	for _, asked := range []uint16{2, 120, 0} {
+		endless = n.connectMQTT(packet.V5, packet.Connect{KeepAlive: asked})
+		if told := endless.Connack.Properties.ServerKeepAlive; told.Set != (asked != 2) || told.Set && told.Value != 2 {
+			t.Errorf("a client that asked for %d s was told %+v", asked, told)
+		}
+	}
+	endless.ExpectEnd(packet.KeepAliveTimeout)
+}

@@ -110,6 +110,7 @@ func (m *MQTT) isLocal(session uint64) bool {
 func (m *MQTT) Show(commit *state.Commit, machine *state.Machine) (urgentEntries int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer m.reach(commit.State.Head)
 	if len(m.outgoing)+len(m.groups) == 0 {
 		return 0
 	}
@@ -133,6 +134,15 @@ func (m *MQTT) Show(commit *state.Commit, machine *state.Machine) (urgentEntries
 		v.withdraw(erasing)
 	}
 	return len(m.lanes[urgent].waiting)
+}
+
+// reach ends the showing of a batch.
+func (m *MQTT) reach(head uint64) {
+	m.head = head
+	for _, o := range m.early {
+		o.wake()
+	}
+	m.early = nil
 }
 
 // An mqttView is the state machine while the lock is held too.

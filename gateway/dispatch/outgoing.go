@@ -24,6 +24,7 @@ type Outgoing struct {
 	waker    push.Waker
 	traffic  *traffic // nil while it has none
 	copied   uint64   // the number of the latest packet that it knows of
+	awaited  uint64   // see [Outgoing.Passed]; zero for none
 	reserved int      // places in the window
 	idle     bool     // its transport waits to be woken
 	blocked  bool     // or waits for a place in the window
@@ -78,6 +79,22 @@ func (o *Outgoing) NextIf(ready func(Sending) bool) (s Sending, ok bool) {
 	o.mqtt.consider(o)
 	o.idle = !ok
 	return s, ok
+}
+
+// Passed returns a seq through which o has sent all that it can, until its client answers. If that
+// is less than the one that is awaited, the waker is woken once it is not.
+func (o *Outgoing) Passed(awaited uint64) (seq uint64) {
+	m := o.mqtt
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if awaited > m.head && o.awaited <= m.head { // the hub is shown each batch first
+		m.early = append(m.early, o)
+	}
+	seq = o.passed()
+	if seq < awaited {
+		o.awaited = max(o.awaited, awaited)
+	}
+	return seq
 }
 
 // Answer says what has become of the sending with the given id. It never blocks, so it may be called between two
@@ -192,12 +209,24 @@ func (o *Outgoing) hungry() bool {
 	return o.ready && o.room && o.waker != nil && !o.closed
 }
 
+func (o *Outgoing) passed() (seq uint64) {
+	underWay := o.hungry() || o.traffic != nil && len(o.traffic.unsent) > 0
+	if underWay && o.hasPlace() {
+		return 0
+	}
+	return o.mqtt.head
+}
+
 // wake tells the transport if it has waited for what is there now.
 func (o *Outgoing) wake() {
 	if o.waker == nil || o.closed {
 		return
 	}
-	if o.idle && o.traffic != nil && o.traffic.sendable(o.window-o.reserved) || o.blocked && o.hasPlace() {
+	arrived := o.awaited != 0 && o.passed() >= o.awaited
+	if arrived {
+		o.awaited = 0
+	}
+	if arrived || o.idle && o.traffic != nil && o.traffic.sendable(o.window-o.reserved) || o.blocked && o.hasPlace() {
 		o.idle, o.blocked = false, false
 		o.waker.Wake()
 	}

@@ -54,24 +54,24 @@ var frameCaches = sync.Pool{New: func() any { return new(frameCache) }}
 
 // sendShared sends what p is owed, up to a piece of text or a message that may expire, if others are likely to be owed it too.
 // A single message is worth sharing only among lossy subscriptions, whose frames are no plain copy of its JSON.
-func sendShared(p *place, f *framer, erasures uint64, out *push.Buffer) {
-	if l := p.next; l == nil || l.next == nil && !f.lossy || l.item == nil || p.feed.users == 1 || f.patched {
+func sendShared(p *place, f *framer, stop, erasures uint64, out *push.Buffer) {
+	if l := p.next; l == nil || l.next == nil && !f.lossy || l.item == nil || p.feed.users == 1 || f.patched || reaches(l.item.Seq, stop) {
 		return
 	}
 	r := frameCaches.Get().(*frameCache)
 	defer frameCaches.Put(r)
-	same := r.first == p.next && r.id == f.id && r.encoder == out.Encoder && r.erasures == erasures
-	if same && r.addTo(out) || r.frame(p.next, f, out) {
+	same := r.first == p.next && r.id == f.id && r.encoder == out.Encoder && r.erasures == erasures && !reaches(r.seq, stop)
+	if same && r.addTo(out) || r.frame(p.next, f, stop, out) {
 		r.erasures, f.told = erasures, max(f.told, r.seq)
 		p.pass(r.last)
 	}
 }
 
 // frame makes r anew as it adds the frames to out, and reports whether there were any.
-func (r *frameCache) frame(first *link, f *framer, out *push.Buffer) bool {
+func (r *frameCache) frame(first *link, f *framer, stop uint64, out *push.Buffer) bool {
 	from, memory, steps := endOf(out), r.frames[:0], 0
 	*r = frameCache{id: f.id, encoder: out.Encoder}
-	for l := first; l.shareable() && out.Room() > 0 && steps < followEffort; l = l.next {
+	for l := first; l.shareable() && !reaches(l.item.Seq, stop) && out.Room() > 0 && steps < followEffort; l = l.next {
 		steps++
 		f.emit(out, push.Update, &l.item.Encoded)
 		r.first, r.last, r.seq = first, l, max(r.seq, l.item.Seq)

@@ -30,3 +30,23 @@ func (s *Subscription) Begin(afresh bool) (position uint64) {
 	}
 	return s.hub.tail.position
 }
+
+// StopAt keeps a lossy subscription from going past the first guaranteed message with the given seq or a higher one,
+// so that what comes another way can keep its place. Zero lifts that. Only the drainer may call it.
+func (s *Subscription) StopAt(seq uint64) {
+	s.stop = seq
+}
+
+// Stopped returns the seq of the message at which s has stopped, or zero. No later message wakes one that has.
+func (s *Subscription) Stopped() (seq uint64) {
+	s.hub.mu.RLock()
+	defer s.hub.mu.RUnlock()
+	if l := s.place.next; !s.closed && l != nil && l.item != nil && reaches(l.item.Seq, s.stop) {
+		return l.item.Seq
+	}
+	return 0
+}
+
+func reaches(seq, stop uint64) bool {
+	return stop != 0 && seq >= stop
+}

@@ -28,6 +28,7 @@ type Subscription struct {
 
 	// Drainer only.
 	catchUp *catchUp // nil while live
+	stop    uint64   // see [Subscription.StopAt]
 	ahead   *ahead   // what the last catch-up sent of the next one's snapshots; nil for most
 }
 
@@ -97,7 +98,7 @@ func (s *Subscription) Drain(out *push.Buffer) push.Status {
 		s.heartbeat.Store(false)
 		s.reportProgress(out)
 	}
-	sendShared(&s.place, &s.frames, s.hub.erasures.Load(), out)
+	sendShared(&s.place, &s.frames, s.stop, s.hub.erasures.Load(), out)
 	return s.follow(out, math.MaxUint64)
 }
 
@@ -118,7 +119,7 @@ func (s *Subscription) follow(out *push.Buffer, through uint64) push.Status {
 		case l.item == nil:
 			s.fallBehind(out)
 			return push.Ready
-		case l.position > through:
+		case l.position > through, reaches(l.item.Seq, s.stop):
 			return push.Idle
 		case out.Room() <= 0 || steps >= followEffort:
 			return push.Ready

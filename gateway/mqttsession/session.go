@@ -87,7 +87,8 @@ func (k Key) size() int64 {
 	return sessionBytes + int64(len(k.User)+len(k.ClientID))
 }
 
-func sizeOf(subscriptions []topic.Subscription) (bytes int64) {
+// SizeOf returns what subscriptions count for against the limit on all sessions.
+func SizeOf(subscriptions []topic.Subscription) (bytes int64) {
 	queued := false
 	for i := range subscriptions {
 		s := &subscriptions[i]
@@ -108,5 +109,5 @@ func sizeOf(subscriptions []topic.Subscription) (bytes int64) {
 
 // size works out what s is charged.
 func (s *Session) size() int64 {
-	return s.Key.size() + sizeOf(s.Subscriptions) + s.unreleased.size() + s.will.size() + s.retained.size()
+	return s.Key.size() + SizeOf(s.Subscriptions) + s.unreleased.size() + s.will.size() + s.retained.size()
 }

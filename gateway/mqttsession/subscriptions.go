@@ -28,7 +28,7 @@ func (u *update) change(e *entry.MQTTChange) error {
 	if err := s.account.shapes.check(before, after); err != nil {
 		return err
 	}
-	growth := sizeOf(after) - sizeOf(before)
+	growth := SizeOf(after) - SizeOf(before)
 	if err := u.makeRoom(need{payer: s.account.payer, session: s, bytes: growth}, e.Limits); err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ func (t *Table) Apply(m Machine, e entry.Entry) (outcome entry.Outcome) {
 	case entry.MQTTChange:
 		outcome.Err = t.update(m, e.Time).change(&e)
 		outcome.Seq = t.batch.State().Head
+		if s := t.byID[e.Link.Session]; s != nil {
+			outcome.Changed = int(SizeOf(s.Subscriptions))
+		}
 	case entry.MQTTRetained:
 		outcome.Err = t.update(m, e.Time).saveRetained(&e)
 	case entry.MQTTPublish:

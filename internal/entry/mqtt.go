@@ -69,6 +69,7 @@ type MQTTEnd struct {
 const SameExpiry = -1
 
 // MQTTChange removes some of a session's subscriptions, by their text, and then adds others.
+// Its outcome's Changed is the Held of the next.
 type MQTTChange struct {
 	Time   int64
 	Link   MQTTLink
@@ -77,6 +78,8 @@ type MQTTChange struct {
 
 	MaxSubscriptions, MaxPatterns int // of the session
 	Limits                        MQTTLimits
+
+	Held int64 // the bytes of the subscriptions that the session has, all of which apply goes through; it never travels
 }
 
 // MQTTPublish publishes at QoS 2, and notes the packet id as unreleased. If it is so already, nothing is published.
@@ -106,9 +109,10 @@ func (e MQTTConnect) Size() int64 {
 // Size implements [Entry].
 func (e MQTTDisconnect) Size() int64 { return smallSize + 32*int64(len(e.Ends)) }
 
-// Size implements [Entry].
+// Size implements [Entry]. It weighs what the change costs, so that the journal gives others their turns in between.
 func (e MQTTChange) Size() int64 {
-	size := int64(smallSize)
+	const maxWeight = 1 << 20 // from which it is a group by itself
+	size := smallSize + min(e.Held/4, maxWeight)
 	for _, text := range e.Remove {
 		size += 16 + int64(len(text))
 	}

@@ -31,12 +31,22 @@ func peerOf(connect *packet.Connect) peer {
 func newConn(h *handshake, caller *grant.Caller, connect *packet.Connect) (*conn, error) {
 	c := &conn{listener: h.listener, ws: h.ws, peer: h.peer, clientID: h.clientID}
 	c.reader.inflow, c.reader.ended = h.inflow, h.ended
-	c.liveness.limit = time.Duration(connect.KeepAlive) * time.Second * 3 / 2
+	keepAlive := keepAliveOf(connect, h.host.Config.MQTT.MaxKeepAlive)
+	c.liveness.limit = time.Duration(keepAlive) * time.Second * 3 / 2
 	c.Init(h.host, codec, c, caller, h.from)
-	if connect.KeepAlive == 0 {
+	if keepAlive == 0 {
 		_ = admit.SocketOf(h.raw).SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: time.Minute, Interval: 15 * time.Second, Count: 4})
 	}
 	return c, c.socket.Adopt(h.raw, c)
+}
+
+// keepAliveOf returns the seconds that hold for a client. One of 3.1.1 cannot be told of a limit, so it has none.
+func keepAliveOf(connect *packet.Connect, limit time.Duration) uint16 {
+	most := uint16(limit / time.Second)
+	if connect.Version == packet.V5 && cmp.Or(connect.KeepAlive, math.MaxUint16) > most {
+		return most
+	}
+	return connect.KeepAlive
 }
 
 // open answers the CONNECT, and starts the reader.
@@ -112,6 +122,10 @@ func (c *conn) connack(connect *packet.Connect, expiry time.Duration) *packet.Co
 	longest := c.Host().Config.MQTT.SessionExpiry
 	if expiry > longest {
 		connack.Properties.SessionExpiry = packet.Some(uint32(longest / time.Second))
+	}
+	keepAlive := keepAliveOf(connect, c.Host().Config.MQTT.MaxKeepAlive)
+	if keepAlive != connect.KeepAlive {
+		connack.Properties.ServerKeepAlive = packet.Some(keepAlive)
 	}
 	if connect.ClientID == "" {
 		connack.Properties.AssignedClientID = c.clientID

@@ -25,7 +25,7 @@ func newMonitor(options Options) *monitor {
 	m := &monitor{
 		connections: prometheus.NewGauge(prometheus.GaugeOpts{Name: "tidegate_mqtt_connections", Help: "MQTT connections that have a session."}),
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "tidegate_mqtt_errors_total", Help: "MQTT connections and publishes that were refused, and connections that the server ended, by reason code.",
+			Name: "tidegate_mqtt_errors_total", Help: "MQTT connections, publishes and subscriptions that were refused, and connections that the server ended, by reason code.",
 		}, []string{"packet", "reason"}),
 		log: options.Log, lines: rate.NewLimiter(5, 100),
 	}
@@ -43,9 +43,10 @@ type identity struct {
 
 var events = map[packet.Type]string{
 	packet.CONNECT: "refused an MQTT connection", packet.PUBLISH: "refused an MQTT publish", packet.DISCONNECT: "closed an MQTT connection",
+	packet.SUBSCRIBE: "refused an MQTT subscription",
 }
 
-// note records the refusal of a CONNECT or a PUBLISH, or the server's DISCONNECT.
+// note records the refusal of a CONNECT, a PUBLISH or a subscription, or the server's DISCONNECT.
 func (m *monitor) note(event packet.Type, reason packet.Reason, cause error, who identity) {
 	code, level := fmt.Sprintf("0x%02X", byte(reason)), slog.LevelInfo
 	m.errors.WithLabelValues(event.String(), code).Inc()

@@ -22,6 +22,7 @@ func (s *sender) Drain(out *push.Buffer) push.Status {
 	const effort = 1024 // matters when nearly all is skipped
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.wakeStopped()
 	for range effort {
 		if out.Room() <= 0 {
 			break
@@ -116,6 +117,7 @@ func (s *sender) publish(out *push.Buffer, d gateway.Sending) bool {
 	subs := takers(s.match(scratch[:0], d), d)
 	wanted := len(subs) == 0 && d.Dup && tokenCovers(c.Caller(), m.Subject) // what was begun is finished after UNSUBSCRIBE too
 	for _, sub := range subs {
+		sub.makeWay(out, m.Seq)
 		if sub.NoLocal && origin.Client == c.mqtt.Client || sub.StartsWithWildcard() && topic.StartsWithDollar(m.Subject) {
 			continue
 		}

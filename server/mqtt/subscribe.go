@@ -70,9 +70,7 @@ func (s *subscriptions) refuse(suback *packet.Suback, i int, err error) {
 	if suback.Properties.ReasonString == "" {
 		suback.Properties.ReasonString = s.conn.peer.explain(err)
 	}
-	if fault.Internal(err) {
-		s.conn.Host().Log.Error("subscribe failed", "error", err)
-	}
+	s.conn.note(packet.SUBSCRIBE, suback.Reasons[i], err)
 }
 
 // commit makes the changes durable, and answers. Their subscriptions' messages wait meanwhile, since only

@@ -46,6 +46,7 @@ type subscription struct {
 	topic.Subscription
 	phase   phase
 	mixed   bool         // the hub may still owe it messages from before its QoS changed
+	stopped bool         // its messages from the hub wait for one from the queue
 	encoder push.Encoder // an encoder, which says what comes from the hub
 	queued  span         // what comes through the queue
 	walk    *walk        // nil unless retained messages are to go first
@@ -157,13 +158,21 @@ func (s *subscription) drain(out *push.Buffer) push.Status {
 	case s.phase != running || s.walk != nil:
 		return push.Idle
 	}
+	status := s.drainHub(out)
+	if status == push.Idle && s.live != nil && s.QoS > 0 {
+		status = s.followQueue()
+	}
+	if s.mixed && !s.stopped && status == push.Idle && !s.held() {
+		s.forgetChange()
+	}
+	return status
+}
+
+func (s *subscription) drainHub(out *push.Buffer) push.Status {
 	start := len(out.Bytes)
 	out.Use(s.encoder)
 	status := s.source.Drain(out)
 	s.subs.useAliases(out, start)
-	if s.mixed && status == push.Idle && !s.held() {
-		s.forgetChange()
-	}
 	return status
 }
 

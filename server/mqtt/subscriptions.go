@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/topic"
+	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -25,13 +26,14 @@ type subscriptions struct {
 
 	// Requests only.
 	lastID   int64
-	noLocals int
+	noLocals int32
 
 	aliases *aliases // flusher only; nil until one is given out
 
-	mu       sync.Mutex // held while a channel is drained; never across I/O, nor while waiting for the journal
-	table    table      // only requests change it, so they read it without the lock
-	retained *retained  // nil unless retained messages are under way
+	mu         sync.Mutex // held while a channel is drained; never across I/O, nor while waiting for the journal
+	table      table      // only requests change it, so they read it without the lock
+	anyStopped bool       // see [subscription.stopped]
+	retained   *retained  // nil unless retained messages are under way
 }
 
 // resume opens the subscriptions that the session has, as far as the present token allows them, and removes the others from it.
@@ -41,6 +43,7 @@ func (s *subscriptions) resume(c *conn) error {
 	s.conn, s.sender = c, c.Channels.Attach((*sender)(s))
 	var changed []topic.Subscription
 	var refused []string
+	head := c.Host().Gateway.Seq()
 	rights := rightsCheck{conn: c, deadline: time.Now().Add(resumePatience)}
 	for _, stored := range c.mqtt.Subscriptions() {
 		rights.earlier = stored.Patterns
@@ -51,7 +54,7 @@ func (s *subscriptions) resume(c *conn) error {
 		sub, err := s.open(ctx, filter, &rights)
 		switch {
 		case isRefusal(err):
-			c.Host().Log.Info("an MQTT session has lost a subscription that its token does not allow", "user", c.Caller().User, "filter", stored.Text)
+			c.note(packet.SUBSCRIBE, packet.NotAuthorized, err)
 			refused = append(refused, stored.Text)
 			continue
 		case err != nil:
@@ -61,6 +64,9 @@ func (s *subscriptions) resume(c *conn) error {
 			changed = append(changed, stored)
 		}
 		s.configure(sub, stored, 0, true)
+		if sub.QoS == 0 {
+			sub.queued = span{0, head} // what the queue still has from when its QoS was higher
+		}
 	}
 	if len(changed)+len(refused) > 0 {
 		if err := c.mqtt.Change(ctx, c.Caller(), changed, refused); err != nil {
@@ -140,11 +146,12 @@ func (s *subscriptions) configure(sub *subscription, options topic.Subscription,
 	sub.configure(options, seq, fresh)
 	if sub.live != nil {
 		position = sub.live.Begin(fresh)
+		sub.live.StopAt(uint64(min(sub.QoS, 1))) // at the first guaranteed message, unless those come from the hub too
 	}
 	return position
 }
 
-func countIf(condition bool) int {
+func countIf(condition bool) int32 {
 	if condition {
 		return 1
 	}
