@@ -127,12 +127,14 @@ func TestPublishTouchesNoAbsentSession(t *testing.T) {
 		e := r.next(fmt.Sprint(i), "device")
 		e.QueueBytes = 1 << 20
 		link := r.follow(e).Outcomes[0].Attached.Link
-		r.follow(queuedAt(r.now, link, "a", fmt.Sprint("own/", i)), r.vanish(e))
+		r.follow(queuedAt(r.now, link, "a", fmt.Sprint("own/", i), "all/+", fmt.Sprint("+/", i)), r.vanish(e))
 	}
 	r.outcomes, r.attachments = nil, nil
 	t.Logf("a session takes %d bytes, with the store's memory", (liveHeap()-before)/sessions)
-	commit := r.follow(jobs(1000, message.Message{}))
-	if changed := len(commit.Consumers.Consumers) + len(commit.Queues.Sessions); changed > 0 || len(commit.Consumers.Queues) != 1 {
+	batch := jobs(1000, message.Message{})
+	batch.Items[0].Message.Subject = "/all/stop"
+	commit := r.follow(batch)
+	if changed := len(commit.Consumers.Consumers) + len(commit.Queues.Sessions); changed > 0 || len(commit.Consumers.Queues) != 2 {
 		t.Errorf("%d sessions and %d queues have changed", changed, len(commit.Consumers.Queues))
 	}
 }

@@ -145,8 +145,9 @@ func (m *queueModel) step() {
 		m.pump(r, func() int { return m.IntN(3) })
 		old.reply(len(old.up))
 		old.Close(false, nil)
-	case n < 27 && r.filter == "m/#": // its queues are made anew
-		[]func(){func() { r.line.subscribe("+/a", r.qos) }, func() { r.line.unsubscribe("+/a") }}[n%2]()
+	case n < 27 && r.filter == "m/#": // messages come to be in several of its queues
+		filter := []string{"+/a", "+/drive", "+/+"}[m.IntN(3)]
+		[]func(){func() { r.line.subscribe(filter, r.qos) }, func() { r.line.unsubscribe(filter) }}[n%2]()
 	case n < 32:
 		must(m.commit(entry.Trim{Through: m.Seq()}))
 	case n < 130:

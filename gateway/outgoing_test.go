@@ -138,6 +138,60 @@ func TestSessionHasManyFiltersUnlessTheyAllOverlap(t *testing.T) {
 	}
 }
 
+func TestMessageUnderCrossingFiltersEndsOnceWhateverBecomesOfIt(t *testing.T) {
+	n, ctx := startQueueNode(t, nil), context.Background()
+	n.connect("u", "c", 1).subscribe("a/+", 2).subscribe("+/x", 2).subscribe("+/y", 2).subscribe("+/z", 2).subscribe("a/b", 2).leave(false)
+	first := n.publish(message.Draft{Subject: "/a/x"})
+	expires := clock.Now().Add(10 * time.Minute).UnixMilli()
+	n.publish(message.Draft{Subject: "/a/x", ExpiresAt: expires})
+	n.publish(message.Draft{Subject: "/a/y"})
+	n.publish(message.Draft{Subject: "/a/z"})
+	stop := n.publish(message.Draft{Subject: "/a/b", Supersedes: subject.Set{"/a/y"}})
+	delayed := n.publish(message.Draft{Subject: "/a/x", DeliverAt: expires})
+	must(n.commit(entry.Erase{Time: clock.Millis(), Patterns: subject.Set{"/a/z"}}))
+	clock.Follow(&clock.Reading{Time: time.UnixMilli(expires + 1), Taken: time.Now()})
+	defer clock.Follow(nil)
+	must(n.commit(entry.Tidy{Time: clock.Millis()}))
+	testkit.Eventually(t, "each has ended once, out of turn", func() bool {
+		c := must(n.Consumers.Get(ctx, "mqtt/u/c"))
+		return c.Dropped == 1 && c.Cancelled == 2 && c.Pending == 5 // two of the three that are left count twice
+	})
+	n.restart()
+
+	c := n.connect("u", "c", 1)
+	for _, seq := range []uint64{first, stop, delayed} {
+		s := c.expect("%d at 2", seq)
+		c.answer(s, Received)
+		c.answer(c.expect("PUBREL"), Completed)
+	}
+	if counts, _ := n.counts(c.name()); counts.Acked != 3 || counts.Pending != 0 || counts.Bytes != 0 {
+		t.Errorf("the session has %+v", counts)
+	}
+}
+
+func TestPayerCanPutOnlySoManyQueuesBehindASubject(t *testing.T) {
+	n := startQueueNode(t, nil)
+	change := func(c *queueClient, wildcards int, qos uint8) error {
+		filter := "a"
+		for level := range 7 {
+			filter += []string{"/a", "/+"}[wildcards>>level&1]
+		}
+		return c.Change(context.Background(), adminNamed("u"), []topic.Subscription{{Filter: must(topic.ParseFilter(filter)), QoS: qos}}, nil)
+	}
+	c := n.connect("u", "first", 1)
+	for wildcards := range 65 {
+		must(0, change(c, wildcards, 1))
+	}
+	n.restart()
+	c = n.connect("u", "second", 1)
+	if err := change(c, 65, 1); err == nil || fault.Public(err).Code != fault.TooLarge {
+		t.Errorf("got %v", err)
+	}
+	must(0, change(c, 65, 0))
+	must(0, change(c, 64, 1))
+	must(0, change(n.connect("v", "other", 1), 65, 1))
+}
+
 func TestIDThatAClientHoldsIsNotUsedAgain(t *testing.T) {
 	n := startQueueNode(t, nil)
 	c := n.connect("u", "c", 1000).subscribe("a", 1)

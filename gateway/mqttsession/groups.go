@@ -38,10 +38,12 @@ func (r *roster) add(w *window) {
 	}
 }
 
-func (r *roster) remove(w *window) {
-	if i, found := r.search(w); found {
+func (r *roster) remove(w *window) bool {
+	i, found := r.search(w)
+	if found {
 		*r = slices.Delete(*r, i, i+1)
 	}
+	return found
 }
 
 // pick returns the first from a turn on that is wanted, or nil, and the turn after it.
@@ -63,9 +65,9 @@ func (g *group) reads(w *window, name subject.Subject) bool {
 // groups are all of them. The zero value is empty.
 type groups struct {
 	byText  map[string]*group
-	byID    map[uint64]*group // that of the consumer
-	index   subject.Index[*group]
-	matched []*group // scratch space
+	byID    map[uint64]*group     // that of the consumer
+	index   subject.Index[*group] // those with a connected member, so that the others cost a publish nothing
+	matched []*group              // scratch space
 	changed []*group
 }
 
@@ -99,9 +101,6 @@ func (gs *groups) add(f topic.Filter, queue consumer.MQTTQueue) *group {
 	}
 	g := &group{Filter: f, queue: queue}
 	gs.byText[f.Text], gs.byID[queue.ID()] = g, g
-	for _, p := range f.Patterns {
-		gs.index.Add(p, g)
-	}
 	return g
 }
 
@@ -119,7 +118,7 @@ func (gs *groups) join(consumers *consumer.Table, w *window, sub *topic.Subscrip
 	if g == nil {
 		g = gs.add(f, queue)
 	}
-	g.enrol(w)
+	gs.enrol(g, w)
 	gs.touch(g)
 }
 
@@ -133,20 +132,30 @@ func (gs *groups) rejoin(consumers *consumer.Table, w *window, sub *topic.Subscr
 		}
 		g = gs.add(wholeFilter(sub), queue)
 	}
-	g.enrol(w)
+	gs.enrol(g, w)
 	return true
 }
 
-func (g *group) enrol(w *window) {
+func (gs *groups) enrol(g *group, w *window) {
 	g.members.add(w)
-	if w.session.Connection != 0 {
-		g.connected.add(w)
+	if w.session.Connection == 0 {
+		return
 	}
+	if len(g.connected) == 0 {
+		for _, p := range g.Patterns {
+			gs.index.Add(p, g)
+		}
+	}
+	g.connected.add(w)
 }
 
 func (gs *groups) disconnect(w *window, text string) {
 	g := gs.byText[text]
-	g.connected.remove(w)
+	if g.connected.remove(w) && len(g.connected) == 0 {
+		for _, p := range g.Patterns {
+			gs.index.Remove(p, g)
+		}
+	}
 	gs.touch(g)
 }
 
@@ -159,9 +168,6 @@ func (gs *groups) leave(w *window, text string, now int64) {
 	}
 	delete(gs.byText, text)
 	delete(gs.byID, g.queue.ID())
-	for _, p := range g.Patterns {
-		gs.index.Remove(p, g)
-	}
 	g.queue.Remove(now)
 }
 

@@ -162,7 +162,7 @@ func ownPatterns(subscriptions []topic.Subscription) subject.Set {
 	return subject.NewSet(patterns...)
 }
 
-// checkOverlaps bounds what a session's queues take to tell its patterns apart. Nodes must agree on that.
+// checkOverlaps bounds the work of choosing a session's queues, and how many of them have the same message. Nodes must agree on that.
 func checkOverlaps(subscriptions []topic.Subscription) error {
 	const maxPairs = 4096
 	if queue.OverlapsExceed(ownPatterns(subscriptions), maxPairs) {

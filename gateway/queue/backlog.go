@@ -212,6 +212,7 @@ func (b *Backlog) Peek(records history.Records, after uint64, n int) (entries []
 			return e.Turn() < last && len(entries) < wanted
 		})
 		slices.SortFunc(entries, func(x, y Entry) int { return cmp.Compare(x.Turn(), y.Turn()) })
+		entries = slices.CompactFunc(entries, isCopy)
 		entries = entries[:min(n, len(entries))]
 	}
 	return entries

@@ -49,7 +49,7 @@ func (b *Backlog) TakeExpired(batch *history.Batch, now int64, budget *Budget) (
 				return false
 			}
 			if !r.hasTaken(batch, &e) {
-				r.take(batch, &e)
+				b.take(batch, r, &e)
 				expired = append(expired, e)
 			}
 			return budget.Spend(work)

@@ -19,7 +19,11 @@ func (s *Set) Follow(b *Backlog, patterns subject.Set, byRank bool, limits Limit
 			wanted[q], queues = true, append(queues, q)
 		}
 	}
-	for _, selector := range selectorsOf(patterns, byRank) {
+	selectors := selectorsOf
+	if b.hasCopies() {
+		selectors = wholeSelectorsOf
+	}
+	for _, selector := range selectors(patterns, byRank) {
 		want(s.sharedQueue(selector))
 	}
 	for _, r := range b.readers {

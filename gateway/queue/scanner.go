@@ -55,6 +55,9 @@ func (s *Scanner) Next() (e Entry, ok bool) {
 	}
 	e, s.buffers[best] = s.buffers[best][0], s.buffers[best][1:]
 	s.backlog.readers[best].moveTo(e.end)
+	if s.backlog.hasCopies() {
+		s.passCopies(&e)
+	}
 	return e, true
 }
 

@@ -19,16 +19,20 @@ type Selector struct {
 // selectorsOf returns selectors that take each message of the patterns exactly once. With byRank, each takes a single rank.
 func selectorsOf(patterns subject.Set, byRank bool) (selectors []Selector) {
 	for p, earlier := range overlapping(patterns) {
-		s := Selector{pattern: p, except: earlier, ranked: byRank}
-		switch {
-		case s.except.Covers(p):
-		case byRank:
-			for s.rank = message.HighRank; s.rank <= message.LowRank; s.rank++ {
-				selectors = append(selectors, s)
-			}
-		default:
-			selectors = append(selectors, s)
+		if !earlier.Covers(p) {
+			selectors = appendRanks(selectors, Selector{pattern: p, except: earlier, ranked: byRank})
 		}
+	}
+	return selectors
+}
+
+// appendRanks appends s or, if it is ranked, one like it for each rank.
+func appendRanks(selectors []Selector, s Selector) []Selector {
+	if !s.ranked {
+		return append(selectors, s)
+	}
+	for s.rank = message.HighRank; s.rank <= message.LowRank; s.rank++ {
+		selectors = append(selectors, s)
 	}
 	return selectors
 }
@@ -58,7 +62,7 @@ func overlapping(patterns subject.Set) iter.Seq2[subject.Pattern, subject.Set] {
 	}
 }
 
-// OverlapsExceed reports whether more than n pairs of the patterns overlap. The queues of a backlog store each such pair.
+// OverlapsExceed reports whether more than n pairs of the patterns overlap. [Set.Follow] looks at each such pair.
 func OverlapsExceed(patterns subject.Set, n int) bool {
 	for _, earlier := range overlapping(patterns) {
 		n -= len(earlier)

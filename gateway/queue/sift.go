@@ -17,7 +17,7 @@ func (b *Backlog) Sift(batch *history.Batch, budget *Budget, unwanted func(*Entr
 					return false
 				}
 				if r.sifted = e.Turn(); unwanted(e) && !r.hasTaken(batch, e) {
-					r.take(batch, e)
+					b.take(batch, r, e)
 					taken = append(taken, *e)
 					budget.Spend(work)
 				}
