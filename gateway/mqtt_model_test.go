@@ -116,7 +116,7 @@ func (m *sessionModel) use() error {
 		}
 	}
 	var e entry.Entry
-	switch packet := uint16(m.IntN(4) * 40); m.IntN(5) {
+	switch packet := 1 + uint16(m.IntN(4)*40); m.IntN(5) {
 	case 0:
 		end := entry.MQTTEnd{Owner: c.owner, Will: m.IntN(3) > 0, Expiry: []int64{entry.SameExpiry, 0, 70}[m.IntN(3)]}
 		e = entry.MQTTDisconnect{Time: m.now, Ends: []entry.MQTTEnd{end}}

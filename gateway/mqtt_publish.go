@@ -67,6 +67,11 @@ func (u *unreleased) release(id uint16) (outcome entry.Outcome) {
 
 var errFirstRefused = fault.Errorf(fault.Conflict, "this repeats a message that was refused; wait for the answer before you use its packet id again")
 
+// Publish is [Publisher.PublishAsync] for QoS 1.
+func (s *MQTTSession) Publish(ctx context.Context, caller *grant.Caller, drafts []message.Draft, alone bool, done func(entry.Outcome)) error {
+	return s.mqtt.publisher.propose(ctx, caller, drafts, manner{alone: alone, wrap: s.recording(0)}, done)
+}
+
 // PublishOnce is [Publisher.PublishAsync] for QoS 2. It publishes and records the packet id in one step.
 // A repeat before [MQTTSession.Release] succeeds, and publishes nothing.
 func (s *MQTTSession) PublishOnce(ctx context.Context, caller *grant.Caller, drafts []message.Draft, id uint16, alone bool, done func(entry.Outcome)) (err error) {
@@ -93,9 +98,13 @@ func (s *MQTTSession) PublishOnce(ctx context.Context, caller *grant.Caller, dra
 	return err
 }
 
-// recording returns what makes a publish store its id, or nil if no later connection could repeat it.
+// recording returns what makes a publish store its id, if it has one and a later connection could repeat it. In a cluster
+// any is tied to its connection, or a node that stalls could publish it after the client's newer ones on another.
 func (s *MQTTSession) recording(id uint16) func(entry.Publish) entry.Entry {
 	if s.Expiry == 0 {
+		id = 0
+	}
+	if id == 0 && !s.mqtt.config.Cluster.Enabled() {
 		return nil
 	}
 	return func(e entry.Publish) entry.Entry {

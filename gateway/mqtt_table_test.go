@@ -223,7 +223,7 @@ func TestWhatASessionHoldsIsBounded(t *testing.T) {
 
 	var scattered []entry.Entry
 	for i := range uint16(40) {
-		scattered = append(scattered, entry.MQTTPublish{Link: link, ID: 64 * i, MaxBytes: 1, Publish: publishAt(r.now, retainedItem("/a", "1"))})
+		scattered = append(scattered, entry.MQTTPublish{Link: link, ID: 1 + 64*i, MaxBytes: 1, Publish: publishAt(r.now, retainedItem("/a", "1"))})
 	}
 	if published := len(r.follow(scattered...).Messages); published != 32 {
 		t.Errorf("a full table took %d scattered packet ids", published)

@@ -270,6 +270,11 @@ func TestSessionMovesBetweenNodes(t *testing.T) {
 	if first.publishOnce("/own/late", 2) == nil || first.Change(t.Context(), alice, nil, []string{"a"}) == nil {
 		t.Error("the older connection still has a say")
 	}
+	late := journal.NewAnswer()
+	must(0, first.Publish(t.Context(), alice, []message.Draft{{Subject: "/own/late", Data: []byte("1")}}, true, late.Give))
+	if (<-late).Err == nil {
+		t.Error("the older connection still publishes at QoS 1")
+	}
 	first.Close(true, new(time.Duration(0)))
 	must(0, second.publishOnce("/own/1", 1))
 

@@ -314,14 +314,14 @@ func TestGroupSpreadsEqualMessagesEvenlyAmongThoseConnected(t *testing.T) {
 			}
 		}
 	}
-	for range 100 {
+	for range 200 {
 		n.publish(message.Draft{Subject: "/a", QoS: message.Standard, Data: make([]byte, 100<<10), Binary: true})
 	}
 	held := 0
 	for _, ok := members[0].Outgoing.Next(); ok; _, ok = members[0].Outgoing.Next() {
 		held++
 	}
-	if held == 0 || held > 11 {
+	if held == 0 || held > 62 { // its half of 16 MiB, in base64
 		t.Errorf("a stuck member has held %d messages of 100 KiB", held)
 	}
 }

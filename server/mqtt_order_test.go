@@ -72,3 +72,16 @@ func TestMQTTQueueOutlastsAChangeToQoS0AndAReconnect(t *testing.T) {
 	c.want("a=3 q0")
 	c.Ping()
 }
+
+func TestMQTTQueueOutlastsTheWideningOfAFilter(t *testing.T) {
+	n, pub := startMQTTInMemory(t)
+	c := n.mqttReader(lastingSession("", 1))
+	c.subscribe(1, filterAt(1, "a/b"))
+	pub.put(1, "a/b", "1", false)
+	first := c.want("a/b=1 q1 [1]")[0]
+	pub.put(1, "a/b", "2", false)
+	c.subscribe(2, filterAt(1, "a/#"))
+	c.unsubscribe("a/b")
+	c.ack(packet.PUBACK, first)
+	c.want("a/b=2 q1 [2]")
+}

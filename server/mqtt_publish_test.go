@@ -227,3 +227,28 @@ func TestMQTTPublishAsksTheBackEnd(t *testing.T) {
 	testkit.Eventually(t, "the allowed one is published", func() bool { return len(n.Snapshots("/a")) == 1 })
 	wantValues(t, n.Snapshots("/*"), "/a 2")
 }
+
+func TestMQTTBurstAtQoS1MayPassTheReceiveMaximum(t *testing.T) {
+	_, pub := startMQTTInMemory(t)
+	burst := make([]packet.Packet, 3*int(pub.Connack.Properties.ReceiveMaximum))
+	for i := range burst {
+		burst[i] = mqttNumber("a", 1, i+1)
+	}
+	pub.Send(burst...)
+	for i := range burst {
+		pub.ExpectAck(packet.PUBACK, uint16(i+1), packet.Success)
+	}
+}
+
+func TestMQTTKeepAliveWaitsWhileARateHoldsTheClientBack(t *testing.T) {
+	n, _ := startMQTTInMemory(t, withLimits(func(l *config.Limits) { l.PublishRate = 10 }))
+	c := n.connectMQTT(packet.V311, packet.Connect{CleanStart: true, KeepAlive: 1})
+	burst := make([]packet.Packet, 35) // which take longer than the keep-alive
+	for i := range burst {
+		burst[i] = mqttNumber("a", 1, i+1)
+	}
+	c.Send(burst...)
+	for i := range burst {
+		c.ExpectAck(packet.PUBACK, uint16(i+1), packet.Success)
+	}
+}

@@ -33,6 +33,7 @@ type MQTT struct {
 	links    *btree.BTreeG[link]
 	lanes    [2]worklist[*reader]
 	loads    worklist[*Outgoing]
+	standard standardLog
 	head     uint64      // the newest seq that it has been shown
 	early    []*Outgoing // those that await a later one
 	scratch  []uint64

@@ -175,7 +175,7 @@ func (v mqttView) session(id uint64) {
 }
 
 func (v mqttView) noteSending(o *Outgoing) {
-	if t := o.traffic; t != nil && len(t.unsent)+len(t.standard) > 0 {
+	if t := o.traffic; t != nil && len(t.unsent)+len(t.standard.waiting) > 0 {
 		v.sending[o] = struct{}{}
 	}
 }
@@ -228,7 +228,7 @@ func (v mqttView) share(all []mqttsession.Standard) {
 	for i := range all {
 		s := &all[i]
 		if o := v.outgoing[s.Session]; o != nil && !o.closed {
-			o.busy().addStandard(Sending{Message: new(push.Encode(&s.Message, message.Cursor{})), Shared: s.Shared})
+			v.standard.add(&o.busy().standard, Sending{Message: new(push.Encode(&s.Message, message.Cursor{})), Shared: s.Shared})
 			v.noteSending(o)
 			v.consider(o)
 		}
@@ -241,7 +241,7 @@ func (v mqttView) withdraw(erasing bool) {
 	for o := range v.sending {
 		t := o.traffic
 		w, ok := v.queues.Window(o.link.Session)
-		if !ok || t == nil || len(t.unsent)+len(t.standard) == 0 {
+		if !ok || t == nil || len(t.unsent)+len(t.standard.waiting) == 0 {
 			delete(v.sending, o)
 			continue
 		}
@@ -252,7 +252,7 @@ func (v mqttView) withdraw(erasing bool) {
 			}
 		}
 		if erasing {
-			t.standard, t.standardBytes = nil, 0
+			t.standard.clear()
 		}
 		v.consider(o)
 	}

@@ -8,12 +8,8 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 )
 
-// What one connection may hold in memory, apart from one more message.
-const (
-	loadedBytes   = 256 << 10 // of its packets
-	standardBytes = 1 << 20   // of its groups' standard messages
-	standardCost  = 256       // of one of those, beside its size
-)
+// loadedBytes is what one connection may hold in memory of its packets, apart from one more message.
+const loadedBytes = 256 << 10
 
 // A slot is a packet on its way to a client.
 type slot struct {
@@ -42,9 +38,8 @@ type traffic struct {
 	releases []*slot          // whose PUBREL is due
 	last     *slot            // the last sending if it was at QoS 0, which counts as delivered unless it is skipped
 
-	standard      []Sending
-	standardBytes int
-	standardNext  bool // so that the two kinds take turns
+	standard     standardList
+	standardNext bool // so that the two kinds take turns
 
 	// These are for the next exchange.
 	answers    []entry.MQTTAnswer
@@ -62,13 +57,6 @@ func (t *traffic) add(s *slot) {
 	t.releases = append(t.releases, s)
 }
 
-// addStandard drops the message if the client is too far behind.
-func (t *traffic) addStandard(s Sending) {
-	if t.standardBytes < standardBytes {
-		t.standard, t.standardBytes = append(t.standard, s), t.standardBytes+standardCost+s.Message.Size()
-	}
-}
-
 func (t *traffic) place(s *slot, at stage) {
 	if t.sent == nil {
 		t.sent = map[uint16]*slot{}
@@ -78,7 +66,7 @@ func (t *traffic) place(s *slot, at stage) {
 
 // sendable reports whether next would get anywhere.
 func (t *traffic) sendable(window int) bool {
-	return len(t.releases)+len(t.standard) > 0 || t.headMoves(window)
+	return len(t.releases)+len(t.standard.waiting) > 0 || t.headMoves(window)
 }
 
 // headMoves reports whether the first of the unsent can be sent or passed over. Its id can be taken only if an
@@ -102,9 +90,8 @@ func (t *traffic) next(window int, ready func(Sending) bool) (_ Sending, ok bool
 		t.standardNext = !t.standardNext
 		var out Sending
 		switch moves := t.headMoves(window) && t.headReady(ready); {
-		case len(t.standard) > 0 && (t.standardNext || !moves) && ready(t.standard[0]):
-			out = shift(&t.standard)
-			t.standardBytes -= standardCost + out.Message.Size()
+		case len(t.standard.waiting) > 0 && (t.standardNext || !moves) && ready(t.standard.waiting[0]):
+			out = t.standard.take()
 			ok = !out.Message.Expired()
 		case moves:
 			out, ok = t.takeHead()
@@ -243,7 +230,8 @@ func (t *traffic) stop(copied uint64) {
 	if i := slices.IndexFunc(t.unsent, func(s *slot) bool { return !s.Dup }); i >= 0 {
 		t.returnFrom = t.unsent[i].Number
 	}
-	t.unsent, t.loaded, t.bytes, t.standard = nil, 0, 0, nil
+	t.unsent, t.loaded, t.bytes = nil, 0, 0
+	t.standard.clear()
 }
 
 // owes reports whether it has something for the journal.
@@ -252,7 +240,7 @@ func (t *traffic) owes() bool {
 }
 
 func (t *traffic) empty() bool {
-	return len(t.unsent)+len(t.sent)+len(t.releases)+len(t.standard) == 0 && t.last == nil && !t.owes()
+	return len(t.unsent)+len(t.sent)+len(t.releases)+len(t.standard.waiting) == 0 && t.last == nil && !t.owes()
 }
 
 // needsLoading reports whether it is time to read more of the messages.

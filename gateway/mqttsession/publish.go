@@ -13,6 +13,8 @@ func (t *Table) publishOnce(m Machine, e *entry.MQTTPublish) entry.Outcome {
 	switch {
 	case err != nil:
 		return entry.Outcome{Err: err}
+	case e.ID == 0:
+		return m.Publish(e.Publish)
 	case s.unreleased.Has(e.ID):
 		return entry.Outcome{}
 	case len(s.unreleased) >= assuredWords && s.unreleased.wordOf(e.ID).bits == 0 && t.accounts.bytes >= e.MaxBytes:

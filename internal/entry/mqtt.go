@@ -82,7 +82,7 @@ type MQTTChange struct {
 	Held int64 // the bytes of the subscriptions that the session has, all of which apply goes through; it never travels
 }
 
-// MQTTPublish publishes at QoS 2, and notes the packet id as unreleased. If it is so already, nothing is published.
+// MQTTPublish publishes for one connection. It notes a packet id other than zero as unreleased. If that is so already, nothing is published.
 type MQTTPublish struct {
 	Link     MQTTLink
 	ID       uint16

@@ -58,6 +58,9 @@ func (c *conn) SetTimer(after time.Duration) {
 
 func (c *conn) tick() {
 	l := &c.liveness
+	if since := l.silentSince.Load(); since != 0 && c.Requests.Stalled() { // it may be waiting for the server
+		l.silentSince.CompareAndSwap(since, uptime())
+	}
 	if l.limit != 0 && l.left() <= 0 && !c.socket.Reading() && l.left() <= 0 { // again, as the reader may just have finished
 		c.end(brokenf(packet.KeepAliveTimeout, "nothing has arrived for %v, one and a half times the keep-alive; send PINGREQ sooner", l.limit))
 	}

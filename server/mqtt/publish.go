@@ -153,10 +153,14 @@ func (c *conn) submit(ctx context.Context, h head, drafts []message.Draft) error
 		return ack
 	}
 	return c.Submit(0, len(drafts), reply, func(caller *grant.Caller, alone bool, done func(entry.Outcome)) error {
-		if h.qos == 2 {
+		switch h.qos {
+		case 2:
 			return c.mqtt.PublishOnce(ctx, caller, drafts, h.id, alone, done)
+		case 1:
+			return c.mqtt.Publish(ctx, caller, drafts, alone, done)
+		default:
+			return c.Host().Gateway.Publisher.PublishAsync(ctx, caller, drafts, alone, done)
 		}
-		return c.Host().Gateway.Publisher.PublishAsync(ctx, caller, drafts, alone, done)
 	})
 }
 
@@ -167,8 +171,8 @@ func (c *conn) answer(h head, refusal error) (ack []byte, _ error) {
 	if h.qos == 2 {
 		kind = packet.PUBREC
 	}
-	if c.canRefuse(h) && (h.qos == 1 || refusal != nil) {
-		c.publishes.end(h)
+	if h.qos == 2 && refusal != nil {
+		c.publishes.end(h.id)
 	}
 	switch {
 	case refusal == nil || fault.Public(refusal).Code == fault.Expired: // which is as good as delivered too late
@@ -199,7 +203,7 @@ func (c *conn) release(ctx context.Context, id uint16) error {
 			c.end(outcome.Err)
 			return nil
 		}
-		c.publishes.end(head{qos: 2, id: id})
+		c.publishes.end(id)
 		// In a resumed session this repeats a PUBREL whose answer was lost. MQTT.js would report
 		// "not found" as a failed publish, which its application might then make a second time.
 		if outcome.Changed == 0 && !c.mqtt.Present {

@@ -19,7 +19,6 @@ type publishes struct {
 	aliases []string // from alias 1 on; requests only
 
 	mu         sync.Mutex
-	unacked    int                 // at QoS 1
 	unreleased map[uint16]struct{} // at QoS 2; nil while there are none
 }
 
@@ -48,33 +47,29 @@ func (s *publishes) resolve(p *packet.Publish) error {
 // overlongTopic is refused as any other that is too long, so an alias need not keep one of those.
 var overlongTopic = strings.Repeat("x", subject.MaxBytes)
 
-// begin counts a publish against the Receive Maximum.
+// begin holds a publish to the Receive Maximum. Only those at QoS 2 go on counting, and a burst at QoS 1 is held back
+// instead: MQTT.js ignores the maximum, and gets away with that where an ack does not wait for a disk.
 func (s *publishes) begin(h head) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if h.qos == 1 {
-		s.unacked++
-	} else {
+	_, repeat := s.unreleased[h.id]
+	if len(s.unreleased) == receiveMaximum && !repeat {
+		return brokenf(packet.ReceiveMaximumExceeded, "more than %d publishes are unanswered, which is the Receive Maximum; wait for their acks", receiveMaximum)
+	}
+	if h.qos == 2 {
 		if s.unreleased == nil {
 			s.unreleased = map[uint16]struct{}{}
 		}
 		s.unreleased[h.id] = struct{}{}
 	}
-	if s.unacked+len(s.unreleased) > receiveMaximum {
-		return brokenf(packet.ReceiveMaximumExceeded, "more than %d publishes are unanswered, which is the Receive Maximum; wait for their acks", receiveMaximum)
-	}
 	return nil
 }
 
 // end undoes begin. It comes before the packet that lets the client send another.
-func (s *publishes) end(h head) {
+func (s *publishes) end(id uint16) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if h.qos == 1 {
-		s.unacked--
-		return
-	}
-	delete(s.unreleased, h.id)
+	delete(s.unreleased, id)
 	if len(s.unreleased) == 0 {
 		s.unreleased = nil
 	}

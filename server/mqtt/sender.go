@@ -95,13 +95,18 @@ func (s *sender) match(found []*subscription, d gateway.Sending) []*subscription
 	return slices.DeleteFunc(found, func(sub *subscription) bool { return sub.phase == opening })
 }
 
-// takers leaves of the matches those that get the message through the queue. One that was sent before is finished for any.
+// takers leaves of the matches those that get the message through the queue. If the one that queued it has gone, as when
+// a client widens a filter, a later one at QoS 1 or 2 takes it over. One that was sent before is finished for any.
 func takers(matches []*subscription, d gateway.Sending) []*subscription {
-	others := func(sub *subscription) bool { return !sub.queued.has(d.Message.Seq) }
-	if d.Shared != "" || d.Dup && !slices.ContainsFunc(matches, func(sub *subscription) bool { return !others(sub) }) {
+	queued := func(sub *subscription) bool { return sub.queued.has(d.Message.Seq) }
+	switch {
+	case d.Shared != "":
 		return matches
+	case slices.ContainsFunc(matches, queued):
+		return slices.DeleteFunc(matches, func(sub *subscription) bool { return !queued(sub) })
+	default:
+		return slices.DeleteFunc(matches, func(sub *subscription) bool { return sub.QoS == 0 && !d.Dup })
 	}
-	return slices.DeleteFunc(matches, others)
 }
 
 // publish adds one copy of a message for all its subscriptions, and reports false if it is not to be sent.

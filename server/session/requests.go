@@ -198,6 +198,13 @@ func (q *Requests) checkStall(now instant) (stalled bool) {
 	return true
 }
 
+// Stalled reports whether requests wait behind one that takes long.
+func (q *Requests) Stalled() bool {
+	q.session.mu.Lock()
+	defer q.session.mu.Unlock()
+	return q.backlog != nil
+}
+
 // Wait returns once no request is left. The reader calls it when there is nothing more to read.
 func (q *Requests) Wait() {
 	q.session.mu.Lock()
