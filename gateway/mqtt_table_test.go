@@ -122,6 +122,63 @@ func TestNoUserKeepsOthersFromASession(t *testing.T) {
 	}
 }
 
+func TestRoomIsMadeFromWhoeverHasMostOfWhatIsShort(t *testing.T) {
+	type held struct {
+		user          string
+		count, filler int // sessions, and the bytes of each one's will
+		absent        bool
+	}
+	for name, c := range map[string]struct {
+		table   []held
+		byCount bool
+		loser   string // empty if the asker is refused
+	}{
+		"a greedy user's connected session before the asker's absent one": {table: []held{{"greedy", 20, 0, false}, {"asker", 1, 0, true}}, loser: "greedy"},
+		"even if it is the only one":                                      {table: []held{{"greedy", 1, 9000, false}, {"asker", 1, 0, true}}, loser: "greedy"},
+		"the asker's own among equals":                                    {table: []held{{"equal", 3, 0, false}, {"asker", 2, 0, true}}, loser: "asker"},
+		"one huge session":                                                {table: []held{{"greedy", 1, 70_000, false}}, loser: "greedy"},
+		"no device for a newcomer":                                        {table: []held{{"a", 1, 3000, false}, {"b", 1, 3000, false}}},
+		"many small sessions before a large one":                          {table: []held{{"greedy", 20, 0, false}, {"large", 1, 70_000, true}}, byCount: true, loser: "greedy"},
+		"an equal's absent session for a newcomer":                        {table: []held{{"a", 1, 0, true}}, byCount: true, loser: "a"},
+		"no large session where the count is too low":                     {table: []held{{"large", 1, 70_000, false}}, byCount: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newSessionTable(t)
+			var all []entry.MQTTConnect
+			for _, h := range c.table {
+				for i := range h.count {
+					e := r.next(h.user, fmt.Sprint(i))
+					if h.filler > 0 {
+						e.Will, e.WillDelay = publishAt(r.now, retainedItem("/will", strings.Repeat("1", h.filler))), 1000
+					}
+					all = append(all, e)
+					r.follow(e)
+					if h.absent {
+						r.follow(r.vanish(e))
+					}
+				}
+			}
+			asking := r.next("asker", "x")
+			if c.byCount {
+				asking.Limits.Sessions = 1
+			} else {
+				asking.Limits.Bytes = 1
+			}
+			err := r.follow(asking).Outcomes[0].Err
+			var losers []string
+			for _, e := range all {
+				if !r.follow(r.next(e.Payer.Name, e.ClientID)).Outcomes[0].Attached.Present {
+					losers = append(losers, e.Payer.Name)
+				}
+			}
+			loser := strings.Join(losers, " and ")
+			if loser != c.loser || (err != nil) != (c.loser == "") {
+				t.Errorf("%q lost a session, and the asker got %v; want %q", loser, err, c.loser)
+			}
+		})
+	}
+}
+
 func TestUserAtItsLimitLosesItsLongestAbsentSession(t *testing.T) {
 	r := newSessionTable(t)
 	connect := func(clientID string) (entry.MQTTConnect, entry.Outcome) {

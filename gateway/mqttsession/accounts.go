@@ -22,7 +22,8 @@ type account struct {
 // accounts are those that have a session.
 type accounts struct {
 	byPayer  map[fair.Payer]*account
-	byWeight *btree.BTreeG[*account]
+	byBytes  *btree.BTreeG[*account]
+	byCount  *btree.BTreeG[*account]
 	revoked  *btree.BTreeG[*account]
 	sessions *btree.BTreeG[*Session] // by account; in each the absent ones first, and then by their turn
 	bytes    int64
@@ -30,13 +31,18 @@ type accounts struct {
 
 func newAccounts() accounts {
 	return accounts{
-		byPayer:  map[fair.Payer]*account{},
-		byWeight: newTree(func(a, b *account) int { return cmp.Or(cmp.Compare(a.bytes, b.bytes), compareAccounts(a, b)) }),
-		revoked:  newTree(compareAccounts),
+		byPayer: map[fair.Payer]*account{},
+		byBytes: newTree(compareBytes),
+		byCount: newTree(func(a, b *account) int { return cmp.Or(cmp.Compare(a.sessions, b.sessions), compareBytes(a, b)) }),
+		revoked: newTree(compareAccounts),
 		sessions: newTree(func(a, b *Session) int {
 			return cmp.Or(compareAccounts(a.account, b.account), cmp.Compare(a.Connection, b.Connection), cmp.Compare(a.turn, b.turn))
 		}),
 	}
+}
+
+func compareBytes(a, b *account) int {
+	return cmp.Or(cmp.Compare(a.bytes, b.bytes), compareAccounts(a, b))
 }
 
 func compareAccounts(a, b *account) int {
@@ -78,13 +84,15 @@ func (all *accounts) resize(s *Session, by int64) {
 
 func (all *accounts) charge(a *account, sessions int, bytes int64) {
 	if a.sessions > 0 {
-		all.byWeight.Delete(a)
+		all.byBytes.Delete(a)
+		all.byCount.Delete(a)
 	} else {
 		all.byPayer[a.payer] = a
 	}
 	a.sessions, a.bytes, all.bytes = a.sessions+sessions, a.bytes+bytes, all.bytes+bytes
 	if a.sessions > 0 {
-		all.byWeight.Set(a)
+		all.byBytes.Set(a)
+		all.byCount.Set(a)
 	} else {
 		delete(all.byPayer, a.payer)
 	}
@@ -134,7 +142,7 @@ func (u *update) makeRoom(n need, limits entry.MQTTLimits) error {
 		u.evict(victim)
 	}
 	for len(u.byID)+n.sessions > maxSessions || u.accounts.bytes+n.bytes > maxBytes {
-		victim := u.accounts.victim(own, n)
+		victim := u.accounts.victim(own, n, len(u.byID)+n.sessions > maxSessions)
 		if victim == nil || u.work <= 0 {
 			return errTableFull
 		}
@@ -143,19 +151,31 @@ func (u *update) makeRoom(n need, limits entry.MQTTLimits) error {
 	return nil
 }
 
-// victim returns the session that is to end for a need, or nil. A connected one ends only for a payer
-// who has far less, so that equals never push each other out in turn.
-func (all *accounts) victim(own *account, n need) *Session {
-	heaviest, ok := all.byWeight.Max()
-	wanted := own.bytes + max(n.bytes, 0)
+// largeSession is the size past which a payer's only session is not safe while it is connected. Nodes must agree on it.
+const largeSession = 64 << 10
+
+// victim returns the session that is to end for a need, or nil. It weighs payers by what is short: sessions, or else bytes.
+// A connected one ends only for a payer who has far less, so that equals never push each other out in turn.
+func (all *accounts) victim(own *account, n need, byCount bool) *Session {
+	heaviest, ok := all.byBytes.Max()
+	if !ok {
+		return nil
+	}
+	has, wanted := heaviest.bytes, own.bytes+max(n.bytes, 0)
+	if byCount {
+		heaviest, _ = all.byCount.Max()
+		has, wanted = int64(heaviest.sessions), int64(own.sessions+n.sessions)
+	}
+	ownAbsent := all.oldest(own, false, n.session)
 	var absent, connected *Session
-	if ok && heaviest.bytes > wanted {
+	if has > wanted || has == wanted && ownAbsent == nil {
 		absent = all.oldest(heaviest, false, n.session)
 	}
-	if ok && heaviest.bytes > 2*wanted && heaviest.sessions > 1 {
+	// Until it has subscribed, a newcomer looks far lighter than a device of its own kind.
+	if has >= 2*wanted && (heaviest.sessions > 1 || heaviest.bytes > largeSession || ownAbsent != nil) {
 		connected = all.oldest(heaviest, true, n.session)
 	}
-	return cmp.Or(absent, all.oldest(own, false, n.session), connected)
+	return cmp.Or(absent, connected, ownAbsent)
 }
 
 func (u *update) evict(s *Session) {
