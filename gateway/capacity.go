@@ -32,6 +32,7 @@ type capacity struct {
 	diskFull     atomic.Bool
 	freeDisk     atomic.Int64
 	subjectBytes atomic.Int64
+	willBytes    atomic.Int64 // what pending wills may add to that
 	storedKeys   atomic.Int64
 	measuring    sync.Mutex // so that an older measure never overwrites a newer
 
@@ -74,7 +75,7 @@ func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
 
 // check returns an error if there is no room for e, and otherwise writes into it how many keys it may leave.
 func (c *capacity) check(payer fair.Payer, e *entry.Publish) error {
-	if err := cmp.Or(c.checkDisk(), c.checkSubjects(payer, e.Items)); err != nil {
+	if err := cmp.Or(c.checkDisk(), c.checkSubjects(payer, e.Items, c.growth)); err != nil {
 		return err
 	}
 	c.allowKeys(payer, e)
@@ -135,7 +136,7 @@ const (
 
 // checkSubjects refuses a new subject once those that exist have used up their memory, and a larger
 // snapshot once they have grown by a quarter more. An eighth above that is in reserve.
-func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
+func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item, growth func(*entry.Item) (bytes int64, isNew bool)) error {
 	stock := c.subjectStock()
 	used, limit := stock.Used, stock.Limit
 	if !stock.Low() {
@@ -144,7 +145,7 @@ func (c *capacity) checkSubjects(payer fair.Payer, items []entry.Item) error {
 	var added int64
 	first := -1 // for which there is no room
 	for i := range items {
-		bytes, isNew := c.growth(&items[i])
+		bytes, isNew := growth(&items[i])
 		added += bytes
 		if first < 0 && bytes > 0 && (isNew && used >= limit || used-limit > limit/4) {
 			first = i
@@ -173,9 +174,14 @@ func (c *capacity) checkWatchers(payer fair.Payer, names []subject.Subject) erro
 	return fault.Errorf(fault.StorageFull, "%s, so a subscription that needs %q must wait; delete some, or raise that limit", subjectsFull, names[0])
 }
 
+// subjectsUsed returns what counts for limits.snapshot_bytes.
+func (c *capacity) subjectsUsed() int64 {
+	return c.subjectBytes.Load() + c.willBytes.Load()
+}
+
 func (c *capacity) subjectStock() fair.Stock {
 	limit := int64(c.config.Limits.SnapshotBytes)
-	return fair.Stock{Used: c.subjectBytes.Load(), Limit: limit, Ceiling: limit + limit/4 + limit/8}
+	return fair.Stock{Used: c.subjectsUsed(), Limit: limit, Ceiling: limit + limit/4 + limit/8}
 }
 
 // growth estimates what an item adds to the memory of subjects.

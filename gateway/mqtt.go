@@ -29,6 +29,7 @@ type MQTT struct {
 	presence  *presence.Reporter
 	wake      chan struct{} // holds one signal, for [MQTT.run]
 	handover  time.Duration // how long a CONNECT waits for the connection of this node that it takes over
+	admitting sync.Mutex    // so that no two wills find the same room
 
 	mu     sync.Mutex                       // never held while a session's listener is called
 	newest map[mqttsession.Key]*MQTTSession // of each key's connections here, until its end is applied
@@ -77,6 +78,11 @@ func (m *MQTT) Connect(ctx context.Context, caller *grant.Caller, want MQTTConne
 	if err != nil {
 		return nil, err
 	}
+	release, err := m.admitWill(&e)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	s := &MQTTSession{
 		mqtt: m, caller: caller, key: mqttsession.KeyOf(e.Payer, e.ClientID), ended: want.Ended,
 		Expiry: time.Duration(e.Expiry) * time.Millisecond, Client: MQTTClient(caller, e.ClientID),
@@ -123,7 +129,7 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 	}
 	if want.Will != nil {
 		e.WillDelay = want.WillDelay.Milliseconds()
-		e.Will, err = m.publisher.check(ctx, caller, []message.Draft{*want.Will})
+		e.Will, err = m.publisher.compose(ctx, caller, []message.Draft{*want.Will})
 	}
 	return e, fault.WithoutIndex(err)
 }
@@ -209,6 +215,9 @@ func (m *MQTT) superseded(s *MQTTSession) error {
 
 // show follows each commit.
 func (m *MQTT) show(ended []mqttsession.Ended, table *mqttsession.Table) {
+	for _, change := range table.TakeRoomChanges() {
+		m.countWill(change.Room, change.By)
+	}
 	due := table.Due()
 	m.mu.Lock()
 	sooner := due < m.due

@@ -153,7 +153,7 @@ func TestSessionsUseOnlyHalfOfTheDisksReserve(t *testing.T) {
 	r.capacity.diskFull.Store(true)
 	for free, refused := range map[config.Bytes]bool{r.config.Limits.FreeDiskBytes - 1: false, r.config.Limits.FreeDiskBytes/2 - 1: true} {
 		r.capacity.freeDisk.Store(int64(free))
-		if _, err := r.MQTT.check(t.Context(), alice, &MQTTConnect{ClientID: "a"}); (err != nil) != refused {
+		if _, err := r.MQTT.check(t.Context(), alice, &MQTTConnect{ClientID: "a", Will: new(smallWill(0))}); (err != nil) != refused {
 			t.Errorf("with %s free, a CONNECT got %v", free, err)
 		}
 	}

@@ -94,6 +94,18 @@ func (p *Publisher) newPublish(items []entry.Item) entry.Publish {
 
 // check turns drafts into an entry, with the time and the policy written in.
 func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []message.Draft) (entry.Publish, error) {
+	e, err := p.compose(ctx, caller, drafts)
+	if err == nil {
+		err = p.capacity.check(caller.Payer(), &e)
+	}
+	if err != nil {
+		return e, err
+	}
+	return e, p.tenants.Admit(e.Items, time.Now())
+}
+
+// compose is the part of check that asks for no room and spends no rate.
+func (p *Publisher) compose(ctx context.Context, caller *grant.Caller, drafts []message.Draft) (entry.Publish, error) {
 	caller, err := p.askRights(ctx, caller, drafts)
 	if err != nil {
 		return entry.Publish{}, err
@@ -104,9 +116,6 @@ func (p *Publisher) check(ctx context.Context, caller *grant.Caller, drafts []me
 			return e, fault.AtIndex(i, err)
 		}
 	}
-	if err := p.capacity.check(caller.Payer(), &e); err != nil {
-		return e, err
-	}
 	p.attribute(caller, e.Items)
-	return e, p.tenants.Admit(e.Items, time.Now())
+	return e, nil
 }

@@ -54,7 +54,7 @@ func (s *Sources) Ingest(ctx context.Context, e entry.Ingest, items []entry.Item
 		return nil, &FullError{Shortage: ShortOfDisk, cause: err}
 	}
 	payer := fair.Payer{Kind: fair.Bridge, Name: e.Bridge}
-	if err := s.capacity.checkSubjects(payer, items); err != nil {
+	if err := s.capacity.checkSubjects(payer, items, s.capacity.growth); err != nil {
 		return nil, &FullError{Shortage: ShortOfSubjects, cause: err}
 	}
 	e.Publish = s.publisher.newPublish(items)

@@ -86,7 +86,7 @@ type Sizes struct {
 func (g *Gateway) Sizes() Sizes {
 	current := g.hub.State()
 	return Sizes{
-		Seq: current.Head, Snapshots: g.hub.SnapshotSizes().Snapshots, SnapshotBytes: g.capacity.subjectBytes.Load(), HistoryBytes: current.Bytes,
+		Seq: current.Head, Snapshots: g.hub.SnapshotSizes().Snapshots, SnapshotBytes: g.capacity.subjectsUsed(), HistoryBytes: current.Bytes,
 		DiskBytes: g.store.DiskBytes(), FreeDiskBytes: g.capacity.freeDisk.Load(),
 	}
 }

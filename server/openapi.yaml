@@ -873,7 +873,7 @@ components:
         budget: {type: string, description: The budget's match}
         bytes: {<<: *count, description: Its history}
         messages: {<<: *count, description: In its history}
-        subjects: {<<: *count, description: Those with history or a snapshot}
+        subjects: {<<: *count, description: "Those with history, a snapshot or a pending MQTT will"}
         messages_per_second: {type: number, description: "Published in the last ten seconds, through any node"}
         bytes_per_second: {type: number}
         refused:

@@ -23,6 +23,8 @@ type Table struct {
 	turns    uint64 // the last number that was drawn
 	totals   Totals
 
+	roomChanges []RoomChange // that have yet to be taken
+
 	// These belong to the batch.
 	batch       *history.Batch
 	storedTurns uint64

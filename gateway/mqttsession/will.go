@@ -16,6 +16,7 @@ type will struct {
 	delay int64
 	bytes int64
 	token *token // nil if that has no id
+	room  Room
 }
 
 // size is zero for no will.
@@ -47,7 +48,8 @@ func (u *update) setWill(s *Session, e *entry.MQTTConnect) {
 
 func (t *Table) keepWill(s *Session, stored *storedWill) {
 	s.will = new(stored.will)
-	s.will.token = t.holdToken(stored.tokenID)
+	s.will.token, s.will.room = t.holdToken(stored.tokenID), RoomOf(&stored.publish)
+	t.roomChanges = append(t.roomChanges, RoomChange{s.will.room, 1})
 }
 
 // finishWill removes a session's will, if it has one. If that is due it publishes it, unless it is revoked or erased.
@@ -64,6 +66,7 @@ func (u *update) finishWill(s *Session, due bool) {
 
 func (t *Table) dropWill(s *Session) {
 	t.releaseToken(s.will.token)
+	t.roomChanges = append(t.roomChanges, RoomChange{s.will.room, -1})
 	t.batch.Remove(s.address(history.MQTTWill))
 	s.will = nil
 }

@@ -85,14 +85,18 @@ func (t *Table) addDemand(demands map[*tenant]demand, item *entry.Item, index in
 		}
 		d.subjects[m.Subject] = struct{}{}
 		if tn.subjects+int64(len(d.subjects)) > b.MaxSubjects {
-			tn.refused.Subjects++
-			t.refused.Subjects++
-			return fault.Errorf(fault.StorageFull, "%s may have %d subjects (budgets[%d].max_subjects), so %q must wait; "+
-				"use one that exists, or delete some and let their history run out", t.describe(tn), b.MaxSubjects, id.Budget-1, m.Subject)
+			return t.refuseSubject(tn, m.Subject)
 		}
 	}
 	demands[tn] = d
 	return nil
+}
+
+func (t *Table) refuseSubject(tn *tenant, name subject.Subject) error {
+	tn.refused.Subjects++
+	t.refused.Subjects++
+	return fault.Errorf(fault.StorageFull, "%s may have %d subjects (budgets[%d].max_subjects), so %q must wait; "+
+		"use one that exists, or delete some and let their history run out", t.describe(tn), t.budget(tn).MaxSubjects, tn.id.Budget-1, name)
 }
 
 func (t *Table) describe(tn *tenant) string {

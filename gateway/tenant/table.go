@@ -65,6 +65,7 @@ type usedSubject struct {
 	messages int64
 	oldest   uint64 // none of those has a lower seq
 	slot     int    // in byOldest
+	wills    int32  // that are pending for it
 
 	snapshot, retained, reserved bool
 }
@@ -227,7 +228,7 @@ func (t *Table) subject(tn *tenant, name subject.Subject) *usedSubject {
 }
 
 func (t *Table) dropIfUnused(s *usedSubject) {
-	if !s.holdsNothing() || s.reserved {
+	if !s.holdsNothing() || s.reserved || s.wills > 0 {
 		return
 	}
 	delete(t.subjects, s.name)

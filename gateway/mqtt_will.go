@@ -1,0 +1,48 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/mqttsession"
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fault"
+)
+
+// admitWill finds room for the will of a CONNECT, and holds it until release is called. By then the table's own count
+// has taken over, if the entry was applied. A will counts in full even if its subject has a value, since that may be gone first.
+func (m *MQTT) admitWill(e *entry.MQTTConnect) (release func(), _ error) {
+	room := mqttsession.RoomOf(&e.Will)
+	if room.Subject == "" {
+		return func() {}, nil
+	}
+	m.admitting.Lock()
+	defer m.admitting.Unlock()
+	err := m.capacity.checkSubjects(e.Payer, e.Will.Items, func(it *entry.Item) (int64, bool) {
+		bytes, isNew := m.capacity.growth(it)
+		return roomBytes(room), isNew && bytes > 0
+	})
+	if err == nil {
+		err = m.tenants.AdmitWill(room.Subject, time.Now())
+	}
+	if err != nil {
+		return nil, fault.WithoutIndex(err)
+	}
+	m.capacity.willBytes.Add(roomBytes(room))
+	return func() { m.countWill(room, -1) }, nil
+}
+
+// countWill takes a will's room, or with -1 gives it back.
+func (m *MQTT) countWill(room mqttsession.Room, by int) {
+	if room.Subject != "" {
+		m.capacity.willBytes.Add(int64(by) * roomBytes(room))
+		m.tenants.CountWills(room.Subject, by)
+	}
+}
+
+func roomBytes(room mqttsession.Room) int64 {
+	bytes := room.Bytes + perSnapshot*int64(room.Snapshots)
+	if room.InHistory {
+		bytes += perHistory
+	}
+	return bytes
+}

@@ -1,0 +1,51 @@
+package mqttsession
+
+import (
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/push"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// A Room is the most that a will can add to the subjects. Apply cannot refuse a will,
+// so each node counts that as used for as long as the will is pending.
+type Room struct {
+	Subject   subject.Subject // empty if the will leaves nothing behind
+	Bytes     int64           // of its snapshots
+	Snapshots uint8           // its latest value, and its retained message
+	InHistory bool
+}
+
+// RoomOf returns the room of a will, in memory of its own.
+func RoomOf(will *entry.Publish) (r Room) {
+	if len(will.Items) == 0 {
+		return r
+	}
+	m := &will.Items[0].Message
+	r.InHistory = will.Items[0].Guaranteed
+	if m.Retained && !m.Deleted {
+		r.Snapshots++
+		r.Bytes += int64(push.FrameSize(m))
+	}
+	if m.SetsRetained() {
+		r.Snapshots++
+		r.Bytes += int64(push.FrameSize(new(m.RetainedCopy())))
+	}
+	if r.InHistory || r.Snapshots > 0 {
+		r.Subject = subject.Subject(strings.Clone(string(m.Subject)))
+	}
+	return r
+}
+
+// A RoomChange is a will that has become pending, with By at 1, or has ceased to be, with -1.
+type RoomChange struct {
+	Room
+	By int
+}
+
+// TakeRoomChanges returns, in order, those since the last call. The first call gives the wills that were loaded.
+func (t *Table) TakeRoomChanges() (changes []RoomChange) {
+	changes, t.roomChanges = t.roomChanges, nil
+	return changes
+}
