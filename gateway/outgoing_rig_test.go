@@ -83,9 +83,8 @@ func (n *queueNode) publishBytes(name string, count, size int) {
 	}
 }
 
-func (n *queueNode) counts(name string) (_ consume.Counts, exists bool) {
-	c, err := n.Consumers.Get(context.Background(), name)
-	return c.Counts, err == nil
+func (n *queueNode) counts(name string) consume.Counts {
+	return must(n.Consumers.Get(context.Background(), name)).Counts
 }
 
 // states returns those of a message's delivery report, by consumer.

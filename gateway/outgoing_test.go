@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,7 +99,7 @@ func TestResumeSendsWhatWasInFlightEvenIfItHasExpired(t *testing.T) {
 	c.expect("%d at 2", stop)
 	n.wantState(cancelled.Message.Seq, c.name(), consume.Cancelled)
 	n.wantState(queued, c.name(), consume.Dropped)
-	if counts, _ := n.counts(c.name()); counts.DeadLetters != 0 || counts.Acked != 2 {
+	if counts := n.counts(c.name()); counts.DeadLetters != 0 || counts.Acked != 2 {
 		t.Errorf("the session has %+v", counts)
 	}
 }
@@ -164,7 +165,7 @@ func TestMessageUnderCrossingFiltersEndsOnceWhateverBecomesOfIt(t *testing.T) {
 		c.answer(s, Received)
 		c.answer(c.expect("PUBREL"), Completed)
 	}
-	if counts, _ := n.counts(c.name()); counts.Acked != 3 || counts.Pending != 0 || counts.Bytes != 0 {
+	if counts := n.counts(c.name()); counts.Acked != 3 || counts.Pending != 0 || counts.Bytes != 0 {
 		t.Errorf("the session has %+v", counts)
 	}
 }
@@ -172,10 +173,11 @@ func TestMessageUnderCrossingFiltersEndsOnceWhateverBecomesOfIt(t *testing.T) {
 func TestPayerCanPutOnlySoManyQueuesBehindASubject(t *testing.T) {
 	n := startQueueNode(t, nil)
 	change := func(c *queueClient, wildcards int, qos uint8) error {
-		filter := "a"
+		levels := []string{"a"}
 		for level := range 7 {
-			filter += []string{"/a", "/+"}[wildcards>>level&1]
+			levels = append(levels, []string{"a", "+"}[wildcards>>level&1])
 		}
+		filter := strings.Join(levels, "/")
 		return c.Change(context.Background(), adminNamed("u"), []topic.Subscription{{Filter: must(topic.ParseFilter(filter)), QoS: qos}}, nil)
 	}
 	c := n.connect("u", "first", 1)

@@ -4,6 +4,7 @@ package grant
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -94,7 +95,7 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 		case subject.Subject(p).IsRetained():
 			return fault.Errorf(fault.Forbidden, "only an admin may read %q; subscribe by MQTT to get a topic's retained message", p)
 		case !c.Grant.Subscribe.Covers(p):
-			return c.refuse("subscribe", p)
+			return c.refuse("subscribe", p, c.Grant.Subscribe)
 		}
 	}
 	return nil
@@ -103,18 +104,26 @@ func (c *Caller) MayRead(patterns subject.Set) error {
 // MayPublish returns an error unless the caller's grant lets it change s or, if that is a pattern, all that it selects.
 func (c *Caller) MayPublish(s subject.Subject) error {
 	if !c.Grant.Admin && !c.Claims.allowPublish(s) && !c.Grant.Publish.Match(s) {
-		return c.refuse("publish", subject.Pattern(s))
+		return c.refuse("publish", subject.Pattern(s), c.Grant.Publish)
 	}
 	return nil
 }
 
-func (c *Caller) refuse(action string, p subject.Pattern) error {
+func (c *Caller) refuse(action string, p subject.Pattern, granted subject.Set) error {
+	var hint string
+	if slices.ContainsFunc(granted, hasMQTTWildcard) {
+		hint = ". In a grant the wildcards are * and **, not MQTT's + and #"
+	}
 	if c.Anonymous() {
 		return fault.Errorf(fault.Unauthorized,
-			"a caller without a token may not %s to %q; send a token, such as one from `tidegate token`", action, p)
+			"a caller without a token may not %s to %q; send a token, such as one from `tidegate token`%s", action, p, hint)
 	}
 	return fault.Errorf(fault.Forbidden,
-		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it", action, p, action)
+		"this token may not %s to %q; one pattern in its permissions.%s must cover all of it%s", action, p, action, hint)
+}
+
+func hasMQTTWildcard(p subject.Pattern) bool {
+	return strings.HasSuffix(string(p), "/#") || strings.Contains(string(p)+"/", "/+/")
 }
 
 // MayConsume returns an error unless the caller may work for the consumer, which covers its messages.

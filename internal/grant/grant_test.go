@@ -66,3 +66,14 @@ func TestOnlyAnAnonymousCallerWithNoGrantIsLocked(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusalPointsOutAGrantThatIsWrittenAsAnMQTTFilter(t *testing.T) {
+	for granted, want := range map[subject.Pattern]bool{"/a/#": true, "/+/b": true, "/a/+": true, "/c++/#1": false} {
+		c := &grant.Caller{User: "ann", Grant: grant.Grant{Subscribe: subject.Set{granted}, Publish: subject.Set{granted}}}
+		for _, err := range []error{c.MayRead(subject.Set{"/a/b"}), c.MayPublish("/a/b")} {
+			if strings.Contains(err.Error(), "MQTT") != want {
+				t.Errorf("with a grant of %s: %v", granted, err)
+			}
+		}
+	}
+}

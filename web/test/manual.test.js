@@ -54,7 +54,7 @@ browserTest("the guide to MQTT leads from mosquitto_pub to a live row, and a com
   await becomes(shown, "71.5 °C");
   for (const block of blocks.slice(again)) await reader.follow(block);
   await becomes(shown, "73 °C");
-  await eventually(async () => assert.match(await reader.run("tidegate deliveries 2"), /boiler\s+acked/));
+  await eventually(async () => assert.match(await reader.run("tidegate deliveries 2"), /"consumer":"mqtt\/boiler\/boiler","state":"acked"/));
 });
 
 for (const path of pages.filter((path) => ![tutorial, mqttGuide, ...notForUsers].includes(path) && blocksOf(path).some(({ language }) => language))) {
