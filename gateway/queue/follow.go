@@ -83,6 +83,9 @@ func (s *Set) removeReader(r *reader) {
 	r.withdraw()
 	s.touch(r.queue)
 	if len(r.queue.cohorts) == 0 {
+		if r.queue.head.Count < r.queue.tail.Count {
+			s.batch.RemoveReleased() // while it still holds those entries' messages, or what goes would depend on where the batch ends
+		}
 		s.index.remove(r.queue)
 	}
 	s.readers.put(r)
