@@ -192,7 +192,7 @@ func TestGroupGivesEachMessageToOneMemberInTheCluster(t *testing.T) {
 // queueEntries follow those of the sessions.
 func queueEntries() []entry.Entry {
 	connect, link := connectAt(31_001, 4, "reader"), entry.MQTTLink{Session: 4, Connection: 4}
-	connect.QueueBytes, connect.Window = 400, 2
+	connect.QueueBytes, connect.Window = 4000, 2
 	once := retainedItem("/q", "1")
 	once.Message.MQTT = message.MQTTFields{QoS: 1, Native: true}.Pack()
 	return []entry.Entry{

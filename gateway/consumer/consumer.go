@@ -140,6 +140,9 @@ func (c *consumer) exhausted(m *Message) bool {
 
 // allowance returns the bytes that its backlog may have.
 func (c *consumer) allowance() int64 {
+	if c.settings.ForMQTT() && !c.settings.Exclusive { // a share group's members answer for what they have been dealt
+		return c.settings.MaxBytes + c.grace
+	}
 	return c.settings.MaxBytes + c.grace - c.bytes
 }
 

@@ -12,12 +12,14 @@ type flights struct {
 	bySeq map[uint64]*flight
 	hands map[uint64]*hand // by worker
 	due   int64            // no timeout is earlier
+	bytes int64            // their [queue.Cost]
 }
 
 // A hand is what one worker has, in the order in which it was dealt.
 type hand struct {
 	first, last *flight
 	count       int
+	bytes       int64
 }
 
 // A flight is a message that a worker has.
@@ -51,6 +53,7 @@ func (fs *flights) add(f *flight) {
 	}
 	h.last = f
 	h.count++
+	h.bytes, fs.bytes = h.bytes+queue.Cost(f.Size), fs.bytes+queue.Cost(f.Size)
 	fs.bySeq[f.Seq], fs.due = f, queue.Earliest(fs.due, f.Until)
 }
 
@@ -67,6 +70,7 @@ func (fs *flights) remove(f *flight) {
 		h.last = f.prev
 	}
 	h.count--
+	h.bytes, fs.bytes = h.bytes-queue.Cost(f.Size), fs.bytes-queue.Cost(f.Size)
 	delete(fs.bySeq, f.Seq)
 	if h.count == 0 {
 		delete(fs.hands, f.Worker)

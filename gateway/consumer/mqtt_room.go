@@ -29,6 +29,34 @@ func (q MQTTQueue) Over() bool {
 	return q.c.backlog.Overflowed()
 }
 
+// FlyingBytes returns the cost of all that it has in flight.
+func (q MQTTQueue) FlyingBytes() int64 {
+	return q.c.flights.bytes
+}
+
+// HeldBytes returns one session's part of that.
+func (q MQTTQueue) HeldBytes(session uint64) int64 {
+	if h := q.c.flights.hands[session]; h != nil {
+		return h.bytes
+	}
+	return 0
+}
+
+// A Hand is what one session has in flight.
+type Hand struct {
+	Session uint64
+	Bytes   int64
+	Since   uint64 // the number of its oldest delivery, which no other hand has
+}
+
+// Hands returns them all, in no order.
+func (q MQTTQueue) Hands() (all []Hand) {
+	for session, h := range q.c.flights.hands {
+		all = append(all, Hand{session, h.bytes, h.first.Receipt})
+	}
+	return all
+}
+
 // Relieve takes a step to bring q within its max_bytes, by removing what has expired or been superseded. It reports
 // whether that is hopeless. Each message that it removes is work, which it does not do for each session of a fleet.
 func (q MQTTQueue) Relieve(now int64, budget *queue.Budget) (hopeless bool) {

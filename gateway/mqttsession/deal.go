@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/gateway/consumer"
+	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
@@ -127,7 +128,7 @@ func (q *queues) dealOwn(w *window, limit int) {
 func (q *queues) dealShared(g *group) {
 	room := 0
 	for _, w := range g.connected {
-		room += max(0, w.sharedRoom())
+		room += g.room(w)
 	}
 	if room == 0 || !g.queue.Ready() {
 		return
@@ -135,11 +136,14 @@ func (q *queues) dealShared(g *group) {
 	turn := g.queue.Dealt()
 	g.queue.Deal(q.now, room, func(m *consumer.Message) (session uint64, more bool) {
 		var w *window
-		w, turn = g.connected.pick(turn, func(w *window) bool { return w.sharedRoom() > 0 && g.reads(w, m.Subject) })
-		if w != nil {
-			room--
-		} else {
+		w, turn = g.connected.pick(turn, func(w *window) bool { return g.room(w) > 0 && g.reads(w, m.Subject) })
+		switch {
+		case w == nil:
 			w, turn = g.connected.pick(turn, func(w *window) bool { return len(w.packets) < maxPackets && g.reads(w, m.Subject) })
+		case g.left(w) > queue.Cost(m.Size):
+			room--
+		default:
+			room -= g.room(w)
 		}
 		if w == nil {
 			return 0, true
@@ -148,6 +152,7 @@ func (q *queues) dealShared(g *group) {
 		q.touch(w)
 		return w.session.ID, room > 0
 	})
+	q.endHolders(g.queue)
 }
 
 // shareStandard chooses a connected member of each group that selects a standard message.

@@ -110,16 +110,24 @@ func (gs *groups) touch(g *group) {
 	}
 }
 
-// join makes a session a member, unless it is one, and counts it as connected if it is. The group takes its settings.
+// join makes a session a member, unless it is one, and counts it as connected if it is.
 func (gs *groups) join(consumers *consumer.Table, w *window, sub *topic.Subscription) {
 	f := wholeFilter(sub)
-	queue := consumers.DefineMQTT(w.session.queueSettings(groupName(f.Text), f.Patterns), 0)
-	g := gs.byText[f.Text]
+	settings, g := w.session.queueSettings(groupName(f.Text), f.Patterns), gs.byText[f.Text]
 	if g == nil {
-		g = gs.add(f, queue)
+		g = gs.add(f, consumers.DefineMQTT(settings, 0))
+	} else if g.adopts(w.session) {
+		consumers.DefineMQTT(settings, 0)
 	}
 	gs.enrol(g, w)
 	gs.touch(g)
+}
+
+// adopts reports whether g is to take a session's settings. Those are the server's at its CONNECT, so a later connection knows better.
+func (g *group) adopts(s *Session) bool {
+	have := g.queue.View().Definition()
+	return (have.MaxBytes != s.QueueBytes || have.ByPriority != s.ByPriority) &&
+		!slices.ContainsFunc(g.connected, func(w *window) bool { return w.session.Connection > s.Connection })
 }
 
 // rejoin is join while loading. It reports whether the group has its consumer.

@@ -19,7 +19,11 @@ func (q *queues) overflow(e entry.MQTTOverflow) {
 		c := q.consumers.MQTTQueueByID(id)
 		if budget > 0 && c.Exists() && (e.Evict || c.Relieve(q.now, &budget)) {
 			budget.Spend(int(c.View().Counts().InFlight))
-			q.lose(c)
+			if e.Evict {
+				q.evict(c)
+			} else {
+				q.lose(c)
+			}
 		}
 	}
 }
@@ -27,9 +31,13 @@ func (q *queues) overflow(e entry.MQTTOverflow) {
 // lose frees a consumer's room at once, and leaves its session or its group's members for the table to end.
 func (q *queues) lose(c consumer.MQTTQueue) {
 	for _, w := range slices.Backward(slices.Clone(q.readers(c))) {
-		q.empty(w)
-		q.losses.Insert(w.session.ID)
+		q.loseWindow(w)
 	}
+}
+
+func (q *queues) loseWindow(w *window) {
+	q.empty(w)
+	q.losses.Insert(w.session.ID)
 }
 
 // readers returns the window of a consumer's session, or those of its group.
@@ -84,7 +92,7 @@ func (q Queues) Overflowed(n int) []uint64 {
 // A Weight is one consumer's part of what all sessions and groups hold.
 type Weight struct {
 	Consumer uint64
-	Payer    fair.Payer // for a group, that of its oldest member
+	Payer    fair.Payer
 	Bytes    float64
 }
 
@@ -94,7 +102,8 @@ func (q Queues) Weights() (all []Weight, unneeded int64) {
 		return nil, 0
 	}
 	for c, bytes := range q.consumers.MQTTShares() {
-		all = append(all, Weight{c.ID(), q.readers(c)[0].session.account.payer, bytes})
+		w, _ := q.answerable(c)
+		all = append(all, Weight{c.ID(), w.session.account.payer, bytes})
 	}
 	return all, q.consumers.Unneeded()
 }

@@ -169,7 +169,7 @@ func (q Queues) Group(id uint64, wanted func(session uint64) bool) (_ consumer.M
 	if g == nil {
 		return consumer.MQTTQueue{}, false
 	}
-	return g.queue, g.queue.Ready() && slices.ContainsFunc(g.connected, func(w *window) bool { return w.sharedRoom() > 0 && wanted(w.session.ID) })
+	return g.queue, g.queue.Ready() && slices.ContainsFunc(g.connected, func(w *window) bool { return g.room(w) > 0 && wanted(w.session.ID) })
 }
 
 // Connected returns how many sessions of a consumer are connected, among those that are wanted.
