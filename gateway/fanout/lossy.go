@@ -37,14 +37,20 @@ func (s *Subscription) StopAt(seq uint64) {
 	s.stop = seq
 }
 
-// Stopped returns the seq of the message at which s has stopped, or zero. No later message wakes one that has.
+// Stopped returns a seq no higher than that of the message at which s has stopped, or zero if it has not. No later message wakes one that has.
 func (s *Subscription) Stopped() (seq uint64) {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
-	if l := s.place.next; !s.closed && l != nil && l.item != nil && reaches(l.item.Seq, s.stop) {
+	switch l := s.place.next; {
+	case s.closed || l == nil:
+		return 0
+	case l.item == nil: // it has left the tail since
+		return s.stop
+	case reaches(l.item.Seq, s.stop):
 		return l.item.Seq
+	default:
+		return 0
 	}
-	return 0
 }
 
 func reaches(seq, stop uint64) bool {

@@ -159,7 +159,7 @@ func (s *subscription) drain(out *push.Buffer) push.Status {
 		return push.Idle
 	}
 	status := s.drainHub(out)
-	if status == push.Idle && s.live != nil && s.QoS > 0 {
+	if status == push.Idle && s.live != nil && s.QoS > 0 && !s.held() {
 		status = s.followQueue()
 	}
 	if s.mixed && !s.stopped && status == push.Idle && !s.held() {
