@@ -6,6 +6,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/push"
 )
 
 // admitWill finds room for the will of a CONNECT, and holds it until release is called. By then the table's own count
@@ -40,7 +41,7 @@ func (m *MQTT) countWill(room mqttsession.Room, by int) {
 }
 
 func roomBytes(room mqttsession.Room) int64 {
-	bytes := room.Bytes + perSnapshot*int64(room.Snapshots)
+	bytes := room.Bytes*4/3 + (perSnapshot+push.EnvelopeBytes)*int64(room.Snapshots) // they may be held as base64
 	if room.InHistory {
 		bytes += perHistory
 	}

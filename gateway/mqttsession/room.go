@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/entry"
-	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -12,7 +11,7 @@ import (
 // so each node counts that as used for as long as the will is pending.
 type Room struct {
 	Subject   subject.Subject // empty if the will leaves nothing behind
-	Bytes     int64           // of its snapshots
+	Bytes     int64           // the sizes of its snapshots' messages
 	Snapshots uint8           // its latest value, and its retained message
 	InHistory bool
 }
@@ -26,11 +25,11 @@ func RoomOf(will *entry.Publish) (r Room) {
 	r.InHistory = will.Items[0].Guaranteed
 	if m.Retained && !m.Deleted {
 		r.Snapshots++
-		r.Bytes += int64(push.FrameSize(m))
+		r.Bytes += m.Size()
 	}
 	if m.SetsRetained() {
 		r.Snapshots++
-		r.Bytes += int64(push.FrameSize(new(m.RetainedCopy())))
+		r.Bytes += new(m.RetainedCopy()).Size()
 	}
 	if r.InHistory || r.Snapshots > 0 {
 		r.Subject = subject.Subject(strings.Clone(string(m.Subject)))

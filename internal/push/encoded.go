@@ -101,10 +101,12 @@ func appendQuoted(dst []byte, text string) []byte {
 	return append(dst, quoted...)
 }
 
+// EnvelopeBytes bounds what any frame has beside the texts of its message.
+const EnvelopeBytes = 384
+
 // FrameSize returns a bound on the size of any frame that carries m. Only the whitespace in an MQTT payload can exceed it.
 func FrameSize(m *message.Message) int {
-	const envelope = 384
-	size := envelope + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo)) + len(m.MQTT)
+	size := EnvelopeBytes + subject.EscapedSize(string(m.Subject)) + subject.EscapedSize(string(m.ReplyTo)) + len(m.MQTT)
 	if m.From != "" || m.Headers != "" || m.Append {
 		size += len(fromField+headersField+appendField) + len(appendQuoted(nil, m.From)) + len(m.Headers)
 	}
