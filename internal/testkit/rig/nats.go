@@ -11,6 +11,10 @@ import (
 	"syscall"
 )
 
+// reservable is what a server lets its streams reserve. By default that follows the free disk, which
+// the many streams of the tests would use up on a small one, although they stay nearly empty.
+const reservable int64 = 1 << 40
+
 // NATS is a set of JetStream servers that are clustered, unless there is only one.
 type NATS []*Server
 
@@ -101,7 +105,7 @@ func (r *Rig) addServer() (*Server, error) {
 		"listen":      s.Addr,
 		"http":        monitor,
 		"max_payload": 8 << 20,
-		"jetstream":   map[string]any{"store_dir": dataDir, "sync_interval": "always"},
+		"jetstream":   map[string]any{"store_dir": dataDir, "sync_interval": "always", "max_file_store": reservable},
 	}
 	return s, nil
 }
