@@ -12,6 +12,10 @@ import (
 	"github.com/tidegate/tidegate/internal/wait"
 )
 
+// sweepLag is the milliseconds by which sweeps follow the clock. A will must not come before its delay has passed,
+// though times are rounded down and the nodes' clocks differ a little.
+const sweepLag = 50
+
 // A closing is a connection whose end has yet to be applied.
 type closing struct {
 	session *MQTTSession
@@ -89,7 +93,7 @@ func (m *MQTT) nextDue() int64 {
 }
 
 func (m *MQTT) sweep(ctx context.Context) (swept bool, err error) {
-	now := clock.Millis()
+	now := clock.Millis() - sweepLag
 	if m.nextDue() > now {
 		return false, nil
 	}
@@ -103,7 +107,7 @@ func (m *MQTT) sleep(ctx context.Context) {
 	var alarm <-chan time.Time
 	due := m.nextDue()
 	if due != message.Never {
-		alarm = time.After(time.Duration(min(due-clock.Millis(), longest)) * time.Millisecond)
+		alarm = time.After(time.Duration(min(due+sweepLag-clock.Millis(), longest)) * time.Millisecond)
 	}
 	select {
 	case <-m.wake:

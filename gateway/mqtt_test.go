@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -333,5 +334,21 @@ func TestChangeOfALargeSessionIsAGroupByItself(t *testing.T) {
 	must(0, d.Change(t.Context(), alice, nil, []string{deep[0].Text}))
 	if heaviest < 1<<20 {
 		t.Errorf("the change weighs %d bytes", heaviest)
+	}
+}
+
+func TestWillNeverComesEarly(t *testing.T) {
+	const delay = 3 * time.Millisecond
+	node := run(t, openGateway(vfs.NewMem(), config.Default()))
+	for i := range uint64(10) {
+		d := node.connect("a", delay)
+		left := time.Now()
+		d.Close(true, nil)
+		for node.Seq() == i && time.Since(left) < testkit.Patience {
+			runtime.Gosched()
+		}
+		if took := time.Since(left); took < delay || node.Seq() == i {
+			t.Fatalf("%d wills after %v", node.Seq()-i, took)
+		}
 	}
 }
