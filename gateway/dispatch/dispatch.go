@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fifo"
 )
 
 // A Dispatcher is this node's side of the consumers. It is shown each commit, and it
@@ -201,7 +202,7 @@ func (d *Dispatcher) giveBack(proposals []proposal, v *consumerView, now int64) 
 	var leaves []proposal
 	v.workers = slices.DeleteFunc(v.workers, func(w *Worker) bool {
 		for len(w.outbox) > 0 && (w.ending != nil || w.outbox[0].returnBy <= now) {
-			v.returns = append(v.returns, w.takeFirst().Receipt)
+			v.returns = append(v.returns, fifo.Pop(&w.outbox).Receipt)
 		}
 		if w.ending == nil {
 			return false

@@ -1,5 +1,7 @@
 package dispatch
 
+import "github.com/tidegate/tidegate/internal/fifo"
+
 // What the standard messages of share groups may take of a node's memory while they wait.
 const (
 	standardBytes = 16 << 20
@@ -14,7 +16,7 @@ type standardList struct {
 
 func (l *standardList) take() Sending {
 	l.taken++
-	return shift(&l.waiting)
+	return fifo.Pop(&l.waiting)
 }
 
 func (l *standardList) clear() {
@@ -45,7 +47,7 @@ func (g *standardLog) add(list *standardList, s Sending) {
 		if waits {
 			oldest.list.take()
 		}
-		g.bytes -= shift(&g.places).bytes
+		g.bytes -= fifo.Pop(&g.places).bytes
 	}
 	list.waiting = append(list.waiting, s)
 	g.places, g.bytes = append(g.places, place), g.bytes+place.bytes

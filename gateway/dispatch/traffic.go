@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fifo"
 	"github.com/tidegate/tidegate/internal/push"
 )
 
@@ -82,7 +83,7 @@ func (t *traffic) headMoves(window int) bool {
 func (t *traffic) next(window int, ready func(Sending) bool) (_ Sending, ok bool) {
 	t.finishLast()
 	for len(t.releases) > 0 {
-		if s := shift(&t.releases); s.stage == released {
+		if s := fifo.Pop(&t.releases); s.stage == released {
 			return Sending{ID: s.ID, QoS: 2, Shared: s.Shared}, true
 		}
 	}
@@ -112,7 +113,7 @@ func (t *traffic) headReady(ready func(Sending) bool) bool {
 
 // takeHead returns the first of the unsent, unless that is not to be sent. One that has expired still is, if the client may have it.
 func (t *traffic) takeHead() (_ Sending, ok bool) {
-	s := shift(&t.unsent)
+	s := fifo.Pop(&t.unsent)
 	m := t.unload(s)
 	t.loaded = max(0, t.loaded-1)
 	switch {
@@ -134,12 +135,6 @@ func (t *traffic) unload(s *slot) (m *push.Encoded) {
 		t.bytes -= s.Size
 	}
 	return m
-}
-
-func shift[T any](list *[]T) (first T) {
-	first, (*list)[0] = (*list)[0], first
-	*list = (*list)[1:]
-	return first
 }
 
 // answer reports whether the step fits a packet.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
+	"github.com/tidegate/tidegate/internal/fifo"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/push"
 )
@@ -127,16 +128,10 @@ func (w *Worker) hasRoom() bool {
 	return w.idle && w.ending == nil && !w.paused && w.held < w.limit
 }
 
-func (w *Worker) takeFirst() *pendingDelivery {
-	first := w.outbox[0]
-	w.outbox[0], w.outbox = nil, w.outbox[1:]
-	return first
-}
-
 // next returns the next delivery, or nil. The caller holds the dispatcher's lock.
 func (w *Worker) next() *push.Delivery {
 	for len(w.outbox) > 0 {
-		out := w.takeFirst()
+		out := fifo.Pop(&w.outbox)
 		if !out.Expired() && !w.paused {
 			return &out.Delivery
 		}

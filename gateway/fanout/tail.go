@@ -3,6 +3,7 @@ package fanout
 import (
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/internal/fair"
+	"github.com/tidegate/tidegate/internal/fifo"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -110,11 +111,11 @@ func (t *tail) trim(evicted func(*item)) {
 
 // evict drops the oldest item.
 func (t *tail) evict() *item {
-	it := popFront(&t.items)
+	it := fifo.Pop(&t.items)
 	t.bytes -= int64(it.cost)
 	t.evicted = max(t.evicted, it.Position)
 	if it.Seq != 0 {
-		popFront(&t.guaranteed)
+		fifo.Pop(&t.guaranteed)
 	}
 	if !it.retained && it.Superseded == 0 {
 		delete(t.unretained, it.Subject)
@@ -142,12 +143,6 @@ func (it *item) cutLinks() {
 		l.item, l.next, l.feed = nil, nil, nil
 	}
 	it.links, it.piece = nil, nil
-}
-
-func popFront[T any](queue *[]*T) *T {
-	first := (*queue)[0]
-	(*queue)[0], *queue = nil, (*queue)[1:]
-	return first
 }
 
 // between returns the guaranteed messages past one seq and through another, if the tail still has them all.

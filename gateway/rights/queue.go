@@ -1,5 +1,7 @@
 package rights
 
+import "github.com/tidegate/tidegate/internal/fifo"
+
 // A lane is a reason to ask. The lanes take turns, so that none can hold up another.
 type lane uint8
 
@@ -61,7 +63,7 @@ func (q *queue) take(width int) (*flight, *line) {
 			continue
 		}
 		empty = 0
-		l := shift(ready)
+		l := fifo.Pop(ready)
 		l.ready = false
 		if l.running >= width {
 			continue // until one of those finishes
@@ -80,7 +82,7 @@ func (q *queue) take(width int) (*flight, *line) {
 
 func (l *line) next() *flight {
 	for len(l.waiting) > 0 {
-		f := shift(&l.waiting)
+		f := fifo.Pop(&l.waiting)
 		f.queued[l.lane] = false
 		if f.cancel == nil && !f.over {
 			return f
@@ -103,10 +105,4 @@ func (q *queue) settle(l *line) {
 	case l.running == 0:
 		delete(q.lines, l.lineKey)
 	}
-}
-
-func shift[T any](list *[]*T) *T {
-	first := (*list)[0]
-	(*list)[0], *list = nil, (*list)[1:]
-	return first
 }

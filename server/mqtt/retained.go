@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/mqttsession"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fifo"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
@@ -75,7 +76,7 @@ func (r *retained) sendNext(out *push.Buffer) bool {
 	default:
 		return false
 	}
-	r.ready[0], r.ready = nil, r.ready[1:]
+	fifo.Pop(&r.ready)
 	r.proceed()
 	return true
 }

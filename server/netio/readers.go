@@ -1,6 +1,10 @@
 package netio
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tidegate/tidegate/internal/fifo"
+)
 
 // readers runs the read loops of the connections that have been resumed. Most loops end within microseconds,
 // and a goroutine for each would cost as much again, mostly to grow its stack. So one goroutine runs one after
@@ -29,8 +33,7 @@ func (r *readers) run() {
 	r.mu.Lock()
 	r.spare = false
 	for len(r.waiting) > 0 {
-		next := r.waiting[0]
-		r.waiting[0], r.waiting = nil, r.waiting[1:]
+		next := fifo.Pop(&r.waiting)
 		r.keepSpare()
 		r.mu.Unlock()
 		next.ReadLoop()
