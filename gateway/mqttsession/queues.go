@@ -191,8 +191,8 @@ func (q *queues) attached(s *Session) {
 	}
 }
 
-// detached follows the end of the connection with the given number.
-func (q *queues) detached(s *Session, _ uint64) {
+// detached follows the end of a session's connection.
+func (q *queues) detached(s *Session) {
 	w := q.windows[s.ID]
 	if w == nil || w.lost {
 		return

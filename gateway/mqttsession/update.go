@@ -184,9 +184,8 @@ func (u *update) cut(s *Session, cause error) {
 	if cause != nil {
 		u.ended = append(u.ended, Ended{s.Key, s.owner, cause})
 	}
-	connection := s.Connection
 	s.Connection, s.owner, s.leftAt = 0, entry.MQTTOwner{}, u.now
-	u.queues.detached(s, connection)
+	u.queues.detached(s)
 }
 
 // settle stores a session whose client has just left, and puts it back into the trees.

@@ -33,9 +33,8 @@ func LevelOf(e Entry) member.Level {
 	switch e := e.(type) {
 	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks, Erase, EraseStep, Rewritten:
 		shared = true
-	case Recheck, MQTTConnect, MQTTDisconnect, MQTTChange, MQTTRetained, MQTTPublish, MQTTRelease, MQTTSweep:
-		shared = true
-	case MQTTExchange, MQTTShare, MQTTOverflow:
+	case Recheck, MQTTConnect, MQTTDisconnect, MQTTChange, MQTTRetained, MQTTPublish, MQTTRelease, MQTTSweep,
+		MQTTExchange, MQTTShare, MQTTOverflow:
 		shared = true
 	case Charged:
 		return LevelOf(e.Entry)
