@@ -71,7 +71,7 @@ func run(opts options) error {
 			return err
 		}
 		if len(table.Rows) == 0 {
-			log.Printf("%s: skipped, since -servers names none of its servers", w)
+			log.Printf("%s: skipped, since -servers and -rows leave none of its rows", w)
 			continue
 		}
 		fmt.Print("\n", table.Markdown())

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,9 +17,11 @@ import (
 type options struct {
 	workloads []workload
 	servers   []program
+	rows      *regexp.Regexp
 	tidegate  string // a prebuilt binary, or empty
 	runs      int
 	chart     string
+	profile   string
 
 	duration    time.Duration
 	overload    time.Duration
@@ -39,6 +42,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	serverNames := flags.String("servers", strings.Join(names(servers), ","), "comma-separated `names` of the servers to measure")
+	rows := flags.String("rows", "", "measure only the rows whose names match this `regexp`")
+	flags.StringVar(&o.profile, "profile", "", "`path` for a CPU profile of the last row of Tidegate, which must be without TLS")
 	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "how long a run publishes or idles")
@@ -64,6 +69,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	}
 	if o.servers, err = choose("server", servers, strings.Split(*serverNames, ",")); err != nil {
 		return o, err
+	}
+	if o.rows, err = regexp.Compile(*rows); err != nil {
+		return o, fmt.Errorf("-rows: %w", err)
 	}
 	if o.workloads, err = choose("workload", workloads, flags.Args()); err != nil {
 		return o, err

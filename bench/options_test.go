@@ -14,6 +14,7 @@ func TestBadCommandLinesNameTheRemedy(t *testing.T) {
 		"-servers other": "choose from tidegate, bun",
 		"idle -runs 1":   "flags go before the workloads",
 		"-runs 0":        "-runs must be greater than zero",
+		"-rows (":        "-rows: error parsing regexp",
 		"-fast":          "-h lists the flags",
 	} {
 		if _, err := parseOptions(strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {

@@ -47,10 +47,10 @@ func newRunner(ctx context.Context, opts options, dir string, cores placement) (
 	return r, nil
 }
 
-// contenders returns those of w whose server was chosen.
+// contenders returns those of w that were chosen, by their server and their name.
 func (r *runner) contenders(w workload) []contender {
 	return slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
-		return !slices.Contains(names(r.opts.servers), c.on.server.name)
+		return !slices.Contains(names(r.opts.servers), c.on.server.name) || !r.opts.rows.MatchString(c.name)
 	})
 }
 
@@ -90,6 +90,9 @@ func (r *runner) measure(ctx context.Context, on setup, apply loadFunc, longer t
 	}
 	defer os.RemoveAll(dir)
 	s := &site{dir: dir, cores: r.cores, executables: r.executables, abort: abort}
+	if on.server.name == tidegate.name {
+		s.profiler = profiler{path: r.opts.profile, duration: r.opts.duration}
+	}
 	defer func() { s.close(err != nil) }()
 
 	t, err := on.start(ctx, s)

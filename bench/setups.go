@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/bench/internal/load"
@@ -92,7 +93,7 @@ func launchNode(s *site, name string, env ...string) (*process, error) {
 	}
 	cmd := s.command(tidegate, "serve", "--listen", addrs[0], "--data-dir", s.nextPath("data"))
 	cmd.Env = append(cmd.Env, "TIDEGATE_AUTH_SECRET="+secret, "TIDEGATE_AUTH_ANONYMOUS_SUBSCRIBE=/**", "TIDEGATE_AUTH_ANONYMOUS_PUBLISH=/**")
-	cmd.Env = append(cmd.Env, env...)
+	cmd.Env = slices.Concat(cmd.Env, s.profiler.settings(), env)
 	p, err := s.start(name, cmd, s.cores.server...)
 	if err != nil {
 		return nil, err

@@ -41,6 +41,7 @@ type site struct {
 	cores       placement
 	executables map[string]string // by program
 	abort       func(error)       // ends the run
+	profiler    profiler
 	processes   []*process
 }
 

@@ -37,6 +37,7 @@ func meter(t target, work func() error) (usage, error) {
 		return u
 	}
 
+	saveProfile := t.site.profiler.start(t)
 	before := read()
 	if err := work(); err != nil {
 		return usage{}, err
@@ -47,7 +48,7 @@ func meter(t target, work func() error) (usage, error) {
 		server:   after.server - before.server,
 		replicas: after.replicas - before.replicas,
 		load:     after.load - before.load,
-	}, failure
+	}, errors.Join(failure, saveProfile())
 }
 
 // percent returns cpu as a share of one core.

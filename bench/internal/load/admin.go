@@ -132,6 +132,13 @@ func (a *Admin) Metric(ctx context.Context, series string) (float64, error) {
 	return 0, nil
 }
 
+// Profile returns a CPU profile of so long a time, in whole seconds.
+func (a *Admin) Profile(ctx context.Context, duration time.Duration) ([]byte, error) {
+	var profile bytes.Buffer
+	err := a.call(ctx, http.MethodGet, fmt.Sprint("/v1/admin/pprof/profile?seconds=", max(1, int(duration.Seconds()))), nil, &profile)
+	return profile.Bytes(), err
+}
+
 // Close closes the admin's connections.
 func (a *Admin) Close() {
 	a.client.CloseIdleConnections()
