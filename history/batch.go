@@ -57,6 +57,9 @@ func (b *Batch) Commit() (State, error) {
 	if b.it != nil {
 		b.fail(b.it.Close())
 	}
+	if b.finder != nil {
+		b.fail(b.finder.Close())
+	}
 	b.post()
 	b.err = b.store.orDamage(b.err)
 	if b.digest != nil && b.replicated {

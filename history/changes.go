@@ -16,6 +16,7 @@ type changes struct {
 	db           *pebble.DB
 	batch        *pebble.Batch
 	it           *pebble.Iterator // made by the first read
+	finder       *pebble.Iterator // likewise, for a read in the middle of another
 	postings     []Posting        // not yet in batch
 	state        State
 	digest       *digest
@@ -50,20 +51,24 @@ func (c *changes) fail(err error) {
 // iterate lends f an iterator over the store as this batch has left it, from lower up
 // to but not including upper.
 func (c *changes) iterate(lower, upper []byte, f func(it *pebble.Iterator) error) {
+	c.iterateWith(&c.it, lower, upper, f)
+}
+
+func (c *changes) iterateWith(it **pebble.Iterator, lower, upper []byte, f func(it *pebble.Iterator) error) {
 	c.makeReadable()
 	if c.err != nil {
 		return
 	}
 	options := &pebble.IterOptions{LowerBound: lower, UpperBound: upper, UseL6Filters: true}
-	if c.it != nil {
-		c.it.SetOptions(options)
+	if *it != nil {
+		(*it).SetOptions(options)
 	} else {
-		c.it, c.err = c.batch.NewIter(options)
+		*it, c.err = c.batch.NewIter(options)
 	}
 	if c.err != nil {
 		return
 	}
-	c.fail(errors.Join(f(c.it), c.it.Error()))
+	c.fail(errors.Join(f(*it), (*it).Error()))
 }
 
 // makeReadable lets the batch read its own changes. Only one that reads pays for that.

@@ -16,7 +16,7 @@ type Kind byte
 const (
 	ConsumerSettings Kind = 1 + iota // consumer
 	ConsumerProgress                 // consumer
-	InFlight                         // consumer, seq
+	InFlight                         // consumer, receipt, seq
 	Opened                           // consumer, seq
 	Ready                            // consumer, class, seq
 	Alarm                            // consumer, time, seq
@@ -24,7 +24,7 @@ const (
 	Dead                             // consumer, seq
 	Taken                            // consumer, queue, turn
 	Queue                            // queue
-	QueueEntry                       // queue, turn
+	QueueRun                         // queue, the last turn
 	QueueExpiry                      // queue, time, turn
 	QueueTotals                      // none
 	Scheduled                        // none, time, seq
@@ -85,6 +85,8 @@ type Record interface {
 type Records interface {
 	// Get reads a record, and reports whether there is one. Its callback must not use the store.
 	Get(at Address, read func(*record.Reader)) bool
+	// First is Get for the first record of one kind and owner from an address on.
+	First(from Address, read func(*record.Reader))
 	// Walk visits the records of one kind and owner, in order from an address, until visit returns false.
 	// Its callback may not begin another walk.
 	Walk(from Address, visit func(Address, *record.Reader) bool)
@@ -145,6 +147,11 @@ func (b *workBatch) Get(at Address, read func(*record.Reader)) bool {
 	return true
 }
 
+// First implements [Records].
+func (b *workBatch) First(from Address, read func(*record.Reader)) {
+	b.iterateWith(&b.finder, from.key(), from.nextOwner().key(), func(it *pebble.Iterator) error { return readFirst(it, read) })
+}
+
 // Walk implements [Records].
 func (b *workBatch) Walk(from Address, visit func(Address, *record.Reader) bool) {
 	b.iterate(from.key(), from.nextOwner().key(), func(it *pebble.Iterator) error { return walk(it, visit) })
@@ -173,6 +180,13 @@ func walk(it *pebble.Iterator, visit func(Address, *record.Reader) bool) error {
 		}
 	}
 	return it.Error()
+}
+
+func readFirst(it *pebble.Iterator, read func(*record.Reader)) error {
+	return walk(it, func(_ Address, r *record.Reader) bool {
+		read(r)
+		return false
+	})
 }
 
 // Each visits all records of a kind, in order.
@@ -218,6 +232,14 @@ func (v *view) Get(at Address, read func(*record.Reader)) (found bool) {
 		return nil
 	}))
 	return found
+}
+
+func (v *view) First(from Address, read func(*record.Reader)) {
+	it, err := v.it.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: from.key(), UpperBound: from.nextOwner().key()}})
+	if err == nil {
+		err = errors.Join(readFirst(it, read), it.Close())
+	}
+	v.err = errors.Join(v.err, err)
 }
 
 func (v *view) Walk(from Address, visit func(Address, *record.Reader) bool) {

@@ -1,6 +1,8 @@
 package consumer
 
 import (
+	"math"
+
 	"github.com/tidegate/tidegate/gateway/queue"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/message"
@@ -42,17 +44,13 @@ func (t *Table) Adopt(l *Legacy) {
 				u.stored.add(m)
 				continue
 			}
-			f := &flight{Message: *m, consumer: c}
-			t.beginFlight(f)
-			t.touchFlight(f)
+			t.flying.begin(&flight{Message: *m, consumer: c}, math.MaxUint64)
 		}
 		for i := range l.Letters {
 			count(&l.Letters[i].Message)
 			u.deaths = max(u.deaths, l.Letters[i].Number)
 			u.letters.add(&l.Letters[i])
 		}
-		for i := range l.Unread {
-			u.inherit(&l.Unread[i])
-		}
+		u.inherit(l.Unread)
 	})
 }

@@ -47,7 +47,7 @@ func (u *update) buryExpired() {
 	}
 	for _, e := range u.backlog.TakeExpired(u.batch, u.now, &u.budget) {
 		if !u.has(&e) {
-			u.giveUp(u.read(&e))
+			u.giveUp(&u.read(&e).Message)
 		}
 	}
 }
@@ -82,7 +82,7 @@ func (u *update) shed() {
 		} else if u.opened.all.count > 0 && (!u.settings.ByPriority || u.backlog.Unread().Count == 0) {
 			m = u.takeOldestOpened()
 		} else if e, ok := unread.Next(); ok {
-			m = u.read(&e)
+			m = &u.read(&e).Message
 		}
 		if m != nil && (dead || !u.erased(m) && !u.table.marks.Cancelled(m.Subject, m.Seq) || !u.giveUp(m)) {
 			u.drop(m, u.now)

@@ -185,3 +185,8 @@ func (t *Table) Offer(m *message.Message, supersedes subject.Set) {
 		t.reports.Begin(t.batch, m.Seq, h)
 	}
 }
+
+// GatherOffers implements [Engine].
+func (t *Table) GatherOffers(on bool) {
+	t.queues.Gather(on)
+}

@@ -75,7 +75,7 @@ func (u *update) reviewSome() {
 		if f := u.flights.bySeq[seq]; f != nil {
 			u.order.unlink(&f.Message)
 			u.order.link(&f.Message)
-			u.table.touchFlight(f)
+			u.table.flying.touch(f)
 		} else if f := u.stored.expect(seq); f != nil {
 			m := u.take(f)
 			u.order.unlink(m)
@@ -96,19 +96,21 @@ func (u *update) takeInSome() {
 		}
 		return u.budget.Spend(1)
 	})
-	for i := range found {
-		u.inherit(&found[i])
-	}
+	u.inherit(found)
 	u.table.reports.BeginMissing(u.batch, found)
 	if in.after >= in.through {
 		*in = intake{}
 	}
 }
 
-// inherit adds a message that is older than the consumer. Nobody could be refused for it, so it has room of its own.
-func (u *update) inherit(m *message.Message) {
-	u.table.queues.Inherit(&u.backlog, m)
-	u.grace += queue.Cost(m.Size())
+// inherit adds messages that are older than the consumer. Nobody could be refused for them, so they have room of their own.
+func (u *update) inherit(messages []message.Message) {
+	u.table.queues.Gather(true)
+	for i := range messages {
+		u.table.queues.Inherit(&u.backlog, &messages[i])
+		u.grace += queue.Cost(messages[i].Size())
+	}
+	u.table.queues.Gather(false)
 }
 
 // openSome reads on, so that the consumer can leave a queue that it no longer selects.
@@ -116,7 +118,7 @@ func (u *update) openSome() {
 	backlog := u.table.queues.Scan(&u.backlog, &u.budget, queue.AnyRank, 1)
 	for u.backlog.Leaving() > 0 && u.budget.Spend(1) {
 		if e, ok := backlog.Next(); ok && !u.has(&e) {
-			m := u.read(&e)
+			m := &u.read(&e).Message
 			u.order.link(m)
 			u.wait(m)
 		}

@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"bytes"
 	"math"
 	"slices"
 
@@ -73,32 +72,34 @@ func (u *update) deal(workers []entry.Worker) (dealt []*flight) {
 			workers = slices.Delete(workers, turn, turn+1)
 			continue
 		}
-		if m := nextOut(u, backlog, next, unread); m != nil {
-			dealt, size = append(dealt, u.fly(m, w)), size+m.Size
+		if f := nextOut(u, backlog, next, unread); f != nil {
+			u.fly(f, w)
+			dealt, size = append(dealt, f), size+f.Size
 			turn++
 		}
 	}
 	return dealt
 }
 
-// nextOut takes the message that upNext has named, and returns it if it can go out now.
-func nextOut(u *update, backlog *queue.Scanner, next class, unread bool) *Message {
+// nextOut takes the message that upNext has named, and returns a flight for it if it can go out now.
+func nextOut(u *update, backlog *queue.Scanner, next class, unread bool) *flight {
 	if unread {
 		return u.nextUnread(backlog)
 	}
 	if f := u.stored.oldestReady(next); f != nil && !u.giveUp(u.take(f)) {
-		return &f.Message
+		return &flight{Message: f.Message}
 	}
 	return nil
 }
 
-// nextUnread reads a message, and returns it if it can go out now.
-func (u *update) nextUnread(backlog *queue.Scanner) *Message {
+// nextUnread reads a message, and returns a flight for it if it can go out now.
+func (u *update) nextUnread(backlog *queue.Scanner) *flight {
 	e, ok := backlog.Next()
 	if !ok || u.has(&e) {
 		return nil
 	}
-	m := u.read(&e)
+	f := u.read(&e)
+	m := &f.Message
 	if u.giveUp(m) {
 		return nil
 	}
@@ -107,11 +108,12 @@ func (u *update) nextUnread(backlog *queue.Scanner) *Message {
 		u.wait(m)
 		return nil
 	}
-	return m
+	return f
 }
 
 // fly gives a message to a worker.
-func (u *update) fly(m *Message, w entry.Worker) *flight {
+func (u *update) fly(f *flight, w entry.Worker) {
+	m := &f.Message
 	if m.Worker != w.ID {
 		if u.settings.Exclusive { // the silence was that of a link which has since been replaced
 			m.excuse(m.timeouts)
@@ -124,10 +126,8 @@ func (u *update) fly(m *Message, w entry.Worker) *flight {
 	if !u.settings.ForMQTT() {
 		m.Until = u.now + u.settings.AckTimeoutMS
 	}
-	f := &flight{Message: *m, sequential: w.Limit == NoLimit && !u.settings.HasSink(), consumer: u.consumer}
-	u.table.beginFlight(f)
-	u.table.touchFlight(f)
-	return f
+	f.sequential, f.consumer = w.Limit == NoLimit && !u.settings.HasSink(), u.consumer
+	u.table.flying.begin(f, u.dealtBefore)
 }
 
 // deliver adds flights to the changes, with their messages.
@@ -142,12 +142,16 @@ func (t *Table) deliver(dealt []*flight) {
 		return
 	}
 	seqs, messages := make([]uint64, len(dealt)), make([]message.Message, len(dealt))
+	var size int64
 	for i, f := range dealt {
-		seqs[i] = f.Seq
+		seqs[i], size = f.Seq, size+f.Size
 	}
+	data := make([]byte, 0, size)
+	*deliveries = slices.Grow(*deliveries, len(dealt))
 	t.batch.Messages(seqs, func(i int, m *message.Message) {
 		messages[i] = *m
-		messages[i].Data = bytes.Clone(m.Data)
+		data = append(data, m.Data...)
+		messages[i].Data = slices.Clip(data[len(data)-len(m.Data):])
 		add(dealt[i], &messages[i])
 	})
 }

@@ -28,6 +28,8 @@ type Engine interface {
 	CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) error
 	// Offer passes on a guaranteed message that has just been published, and the patterns that it supersedes.
 	Offer(m *message.Message, supersedes subject.Set)
+	// GatherOffers is on while one publish is offered, whose messages are then stored together.
+	GatherOffers(on bool)
 
 	// All returns the consumers by id, in no order.
 	All() iter.Seq2[uint64, View]

@@ -33,8 +33,8 @@ func (t *Table) Erase(at *history.Address, now int64, budget *queue.Budget) (don
 		case 0:
 			next(true, history.Scheduled)
 		case history.Scheduled:
-			next(t.queues.Erase(at, budget), history.QueueEntry)
-		case history.QueueEntry:
+			next(t.queues.Erase(at, budget), history.QueueRun)
+		case history.QueueRun:
 			next(t.queues.Erase(at, budget), history.Taken)
 		case history.Taken:
 			next(t.queues.Erase(at, budget), history.InFlight)
@@ -116,11 +116,12 @@ func (t *Table) eraseRead(c *consumer, seqs []uint64, now int64, budget *queue.B
 	budget.Spend(len(seqs) * recordWork)
 	t.change(c, now, func(u *update) {
 		for _, seq := range seqs {
-			if f := u.flights.bySeq[seq]; f != nil && f.sequential && f.prev == nil && f.next != nil {
+			at := placeOf(u, seq)
+			if f := at.flight; f != nil && f.sequential && f.prev == nil && f.next != nil {
 				u.restart(f.next)
 			}
-			if m, take := u.find(seq); m != nil {
-				u.cancelErased(take())
+			if at.message != nil {
+				u.cancelErased(at.take(u))
 			}
 		}
 	})

@@ -32,12 +32,12 @@ type flight struct {
 	// excused says that its worker has failed with other messages in hand, so this delivery spends no attempt.
 	excused bool
 
+	ended       bool
 	consumer    *consumer
+	bundle      *bundle
+	sibling     *flight // the next in that
 	prev, next  *flight // in its hand
 	left, right *flight // among those of its message
-	changed     bool    // since it was last stored
-	stored      bool
-	ended       bool
 }
 
 func (fs *flights) add(f *flight) {

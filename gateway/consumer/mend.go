@@ -79,12 +79,12 @@ func (m *mending) readConsumers() error {
 		}))
 	}
 	each(history.Dead, func(s *survivor, seq uint64, r *record.Reader) { s.read[seq] = readLetter(r, seq) })
-	for _, kind := range []history.Kind{history.Opened, history.InFlight} {
-		each(kind, func(s *survivor, seq uint64, r *record.Reader) {
-			s.read[seq] = &Letter{Message: readMessage(r, seq)}
-			s.read[seq].Worker = 0
-		})
-	}
+	each(history.Opened, func(s *survivor, seq uint64, r *record.Reader) { s.open(readMessage(r, seq)) })
+	each(history.InFlight, func(s *survivor, _ uint64, r *record.Reader) {
+		for _, f := range readBundle(r, history.Address{}) {
+			s.open(f.Message)
+		}
+	})
 	viewErr := m.store.View(func(records history.Records) {
 		each(history.ConsumerProgress, func(s *survivor, _ uint64, r *record.Reader) {
 			s.readProgress(r)
@@ -126,6 +126,12 @@ func (m *mending) readMessages() error {
 		m.err = errors.Join(m.err, err)
 	}
 	return m.err
+}
+
+// open notes a message that was read and not settled. No worker has it any longer.
+func (s *survivor) open(m Message) {
+	m.Worker = 0
+	s.read[m.Seq] = &Letter{Message: m}
 }
 
 // consider notes a message if it was unread. One may come several times in a row.

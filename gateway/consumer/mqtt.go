@@ -81,17 +81,17 @@ func (q MQTTQueue) Deal(now int64, expected int, take func(*Message) (session ui
 			if next == notReady {
 				break
 			}
-			m := nextOut(u, backlog, next, unread)
-			if m == nil {
+			f := nextOut(u, backlog, next, unread)
+			if f == nil {
 				continue
 			}
 			var session uint64
-			if session, more = take(m); session == 0 {
-				u.drop(m, now)
+			if session, more = take(&f.Message); session == 0 {
+				u.drop(&f.Message, now)
 				continue
 			}
-			u.admitLarge(m.Size)
-			u.fly(m, entry.Worker{ID: session})
+			u.admitLarge(f.Size)
+			u.fly(f, entry.Worker{ID: session})
 		}
 	})
 }

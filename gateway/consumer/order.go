@@ -63,7 +63,7 @@ func (o subjectOrder) edit(seq uint64, change func(*Message)) {
 	}
 	if f := o.consumer.flights.bySeq[seq]; f != nil {
 		change(&f.Message)
-		o.consumer.table.touchFlight(f)
+		o.consumer.table.flying.touch(f)
 	} else if old := o.stored.expect(seq); old != nil {
 		m := old.Message
 		change(&m)

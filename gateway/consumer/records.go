@@ -75,14 +75,22 @@ func readMessage(r *record.Reader, seq uint64) Message {
 	return m
 }
 
-func (f *flight) AppendTo(dst []byte) []byte {
-	return record.AppendUints(f.appendTo(dst), record.Flags(f.sequential, f.excused))
+func (b *bundle) AppendTo(dst []byte) []byte {
+	for f := b.first; f != nil; f = f.sibling {
+		dst = record.AppendUints(f.appendTo(record.AppendUints(dst, f.Seq)), record.Flags(f.sequential, f.excused))
+	}
+	return dst
 }
 
-func readFlight(r *record.Reader, seq uint64) *flight {
-	f := &flight{Message: readMessage(r, seq), stored: true}
-	r.Flags(&f.sequential, &f.excused)
-	return f
+// readBundle returns the flights of one, without their consumer.
+func readBundle(r *record.Reader, at history.Address) (flights []*flight) {
+	b := &bundle{consumer: at.Owner, receipt: at.A, seq: at.B, stored: true}
+	for link := &b.first; r.More(); link = &(*link).sibling {
+		f := &flight{Message: readMessage(r, r.Uint()), bundle: b}
+		r.Flags(&f.sequential, &f.excused)
+		*link, flights = f, append(flights, f)
+	}
+	return flights
 }
 
 func (f *filed) AppendTo(dst []byte) []byte {
@@ -109,10 +117,10 @@ func Load(store *history.Store) (_ *Table, err error) {
 		return nil, err
 	}
 	var inFlight []*flight
-	withOwner := func(kind history.Kind, visit func(c *consumer, seq uint64, r *record.Reader)) error {
+	withOwner := func(kind history.Kind, visit func(c *consumer, at history.Address, r *record.Reader)) error {
 		return store.Each(kind, func(at history.Address, r *record.Reader) {
 			if c := t.byID[at.Owner]; c != nil {
-				visit(c, at.A, r)
+				visit(c, at, r)
 			} else {
 				r.Damaged = true
 			}
@@ -123,14 +131,15 @@ func Load(store *history.Store) (_ *Table, err error) {
 		store.Each(history.ConsumerSettings, func(at history.Address, r *record.Reader) {
 			t.byID[at.Owner] = &consumer{table: t, settings: new(entry.ReadSettings(r)), backlog: queue.Backlog{Owner: at.Owner}}
 		}),
-		withOwner(history.ConsumerProgress, func(c *consumer, _ uint64, r *record.Reader) {
+		withOwner(history.ConsumerProgress, func(c *consumer, _ history.Address, r *record.Reader) {
 			c.readProgress(r)
 			t.watch(c)
 			t.queues.ReadBacklog(r, &c.backlog, limitsOf(c.settings))
 		}),
-		withOwner(history.InFlight, func(c *consumer, seq uint64, r *record.Reader) {
-			f := readFlight(r, seq)
-			f.consumer, inFlight = c, append(inFlight, f)
+		withOwner(history.InFlight, func(c *consumer, at history.Address, r *record.Reader) {
+			for _, f := range readBundle(r, at) {
+				f.consumer, inFlight = c, append(inFlight, f)
+			}
 		}),
 	)
 	if err != nil {
@@ -139,7 +148,7 @@ func Load(store *history.Store) (_ *Table, err error) {
 
 	slices.SortFunc(inFlight, func(a, b *flight) int { return cmp.Compare(a.Receipt, b.Receipt) })
 	for _, f := range inFlight {
-		t.beginFlight(f)
+		t.flying.add(f)
 	}
 	for id, c := range t.byID {
 		t.footprint += c.footprint()

@@ -14,11 +14,12 @@ func (u *update) report(m *Message, outcome consume.Outcome, at int64, reply []b
 		return
 	}
 	attempts := max(m.Attempts+m.excuses, min(m.Receipt, 1)) // even after a redrive, it must show that a worker has had it
-	row := report.Row{Consumer: u.settings.Name, Outcome: outcome, Attempts: attempts, Time: at, Reply: reply}
+	row := &u.table.row
+	*row = report.Row{Consumer: u.settings.Name, Outcome: outcome, Attempts: attempts, Time: at, Reply: reply}
 	if outcome == consume.Pending || outcome == consume.Dead {
 		row.Error = m.Error
 	}
-	u.table.reports.Put(u.batch, m.Seq, u.id(), &row, m.reported)
+	u.table.reports.Put(u.batch, m.Seq, u.id(), row, m.reported)
 	m.reported = true
 	if seqs := &u.table.changes.Reported; len(*seqs) == 0 || (*seqs)[len(*seqs)-1] != m.Seq {
 		*seqs = append(*seqs, m.Seq)
@@ -46,7 +47,7 @@ func (t *Table) Audience(m *message.Message) int {
 func (t *Table) Recipients(records history.Records, m *message.Message, turn uint64) []Recipient {
 	all := make([]Recipient, 0, t.Audience(m))
 	t.queues.Recipients(records, m, turn, func(id uint64, unread bool) { all = append(all, Recipient{Consumer: id, Unread: unread}) })
-	for f := t.flying[m.Seq]; f != nil; f = f.right {
+	for f := t.flying.bySeq[m.Seq]; f != nil; f = f.right {
 		all = append(all, Recipient{Consumer: f.consumer.id(), Attempts: f.Attempts + f.excuses})
 	}
 	return all

@@ -14,7 +14,8 @@ import (
 // delivery it answers, and even a dead letter; the others need the current receipt. An ack asks allow first.
 func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err error) {
 	r := a.Receipt
-	m, take := u.find(r.Seq)
+	at := placeOf(u, r.Seq)
+	m := at.message
 	switch {
 	case m != nil && (m.Epoch != r.Epoch || m.Receipt == 0), m == nil && u.forgot(r):
 		return false, ErrStrangeReceipt
@@ -29,7 +30,7 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 		}
 	}
 
-	f := u.flights.bySeq[r.Seq]
+	f := at.flight
 	if a.Verdict == consume.Extend {
 		u.restart(f)
 		return true, nil
@@ -37,7 +38,8 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 	if f != nil && f.sequential && f.next != nil {
 		u.restart(f.next)
 	}
-	switch m = take(); a.Verdict {
+	m = at.take(u)
+	switch a.Verdict {
 	case consume.Ack:
 		u.acked++
 		u.report(m, consume.Acked, u.now, a.Reply)
@@ -54,20 +56,6 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 		u.retry(m, cmp.Or(a.Error, m.Error), a.DelayMS)
 	}
 	return true, nil
-}
-
-// find returns a message that has been read, if it is there, and the function that gets it from where it is.
-func (u *update) find(seq uint64) (m *Message, take func() *Message) {
-	if f := u.flights.bySeq[seq]; f != nil {
-		return &f.Message, func() *Message { return u.land(f) }
-	}
-	if f := u.stored.find(seq); f != nil {
-		return &f.Message, func() *Message { return u.take(f) }
-	}
-	if l := u.letters.find(seq); l != nil {
-		return &l.Message, func() *Message { return u.takeLetter(l) }
-	}
-	return nil, nil
 }
 
 // forgot reports whether a receipt is of a delivery that this store knows nothing of, as after a restore.
@@ -88,7 +76,7 @@ func (u *update) forgot(r consume.Receipt) bool {
 func (u *update) restart(f *flight) {
 	f.Until = u.now + u.settings.AckTimeoutMS
 	u.flights.due = queue.Earliest(u.flights.due, f.Until)
-	u.table.touchFlight(f)
+	u.table.flying.touch(f)
 }
 
 // retry has a message come again after a delay.
@@ -132,7 +120,7 @@ func (u *update) lose(lost []*flight, cause silence) {
 		for _, f := range hand {
 			if !f.excused {
 				f.excused = true
-				u.table.touchFlight(f)
+				u.table.flying.touch(f)
 			}
 		}
 	}

@@ -28,7 +28,7 @@ func (u *update) sift() {
 	})
 	for _, e := range taken {
 		if !u.has(&e) {
-			u.giveUp(u.read(&e))
+			u.giveUp(&u.read(&e).Message)
 		}
 	}
 	if done {

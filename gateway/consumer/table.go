@@ -18,24 +18,25 @@ type Table struct {
 	byID      map[uint64]*consumer
 	byName    map[string]*consumer // without those that are being removed
 	busy      btree.Set[uint64]
-	flying    map[uint64]*flight // by seq, the first of a message's flights
+	flying    flightStore
 	marks     supersede.Marks
 	reports   report.Log
 	footprint int64
 	overflows queue.Overflows // of MQTT's consumers
 
 	// These belong to the batch.
-	batch          *history.Batch
-	changes        Changes
-	storedReports  report.Log
-	changed        []*consumer
-	changedFlights []*flight
+	batch         *history.Batch
+	changes       Changes
+	storedReports report.Log
+	changed       []*consumer
+	row           report.Row // saves an allocation for each
 }
 
 // NewTable returns one without consumers.
 func NewTable() *Table {
 	return &Table{
-		queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, flying: map[uint64]*flight{}, overflows: queue.Overflows{},
+		queues: queue.NewSet(), byID: map[uint64]*consumer{}, byName: map[string]*consumer{}, overflows: queue.Overflows{},
+		flying: flightStore{bySeq: map[uint64]*flight{}},
 	}
 }
 
@@ -49,21 +50,13 @@ func (t *Table) Begin(b *history.Batch) {
 }
 
 func (t *Table) holds(m *message.Message) bool {
-	return t.flying[m.Seq] != nil || t.queues.Holds(m)
+	return t.flying.bySeq[m.Seq] != nil || t.queues.Holds(m)
 }
 
 // End implements [Engine]. A record that several entries have changed is written once, and
 // the flights are written together, since Pebble finds the place of a key sooner when it is near the last.
 func (t *Table) End() Changes {
-	for _, f := range t.changedFlights {
-		at := f.consumer.address(history.InFlight, f.Seq)
-		if f.changed = false; !f.ended {
-			f.stored = true
-			t.batch.Put(at, f)
-		} else if f.stored {
-			t.batch.Remove(at)
-		}
-	}
+	t.flying.store(t.batch)
 	for _, c := range t.changed {
 		c.changed = false
 		if t.byID[c.id()] == c {
@@ -71,7 +64,7 @@ func (t *Table) End() Changes {
 		}
 		t.show(c)
 	}
-	t.changed, t.changedFlights = nil, nil
+	t.changed = nil
 	if t.reports != t.storedReports {
 		t.reports.Store(t.batch)
 	}
@@ -126,37 +119,6 @@ func (t *Table) delete(c *consumer) {
 	t.footprint -= c.footprint()
 	t.batch.Remove(c.address(history.ConsumerSettings, 0))
 	t.batch.Remove(c.address(history.ConsumerProgress, 0))
-}
-
-func (t *Table) beginFlight(f *flight) {
-	f.consumer.flights.add(f)
-	if f.right = t.flying[f.Seq]; f.right != nil {
-		f.right.left = f
-	}
-	t.flying[f.Seq] = f
-}
-
-func (t *Table) touchFlight(f *flight) {
-	if !f.changed {
-		f.changed, t.changedFlights = true, append(t.changedFlights, f)
-	}
-}
-
-func (t *Table) endFlight(f *flight) {
-	f.ended = true
-	t.touchFlight(f)
-	if f.right != nil {
-		f.right.left = f.left
-	}
-	switch {
-	case f.left != nil:
-		f.left.right = f.right
-	case f.right != nil:
-		t.flying[f.Seq] = f.right
-	default:
-		delete(t.flying, f.Seq)
-		t.batch.Release(f.Seq)
-	}
 }
 
 // All implements [Engine].

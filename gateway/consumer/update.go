@@ -11,25 +11,29 @@ import (
 // take gets it from where it was, and fly, wait, bury or forget puts it where it belongs.
 type update struct {
 	*consumer
-	batch   *history.Batch
-	stored  openedStore
-	letters letterStore
-	order   subjectOrder
-	now     int64
-	budget  queue.Budget
+	batch       *history.Batch
+	stored      openedStore
+	letters     letterStore
+	order       subjectOrder
+	now         int64
+	budget      queue.Budget
+	dealtBefore uint64 // the consumer's deliveries as the entry began
 }
 
 func newUpdate(c *consumer, b *history.Batch, now int64) *update {
 	stored := openedStore{&c.opened, c, b}
-	return &update{consumer: c, batch: b, stored: stored, letters: letterStore{c, b}, order: subjectOrder{c, b, stored}, now: now, budget: entryBudget}
+	return &update{
+		consumer: c, batch: b, stored: stored, letters: letterStore{c, b}, order: subjectOrder{c, b, stored},
+		now: now, budget: entryBudget, dealtBefore: c.deliveries,
+	}
 }
 
-// read takes a message over from the backlog.
-func (u *update) read(e *queue.Entry) *Message {
+// read takes a message over from the backlog. Most are about to fly, so it is made as part of a flight.
+func (u *update) read(e *queue.Entry) *flight {
 	u.bytes += queue.Cost(e.Size)
-	m := messageOf(e)
-	m.Epoch = u.batch.State().EpochOf(e.Seq)
-	return m
+	f := &flight{Message: *messageOf(e)}
+	f.Epoch = u.batch.State().EpochOf(e.Seq)
+	return f
 }
 
 // take gets an opened message.
@@ -41,8 +45,7 @@ func (u *update) take(f *filed) *Message {
 
 // land gets a message from its worker.
 func (u *update) land(f *flight) *Message {
-	u.flights.remove(f)
-	u.table.endFlight(f)
+	u.table.flying.end(u.batch, f)
 	f.Until = 0
 	return &f.Message
 }

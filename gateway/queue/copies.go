@@ -2,7 +2,6 @@ package queue
 
 import (
 	"github.com/tidegate/tidegate/history"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -46,9 +45,7 @@ func (b *Backlog) take(batch *history.Batch, r *reader, e *Entry) {
 		if other == r || turn <= other.at.turn || turn > other.last().turn || !e.Erased && !other.queue.selector.matches(e.Subject, e.Rank) {
 			continue
 		}
-		var twin Entry
-		batch.Get(other.queue.entryAddress(turn), func(stored *record.Reader) { twin = readEntry(stored, turn) })
-		if twin.Seq == e.Seq && !other.hasTaken(batch, &twin) {
+		if twin, found := other.queue.find(batch, turn); found && twin.Seq == e.Seq && !other.hasTaken(batch, &twin) {
 			other.take(batch, &twin)
 		}
 	}

@@ -10,34 +10,60 @@ import (
 // Positions count the entries of a queue, so none can go from its middle. That of an erased message stays, without
 // its subject, and a consumer passes over it as it does one that is cancelled.
 
-// Erase goes on through the records of at's kind, which is [history.Scheduled], [history.QueueEntry] or
+// Erase goes on through the records of at's kind, which is [history.Scheduled], [history.QueueRun] or
 // [history.Taken], and takes out the messages that the batch condemns. They move only in that order.
 func (s *Set) Erase(at *history.Address, budget *Budget) (done bool) {
-	const work = 8
 	s.scanned, done = nil, true
 	s.batch.WalkKind(*at, func(found history.Address, r *record.Reader) bool {
-		if *budget <= 0 {
+		switch {
+		case *budget <= 0:
 			*at, done = found, false
-			return false
+		case found.Kind == history.QueueRun:
+			s.eraseInRun(found, r, budget)
+		default:
+			s.eraseSingle(found, r, budget)
 		}
-		budget.Spend(1)
-		e := readEntry(r, 0)
-		if r.Damaged || e.Erased || !s.batch.Condemns(e.Subject, e.Seq) {
-			return true
-		}
-		budget.Spend(work)
-		if found.Kind == history.Scheduled {
-			s.unschedule(found, &e, budget)
-			return true
-		}
-		if found.Kind == history.QueueEntry {
-			s.letGo(found.Owner, &e)
-		}
-		e.Subject, e.Erased = "", true
-		s.batch.Put(found, &e)
-		return true
+		return done
 	})
 	return done
+}
+
+// mustErase reports whether an entry has a message that is condemned, and spends the work for it.
+func (s *Set) mustErase(e *Entry, budget *Budget) bool {
+	const work = 8
+	budget.Spend(1)
+	condemned := !e.Erased && s.batch.Condemns(e.Subject, e.Seq)
+	if condemned {
+		budget.Spend(work)
+	}
+	return condemned
+}
+
+func (s *Set) eraseInRun(at history.Address, r *record.Reader, budget *Budget) {
+	var left run
+	changed := false
+	for r.More() {
+		e := readInRun(r)
+		if !r.Damaged && s.mustErase(&e, budget) {
+			s.letGo(at.Owner, &e)
+			e.Subject, e.Erased, changed = "", true, true
+		}
+		left.add(&e)
+	}
+	if changed {
+		s.batch.Put(at, &left)
+	}
+}
+
+func (s *Set) eraseSingle(at history.Address, r *record.Reader, budget *Budget) {
+	switch e := readEntry(r, 0); {
+	case r.Damaged || !s.mustErase(&e, budget):
+	case at.Kind == history.Scheduled:
+		s.unschedule(at, &e, budget)
+	default:
+		e.Subject, e.Erased = "", true
+		s.batch.Put(at, &e)
+	}
 }
 
 func (s *Set) unschedule(at history.Address, e *Entry, budget *Budget) {

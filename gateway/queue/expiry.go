@@ -43,8 +43,8 @@ func (b *Backlog) TakeExpired(batch *history.Batch, now int64, budget *Budget) (
 			if m.id <= r.at.turn || m.id > r.last().turn {
 				return budget.Spend(1)
 			}
-			var e Entry
-			if !batch.Get(r.queue.entryAddress(m.id), func(stored *record.Reader) { e = readEntry(stored, m.id) }) {
+			e, found := r.queue.find(batch, m.id)
+			if !found {
 				batch.Fail(fmt.Errorf("entry %d of queue %d is missing", m.id, r.queue.id))
 				return false
 			}

@@ -10,7 +10,6 @@ package queue
 import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
@@ -88,7 +87,8 @@ type Entry struct {
 	Delayed     bool // it has come through the schedule, and has a pin
 	Erased      bool // its message has gone, and with that its subject and its pin
 
-	end position
+	endsRun bool // in the record from which it was read
+	end     position
 }
 
 // EntryOf returns the entry for a message.
@@ -133,6 +133,7 @@ type queue struct {
 	// These are not stored.
 	guards
 	due             int64
+	openRun         int32 // its place in the set's, counted from 1, or zero
 	changed         bool
 	pushed, dropped bool // in this batch
 
@@ -141,15 +142,11 @@ type queue struct {
 	cohortSpace [1]*cohort
 }
 
-func (q *queue) entryAddress(turn uint64) history.Address {
-	return history.Address{Kind: history.QueueEntry, Owner: q.id, A: turn}
-}
-
 func (q *queue) expiryAddress(time int64, turn uint64) history.Address {
 	return history.Address{Kind: history.QueueExpiry, Owner: q.id, A: uint64(time), B: turn}
 }
 
-// push adds an entry at the tail.
+// push adds an entry at the tail. The caller stores it.
 func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
 	q.pushed = true
 	q.tail.Load, q.tail.turn = q.tail.plus(loadOf(e.Size)), turn
@@ -166,20 +163,10 @@ func (q *queue) push(b *history.Batch, e *Entry, turn uint64) {
 		}
 	}
 	e.end = q.tail
-	b.Put(q.entryAddress(turn), e)
 	if e.ExpiresAt != 0 {
 		q.expiring++
 		b.Put(q.expiryAddress(e.ExpiresAt, turn), nil)
 	}
-}
-
-// walk visits the entries past a turn, until visit returns false.
-func (q *queue) walk(records history.Records, after uint64, visit func(*Entry) bool) {
-	var e Entry
-	records.Walk(q.entryAddress(after+1), func(at history.Address, r *record.Reader) bool {
-		e = readEntry(r, at.A)
-		return !r.Damaged && visit(&e)
-	})
 }
 
 // needed returns the position before which no reader needs an entry.
@@ -199,9 +186,12 @@ func (q *queue) release(b *history.Batch, known []Entry, budget *Budget) (found 
 	if q.head.Count == needed.Count || *budget <= 0 {
 		return false
 	}
+	endsRun := true
 	remove := func(e *Entry) (more bool) {
-		q.head = e.end
-		b.Remove(q.entryAddress(e.end.turn))
+		q.head, endsRun = e.end, e.endsRun
+		if endsRun {
+			b.Remove(q.runAddress(e.end.turn))
+		}
 		if e.ExpiresAt != 0 {
 			q.expiring--
 			b.Remove(q.expiryAddress(e.ExpiresAt, e.end.turn))
@@ -216,6 +206,9 @@ func (q *queue) release(b *history.Batch, known []Entry, budget *Budget) (found 
 	if more {
 		q.walk(b, q.head.turn, remove)
 	}
+	if !endsRun {
+		q.cutFirstRun(b)
+	}
 	return true
 }
 
@@ -225,7 +218,8 @@ func (q *queue) holds(records history.Records, m *message.Message) bool {
 	case m.Seq <= q.head.through || m.Seq > q.tail.through || !q.selector.accepts(m.Subject, m.Rank):
 		return false
 	case q.private: // it lacks those that had left history when it was filled
-		return records.Get(q.entryAddress(m.Seq), func(*record.Reader) {})
+		_, found := q.find(records, m.Seq)
+		return found
 	default:
 		return m.DeliverAt == 0 && !m.Lapsed
 	}

@@ -3,7 +3,6 @@ package queue
 import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 // Audience returns a bound on how many readers [Set.Recipients] looks at.
@@ -30,7 +29,7 @@ func (s *Set) Recipients(records history.Records, m *message.Message, turn uint6
 		}
 	}
 	for _, q := range s.index.matchPrivate(m.Subject) {
-		if records.Get(q.entryAddress(m.Seq), func(*record.Reader) {}) {
+		if _, found := q.find(records, m.Seq); found {
 			r := q.cohorts[0].readers[0]
 			visit(r.backlog.Owner, m.Seq > r.floor().turn)
 		}

@@ -58,7 +58,9 @@ func readEntry(r *record.Reader, turn uint64) Entry {
 	e := Entry{Seq: r.Uint(), Size: r.Int(), Time: r.Int(), ExpiresAt: r.Int(), Rank: r.Rank()}
 	r.Flags(&e.Delayed, &e.Erased, &e.AtLeastOnce, &e.AtMostOnce)
 	e.end = position{readLoad(r), turn, r.Uint()}
-	if !e.Erased {
+	if e.Erased {
+		r.Field()
+	} else {
 		e.Subject = r.Subject()
 	}
 	return e

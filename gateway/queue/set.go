@@ -21,10 +21,12 @@ type Set struct {
 	loading map[uint64]*queue // by id, until [Set.Loaded]
 
 	// These belong to the batch.
-	batch   *history.Batch
-	stored  totals
-	changed []*queue
-	scanned map[*queue][]Entry // the last that a Scanner has read of each, which are likely to be read again or released next
+	batch     *history.Batch
+	stored    totals
+	changed   []*queue
+	runs      openRuns
+	gathering bool
+	scanned   map[*queue][]Entry // the last that a Scanner has read of each, which are likely to be read again or released next
 }
 
 type totals struct {
@@ -65,7 +67,7 @@ func (s *Set) End() (changes []Change) {
 			s.queues.put(q)
 		}
 	}
-	s.changed, s.scanned = nil, nil
+	s.changed, s.runs, s.scanned = nil, nil, nil
 	if s.totals != s.stored {
 		s.batch.Put(history.Address{Kind: history.QueueTotals}, &s.totals)
 	}
@@ -123,6 +125,10 @@ func (s *Set) Offer(m *message.Message) (turn uint64) {
 
 func (s *Set) push(q *queue, e *Entry, turn uint64) {
 	q.push(s.batch, e, turn)
+	s.runs.add(s.batch, q, e)
+	if !s.gathering {
+		s.runs.end(s.batch)
+	}
 	s.entries++
 	s.touch(q)
 }
@@ -156,6 +162,7 @@ func (s *Set) Due() int64 {
 // nobody needs. Each of the two has its own budget, so that neither can starve the other.
 func (s *Set) Tidy(now int64, marks Marks, budget Budget, released func(seq, turn uint64)) {
 	if due, own := s.schedule.due(), budget; due != 0 && due <= now {
+		s.Gather(true)
 		s.schedule.release(s.batch, now, &own, func(e *Entry) {
 			released(e.Seq, s.turn())
 			for _, q := range s.index.match(e.Seq, e.Subject, e.Rank) {
@@ -169,6 +176,7 @@ func (s *Set) Tidy(now int64, marks Marks, budget Budget, released func(seq, tur
 				q.grown()
 			}
 		})
+		s.Gather(false)
 	}
 	for _, q := range s.changed {
 		s.plan(q)

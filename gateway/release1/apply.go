@@ -142,3 +142,6 @@ func (g *Engine) rescue(name subject.Subject, seq uint64, size int64) (done bool
 	}
 	return true
 }
+
+// GatherOffers implements [consumer.Engine].
+func (*Engine) GatherOffers(bool) {}

@@ -55,6 +55,8 @@ func (g *group) judgePublish(e entry.Publish) (map[entry.Digest]*keyUse, error) 
 func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []message.Result {
 	now := g.batch.Stamp(e.Time)
 	g.spare = spareTrims
+	g.consumers.GatherOffers(true)
+	defer g.consumers.GatherOffers(false)
 	results := make([]message.Result, len(e.Items))
 	g.commit.Messages = slices.Grow(g.commit.Messages, len(e.Items))
 	for i := range e.Items {
