@@ -1,17 +1,12 @@
 package mqtt
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync/atomic"
-
-	"github.com/coder/websocket"
 
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
@@ -33,15 +28,13 @@ func (l *Listener) Upgrade(w http.ResponseWriter, r *http.Request, caller *grant
 	if !offersMQTT(r.Header) {
 		return fault.Errorf(fault.BadRequest, "this route speaks MQTT 3.1.1 and 5; ask for the WebSocket subprotocol %q", subprotocol)
 	}
-	taken := &hijacker{ResponseWriter: w}
-	ws, err := websocket.Accept(taken, r, &websocket.AcceptOptions{InsecureSkipVerify: true, Subprotocols: []string{subprotocol}})
+	raw, early, err := wsframe.Upgrade(w, r, subprotocol)
 	if err != nil {
 		l.Log.Debug("handshake refused", "error", err)
 		return nil
 	}
-	_ = ws.CloseNow() // the library is done, and has nothing real to close
 	defer admit.AwaitReader(r.Context())()
-	h := &handshake{listener: l, raw: taken.raw, ws: new(webSocket), early: taken.early, caller: caller, from: from}
+	h := &handshake{listener: l, raw: raw, ws: new(webSocket), early: early, caller: caller, from: from}
 	h.run()
 	return nil
 }
@@ -49,24 +42,6 @@ func (l *Listener) Upgrade(w http.ResponseWriter, r *http.Request, caller *grant
 func offersMQTT(header http.Header) bool {
 	offered := strings.Split(strings.Join(header.Values("Sec-WebSocket-Protocol"), ","), ",")
 	return slices.ContainsFunc(offered, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), subprotocol) })
-}
-
-// A hijacker keeps the connection for itself, and gives the library one that leads nowhere.
-type hijacker struct {
-	http.ResponseWriter
-	raw   net.Conn
-	early []byte // what net/http had read past the handshake
-}
-
-func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	raw, theirs, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	early, _ := theirs.Peek(theirs.Reader.Buffered())
-	h.raw, h.early = raw, bytes.Clone(early)
-	nowhere, _ := net.Pipe()
-	return nowhere, bufio.NewReadWriter(bufio.NewReaderSize(nowhere, 0), bufio.NewWriterSize(nowhere, 1)), nil
 }
 
 // A webSocket is the framing of one connection. Packets may span its frames, and share them.

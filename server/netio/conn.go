@@ -117,7 +117,7 @@ func (c *Conn) Cut() {
 	c.Resume()
 }
 
-// CanPark reports whether the system and the socket allow [Conn.Park] to a reader that does not use [Conn.Receive].
+// CanPark reports whether the system and the socket allow [Conn.Park] to a reader that has yet to drain it.
 func (c *Conn) CanPark() bool {
 	return c.Polls() && c.tls == nil // TLS may hold bytes that epoll does not know of
 }

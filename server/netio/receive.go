@@ -1,6 +1,9 @@
 package netio
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // errDrained is a timeout, since that is the one failure after which TLS reads on.
 var errDrained error = drainedError{}
@@ -20,23 +23,33 @@ func (c *Conn) Polls() bool {
 // If it has drained the socket, the reader may park, under TLS too. Unless [Conn.Polls], it waits and never drains.
 func (c *Conn) Receive(p []byte) (n int, drained bool, err error) {
 	switch {
-	case !c.Polls() && c.tls == nil:
-		n, err = c.tcp.Read(p)
 	case !c.Polls():
-		n, err = c.tls.above.Read(p)
+		return c.Await(p)
 	case c.tls == nil:
 		n, err = readNow(c.control, p)
 		drained = err == nil && n < len(p)
 	default:
-		c.tls.polled = true
-		for more := 0; n < len(p) && err == nil; n += more {
-			more, err = c.tls.above.Read(p[n:])
-		}
+		n, err = c.tls.receive(c.control, p)
 	}
 	if errors.Is(err, errDrained) {
 		return n, true, nil
 	}
 	return n, drained, err
+}
+
+// Await is [Conn.Receive], but waits for at least one byte.
+func (c *Conn) Await(p []byte) (n int, drained bool, err error) {
+	if c.tls != nil {
+		n, err = c.tls.above.Read(p)
+		return n, false, err
+	}
+	n, err = c.tcp.Read(p)
+	return n, err == nil && n < len(p) && c.Polls(), err
+}
+
+// StopReading makes every read fail, also one that is waiting. The socket stays open for the last frames.
+func (c *Conn) StopReading() {
+	_ = c.tcp.SetReadDeadline(time.Unix(0, 1))
 }
 
 // Unread reports whether the socket is known to have something that the reader has yet to take.

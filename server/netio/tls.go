@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"syscall"
 )
 
 // BeneathTLS returns the listener to put beneath TLS, so that its connections are written like plain ones.
@@ -31,8 +30,9 @@ type tlsBuffer struct {
 	mu         sync.Mutex
 	above      *tls.Conn // nil until it is adopted
 	encrypting bool
-	polled     bool // reads do not wait; reader only
 	records    []byte
+
+	input tlsInput
 }
 
 // errTLSBufferFull stops a peer that keeps asking TLS for answers, such as new keys, and reads none.
@@ -51,17 +51,6 @@ func (b *tlsBuffer) Write(record []byte) (int, error) {
 	}
 	b.records = append(b.records, record...)
 	return len(record), nil
-}
-
-func (b *tlsBuffer) Read(p []byte) (int, error) {
-	if !b.polled {
-		return b.Conn.Read(p)
-	}
-	socket, err := b.Conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	return readNow(socket, p)
 }
 
 // closeNotify returns the records that end what TLS sends.

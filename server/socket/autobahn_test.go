@@ -82,7 +82,8 @@ func (c *conn) echo() {
 	for {
 		c.Requests.AwaitRoom()
 		m, err := c.reader.receive()
-		if errors.Is(err, errIdle) {
+		if errors.Is(err, wsframe.ErrIdle) {
+			time.Sleep(100 * time.Microsecond) // a parked reader would wake in ReadLoop
 			continue
 		}
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // A conn is one WebSocket: the [session.Transport] of its session, and the [netio.Owner] of its socket.
@@ -44,7 +45,6 @@ func (c *conn) register(group *netio.Group) bool {
 // refuse follows the upgrade, because a browser can read a close code, and not the status of a refused upgrade.
 func (c *conn) refuse(ending session.Ending) {
 	c.socket.Refuse(farewell(c, ending))
-	_ = c.reader.ws.CloseNow()
 }
 
 func (c *conn) tick() {
@@ -79,7 +79,7 @@ func (c *conn) ReadLoop() {
 			if !c.Requests.Do(request) {
 				return
 			}
-		case !errors.Is(err, errIdle):
+		case !errors.Is(err, wsframe.ErrIdle):
 			c.finishReading()
 			return
 		}
@@ -91,7 +91,7 @@ func (c *conn) ReadLoop() {
 
 // finishReading finishes the session, and ends the connection unless a close frame is still to go out.
 func (c *conn) finishReading() {
-	_ = c.reader.ws.CloseNow()
+	c.reader.decoder = nil
 	orderly, _ := c.Outbox.Closed()
 	if !orderly {
 		c.Abort()

@@ -1,15 +1,8 @@
 package socket
 
 import (
-	"bufio"
-	"bytes"
-	"context"
-	"errors"
-	"net"
 	"net/http"
 	"net/netip"
-
-	"github.com/coder/websocket"
 
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/server/netio"
@@ -25,8 +18,9 @@ func Accept(host *session.Host, group *netio.Group, w http.ResponseWriter, r *ht
 	if err := wsframe.CheckUpgrade(r); err != nil {
 		return err
 	}
-	if c := upgrade(host, w, r, caller, from); c != nil && c.register(group) && !c.reader.park() {
-		go c.ReadLoop()
+	c := upgrade(host, w, r, caller, from)
+	if c != nil && c.register(group) {
+		c.reader.start()
 	}
 	return nil
 }
@@ -40,47 +34,16 @@ func upgrade(host *session.Host, w http.ResponseWriter, r *http.Request, caller 
 	}
 	c.Init(host, codec, c, caller, from)
 
-	ws, err := websocket.Accept(hijacker{ResponseWriter: w, conn: c}, r, &websocket.AcceptOptions{
-		InsecureSkipVerify: true,
-		OnPingReceived: func(context.Context, []byte) bool {
-			c.reader.sawControlFrame()
-			host.Limits.Pace(c.Payer())
-			return !c.Outbox.Stuck() // a peer that pings and never reads must not pile up pongs
-		},
-		OnPongReceived: func(context.Context, []byte) { c.reader.sawControlFrame() },
-	})
+	raw, early, err := wsframe.Upgrade(w, r)
 	if err != nil {
 		host.Log.Debug("handshake refused", "error", err)
 		return nil
 	}
-	ws.SetReadLimit(-1) // the reader has a limit that leaves the connection open
-	c.reader.ws = ws
+	if err := c.socket.Adopt(raw, c); err != nil {
+		host.Log.Debug("handshake refused", "error", err)
+		_ = raw.Close()
+		return nil
+	}
+	c.reader.conn, c.reader.early = c, early
 	return c
-}
-
-// hijacker hands the library the connection's reader and small buffers in place of net/http's.
-type hijacker struct {
-	http.ResponseWriter
-	conn *conn
-}
-
-func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	const (
-		readBuffer  = 256 // larger payloads bypass it
-		writeBuffer = 128 // keeps any control frame whole
-	)
-	raw, theirs, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := h.conn.socket.Adopt(raw, h.conn); err != nil {
-		return nil, nil, errors.Join(err, raw.Close())
-	}
-	r := &h.conn.reader
-	r.Conn, r.conn, r.buffered = raw, h.conn, bufio.NewReaderSize(r, readBuffer)
-	early, _ := theirs.Peek(theirs.Reader.Buffered())
-	if len(early) > 0 {
-		r.early = bytes.Clone(early)
-	}
-	return r, bufio.NewReadWriter(r.buffered, bufio.NewWriterSize(r, writeBuffer)), nil
 }

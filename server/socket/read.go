@@ -1,11 +1,8 @@
 package socket
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
-	"net"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -27,23 +24,24 @@ const (
 // invalidPayload is the last frame for a client whose own cannot be decoded.
 var invalidPayload = wsframe.AppendClose(nil, uint16(websocket.StatusInvalidFramePayloadData), "")
 
-// errIdle gets the library out of its read loop at a frame boundary, where it loses nothing.
-var errIdle = errors.New("nothing more to read for now")
-
-// A reader turns frames into requests, and is the connection as the library sees it. The library never
-// touches the socket to write or to close, so it can neither block on a slow peer nor split one of our frames.
+// A reader turns messages into requests, and is the [wsframe.Peer] of the decoders that it borrows.
 type reader struct {
-	net.Conn
 	conn       *conn
-	ws         *websocket.Conn
 	frameBegan atomic.Int64 // when the frame that is being read did; zero between frames
 
 	// Only for the goroutine that is the reader.
-	buffered   *bufio.Reader
-	early      []byte // what net/http had read past the handshake
-	atRest     bool   // a control frame was the last thing that had arrived
-	deflate    bool   // permessage-deflate was negotiated
-	compressed bool   // the message that is being read is
+	decoder *wsframe.Decoder // nil while it is parked
+	early   []byte           // what net/http had read past the handshake
+	drained bool             // the last read left nothing behind
+	deflate bool             // permessage-deflate was negotiated
+}
+
+// start passes the reader's role on from the goroutine of the handshake.
+func (r *reader) start() {
+	socket := &r.conn.socket
+	if len(r.early) > 0 || !socket.CanPark() || !socket.Park() {
+		go r.conn.ReadLoop()
+	}
 }
 
 // next reads one frame. If that is no valid request, the one that it returns tells the client so.
@@ -63,10 +61,10 @@ func (r *reader) next() (session.Request, error) {
 
 // receive reads a message, and waits for the turn in which to parse it.
 func (r *reader) receive() (m received, err error) {
-	if err := r.takeCompressedBit(); err != nil {
-		return m, err
+	if r.decoder == nil {
+		r.decoder = wsframe.Borrow(r, r.deflate)
 	}
-	kind, content, err := r.ws.Reader(context.Background())
+	message, err := r.decoder.Next()
 	if err != nil {
 		return m, err
 	}
@@ -75,14 +73,14 @@ func (r *reader) receive() (m received, err error) {
 	if caller.Locked() {
 		limit = sizeLimit{int64(host.Config.Auth.TokenBytes) + lockedSlack, "until a token is given"}
 	}
-	m.binary, m.share = kind != websocket.MessageText, host.Limits.Share(caller.Payer(), r.conn)
+	m.binary, m.share = message.Binary, host.Limits.Share(caller.Payer(), r.conn)
 
 	r.frameBegan.Store(time.Now().UnixMilli())
-	err = m.read(content, limit)
+	err = m.read(message.Content, limit)
 	r.frameBegan.Store(0)
 	switch {
 	case err != nil:
-	case r.compressed:
+	case message.Compressed:
 		err = m.inflate(limit)
 	default:
 		err = m.share.Complete(context.Background(), len(m.text) > admit.FreeBytes)
@@ -96,67 +94,43 @@ func (r *reader) receive() (m received, err error) {
 	return m, err
 }
 
-// takeCompressedBit notes whether the next frame begins a compressed message, and clears that bit in the library's buffer.
-//
-// The library is not told of permessage-deflate. It would keep a decompressor and a buffer for
-// each idle connection, and could not skip the rest of a message without inflating it.
-// So it passes the payload on as it came, and refuses the bit on any frame but a message's first.
-func (r *reader) takeCompressedBit() error {
-	if !r.deflate {
-		return nil
-	}
-	head, err := r.buffered.Peek(1)
-	if err != nil {
-		return err
-	}
-	op := head[0] & wsframe.OpBits
-	r.compressed = head[0]&wsframe.Compressed != 0 && (op == wsframe.Text || op == wsframe.Binary)
-	if r.compressed {
-		head[0] &^= wsframe.Compressed
-	}
-	return nil
-}
-
-// sawControlFrame prepares for what follows a ping or a pong between two messages, since the library reads on by itself.
-// If nothing does yet, the reader leaves the library, and may park.
-func (r *reader) sawControlFrame() {
-	switch {
-	case r.frameBegan.Load() != 0:
-	case r.buffered.Buffered() == 0:
-		r.atRest = true
-	default:
-		_ = r.takeCompressedBit() // it has no need to read
-	}
-}
-
-// park gives up the goroutine until more arrives, and reports whether it did.
+// park gives up the decoder and the goroutine until more arrives, and reports whether it did.
 func (r *reader) park() bool {
-	return r.conn.socket.CanPark() && r.buffered.Buffered() == 0 && len(r.early) == 0 && r.conn.socket.Park()
+	if !r.drained || !r.decoder.Return() {
+		return false
+	}
+	r.decoder, r.drained = nil, false
+	return r.conn.socket.Park()
 }
 
-func (r *reader) Read(p []byte) (int, error) {
-	switch {
-	case r.atRest:
-		r.atRest = false
-		return 0, errIdle
-	case len(r.early) > 0:
-		n := copy(p, r.early)
+func (r *reader) Read(p []byte, mustWait bool) (n int, err error) {
+	if len(r.early) > 0 {
+		n = copy(p, r.early)
 		r.early = r.early[n:]
 		if len(r.early) == 0 {
 			r.early = nil
 		}
 		return n, nil
 	}
-	n, err := r.Conn.Read(p)
-	r.conn.socket.Alive.Store(true)
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF // the library would take EOF for the end of an unfinished message
+	socket := &r.conn.socket
+	if mustWait {
+		n, r.drained, err = socket.Await(p)
+	} else {
+		n, r.drained, err = socket.Receive(p)
 	}
+	if n == 0 && err == nil {
+		return 0, wsframe.ErrIdle
+	}
+	socket.Alive.Store(true)
 	return n, err
 }
 
-// Write takes the library's answer to a control frame, whole.
-func (r *reader) Write(frame []byte) (int, error) {
+func (r *reader) Pinged() bool {
+	r.conn.Host().Limits.Pace(r.conn.Payer())
+	return !r.conn.Outbox.Stuck() // a peer that pings and never reads must not pile up pongs
+}
+
+func (r *reader) Answer(frame []byte) {
 	const reasonOffset = 4 // in a close frame, after the header and the status
 	switch {
 	case frame[0] != wsframe.Final|wsframe.Close:
@@ -166,10 +140,8 @@ func (r *reader) Write(frame []byte) (int, error) {
 	default:
 		r.conn.Close(frame)
 	}
-	return len(frame), nil
 }
 
-// Close ends the reading. The socket closes once the last frame is out.
-func (r *reader) Close() error {
-	return r.SetReadDeadline(time.Unix(0, 1))
+func (r *reader) StopReading() {
+	r.conn.socket.StopReading()
 }
