@@ -18,17 +18,34 @@ var idleWorkload = workload{
 	describe: func(o options) string {
 		return fmt.Sprintf("%d connections with a subject each, after %v", o.connections, o.duration)
 	},
-	metrics:    []report.Metric{connectionSize, connectionPeak, memoryBefore, memoryAfter},
-	goals:      []goal{{ours: "tidegate", metric: connectionSize, atMost: 6000, absolute: true}},
-	contenders: besidePeers("bun", idle, contender{name: "tidegate, with deflate", on: offeringDeflate, apply: idle}),
+	metrics: []report.Metric{connectionSize, connectionPeak, memoryBefore, memoryAfter},
+	goals: []goal{
+		{ours: "tidegate", metric: connectionSize, atMost: idleBytes, absolute: true},
+		{ours: "tidegate", metric: connectionPeak, atMost: idleBytes, absolute: true},
+		{ours: idleBrowsers, metric: connectionPeak, atMost: idleBytes, absolute: true},
+		{ours: idleUnderTLS, metric: connectionPeak, atMost: idleTLSBytes, absolute: true},
+	},
+	contenders: besidePeers("bun", idle,
+		contender{name: idleBrowsers, on: withBrowsers(startOneNode), apply: idle},
+		contender{name: idleUnderTLS, on: withBrowsers(startUnderTLS), apply: idle}),
 }
 
-// offeringDeflate has the clients negotiate compression, as browsers do.
-var offeringDeflate = setup{server: tidegate, start: func(ctx context.Context, s *site) (target, error) {
-	t, err := startOneNode(ctx, s)
-	t.client.Deflate = true
-	return t, err
-}}
+const (
+	idleBytes, idleTLSBytes = 6144, 16000
+
+	idleBrowsers = "tidegate, tokens and deflate"
+	idleUnderTLS = "tidegate, tokens, deflate and TLS"
+)
+
+// withBrowsers has each client negotiate compression, and connect as a user of its own.
+func withBrowsers(start func(context.Context, *site) (target, error)) setup {
+	return setup{server: tidegate, start: func(ctx context.Context, s *site) (target, error) {
+		t, err := start(ctx, s)
+		t.client.Deflate = true
+		t.client.Login = func(i int) string { return load.NewUserToken(secret, fmt.Sprint("user-", i), subscribeAnywhere) }
+		return t, err
+	}}
+}
 
 // idle measures how much the server's resident memory grows for a connection
 // with one subscription. Nothing outside prompts the server to collect or release

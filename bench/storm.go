@@ -28,7 +28,7 @@ var stormWorkload = workload{
 		return fmt.Sprintf("%d clients on %d subjects, each %d messages behind", o.connections, stormMessages.Subjects, stormBehind)
 	},
 	metrics: []report.Metric{stormTime, serverCPU, loadCPU},
-	goals:   []goal{{ours: "tidegate", peer: "centrifuge", or: delayedCentrifuge, metric: stormTime, atMost: 0.6}},
+	goals:   []goal{{ours: "tidegate", peer: "centrifuge", or: delayedCentrifuge, metric: stormTime, atMost: 0.5}},
 	contenders: []contender{
 		{name: "tidegate", on: oneNode, apply: storm{}.apply},
 		{name: "tidegate, just restarted", on: oneNode, apply: storm{restart: true}.apply},

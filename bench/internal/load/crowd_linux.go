@@ -40,7 +40,12 @@ type Crowd struct {
 
 // Join connects the subscribers and waits until all are synced. The caller must close the crowd.
 func Join(ctx context.Context, a Audience) (*Crowd, error) {
-	return join(ctx, a, 1, func(i int) []byte { return a.Server.Dialect.subscribe(a.id(i), a.subject(i), a.Cursor) })
+	return join(ctx, a, 1, func(i int) (frames []byte) {
+		if a.Server.Login != nil {
+			frames = clientFrame(opText, connectRequest(a.Server.Login(i)))
+		}
+		return append(frames, a.Server.Dialect.subscribe(a.id(i), a.subject(i), a.Cursor)...)
+	})
 }
 
 func (a *Audience) id(subscriber int) int {

@@ -14,6 +14,9 @@ type Server struct {
 	Token   func() string // for each publish; nil for none
 	Deflate bool          // whether WebSockets offer permessage-deflate
 
+	// Login returns the token with which a subscriber of Tidegate connects, if it has no cursor. It may be nil.
+	Login func(subscriber int) string
+
 	// PublishAddr takes the publishes of a server that has no HTTP, in the NATS protocol.
 	PublishAddr string
 }
