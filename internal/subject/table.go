@@ -1,69 +1,75 @@
 package subject
 
-import "github.com/tidwall/btree"
-
-// A Table maps subjects to values and finds those that a set of patterns selects.
+// A Table maps subjects to values and finds those that a set of patterns selects. It may hold millions, so it
+// has each name once, and its two indexes have no pointers for the collector to follow.
 // The zero value is empty. Reads may run together, but not beside a write.
 type Table[V any] struct {
-	byName  map[Subject]*V // spares a publish the tree's dozen comparisons
-	inOrder btree.Map[Subject, *V]
+	rows    rows[V]
+	inOrder order
 }
 
 // Get returns the value of a subject.
 func (t *Table[V]) Get(s Subject) (v V, ok bool) {
-	if cell := t.byName[s]; cell != nil {
-		return *cell, true
+	id := t.rows.find(s, hashOf(s))
+	if id == noRow {
+		return v, false
 	}
-	return v, false
+	return t.rows.at(id).value, true
 }
 
-// Set gives a subject a value, and returns the one that it had.
+// Set gives a subject a value, and returns the one that it had. A subject that is there keeps the memory of its name.
 func (t *Table[V]) Set(s Subject, v V) (old V) {
-	cell := t.byName[s]
-	if cell == nil {
-		if t.byName == nil {
-			t.byName = make(map[Subject]*V)
-		}
-		cell = new(V)
-		t.byName[s] = cell
-		t.inOrder.Set(s, cell)
+	hash := hashOf(s)
+	id := noRow
+	if !t.inOrder.endsBelow(s, &t.rows) {
+		id = t.rows.find(s, hash)
 	}
-	old, *cell = *cell, v
+	if id == noRow {
+		id = t.rows.add(s, hash)
+		t.inOrder.insert(id, &t.rows)
+	}
+	r := t.rows.at(id)
+	old, r.value = r.value, v
 	return old
 }
 
 // Delete removes a subject, if it is there.
 func (t *Table[V]) Delete(s Subject) {
-	delete(t.byName, s)
-	t.inOrder.Delete(s)
+	id := t.rows.find(s, hashOf(s))
+	if id != noRow {
+		t.inOrder.remove(id, &t.rows)
+		t.rows.remove(id)
+	}
 }
 
 // Len returns the number of subjects.
 func (t *Table[V]) Len() int {
-	return len(t.byName)
+	return t.rows.count
 }
 
 // Walk calls visit, in order, for the subjects after the given one that set selects.
 // It pauses when visit returns false or when it has made effort comparisons of a subject
 // with a pattern, so that a caller can release its lock. Pass last back in to go on.
 func (t *Table[V]) Walk(set Set, after Subject, effort int, visit func(Subject, V) bool) (last Subject, done bool) {
-	last, done = after, true
-	for _, r := range set.spans() {
-		if r.below <= after {
+	last = after
+	for _, span := range set.spans() {
+		if span.below <= after {
 			continue
 		}
-		t.inOrder.Ascend(max(r.from, after), func(s Subject, v *V) bool {
-			if s == after || s >= r.below {
-				return s == after
+		for id := range t.inOrder.from(t.inOrder.search(max(span.from, after), &t.rows)) {
+			r := t.rows.at(id)
+			if r.name == after {
+				continue
 			}
-			last = s
-			effort -= len(r.patterns)
-			done = (!r.patterns.Match(s) || visit(s, *v)) && effort > 0
-			return done
-		})
-		if !done {
-			break
+			if r.name >= span.below {
+				break
+			}
+			last = r.name
+			effort -= len(span.patterns)
+			if span.patterns.Match(r.name) && !visit(r.name, r.value) || effort <= 0 {
+				return last, false
+			}
 		}
 	}
-	return last, done
+	return last, true
 }
