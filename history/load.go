@@ -45,28 +45,38 @@ func (s *Store) load() error {
 	return err
 }
 
+// loadIndex needs each subject's first and last posting.
 func (x *subjectIndex) loadIndex(it *pebble.Iterator) error {
 	const suffix = 9 // the zero byte and the seq
 
 	boundTable(it, tableIndex)
-	for it.First(); it.Valid(); it.Next() {
+	for it.First(); it.Valid(); {
 		name := subject.Subject(it.Key()[1 : len(it.Key())-suffix])
-		first, err := postingAt(it, name)
+		first, last, err := passPostings(it, name)
 		if err != nil {
 			return err
 		}
-		if !it.SeekLT(indexKey(name, maxSeq)) {
-			break // only a failed read loses the key just seen
-		}
-		last, err := postingAt(it, name)
-		if err != nil {
-			return err
-		}
-		st := x.subject(name)
-		st.first, st.last, st.ordinal, st.count = first.Seq, last.Seq, last.ordinal, last.ordinal-first.ordinal+1
+		x.subjects.Set(name, &subjectState{name: name, first: first.Seq, last: last.Seq, ordinal: last.ordinal, count: last.ordinal - first.ordinal + 1})
 		x.filled++
 	}
 	return it.Error()
+}
+
+// maxSteps is how many postings can be read in the time that it takes to seek past them and turn round.
+const maxSteps = 32
+
+// passPostings moves from the first posting of a subject to that of the next.
+func passPostings(it *pebble.Iterator, name subject.Subject) (first, last Posting, err error) {
+	size := len(it.Key())
+	first, err = postingAt(it, name)
+	last = first
+	for steps := 0; err == nil && it.Next() && len(it.Key()) == size && string(it.Key()[1:1+len(name)]) == string(name); steps++ {
+		if steps == maxSteps && !it.SeekLT(indexKey(name, maxSeq)) {
+			return first, last, it.Error() // only a failed read loses the key just seen
+		}
+		last, err = postingAt(it, name)
+	}
+	return first, last, err
 }
 
 // Snapshots visits every stored snapshot. One with Append is the whole of a text. A message is valid only during its visit.
@@ -75,6 +85,9 @@ func (s *Store) Snapshots(visit func(*message.Message)) error {
 	var failed error
 	err := s.table(tableSnapshots, func(_ []byte, r *record.Reader) {
 		m := r.Message(r.Uint())
+		if st, ok := s.subjects.Get(m.Subject); ok {
+			m.Subject = st.name // so that memory has it once
+		}
 		if s.pieces[m.Subject] > 0 {
 			failed = cmp.Or(failed, addPieces(s.db, &m))
 		}
