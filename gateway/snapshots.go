@@ -32,7 +32,7 @@ func (r *Reader) Snapshots(ctx context.Context, caller *grant.Caller, q wire.Sna
 func (r *Reader) walkSnapshots(ctx context.Context, payer fair.Payer, q wire.SnapshotQuery, list *listing) (page wire.SnapshotPage, _ error) {
 	for after, done := subject.Subject(q.After), false; !done; {
 		err := r.usage.Scan(ctx, payer, func() error {
-			after, done = r.hub.WalkSomeSnapshots(q.Patterns, after, func(v *snapshot.Version) bool { return list.add(&v.Encoded) })
+			after, done = r.hub.WalkSomeSnapshots(q.Patterns, after, func(v *snapshot.Version) bool { return list.add(v.Keep()) })
 			return nil
 		})
 		if err != nil {

@@ -7,6 +7,8 @@
 // The latest deletions are kept beyond that, so that a reader that fell behind can be told
 // what is gone without being sent all that is left.
 //
+// A settled snapshot can be packed into one record, from which readers get a copy of its version.
+//
 // An expired snapshot is released: only a stub of it stays, until its owner deletes that too.
 package snapshot
 
@@ -38,6 +40,14 @@ type Version struct {
 	released bool
 	hides    bool
 	erased   bool
+}
+
+// Keep returns the message of a version that [Store.Walk] visits, for use after the visit.
+func (v *Version) Keep() *push.Encoded {
+	if v.Unpacked() {
+		return new(v.Encoded)
+	}
+	return &v.Encoded
 }
 
 // Erase says that nobody may be sent v any more. Unless it is a deletion, it must have been replaced.
@@ -87,7 +97,7 @@ func (s *Sizes) add(v *Version, sign int) {
 // A Store holds the versions. The zero value is empty.
 // Reads may run together, but not beside a write.
 type Store struct {
-	latest      subject.Table[*Version]
+	latest      subject.Table[held]
 	sizes       Sizes
 	firstExpiry int64 // among the versions put since it was last taken, or zero
 
@@ -98,25 +108,34 @@ type Store struct {
 	forgotten, forgottenSeq uint64
 }
 
-// Restore adds a snapshot that is older than every position. The caller says whether it [Version.Hides].
+// Restore adds the first snapshot of a subject, which is older than every position. The caller says whether it [Version.Hides].
 func (s *Store) Restore(m push.Encoded, hides bool) {
-	v := &Version{Encoded: m, hides: hides}
-	s.Put(v)
+	v := Version{Encoded: m, LastSeq: m.Seq, size: int32(m.Size()), hides: hides}
+	s.count(&v)
+	if v.packable() {
+		s.latest.Set(v.Subject, v.pack())
+	} else {
+		s.latest.Set(v.Subject, held{version: new(v)})
+	}
 	if v.Expired() {
 		s.Release(v.Subject, v.ExpiresAt)
 	}
-	s.Settle(v)
+}
+
+// count notes a new latest version.
+func (s *Store) count(v *Version) {
+	s.sizes.add(v, 1)
+	if v.ExpiresAt != 0 && (s.firstExpiry == 0 || v.ExpiresAt < s.firstExpiry) {
+		s.firstExpiry = v.ExpiresAt
+	}
 }
 
 // Put makes v the latest version of its subject. It returns the bytes of an older
 // version that only v now keeps in memory, until it is settled.
 func (s *Store) Put(v *Version) (pinned int) {
-	v.replaced = s.latest.Set(v.Subject, v)
+	v.replaced = s.latest.Set(v.Subject, held{version: v}).get(v.Subject)
 	v.recent, v.size = true, int32(v.Size())
-	s.sizes.add(v, 1)
-	if v.ExpiresAt != 0 && (s.firstExpiry == 0 || v.ExpiresAt < s.firstExpiry) {
-		s.firstExpiry = v.ExpiresAt
-	}
+	s.count(v)
 	old := v.replaced
 	if old == nil {
 		v.LastSeq = max(v.Seq, s.forgottenSeq)
@@ -151,6 +170,14 @@ func (s *Store) Settle(v *Version) {
 	}
 }
 
+// Pack has a version that was just settled take less memory, unless it has been replaced. It
+// is a copy that stays, so this is no gain if someone keeps v.
+func (s *Store) Pack(v *Version) {
+	if v.packable() && s.isLatest(v) {
+		s.latest.Set(v.Subject, v.pack())
+	}
+}
+
 // Release gives up the memory of a subject's snapshot if that had expired by the given time.
 // A recent one stops counting at once, and becomes a stub when it is settled.
 func (s *Store) Release(name subject.Subject, expiredBy int64) {
@@ -170,7 +197,7 @@ func (s *Store) Release(name subject.Subject, expiredBy int64) {
 func (s *Store) leaveStub(v *Version) {
 	stub := *v
 	stub.Encoded = v.Stub()
-	s.latest.Set(v.Subject, &stub)
+	s.latest.Set(v.Subject, held{version: &stub})
 }
 
 // TakeFirstExpiry returns the earliest expiry among the versions put since the last call, or zero.
@@ -191,8 +218,11 @@ func (s *Store) dropOldestDeletion() {
 }
 
 func (s *Store) isLatest(v *Version) bool {
+	if v.Superseded != 0 { // which spares a busy subject the lookup
+		return false
+	}
 	latest, _ := s.latest.Get(v.Subject)
-	return latest == v
+	return latest.version == v
 }
 
 // Deletions yields the settled deletions that are kept.
@@ -207,7 +237,8 @@ func (s *Store) ForgotDeletionAfter(position uint64) bool {
 
 // Get returns the snapshot of a subject, or nil. It may have expired.
 func (s *Store) Get(name subject.Subject) *Version {
-	if v, ok := s.latest.Get(name); ok && !v.Deleted {
+	latest, _ := s.latest.Get(name)
+	if v := latest.get(name); v != nil && !v.Deleted {
 		return v
 	}
 	return nil
@@ -216,7 +247,8 @@ func (s *Store) Get(name subject.Subject) *Version {
 // Recent yields the versions of a subject that are not yet settled, newest first.
 func (s *Store) Recent(name subject.Subject) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		v, _ := s.latest.Get(name)
+		latest, _ := s.latest.Get(name)
+		v := latest.version
 		for v != nil && v.recent && yield(v) {
 			v = v.replaced
 		}
@@ -230,9 +262,18 @@ func (s *Store) Sizes() Sizes {
 
 // Walk visits the versions that the selected subjects had at a position, deletions
 // included, and pauses like [subject.Table.Walk]. Where that version has been
-// forgotten, it visits the oldest that is still known.
+// forgotten, it visits the oldest that is still known. A version is valid only during its visit: see [Version.Keep].
 func (s *Store) Walk(set subject.Set, after subject.Subject, position uint64, effort int, visit func(*Version) bool) (last subject.Subject, done bool) {
-	return s.latest.Walk(set, after, effort, func(_ subject.Subject, v *Version) bool {
+	var lent *Version
+	return s.latest.Walk(set, after, effort, func(name subject.Subject, latest held) bool {
+		v := latest.version
+		if v == nil {
+			if lent == nil {
+				lent = new(Version)
+			}
+			lent.unpack(name, latest.packed)
+			return visit(lent)
+		}
 		for v != nil && v.recent && v.Position > position {
 			v = v.replaced
 		}

@@ -12,12 +12,13 @@ import (
 // A feed is the messages in the tail that one set of patterns selects, chained in order.
 // All subscriptions to that set share it, so a message is routed once however many they are.
 type feed struct {
-	patterns subject.Set
-	payer    fair.Payer // its first subscriber
-	users    int
-	last     *link
-	cut      uint64 // the position of its newest link that has been cut
-	erased   uint64 // the position by which an erasure last took something that it selects
+	patterns  subject.Set
+	payer     fair.Payer // its first subscriber
+	users     int
+	followers int // among the users
+	last      *link
+	cut       uint64 // the position of its newest link that has been cut
+	erased    uint64 // the position by which an erasure last took something that it selects
 
 	// Subscriptions join waiting under the hub's read lock, so they need one more.
 	mu      sync.Mutex

@@ -31,8 +31,19 @@ func (h *Hub) Follow(patterns subject.Set, payer fair.Payer, waker push.Waker) (
 	if f.place.feed, err = h.feeds.join(patterns, payer); err != nil {
 		return nil, err
 	}
+	f.place.feed.followers++
 	f.place.standAtHead()
 	return f, nil
+}
+
+// followed reports whether a follower may keep the item's message.
+func (it *item) followed() bool {
+	for i := range it.links {
+		if f := it.links[i].feed; f != nil && f.followers > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Changes appends the next few retained messages, deletions included. It does not tell of expiry.
@@ -60,5 +71,6 @@ func (f *Follower) Changes(changes []*push.Encoded) ([]*push.Encoded, Progress) 
 func (f *Follower) Close() {
 	f.hub.mu.Lock()
 	defer f.hub.mu.Unlock()
+	f.place.feed.followers--
 	f.hub.feeds.leave(&f.place)
 }

@@ -124,7 +124,11 @@ func (h *Hub) show(after history.State) {
 }
 
 func (h *Hub) settle(evicted *item) {
-	if evicted.retained {
-		h.snapshots.Settle(&evicted.Version)
+	if !evicted.retained {
+		return
+	}
+	h.snapshots.Settle(&evicted.Version)
+	if !evicted.followed() {
+		h.snapshots.Pack(&evicted.Version)
 	}
 }

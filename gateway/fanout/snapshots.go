@@ -86,7 +86,7 @@ func (h *Hub) TakeFirstExpiry() int64 {
 }
 
 // WalkSnapshots visits the latest snapshots until visit returns false. It calls visit under
-// the read lock, which it releases now and then.
+// the read lock, which it releases now and then. A version is valid only during its visit: see [snapshot.Version.Keep].
 func (h *Hub) WalkSnapshots(patterns subject.Set, after subject.Subject, visit func(*snapshot.Version) bool) {
 	for done := false; !done; {
 		after, done = h.WalkSomeSnapshots(patterns, after, visit)

@@ -18,6 +18,7 @@ import (
 const (
 	tableBytes = 1 << 10
 	rowBytes   = 80 // with its place in the map and the log
+	copyBytes  = 80 // of a [push.Encoded] that was unpacked for one row
 
 	never = math.MaxInt64
 )
@@ -45,6 +46,7 @@ type table struct {
 	rows     []row
 	slots    map[subject.Subject]slot
 	free     []slot
+	copies   int64 // rows whose message was unpacked
 	log      changeLog
 	fields   columns[query.Field]
 	keys     columns[key]
@@ -80,7 +82,7 @@ func (t *table) account() {
 }
 
 func (t *table) ownBytes() int64 {
-	return t.baseBytes + rowBytes*int64(len(t.rows))
+	return t.baseBytes + rowBytes*int64(len(t.rows)) + copyBytes*t.copies
 }
 
 var batches = sync.Pool{New: func() any { return new([]*push.Encoded) }}
@@ -93,7 +95,7 @@ func (t *table) advance() (current bool) {
 	messages, walked := (*batch)[:0], false
 	if t.loading {
 		t.loaded, walked = t.hub.WalkSomeSnapshots(t.patterns, t.loaded, func(v *snapshot.Version) bool {
-			messages = append(messages, &v.Encoded)
+			messages = append(messages, v.Keep())
 			return true
 		})
 	}
@@ -136,17 +138,29 @@ func (t *table) set(m *push.Encoded) {
 	}
 	r := &t.rows[at]
 	r.load = t.load
-	if r.message != m {
-		r.message, r.expiresAt, r.version = m, cmp.Or(m.ExpiresAt, never), r.version+1
+	if r.message == nil || !r.message.Same(m) {
+		t.hold(r, m)
+		r.expiresAt, r.version = cmp.Or(m.ExpiresAt, never), r.version+1
 		t.nextExpiry = min(t.nextExpiry, r.expiresAt)
 		t.log.add(c, len(t.rows))
 	}
 }
 
+// hold gives a row its message, or none.
+func (t *table) hold(r *row, m *push.Encoded) {
+	if r.message != nil && r.message.Unpacked() {
+		t.copies--
+	}
+	if m != nil && m.Unpacked() {
+		t.copies++
+	}
+	r.message = m
+}
+
 func (t *table) remove(at slot) {
 	r := &t.rows[at]
 	delete(t.slots, r.message.Subject)
-	r.message = nil
+	t.hold(r, nil)
 	t.free = append(t.free, at)
 	t.log.add(change{slot: at}, len(t.rows))
 }

@@ -10,8 +10,9 @@ type Encoder interface {
 	// AppendHeader appends the part of a message's frame that depends only on h.
 	AppendHeader(dst []byte, h Header) []byte
 	// AppendMessage appends a whole frame, given what AppendHeader made for it, or nothing if its reader does not want m.
+	// It may use the spare capacity of header.
 	AppendMessage(dst, header []byte, m *Encoded, withCursor bool) []byte
-	// AppendDelivery is AppendMessage for a worker. It may use the spare capacity of header.
+	// AppendDelivery is AppendMessage for a worker.
 	AppendDelivery(dst, header []byte, d *Delivery) []byte
 	AppendNotice(dst []byte, n Notice) []byte
 	// AppendError appends the frame that ends the subscription or worker with the given id.
@@ -50,8 +51,12 @@ func (b *Buffer) Room() int {
 
 // Message adds a message for a subscription. One that the encoder leaves out is not counted.
 func (b *Buffer) Message(h Header, m *Encoded, withCursor bool) {
-	before := len(b.Bytes)
-	b.Bytes = b.Encoder.AppendMessage(b.Bytes, b.begin(h), m, withCursor)
+	before, header := len(b.Bytes), b.begin(h)
+	if m.Unpacked() {
+		header = slices.Grow(header, 2*firstFieldsBytes+len(m.Subject))
+		b.header = header
+	}
+	b.Bytes = b.Encoder.AppendMessage(b.Bytes, header, m, withCursor)
 	if len(b.Bytes) == before {
 		b.Messages--
 	}

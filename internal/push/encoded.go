@@ -28,12 +28,13 @@ type Encoded struct {
 	mqtt      byte          // the flags of its [message.MQTT], whose rest is the spare capacity of json
 	enveloped bool          // it has an [Envelope]
 	signed    bool          // that has a From
-	json      []byte        // the end of a frame: "cursor":"…","subject":…}
+	json      []byte        // the end of a frame: "cursor":"…","subject":…}; see also [Encoded.Unpack]
 	text      *message.Text // the data, if it came in pieces; json then lacks it
 }
 
 const (
 	cursorField     = `"cursor":"`
+	timeField       = `,"time":`
 	replyToField    = `,"reply_to":`
 	fromField       = `,"from":`
 	headersField    = `,"headers":`
@@ -52,12 +53,7 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 		b = append(in.At(m.Seq).Append(append(b, cursorField...)), `",`...)
 		e.fields = uint8(len(b))
 	}
-	b = m.Subject.AppendQuoted(append(b, `"subject":`...))
-	b = append(append(append(b, `,"qos":"`...), message.QoSOf(m.Seq)...), '"')
-	if m.Seq != 0 {
-		b = strconv.AppendUint(append(b, `,"seq":`...), m.Seq, 10)
-	}
-	b = strconv.AppendInt(append(b, `,"time":`...), m.Time, 10)
+	b = e.appendFirstFields(b)
 	if m.ReplyTo != "" {
 		b = m.ReplyTo.AppendQuoted(append(b, replyToField...))
 	}
@@ -94,6 +90,19 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	e.json = whole[: len(whole)-len(hidden) : len(whole)]
 	return e
 }
+
+// appendFirstFields appends those from the subject through the time.
+func (e *Encoded) appendFirstFields(b []byte) []byte {
+	b = e.Subject.AppendQuoted(append(b, `"subject":`...))
+	b = append(append(append(b, `,"qos":"`...), message.QoSOf(e.Seq)...), '"')
+	if e.Seq != 0 {
+		b = strconv.AppendUint(append(b, `,"seq":`...), e.Seq, 10)
+	}
+	return strconv.AppendInt(append(b, timeField...), e.Time, 10)
+}
+
+// firstFieldsBytes is about what they take beside the subject.
+const firstFieldsBytes = 64
 
 // appendQuoted keeps dst from escaping to the heap, as it would by way of jsontext.
 func appendQuoted(dst []byte, text string) []byte {
@@ -172,27 +181,37 @@ func (e *Encoded) Retained() bool {
 
 // Size returns the length of the wire form, with what it keeps for MQTT.
 func (e *Encoded) Size() int {
-	if e.Grown() {
+	switch {
+	case e.Grown():
 		return len(e.json) + len(e.text.Open) + len(`"`)
+	case e.Unpacked():
+		return firstFieldsBytes + len(e.Subject) + cap(e.json)
+	default:
+		return cap(e.json)
 	}
-	return cap(e.json)
 }
 
 // MarshalJSON returns the message as an object of its own, without a cursor.
 func (e *Encoded) MarshalJSON() ([]byte, error) {
-	return slices.Concat([]byte("{"), e.Fields(false)), nil
+	head, body := e.Frame(append(make([]byte, 0, len("{")+e.Size()), '{'), false)
+	return append(head, body...), nil
 }
 
-// Fields returns the JSON of the message from its first field through its closing brace.
-func (e *Encoded) Fields(withCursor bool) []byte {
-	fields := slices.Clip(e.json)
+// Frame returns, in two parts, header followed by the JSON of the message from its first field through its
+// closing brace. It may use the spare capacity of header.
+func (e *Encoded) Frame(header []byte, withCursor bool) (head, body []byte) {
+	body = slices.Clip(e.json)
 	if !withCursor {
-		fields = fields[e.fields:]
+		body = body[e.fields:]
 	}
-	if e.Grown() {
-		return slices.Concat(fields[:len(fields)-len("}")], e.text.Open, []byte(`"}`))
+	switch {
+	case e.Grown():
+		return header, slices.Concat(body[:len(body)-len("}")], e.text.Open, []byte(`"}`))
+	case e.Unpacked():
+		return e.appendFirstFields(header), body
+	default:
+		return header, body
 	}
-	return fields
 }
 
 // Cursor returns the text of the message's cursor, or nil if it has none.

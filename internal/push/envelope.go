@@ -31,7 +31,7 @@ func (e *Encoded) Envelope() Envelope {
 	if !e.enveloped {
 		return Envelope{}
 	}
-	head := e.json[e.fields:e.data]
+	head := e.json[e.restAt()+len(",") : e.data]
 	var fields struct {
 		ReplyTo string         `json:"reply_to"`
 		From    string         `json:"from"`

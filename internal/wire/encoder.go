@@ -30,14 +30,16 @@ func (e encoder) AppendMessage(dst, header []byte, m *push.Encoded, withCursor b
 	if withCursor {
 		cursor = m.Cursor()
 	}
-	return e.framing.AppendFrame(dst, header, m.Fields(withCursor), cursor)
+	head, body := m.Frame(header, withCursor)
+	return e.framing.AppendFrame(dst, head, body, cursor)
 }
 
 func (e encoder) AppendDelivery(dst, header []byte, d *push.Delivery) []byte {
 	head := strconv.AppendUint(append(header, `"attempt":`...), d.Attempt, 10)
 	head = AppendReceipt(append(head, `,"receipt":"`...), d.Receipt)
 	head = append(append(append(head, `","message_id":"`...), d.MessageID()...), `",`...)
-	return e.framing.AppendFrame(dst, head, d.Fields(false), nil)
+	head, body := d.Frame(head, false)
+	return e.framing.AppendFrame(dst, head, body, nil)
 }
 
 func (e encoder) AppendNotice(dst []byte, n push.Notice) []byte {

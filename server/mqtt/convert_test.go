@@ -231,9 +231,13 @@ func TestPatchesAndFramesShowNothingOfWhatIsKeptForMQTT(t *testing.T) {
 		return new(push.Encode(messageOf(&packet.Publish{Topic: "a", Payload: payload}), message.Cursor{}))
 	}
 	e := encode(1)
-	_ = append(e.Fields(true), "overwritten"...)
-	if patched := e.Patch(encode(2)); !bytes.HasPrefix(e.Payload(), []byte(`{ "text": "0`)) || patched.Size() != len(patched.Fields(true)) {
-		t.Errorf("the payload is %q, and the patch %q", e.Payload(), patched.Fields(true))
+	fields := func(e *push.Encoded) []byte {
+		_, body := e.Frame(nil, true)
+		return body
+	}
+	_ = append(fields(e), "overwritten"...)
+	if patched := e.Patch(encode(2)); !bytes.HasPrefix(e.Payload(), []byte(`{ "text": "0`)) || patched.Size() != len(fields(patched)) {
+		t.Errorf("the payload is %q, and the patch %q", e.Payload(), fields(patched))
 	}
 }
 
