@@ -24,6 +24,7 @@ const secret = "a secret for tests, 32 bytes or more"
 
 var (
 	// impatient is for tests that wait until a node gives up, and patient for those in which it must not.
+	// An impatient node also gives up over one lost consumer and one lost request, as when NATS has just come back.
 	impatient = rig.Settings{"cluster.timeout": "3s"}
 	patient   = rig.Settings{"cluster.timeout": patience.String()}
 
@@ -94,9 +95,11 @@ func merged(base rig.Settings, changes []rig.Settings) rig.Settings {
 // add returns a node that is not yet started.
 func (c *cluster) add(settings ...rig.Settings) *node {
 	c.t.Helper()
-	added, err := c.rig.AddNode(c.nats, merged(c.settings, settings))
+	all := merged(c.settings, settings)
+	added, err := c.rig.AddNode(c.nats, all)
 	must(c.t, err)
-	return &node{Node: added, API: testkit.API{T: c.t, URL: added.URL, Token: token(c.t, "root", obj{"admin": true})}, t: c.t}
+	api := testkit.API{T: c.t, URL: added.URL, Token: token(c.t, "root", obj{"admin": true}), Rejoins: all["cluster.timeout"] == impatient["cluster.timeout"]}
+	return &node{Node: added, API: api, t: c.t}
 }
 
 // join returns a new node once it is ready.

@@ -13,6 +13,8 @@ type API struct {
 	T     testing.TB
 	URL   string // such as http://127.0.0.1:8080
 	Token string
+
+	Rejoins bool // the server may leave its cluster at any moment, so a read that must succeed waits until it is back
 }
 
 // An Answer is an HTTP response.
@@ -66,17 +68,30 @@ func (a API) Do(method, path string, body any, headers ...string) Answer {
 // OK is Try for a request that must succeed.
 func (a API) OK(method, path string, body any, headers ...string) Frame {
 	a.T.Helper()
-	answer := a.Do(method, path, body, headers...)
+	return a.succeeded(method, path, a.Do(method, path, body, headers...))
+}
+
+func (a API) succeeded(method, path string, answer Answer) Frame {
+	a.T.Helper()
 	if answer.Status != http.StatusOK {
 		a.T.Fatalf("%s %s: status %d: %s", method, path, answer.Status, answer.Frame)
 	}
 	return answer.Frame
 }
 
+func (a API) read(path string) (answer Answer) {
+	a.T.Helper()
+	Eventually(a.T, a.URL+" is in its cluster", func() bool {
+		answer = a.Do(http.MethodGet, path, nil)
+		return !a.Rejoins || answer.Status != http.StatusServiceUnavailable
+	})
+	return answer
+}
+
 // Get makes a GET request that must succeed.
 func (a API) Get(path string) Frame {
 	a.T.Helper()
-	return a.OK(http.MethodGet, path, nil)
+	return a.succeeded(http.MethodGet, path, a.read(path))
 }
 
 // Publish publishes a guaranteed message, or whatever the subject's rule makes it, and returns its seq.
@@ -114,7 +129,7 @@ func (a API) Snapshots(pattern string) (all []Frame) {
 func (a API) History(pattern string) (all []Frame) {
 	a.T.Helper()
 	for cursor := ""; ; {
-		answer := a.Do(http.MethodGet, "/v1/history/"+url.PathEscape(pattern)+"?cursor="+cursor, nil)
+		answer := a.read("/v1/history/" + url.PathEscape(pattern) + "?cursor=" + cursor)
 		switch {
 		case answer.Status == http.StatusGone && cursor != "":
 			all, cursor = nil, ""
