@@ -35,15 +35,16 @@ var (
 		describe: describeGuaranteedBulk,
 		metrics:  bulkMetrics,
 		goals: []goal{
-			{ours: "tidegate", peer: "pebble, a loop", metric: messageRate, atLeast: 0.7},
+			{ours: "tidegate", peer: "pebble, a loop", metric: messageRate, atLeast: 0.8},
 			{ours: "tidegate", peer: "jetstream", metric: messageRate, atLeast: 1},
 			{ours: "tidegate, 100,000 bystanders", peer: "tidegate", metric: messageRate, atLeast: 0.9},
 		},
 		contenders: []contender{
 			{name: "tidegate", on: oneNode, apply: publishBulk},
 			{name: "tidegate, 100,000 bystanders", on: oneNode, apply: publishBesideBystanders},
-			{name: "pebble, a loop", on: pebblePeer, apply: writeBare(false), baseline: true},
-			{name: "pebble, a loop a publisher", on: pebblePeer, apply: writeBare(true), baseline: true},
+			{name: "pebble, a loop", on: pebblePeer, apply: writeBare(bareLoad{}), baseline: true},
+			{name: "pebble, a loop, no snapshots", on: pebblePeer, apply: writeBare(bareLoad{noSnapshots: true}), baseline: true},
+			{name: "pebble, a loop a publisher", on: pebblePeer, apply: writeBare(bareLoad{parallel: true}), baseline: true},
 			{name: "jetstream", on: jetStreamPeer, apply: publishJetStream(true)},
 			{name: "jetstream, not atomic", on: jetStreamPeer, apply: publishJetStream(false)},
 		},
@@ -53,6 +54,7 @@ var (
 		summary:  "the same with two cores, with idempotency keys, and with a count limit",
 		describe: describeGuaranteedBulk,
 		metrics:  bulkMetrics,
+		goals:    []goal{{ours: "keys", peer: "tidegate", metric: messageRate, atLeast: 0.75}},
 		contenders: []contender{
 			{name: "tidegate", on: oneNode, apply: publishBulk, baseline: true},
 			{name: onTwoCores.name, on: onTwoCores.on, apply: publishBulk},

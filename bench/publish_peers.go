@@ -20,15 +20,24 @@ import (
 
 var pebblePeer = httpPeer(barePebble, nil, "-listen")
 
-// writeBare has the Pebble peer run its loops: one, or one for each publisher, which share syncs.
-func writeBare(parallel bool) loadFunc {
+// A bareLoad is how the Pebble peer writes.
+type bareLoad struct {
+	parallel    bool // a loop for each publisher, which share syncs, in place of one
+	noSnapshots bool // which Tidegate writes once for many messages of a subject
+}
+
+// writeBare has the Pebble peer run its loops.
+func writeBare(how bareLoad) loadFunc {
 	return func(ctx context.Context, opts options, t target) (report.Run, error) {
-		loops := 1
-		if parallel {
+		loops, tables := 1, "his"
+		if how.parallel {
 			loops = opts.publishers
 		}
-		url := fmt.Sprintf("http://%s/write?dir=%s&loops=%d&batch=%d&subjects=%d&ms=%d",
-			t.addr, t.site.nextPath("data"), loops, bulk.Size, bulk.Subjects, opts.duration.Milliseconds())
+		if how.noSnapshots {
+			tables = "hi"
+		}
+		url := fmt.Sprintf("http://%s/write?dir=%s&tables=%s&loops=%d&batch=%d&subjects=%d&ms=%d",
+			t.addr, t.site.nextPath("data"), tables, loops, bulk.Size, bulk.Subjects, opts.duration.Milliseconds())
 		var messages int64
 		used, err := meter(t, func() error {
 			if !get(ctx, url, &messages) {

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/tidegate/tidegate/internal/member"
@@ -25,7 +24,7 @@ type Batch struct {
 	Release1 Release1Batch
 
 	store      *Store
-	snapshots  []*message.Message
+	snapshots  *versions
 	replicated bool // it is durable elsewhere
 }
 
@@ -35,11 +34,12 @@ type recordBatch struct{ *changes }
 
 // Begin starts the next batch. The last one must have been committed.
 func (s *Store) Begin() *Batch {
-	b := &Batch{store: s, changes: changes{db: s.db, batch: s.db.NewBatch(), state: s.state}}
+	s.staged.reset()
+	b := &Batch{store: s, snapshots: &s.staged, changes: changes{db: s.db, batch: s.db.NewBatch(), state: s.state}}
 	b.messageBatch = messageBatch{changes: &b.changes, index: s.subjectIndex}
 	b.workBatch = workBatch{&b.changes}
 	b.Release1 = Release1Batch{changes: &b.changes}
-	b.keyBatch = keyBatch{&b.changes}
+	b.keyBatch = keyBatch{changes: &b.changes, keys: &s.keys}
 	b.recordBatch = recordBatch{&b.changes}
 	b.erasureBatch = erasureBatch{&b.changes}
 	if len(s.state.Place) > 0 && s.state.Level >= member.Shared {
@@ -53,6 +53,7 @@ func (s *Store) Begin() *Batch {
 func (b *Batch) Commit() (State, error) {
 	b.RemoveReleased()
 	b.savePublishers()
+	b.endKeyRecord()
 	defer b.batch.Close()
 	if b.it != nil {
 		b.fail(b.it.Close())
@@ -70,14 +71,9 @@ func (b *Batch) Commit() (State, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if b.err == nil {
-		u.add(b.snapshots, &b.state)
-		if sync || !b.batch.Empty() || u.bytes > maxUnsaved {
-			b.err = u.commit(b.batch, sync)
-		} else {
-			for _, m := range b.snapshots {
-				m.Data = bytes.Clone(m.Data) // or it would keep the whole of its request in memory
-			}
-		}
+		u.join(b.snapshots)
+		u.due = u.due || u.needAny(b.Removed)
+		b.err = u.commit(b.batch, &b.state, sync)
 	}
 	if b.err != nil {
 		return State{}, fmt.Errorf("commit to the store: %w", b.err)
@@ -101,10 +97,9 @@ func (b *Batch) SetPlace(place []byte) {
 }
 
 // SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the
-// snapshot. The store takes m over.
+// snapshot. If m has a seq and is no text, it is the message that was appended last. Each retained one must come here.
 func (b *Batch) SetSnapshot(m *message.Message) {
-	b.snapshots = append(b.snapshots, m)
-	b.digest.addSnapshot(m)
+	b.digest.add([]byte{tableSnapshots}, b.snapshots.add(m))
 	if len(b.store.pieces) > 0 {
 		b.deletePieces(m.Subject)
 	}

@@ -4,16 +4,12 @@ import (
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/tidegate/tidegate/internal/message"
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 // A digest sums up what one batch changes. Nodes make the same changes, though not in the
 // same order, so it is a sum of hashes. A nil digest is that of a batch which nobody compares.
 type digest struct {
-	sum     uint64
-	scratch []byte
+	sum uint64
 }
 
 // add notes a write. The value of a deletion is nil.
@@ -27,14 +23,7 @@ func (d *digest) add(key, value []byte) {
 	d.sum += hash.Sum64()
 }
 
-func (d *digest) addSnapshot(m *message.Message) {
-	if d != nil {
-		d.scratch = record.AppendMessage(record.AppendUints(d.scratch[:0], m.Seq), m)
-		d.add([]byte{tableSnapshots}, d.scratch)
-	}
-}
-
 // after returns the running digest of a store once the batch has left it in the given state.
 func (d *digest) after(s *State) uint64 {
-	return xxhash.Sum64(append(binary.BigEndian.AppendUint64(s.appendTo(d.scratch[:0]), d.sum), s.Place...))
+	return xxhash.Sum64(append(binary.BigEndian.AppendUint64(s.appendTo(nil), d.sum), s.Place...))
 }

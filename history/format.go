@@ -27,7 +27,9 @@ const (
 	tableFloors      = 'f' // pattern, 0, exceptions: the same, then seq, time, trims
 	tableMessages    = 'h' // seq: message, perhaps publisher, grant, trimmed; one that is trimmed stays for as long as it is held or pinned
 	tableIndex       = 'i' // subject, 0, seq: ordinal, size, time, perhaps publisher
-	tableKeys        = 'k' // id: expiry, seq, content digest
+	tableKeyRuns     = 'j' // part, end, perhaps hint: see keyRun
+	tableKeys        = 'k' // id: expiry, seq, content digest; only from the first feature level or a repair
+	tableKeyLog      = 'l' // number: expiry, then id, seq and content digest of each key
 	tableMarks       = 'm' // subject: seq, time, trims; with holes also count, ordinal, grant, deletion
 	tablePins        = 'n' // seq: how many pins the message has
 	tableOwners      = 'o' // subject: see Ownership
@@ -39,7 +41,7 @@ const (
 	tablePublishers  = 'u' // publisher: bytes, after
 	tableWatchers    = 'v' // node, subject: subscriptions
 	tableWork        = 'w' // see Address
-	tableExpiries    = 'x' // expiry, id: nothing
+	tableExpiries    = 'x' // expiry, then an id of tableKeys or a number of tableKeyLog: nothing
 )
 
 var (
@@ -51,6 +53,7 @@ var (
 	pauseKey     = []byte("!pause")     // State.Pause
 	erasuresKey  = []byte("!erasures")  // State.Erasures
 	rewrittenKey = []byte("!rewritten") // see Store.SetRewritten
+	unsavedKey   = []byte("!unsaved")   // the seq from which on the snapshots may lack the messages
 	divergedKey  = []byte("!diverged")  // State.Diverged
 )
 
@@ -81,8 +84,12 @@ func idKey(id entry.Digest) []byte {
 	return append([]byte{tableKeys}, id[:]...)
 }
 
+func expiryPrefix(expires int64) []byte {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 25), tableExpiries), uint64(expires))
+}
+
 func expiryKey(expires int64, id entry.Digest) []byte {
-	return append(binary.BigEndian.AppendUint64([]byte{tableExpiries}, uint64(expires)), id[:]...)
+	return append(expiryPrefix(expires), id[:]...)
 }
 
 // seqOf returns the seq that ends a key of the messages or the index.

@@ -7,8 +7,12 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/record"
 )
+
+// An idempotency key is stored in one of two ways. From the shared feature level on it is logged: see keylog.go.
+// Before that, and after a repair, it is plain: a record of its own under its id.
 
 // KeyBytes is what one idempotency key counts for against the keys' disk budget.
 const KeyBytes = 100
@@ -20,49 +24,86 @@ type Key struct {
 	Content entry.Digest
 }
 
+func (k Key) appendTo(dst []byte) []byte {
+	return append(record.AppendUints(dst, uint64(k.Expires), k.Seq), k.Content[:]...)
+}
+
+func readKey(r *record.Reader) Key {
+	return Key{Expires: r.Int(), Seq: r.Uint(), Content: readDigest(r)}
+}
+
+func readDigest(r *record.Reader) (d entry.Digest) {
+	copy(d[:], r.Bytes(uint64(len(d))))
+	return d
+}
+
 // A keyBatch is the part of a [Batch] that keeps the idempotency keys, their order of expiry and their count.
-type keyBatch struct{ *changes }
+type keyBatch struct {
+	*changes
+	keys *keyIndex
+	open keyRecord
+}
 
 // Key returns the stored key with the given id, expired or not.
 func (b *keyBatch) Key(id entry.Digest) (k Key, found bool) {
-	found = b.get(idKey(id), func(r *record.Reader) {
-		k = Key{Expires: r.Int(), Seq: r.Uint()}
-		copy(k.Content[:], r.Bytes(uint64(len(k.Content))))
-	})
+	k, number := b.findLogged(id)
+	if number != 0 || b.state.Keys == b.keys.logged {
+		return k, number != 0
+	}
+	found = b.get(idKey(id), func(r *record.Reader) { k = readKey(r) })
 	return k, found
 }
 
-// AddKey stores a key under an id that has none.
+// AddKey stores a key under an id for which the same entry has called Key, and that has none by now.
 func (b *keyBatch) AddKey(id entry.Digest, k Key) {
 	b.durable = true
 	if b.state.Keys == 0 || k.Expires < b.state.keysFrom {
 		b.state.keysFrom = k.Expires
 	}
 	b.state.Keys++
-	b.set(idKey(id), append(record.AppendUints(b.scratch[:0], uint64(k.Expires), k.Seq), k.Content[:]...))
+	if b.state.Level >= member.Shared {
+		b.logKey(id, k)
+		return
+	}
+	b.set(idKey(id), k.appendTo(b.scratch[:0]))
 	b.set(expiryKey(k.Expires, id), b.scratch[:0])
 }
 
 // RemoveKey removes the key with the given id and expiry.
 func (b *keyBatch) RemoveKey(id entry.Digest, expires int64) {
 	b.durable = true
+	if _, number := b.findLogged(id); number != 0 {
+		b.unlog(number, func(other entry.Digest) bool { return other == id })
+	} else {
+		b.removePlain(id, expires)
+	}
+}
+
+func (b *keyBatch) removePlain(id entry.Digest, expires int64) {
 	b.state.Keys--
 	b.delete(idKey(id))
 	b.delete(expiryKey(expires, id))
 }
 
-// ForgetKeys removes up to limit keys that have expired by now, oldest first.
+// ForgetKeys removes keys that have expired by now, oldest first. It stops at limit, or at the end of the record of the log that passes it.
 func (b *keyBatch) ForgetKeys(now int64, limit int) {
-	b.iterate(expiryKey(b.state.keysFrom, entry.Digest{}), expiryKey(math.MaxInt64, entry.Digest{}), func(it *pebble.Iterator) error {
+	b.endKeyRecord()
+	before := b.state.Keys
+	b.iterate(expiryPrefix(b.state.keysFrom), expiryPrefix(math.MaxInt64), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
-			expires, id := int64(binary.BigEndian.Uint64(it.Key()[1:])), entry.Digest(it.Key()[9:])
+			expires, rest := int64(binary.BigEndian.Uint64(it.Key()[1:])), it.Key()[9:]
 			b.state.keysFrom = expires
-			if expires > now || limit == 0 {
+			if expires > now || before-b.state.Keys >= uint64(limit) {
 				break
 			}
-			b.RemoveKey(id, expires)
-			limit--
+			b.durable = true
+			if len(rest) == len(entry.Digest{}) {
+				b.removePlain(entry.Digest(rest), expires)
+			} else {
+				b.unlog(seqOf(rest), func(entry.Digest) bool { return true })
+			}
 		}
 		return nil
 	})
+	b.joinSparseRuns()
 }

@@ -39,6 +39,7 @@ func (s *Store) load() error {
 		s.read(s.loadFloors),
 		s.read(s.loadPublishers),
 		s.read(s.pieces.load),
+		s.read(s.keys.load),
 	)
 	s.floor = s.state.Floor
 	s.keeps.Store(s.state.Kept > 0)

@@ -141,6 +141,9 @@ func (s *Store) start(created bool) error {
 	if err := errors.Join(err, s.load()); err != nil {
 		return err
 	}
+	if err := s.recoverSnapshots(); err != nil {
+		return err
+	}
 	return s.migrate()
 }
 

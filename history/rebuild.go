@@ -32,7 +32,7 @@ type rebuild struct {
 func (r *rebuild) add(key, value []byte) error {
 	stored := record.Reader{Rest: value}
 	switch key[0] {
-	case tableIndex, tableExpiries, tablePublishers: // made from the messages and the keys
+	case tableIndex, tableExpiries, tableKeyRuns, tablePublishers: // made from the messages and the keys
 		return nil
 	case tableMarks, tableFloors: // they matter only to cursors, and all of those resync
 		return nil
@@ -43,7 +43,9 @@ func (r *rebuild) add(key, value []byte) error {
 	case tableMessages:
 		return r.addMessage(key, value)
 	case tableKeys:
-		return r.addKey(key, value)
+		return r.addKey(entry.Digest(key[1:]), readKey(&stored))
+	case tableKeyLog:
+		return r.addKeyRecord(&stored)
 	case tableSnapshots:
 		m := stored.Message(stored.Uint())
 		if newest, ok := r.retained[m.Subject]; ok && !newest.Append && m.Seq < newest.Seq && (m.Seq != 0 || m.Time < newest.Time) {
@@ -68,6 +70,8 @@ func (r *rebuild) add(key, value []byte) error {
 		if err := checkFormat(&stored); err != nil {
 			return err
 		}
+	case bytes.Equal(key, unsavedKey): // finish takes from history whatever the snapshots lack
+		return nil
 	case bytes.Equal(key, erasuresKey): // a round starts over, since the consumers' records are made anew
 		var erasures Erasures
 		err := erasures.decode(&stored)
@@ -119,12 +123,24 @@ func (r *rebuild) addMessage(key, value []byte) error {
 	return errors.Join(r.set(key, value), r.set(indexKey(m.Subject, m.Seq), p.appendTo(nil)))
 }
 
-func (r *rebuild) addKey(key, value []byte) error {
-	stored := record.Reader{Rest: value}
-	expires, seq := stored.Int(), stored.Uint()
+func (r *rebuild) addKey(id entry.Digest, k Key) error {
 	r.state.Keys++
-	r.state.Head = max(r.state.Head, seq)
-	return errors.Join(r.set(key, value), r.set(expiryKey(expires, entry.Digest(key[1:])), nil))
+	r.state.Head = max(r.state.Head, k.Seq)
+	return errors.Join(r.set(idKey(id), k.appendTo(nil)), r.set(expiryKey(k.Expires, id), nil))
+}
+
+// addKeyRecord stores the keys of a record by their ids, where one that was removed and used again replaces its older self.
+func (r *rebuild) addKeyRecord(stored *record.Reader) error {
+	for id, k := range loggedKeys(stored) {
+		err := get(r.db, idKey(id), func(older *record.Reader) error {
+			r.state.Keys--
+			return r.db.Delete(expiryKey(older.Int(), id), pebble.NoSync)
+		})
+		if err := errors.Join(err, r.addKey(id, k)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // keepConsumerRecord reports false for the records of a consumer whose settings are lost.

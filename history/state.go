@@ -36,7 +36,8 @@ type State struct {
 	Kept      uint64 // messages that are trimmed, and still stored for consumers
 	KeptBytes int64
 
-	keysFrom int64 // no key expires before this time
+	keysFrom   int64  // no key expires before this time
+	keyRecords uint64 // how many the log of keys ever had; the number of the newest
 }
 
 func (s *State) appendTo(dst []byte) []byte {
@@ -44,7 +45,7 @@ func (s *State) appendTo(dst []byte) []byte {
 	if s.Level <= member.First { // whose nodes must get the same fingerprint
 		return dst
 	}
-	return record.AppendUints(dst, uint64(s.Level), s.Digest, s.Pinned, s.Kept, uint64(s.KeptBytes))
+	return record.AppendUints(dst, uint64(s.Level), s.Digest, s.Pinned, s.Kept, uint64(s.KeptBytes), s.keyRecords)
 }
 
 func (s *State) decode(r *record.Reader) error {
@@ -53,7 +54,7 @@ func (s *State) decode(r *record.Reader) error {
 	s.Revocations = r.Uint()
 	if r.More() {
 		s.Level, s.Digest = member.Level(r.Uint()), r.Uint()
-		s.Pinned, s.Kept, s.KeptBytes = r.Uint(), r.Uint(), r.Int()
+		s.Pinned, s.Kept, s.KeptBytes, s.keyRecords = r.Uint(), r.Uint(), r.Int(), r.Uint()
 	}
 	return nil
 }

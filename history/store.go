@@ -24,7 +24,9 @@ type Store struct {
 	recordReader
 	volume
 
-	state    State // writer only
+	state    State    // writer only
+	staged   versions // likewise: the snapshots of the batch that is being built
+	keys     keyIndex
 	pieces   pieceCounts
 	unsaved  unsaved
 	unsynced atomic.Bool
@@ -45,10 +47,8 @@ func (s *Store) Sync() error {
 }
 
 func (s *Store) syncLog() error {
-	if !s.unsynced.Swap(false) {
-		return nil
-	}
-	if err := s.unsaved.save(s.db); err != nil {
+	unsynced := s.unsynced.Swap(false)
+	if err := s.unsaved.save(s.db); err != nil || !unsynced {
 		return err
 	}
 	return s.db.LogData(nil, pebble.Sync)

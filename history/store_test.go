@@ -23,7 +23,7 @@ func TestNoFileSpansTwoTables(t *testing.T) {
 		b.Append(m, 0, 0)
 		b.SetSnapshot(m)
 	})
-	testkit.Must(0, s.db.Flush())
+	testkit.Must(0, errors.Join(s.Sync(), s.db.Flush()))
 
 	files := slices.Concat(testkit.Must(s.db.SSTables())...)
 	if len(files) < len("!his") {

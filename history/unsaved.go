@@ -2,62 +2,65 @@ package history
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// maxUnsaved bounds the bytes of the snapshots that wait.
-const maxUnsaved = 4 << 20
+// maxUnsaved bounds the bytes of the snapshots that wait, and so what a start after a crash has to recover.
+const maxUnsaved = 8 << 20
 
-// unsaved is what batches of standard messages have changed since the last write. It goes
-// into the next batch that has more to say, or into the next [Store.Sync]. Pebble is so kept
-// off a standard message's way, and a busy subject costs it one write in many.
+// unsaved is the snapshots that wait to be written, so that a busy subject costs Pebble one write in many.
+// They all go together, at the latest with the next [Store.Sync].
+//
+// Those of standard messages wait only until a batch has more to say, which keeps Pebble off such a message's way.
+// Those that are also messages in history can wait longer: the store says from which seq on, and a start recovers them.
 type unsaved struct {
-	mu        sync.Mutex // held until what was taken from here is committed, so that writes keep their order
-	snapshots []version
-	bytes     int64
-	state     *State // nil if nothing waits
-
-	key, value []byte // scratch space
+	mu sync.Mutex // held until what was taken from here is committed, so that writes keep their order
+	versions
+	marked bool   // the store has unsavedKey
+	state  *State // nil if nothing waits
 }
 
-type version struct {
-	*message.Message
-	order int
-}
-
-func (u *unsaved) add(snapshots []*message.Message, state *State) {
-	for _, m := range snapshots {
-		u.snapshots = append(u.snapshots, version{m, len(u.snapshots)})
-		u.bytes += m.Size()
-	}
+// commit writes the batch and the state, unless both can wait, and the snapshots if they cannot.
+func (u *unsaved) commit(batch *pebble.Batch, state *State, sync bool) error {
 	u.state = state
-}
-
-// commit writes the batch together with the state and the last snapshot of each subject.
-func (u *unsaved) commit(batch *pebble.Batch, sync bool) (err error) {
-	slices.SortFunc(u.snapshots, func(a, b version) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.order-b.order) })
-	for i, m := range u.snapshots {
-		u.key = appendSubjectKey(u.key[:0], tableSnapshots, m.Subject)
-		switch {
-		case i+1 < len(u.snapshots) && u.snapshots[i+1].Subject == m.Subject:
-		case m.Deleted:
-			err = cmp.Or(err, batch.Delete(u.key, nil))
-		default:
-			u.value = record.AppendMessage(record.AppendUints(u.value[:0], m.Seq), m.Message)
-			err = cmp.Or(err, batch.Set(u.key, u.value, nil))
+	full := len(u.records) > maxUnsaved
+	switch {
+	case !sync && batch.Empty() && !full:
+		return nil
+	case u.due || full:
+		return u.write(batch, sync)
+	case u.from == 0:
+		u.state = nil
+	case !u.marked:
+		u.marked = true
+		if err := batch.Set(unsavedKey, record.AppendUints(nil, u.from), nil); err != nil {
+			return err
 		}
 	}
-	err = cmp.Or(err, batch.Set(stateKey, u.state.appendTo(u.value[:0]), nil))
+	return commitWithState(batch, state, sync)
+}
 
-	clear(u.snapshots)
-	u.snapshots, u.bytes, u.state = u.snapshots[:0], 0, nil
+// write commits the batch together with the state and the last snapshot of each subject.
+func (u *unsaved) write(batch *pebble.Batch, sync bool) error {
+	state, err := u.state, u.writeLatest(batch)
+	if u.marked {
+		err = cmp.Or(err, batch.Delete(unsavedKey, nil))
+	}
+	u.reset()
+	u.marked, u.state = false, nil
 	if err != nil {
+		return err
+	}
+	return commitWithState(batch, state, sync)
+}
+
+func commitWithState(batch *pebble.Batch, state *State, sync bool) error {
+	var scratch [128]byte
+	if err := batch.Set(stateKey, state.appendTo(scratch[:0]), nil); err != nil {
 		return err
 	}
 	return batch.Commit(&pebble.WriteOptions{Sync: sync})
@@ -68,9 +71,32 @@ func (u *unsaved) save(db *pebble.DB) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.state == nil {
+		u.versions = versions{} // an idle store needs no room for them
 		return nil
 	}
 	batch := db.NewBatch()
 	defer batch.Close()
-	return u.commit(batch, false)
+	return u.write(batch, false)
+}
+
+// recoverSnapshots writes those that were waiting at a crash.
+func (s *Store) recoverSnapshots() error {
+	u := &s.unsaved
+	err := get(s.db, unsavedKey, func(r *record.Reader) error {
+		u.from, u.marked = r.Uint(), true
+		return nil
+	})
+	if err != nil || !u.marked {
+		return err
+	}
+	err = s.each(messageKey(u.from), messageKey(maxSeq), func(key []byte, r *record.Reader) {
+		if m := readStored(r, seqOf(key)); m.Retained {
+			u.add(&m)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	u.state = new(s.state)
+	return u.save(s.db)
 }

@@ -16,6 +16,7 @@ type keyUse struct {
 // lookUpKeys returns the use of each key in e, or the reason why e must fail. It changes nothing.
 func (g *group) lookUpKeys(e entry.Publish) (map[entry.Digest]*keyUse, error) {
 	var uses map[entry.Digest]*keyUse
+	var room []keyUse
 	total := g.batch.State().Keys
 	for i := range e.Items {
 		key := e.Items[i].Key
@@ -23,11 +24,11 @@ func (g *group) lookUpKeys(e entry.Publish) (map[entry.Digest]*keyUse, error) {
 			continue
 		}
 		if uses == nil {
-			uses = make(map[entry.Digest]*keyUse, len(e.Items))
+			uses, room = make(map[entry.Digest]*keyUse, len(e.Items)), make([]keyUse, len(e.Items))
 		}
 		use := uses[key.ID]
 		if use == nil {
-			use = new(keyUse)
+			use = &room[i]
 			uses[key.ID] = use
 			use.Key, use.stored = g.batch.Key(key.ID)
 			use.live = use.stored && use.Expires > e.Time

@@ -104,7 +104,7 @@ type TrimSubjects struct {
 // ResumeRetention ends a pause of retention.
 type ResumeRetention struct{}
 
-// ForgetKeys removes up to Limit idempotency keys that have expired by Time, oldest first.
+// ForgetKeys removes about Limit idempotency keys that have expired by Time, oldest first.
 type ForgetKeys struct {
 	Time  int64
 	Limit int

@@ -177,7 +177,7 @@ func compact(valid []byte) []byte {
 }
 
 // commonWords are those of a publish, which so takes no memory for them.
-var commonWords = []string{"subject", "data", "qos", "guaranteed", "standard"}
+var commonWords = []string{"subject", "data", "qos", "guaranteed", "standard", "idempotency_key"}
 
 // word returns a string that should be one of the protocol's. A broken one is then refused as unknown.
 func word(quoted []byte) string {

@@ -1,6 +1,6 @@
-// Pebble is the floor under a guaranteed publish: a loop that makes Tidegate's three writes
-// for each message (the message, its index entry and its subject's snapshot) in synced
-// batches, and does nothing else. A request starts the loops, and its answer is their count.
+// Pebble is the store without a server: a loop that makes up to three writes for each message in synced
+// batches, and does nothing else. They are named by Tidegate's tables: the message (h), its index entry (i)
+// and its subject's snapshot (s). A request starts the loops, and its answer is their count.
 package main
 
 import (
@@ -31,7 +31,7 @@ func main() {
 			return n
 		}
 		batch := load.Batch{Size: number("batch"), Subjects: number("subjects")}
-		messages, err := write(r.FormValue("dir"), number("loops"), batch, time.Duration(number("ms"))*time.Millisecond)
+		messages, err := write(r.FormValue("dir"), r.FormValue("tables"), number("loops"), batch, time.Duration(number("ms"))*time.Millisecond)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -41,8 +41,8 @@ func main() {
 }
 
 // write leaves the store open, since closing it is no part of the work.
-func write(dir string, loops int, of load.Batch, duration time.Duration) (messages uint64, _ error) {
-	// As in history/store.go.
+func write(dir, tables string, loops int, of load.Batch, duration time.Duration) (messages uint64, _ error) {
+	// As in history/open.go.
 	options := &pebble.Options{FormatMajorVersion: pebble.FormatTableFormatV6, CacheSize: 64 << 20, MemTableSize: 16 << 20}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
@@ -58,7 +58,7 @@ func write(dir string, loops int, of load.Batch, duration time.Duration) (messag
 	for number := range loops {
 		group.Go(func() (err error) {
 			for next := (load.Stamp{Publisher: number}); err == nil && time.Now().Before(end); next.Counter += of.Size {
-				err = commit(db, of, next, head.Add(uint64(of.Size))-uint64(of.Size))
+				err = commit(db, tables, of, next, head.Add(uint64(of.Size))-uint64(of.Size))
 			}
 			return err
 		})
@@ -68,12 +68,12 @@ func write(dir string, loops int, of load.Batch, duration time.Duration) (messag
 }
 
 // commit writes one table after another, as Tidegate does, which Pebble takes fastest.
-func commit(db *pebble.DB, of load.Batch, first load.Stamp, after uint64) (err error) {
+func commit(db *pebble.DB, tables string, of load.Batch, first load.Stamp, after uint64) (err error) {
 	batch := db.NewBatch()
 	defer batch.Close()
 	var key, subject, record []byte
 	data, now := first.Data(), uint64(time.Now().UnixMilli())
-	for _, table := range []byte("his") {
+	for _, table := range []byte(tables) {
 		for i := range of.Size {
 			seq, number := after+uint64(i)+1, of.SubjectNumber(load.Stamp{Publisher: first.Publisher, Counter: first.Counter + i})
 			subject = strconv.AppendInt(append(subject[:0], "/bulk/"...), int64(number), 10)

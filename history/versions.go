@@ -1,0 +1,84 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/subject"
+)
+
+// versions are changes of snapshots, in order.
+type versions struct {
+	list    []version
+	records []byte
+	from    uint64 // the seq of the first that is a message in history, or zero
+	due     bool   // history could not give them all back
+}
+
+type version struct {
+	subject    subject.Subject
+	start, end int // of its record; a deletion has none
+}
+
+// add returns the record of m, which is valid until the next call.
+func (vs *versions) add(m *message.Message) []byte {
+	start := len(vs.records)
+	vs.records = record.AppendMessage(record.AppendUints(vs.records, m.Seq), m)
+	encoded := vs.records[start:]
+	v := version{subject: m.Subject, start: start, end: len(vs.records)}
+	if m.Deleted {
+		v.end = start
+	}
+	vs.list = append(vs.list, v)
+	vs.from, vs.due = cmp.Or(vs.from, m.Seq), vs.due || m.Seq == 0 || m.Append
+	return encoded
+}
+
+func (vs *versions) join(later *versions) {
+	offset := len(vs.records)
+	for _, v := range later.list {
+		vs.list = append(vs.list, version{v.subject, v.start + offset, v.end + offset})
+	}
+	vs.records = append(vs.records, later.records...)
+	vs.from, vs.due = cmp.Or(vs.from, later.from), vs.due || later.due
+}
+
+// needAny reports whether some of the messages may be needed to recover the snapshots.
+func (vs *versions) needAny(messages []Posting) bool {
+	return vs.from != 0 && slices.ContainsFunc(messages, func(p Posting) bool { return p.Seq >= vs.from })
+}
+
+// writeLatest puts the last version of each subject into the batch, in the order that Pebble takes fastest.
+func (vs *versions) writeLatest(batch *pebble.Batch) (err error) {
+	seen, first := map[subject.Subject]struct{}{}, len(vs.list)
+	for _, v := range slices.Backward(vs.list) {
+		if _, replaced := seen[v.subject]; !replaced {
+			seen[v.subject] = struct{}{}
+			first--
+			vs.list[first] = v
+		}
+	}
+	latest := vs.list[first:]
+	slices.SortFunc(latest, func(a, b version) int { return cmp.Compare(a.subject, b.subject) })
+
+	var key []byte
+	for _, v := range latest {
+		key = appendSubjectKey(key[:0], tableSnapshots, v.subject)
+		if v.start == v.end {
+			err = errors.Join(err, batch.Delete(key, nil))
+		} else {
+			err = errors.Join(err, batch.Set(key, vs.records[v.start:v.end], nil))
+		}
+	}
+	return err
+}
+
+func (vs *versions) reset() {
+	clear(vs.list)
+	*vs = versions{list: vs.list[:0], records: vs.records[:0]}
+}
