@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -171,7 +172,7 @@ func (l *ledger) stale(c consumer.View, now int64) (stale bool) {
 
 func (l *ledger) inherit(id uint64, s *consume.Settings) {
 	for r := (history.Range{Patterns: s.Patterns(), Through: l.Seq()}); r.After < r.Through; {
-		r.After = must(l.store.Read(r, func(m *message.Message) bool {
+		r.After = must(l.store.Read(fair.Payer{}, r, func(m *message.Message) bool {
 			if !m.Lapsed && !slices.ContainsFunc(l.scheduled, func(waiting message.Message) bool { return waiting.Seq == m.Seq }) {
 				l.owed[id]++
 			}

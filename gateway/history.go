@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/fanout"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
@@ -20,7 +21,7 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.Histo
 	if err := r.rights.MayRead(ctx, caller, q.Patterns); err != nil {
 		return wire.HistoryPage{}, err
 	}
-	h := historyRead{query: q, store: r.store, state: r.hub.State()}
+	h := historyRead{query: q, store: r.store, payer: caller.Payer(), state: r.hub.State()}
 	err := r.usage.Search(ctx, caller.Payer(), func(pause func() error) error {
 		h.pause = pause
 		if err := h.findEnd(); err != nil {
@@ -44,6 +45,7 @@ func (r *Reader) History(ctx context.Context, caller *grant.Caller, q wire.Histo
 type historyRead struct {
 	query wire.HistoryQuery
 	store *history.Store
+	payer fair.Payer
 	state history.State
 	pause func() error
 	end   uint64           // the last seq that the query covers
@@ -51,7 +53,7 @@ type historyRead struct {
 }
 
 func (h *historyRead) search() *search {
-	return &search{store: h.store, where: h.query.Where, pause: h.pause}
+	return &search{store: h.store, payer: h.payer, where: h.query.Where, pause: h.pause}
 }
 
 func (h *historyRead) findEnd() (err error) {
@@ -102,6 +104,7 @@ func (h *historyRead) start() (err error) {
 func (h *historyRead) list() error {
 	q, at, search := &h.query, &h.page.Cursor, h.search()
 	list := listing{limit: q.Limit, room: cmp.Or(q.MaxBytes, listingBytes)}
+	harmless := at.Trims
 	for at.Seq < h.end && !list.more && !search.spent() {
 		kept := len(list.messages)
 		reached, err := search.read(h.rest(), func(m *message.Message) bool {
@@ -111,14 +114,14 @@ func (h *historyRead) list() error {
 			return err
 		}
 		// Without a cursor, the listing starts wherever history does when it is read.
-		if (q.Cursor != nil || kept > 0) && h.store.Gap(q.Patterns, at.Seq, at.Trims) {
+		if (q.Cursor != nil || kept > 0) && h.store.Gap(q.Patterns, at.Seq, harmless) {
 			if kept == 0 {
 				return goneError(fault.HistoryTrimmed)
 			}
 			list.messages = list.messages[:kept]
 			break
 		}
-		at.Seq = reached
+		at.Seq, harmless = reached, h.state.Trims
 		if list.more {
 			at.Seq-- // the read stopped on the message that did not fit
 		}

@@ -89,7 +89,7 @@ func (r *Reader) open(id int64, want push.Subscribe, pause func() error, waker p
 	case want.Where == nil:
 		return r.hub.Subscribe(id, want, waker, out)
 	}
-	search := search{store: r.store, where: want.Where, pause: pause}
+	search := search{store: r.store, payer: want.Payer, where: want.Where, pause: pause}
 	return r.hub.SubscribeWhere(id, want, func(past history.Range, n int) (uint64, error) {
 		after, _, err := search.last(past, n)
 		return after, err

@@ -3,6 +3,7 @@ package gateway
 import (
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/clock"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/query"
 )
@@ -19,6 +20,7 @@ const (
 // Without a filter the index does the work, and a search forwards has no bound.
 type search struct {
 	store *history.Store
+	payer fair.Payer
 	where *query.Filter
 	pause func() error // see [Usage.Search]
 	steps int
@@ -36,9 +38,9 @@ func (s *search) read(r history.Range, visit func(*message.Message) bool) (reach
 		return 0, err
 	}
 	if s.where == nil {
-		return s.store.Read(r, visit)
+		return s.store.Read(s.payer, r, visit)
 	}
-	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.Read(r, visit) })
+	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.Read(s.payer, r, visit) })
 }
 
 // readBack is one step backwards: [history.Store.ReadBack] for the messages that pass, of which about n are wanted.
@@ -48,7 +50,7 @@ func (s *search) readBack(r history.Range, n int, visit func(*message.Message) b
 		return 0, err
 	}
 	n = min(max(n, s.seen), stepMessages) // the more have been passed over, the longer the step
-	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.ReadBack(r, n, visit) })
+	return s.step(visit, func(visit func(*message.Message) bool) (uint64, error) { return s.store.ReadBack(s.payer, r, n, visit) })
 }
 
 // step lets read go through one step's worth of messages, and visits those that pass.

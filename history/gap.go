@@ -11,6 +11,7 @@ import (
 // Gap reports whether a message that a reader needs may be gone: one after the given seq, of a selected
 // subject, and not among the first trims subject trims. The answer is exact unless after is below the floor of
 // all history, or of a pattern that the set overlaps. Ask after reading, since a trim may run meanwhile.
+// A reader who finds none may from then on give the Trims of any state that was committed before it asked, which is far quicker.
 func (x *subjectIndex) Gap(set subject.Set, after, trims uint64) bool {
 	search := gapSearch{x: x, after: after, trims: trims}
 	// A mark only moves up, or on to a floor. So in this order none is missed while the writer is let in.
@@ -30,8 +31,12 @@ type gapSearch struct {
 
 // inSubjects goes in turn through the marks past the reader's place and through the subjects that it selects.
 // Either gives the answer, so the cost is that of the shorter.
-func (s gapSearch) inSubjects(set subject.Set) (found bool) {
+func (s gapSearch) inSubjects(set subject.Set) bool {
 	x := s.x
+	found, done := s.atAGlance(set)
+	if done {
+		return found
+	}
 	if set.Exact() {
 		x.mu.RLock()
 		defer x.mu.RUnlock()
@@ -41,7 +46,7 @@ func (s gapSearch) inSubjects(set subject.Set) (found bool) {
 		})
 	}
 	var name subject.Subject
-	for seq, done := s.after, false; !done && !found; {
+	for seq := s.after; !done && !found; {
 		x.mu.RLock()
 		seq, found, done = searchAfter(&x.marked, seq, len(set), func(st *subjectState) bool {
 			return st.mark.trims > s.trims && set.Match(st.name)
@@ -55,6 +60,21 @@ func (s gapSearch) inSubjects(set subject.Set) (found bool) {
 		x.mu.RUnlock()
 	}
 	return found
+}
+
+// atAGlance is done if no mark is past the reader's place, or few have moved since the trims that it knows of.
+func (s gapSearch) atAGlance(set subject.Set) (found, done bool) {
+	x := s.x
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	highest, _, _ := x.marked.Max()
+	if highest <= s.after {
+		return false, true
+	}
+	return x.recent.search(s.trims, lockEffort/max(1, len(set)), func(seq uint64) bool {
+		st, ok := x.marked.Get(seq) // if not, it has moved again, or gone on to a floor
+		return ok && seq > s.after && set.Match(st.name)
+	})
 }
 
 // inPatterns finds the floors of each pattern by name. Only for one that has very many does it go by seq.

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -30,7 +31,7 @@ func write(s *Store, change func(*Batch)) State {
 
 func readAll(s *Store, r Range) (seqs []uint64) {
 	for r.After < r.Through {
-		r.After = testkit.Must(s.Read(r, func(m *message.Message) bool {
+		r.After = testkit.Must(s.Read(fair.Payer{}, r, func(m *message.Message) bool {
 			seqs = append(seqs, m.Seq)
 			return m.Seq%701 != 0 // a reader whose buffer fills now and then
 		}))
@@ -169,7 +170,7 @@ func compare(t *testing.T, s *Store, ref *reference, r Range, rng *rand.Rand) {
 
 	var back []uint64
 	for rest := r; rest.After < rest.Through; {
-		rest.Through = testkit.Must(s.ReadBack(rest, n, func(m *message.Message) bool {
+		rest.Through = testkit.Must(s.ReadBack(fair.Payer{}, rest, n, func(m *message.Message) bool {
 			back = append(back, m.Seq)
 			return m.Seq%97 != 0
 		}))
@@ -333,25 +334,5 @@ func TestReplayOfManySubjectsPassesFromDenseToSparseAndBack(t *testing.T) {
 	})
 	if got := readAll(s, Range{subject.Set{"/many/*"}, 0, total}); !slices.Equal(got, want) {
 		t.Errorf("got %d messages, want %d", len(got), len(want))
-	}
-}
-
-// A plan looks at every selected subject, changed or not, and is made anew for each page.
-func TestLongReplayTriesAScanBeforeLookingAtManySubjects(t *testing.T) {
-	const quietOnes, busyOnes = 2 * lockEffort, 600
-	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
-	defer s.Close()
-	write(s, func(b *Batch) {
-		for i := range quietOnes {
-			b.Append(&message.Message{Subject: subject.Subject(fmt.Sprint("/a/", i))}, 0, 0)
-		}
-		for i := range busyOnes {
-			b.Append(&message.Message{Subject: subject.Subject(fmt.Sprint("/b/", i))}, 0, 0)
-		}
-	})
-	for pattern, want := range map[subject.Pattern]bool{"/**": true, "/a/*": true, "/b/*": true, "/b/1": false} {
-		if got := s.dearToPlan(Range{subject.Set{pattern}, quietOnes, quietOnes + busyOnes}); got != want {
-			t.Errorf("%s: dear to plan is %v, want %v", pattern, got, want)
-		}
 	}
 }

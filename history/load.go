@@ -41,7 +41,7 @@ func (s *Store) load() error {
 		s.read(s.pieces.load),
 		s.read(s.keys.load),
 	)
-	s.floor = s.state.Floor
+	s.floor, s.recent.since = s.state.Floor, s.state.Trims
 	s.keeps.Store(s.state.Kept > 0)
 	return err
 }

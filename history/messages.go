@@ -75,10 +75,11 @@ func (b *messageBatch) Read(r Range, visit func(*message.Message) bool) {
 
 // ReadPage is [Store.Read] for the store as this batch has left it. Visit must leave the batch's iterator alone.
 func (b *messageBatch) ReadPage(r Range, visit func(*message.Message) bool) (reached uint64) {
-	reached, _ = b.index.readPage(func(f func(*pebble.Iterator) error) error { // the batch keeps the error
+	lend := func(f func(*pebble.Iterator) error) error {
 		b.iterate(nil, nil, f)
 		return b.err
-	}, r, visit)
+	}
+	reached, _ = pager{index: b.index, lend: lend}.read(r, visit) // the batch keeps the error
 	return reached
 }
 

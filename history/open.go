@@ -72,7 +72,7 @@ func explain(dir string, err error) error {
 func open(dir directory, tableBytes int64, log *slog.Logger) (_ *Store, err error) {
 	d := &database{dir: dir, log: log, slots: newSlots(max(4, runtime.GOMAXPROCS(0))), viewSlot: newSlots(1)}
 	s := &Store{
-		database: d, messageReader: messageReader{d, new(subjectIndex)}, recordReader: recordReader{d},
+		database: d, messageReader: messageReader{d, new(subjectIndex), new(planCache)}, recordReader: recordReader{d},
 		volume: volume{fs: dir.fs, path: dir.parent().path},
 	}
 	s.Free(math.MaxInt64) // releases the reserve of a full volume, and makes none

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -33,7 +34,7 @@ func chatAmongOthers(tb testing.TB, messages int) (*Store, Range) {
 
 func readNewest(tb testing.TB, s *Store, r Range, n int) {
 	read := 0
-	testkit.Must(s.ReadBack(r, n, func(*message.Message) bool {
+	testkit.Must(s.ReadBack(fair.Payer{}, r, n, func(*message.Message) bool {
 		read++
 		return true
 	}))

@@ -19,6 +19,7 @@ type subjectIndex struct {
 	subjects   subject.Table[*subjectState]
 	marked     btree.Map[uint64, *subjectState] // by mark
 	filled     int                              // subjects that have a message
+	recent     recentTrims
 	floors     patternFloors
 	publishers map[uint64]*Usage
 	keeps      atomic.Bool // some trimmed message has been kept since the store was opened
@@ -83,11 +84,6 @@ func (x *subjectIndex) anyMark() bool {
 	return x.marked.Len() > 0 || x.floors.bySeq.Len() > 0
 }
 
-// selects reports whether a message that a scan has found belongs to r.
-func (x *subjectIndex) selects(r *Range, m *message.Message) bool {
-	return r.Patterns.Match(m.Subject) && !x.Trimmed(m)
-}
-
 // subject returns the state of a subject, new if need be. The caller holds mu or is alone.
 func (x *subjectIndex) subject(name subject.Subject) *subjectState {
 	st, ok := x.subjects.Get(name)
@@ -146,6 +142,7 @@ func (x *subjectIndex) moveMark(st *subjectState, to mark) {
 		x.marked.Set(to.seq, st)
 	}
 	st.mark = st.mark.join(to)
+	x.recent.add(st.mark)
 }
 
 // markHole is moveMark for a single message, which was published under a grant of the given shape.

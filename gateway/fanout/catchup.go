@@ -39,7 +39,7 @@ type catchUp struct {
 }
 
 func emptyCatchUp(s *Subscription, head message.Cursor, position uint64) *catchUp {
-	r := replay{hub: s.hub, feed: s.place.feed, frames: &s.frames, head: head, from: head.Seq, through: head.Seq, at: head}
+	r := replay{hub: s.hub, feed: s.place.feed, payer: s.payer, frames: &s.frames, head: head, from: head.Seq, through: head.Seq, at: head}
 	return &catchUp{sub: s, replay: r, position: position, since: position, sparse: len(s.Patterns()) > drainEffort/4}
 }
 

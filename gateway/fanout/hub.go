@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/state"
 	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -18,9 +19,10 @@ import (
 
 // History is the guaranteed messages on disk. [history.Store] says what the methods do.
 type History interface {
-	Read(r history.Range, visit func(*message.Message) bool) (reached uint64, err error)
+	Read(payer fair.Payer, r history.Range, visit func(*message.Message) bool) (reached uint64, err error)
 	Last(r history.Range, n int) (after uint64, err error)
 	Gap(set subject.Set, after, trims uint64) bool
+	ForgetPlans()
 }
 
 // Counters are what has happened to the subscriptions of a hub.
@@ -61,7 +63,7 @@ func NewHub(past History, from history.State, tailBytes int64, counters *Counter
 
 // Task returns the work that the node must repeat.
 func (h *Hub) Task() task.Task {
-	return task.Task{Name: "forget replays", Interval: replayCacheLife, Step: h.replays.forget}
+	return task.Task{Name: "forget replays", Interval: replayCacheLife, Step: h.forgetReplays}
 }
 
 // State returns the state as of the last commit.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidegate/tidegate/history"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
@@ -16,11 +17,13 @@ import (
 type replay struct {
 	hub    *Hub
 	feed   *feed
+	payer  fair.Payer
 	frames *framer
 	head   message.Cursor
 
 	from, through uint64         // it is the messages between these seqs
 	at            message.Cursor // how far it has come
+	harmless      uint64         // so many trims are known to have left it no gap
 	as            push.Type
 	sent          mentions
 	mayHaveHoles  bool     // it takes history as it finds it
@@ -82,7 +85,7 @@ func (r *replay) fromTail(out *push.Buffer, effort int) (_ push.Status, trimmed 
 		return push.NeedsFetch, false
 	}
 	// Once under way, this replay has all that it needs, whatever is trimmed meanwhile.
-	if r.at.Seq == r.from && r.hub.history.Gap(r.feed.patterns, r.at.Seq, 0) {
+	if r.at.Seq == r.from && r.hasGap() {
 		return push.Ready, true
 	}
 	for _, v := range slices.Backward(missed) {
@@ -140,20 +143,26 @@ func (r *replay) missedVersions(missed []*snapshot.Version, effort int) (_ []*sn
 
 func (r *replay) fromDisk(out *push.Buffer) (trimmed bool, _ error) {
 	start := len(out.Bytes)
+	trims := r.hub.State().Trims
 	reached, err := r.readPage(out)
-	if err != nil || r.hub.history.Gap(r.feed.patterns, r.at.Seq, r.at.Trims) {
+	if err != nil || r.hasGap() {
 		out.Bytes = out.Bytes[:start]
 		return err == nil, err
 	}
-	r.at.Seq = reached
+	r.at.Seq, r.harmless = reached, trims
 	return false, nil
+}
+
+// hasGap reports whether retention has trimmed a message that the replay has yet to send.
+func (r *replay) hasGap() bool {
+	return r.hub.history.Gap(r.feed.patterns, r.at.Seq, max(r.at.Trims, r.harmless))
 }
 
 func (r *replay) readPage(out *push.Buffer) (reached uint64, err error) {
 	wanted := history.Range{Patterns: r.feed.patterns, After: r.at.Seq, Through: r.head.Seq}
-	return r.hub.history.Read(wanted, func(m *message.Message) bool {
-		encoded := push.Encode(m, r.at)
-		r.send(&encoded, out)
+	var scratch push.Scratch
+	return r.hub.history.Read(r.payer, wanted, func(m *message.Message) bool {
+		r.send(scratch.Encode(m, r.at), out)
 		return out.Room() > 0
 	})
 }

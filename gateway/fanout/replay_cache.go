@@ -58,11 +58,16 @@ func (rc *replayCache) put(key pageKey, p page) {
 	rc.kept[key], rc.bytes = &p, rc.bytes+pageCost+len(p.frames)
 }
 
-// forget is the step of a task.
-func (rc *replayCache) forget(context.Context, int64) (more bool, _ error) {
+func (rc *replayCache) forget() {
 	rc.mu.Lock()
 	defer rc.mu.Unlock()
 	rc.kept, rc.bytes = nil, 0
+}
+
+// forgetReplays is the step of a task.
+func (h *Hub) forgetReplays(context.Context, int64) (more bool, _ error) {
+	h.replays.forget()
+	h.history.ForgetPlans()
 	return false, nil
 }
 
@@ -76,7 +81,7 @@ func (r *replay) fromCache(out *push.Buffer) bool {
 		return false
 	}
 	p := r.hub.replays.get(r.nextPage(out))
-	if p == nil || p.reached > r.head.Seq || r.hub.history.Gap(r.feed.patterns, r.at.Seq, 0) || !p.addTo(out) {
+	if p == nil || p.reached > r.head.Seq || r.hasGap() || !p.addTo(out) {
 		return false
 	}
 	r.at.Seq = p.reached

@@ -18,7 +18,7 @@ func (h *Hub) Subscribe(id int64, want push.Subscribe, waker push.Waker, out *pu
 type LastFunc func(r history.Range, n int) (after uint64, err error)
 
 func (h *Hub) subscribe(id int64, want push.Subscribe, last LastFunc, waker push.Waker, out *push.Buffer) (*Subscription, error) {
-	s := &Subscription{hub: h, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots, patched: want.Delta}}
+	s := &Subscription{hub: h, payer: want.Payer, place: place{waker: waker}, frames: framer{id: id, noSnapshots: want.NoSnapshots, patched: want.Delta}}
 	h.mu.Lock()
 	var err error
 	if s.place.feed, err = h.feeds.join(want.Patterns, want.Payer); err != nil {

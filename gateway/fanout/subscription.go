@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
@@ -16,6 +17,7 @@ import (
 // Drain and Fetch must be called by one goroutine at a time; the other methods by any.
 type Subscription struct {
 	hub        *Hub
+	payer      fair.Payer
 	place      place
 	frames     framer
 	conflation *conflation // nil for most

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/task"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/entry"
+	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
@@ -69,7 +70,7 @@ func (n *sweptNode) sweep() {
 func (n *sweptNode) left(p subject.Pattern) map[uint64][]uint64 {
 	seqs := map[uint64][]uint64{}
 	for r := (history.Range{Patterns: subject.Set{p}, Through: n.Hub.State().Head}); r.After < r.Through; {
-		r.After = testkit.Must(n.Store.Read(r, func(m *message.Message) bool {
+		r.After = testkit.Must(n.Store.Read(fair.Payer{}, r, func(m *message.Message) bool {
 			seqs[m.Publisher] = append(seqs[m.Publisher], m.Seq)
 			return true
 		}))

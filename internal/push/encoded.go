@@ -44,8 +44,26 @@ const (
 
 // Encode returns the wire form of m. A guaranteed message carries the cursor
 // in, moved to its own seq, unless in is the zero Cursor.
-func Encode(m *message.Message, in message.Cursor) Encoded {
-	e := Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, ExpiresAt: m.ExpiresAt, Deleted: m.Deleted}
+func Encode(m *message.Message, in message.Cursor) (e Encoded) {
+	e.encode(m, in, nil)
+	return e
+}
+
+// A Scratch encodes one message after another in the same memory, for a caller that keeps none of them.
+type Scratch struct {
+	encoded Encoded
+	memory  []byte
+}
+
+// Encode is [Encode], but its result is valid only until the next call.
+func (s *Scratch) Encode(m *message.Message, in message.Cursor) *Encoded {
+	s.memory = s.encoded.encode(m, in, s.memory)
+	return &s.encoded
+}
+
+// encode makes e the wire form of m. It returns the memory that it has used, which is that given if there was room.
+func (e *Encoded) encode(m *message.Message, in message.Cursor, memory []byte) []byte {
+	*e = Encoded{Subject: m.Subject, Seq: m.Seq, Time: m.Time, ExpiresAt: m.ExpiresAt, Deleted: m.Deleted}
 
 	var scratch [256]byte
 	b := scratch[:0]
@@ -81,14 +99,26 @@ func Encode(m *message.Message, in message.Cursor) Encoded {
 	}
 	switch {
 	case m.Deleted:
-		whole = slices.Concat(b, []byte(`,"deleted":true}`), hidden)
+		whole = concatIn(memory, b, []byte(`,"deleted":true}`), hidden)
 	case m.Binary:
-		whole = slices.Concat(b, []byte(`,"data_base64":"`), base64.StdEncoding.AppendEncode(nil, m.Data), []byte(`"}`), hidden)
+		whole = concatIn(memory, b, []byte(`,"data_base64":"`), base64.StdEncoding.AppendEncode(nil, m.Data), []byte(`"}`), hidden)
 	default:
-		whole = slices.Concat(b, []byte(`,"data":`), m.Data, []byte(`}`), hidden)
+		whole = concatIn(memory, b, []byte(`,"data":`), m.Data, []byte(`}`), hidden)
 	}
 	e.json = whole[: len(whole)-len(hidden) : len(whole)]
-	return e
+	return whole
+}
+
+func concatIn(memory []byte, parts ...[]byte) []byte {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	memory = slices.Grow(memory[:0], size)
+	for _, part := range parts {
+		memory = append(memory, part...)
+	}
+	return memory
 }
 
 // appendFirstFields appends those from the subject through the time.

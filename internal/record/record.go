@@ -210,6 +210,18 @@ func (r *Reader) Message(seq uint64) message.Message {
 	return m
 }
 
+// MessageSubject returns the subject of the message that is next, or nil if it is damaged. It reads and copies nothing.
+func (r *Reader) MessageSubject() []byte {
+	ahead := *r
+	ahead.Uint() // the flags
+	ahead.Uint() // the time
+	name := ahead.Field()
+	if ahead.Damaged || len(name) < len("/a") || name[0] != '/' {
+		return nil
+	}
+	return name
+}
+
 func (r *Reader) mqtt() message.MQTT {
 	flags := r.Bytes(1)
 	if r.Damaged || flags[0]&message.MQTTMore == 0 {

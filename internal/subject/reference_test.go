@@ -97,9 +97,10 @@ func TestSetAgreesWithReference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		patterns := anyPatterns.Draw(t, "patterns")
 		set := subject.NewSet(patterns...)
+		matcher := subject.NewMatcher(set)
 		for _, s := range universe {
-			if got := set.Match(s); got != anyMatches(patterns, s) {
-				t.Fatalf("%q matches %q = %v", set, s, got)
+			if got := set.Match(s); got != anyMatches(patterns, s) || matcher.Match([]byte(s)) != got {
+				t.Fatalf("%q matches %q = %v, and by its matcher %v", set, s, got, matcher.Match([]byte(s)))
 			}
 		}
 		exact := !slices.ContainsFunc(patterns, func(p subject.Pattern) bool { return !slices.Contains(universe, subject.Subject(p)) })
