@@ -18,7 +18,7 @@ var workloads = append([]workload{
 	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,
 	priorityWorkload, guaranteesWorkload,
-	kafkaWorkload, scaleWorkload, overloadWorkload,
+	kafkaWorkload, scaleWorkload, replayWorkload, overloadWorkload,
 }, greedyWorkloads()...)
 
 // A workload is one kind of load and the figures that it yields: one table.
