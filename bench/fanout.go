@@ -19,6 +19,7 @@ type fanOut struct {
 	of          load.Batch
 	rate        int // messages a second, or zero for flat out
 	ownIDs      bool
+	streamed    bool // it is published on one gRPC stream, and not by HTTP
 }
 
 var (
@@ -30,23 +31,47 @@ var (
 	lone       = fanOut{subscribers: 1, of: load.Batch{Subject: "/one", QoS: standard}, rate: 100}
 )
 
+// The rows that goals name.
+const (
+	guaranteedRow = "tidegate, guaranteed"
+	tlsRow        = "tidegate, TLS"
+	bunTLSRow     = "bun, TLS"
+	twoCoresRow   = "tidegate, two cores"
+	streamRow     = "tidegate, by stream"
+	newTokensRow  = "tidegate, new tokens"
+)
+
 var (
 	tickerWorkload = ticker.workload("ticker", "many subscribers on one subject, published to flat out",
 		[]goal{
-			{ours: "tidegate", peer: "bun", metric: deliveryRate, atLeast: 2.5},
-			{ours: "tidegate, guaranteed", peer: "bun", metric: deliveryRate, atLeast: 1.5},
+			{ours: "tidegate", peer: "bun", metric: deliveryRate, atLeast: 3},
+			{ours: guaranteedRow, peer: "bun", metric: deliveryRate, atLeast: 2.5},
+			{ours: tlsRow, peer: "tidegate", metric: deliveryRate, atLeast: 0.7},
+			{ours: tlsRow, peer: bunTLSRow, metric: deliveryRate, atLeast: 1},
 		},
-		contender{name: "tidegate, guaranteed", on: oneNode, apply: ticker.guaranteed().apply},
+		contender{name: guaranteedRow, on: oneNode, apply: ticker.with(func(f *fanOut) { f.of.QoS = guaranteed })},
+		contender{name: "tidegate, own ids", on: oneNode, apply: ticker.with(func(f *fanOut) { f.ownIDs = true })},
+		contender{name: tlsRow, on: nodeUnderTLS, apply: ticker.apply},
 		contender{name: "plain", on: plainPeer, apply: ticker.apply},
+		contender{name: bunTLSRow, on: bunUnderTLS, apply: ticker.apply},
 		contender{name: "bun, Tidegate's envelope", on: envelopedBunPeer, apply: ticker.apply})
-	tickerRateWorkload = tickerRate.workload("ticker-rate", "the same on a schedule, with latency", besideBun(deliveryCPU, 0.7))
-	broadcastWorkload  = broadcast.workload("broadcast", "a rare message to everyone", besideBun(deliveryCPU, 1.1))
-	spreadWorkload     = spread.workload("spread", "larger messages to a hundred subjects", besideBun(deliveryCPU, 1.1))
-	unicastWorkload    = unicast.workload("unicast", "a subject for each subscriber",
-		[]goal{{ours: "tidegate", peer: "centrifuge", or: delayedCentrifuge, metric: deliveryCPU, atMost: 0.6}},
+	tickerRateWorkload = tickerRate.workload("ticker-rate", "the same on a schedule, with latency",
+		append(besideBun(deliveryCPU, 0.7), goal{ours: twoCoresRow, peer: "tidegate", metric: deliveryCPU, atMost: 1.1}),
+		contender{name: twoCoresRow, on: onTwoCores, apply: tickerRate.apply})
+	broadcastWorkload = broadcast.workload("broadcast", "a rare message to everyone", besideBun(deliveryCPU, 1.1))
+	spreadWorkload    = spread.workload("spread", "larger messages to a hundred subjects", besideBun(deliveryCPU, 1.05))
+	unicastWorkload   = unicast.workload("unicast", "a subject for each subscriber",
+		[]goal{
+			{ours: "tidegate", peer: "bun", metric: deliveryCPU, atMost: 1.5},
+			{ours: streamRow, peer: "bun", metric: deliveryCPU, atMost: 1},
+			{ours: newTokensRow, metric: latencyP99, atMost: lateAfter.Seconds() * 1e3, absolute: true},
+		},
+		contender{name: streamRow, on: oneNode, apply: unicast.with(func(f *fanOut) { f.streamed = true })},
+		contender{name: "tidegate, one token", on: withOneToken, apply: unicast.apply},
+		contender{name: newTokensRow, on: withNewTokens, apply: unicast.apply},
 		contender{name: "plain", on: plainPeer, apply: unicast.apply})
 	loneWorkload = lone.workload("lone", "one subscriber on an idle server",
-		[]goal{{ours: "tidegate", peer: "bun", metric: latencyP50, atMost: 1.5}})
+		[]goal{{ours: "tidegate", peer: "bun", metric: latencyP50, atMost: 1.15}})
 )
 
 func besideBun(cost report.Metric, atMost float64) []goal {
@@ -64,9 +89,10 @@ func (f fanOut) workload(name, summary string, goals []goal, further ...contende
 	}
 }
 
-func (f fanOut) guaranteed() fanOut {
-	f.of.QoS = guaranteed
-	return f
+// with returns the load of a changed copy of f.
+func (f fanOut) with(change func(*fanOut)) loadFunc {
+	change(&f)
+	return f.apply
 }
 
 func (f fanOut) describe(o options) string {
@@ -91,6 +117,9 @@ func (f fanOut) apply(ctx context.Context, opts options, t target) (report.Run, 
 	}
 	// A slow schedule takes fewer connections, so that each is used, and warm, ten times a second.
 	senders := min(opts.senders, max(1, f.rate/10))
+	if f.streamed {
+		senders = 1
+	}
 	s := newSchedule(f.rate, senders, opts.duration)
 	s.exact = f.subscribers == 1
 	result, err := f.run(ctx, t, s, senders, math.MaxInt)
@@ -129,7 +158,7 @@ func (f fanOut) run(ctx context.Context, t target, p pace, publishers, window in
 		return result, err
 	}
 	defer crowd.Close()
-	senders, err := connect(ctx, t.reach(), publishers, f.of)
+	senders, err := f.connect(ctx, t, publishers)
 	if err != nil {
 		return result, err
 	}
@@ -145,4 +174,11 @@ func (f fanOut) run(ctx context.Context, t target, p pace, publishers, window in
 	}
 	result.messages, result.deliveries = senders.total(), crowd.Deliveries()
 	return result, crowd.Leave(ctx, senders.sent())
+}
+
+func (f fanOut) connect(ctx context.Context, t target, publishers int) (sender, error) {
+	if f.streamed {
+		return connectStream(ctx, t, f.of)
+	}
+	return connect(ctx, t.reach(), publishers, f.of)
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tidegate/tidegate/bench/internal/report"
 )
@@ -17,29 +18,48 @@ type goal struct {
 	absolute        bool    // the bound is on our median itself
 }
 
-const goalsHeading = "### Goals\n\n| Workload | Measure | Goal | Reached | |\n| --- | --- | ---: | ---: | --- |\n"
+const goalsHeading = "### Goals\n\n| Workload | Measure | Tidegate | Beside | Ratio | Goal | |\n| --- | --- | ---: | --- | ---: | ---: | --- |\n"
 
 // verdict returns the goal's line under [goalsHeading].
 func (g goal) verdict(workload string, table report.Table) string {
-	measure, unit := g.ours+": "+g.metric.Name, ""
-	reached, measured := table.Median(g.ours, g.metric)
-	if !g.absolute {
-		peer := g.peer
-		base, ok := table.Median(peer, g.metric)
-		if other, sound := table.Median(g.or, g.metric); sound && (!ok || other > base == g.metric.More) {
-			peer, base, ok = g.or, other, true
+	if g.ours != "tidegate" {
+		workload += ": " + strings.TrimPrefix(g.ours, "tidegate, ")
+	}
+	ours, measured := table.Median(g.ours, g.metric)
+	reached, beside, ratio := ours, "", ""
+	if g.peer != "" {
+		peer, base, ok := g.bestPeer(table)
+		beside, ratio, measured = peer+": "+report.Number(base), report.Number(ours/base)+" ×", measured && ok
+		if !g.absolute {
+			reached = ours / base
 		}
-		measure, unit, reached, measured = g.ours+" ÷ "+peer+": "+g.metric.Name, " ×", reached/base, measured && ok
 	}
-	bound, holds := fmt.Sprintf("≥ %g%s", g.atLeast, unit), reached >= g.atLeast
-	if g.atLeast == 0 {
-		bound, holds = fmt.Sprintf("≤ %g%s", g.atMost, unit), reached <= g.atMost
-	}
-	figure, verdict := report.Number(reached)+unit, "holds"
+	bound, verdict := g.judge(reached)
 	if !measured {
-		figure, verdict = "", "not measured"
-	} else if !holds {
-		verdict = "**falls short**"
+		return fmt.Sprintf("| %s | %s | | | | %s | not measured, or did not keep up |\n", workload, g.metric.Name, bound)
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %s |\n", workload, measure, bound, figure, verdict)
+	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s |\n", workload, g.metric.Name, report.Number(ours), beside, ratio, bound, verdict)
+}
+
+func (g goal) bestPeer(table report.Table) (row string, median float64, ok bool) {
+	median, ok = table.Median(g.peer, g.metric)
+	other, sound := table.Median(g.or, g.metric)
+	if sound && (!ok || other > median == g.metric.More) {
+		return g.or, other, true
+	}
+	return g.peer, median, ok
+}
+
+func (g goal) judge(reached float64) (bound, verdict string) {
+	bound, holds := fmt.Sprintf("≥ %g", g.atLeast), reached >= g.atLeast
+	if g.atLeast == 0 {
+		bound, holds = fmt.Sprintf("≤ %g", g.atMost), reached <= g.atMost
+	}
+	if !g.absolute {
+		bound += " ×"
+	}
+	if !holds {
+		return bound, "**falls short**"
+	}
+	return bound, "holds"
 }

@@ -16,12 +16,13 @@ func TestGoalsAreJudgedAgainstThePeersBestSoundRow(t *testing.T) {
 	}
 	table := report.Table{Rows: []report.Row{row("ours", 2, nil), row("slow", 8, nil), row("fast", 4, nil), row("lossy", 1, errors.New("a gap"))}}
 	for want, g := range map[string]goal{
-		"0.250 × | holds":           {peer: "slow", or: "lossy", atMost: 0.3},
-		"0.500 × | **falls short**": {peer: "slow", or: "fast", atMost: 0.3},
-		"≥ 0.6 × | 0.500 × | **":    {peer: "fast", atLeast: 0.6},
-		"not measured":              {peer: "lossy", atMost: 9},
-		"≤ 0 | 2.00 | **":           {absolute: true},
-		"≤ 2 | 2.00 | holds":        {absolute: true, atMost: 2},
+		"| storm: ours | " + stormTime.Name + " | 2.00 | slow: 8.00 | 0.250 × | ≤ 0.3 × | holds |": {peer: "slow", or: "lossy", atMost: 0.3},
+
+		"fast: 4.00 | 0.500 × | ≤ 0.3 × | **falls short**": {peer: "slow", or: "fast", atMost: 0.3},
+		"0.500 × | ≥ 0.6 × | **":                           {peer: "fast", atLeast: 0.6},
+		"not measured":                                     {peer: "lossy", atMost: 9},
+		"2.00 |  |  | ≤ 0 | **":                            {absolute: true},
+		"2.00 |  |  | ≤ 2 | holds":                         {absolute: true, atMost: 2},
 	} {
 		g.ours, g.metric = "ours", stormTime
 		if got := g.verdict("storm", table); !strings.Contains(got, want) {

@@ -27,7 +27,7 @@ var idleWorkload = workload{
 	},
 	contenders: besidePeers("bun", idle,
 		contender{name: idleBrowsers, on: withBrowsers(startOneNode), apply: idle},
-		contender{name: idleUnderTLS, on: withBrowsers(startUnderTLS), apply: idle}),
+		contender{name: idleUnderTLS, on: withBrowsers(nodeUnderTLS.start), apply: idle}),
 }
 
 const (

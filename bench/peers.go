@@ -11,15 +11,18 @@ import (
 
 var (
 	plainPeer             = httpPeer(plain, load.Tidegate{}, "-listen")
-	bunPeer               = httpPeer(bun, load.Tidegate{}, "peers/bun/server.js")
-	envelopedBunPeer      = httpPeer(bun, load.Tidegate{}, "peers/bun/server.js", "--envelope")
+	bunPeer               = httpPeer(bun, load.Tidegate{}, bunScript)
+	envelopedBunPeer      = httpPeer(bun, load.Tidegate{}, bunScript, "--envelope")
 	centrifugePeer        = httpPeer(centrifuge, load.Centrifuge{}, "-listen")
 	delayedCentrifugePeer = httpPeer(centrifuge, load.Centrifuge{}, "-write-delay=10ms", "-listen")
 	natsPeer              = setup{server: natsServer, start: startNATSPeer}
 	jetStreamPeer         = setup{server: natsServer, start: startJetStream}
 )
 
-const delayedCentrifuge = "centrifuge, 10 ms delay"
+const (
+	bunScript         = "peers/bun/server.js"
+	delayedCentrifuge = "centrifuge, 10 ms delay"
+)
 
 // besidePeers returns Tidegate, the further contenders and the peers. Ratios are to the one with the given name.
 func besidePeers(baseline string, apply loadFunc, further ...contender) []contender {
@@ -38,15 +41,23 @@ func besidePeers(baseline string, apply loadFunc, further ...contender) []conten
 // httpPeer is a server that takes its address as its last argument, and has Tidegate's routes for readiness and publishing.
 func httpPeer(server program, dialect load.Dialect, args ...string) setup {
 	return setup{server: server, start: func(ctx context.Context, s *site) (target, error) {
-		addrs, err := freeAddrs(1)
+		p, err := launchPeer(s, server, args...)
 		if err != nil {
 			return target{}, err
 		}
-		p, err := s.start(server.name, s.command(server, slices.Concat(args, addrs)...), s.cores.server...)
-		if err != nil {
-			return target{}, err
-		}
-		p.addr = addrs[0]
 		return target{process: p, client: load.Server{Dialect: dialect}}, awaitOK(ctx, "http://"+p.addr+"/readyz")
 	}}
+}
+
+func launchPeer(s *site, server program, args ...string) (*process, error) {
+	addrs, err := freeAddrs(1)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.start(server.name, s.command(server, slices.Concat(args, addrs)...), s.cores.server...)
+	if err != nil {
+		return nil, err
+	}
+	p.addr = addrs[0]
+	return p, nil
 }

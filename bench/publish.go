@@ -57,7 +57,7 @@ var (
 		goals:    []goal{{ours: "keys", peer: "tidegate", metric: messageRate, atLeast: 0.75}},
 		contenders: []contender{
 			{name: "tidegate", on: oneNode, apply: publishBulk, baseline: true},
-			{name: onTwoCores.name, on: onTwoCores.on, apply: publishBulk},
+			{name: "two cores", on: onTwoCores, apply: publishBulk},
 			{name: "keys", on: oneNode, apply: publishWithKeys},
 			{name: "count limit", on: setup{server: tidegate, start: startWithCountLimit}, apply: publishPastCountLimit},
 		},

@@ -16,6 +16,14 @@ import (
 // publishers are all those of one load, by number.
 type publishers []*load.Publisher
 
+// A sender is all who publish in one load.
+type sender interface {
+	deliver(ctx context.Context, p pace, to receiver, window int) error
+	sent() []int
+	total() int64
+	close()
+}
+
 // A receiver is the other end of a load.
 type receiver interface {
 	// Await waits until n messages have arrived.

@@ -53,7 +53,9 @@ func TestAgainstThePeers(t *testing.T) {
 
 	t.Run("a refused publish fails the run", func(t *testing.T) {
 		err := withPlain(t, func(ctx context.Context, server target) error {
-			_, err := few.guaranteed().run(ctx, server, fixedCount(1), 1, 1)
+			durable := few
+			durable.of.QoS = guaranteed
+			_, err := durable.run(ctx, server, fixedCount(1), 1, 1)
 			return err
 		})
 		if err == nil || !strings.Contains(err.Error(), "no store") {

@@ -14,7 +14,7 @@ var workloads = append([]workload{
 	idleWorkload, publishWorkload, grpcWorkload, stormWorkload,
 	mqttTickerWorkload, mqttPublishWorkload, mqttRelayWorkload, mqttIdleWorkload,
 	wireWorkload, tableWorkload, largeTableWorkload,
-	tickerOptionsWorkload, unicastOptionsWorkload, publishOptionsWorkload,
+	publishOptionsWorkload,
 	clusterWorkload, failoverWorkload, leaderWorkload,
 	consumeWorkload, idleConsumersWorkload, absentWorkload, stopWorkload, commandWorkload,
 	priorityWorkload, guaranteesWorkload,

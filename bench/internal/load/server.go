@@ -35,7 +35,7 @@ func (s Server) dial(ctx context.Context, dialer *net.Dialer) (net.Conn, *net.TC
 	}
 	tcp := conn.(*net.TCPConn)
 	if s.TLS != nil {
-		conn = tls.Client(tcp, s.TLS)
+		conn = tls.Client(&fedConn{Conn: tcp}, s.TLS)
 	}
 	return conn, tcp, nil
 }

@@ -2,13 +2,16 @@ package load
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -95,10 +98,10 @@ type handler func(payload []byte, at time.Time) error
 
 // read handles data frames and answers pings until there is an error.
 func (s *socket) read(handle handler) error {
-	if s.conn != net.Conn(s.tcp) {
-		return s.readTLS(handle)
-	}
 	raw, err := s.tcp.SyscallConn()
+	if secure, ok := s.conn.(*tls.Conn); ok && err == nil {
+		err = s.decrypt(secure, nil, handle) // what it read together with the upgrade's answer
+	}
 	if err != nil {
 		return err
 	}
@@ -110,12 +113,18 @@ func (s *socket) read(handle handler) error {
 	return errors.Join(failure, err)
 }
 
-func (s *socket) readTLS(handle handler) error {
-	const recordBytes = 16 << 10
-	for buf := make([]byte, 2*recordBytes); ; {
-		n, err := s.conn.Read(buf[len(s.partial):])
-		if err == nil {
-			err = s.take(buf, n, handle)
+// decrypt handles the frames in some bytes of TLS, and in those that it has left from before.
+func (s *socket) decrypt(secure *tls.Conn, records []byte, handle handler) error {
+	buf := readBuffers.Get().(*readBuffer)
+	defer readBuffers.Put(buf)
+	secure.NetConn().(*fedConn).feed(records)
+	for {
+		n, err := secure.Read(buf[len(s.partial):])
+		if n > 0 {
+			err = cmp.Or(s.take(buf[:], n, handle), err)
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil
 		}
 		if err != nil {
 			return err
@@ -138,7 +147,12 @@ func (s *socket) drain(fd int, handle handler) error {
 		case n == 0:
 			return errors.New("the server dropped the connection")
 		}
-		if err := s.take(buf[:], n, handle); err != nil || n < len(room) {
+		if secure, ok := s.conn.(*tls.Conn); ok {
+			err = s.decrypt(secure, room[:n], handle)
+		} else {
+			err = s.take(buf[:], n, handle)
+		}
+		if err != nil || n < len(room) {
 			return err
 		}
 	}

@@ -102,6 +102,11 @@ func (s *Stream) Publish() error {
 	return nil
 }
 
+// Flush sends the requests that wait for more to join them.
+func (s *Stream) Flush() error {
+	return s.socket.Flush()
+}
+
 // Finish ends the requests, and waits until each is answered and the stream has ended well.
 func (s *Stream) Finish() error {
 	err := s.frames.WriteData(streamID, true, nil)

@@ -7,11 +7,13 @@
 const publishRoute = "/v1/publish";
 const [hostname, port] = Bun.argv.at(-1).split(":");
 const envelope = Bun.argv.includes("--envelope");
+const pem = Bun.argv.find((argument) => argument.endsWith(".pem")); // a certificate and its key
 
 const server = Bun.serve({
   hostname,
   port: Number(port),
   development: false,
+  tls: pem && { cert: Bun.file(pem), key: Bun.file(pem) },
   routes: {
     "/readyz": new Response("ready"),
     "/v1/ws": (/** @type {Request} */ request) => void server.upgrade(request),
