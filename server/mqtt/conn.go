@@ -38,7 +38,7 @@ type conn struct {
 }
 
 var codec = &session.Codec{
-	Name: "mqtt", WriteBytes: 64 << 10, Lingers: true,
+	Name: "mqtt", WriteBytes: netio.WriteBytes, Lingers: true,
 	Farewell: func(t session.Transport, ending session.Ending) []byte { return t.(*conn).farewell(ending) },
 	Describe: func(t session.Transport, into *wire.Connection) { t.(*conn).describe(into) },
 }

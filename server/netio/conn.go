@@ -52,7 +52,7 @@ type Conn struct {
 	// Flusher only.
 	fd        int        // open while there is a flusher; negative if there is none
 	tls       *tlsBuffer // nil without TLS
-	lastSweep uint64     // the sweep that last left it with nothing to send
+	gathering gathering
 
 	sent atomic.Int64 // only the flusher adds to it
 

@@ -50,8 +50,9 @@ func NewGroup(counters *gateway.Counters, outbound *admit.Outbound) (*Group, err
 	if parking != nil {
 		g.workers.Go(func() { parking.run(g.resume) })
 	}
-	for range runtime.GOMAXPROCS(0) {
-		w := newWriter(counters)
+	cores := runtime.GOMAXPROCS(0)
+	for range cores {
+		w := newWriter(counters, cores)
 		g.writers = append(g.writers, w)
 		g.workers.Go(func() { w.run(g.quit) })
 	}

@@ -11,20 +11,11 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 )
 
-// A write costs microseconds and a frame nanoseconds, so a busy node gains by letting frames
-// gather. Once a sweep has taken a while, connections that were written a moment ago are
-// served in rounds: a short time of writing, then a rest, which also lets publishes in. Every
-// other connection is written at once.
-const (
-	longSweep    = 500 * time.Microsecond
-	maxWriteTime = 2 * time.Millisecond
-	restShare    = 0.75 // of the time spent writing
-)
-
 // A writer writes for its share of the connections, and never waits for any of them.
 type writer struct {
 	arrived  chan struct{}
 	counters *gateway.Counters
+	writers  int // how many the group has
 
 	mu      sync.Mutex
 	waiting line
@@ -68,8 +59,8 @@ func (l *line) reset() {
 	l.conns, l.done = l.conns[:0], 0
 }
 
-func newWriter(counters *gateway.Counters) *writer {
-	return &writer{arrived: make(chan struct{}, 1), counters: counters, out: new(push.Buffer)}
+func newWriter(counters *gateway.Counters, writers int) *writer {
+	return &writer{arrived: make(chan struct{}, 1), counters: counters, writers: writers, out: new(push.Buffer)}
 }
 
 // add makes the writer the flusher of c.
@@ -103,10 +94,10 @@ func (w *writer) run(quit <-chan struct{}) {
 				w.busyFrom = 0
 			}
 			w.sortArrivals()
-			took := w.flush(&w.due, math.MaxInt64)
-			if took >= longSweep && w.busyFrom == 0 {
+			spent := w.flush(&w.due, math.MaxInt64)
+			if spent.took >= longSweep && w.busyFrom == 0 {
 				w.busyFrom, w.begun = w.sweep, w.sweep
-				w.rest(took)
+				w.rest(spent)
 			}
 		case <-restOver.C:
 			timed = false
@@ -127,8 +118,8 @@ func (w *writer) roundsOwed() bool {
 	return !w.round.empty() || !w.next.empty()
 }
 
-func (w *writer) rest(worked time.Duration) {
-	w.restUntil = time.Now().Add(time.Duration(restShare * float64(min(worked, 2*maxWriteTime))))
+func (w *writer) rest(after effort) {
+	w.restUntil = time.Now().Add(after.rest(w.writers))
 }
 
 // sortArrivals divides them into those to write now and those that wait for a round.
@@ -136,7 +127,7 @@ func (w *writer) sortArrivals() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, c := range w.waiting.conns {
-		if w.busyFrom != 0 && c.lastSweep >= w.busyFrom {
+		if w.busyFrom != 0 && c.gathering.since >= w.busyFrom {
 			w.next.add(c, w.waiting.since)
 		} else {
 			w.due.add(c, w.waiting.since)
@@ -146,20 +137,21 @@ func (w *writer) sortArrivals() {
 }
 
 // flush is one sweep: it visits the connections of a line until the time is up.
-func (w *writer) flush(l *line, limit time.Duration) (took time.Duration) {
+func (w *writer) flush(l *line, limit time.Duration) (spent effort) {
 	w.sweep++
 	w.flushFew()
-	start := time.Now()
-	for l.done < len(l.conns) && took < limit {
+	start, first := time.Now(), l.done
+	for l.done < len(l.conns) && spent.took < limit {
 		l.done += w.visitSome(l.conns[l.done:])
 		w.flushFew()
-		took = time.Since(start)
+		spent.took = time.Since(start)
+		spent.whole = spent.took * time.Duration(len(l.conns)) / time.Duration(l.done-first)
 	}
 	w.countDelivered(l)
 	if l.done == len(l.conns) {
 		l.reset()
 	}
-	return took
+	return spent
 }
 
 // countDelivered reports the messages that have been written since the last call, as those of l.

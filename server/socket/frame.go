@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
 	"github.com/tidegate/tidegate/server/wsframe"
 )
@@ -42,7 +43,7 @@ var plainCodec, deflateCodec = newCodec(nil), newCodec(new(packer))
 
 func newCodec(p session.Packer) *session.Codec {
 	return &session.Codec{
-		Name: "websocket", Encoder: wire.JSON(textFrames{}), Packer: p, WriteBytes: 64 << 10, Farewell: farewell,
+		Name: "websocket", Encoder: wire.JSON(textFrames{}), Packer: p, WriteBytes: netio.WriteBytes, Farewell: farewell,
 		// A ping for the peer's WebSocket library to answer, and one for its application to see, since a browser hides the first kind.
 		Heartbeat: append([]byte{wsframe.Final | wsframe.Ping, 0}, textFrame(wire.Signal{Op: "ping"})...),
 	}
