@@ -40,6 +40,9 @@ func (j local) Run(ctx context.Context, apply Apply) error {
 			group.Fail()
 			return err
 		}
+		if len(outcomes) == 1 {
+			runtime.Gosched() // on a quiet node, the write to a subscriber then goes before the publisher's answer
+		}
 		group.Answer(outcomes)
 	}
 }

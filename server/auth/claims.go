@@ -61,7 +61,8 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	if cfg.AuthorizeURL != "" && !g.Admin {
 		caller.Claims = c.forBackEnd()
 	}
-	if issued, err := c.date("iat"); err == nil {
+	if c["iat"] != nil {
+		issued, _ := c.date("iat") // lifetime has checked it
 		caller.Issued, caller.Early = issued.UnixMilli(), issued.After(now)
 	}
 	return caller, nil
