@@ -96,8 +96,9 @@ func mqttNode(qos byte) setup {
 		if err != nil {
 			return target{}, err
 		}
+		httpAddr := p.addr
 		p.addr = addrs[0]
-		return target{process: p, client: load.Server{Dialect: load.MQTT{QoS: qos}}}, nil
+		return target{process: p, httpAddr: httpAddr, client: load.Server{Dialect: load.MQTT{QoS: qos}}}, nil
 	}}
 }
 

@@ -27,6 +27,7 @@ type target struct {
 	replicas []*process  // the NATS servers of its cluster
 	broker   *process    // what its bridge reads
 	client   load.Server // what a client must know beside the address
+	httpAddr string      // where its admin is, if not at addr
 	site     *site
 }
 
@@ -37,7 +38,7 @@ var secret = rand.Text() + rand.Text()
 
 // admin returns the admin of a Tidegate target. The caller must close it.
 func (t target) admin() *load.Admin {
-	return load.NewAdmin(t.addr, secret)
+	return load.NewAdmin(cmp.Or(t.httpAddr, t.addr), secret)
 }
 
 // reach returns how subscribers and publishers get to the target.

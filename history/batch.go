@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
@@ -24,7 +25,7 @@ type Batch struct {
 	Release1 Release1Batch
 
 	store      *Store
-	snapshots  *versions
+	lists      *batchLists
 	replicated bool // it is durable elsewhere
 }
 
@@ -32,10 +33,24 @@ type Batch struct {
 // bridges, presence, requests and revocations.
 type recordBatch struct{ *changes }
 
+// batchLists are what a [Batch] gathers for each message. Their memory goes from one batch to the next.
+type batchLists struct {
+	snapshots versions
+	postings  []Posting // empty: changes has it meanwhile
+}
+
+var spareLists = sync.Pool{New: func() any { return new(batchLists) }}
+
+func (b *Batch) releaseLists() {
+	b.lists.snapshots.reset()
+	b.lists.postings = b.postings
+	spareLists.Put(b.lists)
+}
+
 // Begin starts the next batch. The last one must have been committed.
 func (s *Store) Begin() *Batch {
-	s.staged.reset()
-	b := &Batch{store: s, snapshots: &s.staged, changes: changes{db: s.db, batch: s.db.NewBatch(), state: s.state}}
+	lists := spareLists.Get().(*batchLists)
+	b := &Batch{store: s, lists: lists, changes: changes{db: s.db, batch: s.db.NewBatch(), state: s.state, postings: lists.postings}}
 	b.messageBatch = messageBatch{changes: &b.changes, index: s.subjectIndex}
 	b.workBatch = workBatch{&b.changes}
 	b.Release1 = Release1Batch{changes: &b.changes}
@@ -54,6 +69,7 @@ func (b *Batch) Commit() (State, error) {
 	b.RemoveReleased()
 	b.savePublishers()
 	b.endKeyRecord()
+	defer b.releaseLists()
 	defer b.batch.Close()
 	if b.it != nil {
 		b.fail(b.it.Close())
@@ -71,7 +87,7 @@ func (b *Batch) Commit() (State, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if b.err == nil {
-		u.join(b.snapshots)
+		u.join(&b.lists.snapshots)
 		u.due = u.due || u.needAny(b.Removed)
 		b.err = u.commit(b.batch, &b.state, sync)
 	}
@@ -99,7 +115,7 @@ func (b *Batch) SetPlace(place []byte) {
 // SetSnapshot stores m as the snapshot of its subject or, if m is a deletion, removes the
 // snapshot. If m has a seq and is no text, it is the message that was appended last. Each retained one must come here.
 func (b *Batch) SetSnapshot(m *message.Message) {
-	b.digest.add([]byte{tableSnapshots}, b.snapshots.add(m))
+	b.digest.add([]byte{tableSnapshots}, b.lists.snapshots.add(m))
 	if len(b.store.pieces) > 0 {
 		b.deletePieces(m.Subject)
 	}

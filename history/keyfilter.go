@@ -7,13 +7,13 @@ import (
 )
 
 // A keyFilter is a Bloom filter of ids, with all the bits of one id in one block, which is one fetch from memory.
-// With two bytes for each id, it takes about one absent id in 750 for present. It is stored as it is.
+// With three bytes for each id, it takes about one absent id in 5,000 for present. It is stored as it is.
 type keyFilter []byte
 
 const filterBlockBytes = 32
 
 func newKeyFilter(ids int) keyFilter {
-	return make(keyFilter, (2*ids/filterBlockBytes+1)*filterBlockBytes)
+	return make(keyFilter, (3*ids/filterBlockBytes+1)*filterBlockBytes)
 }
 
 // A probe is where an id is in any filter. Ids are hashes already.

@@ -2,7 +2,6 @@ package history
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,26 +15,20 @@ var keysPerRun = 1 << 18
 // A keyIndex finds the record of the log that has an idempotency key. Memory has the recent ids, and of
 // the others only the filters of their runs. So a new key seldom costs a read. Only the writer uses it.
 type keyIndex struct {
-	runs   []*keyRun               // oldest first
-	recent map[entry.Digest]uint64 // the number of each key's record, past the last run
-	logged uint64                  // keys in all
+	runs   []*keyRun  // oldest first
+	recent recentKeys // those past the last run
+	logged uint64     // keys in all
 }
 
 func (x *keyIndex) add(id entry.Digest, number uint64) {
-	if x.recent == nil {
-		x.recent = map[entry.Digest]uint64{}
-	}
-	x.recent[id] = number
+	x.recent.add(id, number)
 	x.logged++
 }
 
 func (x *keyIndex) remove(id entry.Digest, number uint64) {
 	x.logged--
 	if number > x.sealed() {
-		delete(x.recent, id)
-	}
-	if len(x.recent) == 0 {
-		x.recent = nil // a map never shrinks
+		x.recent.remove(id)
 	}
 }
 
@@ -99,13 +92,14 @@ func eachLogged(it *pebble.Iterator, visit func(id entry.Digest, number uint64))
 
 // candidates returns the numbers of the records that may have an id.
 func (b *keyBatch) candidates(id entry.Digest) (numbers []uint64) {
-	if number, ok := b.keys.recent[id]; ok {
+	number := b.keys.recent.number(id)
+	if number != 0 {
 		return []uint64{number}
 	}
 	probe := probeFor(id)
 	for _, run := range b.keys.runs {
 		if run.filter.mayHave(&probe) {
-			numbers = b.appendHinted(numbers, run, binary.BigEndian.Uint32(id[:]))
+			numbers = b.appendHinted(numbers, run, prefixOf(id))
 		}
 	}
 	return numbers

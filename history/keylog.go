@@ -69,7 +69,7 @@ func (b *keyBatch) endKeyRecord() {
 	b.state.keyRecords++
 	b.set(keyLogKey(b.state.keyRecords), append(b.scratch[:0], b.open.value...))
 	b.set(keyLogExpiryKey(b.open.expires, b.state.keyRecords), b.scratch[:0])
-	if len(b.keys.recent) >= keysPerRun {
+	if b.keys.recent.count >= keysPerRun {
 		b.sealRun()
 	}
 }

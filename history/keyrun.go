@@ -34,7 +34,12 @@ type hint struct {
 	number uint64
 }
 
-const hintsPerPage = 256
+// hintsPerPage is above keysPerRecord, so no two pages end in the same hint.
+const hintsPerPage = 128
+
+func prefixOf(id entry.Digest) uint32 {
+	return binary.BigEndian.Uint32(id[:])
+}
 
 func (h hint) appendTo(dst []byte) []byte {
 	return binary.AppendUvarint(binary.BigEndian.AppendUint32(dst, h.prefix), h.number)
@@ -88,38 +93,37 @@ func (b *keyBatch) appendHinted(numbers []uint64, run *keyRun, prefix uint32) []
 	return numbers
 }
 
-// A runBuilder gathers the keys of a new run.
+// A runBuilder gathers the keys of a new run, in the order of the log.
 type runBuilder struct {
-	filter keyFilter
-	hints  []hint
+	filter  keyFilter
+	numbers []uint64
+	order   []uint64 // for each key its prefix, above its place in numbers; plain integers sort fastest
 }
 
 func newRunBuilder(keys int) *runBuilder {
-	return &runBuilder{newKeyFilter(keys), make([]hint, 0, keys)}
+	return &runBuilder{newKeyFilter(keys), make([]uint64, 0, keys), make([]uint64, 0, keys)}
 }
 
 func (r *runBuilder) add(id entry.Digest, number uint64) {
 	r.filter.add(new(probeFor(id)))
-	r.hints = append(r.hints, hint{binary.BigEndian.Uint32(id[:]), number})
+	r.order = append(r.order, uint64(prefixOf(id))<<32|uint64(len(r.numbers)))
+	r.numbers = append(r.numbers, number)
 }
 
 func (b *keyBatch) writeRun(built *runBuilder, end uint64) *keyRun {
 	b.makeReadable()
-	run := &keyRun{end: end, count: uint64(len(built.hints)), filter: built.filter}
+	run := &keyRun{end: end, count: uint64(len(built.numbers)), filter: built.filter}
 	b.set(runKey(runCount, end), record.AppendUints(b.scratch[:0], run.count))
 	b.set(runKey(runFilter, end), append(b.scratch[:0], run.filter...))
-	slices.SortFunc(built.hints, func(x, y hint) int {
-		if x.prefix != y.prefix {
-			return cmp.Compare(x.prefix, y.prefix)
-		}
-		return cmp.Compare(x.number, y.number)
-	})
-	for hints := range slices.Chunk(slices.Compact(built.hints), hintsPerPage) {
+	slices.Sort(built.order)
+	for keys := range slices.Chunk(built.order, hintsPerPage) {
+		var last hint
 		page := b.scratch[:0]
-		for _, h := range hints {
-			page = h.appendTo(page)
+		for _, key := range keys {
+			last = hint{uint32(key >> 32), built.numbers[uint32(key)]}
+			page = last.appendTo(page)
 		}
-		b.set(pageKey(end, hints[len(hints)-1]), page)
+		b.set(pageKey(end, last), page)
 	}
 	return run
 }
@@ -132,11 +136,8 @@ func (b *keyBatch) deleteRun(run *keyRun) {
 
 // sealRun makes a run of the recent keys.
 func (b *keyBatch) sealRun() {
-	built := newRunBuilder(len(b.keys.recent))
-	for id, number := range b.keys.recent {
-		built.add(id, number)
-	}
-	clear(b.keys.recent)
+	built := newRunBuilder(b.keys.recent.count)
+	b.keys.recent.drain(built.add)
 	b.keys.runs = append(b.keys.runs, b.writeRun(built, b.state.keyRecords))
 }
 

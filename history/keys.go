@@ -44,6 +44,11 @@ type keyBatch struct {
 	open keyRecord
 }
 
+// ExpectKeys makes it quicker to look for the keys of some items.
+func (b *keyBatch) ExpectKeys(items []entry.Item) {
+	b.keys.recent.fetch(items)
+}
+
 // Key returns the stored key with the given id, expired or not.
 func (b *keyBatch) Key(id entry.Digest) (k Key, found bool) {
 	k, number := b.findLogged(id)

@@ -131,8 +131,8 @@ func TestNewKeysSeldomCostARead(t *testing.T) {
 	s := testkit.Must(Open(vfs.NewMem(), "store", quiet))
 	defer s.Close()
 	write(s, func(b *Batch) { share(b); addKeys(b, 0, 4*1024+100, 1) })
-	if len(s.keys.runs) != 4 || len(s.keys.recent) != 100 {
-		t.Fatalf("memory has %d runs and %d ids", len(s.keys.runs), len(s.keys.recent))
+	if len(s.keys.runs) != 4 || s.keys.recent.count != 100 {
+		t.Fatalf("memory has %d runs and %d ids", len(s.keys.runs), s.keys.recent.count)
 	}
 	var passed int
 	write(s, func(b *Batch) {
@@ -144,7 +144,7 @@ func TestNewKeysSeldomCostARead(t *testing.T) {
 				}
 			}
 		}
-		if passed > 50 || b.batch.Indexed() {
+		if passed > 15 || b.batch.Indexed() {
 			t.Errorf("of 5000 new keys %d passed a filter; the batch was read: %t", passed, b.batch.Indexed())
 		}
 	})

@@ -24,8 +24,7 @@ type Store struct {
 	recordReader
 	volume
 
-	state    State    // writer only
-	staged   versions // likewise: the snapshots of the batch that is being built
+	state    State // writer only
 	keys     keyIndex
 	pieces   pieceCounts
 	unsaved  unsaved

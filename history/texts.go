@@ -43,7 +43,7 @@ func (b *Batch) GrowSnapshot(t *message.Text, last *message.Message) {
 		b.SetSnapshot(&m)
 		return
 	}
-	b.snapshots.due = true // a piece is of use only with the text that it continues
+	b.lists.snapshots.due = true // a piece is of use only with the text that it continues
 	m.Data, b.store.pieces[m.Subject] = last.Data, number
 	b.set(pieceKey(m.Subject, number), record.AppendMessage(record.AppendUints(b.scratch[:0], uint64(offset), m.Seq), &m))
 }

@@ -20,14 +20,15 @@ const maxUnsaved = 8 << 20
 type unsaved struct {
 	mu sync.Mutex // held until what was taken from here is committed, so that writes keep their order
 	versions
+	busy   bool   // something has come since the last save
 	marked bool   // the store has unsavedKey
 	state  *State // nil if nothing waits
 }
 
 // commit writes the batch and the state, unless both can wait, and the snapshots if they cannot.
 func (u *unsaved) commit(batch *pebble.Batch, state *State, sync bool) error {
-	u.state = state
-	full := len(u.records) > maxUnsaved
+	u.state, u.busy = state, true
+	full := u.bytes() > maxUnsaved
 	switch {
 	case !sync && batch.Empty() && !full:
 		return nil
@@ -70,8 +71,11 @@ func commitWithState(batch *pebble.Batch, state *State, sync bool) error {
 func (u *unsaved) save(db *pebble.DB) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.state == nil {
+	if !u.busy {
 		u.versions = versions{} // an idle store needs no room for them
+	}
+	u.busy = false
+	if u.state == nil {
 		return nil
 	}
 	batch := db.NewBatch()
@@ -97,6 +101,6 @@ func (s *Store) recoverSnapshots() error {
 	if err != nil {
 		return err
 	}
-	u.state = new(s.state)
+	u.state, u.busy = new(s.state), true
 	return u.save(s.db)
 }

@@ -39,6 +39,12 @@ func (vs *versions) add(m *message.Message) []byte {
 	return encoded
 }
 
+// bytes returns about how much memory they take.
+func (vs *versions) bytes() int {
+	const perVersion = 32
+	return len(vs.records) + perVersion*len(vs.list)
+}
+
 func (vs *versions) join(later *versions) {
 	offset := len(vs.records)
 	for _, v := range later.list {

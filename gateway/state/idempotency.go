@@ -25,6 +25,7 @@ func (g *group) lookUpKeys(e entry.Publish) (map[entry.Digest]*keyUse, error) {
 		}
 		if uses == nil {
 			uses, room = make(map[entry.Digest]*keyUse, len(e.Items)), make([]keyUse, len(e.Items))
+			g.batch.ExpectKeys(e.Items)
 		}
 		use := uses[key.ID]
 		if use == nil {

@@ -91,34 +91,38 @@ func (g *group) publishJudged(e entry.Publish, keys map[entry.Digest]*keyUse) []
 // add publishes one item and returns its seq.
 func (g *group) add(it *entry.Item, now int64) uint64 {
 	g.clearCondemned(it.Message.Subject)
-	m := it.Message
+	var before *message.Text
+	if it.Message.Append {
+		before = g.values.text(it.Message.Subject, now)
+	}
+	g.commit.Messages = append(g.commit.Messages, Message{Message: it.Message})
+	added := &g.commit.Messages[len(g.commit.Messages)-1]
+	m := &added.Message
 	m.Time = now
 	m.Lapsed = m.Lapsed || it.IfSnapshotBefore != 0 && g.batch.State().Level >= member.Shared
 	if m.DeliverAt <= now {
 		m.DeliverAt = 0
 	}
 	if it.Guaranteed {
-		g.spare = g.batch.Append(&m, it.MaxMessages, g.spare)
-		g.consumers.Offer(&m, it.Supersedes)
+		g.spare = g.batch.Append(m, it.MaxMessages, g.spare)
+		g.consumers.Offer(m, it.Supersedes)
 	} else {
-		g.MQTTQueues().Share(&m)
+		g.MQTTQueues().Share(m)
 	}
-	var whole *message.Text
 	if m.Append {
-		whole = g.values.text(m.Subject, now).Grow(&m)
-		g.batch.GrowSnapshot(whole, &m)
+		added.Text = before.Grow(m)
+		g.batch.GrowSnapshot(added.Text, m)
 	} else if m.Retained {
-		g.batch.SetSnapshot(&m)
+		g.batch.SetSnapshot(m)
 	}
 	if m.Retained {
 		g.owners.set(it)
 	}
 	if grant.InInbox(m.ReplyTo) { // an answer to any other subject needs a grant
-		g.batch.AddRequest(&m)
+		g.batch.AddRequest(m)
 	}
-	g.commit.Messages = append(g.commit.Messages, Message{Message: m, Text: whole})
 	if m.Deleted || m.SetsRetained() {
-		g.retain(&m, it.IfSnapshotBefore)
+		g.retain(m, it.IfSnapshotBefore)
 	}
 	return m.Seq
 }
