@@ -27,6 +27,7 @@ var consumeWorkload = workload{
 			backlog(o), load.DataBytes, o.workers, maxInFlight)
 	},
 	metrics: []report.Metric{messageRate, messageCPU, serverCPU, loadCPU},
+	goals:   []goal{{ours: "tidegate", peer: "jetstream", metric: messageRate, atLeast: 0.8}},
 	contenders: []contender{
 		{name: "tidegate", on: oneNode, apply: consume},
 		{name: "jetstream", on: jetStreamPeer, apply: consumeJetStream, baseline: true},

@@ -77,10 +77,12 @@ func dialJetStream(addr string) (jetstream.JetStream, error) {
 	return jetstream.New(conn)
 }
 
-// fillStream waits for an answer once a batch. JetStream's atomic batches would save
-// its sync of each message, but leave headers on them that burden every delivery.
+// fillStream waits for an answer once a batch. The stream does not sync, which asks less of JetStream than of Tidegate.
+// It would sync each message otherwise, or need atomic batches, whose headers burden every delivery.
 func fillStream(ctx context.Context, js jetstream.JetStream, messages int) error {
-	config := jetstream.StreamConfig{Name: streamName, Subjects: []string{jobsNATSSubject}, Storage: jetstream.FileStorage}
+	config := jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{jobsNATSSubject}, Storage: jetstream.FileStorage, PersistMode: jetstream.AsyncPersistMode,
+	}
 	if _, err := js.CreateStream(ctx, config); err != nil {
 		return err
 	}

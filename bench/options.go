@@ -54,7 +54,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.IntVar(&o.window, "window", 1000, "ticker: messages by which publishing may lead the slowest subscriber")
 	flags.IntVar(&o.connections, "connections", 10000, "idle and storm: connections")
 	flags.IntVar(&o.clients, "clients", 200, "failover: SDK clients")
-	flags.IntVar(&o.backlog, "backlog", 30000, "consume: messages that wait, rounded up to whole batches")
+	flags.IntVar(&o.backlog, "backlog", 300000, "consume: messages that wait, rounded up to whole batches")
 	flags.IntVar(&o.workers, "workers", 4, "consume: connections that share the consumer")
 	flags.IntVar(&o.consumers, "consumers", 10000, "idle-consumers: consumers")
 	flags.IntVar(&o.records, "records", 500000, "kafka: messages, rounded up to whole batches")
