@@ -116,7 +116,7 @@ func (r *replica) leftovers() []string {
 	for r.consumers().Summary().Reports.Bytes != 0 {
 		r.follow(entry.ForgetReports{})
 	}
-	wanted := regexp.MustCompile(`^"w\\(x01|x02|n|r|x12)|^"c(\\x00){7}(\\x..|\\?.)\\x0[12]`) // settings, progress, queues and totals
+	wanted := regexp.MustCompile(`^"w\\(x01|x02|n|r|x13)|^"c(\\x00){7}(\\x..|\\?.)\\x0[12]`) // settings, progress, queues and totals
 	r.outcomes = nil
 	return slices.DeleteFunc(r.finish(), func(line string) bool { return !strings.ContainsAny(line[1:2], "chnw") || wanted.MatchString(line) })
 }

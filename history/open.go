@@ -188,7 +188,9 @@ func pebbleOptions(fsys vfs.FS, log *slog.Logger) *pebble.Options {
 // oneTableAFile ends a file where its table does. A file with the state and the newest
 // messages would span all of history, and compacting it would rewrite all that.
 func oneTableAFile(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	if len(first) > 0 && first[0] < math.MaxUint8 {
+	if len(first) > 1 && first[0] == tableWork {
+		end = endOfWorkFile(Kind(first[1]))
+	} else if len(first) > 0 && first[0] < math.MaxUint8 {
 		end = []byte{first[0] + 1}
 	}
 	return pebble.SpanPolicy{}, end, nil

@@ -30,7 +30,8 @@ const (
 	Scheduled                        // none, time, seq
 	Superseded                       // none, pattern
 	Superseding                      // a hash of the pattern, seq, pattern
-	DeliveryReport                   // none, seq, consumer or zero
+	ReportHeader                     // none, seq
+	ReportRow                        // none, seq, consumer
 	ReportTotals                     // none
 )
 
@@ -47,6 +48,17 @@ const (
 	MQTTWindow                        // session
 	MQTTGroupTurn                     // consumer
 )
+
+// endOfWorkFile returns the key at which a file must end that begins with a kind. The kinds that grow with
+// the messages have files of their own, or every change to the small ones around them would have them compacted again.
+func endOfWorkFile(first Kind) []byte {
+	for _, end := range [...]Kind{QueueRun, QueueRun + 1, ReportHeader, ReportRow, ReportRow + 1} {
+		if first < end {
+			return []byte{tableWork, byte(end)}
+		}
+	}
+	return []byte{tableWork + 1}
+}
 
 // An Address is the key of such a record. Addresses sort by their fields, in order.
 type Address struct {

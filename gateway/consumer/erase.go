@@ -38,12 +38,12 @@ func (t *Table) Erase(at *history.Address, now int64, budget *queue.Budget) (don
 			next(t.queues.Erase(at, budget), history.Taken)
 		case history.Taken:
 			next(t.queues.Erase(at, budget), history.InFlight)
-		case history.DeliveryReport:
+		case history.ReportRow:
 			next(t.reports.Erase(t.batch, at, budget), history.Superseded)
 		case history.Superseded:
 			return t.marks.Erase(t.batch, at, budget)
 		default:
-			next(t.eraseInConsumer(at, now, budget), history.DeliveryReport)
+			next(t.eraseInConsumer(at, now, budget), history.ReportRow)
 		}
 	}
 	return t.batch.Erasing == nil

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tidegate/tidegate/gateway/queue"
@@ -10,37 +11,57 @@ import (
 	"github.com/tidegate/tidegate/internal/subject"
 )
 
-// Erase goes on from an address to remove the reports of the messages that the batch condemns.
+// eraseWork is that of removing a record.
+const eraseWork = 4
+
+// Erase goes on from the address of a row to remove the reports of the messages that the batch condemns.
+// A header goes before its rows, and rows that have none are of no use.
 func (l *Log) Erase(b *history.Batch, at *history.Address, budget *queue.Budget) (done bool) {
-	const work = 4
 	if at.A < l.Floor {
-		*at = address(l.Floor, 0)
+		*at = rowAddress(l.Floor, 0)
 	}
-	// A header goes before its rows, and rows that have none are of no use.
-	var spared uint64
-	if at.B != 0 && HeaderOf(b, at.A) != nil {
-		spared = at.A
-	}
-	done = true
+	spared, end := l.eraseHeaders(b, at.A, budget)
+	next, begun := rowAddress(end, 0), false
 	b.Walk(*at, func(found history.Address, r *record.Reader) bool {
-		if *budget <= 0 {
-			*at, done = found, false
+		if found.A >= end {
 			return false
 		}
+		if begun && *budget <= 0 {
+			next = found
+			return false
+		}
+		begun = true
 		budget.Spend(1)
-		switch {
-		case found.B == 0 && l.eraseHeader(b, found, readHeader(r)):
-			budget.Spend(work)
-		case found.B == 0:
-			spared = found.A
-		case found.A != spared:
+		if _, ok := slices.BinarySearch(spared, found.A); !ok {
 			l.Bytes -= readRow(r).size()
 			b.Remove(found)
-			budget.Spend(work)
+			budget.Spend(eraseWork)
 		}
 		return true
 	})
-	return done
+	*at = next
+	return next.A == math.MaxUint64
+}
+
+// eraseHeaders looks at a page of them from a seq. It returns the seqs of those that stay, and that of the next page.
+func (l *Log) eraseHeaders(b *history.Batch, from uint64, budget *queue.Budget) (spared []uint64, next uint64) {
+	left := 64
+	next = math.MaxUint64
+	b.Walk(headerAddress(from), func(at history.Address, r *record.Reader) bool {
+		if left == 0 {
+			next = at.A
+			return false
+		}
+		left--
+		budget.Spend(1)
+		if l.eraseHeader(b, at, readHeader(r)) {
+			budget.Spend(eraseWork)
+		} else {
+			spared = append(spared, at.A)
+		}
+		return true
+	})
+	return spared, next
 }
 
 // eraseHeader reports whether it has removed h. One that stays loses the condemned patterns that it superseded.

@@ -10,7 +10,6 @@ import (
 	"math"
 
 	"github.com/tidegate/tidegate/gateway/queue"
-	"github.com/tidegate/tidegate/gateway/supersede"
 	"github.com/tidegate/tidegate/history"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/record"
@@ -23,15 +22,22 @@ type Log struct {
 	Oldest int64  // no message of those is older
 }
 
-func address(seq, consumer uint64) history.Address {
-	return history.Address{Kind: history.DeliveryReport, A: seq, B: consumer}
+// Headers and rows are filed apart. Each kind is then written in about the order of its keys, and a
+// backlog's rows do not land among old headers, which the store would have to write again.
+
+func headerAddress(seq uint64) history.Address {
+	return history.Address{Kind: history.ReportHeader, A: seq}
+}
+
+func rowAddress(seq, consumer uint64) history.Address {
+	return history.Address{Kind: history.ReportRow, A: seq, B: consumer}
 }
 
 // Begin stores the header of a message's report, unless that is gone.
 func (l *Log) Begin(b *history.Batch, seq uint64, h *Header) {
 	if seq > l.Floor {
 		l.Bytes, l.Oldest = l.Bytes+h.size(), queue.Earliest(l.Oldest, h.Time)
-		b.Put(address(seq, 0), h)
+		b.Put(headerAddress(seq), h)
 	}
 }
 
@@ -41,7 +47,7 @@ func (l *Log) BeginMissing(b *history.Batch, messages []message.Message) {
 		return
 	}
 	first := uint64(math.MaxUint64) // of the reports among them; mostly there is none, which saves looking for each
-	b.Walk(address(messages[0].Seq, 0), func(at history.Address, _ *record.Reader) bool {
+	b.Walk(headerAddress(messages[0].Seq), func(at history.Address, _ *record.Reader) bool {
 		first = at.A
 		return false
 	})
@@ -56,7 +62,7 @@ func (l *Log) BeginMissing(b *history.Batch, messages []message.Message) {
 func Release(b *history.Batch, seq, turn uint64) {
 	if h := HeaderOf(b, seq); h != nil {
 		h.Turn = turn
-		b.Put(address(seq, 0), h)
+		b.Put(headerAddress(seq), h)
 	}
 }
 
@@ -70,58 +76,24 @@ func (l *Log) Put(b *history.Batch, seq, consumer uint64, row *Row, again bool) 
 	} else {
 		l.Bytes += row.size()
 	}
-	b.Put(address(seq, consumer), row)
-}
-
-// Due reports whether [Log.Forget] has anything to do.
-func (l *Log) Due(before, maxBytes int64) bool {
-	return l.Bytes > maxBytes || l.Bytes > 0 && l.Oldest < before
-}
-
-// Forget removes some of the reports that are older than a time, or beyond a size.
-func (l *Log) Forget(b *history.Batch, before, maxBytes int64) {
-	budget := queue.Budget(16 << 10)
-	from := address(l.Floor, 0)
-	end, oldest := from, int64(0)
-	b.Walk(from, func(at history.Address, r *record.Reader) bool {
-		if at.B != 0 {
-			l.Bytes -= readRow(r).size()
-		} else if h := readHeader(r); h.Time >= before && l.Bytes <= maxBytes {
-			oldest = h.Time
-			return false
-		} else {
-			l.Bytes -= h.size()
-			for _, p := range h.Supersedes {
-				supersede.ForgetLog(b, p, at.A)
-			}
-			budget.Spend(len(h.Supersedes))
-		}
-		l.Floor, end = at.A, address(at.A, at.B+1)
-		if !budget.Spend(1) {
-			oldest = queue.AtOnce // so that the rest follows
-		}
-		return oldest == 0
-	})
-	if l.Oldest = oldest; end != from {
-		b.RemoveRange(from, end)
-	}
+	b.Put(rowAddress(seq, consumer), row)
 }
 
 // HeaderOf returns that of a message, or nil.
 func HeaderOf(records history.Records, seq uint64) (h *Header) {
-	records.Get(address(seq, 0), func(r *record.Reader) { h = readHeader(r) })
+	records.Get(headerAddress(seq), func(r *record.Reader) { h = readHeader(r) })
 	return h
 }
 
 // RowOf returns that of a message at a consumer, or nil.
 func RowOf(records history.Records, seq, consumer uint64) (row *Row) {
-	records.Get(address(seq, consumer), func(r *record.Reader) { row = new(readRow(r)) })
+	records.Get(rowAddress(seq, consumer), func(r *record.Reader) { row = new(readRow(r)) })
 	return row
 }
 
 // Rows visits those of a message, by the id of their consumer.
 func Rows(records history.Records, seq uint64, visit func(consumer uint64, row Row)) {
-	records.Walk(address(seq, 1), func(at history.Address, r *record.Reader) bool {
+	records.Walk(rowAddress(seq, 0), func(at history.Address, r *record.Reader) bool {
 		if at.A == seq {
 			visit(at.B, readRow(r))
 		}
