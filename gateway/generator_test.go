@@ -210,6 +210,9 @@ func (g generator) forConsumer() entry.Entry {
 		return entry.Claim{Consumer: id, Time: g.now, Workers: []entry.Worker{{ID: worker(), Limit: 3}, {ID: 4, Limit: []int{9, consumer.NoLimit}[g.IntN(2)]}}[:g.IntN(3)]}
 	}
 
+	if held := g.replica.inFlight(id); len(held) > 1 && g.replica.store.State().Level >= member.Shared && g.IntN(5) == 0 {
+		return entry.Acks{Time: g.now, Receipts: []consume.Receipt{held[g.IntN(len(held))], held[g.IntN(len(held))]}}
+	}
 	e := entry.Settle{Time: g.now, Answer: consume.Answer{Verdict: consume.Verdict(1 + g.IntN(8)%5), Error: fmt.Sprint(g.now)}}
 	e.Receipt = consume.Receipt{Consumer: id, Epoch: testEpoch, Seq: g.Uint64N(1 + g.replica.Seq())}
 	if held := g.replica.inFlight(id); len(held) > 0 && g.IntN(9) > 0 {

@@ -21,7 +21,7 @@ func TestEntriesAndStoredBytesAreAsRecorded(t *testing.T) {
 	var text strings.Builder
 	var before []string
 	r := newReplica(config.Default())
-	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries(), leaseEntries(), sessionEntries(), queueEntries()) {
+	for i, e := range slices.Concat(messageEntries(), consumerEntries(), bridgeAndUserEntries(), memberEntries(), sharingEntries(), leaseEntries(), sessionEntries(), queueEntries(), ackEntries()) {
 		fmt.Fprintf(&text, "> %q\n", entry.Append(nil, e))
 		r.follow(travel(t, e), entry.Place(fmt.Sprint(i)))
 		fmt.Fprintf(&text, "= %s\n", r.outcomes[0])
@@ -183,5 +183,18 @@ func leaseEntries() []entry.Entry {
 		entry.Presence{Node: 3, Time: 20_003, Until: 21_003, Ended: []uint64{1}},
 		entry.Presence{Node: 3, Time: 20_004, Until: 21_004, Last: true},
 		publishAt(20_005, by(2, "/cursor")),
+	}
+}
+
+// ackEntries have three messages in one run and two in one bundle. One ack counts, one repeats it, and one is a stranger's.
+func ackEntries() []entry.Entry {
+	const id, seq = 6, 33
+	settings := consume.Settings{Name: "busy", Subject: "/busy", Start: "new", AckTimeoutMS: 100, MaxAttempts: 2, MaxInFlight: 10, MaxBytes: 1 << 20}
+	receipt := consume.Receipt{Consumer: id, Epoch: testEpoch, Seq: seq, Number: 1}
+	return []entry.Entry{
+		entry.Define{Settings: settings},
+		publishAt(40_000, retainedItem("/busy", "1"), retainedItem("/busy", "2"), retainedItem("/busy", "3")),
+		entry.Claim{Consumer: id, Time: 40_001, Workers: []entry.Worker{{ID: 5, Limit: 2}}},
+		entry.Acks{Time: 40_002, Receipts: []consume.Receipt{receipt, receipt, {Consumer: id, Epoch: testEpoch + 1, Seq: seq + 1, Number: 2}}},
 	}
 }

@@ -43,19 +43,8 @@ func (cs *Consumers) ConsumeFor(ctx context.Context, sink consume.Sink, want wir
 // the first ack. Unless it fails at once, done is called with the outcome; it must not block.
 // Alone says that the caller has no publish under way, which the verdict must not pass.
 func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume.Answer, drafts []message.Draft, alone bool, done func(entry.Outcome)) (err error) {
-	if caller.Anonymous() {
-		return caller.MayConsume("")
-	}
-	s := cs.directory.Settings(a.Receipt.Consumer)
-	if s == nil {
-		if err := cs.journal.Sync(ctx); err != nil {
-			return err
-		}
-		s = cs.directory.Settings(a.Receipt.Consumer)
-	}
-	// One answer for both, so that made-up receipts reveal nothing.
-	if s == nil || s.ForMQTT() || caller.MayConsume(s.Name) != nil {
-		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
+	if err := cs.checkWorker(ctx, caller, a.Receipt.Consumer); err != nil {
+		return err
 	}
 	e := entry.Settle{Answer: a}
 	if a.Reply != nil && cs.hub.State().Level < member.Shared { // there are no reports yet, and the ack must not fail for that
@@ -68,6 +57,38 @@ func (cs *Consumers) Settle(ctx context.Context, caller *grant.Caller, a consume
 	}
 	e.Time = clock.Millis() // the check may have waited
 	return cs.journal.Append(ctx, charged(caller, e, alone && len(drafts) == 0), done)
+}
+
+// TakesAcks reports whether [Consumers.Ack] may be used, which it may not while a cluster has a node of the first level.
+func (cs *Consumers) TakesAcks() bool {
+	return cs.hub.State().Level >= member.Shared
+}
+
+// Ack is [Consumers.Settle] for [entry.Acks].
+func (cs *Consumers) Ack(ctx context.Context, caller *grant.Caller, receipts []consume.Receipt, alone bool, done func(entry.Outcome)) error {
+	if err := cs.checkWorker(ctx, caller, receipts[0].Consumer); err != nil {
+		return err
+	}
+	return cs.journal.Append(ctx, charged(caller, entry.Acks{Time: clock.Millis(), Receipts: receipts}, alone), done)
+}
+
+// checkWorker returns an error unless the caller may answer for the consumer that a receipt names.
+func (cs *Consumers) checkWorker(ctx context.Context, caller *grant.Caller, id uint64) error {
+	if caller.Anonymous() {
+		return caller.MayConsume("")
+	}
+	s := cs.directory.Settings(id)
+	if s == nil {
+		if err := cs.journal.Sync(ctx); err != nil {
+			return err
+		}
+		s = cs.directory.Settings(id)
+	}
+	// One answer for both, so that made-up receipts reveal nothing.
+	if s == nil || s.ForMQTT() || caller.MayConsume(s.Name) != nil {
+		return fault.Errorf(fault.Forbidden, "the receipt is not from a consumer that exists and that this token's permissions.consume lists")
+	}
+	return nil
 }
 
 // CountWorkers returns how many clients' workers each of the named consumers has on this node. Those of MQTT have connections.

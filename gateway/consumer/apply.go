@@ -38,6 +38,8 @@ func (t *Table) Apply(e entry.Entry, local bool) (outcome entry.Outcome) {
 		change(e.Consumer, e.Time, func(u *update) { u.leave(e.Worker) })
 	case entry.Claim:
 		change(e.Consumer, e.Time, func(u *update) { u.claim(e.Workers, local) })
+	case entry.Acks:
+		change(e.Receipts[0].Consumer, e.Time, func(u *update) { outcome = ackAll(u, e.Receipts) })
 	case entry.DeadLetterAction:
 		change(e.Consumer, e.Time, func(u *update) { outcome.Changed = u.redriveOrPurge(e) })
 	case entry.Tidy:

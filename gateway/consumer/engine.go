@@ -20,7 +20,7 @@ type Engine interface {
 	Begin(*history.Batch)
 	End() Changes
 
-	// Apply applies an entry other than a verdict. Only a local claim needs its deliveries among the changes.
+	// Apply applies an entry other than an [entry.Settle]. Only a local claim needs its deliveries among the changes.
 	Apply(e entry.Entry, local bool) entry.Outcome
 	// Settle applies a verdict. If that is the first ack of its message, it asks allow first, unless that is nil.
 	Settle(e entry.Settle, allow func() error) entry.Outcome

@@ -58,6 +58,25 @@ func (u *update) settle(a consume.Answer, allow func() error) (changed bool, err
 	return true, nil
 }
 
+// ackAll applies [entry.Acks].
+func ackAll(u *update, receipts []consume.Receipt) (outcome entry.Outcome) {
+	if u.settings.ForMQTT() {
+		return entry.Outcome{Err: ErrGone}
+	}
+	for i, r := range receipts {
+		changed, err := u.settle(consume.Answer{Verdict: consume.Ack, Receipt: r}, nil)
+		if changed {
+			outcome.Changed++
+			continue
+		}
+		if outcome.Unchanged == nil {
+			outcome.Unchanged = map[int]error{}
+		}
+		outcome.Unchanged[i] = err
+	}
+	return outcome
+}
+
 // forgot reports whether a receipt is of a delivery that this store knows nothing of, as after a restore.
 func (u *update) forgot(r consume.Receipt) bool {
 	if !u.batch.State().Knows(r.Epoch, r.Seq) {

@@ -56,9 +56,10 @@ func (d *Dispatcher) Show(changes *consumer.Changes, consumers consumer.Engine) 
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	now := clock.Millis()
 	for i := range pending {
 		if w := d.workers[changes.Deliveries[i].Worker]; w != nil {
-			pending[i].returnBy = clock.Millis() + max(w.view.settings.AckTimeoutMS*3/4, 250)
+			pending[i].returnBy = now + max(w.view.settings.AckTimeoutMS*3/4, 250)
 			w.outbox, d.loaded[w] = append(w.outbox, &pending[i]), struct{}{}
 		}
 	}

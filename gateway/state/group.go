@@ -61,7 +61,7 @@ func (g *group) apply(e entry.Entry) (outcome entry.Outcome, err error) {
 		outcome = g.remove(e)
 	case entry.MQTTExchange, entry.MQTTShare, entry.MQTTOverflow:
 		outcome = g.MQTTQueues().Apply(g.batch, e)
-	case entry.Define, entry.Hold, entry.Join, entry.Leave, entry.DeadLetterAction,
+	case entry.Define, entry.Hold, entry.Join, entry.Leave, entry.Acks, entry.DeadLetterAction,
 		entry.Tidy, entry.ForgetReports, entry.ForgetSuperseded:
 		outcome = g.consumers.Apply(e, false)
 	case entry.Claim:

@@ -58,6 +58,7 @@ const (
 	kindMQTTExchange
 	kindMQTTShare
 	kindMQTTOverflow
+	kindAcks
 )
 
 // Append appends the binary form of e, which is never longer than its Size.
@@ -109,6 +110,8 @@ func Append(dst []byte, e Entry) []byte {
 			return record.AppendField(appendSettle(record.AppendUints(dst, kindSettleWithReply), e), e.Reply)
 		}
 		return appendSettle(record.AppendUints(dst, kindSettle), e)
+	case Acks:
+		return appendAcks(record.AppendUints(dst, kindAcks), e)
 	case ForgetReports:
 		return record.AppendUints(dst, kindForgetReports, uint64(e.Before), uint64(e.MaxBytes))
 	case ForgetSuperseded:
@@ -216,6 +219,8 @@ func Read(r *record.Reader) (e Entry, err error) {
 		s := readSettle(r)
 		s.Reply = r.Field()
 		e = s
+	case kindAcks:
+		e = readAcks(r)
 	case kindForgetReports:
 		e = ForgetReports{Before: r.Int(), MaxBytes: r.Int()}
 	case kindForgetSuperseded:

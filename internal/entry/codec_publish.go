@@ -88,3 +88,20 @@ func readSettle(r *record.Reader) Settle {
 	s.DelayMS, s.Error, s.Publish = r.Int(), string(r.Field()), readPublish(r)
 	return s
 }
+
+func appendAcks(dst []byte, e Acks) []byte {
+	dst = record.AppendUints(dst, uint64(e.Time), e.Receipts[0].Consumer, uint64(len(e.Receipts)))
+	for _, r := range e.Receipts {
+		dst = record.AppendUints(dst, r.Epoch, r.Seq, r.Number)
+	}
+	return dst
+}
+
+func readAcks(r *record.Reader) Acks {
+	time, consumer := r.Int(), r.Uint()
+	receipts := record.List(r, func() consume.Receipt {
+		return consume.Receipt{Consumer: consumer, Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
+	})
+	r.Damaged = r.Damaged || len(receipts) == 0
+	return Acks{Time: time, Receipts: receipts}
+}

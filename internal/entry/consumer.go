@@ -1,6 +1,8 @@
 package entry
 
 import (
+	"cmp"
+
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/subject"
 )
@@ -73,6 +75,21 @@ type Settle struct {
 	Publish Publish
 }
 
+// Acks are several of one consumer, each of which does what a [Settle] would that has no reply and publishes nothing.
+type Acks struct {
+	Time     int64
+	Receipts []consume.Receipt // at least one
+}
+
+// OfAck returns the outcome of one of the receipts of [Acks].
+func (o *Outcome) OfAck(index int) Outcome {
+	err, unchanged := o.Unchanged[index]
+	if unchanged || o.Err != nil {
+		return Outcome{Err: cmp.Or(o.Err, err)}
+	}
+	return Outcome{Changed: 1}
+}
+
 // A DeadLetterAction redrives or purges dead letters.
 type DeadLetterAction struct {
 	Consumer uint64
@@ -135,6 +152,9 @@ func (s Settle) Size() int64 {
 	}
 	return smallSize + int64(len(s.Error)+len(s.Reply)) + s.Publish.Size()
 }
+
+// Size implements [Entry].
+func (a Acks) Size() int64 { return smallSize * int64(len(a.Receipts)) }
 
 // Size implements [Entry].
 func (r DeadLetterAction) Size() int64 { return smallSize + 10*int64(len(r.Seqs)) }

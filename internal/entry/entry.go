@@ -26,6 +26,7 @@ const smallSize = 128
 type Outcome struct {
 	Results    []message.Result // of a Publish, one for each item
 	Changed    int              // how many of a consumer's messages the entry moved; see also TrimMessages and Presence
+	Unchanged  map[int]error    // of Acks, those that moved none, by index, each with its error if it failed
 	Source     *SourceState     // of a Lease or an Ingest
 	Attached   *MQTTAttached    // of an MQTTConnect
 	Seq        uint64           // the head at an MQTTChange

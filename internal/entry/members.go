@@ -31,7 +31,7 @@ func (r Raise) Size() int64 { return smallSize + int64(len(r.Table.AppendTo(nil)
 func LevelOf(e Entry) member.Level {
 	shared := false
 	switch e := e.(type) {
-	case ResumeRetention, ForgetRequests, Hold, Tidy, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks, Erase, EraseStep, Rewritten:
+	case ResumeRetention, ForgetRequests, Hold, Tidy, Acks, ForgetReports, ForgetSuperseded, TrimMessages, FoldMarks, Erase, EraseStep, Rewritten:
 		shared = true
 	case Recheck, MQTTConnect, MQTTDisconnect, MQTTChange, MQTTRetained, MQTTPublish, MQTTRelease, MQTTSweep,
 		MQTTExchange, MQTTShare, MQTTOverflow:

@@ -66,5 +66,10 @@ func (c Cursor) Append(dst []byte) []byte {
 
 // ID returns the id of the message that has the given seq in the given epoch.
 func ID(epoch, seq uint64) string {
-	return Cursor{Epoch: epoch, Seq: seq}.String()
+	return string(AppendID(nil, epoch, seq))
+}
+
+// AppendID appends the text of [ID].
+func AppendID(dst []byte, epoch, seq uint64) []byte {
+	return Cursor{Epoch: epoch, Seq: seq}.Append(dst)
 }

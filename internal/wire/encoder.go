@@ -37,7 +37,7 @@ func (e encoder) AppendMessage(dst, header []byte, m *push.Encoded, withCursor b
 func (e encoder) AppendDelivery(dst, header []byte, d *push.Delivery) []byte {
 	head := strconv.AppendUint(append(header, `"attempt":`...), d.Attempt, 10)
 	head = AppendReceipt(append(head, `,"receipt":"`...), d.Receipt)
-	head = append(append(append(head, `","message_id":"`...), d.MessageID()...), `",`...)
+	head = append(message.AppendID(append(head, `","message_id":"`...), d.Receipt.Epoch, d.Seq), `",`...)
 	head, body := d.Frame(head, false)
 	return e.framing.AppendFrame(dst, head, body, nil)
 }

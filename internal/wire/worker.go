@@ -22,19 +22,21 @@ var consumeFields = setters[Consume]{
 	"max_in_flight": func(c *Consume, f field) error { return f.count(&c.MaxInFlight, 1) },
 }
 
+// receiptBytes is the most that a receipt takes before base64.
+const receiptBytes = 40
+
 // AppendReceipt appends the text by which workers know a receipt.
 func AppendReceipt(dst []byte, r consume.Receipt) []byte {
-	var scratch [40]byte
+	var scratch [receiptBytes]byte
 	return base64.RawURLEncoding.AppendEncode(dst, record.AppendUints(scratch[:0], r.Consumer, r.Epoch, r.Seq, r.Number))
 }
 
 func (f field) receipt(into *consume.Receipt) error {
 	var text string
 	if f.text(&text) == nil {
-		binary, err := base64.RawURLEncoding.DecodeString(text)
-		r := record.Reader{Rest: binary, Damaged: err != nil}
-		*into = consume.Receipt{Consumer: r.Uint(), Epoch: r.Uint(), Seq: r.Uint(), Number: r.Uint()}
-		if !r.Damaged && !r.More() {
+		receipt, ok := readReceipt([]byte(text))
+		if ok {
+			*into = receipt
 			return nil
 		}
 	}

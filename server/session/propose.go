@@ -27,6 +27,13 @@ func (s *Session) Settle(ctx context.Context, verdict consume.Answer, drafts []m
 	})
 }
 
+// Ack is [Session.Settle] for [entry.Acks].
+func (s *Session) Ack(ctx context.Context, receipts []consume.Receipt, reply Reply) error {
+	return s.propose(ctx, len(receipts), nil, reply, func(caller *grant.Caller, alone bool, done func(entry.Outcome)) error {
+		return s.host.Gateway.Consumers.Ack(ctx, caller, receipts, alone, done)
+	})
+}
+
 // A Submitter hands a request to the journal. Alone says that it may go as urgent, since it could then pass none of the session's own.
 type Submitter func(caller *grant.Caller, alone bool, done func(entry.Outcome)) error
 

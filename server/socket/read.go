@@ -50,6 +50,10 @@ func (r *reader) next() (session.Request, error) {
 	if err != nil {
 		return session.Request{}, err
 	}
+	if acks, more := r.gatherAcks(&m); acks != nil {
+		m.share.Parsed()
+		return session.Request{Kind: session.Verdict, Bytes: len(m.text) + more, Share: m.share, Run: acks.run}, nil
+	}
 	parsed := &request{conn: r.conn, binary: m.binary}
 	parsed.Request, parsed.invalid = wire.ParseRequest(m.text)
 	m.share.Parsed()

@@ -219,16 +219,18 @@ func publishReply(ref *int64, batch bool) session.Reply {
 	}
 }
 
-// settleReply answers ack, nack, reject and extend. Its errors have no id, which would seem to end the worker.
 func settleReply(ref *int64) session.Reply {
-	return func(outcome entry.Outcome) []byte {
-		switch {
-		case outcome.Err != nil:
-			return textFrame(wire.Fail(outcome.Err, nil, ref))
-		case ref == nil:
-			return nil
-		default:
-			return textFrame(wire.OK{Op: "ok", Ref: *ref, Duplicate: outcome.Changed == 0, Results: outcome.Results})
-		}
+	return func(outcome entry.Outcome) []byte { return settleAnswer(ref, outcome) }
+}
+
+// settleAnswer answers ack, nack, reject and extend. Its errors have no id, which would seem to end the worker.
+func settleAnswer(ref *int64, outcome entry.Outcome) []byte {
+	switch {
+	case outcome.Err != nil:
+		return textFrame(wire.Fail(outcome.Err, nil, ref))
+	case ref == nil:
+		return nil
+	default:
+		return textFrame(wire.OK{Op: "ok", Ref: *ref, Duplicate: outcome.Changed == 0, Results: outcome.Results})
 	}
 }

@@ -31,7 +31,7 @@ type stallingJournal struct {
 	journal.Journal
 	election atomic.Pointer[chan struct{}] // closed when it is over
 	full     atomic.Bool                   // during an election, it accepts nothing either
-	verdicts atomic.Int32                  // that it has accepted
+	verdicts atomic.Int32                  // the entries with some that it has accepted
 }
 
 func (j *stallingJournal) Sync(ctx context.Context) error {
@@ -60,7 +60,8 @@ func (j *stallingJournal) Append(ctx context.Context, e entry.Entry, done func(e
 	if urgent, ok := inner.(entry.Urgent); ok {
 		inner = urgent.Entry
 	}
-	if _, ok := inner.(entry.Settle); ok {
+	switch inner.(type) {
+	case entry.Settle, entry.Acks:
 		j.verdicts.Add(1)
 	}
 	return j.Journal.Append(ctx, e, done)
