@@ -18,6 +18,7 @@ type changes struct {
 	it           *pebble.Iterator // made by the first read
 	finder       *pebble.Iterator // likewise, for a read in the middle of another
 	postings     []Posting        // not yet in batch
+	held         heldWork         // likewise
 	state        State
 	digest       *digest
 	key, scratch []byte
@@ -27,17 +28,26 @@ type changes struct {
 
 // set takes over value as the scratch space for the next one.
 func (c *changes) set(key, value []byte) {
-	c.fail(c.batch.Set(key, value, nil))
+	c.setIn(c.batch, key, value)
+}
+
+func (c *changes) setIn(batch *pebble.Batch, key, value []byte) {
+	c.fail(batch.Set(key, value, nil))
 	c.digest.add(key, value)
 	c.scratch = value
 }
 
 func (c *changes) delete(key []byte) {
-	c.fail(c.batch.Delete(key, nil))
+	c.deleteIn(c.batch, key)
+}
+
+func (c *changes) deleteIn(batch *pebble.Batch, key []byte) {
+	c.fail(batch.Delete(key, nil))
 	c.digest.add(key, nil)
 }
 
 func (c *changes) deleteRange(lower, upper []byte) {
+	c.writeHeld()
 	c.fail(c.batch.DeleteRange(lower, upper, nil))
 	c.digest.add(lower, upper)
 }
@@ -108,9 +118,10 @@ func (c *changes) peek(key []byte) (found bool) {
 	return found
 }
 
-// post writes the postings. They are held back and sorted, since Pebble finds the place
+// post writes what was held back. The postings are sorted, since Pebble finds the place
 // of a key far sooner when it comes just after the last one.
 func (c *changes) post() {
+	c.writeHeld()
 	slices.SortFunc(c.postings, func(x, y Posting) int { return cmp.Or(cmp.Compare(x.Subject, y.Subject), cmp.Compare(x.Seq, y.Seq)) })
 	for _, p := range c.postings {
 		c.key = appendIndexKey(c.key[:0], p.Subject, p.Seq)

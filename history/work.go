@@ -120,7 +120,7 @@ func (b *workBatch) PutUnsynced(at Address, r Record) {
 		value = r.AppendTo(value)
 	}
 	b.key = at.appendKey(b.key[:0])
-	b.set(b.key, value)
+	b.setIn(b.batchFor(at.Kind), b.key, value)
 }
 
 // Remove removes a record, if there is one.
@@ -132,7 +132,7 @@ func (b *workBatch) Remove(at Address) {
 // RemoveUnsynced is to Remove as PutUnsynced is to Put.
 func (b *workBatch) RemoveUnsynced(at Address) {
 	b.key = at.appendKey(b.key[:0])
-	b.delete(b.key)
+	b.deleteIn(b.batchFor(at.Kind), b.key)
 }
 
 // RemoveRange removes the records from one address up to but not including another.
