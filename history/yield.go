@@ -8,8 +8,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// maxYield is the longest that compactions wait at a time.
-const maxYield = time.Second
+// The longest that compactions wait at a time, and for a part of a start.
+const (
+	maxYield   = time.Second
+	maxLoading = time.Minute
+)
 
 // YieldCompactions has compactions leave the cores to more urgent work for a moment. They
 // wait for at most a third of the time, and never while writes wait for them.
@@ -22,6 +25,13 @@ type yield struct {
 	mu        sync.Mutex
 	until     time.Time
 	notBefore time.Time // of the next one
+}
+
+// whileLoading holds them back until end is called. That is for a start, when nothing is written that could wait for them.
+func (y *yield) whileLoading() {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.until = time.Now().Add(maxLoading)
 }
 
 func (y *yield) begin(span time.Duration) {

@@ -1,5 +1,7 @@
 package subject
 
+import "iter"
+
 // A Table maps subjects to values and finds those that a set of patterns selects. It may hold millions, so it
 // has each name once, and its two indexes have no pointers for the collector to follow.
 // The zero value is empty. Reads may run together, but not beside a write.
@@ -45,6 +47,17 @@ func (t *Table[V]) Delete(s Subject) {
 // Len returns the number of subjects.
 func (t *Table[V]) Len() int {
 	return t.rows.count
+}
+
+// Names yields the subjects in order.
+func (t *Table[V]) Names() iter.Seq[Subject] {
+	return func(yield func(Subject) bool) {
+		for id := range t.inOrder.from(0, 0) {
+			if !yield(t.rows.name(id)) {
+				return
+			}
+		}
+	}
 }
 
 // Walk calls visit, in order, for the subjects after the given one that set selects.
