@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Go lets a heap grow to twice what is in use, which saves a busy server CPU. A server of idle connections makes
+// A heap may grow to as much as twice what is in use, which saves a busy server CPU. A server of idle connections makes
 // so little garbage that it can collect much sooner for next to nothing. It does that by asking for a collection:
 // with a lower GOGC, the next burst would find no room, and wait for the collector.
 const (

@@ -65,6 +65,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	defer stop()
 
 	machine.LimitHeap()
+	beside.Go(func() { limitHeadroom(ctx) })
 	srv, err := server.Open(cfg, log)
 	if err != nil {
 		return err
