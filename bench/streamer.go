@@ -10,7 +10,7 @@ import (
 	"github.com/tidegate/tidegate/bench/internal/load"
 )
 
-// A streamer is a [sender] on one gRPC stream. It gives each request a write of its own, which is the dearest way for a server.
+// A streamer is a [sender] on one gRPC stream. Requests that are due together share a write, as they do in gRPC's clients.
 type streamer struct {
 	*load.Stream
 }
@@ -25,7 +25,7 @@ func connectStream(ctx context.Context, t target, batch load.Batch) (sender, err
 func (s streamer) deliver(ctx context.Context, p pace, to receiver, _ int) (err error) {
 	defer context.AfterFunc(ctx, s.Close)()
 	for p.begin(time.Now()); err == nil && p.turn(ctx, s.Next()); {
-		if err = s.Publish(); err == nil {
+		if err = s.Publish(); err == nil && !p.(*schedule).due(s.Next()) {
 			err = s.Flush()
 		}
 	}

@@ -101,6 +101,9 @@ func (p *Pool) Guard(web *http.Server) {
 		if p.Crowded() {
 			w.Header().Set("Connection", "close")
 		}
+		if r.ProtoMajor == 2 && r.TLS == nil {
+			s.readAhead()
+		}
 		if r.ContentLength != 0 {
 			r = new(*r) // net/http goes by the type of the body in its own
 			body := &upload{ReadCloser: r.Body, socket: s, shared: r.ProtoMajor > 1}

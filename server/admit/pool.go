@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"bufio"
 	"container/list"
 	"context"
 	"net"
@@ -95,7 +96,8 @@ func (u *unused) overdue() *Socket {
 type Socket struct {
 	*net.TCPConn
 	pool  *Pool
-	users atomic.Int32 // changes under the pool's lock
+	users atomic.Int32                 // changes under the pool's lock
+	ahead atomic.Pointer[bufio.Reader] // nil for most; see readAhead
 
 	// Guarded by the pool.
 	closed bool
@@ -145,14 +147,26 @@ func (s *Socket) leave(among *unused) {
 }
 
 // Read notes the sign of life of a socket that is not in use.
-func (s *Socket) Read(p []byte) (int, error) {
-	n, err := s.TCPConn.Read(p)
+func (s *Socket) Read(p []byte) (n int, err error) {
+	ahead := s.ahead.Load()
+	if ahead != nil {
+		n, err = ahead.Read(p)
+	} else {
+		n, err = s.TCPConn.Read(p)
+	}
 	if n > 0 && s.users.Load() == 0 {
 		s.pool.mu.Lock()
 		s.relist(&s.pool.stalled)
 		s.pool.mu.Unlock()
 	}
 	return n, err
+}
+
+// readAhead is for HTTP/2 without TLS, which would make two system calls for each frame.
+func (s *Socket) readAhead() {
+	if s.ahead.Load() == nil {
+		s.ahead.CompareAndSwap(nil, bufio.NewReader(s.TCPConn))
+	}
 }
 
 // Close gives the socket's room back.
