@@ -19,6 +19,7 @@ var failoverWorkload = workload{
 		return fmt.Sprintf("from the kill of their node until %d SDK subscribers are live again, at %d messages a second", o.clients, steadyRate)
 	},
 	metrics:    []report.Metric{latencyP50, latencyP99},
+	goals:      []goal{{ours: "three nodes", metric: latencyP99}},
 	contenders: []contender{{name: "three nodes", on: cluster(3, nodeJS), apply: failover}},
 }
 

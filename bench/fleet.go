@@ -141,6 +141,7 @@ var commandWorkload = workload{
 		return fmt.Sprintf("%d commands that supersede, each a request of its own, to %d devices that acknowledge them", commands, commandedDevices)
 	},
 	metrics: bulkMetrics,
+	goals:   []goal{{ours: "100,000 queues", peer: "100 queues", metric: messageCPU, atMost: 1}},
 	long:    10 * time.Minute,
 	contenders: []contender{
 		{name: "100,000 queues", on: withFleet, apply: commandDevices(fleetQueues)},

@@ -14,7 +14,7 @@ type goal struct {
 	ours, peer      string
 	or              string // another row of the peer, which counts if it did better
 	metric          report.Metric
-	atLeast, atMost float64 // one of them
+	atLeast, atMost float64 // one of them, or neither for a figure that is only shown
 	absolute        bool    // the bound is on our median itself
 }
 
@@ -51,6 +51,9 @@ func (g goal) bestPeer(table report.Table) (row string, median float64, ok bool)
 }
 
 func (g goal) judge(reached float64) (bound, verdict string) {
+	if g.atLeast == 0 && g.atMost == 0 {
+		return "", ""
+	}
 	bound, holds := fmt.Sprintf("≥ %g", g.atLeast), reached >= g.atLeast
 	if g.atLeast == 0 {
 		bound, holds = fmt.Sprintf("≤ %g", g.atMost), reached <= g.atMost

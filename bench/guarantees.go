@@ -22,6 +22,11 @@ var guaranteesWorkload = workload{
 	summary:  "messages end to end, from at most once to exactly once",
 	describe: func(o options) string { return "one receiver of " + describeBulk(o) },
 	metrics:  []report.Metric{messageRate, messageCPU, serverCPU, loadCPU},
+	goals: []goal{
+		{ours: "guaranteed", peer: "standard", metric: messageRate},
+		{ours: "consumer with acks", peer: "standard", metric: messageRate},
+		{ours: "keys, and acks that publish", peer: "standard", metric: messageRate},
+	},
 	contenders: []contender{
 		{name: "standard", on: oneNode, apply: throughSubscription(standard), baseline: true},
 		{name: "guaranteed", on: oneNode, apply: throughSubscription(guaranteed)},

@@ -27,6 +27,7 @@ var kafkaWorkload = workload{
 			o.recordsEach()*o.publishers, load.DataBytes, bulk.Subjects, o.publishers)
 	},
 	metrics: []report.Metric{messageRate, messageCPU, serverCPU, loadCPU},
+	goals:   []goal{{ours: "from Kafka", peer: "over HTTP", metric: messageRate, atLeast: 0.7}},
 	contenders: []contender{
 		{name: "from Kafka", on: setup{server: tidegate, helpers: []program{java}, start: startBridged}, apply: readKafka},
 		{name: "over HTTP", on: oneNode, apply: publishRecords, baseline: true},

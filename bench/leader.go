@@ -17,6 +17,7 @@ var leaderWorkload = workload{
 		return fmt.Sprintf("the longest wait between acknowledged publishes, at %d a second, when the stream's leader is killed", steadyRate)
 	},
 	metrics:    []report.Metric{longestPause},
+	goals:      []goal{{ours: "one node on three replicas", metric: longestPause}},
 	contenders: []contender{{name: "one node on three replicas", on: cluster(1), apply: killLeader}},
 }
 

@@ -37,6 +37,7 @@ var priorityWorkload = workload{
 			stopRate, o.duration, floodRate, telemetry.Bytes, linkBytes/1_000_000, linkBuffer>>10)
 	},
 	metrics: []report.Metric{latencyP50, latencyP99, linkRate},
+	goals:   []goal{{ours: "high", peer: "normal", metric: latencyP99}},
 	contenders: []contender{
 		{name: "high", on: oneNode, apply: emergencyStops("high")},
 		{name: "normal", on: oneNode, apply: emergencyStops(""), baseline: true},

@@ -67,6 +67,7 @@ var (
 		summary:  "the same on a cluster",
 		describe: describeGuaranteedBulk,
 		metrics:  []report.Metric{messageRate, dataRate, serverCPU, replicaCPU, loadCPU},
+		goals:    []goal{{ours: "one node on three replicas", peer: "embedded", metric: messageRate}},
 		contenders: []contender{
 			{name: "one node on three replicas", on: cluster(1), apply: publishBulk},
 			{name: "embedded", on: oneNode, apply: publishBulk, baseline: true},
