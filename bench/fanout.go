@@ -19,7 +19,7 @@ type fanOut struct {
 	of          load.Batch
 	rate        int // messages a second, or zero for flat out
 	ownIDs      bool
-	streamed    bool // it is published on one gRPC stream, and not by HTTP
+	streamed    int // if not zero, one gRPC stream publishes, with so many requests to a write
 }
 
 var (
@@ -38,6 +38,7 @@ const (
 	bunTLSRow     = "bun, TLS"
 	twoCoresRow   = "tidegate, two cores"
 	streamRow     = "tidegate, by stream"
+	lingeringRow  = "tidegate, by stream, a write each ms"
 	newTokensRow  = "tidegate, new tokens"
 )
 
@@ -64,9 +65,11 @@ var (
 		[]goal{
 			{ours: "tidegate", peer: "bun", metric: deliveryCPU, atMost: 1.5},
 			{ours: streamRow, peer: "bun", metric: deliveryCPU, atMost: 1},
+			{ours: lingeringRow, peer: "bun", metric: deliveryCPU, atMost: 1},
 			{ours: newTokensRow, metric: latencyP99, atMost: lateAfter.Seconds() * 1e3, absolute: true},
 		},
-		contender{name: streamRow, on: oneNode, apply: unicast.with(func(f *fanOut) { f.streamed = true })},
+		contender{name: streamRow, on: oneNode, apply: unicast.with(func(f *fanOut) { f.streamed = 1 })},
+		contender{name: lingeringRow, on: oneNode, apply: unicast.with(func(f *fanOut) { f.streamed = 10 })},
 		contender{name: "tidegate, one token", on: withOneToken, apply: unicast.apply},
 		contender{name: newTokensRow, on: withNewTokens, apply: unicast.apply},
 		contender{name: "plain", on: plainPeer, apply: unicast.apply})
@@ -117,7 +120,7 @@ func (f fanOut) apply(ctx context.Context, opts options, t target) (report.Run, 
 	}
 	// A slow schedule takes fewer connections, so that each is used, and warm, ten times a second.
 	senders := min(opts.senders, max(1, f.rate/10))
-	if f.streamed {
+	if f.streamed > 0 {
 		senders = 1
 	}
 	s := newSchedule(f.rate, senders, opts.duration)
@@ -177,8 +180,8 @@ func (f fanOut) run(ctx context.Context, t target, p pace, publishers, window in
 }
 
 func (f fanOut) connect(ctx context.Context, t target, publishers int) (sender, error) {
-	if f.streamed {
-		return connectStream(ctx, t, f.of)
+	if f.streamed > 0 {
+		return connectStream(ctx, t, f.of, f.streamed)
 	}
 	return connect(ctx, t.reach(), publishers, f.of)
 }

@@ -86,13 +86,6 @@ func (s *schedule) begin(now time.Time) {
 	s.start = now
 }
 
-// due reports whether a message's time has come.
-func (s *schedule) due(stamp load.Stamp) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return time.Since(s.start) >= s.offset(stamp)
-}
-
 // turn gives up on the rest of the schedule once all of it is late.
 func (s *schedule) turn(ctx context.Context, stamp load.Stamp) bool {
 	s.mu.Lock()

@@ -10,22 +10,23 @@ import (
 	"github.com/tidegate/tidegate/bench/internal/load"
 )
 
-// A streamer is a [sender] on one gRPC stream. Requests that are due together share a write, as they do in gRPC's clients.
+// A streamer is a [sender] on one gRPC stream.
 type streamer struct {
 	*load.Stream
+	together int // so many requests share a write
 }
 
-func connectStream(ctx context.Context, t target, batch load.Batch) (sender, error) {
+func connectStream(ctx context.Context, t target, batch load.Batch, together int) (sender, error) {
 	const unanswered = 1024
 	stream, err := load.NewStream(ctx, t.addr, batch, unanswered)
-	return streamer{stream}, err
+	return streamer{stream, together}, err
 }
 
 // deliver is for a schedule, and so has no window.
 func (s streamer) deliver(ctx context.Context, p pace, to receiver, _ int) (err error) {
 	defer context.AfterFunc(ctx, s.Close)()
 	for p.begin(time.Now()); err == nil && p.turn(ctx, s.Next()); {
-		if err = s.Publish(); err == nil && !p.(*schedule).due(s.Next()) {
+		if err = s.Publish(); err == nil && s.Next().Counter%s.together == 0 {
 			err = s.Flush()
 		}
 	}
