@@ -78,7 +78,7 @@ func run(opts options) error {
 		for _, g := range w.goals {
 			verdicts.WriteString(g.verdict(w.name, table))
 		}
-		if len(w.goals) > 0 {
+		if len(w.goals) > 0 && table.HasPeer() {
 			panels = append(panels, report.Panel{Name: w.name, Table: table, Metric: w.goals[0].metric})
 		}
 		if table.Failed() {

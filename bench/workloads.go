@@ -27,7 +27,7 @@ type workload struct {
 	summary    string               // for the help
 	describe   func(options) string // for the table's title
 	metrics    []report.Metric
-	goals      []goal // the first one's metric is charted
+	goals      []goal // beside a peer, the first one's metric is charted
 	contenders []contender
 	long       time.Duration // more time for a run; one that needs it runs only when named
 }

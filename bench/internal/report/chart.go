@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"html"
+	"slices"
 )
 
 // A Panel is one column of a table, drawn as bars.
@@ -15,25 +16,29 @@ type Panel struct {
 
 // The layout of a chart, in pixels.
 const (
-	columns                 = 2
-	panelWidth, panelHeight = 480, 225
-	labelWidth, barWidth    = 185, 215
-	rowHeight               = 21
+	columns, panelWidth    = 2, 520
+	labelWidth, barWidth   = 235, 205
+	titleHeight, rowHeight = 42, 21
 )
 
 // Chart returns an SVG image of the panels. A bar is a median, and the line at its end spans the runs.
 func Chart(panels []Panel) []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui,sans-serif" font-size="12" fill="#1f2933">`+"\n",
-		columns*panelWidth, (len(panels)+columns-1)/columns*panelHeight)
-	b.WriteString(`<rect width="100%" height="100%" fill="#fff"/>` + "\n")
-	for i, p := range panels {
-		fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", i%columns*panelWidth, i/columns*panelHeight)
-		p.draw(&b)
-		b.WriteString("</g>\n")
+	top := 0
+	for line := range slices.Chunk(panels, columns) {
+		rows := 0
+		for i, p := range line {
+			fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", i*panelWidth, top)
+			p.draw(&b)
+			b.WriteString("</g>\n")
+			rows = max(rows, len(p.Table.Rows))
+		}
+		top += titleHeight + rows*rowHeight + rowHeight/2
 	}
-	b.WriteString("</svg>\n")
-	return b.Bytes()
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui,sans-serif" font-size="12" fill="#1f2933">
+<rect width="100%%" height="100%%" fill="#fff"/>
+%s</svg>
+`, columns*panelWidth, top, &b)
 }
 
 func (p Panel) draw(b *bytes.Buffer) {
@@ -51,7 +56,7 @@ func (p Panel) draw(b *bytes.Buffer) {
 		}
 	}
 	for i, r := range p.Table.Rows {
-		y := 42 + i*rowHeight
+		y := titleHeight + i*rowHeight
 		fmt.Fprintf(b, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth, y+12, html.EscapeString(r.Name))
 		if !r.comparable() {
 			fmt.Fprintf(b, `<text x="%d" y="%d" fill="#616e7c">failed or did not keep up</text>`+"\n", labelWidth+8, y+12)

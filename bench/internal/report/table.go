@@ -43,6 +43,11 @@ func (t Table) Failed() bool {
 	return slices.ContainsFunc(t.Rows, Row.failed)
 }
 
+// HasPeer reports whether any row is another server's.
+func (t Table) HasPeer() bool {
+	return slices.ContainsFunc(t.Rows, func(r Row) bool { return !r.Ours })
+}
+
 // Markdown returns the table, with a ratio for each pair of our row and a
 // baseline, and below it all that went wrong. One failed run voids its row, and
 // an overloaded server has figures but no ratio: it did other work.
