@@ -37,6 +37,7 @@ import (
 	"github.com/tidegate/tidegate/server/mqtt"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/wsframe"
 )
 
 // A Server is one node.
@@ -187,6 +188,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	grpcapi.Configure(web, s.config.Heartbeat)
 	s.sockets.Guard(web)
+	web.Handler = wsframe.WithHandshakeStack(web.Handler)
 	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
 
 	var fetchingKeys sync.WaitGroup
