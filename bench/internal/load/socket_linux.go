@@ -2,6 +2,7 @@ package load
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,9 +10,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -61,17 +64,34 @@ func (s *socket) upgrade(server Server) error {
 		server.Dialect.socketPath(), server.Addr, base64.StdEncoding.EncodeToString(key[:]), offer); err != nil {
 		return err
 	}
-	r := bufio.NewReaderSize(s.conn, 512)
-	resp, err := http.ReadResponse(r, nil)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusSwitchingProtocols {
+	return s.readUpgrade()
+}
+
+// readUpgrade parses only a refusal, since a storm of clients would otherwise be limited by that.
+func (s *socket) readUpgrade() error {
+	var arrived []byte
+	for {
+		arrived = slices.Grow(arrived, 256)
+		n, err := s.conn.Read(arrived[len(arrived):cap(arrived)])
+		if err != nil {
+			return err
+		}
+		arrived = arrived[:len(arrived)+n]
+		head, rest, whole := bytes.Cut(arrived, []byte("\r\n\r\n"))
+		if !whole {
+			continue
+		}
+		if bytes.HasPrefix(head, []byte("HTTP/1.1 101 ")) {
+			s.partial = rest
+			return nil
+		}
+		resp, err := http.ReadResponse(bufio.NewReader(io.MultiReader(bytes.NewReader(arrived), s.conn)), nil)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
 		return refusal(resp)
 	}
-	s.partial, err = r.Peek(r.Buffered())
-	return err
 }
 
 func (s *socket) write(op opcode, payload []byte) error {
