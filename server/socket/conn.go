@@ -1,6 +1,6 @@
 // Package socket is the WebSocket listener: the handshake, the frames and the requests in them.
 //
-// coder/websocket does the handshake, reads frames and answers control frames. Compression is done here.
+// Through [wsframe], coder/websocket does the handshake, reads frames and answers control frames. Compression is done here.
 // A client's life is a [session.Session], and its frames are written by a [netio.Conn].
 package socket
 

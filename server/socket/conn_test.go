@@ -211,10 +211,17 @@ func TestConnectionThatNeedsATokenCannotWaitForever(t *testing.T) {
 }
 
 func TestIdleConnectionsHoldNoGoroutine(t *testing.T) {
-	s := startSite(t, false)
+	skipUnlessReadersPark(t)
+	onBothPaths(t, testIdleConnectionsHoldNoGoroutine)
+}
+
+func skipUnlessReadersPark(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("readers do not park on this system")
 	}
+}
+
+func testIdleConnectionsHoldNoGoroutine(t *testing.T, s *site) {
 	peers := make([]*peer, 20)
 	for i := range peers {
 		peers[i] = s.subscriber()

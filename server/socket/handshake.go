@@ -44,6 +44,6 @@ func upgrade(host *session.Host, w http.ResponseWriter, r *http.Request, caller 
 		_ = raw.Close()
 		return nil
 	}
-	c.reader.conn, c.reader.early = c, early
+	c.reader.conn, c.reader.early = c, string(early)
 	return c
 }

@@ -3,6 +3,7 @@ package socket
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -31,8 +32,9 @@ type reader struct {
 
 	// Only for the goroutine that is the reader.
 	decoder *wsframe.Decoder // nil while it is parked
-	early   []byte           // what net/http had read past the handshake
+	early   string           // what net/http had read past the handshake
 	drained bool             // the last read left nothing behind
+	waits   bool             // it could not park, so its next read does
 	deflate bool             // permessage-deflate was negotiated
 }
 
@@ -104,20 +106,22 @@ func (r *reader) park() bool {
 		return false
 	}
 	r.decoder, r.drained = nil, false
-	return r.conn.socket.Park()
+	if r.conn.socket.Park() {
+		return true
+	}
+	r.waits = true
+	return false
 }
 
 func (r *reader) Read(p []byte, mustWait bool) (n int, err error) {
 	if len(r.early) > 0 {
 		n = copy(p, r.early)
-		r.early = r.early[n:]
-		if len(r.early) == 0 {
-			r.early = nil
-		}
+		r.early = strings.Clone(r.early[n:]) // or even an empty rest would keep all of it
 		return n, nil
 	}
 	socket := &r.conn.socket
-	if mustWait {
+	if mustWait || r.waits {
+		r.waits = false
 		n, r.drained, err = socket.Await(p)
 	} else {
 		n, r.drained, err = socket.Receive(p)

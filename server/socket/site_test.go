@@ -87,7 +87,7 @@ func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.L
 	return s
 }
 
-// onBothPaths runs a test on a plain socket, and under TLS, where no reader parks.
+// onBothPaths runs a test on a plain socket, and under TLS.
 func onBothPaths(t *testing.T, test func(*testing.T, *site), tweaks ...func(*config.Config)) {
 	t.Run("plain", func(t *testing.T) { test(t, startSite(t, false, tweaks...)) })
 	t.Run("tls", func(t *testing.T) { test(t, startSite(t, true, tweaks...)) })
