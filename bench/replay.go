@@ -20,9 +20,9 @@ var (
 )
 
 const (
-	largeHistory, smallHistory = "300,000 subjects", "30,000 subjects"
+	largeHistory, smallHistory = "200,000 subjects", "20,000 subjects"
 
-	replayBytes = 256 // with which even the small history is more than Pebble's cache holds
+	replayBytes = 384 // with which even the small history is more than Pebble's cache holds
 	wildcards   = 5   // of which the CPU is the mean, since one is over too soon to measure
 )
 
@@ -41,8 +41,8 @@ var replayWorkload = workload{
 	},
 	long: 5 * time.Minute,
 	contenders: []contender{
-		{name: largeHistory, on: oneNode, apply: fillAndReplay(300_000)},
-		{name: smallHistory, on: oneNode, apply: fillAndReplay(30_000), baseline: true},
+		{name: largeHistory, on: oneNode, apply: fillAndReplay(200_000)},
+		{name: smallHistory, on: oneNode, apply: fillAndReplay(20_000), baseline: true},
 	},
 }
 
