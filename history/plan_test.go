@@ -116,7 +116,7 @@ func TestKeptPlansAgreeWithAPlainList(t *testing.T) {
 func TestKeptPlanPassesOverWhatHasGoneSince(t *testing.T) {
 	s, ref := devices(t, 2000)
 	r := Range{subject.Set{"/d/*/7"}, 0, s.State().Head}
-	page(s, &r, forward, 1)
+	page(s, &r, forward, 20)
 	if kept := s.plans.find(r.Patterns, r.Through); kept == nil || kept.scan {
 		t.Fatal("no list is kept")
 	}

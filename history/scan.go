@@ -73,11 +73,12 @@ func scan(it *pebble.Iterator, r *Range, d direction, s *sieve, visit func(*mess
 	compared := 0
 	first, next := d.moves(it)
 	for ok := first(); ok; ok = next() {
-		seq, stored, wanted := seqOf(it.Key()), recordAt(it), true
+		seq, stored := seqOf(it.Key()), recordAt(it)
 		d.pass(r, seq)
 		if s != nil {
 			compared += s.Cost()
 		}
+		var wanted bool
 		if s == nil || s.passes(stored.MessageSubject()) {
 			m = readStored(&stored, seq)
 			if err := check(&stored, it.Key()); err != nil {

@@ -94,7 +94,8 @@ func (m *Matcher) apply(k mask, name []byte) bool {
 			}
 			continue
 		case k.rest == bit:
-			m.masked = append(masked, "/"+anyRest...)
+			masked = append(masked, "/"+anyRest...)
+			m.masked = masked
 			return true
 		}
 		masked, wild = append(masked, c), k.one&bit != 0
