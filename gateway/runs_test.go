@@ -89,6 +89,14 @@ func (r *replica) expectReports(t *testing.T, want int, bytes int64) {
 	}
 }
 
+// erase does so to the end, in steps of the given effort.
+func (r *replica) erase(effort int, patterns ...subject.Pattern) {
+	number := r.follow(entry.Erase{Time: 1, Patterns: patterns}).Outcomes[0].Erasure
+	for r.store.State().Erasures.Removed < number {
+		r.follow(entry.EraseStep{Time: 1, Effort: effort, Through: number})
+	}
+}
+
 func TestReportsGoWholeAndNoMoreThanMust(t *testing.T) {
 	const total = 150 // several of an erasure's pages
 	r := withReports(t, total)
@@ -100,10 +108,8 @@ func TestReportsGoWholeAndNoMoreThanMust(t *testing.T) {
 		t.Errorf("the floor is %d", floor)
 	}
 
-	r.follow(entry.Erase{Time: 1, Patterns: subject.Set{"/job/<073>", "/job/<074>", "/job/<149>"}})
-	for r.store.State().Erasures.Removed == 0 {
-		r.follow(entry.EraseStep{Time: 1, Effort: 100, Through: 1})
-	}
+	r.erase(100, "/job/<073>") // a step ends among the rows of a page
+	r.erase(10_000, "/job/<074>", "/job/<149>")
 	r.expectReports(t, 137, 137*each)
 
 	r.follow(entry.ForgetReports{Before: 2, MaxBytes: 1 << 30})
