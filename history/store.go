@@ -42,12 +42,12 @@ func (s *Store) State() State {
 // Sync makes durable whatever was committed without waiting, and the inventory. It fails
 // once damage has been met anywhere, which is how the store's owner learns to stop.
 func (s *Store) Sync() error {
-	return s.orDamage(errors.Join(s.syncLog(), s.tracker.renew()))
+	return s.orDamage(errors.Join(s.syncLog(s.unsaved.tend), s.tracker.renew()))
 }
 
-func (s *Store) syncLog() error {
+func (s *Store) syncLog(save func(*pebble.DB) error) error {
 	unsynced := s.unsynced.Swap(false)
-	if err := s.unsaved.save(s.db); err != nil || !unsynced {
+	if err := save(s.db); err != nil || !unsynced {
 		return err
 	}
 	return s.db.LogData(nil, pebble.Sync)
@@ -57,7 +57,7 @@ func (s *Store) syncLog() error {
 func (s *Store) Close() error {
 	closeSlots(s.slots)
 	closeSlots(s.viewSlot)
-	return errors.Join(s.syncLog(), s.db.Close(), s.tracker.close(), s.lock.Close())
+	return errors.Join(s.syncLog(s.unsaved.save), s.db.Close(), s.tracker.close(), s.lock.Close())
 }
 
 // BeginEpoch ends the current epoch at the head and begins another, at the given place of

@@ -9,26 +9,30 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// maxUnsaved bounds the bytes of the snapshots that wait, and so what a start after a crash has to recover.
-const maxUnsaved = 8 << 20
+// These bound the memory of the snapshots that wait, and what a start after a crash has to recover.
+const (
+	maxUnsaved   = 8 << 20 // bytes
+	maxPostponed = 7
+)
 
 // unsaved is the snapshots that wait to be written, so that a busy subject costs Pebble one write in many.
-// They all go together, at the latest with the next [Store.Sync].
+// They all go together, with the next [Store.Sync] or at maxUnsaved, unless that is postponed.
 //
 // Those of standard messages wait only until a batch has more to say, which keeps Pebble off such a message's way.
 // Those that are also messages in history can wait longer: the store says from which seq on, and a start recovers them.
 type unsaved struct {
 	mu sync.Mutex // held until what was taken from here is committed, so that writes keep their order
 	versions
-	busy   bool   // something has come since the last save
-	marked bool   // the store has unsavedKey
-	state  *State // nil if nothing waits
+	postponed int    // times since the last write
+	busy      bool   // something has come since the last Sync
+	marked    bool   // the store has unsavedKey
+	state     *State // nil if nothing waits
 }
 
 // commit writes the batch and the state, unless both can wait, and the snapshots if they cannot.
 func (u *unsaved) commit(batch *pebble.Batch, state *State, sync bool) error {
 	u.state, u.busy = state, true
-	full := u.bytes() > maxUnsaved
+	full := u.bytes() > maxUnsaved && !u.postpone()
 	switch {
 	case !sync && batch.Empty() && !full:
 		return nil
@@ -45,6 +49,16 @@ func (u *unsaved) commit(batch *pebble.Batch, state *State, sync bool) error {
 	return commitWithState(batch, state, sync)
 }
 
+// postpone reports whether the snapshots should go on waiting, since most of them have been replaced meanwhile.
+func (u *unsaved) postpone() bool {
+	if u.due || u.from == 0 || u.postponed == maxPostponed {
+		return false
+	}
+	u.dropReplaced()
+	u.postponed++
+	return u.replaced >= len(u.list) && u.bytes() <= maxUnsaved/2
+}
+
 // write commits the batch together with the state and the last snapshot of each subject.
 func (u *unsaved) write(batch *pebble.Batch, sync bool) error {
 	state, err := u.state, u.writeLatest(batch)
@@ -52,7 +66,7 @@ func (u *unsaved) write(batch *pebble.Batch, sync bool) error {
 		err = cmp.Or(err, batch.Delete(unsavedKey, nil))
 	}
 	u.reset()
-	u.marked, u.state = false, nil
+	u.marked, u.postponed, u.state = false, 0, nil
 	if err != nil {
 		return err
 	}
@@ -71,10 +85,26 @@ func commitWithState(batch *pebble.Batch, state *State, sync bool) error {
 func (u *unsaved) save(db *pebble.DB) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if !u.busy {
+	return u.writeAlone(db)
+}
+
+// tend is save for [Store.Sync].
+func (u *unsaved) tend(db *pebble.DB) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	busy := u.busy
+	u.busy = false
+	if u.postpone() {
+		return nil
+	}
+	err := u.writeAlone(db)
+	if !busy {
 		u.versions = versions{} // an idle store needs no room for them
 	}
-	u.busy = false
+	return err
+}
+
+func (u *unsaved) writeAlone(db *pebble.DB) error {
 	if u.state == nil {
 		return nil
 	}
@@ -101,6 +131,6 @@ func (s *Store) recoverSnapshots() error {
 	if err != nil {
 		return err
 	}
-	u.state, u.busy = new(s.state), true
+	u.state = new(s.state)
 	return u.save(s.db)
 }

@@ -24,7 +24,7 @@ func TestSnapshotsThatWaitSurvivePowerLoss(t *testing.T) {
 		rng, disk := rand.New(rand.NewPCG(seed, 0)), vfs.NewCrashableMem()
 		s, want := testkit.Must(Open(disk, "store", quiet)), map[subject.Subject]string{}
 		publish := func(b *Batch, guaranteed, retained bool) {
-			m := message.Message{Subject: subject.Subject(fmt.Sprint("/", rng.IntN(5))), Retained: retained, Deleted: retained && rng.IntN(8) == 0}
+			m := message.Message{Subject: subject.Subject(fmt.Sprint("/", rng.IntN(3))), Retained: retained, Deleted: retained && rng.IntN(8) == 0}
 			if !m.Deleted {
 				m.Data = fmt.Append(nil, rng.Int())
 			}
@@ -44,7 +44,7 @@ func TestSnapshotsThatWaitSurvivePowerLoss(t *testing.T) {
 				write(s, func(b *Batch) { b.Trim(b.state.Head - rng.Uint64N(2)) })
 			case 3:
 				write(s, func(b *Batch) { b.TrimMessages([]uint64{b.state.Head}, 0) })
-			case 4:
+			case 4, 5, 6:
 				testkit.Must(0, s.Sync())
 			}
 			write(s, func(b *Batch) { publish(b, true, rng.IntN(4) > 0) })
@@ -85,4 +85,12 @@ func TestSnapshotsInHistoryWaitForASyncOrTheirBound(t *testing.T) {
 	wantStored(1)
 	publish("/b", maxUnsaved)
 	wantStored(2)
+
+	for range maxPostponed + 1 {
+		wantStored(2)
+		publish("/busy", 1)
+		publish("/busy", 1)
+		testkit.Must(0, s.Sync())
+	}
+	wantStored(3)
 }

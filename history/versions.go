@@ -14,10 +14,12 @@ import (
 
 // versions are changes of snapshots, in order.
 type versions struct {
-	list    []version
-	records []byte
-	from    uint64 // the seq of the first that is a message in history, or zero
-	due     bool   // history could not give them all back
+	list     []version
+	records  []byte
+	distinct int    // how many at the start of list are known to be of different subjects
+	replaced int    // how many have been dropped
+	from     uint64 // the seq of the first that is a message in history, or zero
+	due      bool   // history could not give them all back
 }
 
 type version struct {
@@ -59,9 +61,12 @@ func (vs *versions) needAny(messages []Posting) bool {
 	return vs.from != 0 && slices.ContainsFunc(messages, func(p Posting) bool { return p.Seq >= vs.from })
 }
 
-// writeLatest puts the last version of each subject into the batch, in the order that Pebble takes fastest.
-func (vs *versions) writeLatest(batch *pebble.Batch) (err error) {
-	seen, first := map[subject.Subject]struct{}{}, len(vs.list)
+// dropReplaced leaves only the last version of each subject.
+func (vs *versions) dropReplaced() {
+	if len(vs.list) == vs.distinct {
+		return
+	}
+	seen, first := make(map[subject.Subject]struct{}, vs.distinct), len(vs.list)
 	for _, v := range slices.Backward(vs.list) {
 		if _, replaced := seen[v.subject]; !replaced {
 			seen[v.subject] = struct{}{}
@@ -69,11 +74,24 @@ func (vs *versions) writeLatest(batch *pebble.Batch) (err error) {
 			vs.list[first] = v
 		}
 	}
-	latest := vs.list[first:]
-	slices.SortFunc(latest, func(a, b version) int { return cmp.Compare(a.subject, b.subject) })
+	vs.list, vs.distinct, vs.replaced = slices.Delete(vs.list, 0, first), len(seen), vs.replaced+first
+
+	kept := vs.records[:0]
+	for i, v := range vs.list {
+		vs.list[i].start = len(kept)
+		kept = append(kept, vs.records[v.start:v.end]...)
+		vs.list[i].end = len(kept)
+	}
+	vs.records = kept
+}
+
+// writeLatest puts the last version of each subject into the batch, in the order that Pebble takes fastest. Only reset may follow.
+func (vs *versions) writeLatest(batch *pebble.Batch) (err error) {
+	vs.dropReplaced()
+	slices.SortFunc(vs.list, func(a, b version) int { return cmp.Compare(a.subject, b.subject) })
 
 	var key []byte
-	for _, v := range latest {
+	for _, v := range vs.list {
 		key = appendSubjectKey(key[:0], tableSnapshots, v.subject)
 		if v.start == v.end {
 			err = errors.Join(err, batch.Delete(key, nil))
