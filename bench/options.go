@@ -42,7 +42,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	serverNames := flags.String("servers", strings.Join(names(servers), ","), "comma-separated `names` of the servers to measure")
-	rows := flags.String("rows", "", "measure only the rows whose names match this `regexp`")
+	rows := flags.String("rows", "", "measure only the rows for which workload/row matches this `regexp`")
 	flags.StringVar(&o.profile, "profile", "", "`path` for a CPU profile of the last row of Tidegate, which must be without TLS")
 	flags.StringVar(&o.tidegate, "tidegate", "", "`path` of a Tidegate binary to measure instead of building one")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each workload on each server")

@@ -50,7 +50,7 @@ func newRunner(ctx context.Context, opts options, dir string, cores placement) (
 // contenders returns those of w that were chosen, by their server and their name.
 func (r *runner) contenders(w workload) []contender {
 	return slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
-		return !slices.Contains(names(r.opts.servers), c.on.server.name) || !r.opts.rows.MatchString(c.name)
+		return !slices.Contains(names(r.opts.servers), c.on.server.name) || !r.opts.rows.MatchString(w.name+"/"+c.name)
 	})
 }
 
