@@ -78,6 +78,14 @@ type History struct {
 	ReportBytes       Bytes         `config:"report_bytes"`
 }
 
+// fit is like [Limits.fit]. The keys' filters take 3 % of their budget in memory, and may have an eighth of the room.
+// The budget is a power of two, so that nodes of about the same size have the same.
+func (h *History) fit(memory Bytes, given func(key string) bool) {
+	for !given("history.idempotency_bytes") && h.IdempotencyBytes > max(4*roomIn(memory), MiB) {
+		h.IdempotencyBytes /= 2
+	}
+}
+
 // Default returns the settings of a server that was given none.
 func Default() Config {
 	return Config{

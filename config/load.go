@@ -38,6 +38,7 @@ func load(memory Bytes, file string, environ []string, flags map[string]any) (Co
 	}
 	given := func(key string) bool { return l.given[key] }
 	l.config.Limits.fit(memory, given)
+	l.config.History.fit(memory, given)
 	l.config.MQTT.fit(memory, given)
 	if err := l.config.Validate(); err != nil {
 		return Config{}, err

@@ -70,6 +70,17 @@ func TestDefaultLimitsFitTheMemory(t *testing.T) {
 	}
 }
 
+func TestDefaultBudgetOfKeysFitsTheMemory(t *testing.T) {
+	for memory, want := range map[Bytes]Bytes{512 * MiB: GiB, 2 * GiB: 4 * GiB, 2*GiB - MiB: 4 * GiB, 3 * GiB: 8 * GiB} {
+		c, err := load(memory, "", nil, nil)
+		wantEqual(t, err, nil)
+		wantEqual(t, c.History.IdempotencyBytes, want)
+	}
+	c, err := load(512*MiB, "", []string{"TIDEGATE_HISTORY_IDEMPOTENCY_BYTES=9GiB"}, nil)
+	wantEqual(t, err, nil)
+	wantEqual(t, c.History.IdempotencyBytes, 9*GiB)
+}
+
 func TestGivenLimitsBeatTheMemory(t *testing.T) {
 	c, err := load(512*MiB, writeFile(t, "limits: {snapshot_bytes: 2GiB, batch_bytes: 20MiB}"), []string{"TIDEGATE_LIMITS_CONNECTIONS=1000000"}, nil)
 	wantEqual(t, err, nil)
