@@ -101,7 +101,7 @@ func (p *Pool) Guard(web *http.Server) {
 		if p.Crowded() {
 			w.Header().Set("Connection", "close")
 		}
-		if r.ProtoMajor == 2 && r.TLS == nil {
+		if r.ProtoMajor == 2 && r.TLS == nil && r.Method != "PRI" { // after a garbled preface, the socket goes on as HTTP/1
 			s.readAhead()
 		}
 		if r.ContentLength != 0 {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -65,6 +66,45 @@ func TestLongestIdleSocketMakesRoom(t *testing.T) {
 	accept()
 	if got := [3]bool{busy.Use(), answered.Use(), longestIdle.Use()}; got != [3]bool{true, true, false} {
 		t.Errorf("open: %v", got)
+	}
+}
+
+func TestOnlyASocketOfHTTP2ReadsAhead(t *testing.T) {
+	const (
+		preface  = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+		settings = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+		get      = "\x00\x00\x03\x01\x05\x00\x00\x00\x01\x82\x86\x84" // GET, http and /, from the static table
+	)
+	inner, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pool, readsAhead := NewPool(10), make(chan bool, 1)
+	web := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		readsAhead <- r.Context().Value(socketKey{}).(*Socket).ahead.Load() != nil
+	})}
+	web.Protocols.SetHTTP1(true)
+	web.Protocols.SetUnencryptedHTTP2(true)
+	pool.Guard(web)
+	defer web.Close()
+	go func() { _ = web.Serve(pool.Listener(inner, slog.New(slog.DiscardHandler))) }()
+
+	for request, want := range map[string]bool{
+		preface + settings + get:            true,
+		"GET / HTTP/1.1\r\nHost: x\r\n\r\n": false,
+		"PRI * HTTP/2.0\r\nHost: x\r\n\r\n": false,
+	} {
+		conn, err := net.Dial("tcp", inner.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.WriteString(conn, request); err != nil {
+			t.Fatal(err)
+		}
+		if got := <-readsAhead; got != want {
+			t.Errorf("%q: reads ahead is %v", request, got)
+		}
+		_ = conn.Close()
 	}
 }
 

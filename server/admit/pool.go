@@ -163,6 +163,7 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 }
 
 // readAhead is for HTTP/2 without TLS, which would make two system calls for each frame.
+// No socket that can still be upgraded may have it, since the reader of such a connection goes past the buffer.
 func (s *Socket) readAhead() {
 	if s.ahead.Load() == nil {
 		s.ahead.CompareAndSwap(nil, bufio.NewReader(s.TCPConn))
