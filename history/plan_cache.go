@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tidegate/tidegate/internal/fair"
@@ -63,8 +64,8 @@ func (c *planCache) keep(payer fair.Payer, set subject.Set, p *plan) {
 	if c == nil || p.cheap {
 		return
 	}
-	k := &keptPlan{plan: *p, set: set.Key(), used: true}
-	k.seqs, k.holding.Owner = slices.Clone(p.seqs), k // a merge leaves much spare capacity
+	k := &keptPlan{plan: *p, set: strings.Clone(set.Key()), used: true}
+	k.seqs, k.holding.Owner = slices.Clone(p.seqs), k // like the key, they come with much spare capacity
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
