@@ -178,7 +178,7 @@ func (s *site) subscribeByHand(subscriptions int64, data string) *byHand {
 func TestOneWriteCompressesNoMoreThanItWouldHaveCarried(t *testing.T) {
 	var out push.Buffer
 	startSite(t, false).subscribeByHand(20, strings.Repeat("x", 10<<10)).Gather(&out, false)
-	if out.Messages != 7 || len(out.Bytes) > 7<<10 {
+	if out.Messages != 6 || len(out.Bytes) > 6<<10 {
 		t.Errorf("a write has %d messages of 10 KiB in %d bytes", out.Messages, len(out.Bytes))
 	}
 }
