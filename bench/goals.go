@@ -14,7 +14,7 @@ type goal struct {
 	ours, peer      string
 	or              string // another row of the peer, which counts if it did better
 	metric          report.Metric
-	atLeast, atMost float64 // one of them, or neither for a figure that is only shown
+	atLeast, atMost float64 // one of them; with neither, and unless it is absolute, the figure is only shown
 	absolute        bool    // the bound is on our median itself
 }
 
@@ -51,7 +51,7 @@ func (g goal) bestPeer(table report.Table) (row string, median float64, ok bool)
 }
 
 func (g goal) judge(reached float64) (bound, verdict string) {
-	if g.atLeast == 0 && g.atMost == 0 {
+	if g.atLeast == 0 && g.atMost == 0 && !g.absolute {
 		return "", ""
 	}
 	bound, holds := fmt.Sprintf("≥ %g", g.atLeast), reached >= g.atLeast

@@ -21,7 +21,7 @@ func TestGoalsAreJudgedAgainstThePeersBestSoundRow(t *testing.T) {
 		"fast: 4.00 | 0.500 × | ≤ 0.3 × | **falls short**": {peer: "slow", or: "fast", atMost: 0.3},
 		"0.500 × | ≥ 0.6 × | **":                           {peer: "fast", atLeast: 0.6},
 		"not measured":                                     {peer: "lossy", atMost: 9},
-		"2.00 |  |  | ≤ 1 | **":                            {absolute: true, atMost: 1},
+		"2.00 |  |  | ≤ 0 | **":                            {absolute: true},
 		"0.500 × |  |  |":                                  {peer: "fast"},
 		"2.00 |  |  | ≤ 2 | holds":                         {absolute: true, atMost: 2},
 	} {
