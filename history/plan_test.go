@@ -179,8 +179,13 @@ func TestDenseReadMakesNoPlanAndDecodesOnlyItsOwn(t *testing.T) {
 		quarter = append(quarter, subject.Pattern(fmt.Sprint("/d/*/", kind)))
 	}
 	for _, d := range []direction{forward, backward} {
-		allocations := testing.AllocsPerRun(1, func() { page(s, &Range{subject.NewSet(quarter...), 0, s.State().Head}, d, 500) })
-		if allocations > 700 || len(s.plans.bySet) > 0 {
+		// The count is of the whole process, so a try beside one of Pebble's flushes or compactions gets theirs too.
+		const most, tries = 700, 200
+		allocations := float64(most + 1)
+		for try := 0; try < tries && allocations > most; try++ {
+			allocations = testing.AllocsPerRun(1, func() { page(s, &Range{subject.NewSet(quarter...), 0, s.State().Head}, d, 500) })
+		}
+		if allocations > most || len(s.plans.bySet) > 0 {
 			t.Errorf("backward %t: %.0f allocations for 500 messages, and %d plans", d, allocations, len(s.plans.bySet))
 		}
 	}

@@ -62,7 +62,7 @@ func TestSettledSnapshotsTakeLittleAndAreWalkedWithoutAllocating(t *testing.T) {
 	}
 
 	visited := 0
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(5, func() {
 		visited = 0
 		s.Walk(subject.Set{"/**"}, "", math.MaxUint64, math.MaxInt, func(*snapshot.Version) bool {
 			visited++

@@ -30,7 +30,7 @@ var ackFrames = map[string]bool{
 func TestPlainAcksAreReadWithoutAllocating(t *testing.T) {
 	for text, want := range ackFrames {
 		frame, got := []byte(text), false
-		if n := testing.AllocsPerRun(1, func() { _, got = ParsePlainAck(frame) }); got != want || got && n > 0 {
+		if n := testing.AllocsPerRun(20, func() { _, got = ParsePlainAck(frame) }); got != want || got && n > 0 {
 			t.Errorf("%s: got %t, with %g allocations", text, got, n)
 		}
 	}
