@@ -122,7 +122,7 @@ func queuedAt(now int64, link entry.MQTTLink, filters ...string) entry.MQTTChang
 func TestPublishTouchesNoAbsentSession(t *testing.T) {
 	const sessions = 2000
 	r := newSessionTable(t)
-	before := liveHeap()
+	before := testkit.LiveHeap()
 	for i := range sessions {
 		e := r.next(fmt.Sprint(i), "device")
 		e.QueueBytes = 1 << 20
@@ -130,7 +130,7 @@ func TestPublishTouchesNoAbsentSession(t *testing.T) {
 		r.follow(queuedAt(r.now, link, "a", fmt.Sprint("own/", i), "all/+", fmt.Sprint("+/", i)), r.vanish(e))
 	}
 	r.outcomes, r.attachments = nil, nil
-	t.Logf("a session takes %d bytes, with the store's memory", (liveHeap()-before)/sessions)
+	t.Logf("a session takes %d bytes, with the store's memory", (testkit.LiveHeap()-before)/sessions)
 	batch := jobs(1000, message.Message{})
 	batch.Items[0].Message.Subject = "/all/stop"
 	commit := r.follow(batch)

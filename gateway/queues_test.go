@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/member"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
@@ -41,13 +41,6 @@ func claim(now int64, limit int) entry.Claim {
 
 func answer(now int64, verdict consume.Verdict, receipt consume.Receipt) entry.Settle {
 	return entry.Settle{Time: now, Answer: consume.Answer{Verdict: verdict, Receipt: receipt}}
-}
-
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
 func TestPublishTrimAndExpiryTouchNoAbsentConsumer(t *testing.T) {
@@ -96,9 +89,9 @@ func TestBacklogAndDelayedMessagesAreNotLoaded(t *testing.T) {
 	r.outcomes = nil
 	r.restart()
 
-	before := liveHeap()
+	before := testkit.LiveHeap()
 	table := must(consumer.Load(r.store))
-	if grown := liveHeap() - before; grown > messages*8 {
+	if grown := testkit.LiveHeap() - before; grown > messages*8 {
 		t.Errorf("the consumers take %d bytes", grown)
 	}
 	if got := table.Find(1).Counts(); got.Pending != 2*messages-1 || got.Delayed != messages {

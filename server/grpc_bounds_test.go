@@ -105,7 +105,7 @@ func TestUnreadGRPCSubscriptionsCountWhatTheyHold(t *testing.T) {
 	const streams, size = 40, 500_000
 	n := startNode(t)
 	n.Publish("/a", strings.Repeat("x", size))
-	h2c, before := n.H2C(), liveHeap()
+	h2c, before := n.H2C(), testkit.LiveHeap()
 	for range streams {
 		leaveOpen(t, h2c, grpcRequest(n, pb.TidegateSubscribeProcedure, enveloped(&pb.SubscribeRequest{Subjects: []string{"/a"}, Last: 1}))) //nolint:bodyclose // with the test
 	}
@@ -115,7 +115,7 @@ func TestUnreadGRPCSubscriptionsCountWhatTheyHold(t *testing.T) {
 			t.Fatalf("only %d bytes wait", counted)
 		}
 	}
-	if held := liveHeap() - before; held > counted*3/2 { // the client's buffers are among them
+	if held := testkit.LiveHeap() - before; held > int(counted)*3/2 { // the client's buffers are among them
 		t.Errorf("%d bytes are held, and %d counted", held, counted)
 	}
 }
@@ -123,7 +123,7 @@ func TestUnreadGRPCSubscriptionsCountWhatTheyHold(t *testing.T) {
 func TestEventStreamKeepsNoRequestBody(t *testing.T) {
 	const streams, size = 8, 500_000
 	n := startNode(t)
-	h2c, content, before := n.H2C(), make([]byte, size), liveHeap()
+	h2c, content, before := n.H2C(), make([]byte, size), testkit.LiveHeap()
 	for range streams {
 		body, send := io.Pipe()
 		leaveOpen(t, h2c, testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, n.URL+"/v1/sse/a", struct { //nolint:bodyclose // with the test
@@ -134,7 +134,7 @@ func TestEventStreamKeepsNoRequestBody(t *testing.T) {
 		testkit.Must(0, send.Close())
 	}
 	leaveOpen(t, h2c, testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, n.URL+"/healthz", nil))) //nolint:bodyclose // with the test
-	if held := liveHeap() - before; held > streams*size/2 {
+	if held := testkit.LiveHeap() - before; held > streams*size/2 {
 		t.Errorf("%d bytes are held", held)
 	}
 }

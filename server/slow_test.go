@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -71,14 +70,6 @@ func TestBacklogOfLargestMessagesIsReadSlowlyOnOneConnection(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // empties the pools
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestStuckSubscriberCostsLittleAndLosesNothing(t *testing.T) {
 	const total, size = 400, 250_000 // 100 MB
 	n := startNode(t, withTail(4*config.MiB), func(c *config.Config) { c.Heartbeat = time.Hour })
@@ -93,7 +84,7 @@ func TestStuckSubscriberCostsLittleAndLosesNothing(t *testing.T) {
 			t.Fatalf("the healthy subscriber got %s, want update %d", f, i)
 		}
 	}
-	whileStuck := liveHeap()
+	whileStuck := testkit.LiveHeap()
 
 	behind := 0
 	for seq := uint64(1); seq <= total; {
@@ -111,7 +102,7 @@ func TestStuckSubscriberCostsLittleAndLosesNothing(t *testing.T) {
 		t.Errorf("told behind %d times, want once", behind)
 	}
 	// The store's own memory is in both figures; Pebble's block cache only grows.
-	if held := whileStuck - liveHeap(); held > 20<<20 {
+	if held := whileStuck - testkit.LiveHeap(); held > 20<<20 {
 		t.Errorf("the stuck subscriber held %d MiB", held>>20)
 	}
 }

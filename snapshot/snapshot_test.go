@@ -3,13 +3,13 @@ package snapshot_test
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/subject"
+	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/snapshot"
 )
 
@@ -42,22 +42,15 @@ func TestPackedSnapshotKeepsItsPlaceAndItsCount(t *testing.T) {
 	}
 }
 
-func liveBytes() int {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestSettledSnapshotsTakeLittleAndAreWalkedWithoutAllocating(t *testing.T) {
 	const subjects, mostBeyondData = 20_000, 130
 	data := []byte(`"` + strings.Repeat("x", 126) + `"`)
 	var s snapshot.Store
-	before := liveBytes()
+	before := testkit.LiveHeap()
 	for i := range uint64(subjects) {
 		publish(&s, i+1, message.Message{Subject: subject.Subject(fmt.Sprintf("/devices/%07d", i)), Seq: i + 1, Time: 1 << 41, Data: data})
 	}
-	if beyond := (liveBytes()-before)/subjects - len(data) - len("/devices/0000000"); beyond > mostBeyondData {
+	if beyond := (testkit.LiveHeap()-before)/subjects - len(data) - len("/devices/0000000"); beyond > mostBeyondData {
 		t.Errorf("a snapshot takes %d bytes beyond its name and data, want at most %d", beyond, mostBeyondData)
 	}
 

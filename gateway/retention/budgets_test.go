@@ -2,7 +2,6 @@ package retention
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 	"time"
 
@@ -11,13 +10,6 @@ import (
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/wire"
 )
-
-func heapBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
 
 // BenchmarkTenants has every tenant at its max_bytes. An operation publishes one message to each, and trims one.
 func BenchmarkTenants(b *testing.B) {
@@ -39,13 +31,13 @@ func BenchmarkTenants(b *testing.B) {
 			}
 			b.ReportMetric(b.Elapsed().Seconds()*1e6/float64(b.N*tenants), "µs/message")
 
-			before, began := heapBytes(), time.Now()
+			before, began := float64(testkit.LiveHeap()), time.Now()
 			table := tenant.NewTable(n.Store, n.Policy.Load().Budgets)
 			for !table.Counted() {
 				testkit.Must(0, table.Count())
 			}
 			b.ReportMetric(time.Since(began).Seconds()*1000, "ms/count")
-			b.ReportMetric((heapBytes()-before)/float64(tenants), "B/tenant")
+			b.ReportMetric((float64(testkit.LiveHeap())-before)/float64(tenants), "B/tenant")
 			began = time.Now()
 			table.List(wire.TenantQuery{Limit: 100}, time.Hour, began)
 			b.ReportMetric(time.Since(began).Seconds()*1000, "ms/page")

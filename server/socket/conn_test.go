@@ -165,7 +165,14 @@ func TestBrokenFramingEndsOnlyItsOwnConnection(t *testing.T) {
 func (s *site) beat() {
 	s.beats += s.host.Config.Heartbeat
 	for _, c := range s.all() {
-		c.Tick(time.Now().Add(s.beats))
+		c.tickIn(s.beats)
+	}
+}
+
+// tickIn does now what the timer would do later. By then a request whose answer has only just gone out has stalled.
+func (c *conn) tickIn(later time.Duration) {
+	if c.Tick(time.Now().Add(later)) {
+		go c.ReadLoop()
 	}
 }
 
@@ -204,7 +211,7 @@ func TestConnectionThatNeedsATokenCannotWaitForever(t *testing.T) {
 	s := startSite(t, false, func(c *config.Config) { c.Auth.Anonymous = config.Anonymous{} })
 	p := s.dial(text(pingRequest)...)
 	p.expect("pong")
-	s.all()[0].Tick(time.Now().Add(session.TokenTimeout))
+	s.all()[0].tickIn(session.TokenTimeout)
 	p.expect("error")
 	p.expectControl(wsframe.Close, "\x0f\xa3unauthorized") // 4003
 	p.awaitEnd()                                           // though it never answers the close

@@ -167,19 +167,12 @@ func TestInflatedTextNeedsRoom(t *testing.T) {
 func TestIdleConnectionKeepsNothingOfCompression(t *testing.T) {
 	const count = 200
 	s := startSite(t, false)
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // a pool takes two
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	connect := func(header string, request []byte) (bytesEach int) {
-		before := heap()
+		before := testkit.LiveHeap()
 		for range count {
 			s.dialWith(header, request...).next()
 		}
-		return (heap() - before) / count
+		return (testkit.LiveHeap() - before) / count
 	}
 	s.publish(s.dial(), noise(300))
 	request := compressed(deflated(compressRequest))

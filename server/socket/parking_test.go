@@ -53,14 +53,6 @@ func TestConnectionsThatShareDecodersShareNothingElse(t *testing.T) {
 	})
 }
 
-func liveBytes() int64 {
-	runtime.GC()
-	runtime.GC() // which empties the pools
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestParkedConnectionKeepsNothingOfALargeRequest(t *testing.T) {
 	skipUnlessReadersPark(t)
 	onBothPaths(t, func(t *testing.T, s *site) {
@@ -72,13 +64,13 @@ func TestParkedConnectionKeepsNothingOfALargeRequest(t *testing.T) {
 		}
 		large := text(pingRequest + strings.Repeat(" ", 200_000))
 		s.awaitParked()
-		before := liveBytes()
+		before := testkit.LiveHeap()
 		for _, p := range peers {
 			p.send(large)
 			p.expect("pong")
 		}
 		s.awaitParked()
-		if growth := (liveBytes() - before) / count; growth > maxGrowth {
+		if growth := (testkit.LiveHeap() - before) / count; growth > maxGrowth {
 			t.Errorf("each connection has grown by %d bytes", growth)
 		}
 		runtime.KeepAlive(large)
