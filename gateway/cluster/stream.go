@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -57,6 +58,7 @@ func parseOrigin(metadata map[string]string) (o origin, err error) {
 type streamAdmin struct {
 	*connection
 	capacity capacity
+	quorum   atomic.Pointer[Quorum] // as last inspected
 }
 
 // journalSubject differs by epoch, so that a node which has missed a reset cannot write into the new stream.
@@ -104,6 +106,7 @@ func (a *streamAdmin) inspect(ctx context.Context) (s stream, err error) {
 	if s.Config.Replicas > 1 && (s.Cluster == nil || s.Cluster.Leader == "") {
 		return s, fmt.Errorf("the stream %q has no leader; a majority of its NATS servers must be running", name)
 	}
+	a.quorum.Store(s.quorum())
 
 	unsafe := a.unsafeSettings(&s.Config)
 	if len(unsafe) > 0 {
