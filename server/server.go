@@ -101,7 +101,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	switch err = s.listenMQTT(); {
 	case err != nil:
 	case cfg.Cluster.Enabled():
-		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints(), CountWorkers: s.countLocalWorkers}, log)
+		s.member, err = cluster.Connect(cfg, cluster.Self{Describe: s.describe, Keys: s.verifier.Fingerprints(), Answers: s.answers()}, log)
 	default:
 		err = s.openAlone(disk)
 	}

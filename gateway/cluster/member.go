@@ -28,8 +28,9 @@ type Self struct {
 	Describe func() wire.Node // the member adds the seq, the lag and whether it has diverged
 	Keys     []string         // fingerprints of its auth keys
 
-	// CountWorkers returns how many workers each of the named consumers has on the node.
-	CountWorkers func(names []string) []int
+	// Answers are what peers may [Ask] the node, by topic, which is one word. Each function takes one question at a
+	// time, also while the node is not ready. It returns an error, or a value whose JSON is within 2 MiB.
+	Answers map[string]func(question []byte) any
 }
 
 // A Member is a node's tie to its cluster, for as long as the process runs.
@@ -65,9 +66,8 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	}
 	_, donorErr := m.conn.Subscribe(m.subject("checkpoint", self.Describe().Node), m.donor.answer)
 	_, clockErr := m.conn.Subscribe(m.subject("clock"), tellTime)
-	_, workersErr := m.conn.Subscribe(m.subject("workers", self.Describe().Node), m.tellWorkers)
 	_, erasureErr := m.conn.Subscribe(m.subject("erasure", self.Describe().Node), m.tellErasure)
-	if err := errors.Join(donorErr, clockErr, workersErr, erasureErr); err != nil {
+	if err := errors.Join(donorErr, clockErr, erasureErr, m.answerPeers(self.Describe().Node, self.Answers)); err != nil {
 		m.conn.Close()
 		return nil, err
 	}
