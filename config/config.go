@@ -48,15 +48,6 @@ func (t TLS) Enabled() bool {
 	return t.CertFile != ""
 }
 
-// Proxies returns the networks of trusted_proxies, which must be valid.
-func (c Config) Proxies() (networks []netip.Prefix) {
-	for _, text := range c.TrustedProxies {
-		network, _ := parseNetwork(text)
-		networks = append(networks, network)
-	}
-	return networks
-}
-
 func parseNetwork(text string) (netip.Prefix, error) {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Prefix(address.BitLen())

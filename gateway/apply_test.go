@@ -21,7 +21,7 @@ func must[T any](v T, err error) T {
 
 func openGateway(disk vfs.FS, cfg config.Config) *Gateway {
 	log := slog.New(slog.DiscardHandler)
-	return must(OpenAlone(&cfg, must(history.Open(disk, "store", log)), log))
+	return must(OpenAlone(config.NewLive(cfg), must(history.Open(disk, "store", log)), log))
 }
 
 func TestExpiryLeavesAFresherSnapshotAlone(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 // capacity refuses publishes before the node runs out of disk or of memory for snapshots. It does
 // so as they are accepted, since apply may not look at the machine that it runs on.
 type capacity struct {
-	config *config.Config
+	config *config.Live
 	store  *history.Store
 	hub    *fanout.Hub
 	log    *slog.Logger
@@ -39,7 +39,7 @@ type capacity struct {
 	subjects, keys fair.Reserve
 }
 
-func newCapacity(cfg *config.Config, store *history.Store, hub *fanout.Hub, log *slog.Logger) *capacity {
+func newCapacity(cfg *config.Live, store *history.Store, hub *fanout.Hub, log *slog.Logger) *capacity {
 	c := &capacity{config: cfg, store: store, hub: hub, log: log}
 	c.measureSubjects()
 	c.storedKeys.Store(int64(store.State().Keys))
@@ -53,7 +53,7 @@ var errDiskFull = errors.New("the disk is nearly full; free some space, and this
 
 // watchDisk is the step of a task.
 func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
-	wanted := int64(c.config.Limits.FreeDiskBytes)
+	wanted := int64(c.config.Load().Limits.FreeDiskBytes)
 	free, known := c.store.Free(wanted)
 	if !known {
 		return false, nil
@@ -67,7 +67,7 @@ func (c *capacity) watchDisk(context.Context, int64) (more bool, _ error) {
 		c.log.Info("the disk has room again, so publishes are taken", "free_bytes", free)
 	}
 	// A cluster's node must apply what the others accept, and would die at the first write that fails.
-	if c.config.Cluster.Enabled() && free < wanted/4 {
+	if c.config.Load().Cluster.Enabled() && free < wanted/4 {
 		return false, errDiskFull
 	}
 	return false, nil
@@ -111,7 +111,7 @@ func (c *capacity) checkDisk() error {
 
 // checkDiskForSessions is checkDisk for MQTT's sessions. They may use half of the reserve, since their clients free room by taking their messages.
 func (c *capacity) checkDiskForSessions() error {
-	if c.freeDisk.Load() < int64(c.config.Limits.FreeDiskBytes)/2 {
+	if c.freeDisk.Load() < int64(c.config.Load().Limits.FreeDiskBytes)/2 {
 		return c.checkDisk()
 	}
 	return nil
@@ -180,7 +180,7 @@ func (c *capacity) subjectsUsed() int64 {
 }
 
 func (c *capacity) subjectStock() fair.Stock {
-	limit := int64(c.config.Limits.SnapshotBytes)
+	limit := int64(c.config.Load().Limits.SnapshotBytes)
 	return fair.Stock{Used: c.subjectsUsed(), Limit: limit, Ceiling: limit + limit/4 + limit/8}
 }
 

@@ -25,7 +25,7 @@ var errNoConsumers = fault.Errorf(fault.BadRequest, "this server keeps no histor
 
 // find asks the journal only about a name that this node does not know.
 func (cs *Consumers) find(ctx context.Context, name string) (id uint64, s *consume.Settings, err error) {
-	if cs.config.Delivery == message.Standard {
+	if cs.config.Load().Delivery == message.Standard {
 		return 0, nil, errNoConsumers
 	}
 	id, s = cs.directory.Find(name)
@@ -70,9 +70,9 @@ func (cs *Consumers) statuses(ctx context.Context, ids []uint64) ([]consume.Cons
 // warning says why a consumer of the patterns gets nothing, if that is so.
 func (cs *Consumers) warning(patterns subject.Set) string {
 	switch {
-	case cs.config.Delivery == message.Standard:
+	case cs.config.Load().Delivery == message.Standard:
 		return "it gets nothing, since this server keeps no history; set delivery: guaranteed"
-	case len(patterns) > 0 && cs.config.Subjects.AllStandard(patterns):
+	case len(patterns) > 0 && cs.config.Load().Subjects.AllStandard(patterns):
 		return "it gets nothing, since the server's rules give all its subjects qos: standard; " +
 			"change the rule, or publish with qos=guaranteed"
 	default:
@@ -82,7 +82,7 @@ func (cs *Consumers) warning(patterns subject.Set) string {
 
 // Define creates a consumer, or changes the settings of one.
 func (cs *Consumers) Define(ctx context.Context, settings consume.Settings) (c consume.Consumer, err error) {
-	if cs.config.Delivery == message.Standard {
+	if cs.config.Load().Delivery == message.Standard {
 		return c, errNoConsumers
 	}
 	if err := consume.CheckName(settings.Name); err != nil {

@@ -43,7 +43,7 @@ type Gateway struct {
 
 // parts are what the types of this package share.
 type parts struct {
-	config      *config.Config // the server's own, to be read at each use
+	config      *config.Live
 	log         *slog.Logger
 	store       *history.Store
 	journal     journal.Journal

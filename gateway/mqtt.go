@@ -121,11 +121,11 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 	if err := m.capacity.checkDiskForSessions(); err != nil {
 		return e, err
 	}
-	settings := &m.config.MQTT
+	settings := &m.config.Load().MQTT
 	e = entry.MQTTConnect{
 		Payer: caller.Payer(), TokenID: caller.TokenID, Issued: max(caller.Issued, 0), ClientID: want.ClientID, CleanStart: want.CleanStart,
 		Expiry: m.grantExpiry(want.Expiry), QueueBytes: int64(settings.QueueBytes), Limits: m.limits(),
-		Window: min(cmp.Or(want.Window, settings.MaxInFlight), settings.MaxInFlight), ByPriority: m.config.Subjects.Ranked(),
+		Window: min(cmp.Or(want.Window, settings.MaxInFlight), settings.MaxInFlight), ByPriority: m.config.Load().Subjects.Ranked(),
 	}
 	if want.Will != nil {
 		e.WillDelay = want.WillDelay.Milliseconds()
@@ -136,11 +136,11 @@ func (m *MQTT) check(ctx context.Context, caller *grant.Caller, want *MQTTConnec
 
 // grantExpiry returns the milliseconds that a session may outlast its connection. They are whole seconds if the wish is.
 func (m *MQTT) grantExpiry(wanted time.Duration) int64 {
-	return max(min(wanted, m.config.MQTT.SessionExpiry.Truncate(time.Second)), 0).Milliseconds()
+	return max(min(wanted, m.config.Load().MQTT.SessionExpiry.Truncate(time.Second)), 0).Milliseconds()
 }
 
 func (m *MQTT) limits() entry.MQTTLimits {
-	settings := &m.config.MQTT
+	settings := &m.config.Load().MQTT
 	return entry.MQTTLimits{Sessions: settings.Sessions, PayerSessions: settings.UserSessions, Bytes: int64(settings.SessionBytes)}
 }
 

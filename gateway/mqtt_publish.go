@@ -104,11 +104,11 @@ func (s *MQTTSession) recording(id uint16) func(entry.Publish) entry.Entry {
 	if s.Expiry == 0 {
 		id = 0
 	}
-	if id == 0 && !s.mqtt.config.Cluster.Enabled() {
+	if id == 0 && !s.mqtt.config.Load().Cluster.Enabled() {
 		return nil
 	}
 	return func(e entry.Publish) entry.Entry {
-		return entry.MQTTPublish{Link: s.link, ID: id, MaxBytes: int64(s.mqtt.config.MQTT.SessionBytes), Publish: e}
+		return entry.MQTTPublish{Link: s.link, ID: id, MaxBytes: int64(s.mqtt.config.Load().MQTT.SessionBytes), Publish: e}
 	}
 }
 

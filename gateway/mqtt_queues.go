@@ -42,7 +42,7 @@ func (s *queueSweep) endOverflowed(ctx context.Context, now int64) (more bool, e
 // but for all consumers. The sessions' weights include what history has anyway, and take a look at each session.
 func (s *queueSweep) endHeaviest(ctx context.Context, now int64) (more bool, _ error) {
 	const restFactor = 20
-	limit := float64(s.config.MQTT.TotalQueueBytes)
+	limit := float64(s.config.Load().MQTT.TotalQueueBytes)
 	var kept float64
 	var weights []mqttsession.Weight
 	s.inspector.lend(func(m *state.Machine) {

@@ -62,7 +62,7 @@ func (s *MQTTSession) Change(ctx context.Context, caller *grant.Caller, add []to
 
 // ChangeAt is Change that also returns where it stands: it holds for the guaranteed messages past that seq.
 func (s *MQTTSession) ChangeAt(ctx context.Context, caller *grant.Caller, add []topic.Subscription, remove []string) (seq uint64, _ error) {
-	limits := &s.mqtt.config.Limits
+	limits := &s.mqtt.config.Load().Limits
 	if len(add) > limits.Subscriptions {
 		return 0, fault.Errorf(fault.TooLarge, "a session has at most %d subscriptions (limits.subscriptions); ask for fewer", limits.Subscriptions)
 	}

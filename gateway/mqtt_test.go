@@ -152,7 +152,7 @@ func TestSessionsUseOnlyHalfOfTheDisksReserve(t *testing.T) {
 	r := newMember()
 	defer r.store.Close()
 	r.capacity.diskFull.Store(true)
-	for free, refused := range map[config.Bytes]bool{r.config.Limits.FreeDiskBytes - 1: false, r.config.Limits.FreeDiskBytes/2 - 1: true} {
+	for free, refused := range map[config.Bytes]bool{r.config.Load().Limits.FreeDiskBytes - 1: false, r.config.Load().Limits.FreeDiskBytes/2 - 1: true} {
 		r.capacity.freeDisk.Store(int64(free))
 		if _, err := r.MQTT.check(t.Context(), alice, &MQTTConnect{ClientID: "a", Will: new(smallWill(0))}); (err != nil) != refused {
 			t.Errorf("with %s free, a CONNECT got %v", free, err)
@@ -250,7 +250,7 @@ func startCluster(t *testing.T, size int) (c *localCluster, nodes []*running) {
 	for i := range size {
 		store := must(history.Open(vfs.NewMem(), "store", log))
 		must(0, store.BeginEpoch(testEpoch, message.Guaranteed, nil))
-		g := must(Open(&cfg, store, &clusterJournal{Queue: journal.NewQueue(), cluster: c, node: i}, log))
+		g := must(Open(config.NewLive(cfg), store, &clusterJournal{Queue: journal.NewQueue(), cluster: c, node: i}, log))
 		gateways, c.applies = append(gateways, g), append(c.applies, g.apply)
 	}
 	c.apply([]entry.Entry{entry.Raise{Level: member.Shared}})

@@ -26,11 +26,11 @@ import (
 )
 
 // OpenAlone is [Open] for a single node, which begins a new epoch with each start.
-func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gateway, error) {
-	if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
+func OpenAlone(settings *config.Live, store *history.Store, log *slog.Logger) (*Gateway, error) {
+	if err := store.BeginEpoch(history.NewEpochID(), settings.Load().Delivery, nil); err != nil {
 		return nil, fmt.Errorf("begin an epoch: %w", err)
 	}
-	g, err := Open(cfg, store, journal.Local(), log)
+	g, err := Open(settings, store, journal.Local(), log)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +71,9 @@ func OpenAlone(cfg *config.Config, store *history.Store, log *slog.Logger) (*Gat
 
 // Open loads what is kept in memory of a store that j continues. Nothing that is published
 // takes effect until [Gateway.Run] is called.
-func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
-	stored := store.State()
-	p := &parts{config: cfg, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(*cfg), stored.Members)}
+func Open(settings *config.Live, store *history.Store, j journal.Journal, log *slog.Logger) (_ *Gateway, err error) {
+	cfg, stored := settings.Load(), store.State()
+	p := &parts{config: settings, log: log, store: store, journal: j, policy: policy.NewLive(policy.Of(*cfg), stored.Members)}
 	g := &Gateway{parts: p, drops: &dropLog{log: log}, Counters: NewCounters(), Revocations: revocation.NewTable(j)}
 
 	p.usage = newUsage(j)
@@ -94,7 +94,7 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 	p.directory = dispatch.NewDirectory(machine.Consumers())
 	p.inspector = &inspector{store: store, journal: j, machine: machine}
 	p.inspector.summarize()
-	p.capacity = newCapacity(cfg, store, p.hub, log)
+	p.capacity = newCapacity(settings, store, p.hub, log)
 
 	g.Publisher = &Publisher{parts: p}
 	g.Publisher.countsPaused.Store(stored.HistoryPaused())
@@ -115,5 +115,5 @@ func Open(cfg *config.Config, store *history.Store, j journal.Journal, log *slog
 // an older value can come only from history, but in a cluster the reader of another node may still have one.
 func (p *parts) restoreSnapshot(m *message.Message) {
 	p.tenants.RestoreSnapshot(m.Subject)
-	p.hub.Restore(m, m.ExpiresAt != 0 && (p.config.Cluster.Enabled() || p.store.HasOther(m.Subject, m.Seq)))
+	p.hub.Restore(m, m.ExpiresAt != 0 && (p.config.Load().Cluster.Enabled() || p.store.HasOther(m.Subject, m.Seq)))
 }

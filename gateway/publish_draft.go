@@ -44,7 +44,7 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	if d.MQTT.Native() {
 		p.fitPayload(&item.Message)
 	}
-	size, limit := push.FrameSize(&item.Message), int(p.config.Limits.MessageBytes)
+	size, limit := push.FrameSize(&item.Message), int(p.config.Load().Limits.MessageBytes)
 	if size > limit {
 		return entry.Item{}, fault.Errorf(fault.TooLarge,
 			"the message is %d bytes with its envelope; the limit is %d (limits.message_bytes)", size, limit)
@@ -52,7 +52,7 @@ func (p *Publisher) checkDraft(ctx context.Context, caller *grant.Caller, d *mes
 	if d.Append {
 		item.MaxText = limit - size + len(d.Data) + len(d.Headers)
 	}
-	if depth := p.config.Limits.JSONDepth; depth < wire.MaxDepth && !item.Message.Binary {
+	if depth := p.config.Load().Limits.JSONDepth; depth < wire.MaxDepth && !item.Message.Binary {
 		if err := wire.CheckDepth(item.Message.Data, depth); err != nil {
 			return entry.Item{}, err
 		}
@@ -121,7 +121,7 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 	if p.countsPaused.Load() {
 		rule.MaxMessages = 0
 	}
-	rank := p.config.Subjects.For(name).Priority.Rank()
+	rank := p.config.Load().Subjects.For(name).Priority.Rank()
 	if rank != message.NormalRank && p.hub.State().Level < member.Shared {
 		rank = message.NormalRank
 	}
@@ -130,7 +130,7 @@ func (p *Publisher) item(name subject.Subject, d *message.Draft) entry.Item {
 			Subject: name, Data: data, Binary: d.Binary, Deleted: d.Deleted, ExpiresAt: d.ExpiresAt,
 			Retained: retained && !grant.InInbox(name), Rank: rank, Append: d.Append, Headers: d.Headers, MQTT: d.MQTT,
 		},
-		Guaranteed:  guaranteed && p.config.Delivery == message.Guaranteed,
+		Guaranteed:  guaranteed && p.config.Load().Delivery == message.Guaranteed,
 		MaxMessages: rule.MaxMessages,
 		IfSeq:       d.IfSeq,
 		Owner:       d.Owner,

@@ -28,7 +28,7 @@ func (p *Publisher) fitPayload(m *message.Message) {
 	if m.Binary || m.Deleted {
 		return
 	}
-	limit, depth := int(p.config.Limits.MessageBytes), p.config.Limits.JSONDepth
+	limit, depth := int(p.config.Load().Limits.MessageBytes), p.config.Load().Limits.JSONDepth
 	deep := depth < wire.MaxDepth && wire.CheckDepth(m.Data, depth) != nil
 	if !deep && push.FrameSize(m) <= limit {
 		return

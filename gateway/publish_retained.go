@@ -10,7 +10,7 @@ import (
 // The default does not count, or a device that subscribes again would run its last command twice.
 func (p *Publisher) markRetained(d *message.Draft, it *entry.Item) {
 	m := &it.Message
-	if d.Retained == nil || !m.Retained || m.Deleted || m.Append || m.MQTT != "" || !p.config.MQTT.Enabled() || p.hub.State().Level < member.Shared {
+	if d.Retained == nil || !m.Retained || m.Deleted || m.Append || m.MQTT != "" || !p.config.Load().MQTT.Enabled() || p.hub.State().Level < member.Shared {
 		return
 	}
 	fields := message.MQTTFields{Retain: true}

@@ -34,7 +34,7 @@ type replica struct {
 const testEpoch = 7
 
 func newReplica(cfg config.Config) *replica {
-	r := &replica{Gateway: &Gateway{parts: &parts{config: &cfg}}, disk: vfs.NewMem()}
+	r := &replica{Gateway: &Gateway{parts: &parts{config: config.NewLive(cfg)}}, disk: vfs.NewMem()}
 	r.open()
 	must(0, r.store.BeginEpoch(testEpoch, message.Guaranteed, nil))
 	return r

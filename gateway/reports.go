@@ -74,7 +74,7 @@ func (rs *Reports) Get(ctx context.Context, caller *grant.Caller, q wire.ReportQ
 
 // check returns an error unless the caller may read a report.
 func (rs *Reports) check(ctx context.Context, caller *grant.Caller, seq uint64) error {
-	if rs.config.Delivery == message.Standard {
+	if rs.config.Load().Delivery == message.Standard {
 		return errNoConsumers
 	}
 	switch state := rs.hub.State(); {

@@ -98,7 +98,7 @@ func (r *rewriter) rewrite(ctx context.Context, through uint64) (done bool, _ er
 
 // awaitCopies waits until the checkpoints are gone that a backup or a peer is reading. They have the files of before.
 func (r *rewriter) awaitCopies(ctx context.Context) error {
-	copies := []string{r.config.BackupDir()}
+	copies := []string{r.config.Load().BackupDir()}
 	if r.cluster != nil {
 		copies = append(copies, r.cluster.Checkpoints()...)
 	}

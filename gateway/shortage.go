@@ -33,7 +33,7 @@ func (s *Sources) Lacks(among Shortage, last *FullError) *FullError {
 	if err := s.capacity.checkDisk(); among&ShortOfDisk != 0 && err != nil {
 		return &FullError{Shortage: ShortOfDisk, cause: err}
 	}
-	if among&ShortOfSubjects != 0 && s.capacity.subjectsUsed() >= int64(s.config.Limits.SnapshotBytes) {
+	if among&ShortOfSubjects != 0 && s.capacity.subjectsUsed() >= int64(s.config.Load().Limits.SnapshotBytes) {
 		return &FullError{Shortage: ShortOfSubjects, cause: fault.Errorf(fault.StorageFull, "%s; %s", subjectsFull, subjectsRemedy)}
 	}
 	if most := s.publisher.newPublish(nil).MaxKeys; among&ShortOfKeys != 0 && s.hub.State().Keys >= most {

@@ -13,7 +13,7 @@ import (
 
 // findOrCreate is find, after making the consumer if a template has that name for the caller.
 func (cs *Consumers) findOrCreate(ctx context.Context, caller *grant.Caller, name string) (id uint64, s *consume.Settings, err error) {
-	template, user := cs.config.Templates.For(name)
+	template, user := cs.config.Load().Templates.For(name)
 	if id, _ := cs.directory.Find(name); id != 0 || template == nil || user != grant.Segment(caller.User) {
 		return cs.find(ctx, name)
 	}
@@ -42,7 +42,7 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 		s.after, s.done = "", false
 		return false, nil
 	}
-	if s.done || len(s.config.Templates) == 0 {
+	if s.done || len(s.config.Load().Templates) == 0 {
 		return false, nil
 	}
 	if s.after == "" {
@@ -63,7 +63,7 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 
 // templateChanges returns the entries that bring a page of the consumers up to date, and its last name if more follow.
 func (p *parts) templateChanges(after string, limit int) (changes []entry.Entry, last *string) {
-	if len(p.config.Templates) == 0 {
+	if len(p.config.Load().Templates) == 0 {
 		return nil, nil
 	}
 	ids, last := p.directory.List(after, limit)
@@ -80,7 +80,7 @@ func (p *parts) outdated(current *consume.Settings) *consume.Settings {
 	if current == nil || current.Template == "" {
 		return nil
 	}
-	template, user := p.config.Templates.For(current.Name)
+	template, user := p.config.Load().Templates.For(current.Name)
 	if template == nil || template.Name != current.Template {
 		return nil
 	}

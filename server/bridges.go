@@ -28,19 +28,24 @@ var brokers = map[string]bridge.Broker{
 type bridges struct {
 	*bridge.Runner // of the sinks
 	sources        []*bridge.Reader
-	config         *config.Config
+	config         *config.Live
 	gateway        *gateway.Gateway
 }
 
-func newBridges(cfg *config.Config, gw *gateway.Gateway, node string, log *slog.Logger) *bridges {
+func newBridges(cfg *config.Live, gw *gateway.Gateway, node string, log *slog.Logger) *bridges {
 	s := &bridges{config: cfg, gateway: gw}
 	s.Runner = bridge.NewRunner(gw, s.openSink, log)
-	for _, b := range cfg.Bridges {
+	for _, b := range cfg.Load().Bridges {
 		if len(b.Read) > 0 {
 			s.sources = append(s.sources, bridge.NewReader(gw, cfg, b, brokers[b.Type], node, log))
 		}
 	}
 	return s
+}
+
+// Sources returns the readers of the bridges that have something to read.
+func (s *bridges) Sources() []*bridge.Reader {
+	return s.sources
 }
 
 // start runs them all until ctx ends.
@@ -54,9 +59,9 @@ func (s *bridges) start(ctx context.Context, running *sync.WaitGroup) {
 // openSink is the [bridge.Open] for every kind of sink.
 func (s *bridges) openSink(settings consume.Settings) (bridge.Sink, error) {
 	if settings.Bridge.Name == "" {
-		return webhook.Open(s.config.Webhooks, settings.Name, settings.Webhook)
+		return webhook.Open(s.config.Load().Webhooks, settings.Name, settings.Webhook)
 	}
-	b, ok := s.config.Bridge(settings.Bridge.Name)
+	b, ok := s.config.Load().Bridge(settings.Bridge.Name)
 	switch {
 	case !ok:
 		return nil, fmt.Errorf("no bridge is named %.80q; add it to bridges in the configuration of every node", settings.Bridge.Name)

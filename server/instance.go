@@ -47,22 +47,22 @@ type instance struct {
 
 // newInstance takes over store. A nil journal is that of a single node.
 func (s *Server) newInstance(store *history.Store, journal journal.Journal) (_ *instance, err error) {
-	host := &session.Host{Node: s.node, Config: &s.config, Verifier: s.verifier, Log: s.log}
+	host := &session.Host{Node: s.node, Config: s.config, Verifier: s.verifier, Log: s.log}
 	if journal == nil {
-		host.Gateway, err = gateway.OpenAlone(&s.config, store, s.log)
+		host.Gateway, err = gateway.OpenAlone(s.config, store, s.log)
 	} else {
-		host.Gateway, err = gateway.Open(&s.config, store, journal, s.log)
+		host.Gateway, err = gateway.Open(s.config, store, journal, s.log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	host.Gateway.Rights.Use(s.rights)
-	host.Limits = admit.NewLimits(&s.config.Limits, host.Gateway.Users(), &host.Gateway.Usage.Meter)
+	host.Limits = admit.NewLimits(s.config, host.Gateway.Users(), &host.Gateway.Usage.Meter)
 	conns, err := netio.NewGroup(host.Gateway.Counters, &host.Limits.Outbound)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	bridges := newBridges(&s.config, host.Gateway, s.address, s.log)
+	bridges := newBridges(s.config, host.Gateway, s.address, s.log)
 	return &instance{Backend: httpapi.Backend{Host: host, Store: store, Conns: conns, Sinks: bridges}, bridges: bridges}, nil
 }
 
@@ -93,7 +93,7 @@ func (in *instance) run(ctx context.Context, finishRequests func(context.Context
 	in.enforceRevocations(serving)
 
 	ending := restarting
-	if ctx.Err() == nil && in.Config.Cluster.Enabled() {
+	if ctx.Err() == nil && in.Config.Load().Cluster.Enabled() {
 		ending = outOfCluster
 	}
 	in.Drain(ending)

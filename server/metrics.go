@@ -49,12 +49,12 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 		reportConsumers(report, in)
 		reportMQTT(report, in)
 		reportRights(report, in.Gateway.Rights)
-		reportSources(report, in.bridges.sources)
+		reportSources(report, in.bridges.Sources())
 	}
 	out <- counters.Commit
 	out <- counters.Delivery
 	reportCounters(report, counters)
-	reportIngested(report, counters, c.server.config.Bridges)
+	reportIngested(report, counters, c.server.config.Load().Bridges)
 }
 
 func reportCluster(report reporter, cluster wire.Nodes) {
@@ -147,7 +147,7 @@ func reportConsumers(report reporter, in *instance) {
 
 func reportMQTT(report reporter, in *instance) {
 	stats := in.Gateway.MQTT.Stats()
-	if !in.Config.MQTT.Enabled() && stats.Sessions == 0 {
+	if !in.Config.Load().MQTT.Enabled() && stats.Sessions == 0 {
 		return
 	}
 	const ended = "MQTT sessions that the server has ended for a limit, as this node has seen since it started."

@@ -15,10 +15,10 @@ import (
 type mqttPorts struct{ plain, secure net.Listener }
 
 func (s *Server) listenMQTT() (err error) {
-	if s.mqttPorts.plain, err = s.listenAt(s.config.MQTT.Listen); err != nil {
+	if s.mqttPorts.plain, err = s.listenAt(s.config.Load().MQTT.Listen); err != nil {
 		return fmt.Errorf("%w; choose another address for mqtt.listen", err)
 	}
-	secure, err := s.listenAt(s.config.MQTT.TLSListen)
+	secure, err := s.listenAt(s.config.Load().MQTT.TLSListen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address for mqtt.tls_listen", err)
 	}

@@ -42,7 +42,7 @@ import (
 
 // A Server is one node.
 type Server struct {
-	config   config.Config // the one copy, to which all the parts point
+	config   *config.Live
 	log      *slog.Logger
 	node     string
 	address  string // as its peers list it
@@ -56,6 +56,8 @@ type Server struct {
 	handler  http.Handler             // gRPC, and the routes for all else
 	member   *cluster.Member          // nil on a single node
 	instance atomic.Pointer[instance] // nil until the node has first joined its cluster
+
+	reloader reloader
 
 	mqtt      *mqtt.Listener
 	mqttPorts mqttPorts
@@ -75,7 +77,7 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
 	sockets, lasting := machine.AcceptedFiles(cfg.Dials())
 	cfg.Limits.Connections = min(cfg.Limits.Connections, lasting)
-	s := &Server{config: cfg, sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8])}
+	s := &Server{config: config.NewLive(cfg), sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8])}
 	s.registerMetrics()
 	if s.tls, err = tlsConfig(cfg.TLS, log); err != nil {
 		return nil, err
@@ -89,10 +91,10 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	if s.rights, err = rightsOptions(&cfg, log); err != nil {
 		return nil, err
 	}
-	s.mqtt = mqtt.NewListener(mqtt.Options{Backend: s.mqttBackend, Config: &s.config, Metrics: s.metrics, Log: log})
-	options := httpapi.Options{Node: s, MQTT: s.mqtt, Config: &s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
+	s.mqtt = mqtt.NewListener(mqtt.Options{Backend: s.mqttBackend, Config: s.config, Metrics: s.metrics, Log: log})
+	options := httpapi.Options{Node: s, MQTT: s.mqtt, Config: s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
 	s.routes = httpapi.New(options)
-	s.handler = grpcapi.New(grpcapi.Options{Host: s.host, Identify: httpapi.Identify(options), Config: &s.config, Metrics: s.metrics, Log: log}, s.routes)
+	s.handler = grpcapi.New(grpcapi.Options{Host: s.host, Identify: httpapi.Identify(options), Config: s.config, Metrics: s.metrics, Log: log}, s.routes)
 	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -113,7 +115,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 }
 
 func (s *Server) openAlone(disk vfs.FS) error {
-	store, err := history.Open(disk, s.config.StoreDir(), s.log)
+	store, err := history.Open(disk, s.config.Load().StoreDir(), s.log)
 	if err != nil {
 		return err
 	}
@@ -176,20 +178,21 @@ func (s *Server) Publish(ctx context.Context, drafts ...message.Draft) error {
 // Serve runs until ctx ends or a part fails. It then fails readiness, finishes the
 // publishes that it has accepted, closes sockets with 1012, and returns within ten seconds.
 func (s *Server) Serve(ctx context.Context) error {
+	cfg := s.config.Load() // what is taken from it here needs a restart
 	web := &http.Server{
 		Handler:           s.handler,
-		ReadHeaderTimeout: s.config.Limits.HeaderTimeout,
-		ReadTimeout:       s.config.Limits.BodyTimeout,
-		WriteTimeout:      2 * s.config.Limits.BodyTimeout, // an event stream renews it with each write
+		ReadHeaderTimeout: cfg.Limits.HeaderTimeout,
+		ReadTimeout:       cfg.Limits.BodyTimeout,
+		WriteTimeout:      2 * cfg.Limits.BodyTimeout, // an event stream renews it with each write
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    int(s.config.Auth.TokenBytes) + 32<<10, // the rest is for cookies
+		MaxHeaderBytes:    int(cfg.Auth.TokenBytes) + 32<<10, // the rest is for cookies
 		TLSConfig:         s.tls,
 		ErrorLog:          stdlog.New(newHTTPLog(s.log), "", 0),
 	}
-	grpcapi.Configure(web, s.config.Heartbeat)
+	grpcapi.Configure(web, cfg.Heartbeat)
 	s.sockets.Guard(web)
 	web.Handler = wsframe.WithHandshakeStack(web.Handler)
-	_ = os.RemoveAll(s.config.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
+	_ = os.RemoveAll(cfg.BackupDir()) // a crash may have left it, and its links hold on to deleted tables
 
 	var fetchingKeys sync.WaitGroup
 	defer fetchingKeys.Wait()

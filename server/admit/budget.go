@@ -13,7 +13,7 @@ type holding = fair.Holding[Dismisser]
 
 // A budget is memory that clients hold. One payer may have all of it, until another needs some.
 type budget struct {
-	limit     *config.Bytes
+	limit     func() config.Bytes
 	meter     *fair.Meter
 	full      error // refuses a payer who has its share
 	takenBack error // dismisses a client of the payer who has most
@@ -26,7 +26,7 @@ type budget struct {
 // A holding without an owner is never taken back.
 func (b *budget) take(h *holding, payer fair.Payer, bytes int64) error {
 	const least = 64 << 10 // room for a request with a token
-	limit := max(int64(*b.limit), least)
+	limit := max(int64(b.limit()), least)
 	b.mu.Lock()
 	wanted := b.ledger.Held(payer) + bytes
 	losers, fits := b.ledger.MakeRoom(bytes, limit, wanted)

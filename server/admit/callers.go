@@ -56,7 +56,7 @@ func (l *Limits) Callers(n int, queued, queries map[fair.Payer]int64) []wire.Cal
 
 // shareOf returns the largest part of any limit that a caller takes.
 func (l *Limits) shareOf(c *wire.Caller) float64 {
-	s := l.settings
+	s := &l.settings.Load().Limits
 	return min(1, max(
 		float64(c.Connections)/float64(s.Connections),
 		float64(c.SubscriptionBytes)/float64(s.SubscriptionBytes),

@@ -14,7 +14,7 @@ type Limits struct {
 	Registry *Registry
 	Outbound Outbound
 
-	settings                  *config.Limits
+	settings                  *config.Live
 	meter                     *fair.Meter
 	publishes, reads, watches *rateLimit
 	inbound, subscriptions    budget
@@ -22,18 +22,21 @@ type Limits struct {
 }
 
 // NewLimits returns limits of which nothing is used yet. They read the settings at each use, and tell meter what each payer asks for.
-func NewLimits(settings *config.Limits, users Users, meter *fair.Meter) *Limits {
+func NewLimits(settings *config.Live, users Users, meter *fair.Meter) *Limits {
 	const answersAtOnce = 16
+	outbound := func() config.Bytes { return settings.Load().Limits.OutboundBytes }
+	inbound := func() config.Bytes { return settings.Load().Limits.InboundBytes }
+	subscriptions := func() config.Bytes { return settings.Load().Limits.SubscriptionBytes }
 	return &Limits{
 		Registry:      newRegistry(settings, users, meter, strings.ToLower(rand.Text()[:8])),
-		Outbound:      Outbound{budget: budget{limit: &settings.OutboundBytes, meter: meter, takenBack: errOutboundFull}},
+		Outbound:      Outbound{budget: budget{limit: outbound, meter: meter, takenBack: errOutboundFull}},
 		settings:      settings,
 		meter:         meter,
-		publishes:     newRate(&settings.PublishRate, 1, "messages", "limits.publish_rate"),
-		reads:         newRate(&settings.SubscribeRate, 1, "subscriptions and reads", "limits.subscribe_rate"),
-		watches:       newRate(&settings.WatchRate, 10, "newly watched patterns", "limits.watch_rate"),
-		inbound:       budget{limit: &settings.InboundBytes, meter: meter, full: ErrInboundFull, takenBack: ErrInboundFull},
-		subscriptions: budget{limit: &settings.SubscriptionBytes, meter: meter, full: errSubscriptionsFull, takenBack: errSubscriptionsFull},
+		publishes:     newRate(func() int { return settings.Load().Limits.PublishRate }, 1, "messages", "limits.publish_rate"),
+		reads:         newRate(func() int { return settings.Load().Limits.SubscribeRate }, 1, "subscriptions and reads", "limits.subscribe_rate"),
+		watches:       newRate(func() int { return settings.Load().Limits.WatchRate }, 10, "newly watched patterns", "limits.watch_rate"),
+		inbound:       budget{limit: inbound, meter: meter, full: ErrInboundFull, takenBack: ErrInboundFull},
+		subscriptions: budget{limit: subscriptions, meter: meter, full: errSubscriptionsFull, takenBack: errSubscriptionsFull},
 		short:         fair.ProcessorTurns(),
 		long:          fair.ProcessorTurns(),
 		answers:       fair.NewTurns(answersAtOnce),

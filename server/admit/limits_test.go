@@ -30,7 +30,7 @@ func (anyUsers) Present(string, int)         {}
 func limitsWith(change func(*config.Limits)) *Limits {
 	settings := config.Default().Limits
 	change(&settings)
-	return NewLimits(&settings, anyUsers{}, new(fair.Meter))
+	return NewLimits(config.NewLive(config.Config{Limits: settings}), anyUsers{}, new(fair.Meter))
 }
 
 func user(name string) *grant.Caller {

@@ -23,7 +23,7 @@ type Outbound struct {
 func (o *Outbound) Hold(client Dismisser, payer fair.Payer, bytes int) (release func()) {
 	h, size := &holding{Owner: client}, max(int64(bytes), 1)
 	o.mu.Lock()
-	losers, _ := o.ledger.MakeRoom(size, int64(*o.limit), 0)
+	losers, _ := o.ledger.MakeRoom(size, int64(o.limit()), 0)
 	o.ledger.Add(h, payer, size)
 	o.mu.Unlock()
 	o.writes.Add(1)
@@ -41,7 +41,7 @@ func (o *Outbound) checkUnread(payer fair.Payer) error {
 	o.mu.Lock()
 	held := o.ledger.Held(payer)
 	o.mu.Unlock()
-	if held >= max(int64(*o.limit)/8, least) {
+	if held >= max(int64(o.limit())/8, least) {
 		return refuse(o.meter, payer, errUnread)
 	}
 	return nil

@@ -18,7 +18,7 @@ var errPlaceTaken = fault.Errorf(fault.Overloaded,
 
 // places shares out a node's connections. One payer may have them all, until another needs one. The registry's lock guards it.
 type places struct {
-	limits   *config.Limits
+	settings *config.Live
 	admitted fair.Ledger[*Registration]
 	waiting  fair.Ledger[*Registration] // for a token
 }
@@ -33,16 +33,17 @@ func (p *places) ledger(caller *grant.Caller) *fair.Ledger[*Registration] {
 // find returns an error unless there is a place for a caller. If that is another's, it returns the connection which must go.
 // Inside says that the caller's connection is open already.
 func (p *places) find(caller *grant.Caller, inside bool) (loser *Registration, _ error) {
+	limits := &p.settings.Load().Limits
 	payer, taken := caller.Payer(), p.admitted.Total()
 	if !inside {
 		taken += p.waiting.Total()
 	}
-	crowded := caller.Locked() && p.waiting.Total() >= int64(p.limits.UnauthenticatedConnections)
+	crowded := caller.Locked() && p.waiting.Total() >= int64(limits.UnauthenticatedConnections)
 	switch {
-	case !caller.Anonymous() && p.admitted.Held(payer) >= int64(p.limits.UserConnections):
+	case !caller.Anonymous() && p.admitted.Held(payer) >= int64(limits.UserConnections):
 		return nil, fault.Errorf(fault.RateLimited,
-			"this user has the limit of %d connections to this node (limits.user_connections); close one, or share one among subscriptions", p.limits.UserConnections)
-	case taken < int64(p.limits.Connections) && !crowded:
+			"this user has the limit of %d connections to this node (limits.user_connections); close one, or share one among subscriptions", limits.UserConnections)
+	case taken < int64(limits.Connections) && !crowded:
 		return nil, nil
 	}
 
@@ -59,7 +60,7 @@ func (p *places) find(caller *grant.Caller, inside bool) (loser *Registration, _
 		return nil, nil
 	}
 	return nil, fault.Errorf(fault.Overloaded,
-		"this node has its limit of %d connections (limits.connections, or its limit of open files); retry later, or on another node", p.limits.Connections)
+		"this node has its limit of %d connections (limits.connections, or its limit of open files); retry later, or on another node", limits.Connections)
 }
 
 // silentLoser returns the connection that has waited longest for a token, of the address that has most such.
@@ -75,7 +76,7 @@ func (p *places) silentLoser(payer fair.Payer) *Registration {
 // of all, or the users of a node that is simply full would push each other out in turn.
 func (p *places) greedyLoser(payer fair.Payer) *Registration {
 	h, held := p.admitted.Heaviest()
-	if held <= max(p.admitted.Held(payer)+1, int64(p.limits.Connections/100)) {
+	if held <= max(p.admitted.Held(payer)+1, int64(p.settings.Load().Limits.Connections/100)) {
 		return nil
 	}
 	return h.Owner

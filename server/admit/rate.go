@@ -14,7 +14,7 @@ const minPayers, maxPayers = 1 << 8, 1 << 15
 // A rateLimit bounds how often each payer does something. Each use is a debt of
 // time, and a payer who has waited all of it off takes no memory.
 type rateLimit struct {
-	perSecond     *int
+	perSecond     func() int
 	seconds       int // how many seconds' worth an idle payer may use at once
 	what, setting string
 	start         time.Time
@@ -25,14 +25,14 @@ type rateLimit struct {
 }
 
 // newRate returns a rate whose refusal names what is counted, and the setting.
-func newRate(perSecond *int, seconds int, what, setting string) *rateLimit {
+func newRate(perSecond func() int, seconds int, what, setting string) *rateLimit {
 	return &rateLimit{perSecond: perSecond, seconds: seconds, what: what, setting: setting, start: time.Now()}
 }
 
 // allow counts n more, or refuses them all. A batch of more than may come at once is
 // taken from a payer who has been idle, and who then has to wait it off.
 func (r *rateLimit) allow(payer fair.Payer, n int) error {
-	perSecond := *r.perSecond
+	perSecond := r.perSecond()
 	wait := r.charge(payer, time.Duration(n)*time.Second/time.Duration(perSecond))
 	if wait <= 0 {
 		return nil

@@ -11,7 +11,7 @@ import (
 
 func TestRateAllowsABurstAndThenOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, payer := newRate(new(3), 2, "things", "setting"), fair.Payer{Kind: fair.User, Name: "a"}
+		r, payer := newRate(func() int { return 3 }, 2, "things", "setting"), fair.Payer{Kind: fair.User, Name: "a"}
 		expect := func(n int, allowed bool) {
 			t.Helper()
 			if err := r.allow(payer, n); (err == nil) != allowed {
@@ -38,7 +38,7 @@ func TestRateAllowsABurstAndThenOneAtATime(t *testing.T) {
 
 func TestRateRemembersOnlyThoseWhoOwe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, debtor := newRate(new(1000), 1, "things", "setting"), fair.Payer{Kind: fair.User, Name: "debtor"}
+		r, debtor := newRate(func() int { return 1000 }, 1, "things", "setting"), fair.Payer{Kind: fair.User, Name: "debtor"}
 		_ = r.allow(debtor, 1_000_000)
 		for i := range 10 * minPayers {
 			_ = r.allow(fair.Payer{Kind: fair.User, Name: strconv.Itoa(i)}, 1)

@@ -65,8 +65,8 @@ type Registration struct {
 }
 
 // newRegistry returns an empty registry, whose connections' names start with the given one.
-func newRegistry(limits *config.Limits, users Users, meter *fair.Meter, name string) *Registry {
-	return &Registry{places: places{limits: limits}, users: users, meter: meter, name: name}
+func newRegistry(settings *config.Live, users Users, meter *fair.Meter, name string) *Registry {
+	return &Registry{places: places{settings: settings}, users: users, meter: meter, name: name}
 }
 
 // Add registers a connection, unless a limit is reached or its token is revoked. [Registry.Remove] must follow.

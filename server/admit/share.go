@@ -33,7 +33,7 @@ type Share struct {
 // Begin takes room for the goroutine and the buffers of a request that has them to itself.
 func (s *Share) Begin() error {
 	const requestBytes = 16 << 10
-	return s.Take(min(requestBytes, int(s.limits.settings.BatchBytes)))
+	return s.Take(min(requestBytes, int(s.limits.settings.Load().Limits.BatchBytes)))
 }
 
 // Take adds bytes to the share, unless there is no room for them or the share has been taken back.

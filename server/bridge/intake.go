@@ -66,7 +66,7 @@ func (in *intake) Upgraded() bool {
 }
 
 func (in *intake) MessageBytes() int {
-	return int(in.limits.MessageBytes)
+	return int(in.config.Load().Limits.MessageBytes)
 }
 
 func (in *intake) Report(lag int64) {
@@ -85,7 +85,7 @@ func (in *intake) ReportPartly(state State, lag int64, hindrance string) {
 func (in *intake) load(records []Record) *load {
 	// An entry is at most half a batch, unless it is one message, so that any cluster's stream takes it.
 	const itemBytes = 1 << 10 // with its mark
-	room := min(int64(in.limits.BatchBytes)/2, 2<<20)
+	room := min(int64(in.config.Load().Limits.BatchBytes)/2, 2<<20)
 
 	l := &load{to: map[string]Mark{}}
 	for i := range records {
@@ -151,7 +151,7 @@ func (in *intake) skip(r *Record, reason string) (entry.Item, *note) {
 	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "\uFFFD") }
 	n := &note{
 		Origin: short(r.Origin), Partition: short(r.Partition), Key: short(r.Key), Reason: short(reason),
-		Size: len(r.Payload) + r.Omitted, Start: r.Payload[:min(len(r.Payload), int(in.limits.MessageBytes/8))],
+		Size: len(r.Payload) + r.Omitted, Start: r.Payload[:min(len(r.Payload), int(in.config.Load().Limits.MessageBytes/8))],
 	}
 	if r.Path != "" {
 		n.Subject = short(in.bridge.Prefix + r.Path)

@@ -65,7 +65,7 @@ type Reader struct {
 	gateway *gateway.Gateway
 	bridge  config.Bridge
 	broker  Broker
-	limits  *config.Limits // the server's own, to be read at each use
+	config  *config.Live
 	alone   bool
 	log     *slog.Logger
 
@@ -74,9 +74,9 @@ type Reader struct {
 }
 
 // NewReader returns a reader that does nothing until [Reader.Run].
-func NewReader(g *gateway.Gateway, cfg *config.Config, b config.Bridge, broker Broker, node string, log *slog.Logger) *Reader {
+func NewReader(g *gateway.Gateway, cfg *config.Live, b config.Bridge, broker Broker, node string, log *slog.Logger) *Reader {
 	return &Reader{
-		gateway: g, bridge: b, broker: broker, limits: &cfg.Limits, alone: !cfg.Cluster.Enabled(), log: log.With("bridge", b.Name),
+		gateway: g, bridge: b, broker: broker, config: cfg, alone: !cfg.Load().Cluster.Enabled(), log: log.With("bridge", b.Name),
 		status: Status{Name: b.Name, Type: b.Type, Node: node, State: Standby, Lag: UnknownLag},
 	}
 }

@@ -29,7 +29,7 @@ func startReaderOn(t *testing.T, disk vfs.FS, dir string, cfg config.Config, rea
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, err := gateway.OpenAlone(&cfg, store, log)
+	g, err := gateway.OpenAlone(config.NewLive(cfg), store, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func startReaderOn(t *testing.T, disk vfs.FS, dir string, cfg config.Config, rea
 		_ = store.Close()
 	})
 
-	r := NewReader(g, &cfg, config.Bridge{Name: "b"}, Broker{Read: func(ctx context.Context, _ config.Bridge, in Intake) error {
+	r := NewReader(g, config.NewLive(cfg), config.Bridge{Name: "b"}, Broker{Read: func(ctx context.Context, _ config.Bridge, in Intake) error {
 		if err := read(ctx, in, epoch); err != nil {
 			return err
 		}

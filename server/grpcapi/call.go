@@ -91,7 +91,7 @@ func (b *body) count(part []byte) (whole bool, _ error) {
 	copy(b.prefix[min(before, len(b.prefix)):], part)
 	long := b.size > admit.FreeBytes
 	if long && b.streamed != nil && before <= admit.FreeBytes { // or one that is never finished would keep its share for good
-		b.call.response.setReadDeadline(time.Now().Add(b.call.Config.Limits.BodyTimeout))
+		b.call.response.setReadDeadline(time.Now().Add(b.call.Config.Load().Limits.BodyTimeout))
 	}
 	if long {
 		if err := b.share.Take(len(part)); err != nil {

@@ -27,7 +27,7 @@ type Options struct {
 	// Host returns the one that serves, or why there is none.
 	Host     func() (*session.Host, error)
 	Identify func(*http.Request) (*grant.Caller, netip.Addr, error)
-	Config   *config.Config // the server's own
+	Config   *config.Live
 	Metrics  *prometheus.Registry
 	Log      *slog.Logger
 }
@@ -73,7 +73,7 @@ func New(options Options, others http.Handler) http.Handler {
 	s.routeStandard(mux)
 	var path string
 	path, s.calls = pb.NewTidegateHandler(s,
-		connect.WithCodec(boundedCodec{}), connect.WithReadMaxBytes(int(s.Config.Limits.BatchBytes)),
+		connect.WithCodec(boundedCodec{}), connect.WithReadMaxBytes(int(s.Config.Load().Limits.BatchBytes)),
 		connect.WithCompressMinBytes(math.MaxInt), // it takes gzip, and never spends the time to send it
 	)
 	mux.HandleFunc(path, s.serve)

@@ -85,7 +85,7 @@ func (s *service) Report(ctx context.Context, r *pb.ReportRequest) (*pb.ReportRe
 		Optional("limit", r.Limit).Report(r.Seq)
 	q.Limit = min(q.Limit, pageBytes/consume.MaxReplyBytes)
 	return read(ctx, s, err, func(ctx context.Context, c *call) (*pb.ReportResponse, error) {
-		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Limits.BodyTimeout), false)
+		c.response.setWriteDeadline(time.Now().Add(q.Wait+2*c.Config.Load().Limits.BodyTimeout), false)
 		if q.Wait > 0 {
 			c.answer.End()
 		}

@@ -131,7 +131,7 @@ func profile(c *call) error {
 	if err := c.caller.MayAdminister(); err != nil {
 		return err
 	}
-	if !c.Config.Pprof {
+	if !c.Config.Load().Pprof {
 		return fault.Errorf(fault.NotFound, "profiles are off; set pprof: true")
 	}
 	serve := pprof.Handler(c.Param("profile")).ServeHTTP

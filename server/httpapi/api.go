@@ -28,7 +28,7 @@ import (
 type Options struct {
 	Node     Node
 	MQTT     *mqtt.Listener
-	Config   *config.Config // the server's own, to be read at each use
+	Config   *config.Live
 	Verifier *auth.Verifier
 	Metrics  *prometheus.Registry
 	OpenAPI  []byte // the document, as JSON
@@ -66,7 +66,6 @@ type Sinks interface {
 // An api is what all requests share.
 type api struct {
 	Options
-	proxies   proxies
 	refusals  *prometheus.CounterVec
 	backingUp sync.Mutex
 }
@@ -84,12 +83,12 @@ type call struct {
 }
 
 func (c *call) from() netip.Addr {
-	return c.api.proxies.clientAddress(c.Request())
+	return c.api.proxies().clientAddress(c.Request())
 }
 
 // New returns the routes, and adds their count of errors to the metrics.
 func New(options Options) *echo.Echo {
-	a := &api{Options: options, proxies: options.Config.Proxies()}
+	a := &api{Options: options}
 	a.refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_http_errors_total", Help: "HTTP requests that failed, by the code of their error."}, []string{"code"})
 	for code := range statuses {
 		a.refusals.WithLabelValues(string(code))

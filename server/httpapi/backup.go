@@ -28,13 +28,13 @@ func backup(c *call) error {
 	if err := c.Gateway.Erasures.AwaitRewrite(c.Request().Context()); err != nil {
 		return err
 	}
-	err := c.Store.Backup(c.Config.BackupDir(), func(bytes int64) io.Writer {
+	err := c.Store.Backup(c.Config.Load().BackupDir(), func(bytes int64) io.Writer {
 		header := c.Response().Header()
 		header.Set(echo.HeaderContentType, "application/gzip")
 		header.Set(echo.HeaderCacheControl, "no-store, no-transform")
 		header.Set("X-Accel-Buffering", "no")
 		header.Set(wire.BackupBytesHeader, strconv.FormatInt(bytes, 10))
-		return patientWriter{&httpClient{response: c.Response()}, c.Config.Limits.BodyTimeout}
+		return patientWriter{&httpClient{response: c.Response()}, c.Config.Load().Limits.BodyTimeout}
 	})
 	if err != nil && c.Response().Committed {
 		c.api.answerError(err, c)

@@ -38,7 +38,7 @@ func putConsumer(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := settingsOf(c.Config.Templates, consumerName(c), text)
+	settings, err := settingsOf(c.Config.Load().Templates, consumerName(c), text)
 	if err != nil {
 		return nil, err
 	}

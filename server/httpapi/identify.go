@@ -13,10 +13,10 @@ import (
 
 // Identify returns the function that tells who a request is from, for another protocol on the same port.
 func Identify(options Options) func(*http.Request) (*grant.Caller, netip.Addr, error) {
-	a := &api{Options: options, proxies: options.Config.Proxies()}
+	a := &api{Options: options}
 	return func(r *http.Request) (*grant.Caller, netip.Addr, error) {
 		caller, err := a.identify(r)
-		return caller, a.proxies.clientAddress(r), err
+		return caller, a.proxies().clientAddress(r), err
 	}
 }
 
@@ -28,11 +28,11 @@ func (a *api) identify(r *http.Request) (*grant.Caller, error) {
 		return nil, err
 	}
 	if token == "" && a.originKind(r) != trustedOrigin {
-		return new(grant.Caller).From(a.proxies.clientAddress(r)), nil
+		return new(grant.Caller).From(a.proxies().clientAddress(r)), nil
 	}
 	caller, err := a.Verifier.Verify(token)
 	if token == "" {
-		return caller.From(a.proxies.clientAddress(r)), err
+		return caller.From(a.proxies().clientAddress(r)), err
 	}
 	backend, _ := a.Node.Backend()
 	if backend != nil && err == nil {

@@ -22,7 +22,7 @@ const (
 func (a *api) originKind(r *http.Request) originKind {
 	origin := r.Header.Get(echo.HeaderOrigin)
 	switch {
-	case origin == "", config.OriginHasHost(origin, a.proxies.publicHost(r)), a.Config.AllowsOrigin(origin):
+	case origin == "", config.OriginHasHost(origin, a.proxies().publicHost(r)), a.Config.Load().AllowsOrigin(origin):
 		return trustedOrigin
 	case config.IsSiteOrigin(origin):
 		return foreignOrigin

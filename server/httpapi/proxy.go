@@ -10,6 +10,10 @@ import (
 // proxies are those in trusted_proxies. No other's headers are believed.
 type proxies []netip.Prefix
 
+func (a *api) proxies() proxies {
+	return a.Config.Proxies()
+}
+
 func (p proxies) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(address) })
 }

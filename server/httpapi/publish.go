@@ -21,7 +21,7 @@ func publishOne(c *call) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c, int64(c.Config.Load().Limits.BatchBytes), "limits.batch_bytes")
 	if err == nil {
 		draft.Data, draft.Binary, err = body.data()
 	}
@@ -65,7 +65,7 @@ func publishBatch(c *call) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(c, int64(c.Config.Limits.BatchBytes), "limits.batch_bytes")
+	body, err := readBody(c, int64(c.Config.Load().Limits.BatchBytes), "limits.batch_bytes")
 	if err != nil {
 		return err
 	}

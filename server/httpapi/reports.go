@@ -13,7 +13,7 @@ func getReport(c *call) error {
 	if err != nil {
 		return err
 	}
-	deadline := time.Now().Add(q.Wait + 2*c.Config.Limits.BodyTimeout)
+	deadline := time.Now().Add(q.Wait + 2*c.Config.Load().Limits.BodyTimeout)
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(deadline) // fails only if the client has gone
 
 	if q.Wait > 0 {

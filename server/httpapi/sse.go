@@ -156,7 +156,7 @@ func (e *eventStream) flush() bool {
 	defer host.Limits.Outbound.Hold(&e.session, e.session.Payer(), cap(e.out.Bytes))()
 	control := http.NewResponseController(e.response.Writer)
 	for part := range slices.Chunk(e.out.Bytes, streamWriteBytes) {
-		e.allow(2 * host.Config.Heartbeat)
+		e.allow(2 * host.Config.Load().Heartbeat)
 		if _, err := e.response.Write(part); err != nil || control.Flush() != nil {
 			return false
 		}

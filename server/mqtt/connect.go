@@ -31,7 +31,7 @@ func peerOf(connect *packet.Connect) peer {
 func newConn(h *handshake, caller *grant.Caller, connect *packet.Connect) (*conn, error) {
 	c := &conn{listener: h.listener, ws: h.ws, peer: h.peer, clientID: h.clientID}
 	c.reader.inflow, c.reader.ended = h.inflow, h.ended
-	keepAlive := keepAliveOf(connect, h.host.Config.MQTT.MaxKeepAlive)
+	keepAlive := keepAliveOf(connect, h.host.Config.Load().MQTT.MaxKeepAlive)
 	c.liveness.limit = time.Duration(keepAlive) * time.Second * 3 / 2
 	c.Init(h.host, codec, c, caller, h.from)
 	if keepAlive == 0 {
@@ -104,7 +104,7 @@ func (c *conn) wanted(connect *packet.Connect) (gateway.MQTTConnect, error) {
 		Window: int(c.peer.receiveMaximum), Ended: c.lostSession,
 	}
 	if connect.Version == packet.V311 && !connect.CleanStart {
-		want.Expiry = c.Host().Config.MQTT.SessionExpiry
+		want.Expiry = c.Host().Config.Load().MQTT.SessionExpiry
 	}
 	if connect.Will == nil {
 		return want, nil
@@ -119,11 +119,11 @@ func (c *conn) connack(connect *packet.Connect, expiry time.Duration) *packet.Co
 	connack := &packet.Connack{Properties: packet.Properties{
 		ReceiveMaximum: receiveMaximum, TopicAliasMaximum: aliasMaximum, MaximumPacketSize: uint32(c.packetLimit().bytes),
 	}}
-	longest := c.Host().Config.MQTT.SessionExpiry
+	longest := c.Host().Config.Load().MQTT.SessionExpiry
 	if expiry > longest {
 		connack.Properties.SessionExpiry = packet.Some(uint32(longest / time.Second))
 	}
-	keepAlive := keepAliveOf(connect, c.Host().Config.MQTT.MaxKeepAlive)
+	keepAlive := keepAliveOf(connect, c.Host().Config.Load().MQTT.MaxKeepAlive)
 	if keepAlive != connect.KeepAlive {
 		connack.Properties.ServerKeepAlive = packet.Some(keepAlive)
 	}
@@ -142,7 +142,7 @@ func (c *conn) connack(connect *packet.Connect, expiry time.Duration) *packet.Co
 
 func (c *conn) packetLimit() sizeLimit {
 	const largest = 1<<28 + 4 // that MQTT can describe
-	return sizeLimit{int(min(c.Host().Config.Limits.MessageBytes, largest)), "limits.message_bytes"}
+	return sizeLimit{int(min(c.Host().Config.Load().Limits.MessageBytes, largest)), "limits.message_bytes"}
 }
 
 func (c *conn) describe(into *wire.Connection) {

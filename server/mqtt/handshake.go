@@ -65,7 +65,7 @@ func (h *handshake) accept() (c *conn, _ *packet.Connect) {
 		return nil, nil
 	}
 	defer h.listener.handshakes.Done()
-	_ = h.raw.SetDeadline(time.Now().Add(h.listener.Config.Limits.HeaderTimeout))
+	_ = h.raw.SetDeadline(time.Now().Add(h.listener.Config.Load().Limits.HeaderTimeout))
 	spare := context.AfterFunc(h.listener.open, h.interrupt)
 	defer spare()
 
@@ -108,7 +108,7 @@ func (h *handshake) awaitConnect() (*packet.Connect, error) {
 		return nil, err
 	}
 
-	limit := sizeLimit{int(h.host.Config.Auth.TokenBytes) + connectSlack, "auth.token_bytes, and room for a will"}
+	limit := sizeLimit{int(h.host.Config.Load().Auth.TokenBytes) + connectSlack, "auth.token_bytes, and room for a will"}
 	h.inflow.share = h.host.Limits.Share(fair.At(h.from), h)
 	for {
 		size, err := h.inflow.first(limit)

@@ -13,7 +13,7 @@ import (
 
 // flowInPieces returns the packets that an inflow finds, and fails if it holds more than it has been sent or keeps a share.
 func flowInPieces(t *testing.T, sent []byte, piece int) (found []byte, broken bool) {
-	limits := admit.NewLimits(new(config.Default().Limits), nil, new(fair.Meter))
+	limits := admit.NewLimits(config.NewLive(config.Default()), nil, new(fair.Meter))
 	var f inflow
 	var taken [][]byte
 	for arrived := range slices.Chunk(sent, piece) {

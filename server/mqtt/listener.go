@@ -18,7 +18,7 @@ import (
 type Options struct {
 	// Backend returns what new connections are served from, or an error unless the node takes them.
 	Backend func() (*session.Host, *netio.Group, error)
-	Config  *config.Config // the server's own, to be read at each use
+	Config  *config.Live
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
 }
@@ -37,7 +37,7 @@ type Listener struct {
 
 // NewListener returns a listener without ports. [Listener.Close] must follow, once any is served.
 func NewListener(options Options) *Listener {
-	waiting := int64(options.Config.Limits.UnauthenticatedConnections)
+	waiting := int64(options.Config.Load().Limits.UnauthenticatedConnections)
 	l := &Listener{
 		Options: options, monitor: newMonitor(options),
 		silent: admit.NewQuota("connections that have yet to send CONNECT", waiting, waiting),

@@ -79,5 +79,5 @@ func (c *conn) Alive(time.Time) bool {
 		l.sent, l.stuckBeats = sent, 0
 	}
 	began := l.partialSince.Load()
-	return l.stuckBeats < maxStuckBeats && (began == 0 || time.Duration(uptime()-began) <= c.Host().Config.Limits.BodyTimeout)
+	return l.stuckBeats < maxStuckBeats && (began == 0 || time.Duration(uptime()-began) <= c.Host().Config.Load().Limits.BodyTimeout)
 }

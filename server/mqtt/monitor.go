@@ -29,7 +29,7 @@ func newMonitor(options Options) *monitor {
 		}, []string{"packet", "reason"}),
 		log: options.Log, lines: rate.NewLimiter(5, 100),
 	}
-	if options.Config.MQTT.Enabled() {
+	if options.Config.Load().MQTT.Enabled() {
 		options.Metrics.MustRegister(m.connections, m.errors)
 	}
 	return m

@@ -54,7 +54,7 @@ func (c *conn) publishRun(ctx context.Context, packets []byte) (rest []byte, _ e
 	defer b.reset()
 	rest, broken := c.decodePublishes(b, packets)
 	for i := 0; i < len(b.drafts) && !c.over.Load(); {
-		end := b.together(i, c.Host().Config.Limits.PublishRate)
+		end := b.together(i, c.Host().Config.Load().Limits.PublishRate)
 		counted := end > i+1 && c.allow(end-i) == nil
 		if counted && c.submit(ctx, head{}, b.drafts[i:end]) == nil {
 			i = end

@@ -19,7 +19,7 @@ const subprotocol = "mqtt"
 // Upgrade serves MQTT on a WebSocket whose origin has been checked, and returns once the CONNECT has been
 // answered. caller applies unless that has a password. If Upgrade returns an error, it has written no response.
 func (l *Listener) Upgrade(w http.ResponseWriter, r *http.Request, caller *grant.Caller, from netip.Addr) error {
-	if !l.Config.MQTT.Enabled() {
+	if !l.Config.Load().MQTT.Enabled() {
 		return fault.Errorf(fault.NotFound, "MQTT is off on this server; set mqtt.listen, which also opens this route")
 	}
 	if err := wsframe.CheckUpgrade(r); err != nil {

@@ -78,7 +78,7 @@ var buffers = sync.Pool{New: func() any { return new(push.Buffer) }}
 // It first removes the channels that the gateway has dismissed, if they are in the way.
 func (c *Channels) Admit(id int64, patterns int) error {
 	s := c.session
-	limits := &s.host.Config.Limits
+	limits := &s.host.Config.Load().Limits
 	if c.Has(id) || len(c.list) >= limits.Subscriptions || c.patterns+patterns > limits.Patterns {
 		for _, ch := range c.all() {
 			if ch.dismissed() {
@@ -108,7 +108,7 @@ func (c *Channels) Subscribe(ctx context.Context, id int64, want push.Subscribe)
 		if err == nil {
 			s, err = c.Count(s, want.Patterns)
 		}
-		return s, cmp.Or(want.Priority, host.Config.Subjects.Priority(want.Patterns)), err
+		return s, cmp.Or(want.Priority, host.Config.Load().Subjects.Priority(want.Patterns)), err
 	})
 }
 
@@ -122,7 +122,7 @@ func (c *Channels) Count(s gateway.Subscription, patterns subject.Set) (gateway.
 func (c *Channels) Open(id int64, patterns subject.Set, open func(push.Waker) (Source, error)) error {
 	return c.add(id, push.Subscribe{Patterns: patterns}, func(waker push.Waker, _ *push.Buffer) (Source, message.Priority, error) {
 		source, err := open(waker)
-		return source, c.session.host.Config.Subjects.Priority(patterns), err
+		return source, c.session.host.Config.Load().Subjects.Priority(patterns), err
 	})
 }
 
@@ -146,7 +146,7 @@ func (c *Channels) Consume(ctx context.Context, id int64, want wire.Consume) err
 			return nil, "", err
 		}
 		out.Notice(push.Notice{Op: "subscribed", ID: id, AckTimeoutMS: w.Settings.AckTimeoutMS, Dropped: w.Dropped})
-		return w, cmp.Or(w.Settings.Priority, host.Config.Subjects.Priority(w.Settings.Patterns())), nil
+		return w, cmp.Or(w.Settings.Priority, host.Config.Load().Subjects.Priority(w.Settings.Patterns())), nil
 	})
 }
 

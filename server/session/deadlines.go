@@ -78,7 +78,7 @@ func (s *Session) Tick(now time.Time) (stalled bool) {
 	due := at >= s.deadlines.beat
 	dead := due && (s.closing || !s.Outbox.transport.Alive(now))
 	if due {
-		s.deadlines.beat = at + s.host.Config.Heartbeat
+		s.deadlines.beat = at + s.host.Config.Load().Heartbeat
 	}
 	ending := s.deadlines.lapsed(s.caller, at)
 	if ending != nil {

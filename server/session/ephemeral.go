@@ -15,7 +15,7 @@ func (s *Session) own(ctx context.Context, drafts []message.Draft) (err error) {
 		}
 		if s.owner == nil {
 			lost := func(cause error) { s.Dismiss(wire.CloseOverloaded, cause) }
-			if s.owner, err = s.host.Gateway.Presence.AddOwner(ctx, s.registration.Since, s.host.Config.Limits.EphemeralValues, lost); err != nil {
+			if s.owner, err = s.host.Gateway.Presence.AddOwner(ctx, s.registration.Since, s.host.Config.Load().Limits.EphemeralValues, lost); err != nil {
 				return err
 			}
 		}

@@ -21,7 +21,7 @@ import (
 // A Host is what the sessions of all listeners share. It lasts as long as its gateway.
 type Host struct {
 	Node     string
-	Config   *config.Config // the server's own, to be read at each use
+	Config   *config.Live
 	Gateway  *gateway.Gateway
 	Limits   *admit.Limits
 	Verifier *auth.Verifier

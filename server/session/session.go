@@ -69,7 +69,7 @@ func (s *Session) Init(host *Host, codec *Codec, transport Transport, caller *gr
 	s.Outbox.codec, s.Outbox.transport = codec, transport
 	s.Channels.session, s.Requests.session = s, s
 	now := instantOf(time.Now())
-	s.deadlines = deadlines{beat: now + host.Config.Heartbeat, token: now + TokenTimeout}
+	s.deadlines = deadlines{beat: now + host.Config.Load().Heartbeat, token: now + TokenTimeout}
 }
 
 // Start registers s, unless a limit is reached or its token is revoked. Either way, [Session.Release] must follow.

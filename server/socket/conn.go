@@ -66,7 +66,7 @@ func (c *conn) Alive(now time.Time) bool {
 		c.silentBeats = 0
 	}
 	began := c.reader.frameBegan.Load()
-	return c.silentBeats < maxSilentBeats && (began == 0 || now.Sub(time.UnixMilli(began)) <= c.Host().Config.Limits.BodyTimeout)
+	return c.silentBeats < maxSilentBeats && (began == 0 || now.Sub(time.UnixMilli(began)) <= c.Host().Config.Load().Limits.BodyTimeout)
 }
 
 // ReadLoop passes requests to the session until the connection ends, the reader can park, or another goroutine has become the reader.

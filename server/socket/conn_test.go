@@ -163,7 +163,7 @@ func TestBrokenFramingEndsOnlyItsOwnConnection(t *testing.T) {
 
 // beat makes every connection's heartbeat due now, and so does without the clock.
 func (s *site) beat() {
-	s.beats += s.host.Config.Heartbeat
+	s.beats += s.host.Config.Load().Heartbeat
 	for _, c := range s.all() {
 		c.tickIn(s.beats)
 	}

@@ -75,9 +75,9 @@ func (r *reader) receive() (m received, err error) {
 		return m, err
 	}
 	host, caller := r.conn.Host(), r.conn.Caller()
-	limit := sizeLimit{int64(host.Config.Limits.BatchBytes) + frameSlack, "limits.batch_bytes"}
+	limit := sizeLimit{int64(host.Config.Load().Limits.BatchBytes) + frameSlack, "limits.batch_bytes"}
 	if caller.Locked() {
-		limit = sizeLimit{int64(host.Config.Auth.TokenBytes) + lockedSlack, "until a token is given"}
+		limit = sizeLimit{int64(host.Config.Load().Auth.TokenBytes) + lockedSlack, "until a token is given"}
 	}
 	m.binary, m.share = message.Binary, host.Limits.Share(caller.Payer(), r.conn)
 

@@ -118,7 +118,7 @@ func (r *request) connect() (err error) {
 	}
 
 	c.connected = true
-	cfg := host.Config
+	cfg := host.Config.Load()
 	return r.setCaller(caller, wire.Connected{
 		Op:          "connected",
 		Connection:  c.Name(),

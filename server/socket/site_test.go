@@ -48,7 +48,7 @@ func startSite(t *testing.T, secure bool, tweaks ...func(*config.Config)) *site 
 	return startSiteOn(t, gateway.OpenAlone, secure, tweaks...)
 }
 
-func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.Logger) (*gateway.Gateway, error), secure bool, tweaks ...func(*config.Config)) *site {
+func startSiteOn(t *testing.T, open func(*config.Live, *history.Store, *slog.Logger) (*gateway.Gateway, error), secure bool, tweaks ...func(*config.Config)) *site {
 	cfg, log := config.Default(), slog.New(slog.DiscardHandler)
 	cfg.Auth.Secret = "a secret for tests, 32 bytes or more"
 	cfg.Auth.Anonymous = config.Anonymous{Subscribe: []subject.Pattern{"/**"}, Publish: []subject.Pattern{"/**"}}
@@ -57,8 +57,9 @@ func startSiteOn(t *testing.T, open func(*config.Config, *history.Store, *slog.L
 	}
 	verifier := testkit.Must(auth.New(cfg.Auth, ""))
 	store := testkit.Must(history.Open(vfs.Default, t.TempDir(), log))
-	gw := testkit.Must(open(&cfg, store, log))
-	host := &session.Host{Node: "node", Config: &cfg, Gateway: gw, Limits: admit.NewLimits(&cfg.Limits, gw.Users(), &gw.Usage.Meter), Verifier: verifier, Log: log}
+	settings := config.NewLive(cfg)
+	gw := testkit.Must(open(settings, store, log))
+	host := &session.Host{Node: "node", Config: settings, Gateway: gw, Limits: admit.NewLimits(settings, gw.Users(), &gw.Usage.Meter), Verifier: verifier, Log: log}
 	s := &site{host: host, group: testkit.Must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -87,8 +87,8 @@ const consumeRequest = `{"op":"consume","id":2,"consumer":"idle"}`
 
 func startElection(t *testing.T, secure bool) *election {
 	stalling := &stallingJournal{Journal: journal.Local()}
-	s := startSiteOn(t, func(cfg *config.Config, store *history.Store, log *slog.Logger) (*gateway.Gateway, error) {
-		if err := store.BeginEpoch(history.NewEpochID(), cfg.Delivery, nil); err != nil {
+	s := startSiteOn(t, func(cfg *config.Live, store *history.Store, log *slog.Logger) (*gateway.Gateway, error) {
+		if err := store.BeginEpoch(history.NewEpochID(), cfg.Load().Delivery, nil); err != nil {
 			return nil, err
 		}
 		return gateway.Open(cfg, store, stalling, log)
@@ -97,7 +97,7 @@ func startElection(t *testing.T, secure bool) *election {
 		testkit.Must(s.host.Gateway.Consumers.Define(t.Context(), testkit.Must(wire.ParseSettings(name, fmt.Appendf(nil, `{"subject":"/%s"}`, name)))))
 	}
 
-	cfg := s.host.Config.Auth
+	cfg := s.host.Config.Load().Auth
 	token := testkit.Must(auth.Sign(cfg, []byte(cfg.Secret), "root", grant.Grant{Admin: true}, time.Hour))
 	p := s.dial(text(`{"op":"connect","token":"` + token + `"}`)...)
 	p.expect("connected")
@@ -168,7 +168,7 @@ func TestAckThatFindsNoRoomInTheJournalWaitsItsTurn(t *testing.T) {
 func TestRequestsBehindAStalledOneKeepTheirOrder(t *testing.T) {
 	e := startElection(t, false)
 	p := e.worker
-	refresh := `{"op":"refresh","token":"` + testkit.Must(auth.Sign(e.host.Config.Auth, []byte(e.host.Config.Auth.Secret), "root", grant.Grant{Admin: true}, time.Hour)) + `"}`
+	refresh := `{"op":"refresh","token":"` + testkit.Must(auth.Sign(e.host.Config.Load().Auth, []byte(e.host.Config.Load().Auth.Secret), "root", grant.Grant{Admin: true}, time.Hour)) + `"}`
 	p.send(slices.Concat(text(consumeRequest), text(`{"op":"unsubscribe","id":2}`), text(refresh), text(publishRequest(1, "first")), e.ack))
 	p.expectPongs()
 	if e.journal.verdicts.Load() != 0 {
