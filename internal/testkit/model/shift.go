@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -38,6 +39,8 @@ type Shift struct {
 	newest   map[string]*handled // by subject
 	faults   []string
 	repeats  int
+	highest  uint64 // of the seqs seen
+	reviewed uint64 // the messages through this seq are forgotten
 }
 
 // handled is what the workers know of one message.
@@ -155,6 +158,11 @@ func (s *Shift) fault(format string, args ...any) {
 func (s *Shift) received(f testkit.Frame, acks bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if f.Seq <= s.reviewed {
+		s.fault("%s came long after it was acknowledged", f)
+		return
+	}
+	s.highest = max(s.highest, f.Seq)
 	m := s.messages[f.Seq]
 	if m == nil {
 		m = &handled{first: f}
@@ -176,12 +184,42 @@ func (s *Shift) confirmed(ok testkit.Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.messages[uint64(ok.Ref)]
-	if !ok.Duplicate {
+	if m != nil && !ok.Duplicate {
 		m.firsts++
 		if m.firsts > 1 {
 			s.fault("two acks of %s were each the first", m.first)
 		}
 	}
+}
+
+// Deliveries returns how many the workers have had.
+func (s *Shift) Deliveries() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.seen() + s.repeats
+}
+
+func (s *Shift) seen() int {
+	return int(s.reviewed) + len(s.messages)
+}
+
+// Review is for a long run with a consumer of every message. It returns the first promise that is broken so far.
+// All but the newest messages must have been acknowledged, and are forgotten.
+func (s *Shift) Review(newest uint64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; s.reviewed+newest < s.highest; s.reviewed++ {
+		seq := s.reviewed + 1
+		m := s.messages[seq]
+		if m == nil || !m.ackSent {
+			s.fault("no worker has acknowledged seq %d, and they have got to %d", seq, s.highest)
+		}
+		delete(s.messages, seq)
+	}
+	if len(s.faults) > 0 {
+		return errors.New(s.faults[0])
+	}
+	return nil
 }
 
 // Finish waits until the consumer has the given counts, and stops the workers. It fails the test
@@ -191,10 +229,10 @@ func (s *Shift) Finish(t *testing.T, admin testkit.API, want testkit.Counts) map
 	admin.T = t
 	admin.AwaitCounts(s.job.Consumer, want)
 	s.stop()
-	if len(s.faults) > 0 || len(s.messages) != want.Acked+want.DeadLetters {
-		t.Errorf("the workers saw %d messages, want %+v; %d faults: %q", len(s.messages), want, len(s.faults), s.faults[:min(3, len(s.faults))])
+	if len(s.faults) > 0 || s.seen() != want.Acked+want.DeadLetters {
+		t.Errorf("the workers saw %d messages, want %+v; %d faults: %q", s.seen(), want, len(s.faults), s.faults[:min(3, len(s.faults))])
 	}
-	t.Logf("%d messages were consumed, with %d redeliveries", len(s.messages), s.repeats)
+	t.Logf("%d messages were consumed, with %d redeliveries", s.seen(), s.repeats)
 	seen := make(map[uint64]testkit.Frame, len(s.messages))
 	for seq, m := range s.messages {
 		seen[seq] = m.first
