@@ -8,8 +8,14 @@ import (
 	"time"
 )
 
-// Cluster says how a node reaches NATS, and what stream it expects there.
+// Cluster says how a node reaches its peers or an external NATS, and what stream it expects there.
 type Cluster struct {
+	Listen          string        `config:"listen"`
+	Advertise       string        `config:"advertise"`
+	Peers           []string      `config:"peers"` // the nodes that vote
+	Secret          string        `config:"secret"`
+	ElectionTimeout time.Duration `config:"election_timeout"`
+
 	NATSURLs            []string `config:"nats_urls"`
 	NATSMonitorURLs     []string `config:"nats_monitor_urls"`
 	NATSSyncAlways      bool     `config:"nats_sync_always"` // the operator's word for what monitoring would show
@@ -30,10 +36,11 @@ type Cluster struct {
 
 // Enabled reports whether the node is part of a cluster.
 func (c Cluster) Enabled() bool {
-	return len(c.NATSURLs) > 0
+	return c.Embedded() || len(c.NATSURLs) > 0
 }
 
 func (f *faults) addCluster(c Cluster, auth Auth) {
+	f.addPeers(c)
 	for i, address := range c.NATSURLs {
 		if !strings.Contains(address, "://") {
 			address = "nats://" + address
@@ -44,7 +51,11 @@ func (f *faults) addCluster(c Cluster, auth Auth) {
 		f.add(fmt.Sprintf("cluster.nats_monitor_urls[%d]", i), checkURL(address, "http://10.0.0.1:8222", "http", "https"))
 	}
 	if c.Enabled() && !auth.HasKey() {
-		f.add("cluster.nats_urls", errors.New("the nodes of a cluster must share a key; set auth.secret, auth.public_key_file or auth.jwks_url"))
+		key := "cluster.nats_urls"
+		if c.Embedded() {
+			key = "cluster.peers"
+		}
+		f.add(key, errors.New("the nodes of a cluster must share a key; set auth.secret, auth.public_key_file or auth.jwks_url"))
 	}
 	f.add("cluster.nats_key_file", checkKeyPair(c.NATSCertFile, c.NATSKeyFile, "cluster.nats_cert_file"))
 	if !plainName.MatchString(c.Name) {

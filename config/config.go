@@ -97,6 +97,8 @@ func Default() Config {
 		Limits: defaultLimits(),
 		MQTT:   defaultMQTT(),
 		Cluster: Cluster{
+			ElectionTimeout: time.Second,
+
 			Name:     "tidegate",
 			Replicas: 3,
 			MaxAge:   72 * time.Hour,

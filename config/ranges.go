@@ -43,7 +43,8 @@ var spans = map[string]span{
 	"limits.body_timeout":        between(100*time.Millisecond, day),
 	"mqtt.max_in_flight":         {1, 8192}, // well within the packet ids of a session's queue
 	"mqtt.max_keep_alive":        between(time.Second, longestKeepAlive),
-	"mqtt.session_expiry":        between(time.Second, MaxDuration),    // clients are told it in seconds
+	"mqtt.session_expiry":        between(time.Second, MaxDuration), // clients are told it in seconds
+	"cluster.election_timeout":   between(500*time.Millisecond, 10*time.Second),
 	"cluster.max_age":            between(30*time.Second, MaxDuration), // entries must outlast NATS's elections
 	"cluster.max_bytes":          between(streamBatches*MiB, maxSize),  // a sweep's entry takes about 1 MiB
 	"cluster.timeout":            between(2*time.Second, day),          // a node takes 1.5 s to notice silence

@@ -14,6 +14,7 @@ func (c *Config) secrets() map[string]*string {
 		"auth.secret":           &c.Auth.Secret,
 		"auth.previous_secret":  &c.Auth.PreviousSecret,
 		"auth.authorize_secret": &c.Auth.AuthorizeSecret,
+		"cluster.secret":        &c.Cluster.Secret,
 		"cluster.nats_password": &c.Cluster.NATSPassword,
 		"cluster.nats_token":    &c.Cluster.NATSToken,
 	}

@@ -345,6 +345,14 @@ paths:
                 properties:
                   cluster: {type: string}
                   level: {type: integer, description: The feature level in force}
+                  stream:
+                    type: object
+                    description: The replicas of the cluster's stream, if its leader has answered in the last few seconds
+                    required: [replicas]
+                    properties:
+                      replicas: *count
+                      leader: {type: string}
+                      behind: {type: array, items: {type: string}, description: The replicas that are down or catching up}
                   nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         default: *error
   /v1/admin/nodes/{node}:
@@ -862,6 +870,7 @@ components:
         seq: *count
         lag: *count
         self: {type: boolean}
+        votes: {type: boolean, description: It is one of cluster.peers}
         level: {type: integer, description: The highest feature level that it can follow}
         differs: {type: array, items: {type: string}, description: Its settings that are not the cluster's}
         clock_ahead_ms: {type: integer, description: "How far its machine's clock is ahead of the cluster's, if it is wrong"}

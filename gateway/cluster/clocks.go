@@ -52,10 +52,13 @@ func (t *timekeeper) compare(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the clock of NATS: %w", err)
 	}
-	others := append(t.readPeerClocks(ctx), leader)
+	others, witnesses := t.otherClocks(t.readPeerClocks(ctx), leader)
 	now := time.Now()
-	apart := clock.Until(leader.At(now)).Abs()
-	if len(others) == 1 && apart > maxDispute {
+	apart := clock.Until(others[0].At(now)).Abs()
+	switch {
+	case witnesses == 0:
+		return errors.New("no other node has told its time")
+	case witnesses == 1 && apart > maxDispute:
 		return fmt.Errorf("the clocks of this node and of NATS are %s apart; set the one that is wrong, or start another node to tell which that is", apart.Round(time.Second))
 	}
 
@@ -70,6 +73,19 @@ func (t *timekeeper) compare(ctx context.Context) error {
 		t.log.Info("this machine's clock agrees with the cluster's again")
 	}
 	return nil
+}
+
+// otherClocks returns the clocks to go by besides this node's, and how many machines they speak for.
+// Where the nodes run NATS themselves, the leader's clock is one of theirs, and so only breaks a tie.
+func (t *timekeeper) otherClocks(peers []clock.Reading, leader clock.Reading) (clocks []clock.Reading, witnesses int) {
+	switch {
+	case t.own == nil:
+		return append(peers, leader), len(peers) + 1
+	case len(peers) > 0 && len(peers)%2 == 0:
+		return peers, len(peers)
+	default:
+		return append(peers, leader), len(peers)
+	}
 }
 
 // median returns the middle one of the clocks. The machine's own counts if that makes their number odd.

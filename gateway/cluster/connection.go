@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/cluster/embedded"
 )
 
 // requestTimeout is how long NATS has to answer before the request is made again.
@@ -23,24 +25,47 @@ type connection struct {
 	log    *slog.Logger
 	conn   *nats.Conn
 	js     jetstream.JetStream
+
+	own       *embedded.Server // nil if NATS is external
+	elections *elections
 }
 
-// dial tries each server once, and succeeds even if none answers.
-func dial(cfg config.Config, address string, log *slog.Logger) (*connection, error) {
-	conn, err := nats.Connect(strings.Join(cfg.Cluster.NATSURLs, ","), natsOptions(cfg.Cluster, address, log)...)
-	if err != nil {
+// dial starts the node's own server, or tries each external one once. It succeeds even if none answers.
+func dial(cfg config.Config, address string, log *slog.Logger) (c *connection, err error) {
+	c = &connection{config: cfg, log: log, elections: new(elections)}
+	options := natsOptions(address, log)
+	if cfg.Cluster.Embedded() {
+		if c.own, err = embedded.Start(cfg.Cluster, cfg.NATSDir(), log); err != nil {
+			return nil, err
+		}
+		options = append(options, c.own.Connect)
+	} else {
+		options = append(options, externalOptions(cfg.Cluster)...)
+	}
+	if c.conn, err = nats.Connect(strings.Join(cfg.Cluster.NATSURLs, ","), options...); err != nil {
+		c.close()
 		return nil, fmt.Errorf("connect to NATS: %w; check the cluster.nats_* settings", err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
+	c.js, err = jetstream.New(c.conn, jetstream.WithDefaultTimeout(requestTimeout))
+	if err == nil && c.own != nil {
+		_, err = c.conn.Subscribe(electedSubject(cfg.Cluster.Name), c.elections.hear)
+	}
 	if err != nil {
-		conn.Close()
+		c.close()
 		return nil, err
 	}
-	return &connection{config: cfg, log: log, conn: conn, js: js}, nil
+	return c, nil
 }
 
-func natsOptions(c config.Cluster, address string, log *slog.Logger) []nats.Option {
-	options := []nats.Option{
+func (c *connection) close() {
+	c.conn.Close()
+	if c.own != nil {
+		c.own.Close()
+	}
+}
+
+func natsOptions(address string, log *slog.Logger) []nats.Option {
+	return []nats.Option{
 		nats.Name("tidegate " + address),
 		nats.NoEcho(), // a node is not its own peer
 		nats.RetryOnFailedConnect(true),
@@ -48,15 +73,20 @@ func natsOptions(c config.Cluster, address string, log *slog.Logger) []nats.Opti
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.ReconnectBufSize(-1), // a send fails rather than turn up minutes later
-		nats.PingInterval(time.Second),
-		nats.MaxPingsOutstanding(2), // leaves a frozen server well within the timeout
-		nats.FlusherTimeout(requestTimeout),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				log.Warn("lost the connection to a NATS server", "error", err)
 			}
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS", "error", err) }),
+	}
+}
+
+func externalOptions(c config.Cluster) []nats.Option {
+	options := []nats.Option{
+		nats.PingInterval(time.Second),
+		nats.MaxPingsOutstanding(2), // leaves a frozen server well within the timeout
+		nats.FlusherTimeout(requestTimeout),
 		nats.UserInfo(c.NATSUser, c.NATSPassword),
 		nats.Token(c.NATSToken),
 	}
@@ -79,6 +109,9 @@ func (c *connection) subject(tokens ...string) string {
 
 // checkServer looks at the NATS server that the node is connected to.
 func (c *connection) checkServer() error {
+	if c.own != nil {
+		return cmp.Or(c.ownFailure(), c.own.CheckPeers())
+	}
 	if c.conn.IsClosed() { // its client does not reconnect after some errors, such as a max_payload that was lowered by a reload
 		return refuse("NATS has ended this node's connection for good (%w); start the node again", c.conn.LastError())
 	}
@@ -101,6 +134,17 @@ func (c *connection) checkServer() error {
 	return nil
 }
 
+// ownFailure returns a refusal if the node has a server of its own, and that has given up.
+func (c *connection) ownFailure() error {
+	if c.own == nil {
+		return nil
+	}
+	if err := c.own.Failure(); err != nil {
+		return refusal{err}
+	}
+	return nil
+}
+
 // plain rewords what the client says of a send between connections, which with no buffer is that the buffer is full.
 func plain(err error) error {
 	if errors.Is(err, nats.ErrReconnectBufExceeded) {
@@ -115,7 +159,7 @@ const moveAfter = 3 * time.Second
 // moveOn changes servers if requests have been failing since the given time, which it then renews.
 // A server that is cut off from the others keeps its clients, so the connection alone shows nothing.
 func (c *connection) moveOn(failingSince *time.Time) {
-	if time.Since(*failingSince) < moveAfter || !c.conn.IsConnected() {
+	if c.own != nil || time.Since(*failingSince) < moveAfter || !c.conn.IsConnected() {
 		return
 	}
 	c.log.Info("trying another NATS server, as this one does not reach the stream", "server", c.conn.ConnectedServerName())

@@ -40,12 +40,13 @@ func (j *streamJournal) follow(ctx context.Context, apply journal.Apply) error {
 // consume applies what one consumer delivers, and notes when it last got somewhere.
 // A consumer ends with its stream, so all that it delivers is from the stream that subscribe checked.
 func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard *time.Time) error {
+	ctx, cancel := j.member.elections.untilNext(ctx) // the old leader may have had the consumer, and be gone
+	defer cancel()
 	messages, err := j.subscribe(ctx)
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer messages.stop()
 
 	// Probes keep the stream moving, so silence means that the consumer or its server has gone.
 	// It can also mean a large message on its way, so each consumer in a row waits about twice as long as the last.
@@ -53,27 +54,25 @@ func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard 
 	stalled := time.Since(*heard)
 	maxWait := max(silence, min(stalled, j.member.config.Cluster.Timeout-stalled))
 	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next(jetstream.NextMaxWait(maxWait))
+		waiting, cancel := context.WithTimeout(ctx, maxWait)
+		msg, err := messages.next(waiting)
+		cancel()
 		if err != nil {
 			return interruption{err}
 		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return interruption{err}
-		}
-		j.member.lag.Store(meta.NumPending)
+		j.member.lag.Store(msg.pending)
 
-		seq, want := meta.Sequence.Stream, j.position.seq+1
+		seq, want := msg.seq, j.position.seq+1
 		switch {
-		case meta.Sequence.Consumer != delivered:
+		case msg.count != delivered:
 			return interruption{errors.New("a delivery was lost on its way")}
 		case seq == want:
-			if err := j.applyMessage(msg.Data(), apply); err != nil {
+			if err := j.applyMessage(msg.data, apply); err != nil {
 				j.member.lag.Add(1) // the one in hand
 				return fmt.Errorf("stopped at message %d of the stream: %w", seq, err)
 			}
-			*heard, maxWait = time.Now(), silence+transferTime(msg.Data())
-		case seq == j.position.seq && checksum(msg.Data()) != j.position.checksum:
+			*heard, maxWait = time.Now(), silence+transferTime(msg.data)
+		case seq == j.position.seq && checksum(msg.data) != j.position.checksum:
 			return fmt.Errorf("message %d of the stream is not the one that this node applied, so NATS has lost data; %s", seq, resetAdvice)
 		case seq > want:
 			return fmt.Errorf("%w: this node needs message %d and the next is %d", errGap, want, seq)
@@ -84,36 +83,29 @@ func (j *streamJournal) consume(ctx context.Context, apply journal.Apply, heard 
 }
 
 // subscribe starts a consumer on the last message applied, so that it can be compared.
-func (j *streamJournal) subscribe(ctx context.Context) (jetstream.MessagesContext, error) {
-	m := j.member
-	consumer, err := m.js.CreateConsumer(ctx, m.config.Cluster.Name, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       max(j.position.seq, 1),
-		AckPolicy:         jetstream.AckNonePolicy,
-		Replicas:          1,
-		MemoryStorage:     true,
-		InactiveThreshold: 10 * time.Second,
-	})
-	var s stream
-	if err == nil {
-		s, err = m.streams.inspect(ctx)
-	}
-	switch {
-	case refused(err), errors.Is(err, jetstream.ErrStreamNotFound):
-		return nil, err
-	case err != nil:
-		return nil, interruption{err}
-	}
-	if err := j.position.continuedBy(s); err != nil {
-		return nil, err
-	}
-
-	largest := max(m.conn.MaxPayload(), int64(m.config.Limits.BatchBytes))
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 2*int(largest)))
+func (j *streamJournal) subscribe(ctx context.Context) (feed, error) {
+	messages, err := j.member.openFeed(ctx, max(j.position.seq, 1))
 	if err != nil {
-		return nil, interruption{err}
+		return nil, subscribeFailure(err)
+	}
+	s, err := j.member.streams.inspect(ctx)
+	if err != nil {
+		err = subscribeFailure(err)
+	} else {
+		err = j.position.continuedBy(s)
+	}
+	if err != nil {
+		messages.stop()
+		return nil, err
 	}
 	return messages, nil
+}
+
+func subscribeFailure(err error) error {
+	if refused(err) || errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	return interruption{err}
 }
 
 // applyMessage applies the next stream message in one batch with the position after it.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,7 @@ func (j *joiner) open() (err error) {
 		return refusal{err}
 	}
 	j.state.Store(new(j.store.State()))
+	j.opened.Store(true)
 	return nil
 }
 
@@ -85,7 +87,7 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	missing := errors.Is(err, jetstream.ErrStreamNotFound)
 	if err != nil && !missing {
 		j.moveOn(&j.answered)
-		return nil, err
+		return nil, cmp.Or(j.checkVoters(j.peers.running(), err), err)
 	}
 	j.answered = time.Now()
 	if err := j.replicas.checkToJoin(ctx, s, j.journal.Load() == nil); err != nil {
@@ -125,6 +127,11 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	case err != nil:
 		return nil, err
 	}
+	if j.own != nil {
+		if err := j.own.CheckReplica(); err != nil {
+			return nil, err
+		}
+	}
 	if err := j.clocks.compare(ctx); err != nil {
 		return nil, err
 	}
@@ -141,7 +148,27 @@ func (j *joiner) foundCluster(ctx context.Context, state *history.State, peers [
 	if i >= 0 && state.Blank() {
 		return fmt.Errorf("there is no stream %q, and it is for the node at %s to start it, which has data", j.config.Cluster.Name, peers[i].Address)
 	}
+	// Whichever voter has data must be heard first, in whatever order they start.
+	if err := j.checkVoters(peers, errors.New("there is no stream yet")); err != nil {
+		return err
+	}
 	return j.streams.create(ctx, state)
+}
+
+// checkVoters adds to a reason for waiting, if some of cluster.peers are not among those that have been heard.
+func (j *joiner) checkVoters(heard []announcement, reason error) error {
+	voters := 0
+	for _, a := range append(heard, j.describe()) {
+		if a.Votes {
+			voters++
+		}
+	}
+	c := j.config.Cluster
+	if voters >= len(c.Peers) || refused(reason) {
+		return nil
+	}
+	return fmt.Errorf("%w; %d of the %d in cluster.peers are here, and a new cluster needs them all. A node votes if its own address, here %s, is written as in that list",
+		reason, voters, len(c.Peers), c.Address())
 }
 
 // enterEpoch brings a store that is not in the stream's epoch into it.

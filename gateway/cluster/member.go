@@ -54,6 +54,7 @@ type Member struct {
 	// What the journals leave for the member.
 	state   atomic.Pointer[history.State] // of the store, as last opened or applied
 	journal atomic.Pointer[streamJournal] // the latest; nil until the node has first joined
+	opened  atomic.Bool                   // the store has been, so state says whether there is data
 	lag     atomic.Uint64
 	gap     atomic.Bool // the last journal ended at a gap in the stream
 }
@@ -68,7 +69,7 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 	_, clockErr := m.conn.Subscribe(m.subject("clock"), tellTime)
 	_, erasureErr := m.conn.Subscribe(m.subject("erasure", self.Describe().Node), m.tellErasure)
 	if err := errors.Join(donorErr, clockErr, erasureErr, m.answerPeers(self.Describe().Node, self.Answers)); err != nil {
-		m.conn.Close()
+		m.close()
 		return nil, err
 	}
 
@@ -96,7 +97,7 @@ func (m *Member) start(cfg config.Config, log *slog.Logger) (err error) {
 	m.clocks = timekeeper{connection: m.connection, peers: &m.peers}
 	m.donor = donor{dir: filepath.Join(cfg.DataDir, "checkpoints")}
 	if _, err = m.conn.Subscribe(m.subject("nodes"), m.hear); err != nil {
-		m.conn.Close()
+		m.close()
 	}
 	return err
 }
@@ -110,7 +111,7 @@ func (m *Member) Unverified() bool {
 func (m *Member) Close() {
 	m.quit()
 	m.tasks.Wait()
-	m.conn.Close()
+	m.close()
 	m.donor.close()
 }
 

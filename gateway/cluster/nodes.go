@@ -51,7 +51,9 @@ func (m *Member) Nodes() wire.Nodes {
 		nodes[i].Differs = policy.Differences(record.Policy, standard)
 	}
 	slices.SortFunc(nodes, func(a, b wire.Node) int { return cmp.Compare(a.Address, b.Address) })
-	return wire.Nodes{Cluster: m.config.Cluster.Name, Level: uint64(state.Level), Nodes: nodes}
+	q, _ := m.Quorum()
+	stream := wire.Stream{Replicas: q.Replicas, Leader: q.Leader, Behind: q.Behind}
+	return wire.Nodes{Cluster: m.config.Cluster.Name, Level: uint64(state.Level), Stream: stream, Nodes: nodes}
 }
 
 // Remove takes a member that is gone for good out of the table, by its address or its node.

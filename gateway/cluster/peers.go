@@ -27,7 +27,7 @@ type announcement struct {
 	wire.Node
 	Started time.Time `json:"started"`
 	Keys    []string  `json:"keys"`
-	HasData bool      `json:"has_data"`
+	HasData bool      `json:"has_data"` // or does not know yet
 	// Resetting marks the reset command, which is no node. While it runs, the next stream is its to create.
 	Resetting bool `json:"resetting,omitempty"`
 
@@ -49,8 +49,8 @@ type peers struct {
 
 func (m *Member) describe() announcement {
 	state := m.state.Load()
-	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !state.Blank(), Resetting: m.resetting}
-	a.Seq, a.Lag = state.Head, m.lag.Load()
+	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !m.opened.Load() || !state.Blank(), Resetting: m.resetting}
+	a.Seq, a.Lag, a.Votes = state.Head, m.lag.Load(), m.config.Cluster.Votes()
 	if m.Unverified() {
 		a.State = wire.NodeJoining
 	}

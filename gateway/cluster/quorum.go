@@ -20,12 +20,12 @@ type Quorum struct {
 	seen time.Time
 }
 
-func (s stream) quorum() *Quorum {
+func (s stream) quorum(voters []string) *Quorum {
 	q := &Quorum{Replicas: s.Config.Replicas, seen: time.Now()}
 	if s.Cluster == nil {
 		return q
 	}
-	names := s.replicas()
+	names := s.replicas(voters...)
 	q.Leader = names[0]
 	for i, peer := range s.Cluster.Replicas {
 		if peer.Offline || peer.Active > replicaSilence || !peer.Current && (peer.Active == 0 || peer.Lag > replicaLag) {

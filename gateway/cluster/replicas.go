@@ -41,15 +41,15 @@ func (s stream) verified() map[string]string {
 	return ids
 }
 
-// replicas returns the names of the servers that store the stream.
-func (s stream) replicas() []string {
+// replicas returns the names of the servers that store the stream, given some that they may have.
+func (s stream) replicas(likely ...string) []string {
 	if s.Cluster == nil {
 		return nil
 	}
 	names := []string{s.Cluster.Leader}
 	for _, peer := range s.Cluster.Replicas {
 		name := peer.Name // only a placeholder, if the peer has been down since the leader started
-		for known := range s.verified() {
+		for _, known := range slices.AppendSeq(slices.Clip(likely), maps.Keys(s.verified())) {
 			if peerID(known) == peer.Peer {
 				name = known
 			}
@@ -75,7 +75,7 @@ type evidence struct {
 	replicas   []string
 	remembered map[string]string // see [stream.verified]
 	reports    []report
-	stated     bool // cluster.nats_sync_always
+	stated     bool // by cluster.nats_sync_always, or because the servers are the nodes' own
 
 	connectedName, connectedID string // of the server that the node is connected to
 }
@@ -149,7 +149,7 @@ type replicaChecker struct {
 // what it learns in the stream's metadata. It returns the monitors' reports in either case.
 func (c *replicaChecker) check(ctx context.Context, s stream) ([]report, error) {
 	e := evidence{
-		replicas: s.replicas(), remembered: s.verified(), stated: c.config.Cluster.NATSSyncAlways,
+		replicas: s.replicas(), remembered: s.verified(), stated: c.config.Cluster.NATSSyncAlways || c.own != nil,
 		connectedName: c.conn.ConnectedServerName(), connectedID: c.conn.ConnectedServerId(),
 		reports: askMonitors(ctx, c.config.Cluster.NATSMonitorURLs, s),
 	}
@@ -201,9 +201,12 @@ func (c *replicaChecker) checkToJoin(ctx context.Context, s stream, starting boo
 	return err
 }
 
-// watch returns an error once a replica is seen not to sync, or has been unverified for too long.
+// watch returns an error once a replica is seen not to sync, or has been unverified for too long, or the node's own has failed.
 func (c *replicaChecker) watch(ctx context.Context) error {
 	for verifiedAt := time.Now(); wait.Sleep(ctx, watchInterval); {
+		if err := c.ownFailure(); err != nil {
+			return err
+		}
 		s, err := c.streams.inspect(ctx)
 		if err != nil && !refused(err) {
 			continue // trouble with the stream is for the sender and the follower to judge

@@ -23,7 +23,7 @@ func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger)
 	if err := m.start(cfg, log); err != nil {
 		return 0, err
 	}
-	defer m.conn.Close()
+	defer m.close()
 	j := joiner{Member: m}
 	if err := j.open(); err != nil {
 		return 0, err

@@ -146,9 +146,7 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 	defer cancel()
 	subject, since := j.member.streams.journalSubject(j.epoch), time.Now()
 	for repeat := false; ; repeat = true {
-		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2+transferTime(data))
-		ack, err := j.member.js.Publish(attempt, subject, data, jetstream.WithRetryAttempts(0))
-		cancel()
+		ack, err := j.attempt(ctx, subject, data)
 		if err == nil {
 			return ack.Sequence, nil
 		}
@@ -166,6 +164,14 @@ func (j *streamJournal) publish(ctx context.Context, counter uint64, data []byte
 		}
 		j.member.moveOn(&since)
 	}
+}
+
+func (j *streamJournal) attempt(ctx context.Context, subject string, data []byte) (*jetstream.PubAck, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout/2+transferTime(data))
+	defer cancel()
+	ctx, cancel = j.member.elections.untilNext(ctx)
+	defer cancel()
+	return j.member.js.Publish(ctx, subject, data, jetstream.WithRetryAttempts(0))
 }
 
 // echoed returns the seq of an envelope that has come back, which confirms it as well as NATS's answer would.

@@ -20,6 +20,7 @@ type Node struct {
 	Seq          uint64    `json:"seq"`
 	Lag          uint64    `json:"lag"` // stream messages that it has yet to apply
 	Self         bool      `json:"self"`
+	Votes        bool      `json:"votes,omitzero"`          // it is one of cluster.peers
 	Level        uint64    `json:"level"`                   // the highest feature level that it can follow
 	Differs      []string  `json:"differs,omitempty"`       // its settings that are not the cluster's
 	ClockAheadMS int64     `json:"clock_ahead_ms,omitzero"` // of the cluster's time, if its machine's clock is wrong
@@ -29,6 +30,7 @@ type Node struct {
 type Nodes struct {
 	Cluster string `json:"cluster,omitzero"` // its name; absent on a single node
 	Level   uint64 `json:"level"`            // the feature level in force
+	Stream  Stream `json:"stream,omitzero"`  // absent unless its leader has answered lately
 	Nodes   []Node `json:"nodes"`
 }
 
@@ -40,4 +42,11 @@ func ParseRemovalQuery(query string) (force bool, err error) {
 	}}
 	err = options.applyQuery(&force, query)
 	return force, err
+}
+
+// Stream is the state of the replicas of a cluster's stream.
+type Stream struct {
+	Replicas int      `json:"replicas"`
+	Leader   string   `json:"leader,omitzero"`
+	Behind   []string `json:"behind,omitempty"` // the replicas that are down, or catching up
 }

@@ -100,7 +100,7 @@ its configuration, and start it. Any node that differs takes a checkpoint by its
 				return err
 			}
 			if !cfg.Cluster.Enabled() {
-				return errors.New("cluster.nats_urls is empty; give the node's configuration with --config")
+				return errors.New("cluster.peers and cluster.nats_urls are empty; give the node's configuration with --config")
 			}
 			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 			seq, err := cluster.Reset(cmd.Context(), cfg, force, log)

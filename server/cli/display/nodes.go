@@ -24,6 +24,9 @@ func (o *Output) Nodes(nodes []wire.Node) error {
 
 func nodeNotes(n wire.Node) string {
 	var notes []string
+	if n.Votes {
+		notes = append(notes, "votes")
+	}
 	if len(n.Differs) > 0 {
 		notes = append(notes, "differs in "+strings.Join(n.Differs, ", "))
 	}
