@@ -22,14 +22,18 @@ func (m *MQTT) admitWill(e *entry.MQTTConnect) (release func(), _ error) {
 		bytes, isNew := m.capacity.growth(it)
 		return roomBytes(room), isNew && bytes > 0
 	})
+	var leavePlace func()
 	if err == nil {
-		err = m.tenants.AdmitWill(room.Subject, time.Now())
+		leavePlace, err = m.tenants.AdmitWill(room.Subject, time.Now())
 	}
 	if err != nil {
 		return nil, fault.WithoutIndex(err)
 	}
 	m.capacity.willBytes.Add(roomBytes(room))
-	return func() { m.countWill(room, -1) }, nil
+	return func() {
+		m.capacity.willBytes.Add(-roomBytes(room))
+		leavePlace()
+	}, nil
 }
 
 // countWill takes a will's room, or with -1 gives it back.

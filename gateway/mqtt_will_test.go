@@ -137,3 +137,17 @@ func TestEveryNodeCountsTheRoomOfWillsAlsoAfterARestart(t *testing.T) {
 		t.Errorf("one of two wills holds %d bytes of %d", left, held)
 	}
 }
+
+func TestPendingWillsKeepTheirPlacesUnderReloadedBudgets(t *testing.T) {
+	cfg := config.Default()
+	node := run(t, openGateway(vfs.NewMem(), cfg))
+	sessions := node.connectAtOnce(2, smallWill)
+	cfg.Budgets = []config.Budget{{Match: "/own/{tenant}/**", MaxSubjects: 2}}
+	node.config.Store(cfg)
+	node.FollowSettings(t.Context())
+	if err := node.publishAs("alice", smallWill(2)); err == nil {
+		t.Error("a publish took the place of a will")
+	}
+	node.closeAll(sessions, false)
+	must(0, node.publishAs("alice", smallWill(2)))
+}

@@ -57,7 +57,7 @@ func OpenAlone(settings *config.Live, store *history.Store, log *slog.Logger) (*
 		}
 	}
 	// Nor need a publish miss a consumer whose template has changed.
-	changes, _ := g.templateChanges("", math.MaxInt32)
+	changes, _ := g.templateChanges(settings.Load().Templates, "", math.MaxInt32)
 	for group := range slices.Chunk(append(leaves, changes...), 4096) {
 		if _, err := g.apply(group); err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/gateway/journal"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/entry"
@@ -27,22 +28,28 @@ func (cs *Consumers) findOrCreate(ctx context.Context, caller *grant.Caller, nam
 	return cs.find(ctx, name)
 }
 
-// A templateSweep brings the consumers of templates up to date. It makes a pass whenever
+// A templateSweep brings the consumers of templates up to date. It makes a pass after a reload, and whenever
 // the members have come to agree on the templates, so that no two undo each other's work.
 type templateSweep struct {
 	*parts
-	after string // how far this pass has come
-	done  bool
+	settings *config.Config // that this pass goes by
+	hash     string         // of their templates
+	after    string         // how far this pass has come
+	done     bool
 }
 
 func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error) {
 	const atOnce = 256
-	ready := func() bool { return s.policy.Load().TemplatesAgreed() && s.hub.State().Level >= member.Shared }
+	cfg := s.config.Load()
+	if cfg != s.settings {
+		s.settings, s.hash, s.after, s.done = cfg, cfg.Templates.Hash(), "", false
+	}
+	ready := func() bool { return s.policy.Load().AgreesOnTemplates(s.hash) && s.hub.State().Level >= member.Shared }
 	if !ready() {
 		s.after, s.done = "", false
 		return false, nil
 	}
-	if s.done || len(s.config.Load().Templates) == 0 {
+	if s.done || len(cfg.Templates) == 0 {
 		return false, nil
 	}
 	if s.after == "" {
@@ -51,7 +58,7 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 		}
 	}
 
-	changes, last := s.templateChanges(s.after, atOnce)
+	changes, last := s.templateChanges(cfg.Templates, s.after, atOnce)
 	if err := journal.CommitAll(ctx, s.journal, changes); err != nil {
 		return false, err
 	}
@@ -62,13 +69,13 @@ func (s *templateSweep) step(ctx context.Context, _ int64) (more bool, err error
 }
 
 // templateChanges returns the entries that bring a page of the consumers up to date, and its last name if more follow.
-func (p *parts) templateChanges(after string, limit int) (changes []entry.Entry, last *string) {
-	if len(p.config.Load().Templates) == 0 {
+func (p *parts) templateChanges(templates config.Templates, after string, limit int) (changes []entry.Entry, last *string) {
+	if len(templates) == 0 {
 		return nil, nil
 	}
 	ids, last := p.directory.List(after, limit)
 	for _, id := range ids {
-		if wanted := p.outdated(p.directory.Settings(id)); wanted != nil {
+		if wanted := p.outdated(templates, p.directory.Settings(id)); wanted != nil {
 			changes = append(changes, entry.Define{Settings: *wanted, If: entry.SameTemplate})
 		}
 	}
@@ -76,11 +83,11 @@ func (p *parts) templateChanges(after string, limit int) (changes []entry.Entry,
 }
 
 // outdated returns the settings that a consumer should have by its template, if it has others.
-func (p *parts) outdated(current *consume.Settings) *consume.Settings {
+func (p *parts) outdated(templates config.Templates, current *consume.Settings) *consume.Settings {
 	if current == nil || current.Template == "" {
 		return nil
 	}
-	template, user := p.config.Load().Templates.For(current.Name)
+	template, user := templates.For(current.Name)
 	if template == nil || template.Name != current.Template {
 		return nil
 	}

@@ -40,6 +40,7 @@ var routeAccess = map[string]string{
 
 	"GET /v1/admin/nodes":                      "/v1/admin/nodes",
 	"DELETE /v1/admin/nodes/:node":             "/v1/admin/nodes/x:1",
+	"POST /v1/admin/reload":                    "/v1/admin/reload",
 	"POST /v1/admin/retention/resume":          "/v1/admin/retention/resume",
 	"POST /v1/admin/erase":                     `/v1/admin/erase {"subjects":["/**"]}`,
 	"GET /v1/admin/erase/:id":                  "/v1/admin/erase/1-1",

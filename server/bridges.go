@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"sync"
 
 	"github.com/tidegate/tidegate/config"
@@ -27,33 +28,57 @@ var brokers = map[string]bridge.Broker{
 // bridges are an instance's sinks, and its sources.
 type bridges struct {
 	*bridge.Runner // of the sinks
-	sources        []*bridge.Reader
+	readers        *bridge.Readers
 	config         *config.Live
 	gateway        *gateway.Gateway
 }
 
 func newBridges(cfg *config.Live, gw *gateway.Gateway, node string, log *slog.Logger) *bridges {
-	s := &bridges{config: cfg, gateway: gw}
-	s.Runner = bridge.NewRunner(gw, s.openSink, log)
-	for _, b := range cfg.Load().Bridges {
-		if len(b.Read) > 0 {
-			s.sources = append(s.sources, bridge.NewReader(gw, cfg, b, brokers[b.Type], node, log))
-		}
-	}
+	s := &bridges{config: cfg, gateway: gw, readers: bridge.NewReaders(gw, cfg, brokers, node, log)}
+	s.Runner = bridge.NewRunner(gw, s.openSink, s.sinkBasis, log)
 	return s
 }
 
 // Sources returns the readers of the bridges that have something to read.
 func (s *bridges) Sources() []*bridge.Reader {
-	return s.sources
+	return s.readers.All()
 }
 
 // start runs them all until ctx ends.
 func (s *bridges) start(ctx context.Context, running *sync.WaitGroup) {
 	running.Go(func() { s.Run(ctx) })
-	for _, source := range s.sources {
-		running.Go(func() { source.Run(ctx) })
+	running.Go(func() { s.readers.Run(ctx) })
+}
+
+// followSettings restarts those whose settings have changed.
+func (s *bridges) followSettings() {
+	s.Reload()
+	s.readers.Reload()
+}
+
+// checkBridges refuses to give up a bridge's running settings for some whose files cannot be read.
+func checkBridges(running, next *config.Config) error {
+	for _, b := range next.Bridges {
+		before, _ := running.Bridge(b.Name)
+		if reflect.DeepEqual(before, b) {
+			continue
+		}
+		if _, err := bridge.LoadCredentials(b); err != nil {
+			return fmt.Errorf("the bridge %s: %w", b.Name, err)
+		}
 	}
+	return bridge.CheckPasswords(next.Bridges)
+}
+
+// sinkBasis is the [bridge.Basis] for every kind of sink.
+func (s *bridges) sinkBasis(settings *consume.Settings) any {
+	cfg := s.config.Load()
+	if settings.Bridge.Name == "" {
+		return cfg.Webhooks.Check(settings.Webhook.URL) == nil
+	}
+	b, _ := cfg.Bridge(settings.Bridge.Name)
+	b.Read, b.Start = nil, "" // which concern only its source
+	return b
 }
 
 // openSink is the [bridge.Open] for every kind of sink.

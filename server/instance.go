@@ -43,6 +43,9 @@ type instance struct {
 	httpapi.Backend
 	bridges  *bridges
 	caughtUp atomic.Bool
+
+	following sync.Mutex // held while it follows the settings
+	ended     bool       // its store is about to close
 }
 
 // newInstance takes over store. A nil journal is that of a single node.
@@ -82,6 +85,7 @@ func (in *instance) run(ctx context.Context, finishRequests func(context.Context
 		closed <- errors.Join(err, in.Store.Close())
 	}()
 
+	in.followSettings(serving) // a reload may have come while it was being made
 	for !in.caughtUp.Load() && serving.Err() == nil {
 		if in.Gateway.Sync(serving) == nil && in.Gateway.Erasures.Finish(serving) == nil {
 			in.caughtUp.Store(true)
@@ -106,8 +110,21 @@ func (in *instance) run(ctx context.Context, finishRequests func(context.Context
 		finishRequests(requests)
 	}
 	bridges.Wait() // their last words need the journal
+	in.following.Lock()
+	in.ended = true
+	in.following.Unlock()
 	stopApplying()
 	return <-closed
+}
+
+// followSettings brings the gateway and the bridges up to date with the server's settings, unless the instance has ended.
+func (in *instance) followSettings(ctx context.Context) {
+	in.following.Lock()
+	defer in.following.Unlock()
+	if !in.ended {
+		in.bridges.followSettings()
+		in.Gateway.FollowSettings(ctx)
+	}
 }
 
 // enforceRevocations closes the sessions whose tokens are revoked, or lose their key, until ctx ends.

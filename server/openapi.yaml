@@ -370,6 +370,25 @@ paths:
             application/json:
               schema: {type: object, required: [removed], properties: {removed: {type: boolean}}}
         default: *error
+  /v1/admin/reload:
+    post:
+      operationId: reload
+      summary: Have this node read its configuration again
+      description: It answers on a node that is not ready too. With bad_request, nothing has changed.
+      security: *tokenOnly
+      responses:
+        "200":
+          description: The new settings apply
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [node, changed, needs_restart]
+                properties:
+                  node: {type: string}
+                  changed: {type: array, items: {type: string}, description: The keys of the settings that have changed}
+                  needs_restart: {type: array, items: {type: string}, description: Those that differ too and keep their running values}
+        default: *error
   /v1/admin/retention/resume:
     post:
       operationId: resumeRetention

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"log/slog"
 
 	"github.com/tidegate/tidegate/config"
@@ -14,15 +15,38 @@ func rightsOptions(cfg *config.Config, log *slog.Logger) (options rights.Options
 	if cfg.Auth.AuthorizeURL == "" {
 		return options, nil
 	}
-	secret, err := auth.EnsureAuthorizeSecret(cfg.Auth, cfg.DataDir)
+	key, err := authorizeKey(cfg)
 	if err != nil {
 		return options, err
 	}
 	if cfg.Cluster.Enabled() && auth.OwnAuthorizeSecret(cfg.Auth) {
 		log.Warn("this node signs its requests to auth.authorize_url with a secret of its own; give all nodes the same auth.authorize_secret")
 	}
-	backEnd, err := webhook.NewAuthorizer(cfg.Auth, secret)
+	backEnd, err := webhook.NewAuthorizer(cfg.Auth, key)
 	return rights.Options{BackEnd: backEnd, Timeout: cfg.Auth.AuthorizeTimeout, Concurrency: cfg.Auth.AuthorizeConcurrency}, err
+}
+
+// authorizeKey returns the key that signs the requests to the back end, or nil if there is none to ask.
+func authorizeKey(cfg *config.Config) ([]byte, error) {
+	if cfg.Auth.AuthorizeURL == "" {
+		return nil, nil
+	}
+	secret, err := auth.EnsureAuthorizeSecret(cfg.Auth, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	key, err := config.SigningKey(secret)
+	if err != nil {
+		return nil, fmt.Errorf("the secret for auth.authorize_url: %w", err)
+	}
+	return key, nil
+}
+
+func useAuthorizeKey(options rights.Options, key []byte) {
+	backEnd, ok := options.BackEnd.(*webhook.Authorizer)
+	if ok {
+		backEnd.SetKey(key)
+	}
 }
 
 func reportRights(report reporter, authority *rights.Authority) {

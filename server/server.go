@@ -75,10 +75,15 @@ func Open(cfg config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err error) {
-	sockets, lasting := machine.AcceptedFiles(cfg.Dials())
-	cfg.Limits.Connections = min(cfg.Limits.Connections, lasting)
+	given := cfg
+	fitToFiles(&cfg)
+	sockets, _ := machine.AcceptedFiles(false)
 	s := &Server{config: config.NewLive(cfg), sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8])}
 	s.registerMetrics()
+	s.reloader.init(s, given)
+	if err := s.sockets.SetAside(dialledFiles(&cfg)); err != nil {
+		return nil, err
+	}
 	if s.tls, err = tlsConfig(cfg.TLS, log); err != nil {
 		return nil, err
 	}
@@ -224,6 +229,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}()
 
 	<-ctx.Done()
+	s.reloader.stopping.Store(true)
 	var err error
 	select {
 	case err = <-ran:

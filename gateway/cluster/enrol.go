@@ -57,14 +57,14 @@ func (e *enrolment) next(level member.Level, table member.Table, peers []announc
 	return entry.Raise{Level: member.Newest, Table: table}
 }
 
-// ownRecords enrols this node if it is no member, in place of those that had its address or its data directory.
+// ownRecords enrols this node if it is no member or has another policy by now, in place of those that had its address or its data directory.
 func (e *enrolment) ownRecords(table member.Table, peers []announcement, now int64) (records []member.Member) {
 	current, found := table.Find(e.self.Node)
-	if found && !current.Removed {
+	if found && !current.Removed && current.Policy == e.self.Policy {
 		return nil
 	}
 	for _, m := range table.Members() {
-		if (m.Address == e.self.Address || m.Node == e.previous) && !hasNode(peers, m.Node) {
+		if (m.Address == e.self.Address || m.Node == e.previous) && m.Node != e.self.Node && !hasNode(peers, m.Node) {
 			records = append(records, m.Removal(now))
 		}
 	}
@@ -94,12 +94,12 @@ func hasNode(peers []announcement, node string) bool {
 	return slices.ContainsFunc(peers, func(a announcement) bool { return a.Node.Node == node })
 }
 
-// stayEnrolled makes this node a member, closes j.enrolled, and then follows up each change of the members until ctx ends.
+// stayEnrolled makes this node a member, closes j.enrolled, and then follows up each change of the members or of its policy until ctx ends.
 func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 	m := j.member
-	node, own, file := m.self.Describe(), policy.Of(m.config), filepath.Join(m.config.DataDir, memberFile)
+	node, file := m.self.Describe(), filepath.Join(m.config.DataDir, memberFile)
 	previous, _ := os.ReadFile(file) // a new data directory has none
-	e := enrolment{self: member.Member{Node: node.Node, Address: node.Address, Level: member.Newest, Policy: own.Encode()}, previous: string(previous)}
+	e := enrolment{self: member.Member{Node: node.Node, Address: node.Address, Level: member.Newest}, previous: string(previous)}
 	var limits streamLimits
 	var warnings warnings
 
@@ -115,12 +115,13 @@ func (j *streamJournal) stayEnrolled(ctx context.Context) error {
 				return err
 			}
 		}
-		state := m.state.Load()
+		state, own := m.state.Load(), m.declared.Load()
+		e.self.Policy = own.encoded
 		next = e.next(state.Level, state.Members, m.peers.running(), clock.Millis())
 		if next != nil {
 			continue
 		}
-		limits = m.streams.resize(ctx, limits, policy.Combine(own, state.Members))
+		limits = m.streams.resize(ctx, limits, policy.Combine(own.policy, state.Members))
 		warnings.update(m.log, state, e.self.Policy)
 		if first {
 			_ = os.WriteFile(file, []byte(node.Node), 0o600) // or else an admin removes the old address

@@ -26,7 +26,7 @@ import (
 // Self is what a member needs to know of the node that it runs in.
 type Self struct {
 	Describe func() wire.Node // the member adds the seq, the lag and whether it has diverged
-	Keys     []string         // fingerprints of its auth keys
+	Keys     []string         // fingerprints of its auth keys, until [Member.Declare] gives others
 
 	// Answers are what peers may [Ask] the node, by topic, which is one word. Each function takes one question at a
 	// time, also while the node is not ready. It returns an error, or a value whose JSON is within 2 MiB.
@@ -47,6 +47,8 @@ type Member struct {
 	peers    peers
 	clocks   timekeeper
 	donor    donor
+
+	declared atomic.Pointer[declaration]
 
 	quit  context.CancelFunc
 	tasks sync.WaitGroup
@@ -88,6 +90,7 @@ func Connect(cfg config.Config, self Self, log *slog.Logger) (*Member, error) {
 func (m *Member) start(cfg config.Config, log *slog.Logger) (err error) {
 	m.address, m.started = m.self.Describe().Address, time.Now()
 	m.state.Store(&history.State{Level: member.First})
+	m.Declare(&cfg, m.self.Keys)
 	if m.connection, err = dial(cfg, m.address, log); err != nil {
 		return err
 	}

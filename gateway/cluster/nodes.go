@@ -45,7 +45,7 @@ func (m *Member) Nodes() wire.Nodes {
 		}
 	}
 
-	standard := cmp.Or(state.Members.Agreed, policy.Of(m.config).Encode())
+	standard := cmp.Or(state.Members.Agreed, m.declared.Load().encoded)
 	for i := range nodes {
 		record, _ := state.Members.Find(nodes[i].Node)
 		nodes[i].Differs = policy.Differences(record.Policy, standard)
@@ -81,7 +81,7 @@ func (m *Member) Remove(ctx context.Context, name string, force bool) error {
 	case len(removals) == 0:
 		return fault.Errorf(fault.Conflict, "the node %.80q is running; stop it first", name)
 	}
-	own := policy.Of(m.config)
+	own := m.declared.Load().policy
 	if !force && policy.Combine(own, state.Members).KeepsMoreThan(policy.Combine(own, state.Members.Merge(state.Level, removals))) {
 		return fault.Errorf(fault.Conflict,
 			"the settings of %.80q may keep more than the others', and that would go at once; give another node those settings, or force the removal", name)

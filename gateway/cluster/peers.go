@@ -49,7 +49,7 @@ type peers struct {
 
 func (m *Member) describe() announcement {
 	state := m.state.Load()
-	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.self.Keys, HasData: !m.opened.Load() || !state.Blank(), Resetting: m.resetting}
+	a := announcement{Node: m.self.Describe(), Started: m.started, Keys: m.declared.Load().keys, HasData: !m.opened.Load() || !state.Blank(), Resetting: m.resetting}
 	a.Seq, a.Lag, a.Votes = state.Head, m.lag.Load(), m.config.Cluster.Votes()
 	if m.Unverified() {
 		a.State = wire.NodeJoining
@@ -113,8 +113,7 @@ func (p *peers) survey(ctx context.Context) []announcement {
 // are both still joining, the younger gives way.
 func (m *Member) checkKeys(peers []announcement) error {
 	for _, a := range peers {
-		shared := slices.ContainsFunc(a.Keys, func(key string) bool { return slices.Contains(m.self.Keys, key) })
-		if !shared && (a.State == wire.NodeReady || a.Started.Before(m.started)) {
+		if !a.sharesKey(m.declared.Load().keys) && (a.State == wire.NodeReady || a.Started.Before(m.started)) {
 			return refuse("this node shares no auth key with the node at %s; give all nodes the same auth.secret or auth.public_key_file", a.Address)
 		}
 	}

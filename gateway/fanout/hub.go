@@ -61,6 +61,13 @@ func NewHub(past History, from history.State, tailBytes int64, counters *Counter
 	return &Hub{history: past, counters: counters, verdicts: new(verdicts), state: from, tail: newTail(tailBytes)}
 }
 
+// SetTailBytes changes how much of the recent messages is kept, from the next message on.
+func (h *Hub) SetTailBytes(bytes int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tail.budget = bytes
+}
+
 // Task returns the work that the node must repeat.
 func (h *Hub) Task() task.Task {
 	return task.Task{Name: "forget replays", Interval: replayCacheLife, Step: h.forgetReplays}

@@ -1,6 +1,7 @@
 package mqttsession
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/entry"
@@ -47,4 +48,15 @@ type RoomChange struct {
 func (t *Table) TakeRoomChanges() (changes []RoomChange) {
 	changes, t.roomChanges = t.roomChanges, nil
 	return changes
+}
+
+// WillSubjects yields the subject of each pending will that has a room.
+func (t *Table) WillSubjects() iter.Seq[subject.Subject] {
+	return func(yield func(subject.Subject) bool) {
+		for _, s := range t.byID {
+			if s.will != nil && s.will.room.Subject != "" && !yield(s.will.room.Subject) {
+				return
+			}
+		}
+	}
 }

@@ -75,9 +75,9 @@ func (f *InForce) Known() bool {
 	return f.unknownUntil == 0 || f.unknownUntil < clock.Millis()
 }
 
-// TemplatesAgreed reports whether all members have the same consumer_templates.
-func (f *InForce) TemplatesAgreed() bool {
-	return !slices.ContainsFunc(f.others, func(p Policy) bool { return p.Templates != f.own.Templates })
+// AgreesOnTemplates reports whether all members have the consumer_templates with the given hash.
+func (f *InForce) AgreesOnTemplates(hash string) bool {
+	return f.own.Templates == hash && !slices.ContainsFunc(f.others, func(p Policy) bool { return p.Templates != hash })
 }
 
 // For returns what applies to a subject. Its limits are the widest that any member has for it.

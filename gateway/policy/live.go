@@ -7,23 +7,22 @@ import (
 	"github.com/tidegate/tidegate/internal/member"
 )
 
-// Live is the policy in force on a node, which changes with the cluster's members.
-// It is the one place to read it from, and is safe for concurrent use.
+// Live is the policy in force on a node, which changes with the cluster's members and with a reload.
+// It is the one place to read it from. Any goroutine may read it, and one at a time may change it.
 type Live struct {
-	own     Policy
 	inForce atomic.Pointer[InForce]
 }
 
 // NewLive starts with a node's own policy and the members that it last knew.
 func NewLive(own Policy, members member.Table) *Live {
-	l := &Live{own: own}
-	l.Adopt(members)
+	l := new(Live)
+	l.SetOwn(own, members)
 	return l
 }
 
 // Own returns the policy that this node's settings ask for.
 func (l *Live) Own() Policy {
-	return l.own
+	return l.Load().own
 }
 
 // Load returns the policy in force.
@@ -31,10 +30,15 @@ func (l *Live) Load() *InForce {
 	return l.inForce.Load()
 }
 
-// Adopt puts the members' policy in force. One that has not changed stays the same value,
-// so that the sweeps keep their places.
+// Adopt puts the members' policy in force.
 func (l *Live) Adopt(members member.Table) {
-	next := Combine(l.own, members)
+	l.SetOwn(l.Own(), members)
+}
+
+// SetOwn is [Live.Adopt] with another policy for this node. One that comes to the same
+// stays the same value, so that the sweeps keep their places.
+func (l *Live) SetOwn(own Policy, members member.Table) {
+	next := Combine(own, members)
 	if !reflect.DeepEqual(next, l.Load()) {
 		l.inForce.Store(next)
 	}

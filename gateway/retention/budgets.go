@@ -31,7 +31,7 @@ func (s *budgetSweep) step(ctx context.Context, _ int64) (more bool, err error) 
 	// The excess is read last. So if another node has trimmed meanwhile, this one takes too little and not too much.
 	trim := entry.TrimSubjects{Through: map[subject.Subject]uint64{}}
 	var flooding []tenant.ID
-	n.between(func() {
+	s.withTenants(func() {
 		for i, found := range oldest {
 			_, excess := n.Tenants.Bytes(s.waiting[i])
 			for j := 0; j < len(found) && excess > 0; j++ {

@@ -20,6 +20,18 @@ type sweepTerms struct {
 	propose func(context.Context, entry.Entry) (entry.Outcome, error)
 }
 
+// withTenants runs f between two batches, and reports whether it did. It does not if a reload has
+// changed the policy since this step began, as a tenant's ID may now be another's, or half counted.
+func (t sweepTerms) withTenants(f func()) (current bool) {
+	t.node.between(func() {
+		current = t.node.Policy.Load() == t.policy && t.node.Tenants.Counted()
+		if current {
+			f()
+		}
+	})
+	return current
+}
+
 func (t sweepTerms) sweeps() []task.Step {
 	steps := []task.Step{(&floorSweep{sweepTerms: t}).step, (&budgetSweep{sweepTerms: t}).step, (&sizeSweep{sweepTerms: t}).step}
 	for _, age := range t.policy.Ages() {

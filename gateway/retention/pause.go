@@ -27,11 +27,12 @@ type enforcer struct {
 
 func (e *enforcer) step(ctx context.Context, now int64) (more bool, err error) {
 	n := e.node
-	if !n.Tenants.Counted() {
-		n.between(func() { err = n.Tenants.Count() })
+	policy, counted := n.Policy.Load(), false
+	n.between(func() { counted, err = n.Tenants.Counted(), n.Tenants.Count() })
+	if !counted {
 		return true, err
 	}
-	state, policy := n.Hub.State(), n.Policy.Load()
+	state := n.Hub.State()
 	if !policy.Known() {
 		return false, nil
 	}
@@ -74,6 +75,9 @@ func (e *enforcer) review(ctx context.Context, now int64) error {
 		}
 	}
 	switch {
+	case err == nil && !trial.withTenants(func() {}): // a reload has spoilt the trial
+		e.reviewAt = now
+		return nil
 	case err == nil && ctx.Err() == nil:
 		_, err = n.commit(ctx, entry.ResumeRetention{})
 		return err

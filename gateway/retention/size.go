@@ -37,14 +37,14 @@ func (s *sizeSweep) step(ctx context.Context, now int64) (more bool, err error) 
 	}
 	var limit int64
 	var weights map[part]weight
-	n.between(func() {
+	current := s.withTenants(func() {
 		// What tenants have past their own limits is about to go, and must push out nobody else's.
 		state, limit = n.Hub.State(), s.policy.MaxBytes+n.Tenants.Excess()
 		if state.Bytes > limit && (len(s.round.quotas) == 0 || now >= s.expires) {
 			weights = s.weigh(state.Bytes)
 		}
 	})
-	if state.Bytes <= limit {
+	if !current || state.Bytes <= limit {
 		return false, nil
 	}
 	if weights != nil {

@@ -37,7 +37,10 @@ func (t *Table) List(ctx context.Context) (all []wire.Revocation, err error) {
 // Revoked returns an error if the caller's token is, or its key. One that does not say when it was issued counts as old.
 func (t *Table) Revoked(caller *grant.Caller) error {
 	if caller.KeyWithdrawn() {
-		return fault.Errorf(fault.TokenExpired, "the identity provider has withdrawn the token's key; get a new token")
+		if caller.Anonymous() {
+			return fault.Errorf(fault.Unavailable, "the server now allows less without a token (auth.anonymous); reconnect")
+		}
+		return fault.Errorf(fault.TokenExpired, "the token's key has been withdrawn; get a new token")
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()

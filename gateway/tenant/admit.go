@@ -30,7 +30,7 @@ type demand struct {
 // Admit charges a publish to its tenants, or refuses it and charges nothing.
 func (t *Table) Admit(items []entry.Item, now time.Time) error {
 	const reserveFor = 10 * time.Second
-	if len(t.matches) == 0 {
+	if !t.active.Load() {
 		return nil
 	}
 	t.mu.Lock()
@@ -63,7 +63,7 @@ func (t *Table) Admit(items []entry.Item, now time.Time) error {
 
 func (t *Table) addDemand(demands map[*tenant]demand, item *entry.Item, index int, now time.Time) error {
 	m := &item.Message
-	id := Of(t.matches, m.Subject)
+	id := Of(t.budgets, m.Subject)
 	if id == (ID{}) {
 		return nil
 	}

@@ -14,6 +14,13 @@ type count struct {
 	at   history.Span // all through this message is counted
 	more bool         // at's subject may have more
 	done bool
+
+	walk   SnapshotWalk // nil unless there are snapshots to count too
+	walked subject.Subject
+}
+
+func (c *count) finished() bool {
+	return c.done && c.walk == nil
 }
 
 func newCount(budgets policy.Budgets, head uint64) count {
@@ -33,15 +40,19 @@ func (c *count) covers(p history.Posting) bool {
 func (t *Table) Counted() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.count.done
+	return t.count.finished()
 }
 
 // countStep is how many messages one step reads, in a few milliseconds.
 const countStep = 8192
 
-// Count reads some more of the store's index. One goroutine calls it, while nothing is being applied.
+// Count reads some more of the store's index. One goroutine at a time calls it, while nothing is being applied.
 func (t *Table) Count() error {
 	c := t.count
+	if c.walk != nil {
+		t.countSnapshots()
+		return nil
+	}
 	if c.done {
 		return nil
 	}
@@ -70,7 +81,7 @@ func (t *Table) Count() error {
 	var s *usedSubject
 	for _, p := range found {
 		if s == nil || s.name != p.Subject {
-			s = t.subject(t.tenant(Of(t.matches, p.Subject)), p.Subject)
+			s = t.subject(t.tenant(Of(t.budgets, p.Subject)), p.Subject)
 		}
 		t.add(s, p)
 	}

@@ -39,7 +39,7 @@ func (t *Table) List(q wire.TenantQuery, maxAge time.Duration, now time.Time) wi
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	page := wire.TenantPage{Tenants: []wire.Tenant{}, Counting: !t.count.done}
+	page := wire.TenantPage{Tenants: []wire.Tenant{}, Counting: !t.count.finished()}
 	for id, tn := range t.tenants {
 		if q.Tenant != "" && q.Tenant != id.Name {
 			continue

@@ -1,7 +1,7 @@
 // Package tenant counts what each tenant of the budgets uses, and refuses publishes beyond its limits.
 //
 // A message's tenant follows from its subject and the settings, so none of this is stored or replicated.
-// Each node counts the store as it starts, and then follows the commits.
+// Each node counts the store as it starts and when the budgets match other subjects, and then follows the commits.
 package tenant
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/policy"
@@ -34,8 +35,8 @@ func Of(budgets policy.Budgets, name subject.Subject) ID {
 
 // A Table is all tenants. It is safe for concurrent use, and does nothing if there is no budget.
 type Table struct {
-	store   *history.Store
-	matches policy.Budgets // only their patterns are read, which never change
+	store  *history.Store
+	active atomic.Bool // there is a budget
 
 	mu         sync.Mutex     // guards all below; never held across I/O
 	budgets    policy.Budgets // with the limits in force
@@ -73,11 +74,16 @@ type usedSubject struct {
 // NewTable returns a table for a store that nothing is applied to meanwhile. It is complete
 // once it has been told of the stored snapshots, and [Table.Count] has finished.
 func NewTable(store *history.Store, budgets policy.Budgets) *Table {
-	return &Table{
-		store: store, matches: budgets, budgets: budgets, count: newCount(budgets, store.State().Head),
-		tenants: map[ID]*tenant{}, subjects: map[subject.Subject]*usedSubject{}, publishers: map[uint64]int64{},
-		over: map[*tenant]struct{}{}, empty: map[*tenant]struct{}{},
-	}
+	t := &Table{store: store}
+	t.reset(budgets)
+	return t
+}
+
+func (t *Table) reset(budgets policy.Budgets) {
+	t.active.Store(len(budgets) > 0)
+	t.budgets, t.count, t.reserved = budgets, newCount(budgets, t.store.State().Head), nil
+	t.tenants, t.subjects, t.publishers = map[ID]*tenant{}, map[subject.Subject]*usedSubject{}, map[uint64]int64{}
+	t.over, t.empty = map[*tenant]struct{}{}, map[*tenant]struct{}{}
 }
 
 // SetLimits takes the same budgets with other limits.
@@ -94,9 +100,13 @@ func (t *Table) SetLimits(budgets policy.Budgets) {
 
 // RestoreSnapshot notes that a subject has a stored one.
 func (t *Table) RestoreSnapshot(name subject.Subject) {
-	if id := Of(t.matches, name.Original()); id != (ID{}) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
+	if !t.active.Load() {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id := Of(t.budgets, name.Original())
+	if id != (ID{}) {
 		t.subject(t.tenant(id), name.Original()).noteSnapshot(name, true)
 	}
 }
@@ -116,7 +126,7 @@ func (s *usedSubject) holdsNothing() bool {
 
 // Show follows a commit.
 func (t *Table) Show(commit *state.Commit, now time.Time) {
-	if len(t.matches) == 0 {
+	if !t.active.Load() {
 		return
 	}
 	t.mu.Lock()
@@ -135,7 +145,7 @@ func (t *Table) publish(m *state.Message, now time.Time) {
 	name := m.Subject.Original()
 	s := t.subjects[name]
 	if s == nil {
-		id := Of(t.matches, name)
+		id := Of(t.budgets, name)
 		if id == (ID{}) {
 			return
 		}

@@ -17,7 +17,7 @@ var errNoRoom = fault.Errorf(fault.Overloaded,
 // A budget is the memory of all tables and queries. What a query will take is known only once it has read
 // its rows, so each reports its size as it goes, and the heaviest payer loses queries if the sum is too much.
 type budget struct {
-	limit    int64
+	limit    atomic.Int64
 	used     atomic.Int64
 	exceeded chan struct{}
 }
@@ -31,13 +31,13 @@ type holding struct {
 func (h *holding) set(bytes int64) {
 	grown := bytes - h.bytes
 	h.bytes = bytes
-	if b := h.budget; grown != 0 && b.used.Add(grown) > b.limit {
+	if b := h.budget; grown != 0 && b.used.Add(grown) > b.limit.Load() {
 		signal(b.exceeded)
 	}
 }
 
 func (b *budget) fits() bool {
-	return b.used.Load() <= b.limit
+	return b.used.Load() <= b.limit.Load()
 }
 
 // signal leaves a token in a channel that holds one, unless it has one already.

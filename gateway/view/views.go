@@ -79,9 +79,19 @@ func (s spec) keys(w windowKey) (keys []queryKey) {
 
 // New returns the views of a hub, which may take so many bytes of memory while [Views.Run] runs.
 func New(hub *fanout.Hub, counters *fanout.Counters, scheduler Scheduler, maxBytes int64) *Views {
-	return &Views{
-		hub: hub, counters: counters, scheduler: scheduler, budget: budget{limit: maxBytes, exceeded: make(chan struct{}, 1)},
+	vs := &Views{
+		hub: hub, counters: counters, scheduler: scheduler, budget: budget{exceeded: make(chan struct{}, 1)},
 		tables: make(map[string]*table), queries: make(map[queryKey]*liveQuery),
+	}
+	vs.SetMaxBytes(maxBytes)
+	return vs
+}
+
+// SetMaxBytes changes how much memory the views may take. If they have more, the largest end.
+func (vs *Views) SetMaxBytes(bytes int64) {
+	vs.budget.limit.Store(bytes)
+	if !vs.budget.fits() {
+		signal(vs.budget.exceeded)
 	}
 }
 

@@ -37,7 +37,7 @@ type Caller struct {
 	Issued  int64 // milliseconds since 1970; zero if the token does not say
 	Early   bool  // it was shown before that time, so its issuer's clock is ahead
 
-	Withdrawn *atomic.Bool // set when an identity provider withdraws the token's key; nil for other keys
+	Withdrawn *atomic.Bool // set when the token's key is no longer believed, or auth.anonymous no longer covers the grant
 
 	address fair.Payer // of an anonymous caller
 }
@@ -47,7 +47,7 @@ func (c *Caller) From(address netip.Addr) *Caller {
 	if !c.Anonymous() {
 		return c
 	}
-	return &Caller{Grant: c.Grant, address: fair.At(address)}
+	return &Caller{Grant: c.Grant, Withdrawn: c.Withdrawn, address: fair.At(address)}
 }
 
 // Payer returns who is charged for the caller's requests: its user or, without a token, its address.
@@ -58,7 +58,8 @@ func (c *Caller) Payer() fair.Payer {
 	return fair.Payer{Kind: fair.User, Name: c.User}
 }
 
-// KeyWithdrawn reports whether the key that signed the caller's token is no longer believed.
+// KeyWithdrawn reports whether the key that signed the caller's token is no longer believed or,
+// for a caller without one, whether its grant has been narrowed.
 func (c *Caller) KeyWithdrawn() bool {
 	return c.Withdrawn != nil && c.Withdrawn.Load()
 }

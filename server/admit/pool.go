@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"container/list"
 	"context"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 type Pool struct {
 	room    *semaphore.Weighted
 	waiters atomic.Int32
+	aside   int // see SetAside
 
 	mu      sync.Mutex           // also guards the state of its sockets
 	idle    unused               // the peer owes nothing, as after an answer
@@ -38,6 +40,20 @@ func NewPool(size int) *Pool {
 		room: semaphore.NewWeighted(int64(size)),
 		idle: unused{grace: 250 * time.Millisecond}, stalled: unused{grace: 1500 * time.Millisecond},
 	}
+}
+
+// SetAside keeps n of the pool's descriptors for another use, in place of those that it kept before.
+// It fails, and changes nothing, if sockets are using them. One goroutine at a time may call it.
+func (p *Pool) SetAside(n int) error {
+	more := int64(n - p.aside)
+	switch {
+	case more < 0:
+		p.room.Release(-more)
+	case more > 0 && !p.room.TryAcquire(more):
+		return fmt.Errorf("webhooks and bridges need %d open files, which clients are using; retry when fewer are connected, or restart", n)
+	}
+	p.aside = n
+	return nil
 }
 
 // Crowded reports whether a socket waits for room. Those that have it should then not be kept for another request.

@@ -11,17 +11,27 @@ import (
 // A Quota bounds a number of open calls, for each payer and in total. When it is full,
 // a newcomer takes the place of the oldest call of a payer who has more.
 type Quota struct {
+	what string
+
+	mu          sync.Mutex
 	each, total int64
 	full        error
-
-	mu     sync.Mutex
-	ledger fair.Ledger[Dismisser]
+	ledger      fair.Ledger[Dismisser]
 }
 
 // NewQuota returns an empty quota. Its refusals name the calls as what.
 func NewQuota(what string, each, total int64) *Quota {
-	return &Quota{each: each, total: total, full: fault.Errorf(fault.Overloaded,
-		"you have your share of this node's %s (at most %d, of %d in all); close some, and retry", what, each, total)}
+	q := &Quota{what: what}
+	q.Resize(each, total)
+	return q
+}
+
+// Resize sets the bounds for the calls that follow.
+func (q *Quota) Resize(each, total int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.each, q.total = each, total
+	q.full = fault.Errorf(fault.Overloaded, "you have your share of this node's %s (at most %d, of %d in all); close some, and retry", q.what, each, total)
 }
 
 // Take counts a call until release is called, or until the call is dismissed.
@@ -29,7 +39,7 @@ func (q *Quota) Take(call Dismisser, payer fair.Payer) (release func(), _ error)
 	h := &holding{Owner: call}
 	var losers []Dismisser
 	q.mu.Lock()
-	wanted := q.ledger.Held(payer) + 1
+	wanted, full := q.ledger.Held(payer)+1, q.full
 	fits := wanted <= q.each
 	if fits {
 		losers, fits = q.ledger.MakeRoom(1, q.total, wanted)
@@ -40,10 +50,10 @@ func (q *Quota) Take(call Dismisser, payer fair.Payer) (release func(), _ error)
 	q.mu.Unlock()
 
 	for _, loser := range losers {
-		loser.Dismiss(wire.CloseOverloaded, q.full)
+		loser.Dismiss(wire.CloseOverloaded, full)
 	}
 	if !fits {
-		return nil, q.full
+		return nil, full
 	}
 	return func() {
 		q.mu.Lock()

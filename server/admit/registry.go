@@ -194,10 +194,14 @@ func (r *Registry) Each(visit func(Client)) {
 	})
 }
 
-// DismissRevoked closes the connections whose tokens have been revoked.
+// DismissRevoked closes the connections whose tokens have been revoked, or whose anonymous grant has been narrowed.
 func (r *Registry) DismissRevoked() {
 	r.each(0, func(reg *Registration) bool {
-		if err := r.users.Revoked(reg.caller); err != nil {
+		switch err := r.users.Revoked(reg.caller); {
+		case err == nil:
+		case reg.caller.Anonymous():
+			reg.client.Dismiss(wire.CloseRestarting, err)
+		default:
 			reg.client.Dismiss(wire.CloseTokenExpired, err)
 		}
 		return true

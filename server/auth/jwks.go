@@ -44,16 +44,18 @@ type provider struct {
 	url       string
 	file      string
 	wanted    chan struct{} // holds one signal
-	withdrawn chan struct{} // holds one signal
+	withdrawn chan struct{} // likewise; nil if nobody is to be told
 	started   chan struct{} // closed when the keys may be used
+	start     func()        // closes that
 
 	// Only run uses these.
 	saved        []byte // what the file holds
 	missingSince time.Time
 
-	mu   sync.Mutex
-	keys keySet
-	next *fetch // the first that has not begun
+	mu      sync.Mutex
+	keys    keySet
+	next    *fetch // the first that has not begun
+	retired bool   // its keys have been handed over
 }
 
 type fetch struct {
@@ -64,9 +66,10 @@ type fetch struct {
 func newProvider(address, dataDir string) *provider {
 	p := &provider{
 		url: address, file: filepath.Join(dataDir, fmt.Sprintf("jwks-%.8x.json", sha256.Sum256([]byte(address)))),
-		wanted: make(chan struct{}, 1), withdrawn: make(chan struct{}, 1), started: make(chan struct{}),
+		wanted: make(chan struct{}, 1), started: make(chan struct{}),
 		next: &fetch{done: make(chan struct{})},
 	}
+	p.start = sync.OnceFunc(func() { close(p.started) })
 	if text, err := os.ReadFile(p.file); err == nil {
 		p.saved = text
 		p.keys, _ = parseKeySet(text) // a damaged copy is as good as none
@@ -84,9 +87,9 @@ func signal(c chan<- struct{}) {
 // find returns the key that has signed a token, among those for its algorithm that have its id, or
 // any id if it names none. If there is none, the provider may have changed its keys, under the
 // same id too, so it waits for the provider to be asked.
-func (p *provider) find(alg, kid string, signed func(key any) bool) (*providedKey, error) {
+func (p *provider) find(alg, kid string, signed func(key any) bool) (*trustedKey, error) {
 	<-p.started
-	signs := func(key *providedKey) bool { return signed(key.public) }
+	signs := func(key *trustedKey) bool { return signed(key.material) }
 	keys, _, next := p.lookUp(alg, kid)
 	i := slices.IndexFunc(keys, signs)
 	if i >= 0 {
@@ -114,7 +117,7 @@ func (p *provider) find(alg, kid string, signed func(key any) bool) (*providedKe
 	}
 }
 
-func (p *provider) lookUp(alg, kid string) (keys []*providedKey, known bool, next *fetch) {
+func (p *provider) lookUp(alg, kid string) (keys []*trustedKey, known bool, next *fetch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for use, key := range p.keys {
@@ -129,14 +132,43 @@ func (p *provider) lookUp(alg, kid string) (keys []*providedKey, known bool, nex
 	return keys, known, p.next
 }
 
-func (p *provider) run(ctx context.Context, log *slog.Logger) {
+func newClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.DisableKeepAlives = true // fetches are rare, and a kept connection that has died silently would fail them all
-	client := &http.Client{Timeout: fetchTimeout, Transport: transport, CheckRedirect: stayEncrypted}
+	return &http.Client{Timeout: fetchTimeout, Transport: transport, CheckRedirect: stayEncrypted}
+}
+
+// fetchFirst gets the keys of a provider that is not yet in use, which must have some.
+func (p *provider) fetchFirst(ctx context.Context, log *slog.Logger) error {
+	p.keys = nil // nobody came in by the saved ones
+	if err := p.refresh(ctx, newClient(), log); err != nil {
+		return err
+	}
+	if len(p.keys) == 0 {
+		return errors.New("it has no RSA, ECDSA or Ed25519 key for signatures")
+	}
+	p.start()
+	return nil
+}
+
+// handOver gives a provider that is not yet in use the keys that both have, and withdraws
+// the others. It reports whether there were any. With nil, it withdraws all.
+func (p *provider) handOver(next *provider) (withdrew bool) {
+	var keys keySet
+	if next != nil {
+		keys = next.keys
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retired = true
+	return keys.succeed(p.keys)
+}
+
+func (p *provider) run(ctx context.Context, log *slog.Logger) {
+	client := newClient()
 	defer func() { close(p.next.done) }()
-	start := sync.OnceFunc(func() { close(p.started) })
-	defer start()
-	defer time.AfterFunc(firstAnswerWait, start).Stop()
+	defer p.start()
+	defer time.AfterFunc(firstAnswerWait, p.start).Stop()
 
 	for failing := false; ctx.Err() == nil; {
 		p.mu.Lock()
@@ -147,7 +179,7 @@ func (p *provider) run(ctx context.Context, log *slog.Logger) {
 		err := p.refresh(ctx, client, log)
 		current.ok = err == nil
 		close(current.done)
-		start()
+		p.start()
 		wait := refreshEvery
 		if err != nil {
 			wait = retryEvery
@@ -196,6 +228,9 @@ func (p *provider) refresh(ctx context.Context, client *http.Client, log *slog.L
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.retired {
+		return nil
+	}
 	if keys.succeed(p.keys) {
 		signal(p.withdrawn)
 	}

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/golang-jwt/jwt/v5"
 
@@ -27,7 +27,13 @@ const minRSABits = 2048 // RFC 7518, section 3.3
 
 // A keyring holds the keys for each algorithm that the server accepts. A token chooses
 // only among these pairs, so it cannot have a public key used as a secret.
-type keyring map[string][]any
+type keyring map[string][]*trustedKey
+
+// A trustedKey checks signatures. The callers who came in by it share its flag.
+type trustedKey struct {
+	material  any // a secret's bytes, or a public key
+	withdrawn atomic.Bool
+}
 
 func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 	keys := keyring{}
@@ -58,8 +64,31 @@ func loadKeys(cfg config.Auth, dataDir string) (keyring, error) {
 
 func (keys keyring) add(key any, algorithms ...string) {
 	for _, alg := range algorithms {
-		keys[alg] = append(keys[alg], key)
+		if keys.index(alg, key) < 0 {
+			keys[alg] = append(keys[alg], &trustedKey{material: key})
+		}
 	}
+}
+
+// index returns where a key is among those for an algorithm, or -1.
+func (keys keyring) index(alg string, material any) int {
+	return slices.IndexFunc(keys[alg], func(key *trustedKey) bool { return fingerprint(key.material) == fingerprint(material) })
+}
+
+// succeed is like [keySet.succeed].
+func (keys keyring) succeed(before keyring) (withdrew bool) {
+	for alg, earlier := range before {
+		for _, key := range earlier {
+			i := keys.index(alg, key.material)
+			if i >= 0 {
+				keys[alg][i] = key
+			} else {
+				key.withdrawn.Store(true)
+				withdrew = true
+			}
+		}
+	}
+	return withdrew
 }
 
 // RFC 9864 has renamed EdDSA for its curve.
@@ -150,18 +179,23 @@ func parsePublicKey(block *pem.Block) (crypto.PublicKey, error) {
 }
 
 // Fingerprints returns a hash of each key, by which nodes can tell that they share one.
-func (v *Verifier) Fingerprints() (prints []string) {
-	keys := slices.Concat(slices.Collect(maps.Values(v.keys))...)
-	if v.provider != nil {
-		keys = append(keys, []byte(v.config.Issuer)) // its keys come and go
-	}
-	for _, key := range keys {
-		material, isText := key.([]byte)
-		if !isText {
-			material, _ = x509.MarshalPKIXPublicKey(key) // it was parsed from that form
+func (t *Trust) Fingerprints() (prints []string) {
+	for _, keys := range t.keys {
+		for _, key := range keys {
+			prints = append(prints, fingerprint(key.material))
 		}
-		prints = append(prints, fmt.Sprintf("%.16x", sha256.Sum256(append([]byte("tidegate key "), material...))))
+	}
+	if t.provider != nil {
+		prints = append(prints, fingerprint([]byte(t.config.Issuer))) // its keys come and go
 	}
 	slices.Sort(prints)
 	return slices.Compact(prints)
+}
+
+func fingerprint(key any) string {
+	material, isText := key.([]byte)
+	if !isText {
+		material, _ = x509.MarshalPKIXPublicKey(key) // it was parsed from that form
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(append([]byte("tidegate key "), material...)))
 }

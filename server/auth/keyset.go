@@ -1,26 +1,18 @@
 package auth
 
 import (
-	"crypto"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"sync/atomic"
 
 	"github.com/MicahParks/jwkset"
 )
 
-// A keySet holds a provider's usable keys. Each has a flag that is set when the provider
-// withdraws it, and that the callers who came in by that key share.
-type keySet map[keyUse]*providedKey
+// A keySet holds a provider's usable keys.
+type keySet map[keyUse]*trustedKey
 
 // A keyUse is one public key, under one id, for one algorithm.
 type keyUse struct{ kid, alg, der string }
-
-type providedKey struct {
-	public    crypto.PublicKey
-	withdrawn atomic.Bool
-}
 
 // noKeys is the text of a key set that has none.
 const noKeys = `{"keys":[]}`
@@ -66,7 +58,7 @@ func (set keySet) add(raw json.RawMessage) {
 	algorithms, _ := algorithmsOf(jwk.Key()) // none for a key that is too weak
 	for _, alg := range algorithms {
 		if m.ALG == "" || string(m.ALG) == alg {
-			set[keyUse{m.KID, alg, string(der)}] = &providedKey{public: jwk.Key()}
+			set[keyUse{m.KID, alg, string(der)}] = &trustedKey{material: jwk.Key()}
 		}
 	}
 }

@@ -11,19 +11,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
-	"github.com/tidegate/tidegate/internal/subject"
 )
-
-const cachedTokens = 4096
 
 // The parser checks only the form and the signature. Its own checks of claims have one
 // leeway for every date, and overflow on a large one.
@@ -31,39 +29,31 @@ var parser = jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding
 
 // A Verifier decides who a token speaks for. It is safe for concurrent use.
 type Verifier struct {
-	keys      keyring
-	provider  *provider // nil without auth.jwks_url
-	config    config.Auth
-	anonymous *grant.Caller
-	verified  *lru.Cache[[sha256.Size]byte, *grant.Caller] // by the token's digest
+	dataDir         string
+	trust           atomic.Pointer[Trust]
+	withdrawn       chan struct{} // holds one signal
+	providerChanged chan struct{} // likewise
 }
 
 // New returns a Verifier that believes the keys of cfg. If cfg has none, it believes
 // the secret in dataDir, and creates that if need be.
 func New(cfg config.Auth, dataDir string) (*Verifier, error) {
-	keys, err := loadKeys(cfg, dataDir)
+	trust, err := newTrust(cfg, dataDir)
 	if err != nil {
 		return nil, err
 	}
-	verified, err := lru.New[[sha256.Size]byte, *grant.Caller](cachedTokens)
-	if err != nil {
-		return nil, fmt.Errorf("create the token cache: %w", err)
-	}
-	cfg = withDefaults(cfg)
-	v := &Verifier{
-		keys:   keys,
-		config: cfg,
-		anonymous: &grant.Caller{Grant: grant.Grant{
-			Subscribe: subject.NewSet(cfg.Anonymous.Subscribe...),
-			Publish:   subject.NewSet(cfg.Anonymous.Publish...),
-			Metrics:   cfg.Anonymous.Metrics,
-		}},
-		verified: verified,
-	}
+	v := &Verifier{dataDir: dataDir, withdrawn: make(chan struct{}, 1), providerChanged: make(chan struct{}, 1)}
 	if cfg.JWKSURL != "" {
-		v.provider = newProvider(cfg.JWKSURL, dataDir)
+		trust.provider = v.newProvider(cfg.JWKSURL)
 	}
+	v.trust.Store(trust)
 	return v, nil
+}
+
+func (v *Verifier) newProvider(address string) *provider {
+	p := newProvider(address, v.dataDir)
+	p.withdrawn = v.withdrawn
+	return p
 }
 
 func withDefaults(cfg config.Auth) config.Auth {
@@ -72,19 +62,34 @@ func withDefaults(cfg config.Auth) config.Auth {
 	return cfg
 }
 
-// Run keeps the identity provider's keys fresh, if there is one, until ctx ends.
+// Run keeps the keys of the identity provider fresh, whenever there is one, until ctx ends.
 func (v *Verifier) Run(ctx context.Context, log *slog.Logger) {
-	if v.provider != nil {
-		v.provider.run(ctx, log)
+	for ctx.Err() == nil {
+		p := v.trust.Load().provider
+		inUse, stop := context.WithCancel(ctx)
+		var fetching sync.WaitGroup
+		if p != nil {
+			fetching.Go(func() { p.run(inUse, log) })
+		}
+		for ctx.Err() == nil && v.trust.Load().provider == p {
+			select {
+			case <-v.providerChanged:
+			case <-ctx.Done():
+			}
+		}
+		stop()
+		fetching.Wait()
 	}
 }
 
-// KeyWithdrawn is ready when the provider has withdrawn a key since it last was. It is for one receiver.
+// KeyWithdrawn is ready when a key or an anonymous grant has been withdrawn since it last was. It is for one receiver.
 func (v *Verifier) KeyWithdrawn() <-chan struct{} {
-	if v.provider == nil {
-		return nil
-	}
-	return v.provider.withdrawn
+	return v.withdrawn
+}
+
+// Fingerprints is [Trust.Fingerprints] for the keys in use.
+func (v *Verifier) Fingerprints() []string {
+	return v.trust.Load().Fingerprints()
 }
 
 // Verify returns the caller that token speaks for; only an empty token is anonymous.
@@ -92,20 +97,21 @@ func (v *Verifier) KeyWithdrawn() <-chan struct{} {
 // TokenExpired if nothing else is wrong with the token, Overloaded if its key cannot be
 // fetched, and otherwise Unauthorized. A key that it does not know can make it wait.
 func (v *Verifier) Verify(token string) (*grant.Caller, error) {
+	t := v.trust.Load()
 	if token == "" {
-		return v.anonymous, nil
+		return t.anonymous, nil
 	}
-	if len(token) > int(v.config.TokenBytes) {
-		return nil, refuse("the token is %d bytes long and the limit is %d (auth.token_bytes); grant fewer, wider patterns", len(token), v.config.TokenBytes)
+	if len(token) > int(t.config.TokenBytes) {
+		return nil, refuse("the token is %d bytes long and the limit is %d (auth.token_bytes); grant fewer, wider patterns", len(token), t.config.TokenBytes)
 	}
 	now, digest := clock.Now(), sha256.Sum256([]byte(token))
-	caller, known := v.verified.Get(digest)
+	caller, known := t.verified.Get(digest)
 	if !known || caller.KeyWithdrawn() {
 		var err error
-		if caller, err = v.verify(token, now); err != nil {
+		if caller, err = t.verify(token, now); err != nil {
 			return nil, err
 		}
-		v.verified.Add(digest, caller)
+		t.verified.Add(digest, caller)
 	}
 	if err := caller.Expired(now); err != nil {
 		return nil, err
@@ -114,15 +120,17 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 }
 
 // verify checks everything about a token but whether it has expired.
-func (v *Verifier) verify(token string, now time.Time) (*grant.Caller, error) {
+func (t *Trust) verify(token string, now time.Time) (*grant.Caller, error) {
 	c := claims{}
-	var provided *providedKey
-	parsed, err := parser.ParseWithClaims(token, jwt.MapClaims(c), func(t *jwt.Token) (keys any, err error) {
-		keys, provided, err = v.findKeys(t)
-		return keys, err
+	var signer *trustedKey
+	parsed, err := parser.ParseWithClaims(token, jwt.MapClaims(c), func(unverified *jwt.Token) (_ any, err error) {
+		if signer, err = t.findKey(unverified); err != nil {
+			return nil, err
+		}
+		return signer.material, nil
 	})
 	if err != nil {
-		return nil, v.explain(parsed, err)
+		return nil, t.explain(parsed, err)
 	}
 	if _, ok := parsed.Header["crit"]; ok {
 		return nil, refuse(`the token's header has "crit", and this server supports no extensions; leave it out`)
@@ -130,16 +138,14 @@ func (v *Verifier) verify(token string, now time.Time) (*grant.Caller, error) {
 	if err := checkBearer(parsed.Header, c); err != nil {
 		return nil, err
 	}
-	caller, err := c.caller(v.config, now)
+	caller, err := c.caller(t.config, now)
 	if err != nil {
 		return nil, err
 	}
 	if caller.TokenID == "" { // a signature may have several forms, so it is left out
 		caller.TokenID = fmt.Sprintf("sha256:%.16x", sha256.Sum256([]byte(signedPart(token))))
 	}
-	if provided != nil {
-		caller.Withdrawn = &provided.withdrawn
-	}
+	caller.Withdrawn = &signer.withdrawn
 	return caller, nil
 }
 
@@ -148,7 +154,7 @@ func signedPart(token string) string {
 }
 
 // explain turns an error of the parser into one for the client.
-func (v *Verifier) explain(parsed *jwt.Token, err error) error {
+func (t *Trust) explain(parsed *jwt.Token, err error) error {
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):
 		return refuse("the token is not a JWT; send its three base64url parts, joined by dots, with no quotes or anything else around them")
@@ -156,14 +162,14 @@ func (v *Verifier) explain(parsed *jwt.Token, err error) error {
 		return errNoProvider
 	case errors.Is(err, jwt.ErrTokenSignatureInvalid):
 		return errSignature
-	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.provider != nil:
+	case errors.Is(err, jwt.ErrTokenUnverifiable) && t.provider != nil:
 		alg, _ := parsed.Header["alg"].(string)
 		kid, _ := parsed.Header["kid"].(string)
 		return refuse("neither auth.jwks_url nor this server has a key %.80q for the algorithm %.20q; get a token from this server's provider", kid, alg)
 	case errors.Is(err, jwt.ErrTokenUnverifiable):
 		alg, _ := parsed.Header["alg"].(string)
 		return refuse("this server has no key for the token's algorithm %.20q; sign it with one of %s",
-			alg, strings.Join(slices.Sorted(maps.Keys(v.keys)), ", "))
+			alg, strings.Join(slices.Sorted(maps.Keys(t.keys)), ", "))
 	default:
 		return errSignature
 	}
@@ -171,26 +177,22 @@ func (v *Verifier) explain(parsed *jwt.Token, err error) error {
 
 var errSignature = refuse("the token's signature does not match; sign it with this server's key, leaving out any quotes or line end around a secret, and send it unchanged")
 
-// findKeys returns the keys for the parser to try, and the provider's key that has signed the token, if one has.
+// findKey returns the only key that can have signed a token, for the parser to check.
 // It asks the provider only about a token that no configured key has signed.
-func (v *Verifier) findKeys(token *jwt.Token) (set jwt.VerificationKeySet, signer *providedKey, err error) {
+func (t *Trust) findKey(token *jwt.Token) (*trustedKey, error) {
 	alg := token.Method.Alg()
 	signed := func(key any) bool { return token.Method.Verify(signedPart(token.Raw), token.Signature, key) == nil }
-	keys := v.keys[alg]
-	if v.provider != nil && alg != "none" && !slices.Contains(secretAlgorithms, alg) && !slices.ContainsFunc(keys, signed) {
-		kid, _ := token.Header["kid"].(string)
-		if signer, err = v.provider.find(alg, kid, signed); err != nil {
-			return set, nil, err
+	keys, mayAsk := t.keys[alg], t.provider != nil && alg != "none" && !slices.Contains(secretAlgorithms, alg)
+	for i, key := range keys {
+		if i == len(keys)-1 && !mayAsk || signed(key.material) {
+			return key, nil
 		}
-		keys = []any{signer.public}
 	}
-	for _, key := range keys {
-		set.Keys = append(set.Keys, key)
+	if !mayAsk {
+		return nil, jwt.ErrInvalidKeyType
 	}
-	if len(set.Keys) == 0 {
-		return set, nil, jwt.ErrInvalidKeyType
-	}
-	return set, signer, nil
+	kid, _ := token.Header["kid"].(string)
+	return t.provider.find(alg, kid, signed)
 }
 
 func refuse(format string, args ...any) error {

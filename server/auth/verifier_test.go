@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -100,7 +101,9 @@ func TestOnlyAnEmptyTokenIsAnonymous(t *testing.T) {
 		Publish:   []subject.Pattern{"/feedback"},
 	}})
 	want := &grant.Caller{Grant: grant.Grant{Subscribe: subject.Set{"/public/**"}, Publish: subject.Set{"/feedback"}}}
-	if got := wantAccepted(t, v, ""); !reflect.DeepEqual(got, want) {
+	got := wantAccepted(t, v, "")
+	want.Withdrawn = new(atomic.Bool)
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("anonymous caller = %+v", got)
 	}
 	good := issueHS256(t, nil)
@@ -231,7 +234,7 @@ func TestCacheIsBounded(t *testing.T) {
 			t.Fatalf("the token of %s speaks for %s", user, got.User)
 		}
 	}
-	if n := v.verified.Len(); n != cachedTokens {
+	if n := v.trust.Load().verified.Len(); n != cachedTokens {
 		t.Errorf("%d tokens are cached", n)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/tidegate/tidegate/internal/wait"
 )
 
-// outlast returns a context that ends a grace period after ctx does.
-func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// Outlast returns a context that ends a grace period after ctx does.
+func Outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {

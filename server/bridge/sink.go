@@ -25,8 +25,11 @@ type Sink interface {
 }
 
 // Open makes the sink that a consumer's settings name. It leaves connecting to Send:
-// an error means that this node will deliver nothing until the sink is changed.
+// an error means that this node will deliver nothing until the sink is changed, or the settings are reloaded.
 type Open func(consume.Settings) (Sink, error)
+
+// Basis returns the part of the server's settings that [Open] goes by for a consumer, to be compared deeply.
+type Basis func(*consume.Settings) any
 
 // These errors of [Sink.Send] are no failures, and say nothing about whether the endpoint works.
 var (

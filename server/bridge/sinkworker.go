@@ -19,17 +19,26 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
-// After a sinkWorker is stopped, its sends and then its verdicts are over by these times.
+// After its line is stopped, a worker's sends and then its verdicts are over by these times.
 const (
 	sendsBy    = 2 * time.Second
 	verdictsBy = 3 * time.Second
 )
 
+// A line is the workers that serve one sink, each taking over from the last at a reload.
+type line struct {
+	ctx  context.Context
+	stop context.CancelFunc
+}
+
 // A sinkWorker delivers one consumer's messages to one sink.
 type sinkWorker struct {
 	gateway *gateway.Gateway
 	log     *slog.Logger
-	stop    context.CancelFunc
+	line    *line
+	basis   any                // of its sink, as read before that was opened
+	retire  context.CancelFunc // has it take no more, and gives its sends all their time
+	done    chan struct{}
 	woken   chan struct{}
 
 	settings atomic.Pointer[consume.Settings] // the runner keeps them current; their Sink never changes
@@ -69,9 +78,9 @@ func (sw *sinkWorker) run(ctx context.Context, open Open) {
 
 // deliver works until ctx ends or w is dismissed, and then until its sends are answered.
 func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink) {
-	sending, stopSending := outlast(ctx, sendsBy)
+	sending, stopSending := Outlast(sw.line.ctx, sendsBy)
 	defer stopSending()
-	answering, stopAnswering := outlast(ctx, verdictsBy)
+	answering, stopAnswering := Outlast(sw.line.ctx, verdictsBy)
 	defer stopAnswering()
 	var sends sync.WaitGroup
 	defer sends.Wait()
@@ -146,9 +155,11 @@ func (sw *sinkWorker) deliver(ctx context.Context, w *dispatch.Worker, sink Sink
 	}
 
 	w.SetLimit(0)
+	w.Pause() // what is claimed and unsent goes back, without costing an attempt
 	for underWay > 0 {
 		settle(<-results)
 	}
+	w.Pause() // and so does what has come meanwhile
 }
 
 // holdFor returns what a result asks of every node, or zero.

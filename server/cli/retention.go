@@ -25,7 +25,7 @@ func newRetentionResume() *cobra.Command {
 		Short: "Let retention remove what was restored from a backup",
 		Long: `A server that starts from a backup pauses retention if that would remove any of it. This ends
 the pause, and whatever is past history.max_age or another limit then goes at once. To keep it
-instead, raise that limit and restart.`,
+instead, raise that limit and reload.`,
 		Example: "  tidegate retention resume --config tidegate.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

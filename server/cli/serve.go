@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/machine"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/server"
@@ -30,6 +31,7 @@ func newServe() *cobra.Command {
 		Long: `Run the server. Unless configured otherwise, it is closed to anyone without a token.
 Flags beat TIDEGATE_* variables, which beat the configuration file.
 
+SIGHUP, like "tidegate reload", has it read its configuration again.
 SIGINT or SIGTERM stops it gracefully, within ten seconds. A second signal stops it at once.`,
 		Example: `  tidegate serve --demo
   tidegate serve --listen :8080 --data-dir /var/lib/tidegate
@@ -43,17 +45,26 @@ SIGINT or SIGTERM stops it gracefully, within ten seconds. A second signal stops
 	return cmd
 }
 
-func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+// load returns the settings, with what the demo adds to them.
+func (c *serveCommand) load() (config.Config, error) {
 	cfg, err := c.settings.load()
-	if err != nil {
-		return err
-	}
 	anyone := &cfg.Auth.Anonymous
 	if c.demo {
 		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects, orders.Subjects)
 		anyone.Publish = append(anyone.Publish, demo.Subjects)
 	}
-	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	return cfg, err
+}
+
+func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	hangups := catchHangups()
+	cfg, err := c.load()
+	if err != nil {
+		return err
+	}
+	loadAgain, level := rereading(c.settings.configFile(), c.load), new(slog.LevelVar)
+	level.Set(cfg.LogLevel)
+	options := &slog.HandlerOptions{Level: level}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 	if cfg.LogFormat == "json" {
 		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
@@ -70,6 +81,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	srv.ReloadFrom(loadAgain, level)
+	beside.Go(func() { reloadAt(ctx, hangups, srv) })
 	at := local.URL(srv.Addr().String(), cfg.TLS.Enabled())
 	if announcement, err := local.Announce(cfg.DataDir, at); err != nil {
 		log.Warn("cannot record the address in the data directory, so commands need --url and --token", "error", err)

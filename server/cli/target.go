@@ -30,6 +30,8 @@ type target struct {
 	token    string
 	retryFor time.Duration
 	json     bool
+
+	signAs func(*config.Auth) // changes the settings by which a token is made; may be nil
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
@@ -72,6 +74,9 @@ func (t *target) locator(need grant.Grant) (func() (client.Endpoint, error), err
 	cfg, err := t.settings.load()
 	if err != nil {
 		return nil, err
+	}
+	if t.signAs != nil {
+		t.signAs(&cfg.Auth)
 	}
 	server := localServer{cfg: cfg, token: token, need: need}
 	if named != nil {

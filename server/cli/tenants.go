@@ -28,7 +28,7 @@ and the refusals are those of the node that answers. In a pipe each tenant is a 
 			return err
 		}
 		if list.Counting {
-			server.Notify("the node has just started and is still counting, so these figures are too low")
+			server.Notify("the node has just started or got other budgets, and is still counting, so these figures are too low")
 		}
 		switch {
 		case len(list.Tenants) == 0 && name != "":

@@ -14,6 +14,7 @@ import (
 func (a *api) routeAdmin(e *echo.Echo) {
 	e.GET("/v1/admin/nodes", a.getNodes)
 	e.DELETE("/v1/admin/nodes/:node", a.forAdmins(removeNode))
+	e.POST("/v1/admin/reload", a.reload)
 	e.POST("/v1/admin/retention/resume", a.forAdmins(resumeRetention))
 	e.GET("/v1/admin/stats", a.forAdmins(getStats))
 	e.GET("/v1/admin/tenants", a.forAdmins(listTenants))

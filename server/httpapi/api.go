@@ -41,6 +41,8 @@ type Node interface {
 	Backend() (*Backend, error)
 	// Nodes describes the cluster, or this node alone.
 	Nodes() wire.Nodes
+	// Reload reads this node's settings again.
+	Reload(context.Context) (wire.Reloaded, error)
 	// RemoveNode takes a member out of the cluster.
 	RemoveNode(ctx context.Context, name string, force bool) error
 	// CountWorkers returns how many workers each of the named consumers has, on this node and on the peers that answer in time.

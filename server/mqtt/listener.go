@@ -46,6 +46,12 @@ func NewListener(options Options) *Listener {
 	return l
 }
 
+// Reload follows a change of the settings.
+func (l *Listener) Reload() {
+	waiting := int64(l.Config.Load().Limits.UnauthenticatedConnections)
+	l.silent.Resize(waiting, waiting)
+}
+
 // Serve takes connections until port is closed. That must be from an [admit.Pool], with any TLS above [netio.BeneathTLS].
 func (l *Listener) Serve(port net.Listener) {
 	for {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -67,6 +68,15 @@ func (n *Node) Start() error {
 		return err
 	}
 	return n.start(n.Program, append([]string{"serve"}, n.Flags...)...)
+}
+
+// Reload has the node read its settings again, as they are now. It does not wait for the outcome.
+func (n *Node) Reload() error {
+	if err := n.writeSettings(); err != nil {
+		return err
+	}
+	n.signal(syscall.SIGHUP)
+	return nil
 }
 
 // Run runs a tidegate command with the node's configuration, and returns all that it printed.

@@ -32,7 +32,7 @@ const (
 type link struct {
 	conn    net.Conn
 	reader  *bufio.Reader // receive only
-	largest int           // the size of a packet that is read whole
+	largest func() int    // the size of a packet that is read whole
 	pings   pings
 	resumed bool          // the broker had the session
 	silence time.Duration // after which either side may hang up
@@ -48,7 +48,7 @@ type link struct {
 }
 
 // openLink resumes or begins a session, which never expires. The link works until ctx ends, and must be closed.
-func openLink(ctx context.Context, b config.Bridge, id string, largest int) (*link, error) {
+func openLink(ctx context.Context, b config.Bridge, id string, largest func() int) (*link, error) {
 	l := &link{largest: largest, inbox: make(chan *packet, windowBytes/packetBytes), room: semaphore.NewWeighted(windowBytes)}
 	err := connect(ctx, b, func(_ context.Context, conn net.Conn, hello *paho.Connect) error {
 		hello.ClientID = id
@@ -167,9 +167,11 @@ func (l *link) receive(ctx context.Context) error {
 	}
 }
 
+var errStopping = errors.New("the source is stopping")
+
 // next returns the packets that have arrived, up to the first answer, or none if the link stays [quiet].
-// The caller is done with the batch before.
-func (l *link) next() (batch []*packet, _ error) {
+// The caller is done with the batch before. Closing stopping gives errStopping.
+func (l *link) next(stopping <-chan struct{}) (batch []*packet, _ error) {
 	l.room.Release(l.taken)
 	l.taken = 0
 	select {
@@ -178,6 +180,8 @@ func (l *link) next() (batch []*packet, _ error) {
 			return nil, l.err
 		}
 		batch = append(batch, first)
+	case <-stopping:
+		return nil, errStopping
 	case <-time.After(quiet):
 	}
 	for len(l.inbox) > 0 && len(batch) < batchSize && (batch == nil || !batch[len(batch)-1].isAnswer()) {
@@ -195,6 +199,6 @@ func (l *link) leave(sessionLife *uint32) {
 	defer time.AfterFunc(connectTimeout, l.stop).Stop()
 	err := l.send(&packets.Disconnect{Properties: &packets.Properties{SessionExpiryInterval: sessionLife}})
 	for err == nil {
-		_, err = l.next()
+		_, err = l.next(nil)
 	}
 }

@@ -32,12 +32,12 @@ type packet struct {
 
 // readPacket returns the next packet, and holds no more than about limit bytes of it.
 // MQTT's own Maximum Packet Size would make the broker drop larger messages without telling.
-func readPacket(r *bufio.Reader, limit int) (packet, error) {
+func readPacket(r *bufio.Reader, limit func() int) (packet, error) {
 	first, size, headerBytes, err := peekHeader(r)
 	switch {
 	case err != nil:
 		return packet{}, err
-	case size <= limit:
+	case size <= limit():
 		p, err := packets.ReadPacket(r)
 		if err != nil {
 			return packet{}, err

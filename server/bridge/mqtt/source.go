@@ -1,7 +1,9 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,15 +19,18 @@ import (
 
 // A source stores what arrives in one session. One goroutine uses it.
 type source struct {
-	bridge  config.Bridge
-	intake  bridge.Intake
-	filters []filter
-	id      string // the client's
-	link    *link
-	flow    flow      // of link
-	heard   time.Time // when the broker sent the latest packet
-	stored  int       // how many messages
+	stopping <-chan struct{} // nil until it has entered its session
+	bridge   config.Bridge
+	intake   bridge.Intake
+	filters  []filter
+	id       string // the client's
+	link     *link
+	flow     flow      // of link
+	heard    time.Time // when the broker sent the latest packet
+	stored   int       // how many messages
 }
+
+const lastBatchTimeout = 2 * time.Second
 
 func read(ctx context.Context, b config.Bridge, in bridge.Intake) (err error) {
 	s := &source{bridge: b, intake: in, filters: make([]filter, len(b.Read))}
@@ -34,13 +39,22 @@ func read(ctx context.Context, b config.Bridge, in bridge.Intake) (err error) {
 			return err
 		}
 	}
+	// A stop lets the batch in hand be stored and acknowledged, or the broker would send it again.
+	lastBatch, finish := bridge.Outlast(ctx, lastBatchTimeout)
+	defer finish()
 	defer s.close()
-	if err := s.enterSession(ctx); err != nil {
-		return err
+	connecting := context.AfterFunc(ctx, finish) // until then there is nothing to wait for
+	err = s.enterSession(lastBatch)
+	if !connecting() || err != nil {
+		return cmp.Or(err, ctx.Err())
 	}
 
-	for err = s.settleSession(ctx); err == nil; _, err = s.storeNext(ctx) {
+	s.stopping = ctx.Done()
+	for err = s.settleSession(lastBatch); err == nil; _, err = s.storeNext(lastBatch) {
 		in.Report(bridge.UnknownLag)
+	}
+	if errors.Is(err, errStopping) {
+		s.link.leave(nil)
 	}
 	return err
 }
@@ -48,7 +62,7 @@ func read(ctx context.Context, b config.Bridge, in bridge.Intake) (err error) {
 // open connects under a client id.
 func (s *source) open(ctx context.Context, id string) error {
 	// A packet may be larger than its message, by its properties and by white space in its JSON.
-	largest := 2*s.intake.MessageBytes() + 1<<20
+	largest := func() int { return 2*s.intake.MessageBytes() + 1<<20 }
 	l, err := openLink(ctx, s.bridge, id, largest)
 	if err == nil {
 		s.id, s.link, s.flow = id, l, flow{}
@@ -65,7 +79,7 @@ func (s *source) close() {
 // storeNext stores the messages that have arrived, and reconnects if the broker may hold some back.
 // It returns the broker's answer to a request, if that was among them.
 func (s *source) storeNext(ctx context.Context) (answer packets.Packet, err error) {
-	batch, err := s.link.next()
+	batch, err := s.link.next(s.stopping)
 	if err != nil {
 		return nil, err
 	}

@@ -18,18 +18,19 @@ type Authorizer struct {
 }
 
 // NewAuthorizer returns the one for auth.authorize_url.
-func NewAuthorizer(cfg config.Auth, secret string) (*Authorizer, error) {
+func NewAuthorizer(cfg config.Auth, key []byte) (*Authorizer, error) {
 	target, err := url.Parse(cfg.AuthorizeURL)
 	if err != nil {
 		return nil, errors.New("auth.authorize_url is not a URL") // err would quote it
 	}
-	key, err := config.SigningKey(secret)
-	if err != nil {
-		return nil, fmt.Errorf("the secret for auth.authorize_url: %w", err)
-	}
 	a := new(Authorizer)
 	a.init(target, key, cfg.AuthorizeConcurrency)
 	return a, nil
+}
+
+// SetKey changes the key that signs the requests.
+func (a *Authorizer) SetKey(key []byte) {
+	a.key.Store(&key)
 }
 
 // Ask returns the back end's verdict. Any other status is none, because

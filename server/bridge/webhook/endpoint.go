@@ -23,7 +23,7 @@ const maxAnswerBytes = 64 << 10
 // An endpoint is a URL, and the connections to it.
 type endpoint struct {
 	target    *url.URL
-	key       []byte
+	key       atomic.Pointer[[]byte]
 	transport atomic.Pointer[http.Transport] // used without a client, so no redirect is followed
 }
 
@@ -35,7 +35,8 @@ type answer struct {
 }
 
 func (e *endpoint) init(target *url.URL, key []byte, idleConnections int) {
-	e.target, e.key = target, key
+	e.target = target
+	e.key.Store(&key)
 	e.transport.Store(newTransport(idleConnections))
 }
 
@@ -69,7 +70,7 @@ func (e *endpoint) post(ctx context.Context, id string, header http.Header, body
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	sign(request.Header, e.key, id, clock.Now(), body)
+	sign(request.Header, *e.key.Load(), id, clock.Now(), body)
 
 	transport := e.transport.Load()
 	response, err := transport.RoundTrip(request)

@@ -1,0 +1,38 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tidegate/tidegate/config"
+	"github.com/tidegate/tidegate/gateway/policy"
+	"github.com/tidegate/tidegate/internal/wire"
+)
+
+// A declaration is what a node tells the others of its settings. It is never changed.
+type declaration struct {
+	policy  policy.Policy
+	encoded string   // the policy, as it is enrolled
+	keys    []string // fingerprints, as they are announced
+}
+
+// Declare gives the member the node's present settings, and the fingerprints of its auth keys.
+// It enrols and announces them shortly, or once the node is back in its cluster.
+func (m *Member) Declare(cfg *config.Config, keys []string) {
+	own := policy.Of(*cfg)
+	m.declared.Store(&declaration{policy: own, encoded: own.Encode(), keys: keys})
+}
+
+// CheckKeys returns an error if other keys would leave this node none in common with a running peer.
+func (m *Member) CheckKeys(keys []string) error {
+	for _, a := range m.peers.running() {
+		if a.State == wire.NodeReady && a.Node.Node != m.self.Describe().Node && !a.sharesKey(keys) {
+			return fmt.Errorf("this node would share no auth key with the node at %s; keep one in common, such as the old secret as auth.previous_secret, until all nodes have the new key", a.Address)
+		}
+	}
+	return nil
+}
+
+func (a announcement) sharesKey(keys []string) bool {
+	return slices.ContainsFunc(a.Keys, func(key string) bool { return slices.Contains(keys, key) })
+}

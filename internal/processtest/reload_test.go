@@ -1,0 +1,44 @@
+//go:build unix
+
+package processtest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestReloadedSettingsCountInTheClusterAsARestartedNodesDo(t *testing.T) {
+	c := newCluster(t, patient)
+	x, y := c.join(), c.join()
+	open := y.Dial()
+	open.Subscribe("/a", obj{"snapshot": "none"})
+
+	rules := []obj{{"match": "/a", "qos": "standard"}}
+	y.Settings["subjects"] = rules
+	must(t, y.Reload())
+	eventually(t, "the other node knows of the rules", func() bool { return slices.Equal(x.memberAt(y).Differs, []string{"subjects"}) })
+	if seq := y.Publish("/a", 1); seq == 0 {
+		t.Error("one node's rules made a message standard")
+	}
+	x.Settings["subjects"] = rules
+	x.command("reload")
+	eventually(t, "the rules apply", func() bool { return y.Publish("/a", 2) == 0 })
+
+	const next = "the next secret of this cluster, long enough"
+	first := y.Settings["auth.secret"]
+	y.Settings["auth.secret"] = next
+	if out, err := y.Run(patiently(t), "reload", "--token", y.Token); err == nil || !strings.Contains(out, "share no auth key") {
+		t.Fatalf("a secret that no other node has: %v\n%s", err, out)
+	}
+	y.Settings["auth.previous_secret"] = first
+	y.command("reload")
+	x.Settings["auth.secret"] = next
+	eventually(t, "the other node has heard of the new secret", func() bool {
+		_, err := x.Run(patiently(t), "reload", "--token", x.Token)
+		return err == nil
+	})
+	open.Expect("message")
+	open.Send(obj{"op": "ping"})
+	open.Until("pong")
+}
