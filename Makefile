@@ -74,7 +74,7 @@ $(WSTEST):
 	micromamba create -q -y -p $(AUTOBAHN) -c conda-forge python=2.7 pip
 	$(AUTOBAHN)/bin/pip install -q autobahntestsuite==$(AUTOBAHN_VERSION)
 
-# Three NATS servers and three nodes on loopback, until Ctrl-C.
+# A cluster of three nodes on loopback, with the demo, until Ctrl-C.
 cluster:
 	@go run ./internal/testkit/rig/try $(if $(PORT),-port $(PORT))
 

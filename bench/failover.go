@@ -20,7 +20,7 @@ var failoverWorkload = workload{
 	},
 	metrics:    []report.Metric{latencyP50, latencyP99},
 	goals:      []goal{{ours: "three nodes", metric: latencyP99}},
-	contenders: []contender{{name: "three nodes", on: cluster(3, nodeJS), apply: failover}},
+	contenders: []contender{{name: "three nodes", on: peers(nodeJS), apply: failover}},
 }
 
 // failover kills the node of all the subscribers while another node takes publishes.

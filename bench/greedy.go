@@ -99,9 +99,9 @@ func sharedNode(env ...string) setup {
 	}}
 }
 
-var sharedCluster = setup{server: tidegate, helpers: []program{innocentProgram, natsServer}, start: func(ctx context.Context, s *site) (target, error) {
+var sharedCluster = setup{server: tidegate, helpers: []program{innocentProgram}, start: func(ctx context.Context, s *site) (target, error) {
 	s.cores.server = s.cores.two
-	return cluster(3).start(ctx, s)
+	return peers().start(ctx, s)
 }}
 
 // user returns one whose address is not the innocent's. The caller must close it.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os/exec"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tidegate/tidegate/bench/internal/host"
@@ -18,10 +19,11 @@ import (
 
 // A process is a running program.
 type process struct {
-	name    string
-	pid     int
-	addr    string // where a server takes clients
-	monitor string // where a NATS server answers HTTP
+	name     string
+	pid      int
+	addr     string // where a server takes clients
+	monitor  string // where a NATS server answers HTTP
+	peerAddr string // where a node listens for the others
 
 	cmd    *exec.Cmd
 	output bytes.Buffer // readable once exited is closed
@@ -53,8 +55,17 @@ func startProcess(name string, cmd *exec.Cmd, cores []int, onExit func(error)) (
 
 // kill ends the process with SIGKILL, and waits for that.
 func (p *process) kill() {
+	p.end(syscall.SIGKILL)
+}
+
+// stop asks the process to end, and waits for that.
+func (p *process) stop() {
+	p.end(syscall.SIGTERM)
+}
+
+func (p *process) end(signal syscall.Signal) {
 	p.killed.Store(true)
-	_ = p.cmd.Process.Kill() // Fails only if it has ended already.
+	_ = p.cmd.Process.Signal(signal) // Fails only if it has ended already.
 	<-p.exited
 }
 

@@ -67,10 +67,14 @@ var (
 		summary:  "the same on a cluster",
 		describe: describeGuaranteedBulk,
 		metrics:  []report.Metric{messageRate, dataRate, serverCPU, replicaCPU, loadCPU},
-		goals:    []goal{{ours: "one node on three replicas", peer: "embedded", metric: messageRate}},
+		goals: []goal{
+			{ours: "three nodes", peer: "a single node", metric: messageRate},
+			{ours: "external NATS", peer: "a single node", metric: messageRate},
+		},
 		contenders: []contender{
-			{name: "one node on three replicas", on: cluster(1), apply: publishBulk},
-			{name: "embedded", on: oneNode, apply: publishBulk, baseline: true},
+			{name: "three nodes", on: peers(), apply: publishBulk},
+			{name: "external NATS", on: onExternalNATS, apply: publishBulk},
+			{name: "a single node", on: oneNode, apply: publishBulk, baseline: true},
 		},
 	}
 	idleConsumersWorkload = workload{

@@ -158,6 +158,10 @@ bridges:
     tls: true
     sasl: plain
 cluster:
+  listen: ""
+  advertise: ""
+  secret: ""
+  election_timeout: 2s
   nats_urls:
     - tls://a.example.com:4222
   nats_monitor_urls:
@@ -224,7 +228,7 @@ var everyValue = Config{
 	Cluster: Cluster{
 		NATSURLs: []string{"tls://a.example.com:4222"}, NATSMonitorURLs: []string{"http://a.example.com:8222"},
 		NATSSyncAlways: true, NATSCredentialsFile: "node.creds", NATSUser: "node", NATSCAFile: "ca.pem", NATSCertFile: "cert.pem", NATSKeyFile: "key.pem",
-		Name: "push", Replicas: 5, MaxAge: 2 * day, MaxBytes: GiB, Timeout: 20 * time.Second,
+		ElectionTimeout: 2 * time.Second, Name: "push", Replicas: 5, MaxAge: 2 * day, MaxBytes: GiB, Timeout: 20 * time.Second,
 	},
 }
 
@@ -284,6 +288,7 @@ func TestVariablesSetEveryKey(t *testing.T) {
 		"TIDEGATE_WEBHOOKS_ALLOWED_URLS=https://billing.example.com/hooks",
 		"TIDEGATE_BRIDGES=[{name: stocks, type: kafka, servers: [kafka.example.com:9093], read: [stocks], prefix: /kafka, "+
 			"user: tidegate, password_env: KAFKA_PASSWORD, tls: true, sasl: plain}]",
+		"TIDEGATE_CLUSTER_ELECTION_TIMEOUT=2s",
 		"TIDEGATE_CLUSTER_NATS_URLS=tls://a.example.com:4222",
 		"TIDEGATE_CLUSTER_NATS_MONITOR_URLS=http://a.example.com:8222",
 		"TIDEGATE_CLUSTER_NATS_CREDENTIALS_FILE=node.creds",

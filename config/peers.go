@@ -50,8 +50,8 @@ func canonical(address string) string {
 
 func (f *faults) addPeers(c Cluster) {
 	if !c.Embedded() {
-		if c.Listen != "" || c.Advertise != "" || c.Secret != "" {
-			f.add("cluster.peers", errors.New("it is empty, and cluster.listen, cluster.advertise and cluster.secret need it; list the three nodes that vote"))
+		if c.Listen != "" || c.Advertise != "" {
+			f.add("cluster.peers", errors.New("it is empty, and cluster.listen and cluster.advertise need it; list the three nodes that vote"))
 		}
 		return
 	}

@@ -118,6 +118,17 @@ func (a *Admin) Report(ctx context.Context, seq uint64) (map[string]int, error) 
 	return report.Counts, err
 }
 
+// StreamLeader returns the address of the node that leads a cluster's stream.
+func (a *Admin) StreamLeader(ctx context.Context) (string, error) {
+	var nodes struct {
+		Stream struct {
+			Leader string `json:"leader"`
+		} `json:"stream"`
+	}
+	err := a.call(ctx, http.MethodGet, "/v1/admin/nodes", nil, &nodes)
+	return nodes.Stream.Leader, err
+}
+
 // Metric returns the value of a series, which is named with its labels, or zero if there is none.
 func (a *Admin) Metric(ctx context.Context, series string) (float64, error) {
 	var page bytes.Buffer

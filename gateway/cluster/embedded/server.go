@@ -105,7 +105,7 @@ func natsOptions(c config.Cluster) (*server.Options, error) {
 		Routes: routes,
 		Cluster: server.ClusterOpts{
 			Name: c.Name, Host: host, Port: port, Advertise: c.Address(),
-			TLSConfig: secure, TLSTimeout: 5,
+			TLSConfig:    secure,
 			PoolSize:     1,
 			PingInterval: c.ElectionTimeout, MaxPingsOut: 4,
 			// Nodes that do not vote learn of each other from the voters. They call again for an hour if they lose touch.

@@ -29,19 +29,21 @@ type Node struct {
 // the settings name one. It reaches NATS through links of its own, unless the settings
 // have cluster.nats_urls; with neither it is a single node. It asks the servers' monitors directly.
 func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
+	n := &Node{Program: r.programs.Tidegate}
+	if err := r.add("node", &n.Process); err != nil {
+		return nil, err
+	}
+	n.Settings = Settings{"data_dir": n.DataDir()}
 	listen, err := FreeAddr()
 	if given, ok := settings["listen"].(string); ok {
-		listen, err = given, checkFree(given) // or a stranger's answers would pass for the node's
+		listen, err = given, nil
+	}
+	if err == nil {
+		err = n.ListenAt(listen)
 	}
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{URL: "http://" + listen, Program: r.programs.Tidegate}
-	n.ready = answersOK(n.URL + "/readyz")
-	if err := r.add("node", &n.Process); err != nil {
-		return nil, err
-	}
-	n.Settings = Settings{"listen": listen, "data_dir": n.DataDir()}
 	if len(servers) > 0 {
 		n.Settings["cluster.nats_monitor_urls"] = servers.MonitorURLs()
 	}
@@ -60,6 +62,13 @@ func (r *Rig) AddNode(servers NATS, settings Settings) (*Node, error) {
 	}
 	n.Settings["cluster.nats_urls"] = natsURLs(addrs)
 	return n, nil
+}
+
+// ListenAt gives the node an address that must be free, or a stranger's answers would pass for the node's.
+func (n *Node) ListenAt(addr string) error {
+	n.Settings["listen"], n.URL = addr, "http://"+addr
+	n.ready = answersOK(n.URL + "/readyz")
+	return checkFree(addr)
 }
 
 // Start starts the node, and does not wait for it.

@@ -11,6 +11,7 @@ import { tile } from "../ui/tile.js";
  * @property {number} seq
  * @property {number} lag
  * @property {boolean} self
+ * @property {boolean} [votes]
  * @property {number} level The highest feature level that it can follow.
  * @property {string[]} [differs] Its settings that are not the cluster's.
  * @property {number} [clock_ahead_ms]
@@ -77,7 +78,7 @@ function newRow() {
   function show(node, newest) {
     setText(notes, notesOn(node, newest).join(" "));
     setText(address, node.address);
-    setText(id, node.self ? `${node.node} · this node` : node.node);
+    setText(id, [node.node, node.votes && "votes", node.self && "this node"].filter(Boolean).join(" · "));
     setText(badge, node.state);
     setAttribute(badge, "data-tone", tones[node.state] ?? "quiet");
     setAttribute(element, "data-state", node.state);

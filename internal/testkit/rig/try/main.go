@@ -1,6 +1,6 @@
 //go:build unix
 
-// Command try is `make cluster`: three NATS servers and three nodes on loopback, until Ctrl-C.
+// Command try is `make cluster`: three nodes on loopback, until Ctrl-C.
 package main
 
 import (
@@ -39,15 +39,15 @@ func run(ctx context.Context, port int) error {
 	}
 	defer os.RemoveAll(dir)
 
-	fmt.Println("Building Tidegate and the NATS server, which takes a minute the first time.")
-	programs, err := rig.Build(ctx, dir)
+	fmt.Println("Building Tidegate, which takes minutes the first time.")
+	program, err := rig.BuildTidegate(ctx, dir)
 	if err != nil {
 		return err
 	}
-	r := rig.New(programs, dir)
+	r := rig.New(rig.Programs{Tidegate: program}, dir)
 	defer r.Close()
 
-	c := cluster{program: programs.Tidegate}
+	c := cluster{program: program}
 	if err := c.start(ctx, r, port); err != nil {
 		return err
 	}
@@ -60,8 +60,7 @@ func run(ctx context.Context, port int) error {
 type cluster struct {
 	program string
 	token   string
-	servers rig.NATS
-	nodes   []*rig.Node
+	nodes   rig.Nodes
 }
 
 func (c *cluster) start(ctx context.Context, r *rig.Rig, port int) (err error) {
@@ -71,18 +70,11 @@ func (c *cluster) start(ctx context.Context, r *rig.Rig, port int) (err error) {
 	if c.token, err = rig.Token(secret, "you", map[string]any{"admin": true}); err != nil {
 		return err
 	}
-	if c.servers, err = r.StartNATS(ctx, rig.NATSOptions{}); err != nil {
+	if c.nodes, err = r.AddEmbedded(3, rig.Settings{"auth.secret": secret, "cluster.advertise": "", "cluster.max_bytes": "256MiB"}); err != nil {
 		return err
 	}
-	for i := range 3 {
-		n, err := r.AddNode(c.servers, rig.Settings{
-			"listen":                    fmt.Sprint("127.0.0.1:", port+i),
-			"auth.secret":               secret,
-			"cluster.nats_urls":         c.servers.URLs(),
-			"cluster.nats_monitor_urls": c.servers.MonitorURLs(),
-			"cluster.max_bytes":         "256MiB",
-		})
-		if err != nil {
+	for i, n := range c.nodes {
+		if err := n.ListenAt(fmt.Sprint("127.0.0.1:", port+i)); err != nil {
 			return fmt.Errorf("%w; choose other ports with make cluster PORT=9081", err)
 		}
 		// One node drives the fleet, and all must let a browser without a token watch it.
@@ -91,15 +83,8 @@ func (c *cluster) start(ctx context.Context, r *rig.Rig, port int) (err error) {
 		} else {
 			n.Settings["auth.anonymous.subscribe"], n.Settings["auth.anonymous.publish"] = []string{demoSubjects, demoOrders}, []string{demoSubjects}
 		}
-		if err := n.Start(); err != nil {
-			return err
-		}
-		if err := n.AwaitReady(ctx); err != nil {
-			return err
-		}
-		c.nodes = append(c.nodes, n)
 	}
-	return nil
+	return c.nodes.Start(ctx)
 }
 
 const demoSubjects, demoOrders = "/demo/**", "/demo-orders/*"
@@ -109,9 +94,6 @@ func (c *cluster) describe() error {
 	fmt.Fprintln(table)
 	for _, n := range c.nodes {
 		fmt.Fprintf(table, "  %s\t%s\tpid %d\t%s\n", n.Name, n.URL, n.PID(), n.LogFile())
-	}
-	for _, s := range c.servers {
-		fmt.Fprintf(table, "  %s\tnats://%s\tpid %d\t%s\n", s.Name, s.Addr, s.PID(), s.LogFile())
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -137,34 +119,27 @@ const downtime = 15 * time.Second
 
 // supervise restarts the processes that end, until ctx does.
 func (c *cluster) supervise(ctx context.Context) error {
-	starts := map[*rig.Process]func() error{}
-	for _, n := range c.nodes {
-		starts[&n.Process] = n.Start
-	}
-	for _, s := range c.servers {
-		starts[&s.Process] = s.Start
-	}
 	group, ctx := errgroup.WithContext(ctx)
-	for p, start := range starts {
-		group.Go(func() error { return keepRunning(ctx, p, start) })
+	for _, n := range c.nodes {
+		group.Go(func() error { return keepRunning(ctx, n) })
 	}
 	return group.Wait()
 }
 
-func keepRunning(ctx context.Context, p *rig.Process, start func() error) error {
+func keepRunning(ctx context.Context, n *rig.Node) error {
 	for {
-		if _, err := p.Wait(ctx); err != nil {
+		if _, err := n.Wait(ctx); err != nil {
 			return err
 		}
-		fmt.Println(p.Name, "has ended")
+		fmt.Println(n.Name, "has ended")
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(downtime):
 		}
-		if err := start(); err != nil {
+		if err := n.Start(); err != nil {
 			return err
 		}
-		fmt.Println(p.Name, "runs again, as pid", p.PID())
+		fmt.Println(n.Name, "runs again, as pid", n.PID())
 	}
 }
