@@ -310,7 +310,7 @@ func TestYAMLIsTheFileWithoutItsSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, string(text), strings.Replace(everyKey, `"`+everyValue.Auth.Secret+`"`, redacted, 1))
+	wantEqual(t, string(text), strings.NewReplacer(`"`+everyValue.Auth.Secret+`"`, redacted, `  advertise: ""`, "  advertise: \"\"\n  peers: []").Replace(everyKey))
 	if _, err := Load(writeFile(t, string(text)), nil, nil); err == nil {
 		t.Error("the redacted secret is accepted as a secret")
 	}

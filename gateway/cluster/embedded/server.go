@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -20,23 +19,21 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tidegate/tidegate/config"
-	"github.com/tidegate/tidegate/internal/wait"
 )
 
 const (
 	account              = server.DEFAULT_GLOBAL_ACCOUNT
 	nodeUser, systemUser = "node", "system"
 
-	handOverWithin = time.Second
-	startWithin    = 10 * time.Second // for the port; reading the replica comes before, and takes what it takes
+	startWithin = 10 * time.Second // for the port; reading the replica comes before, and takes what it takes
 )
 
 // A Server is a node's own NATS server.
 type Server struct {
-	nats   *server.Server
-	config config.Cluster
-	log    *logger
-	lock   io.Closer // of the replica's directory; nil unless the node votes
+	nats    *server.Server
+	config  config.Cluster
+	log     *logger
+	replica *replica // nil unless the node votes
 
 	quit  context.CancelFunc
 	tasks sync.WaitGroup
@@ -56,10 +53,10 @@ func Start(c config.Cluster, dir string, log *slog.Logger) (_ *Server, err error
 		}
 	}()
 	if c.Votes() {
-		if options.ServerName, s.lock, err = openReplica(dir, c.Address()); err != nil {
+		if s.replica, err = openReplica(dir, c.Address()); err != nil {
 			return nil, fmt.Errorf("open the stream's replica in %s: %w", dir, err)
 		}
-		options.JetStream, options.StoreDir = true, dir
+		options.JetStream, options.StoreDir, options.ServerName = true, dir, s.replica.name
 	}
 	setElectionTimeout(c.ElectionTimeout)
 	if s.nats, err = server.NewServer(options); err != nil {
@@ -109,7 +106,7 @@ func natsOptions(c config.Cluster) (*server.Options, error) {
 			PoolSize:     1,
 			PingInterval: c.ElectionTimeout, MaxPingsOut: 4,
 			// Nodes that do not vote learn of each other from the voters. They call again for an hour if they lose touch.
-			ConnectRetries: 120, ConnectBackoff: true,
+			ConnectRetries: 3600,
 		},
 	}, nil
 }
@@ -162,54 +159,17 @@ func (s *Server) CheckPeers() error {
 	return nil
 }
 
-// CheckReplica returns an error unless a voter's replica has caught up, so that the cluster could do without another one.
-func (s *Server) CheckReplica() error {
-	if !s.config.Votes() {
-		return nil
-	}
-	if !s.nats.JetStreamIsStreamAssigned(account, s.config.Name) {
-		return errors.New("this node has yet to be given a replica of the stream; if it replaces a voter, that one must be stopped")
-	}
-	if s.nats.Healthz(nil).Error != "" {
-		return errors.New("this node's replica of the stream is catching up")
-	}
-	return nil
-}
-
 // Close hands over what the server leads, and stops it.
 func (s *Server) Close() {
 	s.handOver()
 	s.stop()
 }
 
-// handOver waits until another voter leads the stream. The nodes then move their consumers there by themselves.
-func (s *Server) handOver() {
-	if !s.nats.JetStreamIsStreamLeader(account, s.config.Name) || s.nats.JetStreamStepdownStream(account, s.config.Name) != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), handOverWithin)
-	defer cancel()
-	for !s.led() && wait.Sleep(ctx, 5*time.Millisecond) {
-	}
-}
-
-// led reports whether the server follows a leader of the stream.
-func (s *Server) led() bool {
-	for _, groups := range *s.nats.Raftz(&server.RaftzOptions{AccountFilter: account}) {
-		for _, group := range groups {
-			if group.Leader != "" && group.Leader != group.ID {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (s *Server) stop() {
 	s.quit()
 	s.tasks.Wait()
 	s.nats.Shutdown()
-	if s.lock != nil {
-		_ = s.lock.Close() // the end of the process frees it too
+	if s.replica != nil {
+		_ = s.replica.lock.Close() // the end of the process frees it too
 	}
 }
