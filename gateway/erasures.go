@@ -28,12 +28,16 @@ type Erasures struct {
 	*parts
 	views *view.Views
 
+	// Cleared is told the patterns of erasures before they are answered, for what is kept above the gateway.
+	// It holds up apply. It may be set until [Gateway.Run] is called.
+	Cleared func(subject.Set)
+
 	changed atomic.Pointer[chan struct{}] // closed and replaced when one is asked for or removed
 	stopped chan struct{}
 }
 
 func newErasures(p *parts, views *view.Views) *Erasures {
-	es := &Erasures{parts: p, views: views, stopped: make(chan struct{})}
+	es := &Erasures{parts: p, views: views, Cleared: func(subject.Set) {}, stopped: make(chan struct{})}
 	es.changed.Store(new(make(chan struct{})))
 	return es
 }
@@ -119,6 +123,11 @@ func (es *Erasures) Pending() uint64 {
 	return all.Asked - all.Rewritten
 }
 
+// Removed returns how many this node serves nothing of any more.
+func (es *Erasures) Removed() uint64 {
+	return es.hub.State().Erasures.Removed
+}
+
 // Finish returns once this node serves nothing of the erasures that it knows of.
 func (es *Erasures) Finish(ctx context.Context) error {
 	return es.awaitRemoval(ctx, es.hub.State().Erasures.Asked)
@@ -164,6 +173,7 @@ func (es *Erasures) show(news *state.Erasures) {
 	}
 	if len(cleared) > 0 {
 		es.views.Erase(cleared)
+		es.Cleared(cleared)
 	}
 	if len(news.Asked) > 0 || news.Removed {
 		close(*es.changed.Swap(new(make(chan struct{}))))

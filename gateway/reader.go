@@ -24,6 +24,7 @@ type Reader struct {
 
 // A Subscription is a source of frames for one reader. [fanout.Subscription] says what the methods do.
 type Subscription interface {
+	push.Describer
 	Drain(*push.Buffer) push.Status
 	Fetch(*push.Buffer) error
 	Heartbeat()

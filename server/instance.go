@@ -50,7 +50,7 @@ type instance struct {
 
 // newInstance takes over store. A nil journal is that of a single node.
 func (s *Server) newInstance(store *history.Store, journal journal.Journal) (_ *instance, err error) {
-	host := &session.Host{Node: s.node, Config: s.config, Verifier: s.verifier, Log: s.log}
+	host := &session.Host{Node: s.node, Config: s.config, Verifier: s.verifier, Events: &s.events, Log: s.log}
 	if journal == nil {
 		host.Gateway, err = gateway.OpenAlone(s.config, store, s.log)
 	} else {
@@ -59,6 +59,8 @@ func (s *Server) newInstance(store *history.Store, journal journal.Journal) (_ *
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	s.events.EraseAll() // the store may be a peer's, which is past erasures that this node never saw
+	host.Gateway.Erasures.Cleared = s.events.Erase
 	host.Gateway.Rights.Use(s.rights)
 	host.Limits = admit.NewLimits(s.config, host.Gateway.Users(), &host.Gateway.Usage.Meter)
 	conns, err := netio.NewGroup(host.Gateway.Counters, &host.Limits.Outbound)

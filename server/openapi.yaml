@@ -479,9 +479,13 @@ paths:
   /v1/admin/connections:
     get:
       operationId: listConnections
-      summary: List this node's connections, oldest first
+      summary: List the connections of this node or of all, node by node and oldest first
       security: *tokenOnly
-      parameters: [*limit, {<<: *page, schema: {type: string}}, {name: user, in: query, schema: {type: string}}]
+      parameters:
+        - *limit
+        - {<<: *page, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: scope, in: query, schema: {type: string, enum: [node, cluster], default: node}}
       responses:
         "200":
           description: A page
@@ -490,17 +494,51 @@ paths:
               schema:
                 type: object
                 required: [connections, next_page]
-                properties: {connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}, next_page: *next}
+                properties:
+                  connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}
+                  next_page: *next
+                  unanswered: {$ref: "#/components/schemas/Unanswered"}
+        default: *error
+    delete:
+      operationId: disconnectUser
+      summary: Close a user's connections on all nodes
+      security: *tokenOnly
+      parameters: [&userName {name: user, in: query, required: true, schema: {type: string, minLength: 1}}]
+      responses:
+        "200":
+          description: They are closing, except on the nodes that did not answer
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [disconnected, unanswered]
+                properties: {disconnected: *count, unanswered: {$ref: "#/components/schemas/Unanswered"}}
         default: *error
   /v1/admin/connections/{connection}:
     delete:
       operationId: closeConnection
-      summary: Close one of this node's connections
+      summary: Close a connection, on whichever node has it
       security: *tokenOnly
       parameters: [{name: connection, in: path, required: true, schema: {type: string, minLength: 1}}]
       responses:
         "200": {description: It is closing, content: {application/json: {schema: {type: object, properties: {closed: {type: boolean}}}}}}
         default: *error
+  /v1/admin/users/{user}:
+    get:
+      operationId: getUser
+      summary: Show a user's connections on all nodes, and their recent refusals and disconnections
+      security: *tokenOnly
+      parameters: [{name: user, in: path, required: true, description: The sub of their tokens, schema: {type: string, minLength: 1}}]
+      responses: &userResponses
+        "200": {description: Also for a user whom no node knows, content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: *error
+  /v1/admin/users:
+    get:
+      operationId: findUser
+      summary: The same as getUser, also for a name that a path cannot carry
+      security: *tokenOnly
+      parameters: [*userName]
+      responses: *userResponses
   /v1/admin/revocations:
     get:
       operationId: listRevocations
@@ -935,8 +973,10 @@ components:
     Connection:
       type: object
       required: [connection, transport, user, address, since, subscriptions]
-      properties:
+      properties: &connectionProperties
         connection: {type: string}
+        node: {type: string, description: Not in the list of one node}
+        node_address: {type: string, description: Not in the list of one node}
         transport: {type: string, enum: [websocket, sse, grpc, mqtt]}
         client_id: {type: string, description: "Of an MQTT connection. A backslash, and any character that is not printable, is escaped with a backslash"}
         user: {type: string}
@@ -944,6 +984,88 @@ components:
         address: {type: string}
         since: *time
         subscriptions: *count
+    Unanswered:
+      type: array
+      description: The nodes whose part is missing from the answer
+      items:
+        type: object
+        required: [node, address, reason]
+        properties: {node: {type: string}, address: {type: string}, reason: {type: string}}
+    User:
+      type: object
+      required: [user, revoked, connection_count, connections, events, unanswered]
+      properties:
+        user: {type: string}
+        revoked: {type: boolean, description: The tokens that were issued by the time of the revocation are refused}
+        revocation: {$ref: "#/components/schemas/Revocation"}
+        connection_count: *count
+        connections: {type: array, description: Newest first, maxItems: 100, items: {$ref: "#/components/schemas/UserConnection"}}
+        connections_cut: &cut {type: boolean, description: Present if the list leaves some out}
+        events: {type: array, description: Newest first, maxItems: 100, items: {$ref: "#/components/schemas/UserEvent"}}
+        events_cut: *cut
+        unanswered: {$ref: "#/components/schemas/Unanswered"}
+    UserConnection:
+      type: object
+      required: [connection, node, node_address, transport, user, address, since, expires_at, grants, subscription_count, subscriptions]
+      properties:
+        <<: *connectionProperties
+        expires_at: {<<: *time, description: "When its token expires, in milliseconds since 1970"}
+        grants:
+          type: object
+          description: Those of the token, and what auth.grants adds
+          required: [subscribe, publish, consume, metrics, admin]
+          properties:
+            subscribe: &texts {type: array, items: {type: string}}
+            publish: *texts
+            consume: *texts
+            metrics: {type: boolean}
+            admin: {type: boolean}
+            back_end: {type: boolean, description: Present if auth.authorize_url is asked about all else}
+            cut: *cut
+        subscription_count: *count
+        subscriptions: {type: array, description: "By id or, if some are left out, by lag", maxItems: 100, items: {$ref: "#/components/schemas/Standing"}}
+        subscriptions_cut: *cut
+    Standing:
+      type: object
+      required: [id, kind, subjects, state, lag]
+      properties:
+        id: {type: integer, format: int64}
+        kind: {type: string, enum: [subscription, window, worker]}
+        subjects: *texts
+        subjects_cut: *cut
+        filter: {type: string, description: "Of MQTT, as the client wrote it"}
+        qos: {type: integer, description: Of MQTT}
+        where: {type: boolean, description: Present if a where leaves some of a subscription's messages out}
+        conflate_ms: *count
+        consumer: {type: string, description: The one whose backlog is the lag}
+        state: {type: string, enum: [live, catching_up, behind, held, paused, full]}
+        lag: {<<: *count, description: "The messages, or the rows of a window, that it has yet to be sent"}
+        lag_bound: {type: string, enum: [at_least, at_most], description: Absent if the lag is exact}
+        lag_ms: {<<: *count, description: "The age of the oldest of those messages, if that is in memory"}
+        in_flight: *count
+    UserEvent:
+      type: object
+      description: A refusal or a disconnection, or the latest of several that are alike
+      required: [time, count, first_time, kind, code, reason, transport, address, node, node_address]
+      properties:
+        time: *time
+        count: *count
+        first_time: *time
+        kind: {type: string, enum: [refusal, disconnection]}
+        action: {type: string, enum: [connect, refresh, subscribe, publish, consume, settle, read, request]}
+        subjects: *texts
+        subjects_cut: *cut
+        consumer: {type: string}
+        route: {type: string, description: Of an HTTP request}
+        code: {type: string, description: "That of an error, or closed, lost or timed_out"}
+        reason: {type: string}
+        transport: {type: string, enum: [websocket, sse, grpc, mqtt, http]}
+        connection: {type: string}
+        client_id: {type: string}
+        token_id: {type: string}
+        address: {type: string}
+        node: {type: string}
+        node_address: {type: string}
     NewRevocation:
       type: object
       description: Without expires_at it never ends

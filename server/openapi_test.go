@@ -167,9 +167,13 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{200, "GET", "/v1/admin/stats", "", ""},
 		{200, "GET", "/v1/admin/callers", "", ""},
 		{200, "GET", "/v1/admin/connections", "", ""},
+		{200, "GET", "/v1/admin/connections", "?scope=cluster", ""},
+		{200, "GET", "/v1/admin/users/{user}", "root", ""},
+		{200, "DELETE", "/v1/admin/connections", "?user=a", ""},
 		{200, "DELETE", "/v1/admin/connections/{connection}", n.connections("")[0].Connection, ""},
 		{200, "POST", "/v1/admin/revocations", "", `{"user":"a"}`},
 		{200, "GET", "/v1/admin/revocations", "", ""},
+		{200, "GET", "/v1/admin/users", "?user=a", ""},
 		{200, "POST", "/v1/admin/recheck", "", `{"user":"a","subjects":["/a/*"]}`},
 		{200, "POST", "/v1/admin/erase", "", `{"subjects":["/nobody/**"]}`},
 		{200, "GET", "/v1/admin/erase/{id}", n.Erase("/nobody").ID, ""},
@@ -189,7 +193,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 				forbidStrangers(content.Schema)
 			}
 		}
-		path, values := c.route, map[string]string{}
+		path, values := c.route+c.fill, map[string]string{}
 		if found := regexp.MustCompile(`\{(\w+)\}`).FindStringSubmatch(c.route); found != nil {
 			value, _, _ := strings.Cut(c.fill, "?")
 			path, values[found[1]] = strings.Replace(c.route, found[0], value, 1)+c.fill[len(value):], value

@@ -36,7 +36,9 @@ import (
 	"github.com/tidegate/tidegate/server/httpapi"
 	"github.com/tidegate/tidegate/server/mqtt"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/users"
 	"github.com/tidegate/tidegate/server/wsframe"
 )
 
@@ -58,6 +60,8 @@ type Server struct {
 	instance atomic.Pointer[instance] // nil until the node has first joined its cluster
 
 	reloader reloader
+	users    *users.Directory
+	events   recent.Log
 
 	mqtt      *mqtt.Listener
 	mqttPorts mqttPorts
@@ -97,7 +101,8 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 		return nil, err
 	}
 	s.mqtt = mqtt.NewListener(mqtt.Options{Backend: s.mqttBackend, Config: s.config, Metrics: s.metrics, Log: log})
-	options := httpapi.Options{Node: s, MQTT: s.mqtt, Config: s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
+	s.users = &users.Directory{Host: s.instanceHost, Member: func() *cluster.Member { return s.member }, Nodes: s.Nodes}
+	options := httpapi.Options{Node: s, MQTT: s.mqtt, Users: s.users, Config: s.config, Verifier: s.verifier, Metrics: s.metrics, OpenAPI: openAPI(), Log: log}
 	s.routes = httpapi.New(options)
 	s.handler = grpcapi.New(grpcapi.Options{Host: s.host, Identify: httpapi.Identify(options), Config: s.config, Metrics: s.metrics, Log: log}, s.routes)
 	if s.listener, err = netio.Listen(context.Background(), cfg.Listen); err != nil {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -22,10 +23,10 @@ const (
 	failureHeader = "Tidegate-Failure"
 )
 
-var (
-	errCannotAnswer = errors.New("it has just stopped, or its version does not know the question")
-	errNoAnswer     = errors.New("it did not answer in time")
-)
+// ErrNoAnswer is that of a peer which may have got the question.
+var ErrNoAnswer = errors.New("it did not answer in time")
+
+var errCannotAnswer = errors.New("it has just stopped, or its version does not know the question")
 
 // An Answer is what one peer has said, or why it has said nothing.
 type Answer[T any] struct {
@@ -72,7 +73,7 @@ func (p *peers) ask(ctx context.Context, peer announcement, topic string, questi
 	case errors.Is(err, nats.ErrNoResponders):
 		return errCannotAnswer
 	case errors.Is(err, context.DeadlineExceeded):
-		return errNoAnswer
+		return ErrNoAnswer
 	case err != nil:
 		return fmt.Errorf("it cannot be asked: %w", plain(err))
 	case reply.Header.Get(failureHeader) != "":
@@ -98,10 +99,11 @@ func (c *connection) answerPeers(node string, answers map[string]func(question [
 func respond(msg *nats.Msg, answer any) {
 	err, failed := answer.(error)
 	if !failed {
-		var text []byte
-		text, err = json.Marshal(answer)
-		if err == nil {
-			err = msg.Respond(text)
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false) // or names with markup would grow sixfold
+		if err = encoder.Encode(answer); err == nil {
+			err = msg.Respond(text.Bytes())
 		}
 	}
 	if err != nil {

@@ -211,6 +211,22 @@ func (w *Worker) Allows(caller *grant.Caller) error {
 	return caller.MayConsume(w.Settings.Name)
 }
 
+// Describe implements [push.Describer]. It leaves out the lag, which is the consumer's.
+func (w *Worker) Describe(into *push.Standing) {
+	w.dispatcher.mu.Lock()
+	defer w.dispatcher.mu.Unlock()
+	current := cmp.Or(w.view.settings, w.Settings)
+	into.Kind, into.Consumer, into.Subjects, into.InFlight = "worker", current.Name, current.Patterns(), uint64(w.held)
+	switch {
+	case w.paused:
+		into.State = push.Paused
+	case w.held >= w.limit:
+		into.State = push.Full
+	default:
+		into.State = push.Live
+	}
+}
+
 // Dismissed reports whether w has sent its last frame.
 func (w *Worker) Dismissed() bool {
 	w.dispatcher.mu.Lock()

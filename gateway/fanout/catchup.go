@@ -23,6 +23,7 @@ type catchUp struct {
 	sub      *Subscription
 	replay   replay
 	position uint64 // of the head
+	replayed uint64 // the seq that the replay had reached at the last drain; unlike its own, guarded by the hub's lock
 
 	full    bool            // send every snapshot
 	since   uint64          // or only those that changed after this position
@@ -58,6 +59,7 @@ func (c *catchUp) resync(reason fault.Code, out *push.Buffer) {
 // drain sends the next page. The caller holds the hub's read lock.
 func (c *catchUp) drain(out *push.Buffer) push.Status {
 	c.sub.place.giveUpSpared(&c.sub.hub.tail)
+	c.replayed = c.replay.at.Seq
 	switch {
 	case !c.replay.done():
 		status, trimmed := c.replay.drain(out)

@@ -39,6 +39,18 @@ func ConsumerName(k Key) string {
 	return consume.SessionPrefix + escape(k.User, "%/") + "/" + escape(k.ClientID, "%")
 }
 
+// QueueOf returns the name of the consumer through which a session's subscription gets its messages, or nothing if it has none.
+func QueueOf(k Key, sub topic.Subscription) string {
+	switch {
+	case sub.Group != "":
+		return groupName(sub.Text)
+	case queued(sub):
+		return ConsumerName(k)
+	default:
+		return ""
+	}
+}
+
 // escape writes control characters and the given ones as a URL would.
 func escape(text, special string) string {
 	var b strings.Builder

@@ -13,6 +13,7 @@ import (
 
 // A Source is the subscription that a guard stands before.
 type Source interface {
+	push.Describer
 	Drain(*push.Buffer) push.Status
 	Fetch(*push.Buffer) error
 	Heartbeat()
@@ -167,6 +168,15 @@ func (g *Guard) Fetch(out *push.Buffer) error {
 func (g *Guard) Heartbeat() {
 	if !g.hasEnded() {
 		g.source.Heartbeat()
+	}
+}
+
+// Describe implements [push.Describer].
+func (g *Guard) Describe(into *push.Standing) {
+	g.source.Describe(into)
+	held, _ := g.Standing()
+	if held {
+		into.State = push.Held
 	}
 }
 

@@ -148,6 +148,7 @@ type stub struct {
 
 func (*stub) Drain(*push.Buffer) push.Status { return push.Ready }
 func (*stub) Fetch(*push.Buffer) error       { return nil }
+func (*stub) Describe(*push.Standing)        {}
 func (*stub) Heartbeat()                     {}
 func (*stub) Wake()                          {}
 func (s *stub) Close()                       { s.closed.Add(1) }

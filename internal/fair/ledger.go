@@ -71,6 +71,21 @@ func (l *Ledger[T]) Owners() iter.Seq[T] {
 	}
 }
 
+// Newest yields the owners of a payer's holdings that are not pinned, the newest first.
+func (l *Ledger[T]) Newest(payer Payer) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		a := l.accounts[payer]
+		if a == nil {
+			return
+		}
+		for h := a.newest; h != nil; h = h.older {
+			if !yield(h.Owner) {
+				return
+			}
+		}
+	}
+}
+
 // Add puts h into the ledger with a positive amount. If h is there already, it keeps its payer and its age.
 func (l *Ledger[T]) Add(h *Holding[T], payer Payer, amount int64) {
 	if h.account == nil {

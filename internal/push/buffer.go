@@ -31,6 +31,7 @@ type Buffer struct {
 	Limit    int // writers stop at the first frame that reaches it
 	Encoder  Encoder
 	Messages uint64 // counts the message frames, until its owner takes the count
+	Failure  error  // that of the last Fail, until its owner takes it
 
 	// The header of the last message, which the next one usually shares.
 	last   Header
@@ -84,5 +85,5 @@ func (b *Buffer) Notice(n Notice) {
 
 // Fail adds the frame that ends a subscription or a worker.
 func (b *Buffer) Fail(id int64, err error) {
-	b.Bytes = b.Encoder.AppendError(b.Bytes, id, err)
+	b.Bytes, b.Failure = b.Encoder.AppendError(b.Bytes, id, err), err
 }

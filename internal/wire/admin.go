@@ -9,32 +9,40 @@ import (
 
 // A Connection is what an admin is told about one.
 type Connection struct {
-	Connection    string     `json:"connection"`
-	Transport     string     `json:"transport"`
-	User          string     `json:"user"`
-	TokenID       string     `json:"token_id,omitzero"`
-	ClientID      string     `json:"client_id,omitzero"` // of MQTT
-	Address       netip.Addr `json:"address"`
-	Since         int64      `json:"since"`
-	Subscriptions int        `json:"subscriptions"`
+	Connection    string           `json:"connection"`
+	Transport     string           `json:"transport"`
+	User          string           `json:"user"`
+	TokenID       string           `json:"token_id,omitzero"`
+	ClientID      string           `json:"client_id,omitzero"` // of MQTT
+	Address       netip.Addr       `json:"address"`
+	Since         int64            `json:"since"`
+	Subscriptions int              `json:"subscriptions"`
+	Place         `json:",inline"` // only in a list of all nodes
 }
 
-// ConnectionPage lists one node's connections.
+// ConnectionPage lists the connections of one node, or of all.
 type ConnectionPage struct {
 	Connections []Connection `json:"connections"`
 	NextPage    *string      `json:"next_page"`
+	Unanswered  []Unanswered `json:"unanswered,omitzero"` // nil for one node
 }
 
 // ConnectionQuery selects a page of connections.
 type ConnectionQuery struct {
 	PageQuery
-	User string // empty for all
+	User    string // empty for all
+	Cluster bool   // of all nodes
 }
 
 var connectionOptions = setters[ConnectionQuery]{
 	"limit": func(q *ConnectionQuery, f field) error { return f.count(&q.Limit, 1) },
 	"page":  func(q *ConnectionQuery, f field) error { return f.text(&q.After) },
 	"user":  func(q *ConnectionQuery, f field) error { return f.text(&q.User) },
+	"scope": func(q *ConnectionQuery, f field) error {
+		scope, err := f.choice("node", "cluster")
+		q.Cluster = scope == "cluster"
+		return err
+	},
 }
 
 // ParseConnectionQuery reads the query of the route that lists connections.
@@ -46,10 +54,10 @@ func ParseConnectionQuery(query string) (ConnectionQuery, error) {
 
 // A Revocation voids the token with an id, or a user's tokens that were issued by its time.
 type Revocation struct {
-	TokenID   string
-	User      string
-	Time      int64
-	ExpiresAt int64 // when it is forgotten, or [message.Never]
+	TokenID   string `json:"token_id"`
+	User      string `json:"user"`
+	Time      int64  `json:"time"`
+	ExpiresAt int64  `json:"expires_at"` // when it is forgotten, or [message.Never]
 }
 
 // MarshalJSON shows [message.Never] as null, which is also how a request may say it.

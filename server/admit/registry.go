@@ -5,7 +5,6 @@ package admit
 import (
 	"net/netip"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -13,7 +12,6 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/fair"
-	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/wire"
 )
@@ -157,14 +155,6 @@ func (r *Registry) Name(reg *Registration) string {
 	return r.name + "-" + strconv.FormatUint(reg.ID, 10)
 }
 
-func (r *Registry) idOf(name string) uint64 {
-	number, ours := strings.CutPrefix(name, r.name+"-")
-	if id, err := strconv.ParseUint(number, 10, 63); ours && err == nil {
-		return id
-	}
-	return 0
-}
-
 // each visits copies of the registrations past an id, outside the lock, until visit returns false.
 func (r *Registry) each(after uint64, visit func(*Registration) bool) {
 	const page = 1024
@@ -206,34 +196,4 @@ func (r *Registry) DismissRevoked() {
 		}
 		return true
 	})
-}
-
-// Dismiss closes the connection with the given name. Its client may come back.
-func (r *Registry) Dismiss(name string) error {
-	r.mu.Lock()
-	reg, ok := r.byID.Get(r.idOf(name))
-	r.mu.Unlock()
-	if !ok {
-		return fault.Errorf(fault.NotFound, "this node has no connection %.60q; ask the node that listed it", name)
-	}
-	reg.client.Dismiss(wire.CloseRestarting, fault.Errorf(fault.Unavailable, "an admin has closed this connection; reconnect if you need it"))
-	return nil
-}
-
-// List returns a page of connections, oldest first.
-func (r *Registry) List(q wire.ConnectionQuery) (page wire.ConnectionPage) {
-	r.each(r.idOf(q.After), func(reg *Registration) bool {
-		if q.User != "" && q.User != reg.caller.User {
-			return true
-		}
-		if len(page.Connections) == q.Limit {
-			page.NextPage = new(page.Connections[q.Limit-1].Connection)
-			return false
-		}
-		found := wire.Connection{Connection: r.Name(reg), User: reg.caller.User, TokenID: reg.caller.TokenID, Address: reg.Address, Since: reg.Since}
-		reg.client.Describe(&found)
-		page.Connections = append(page.Connections, found)
-		return true
-	})
-	return page
 }

@@ -48,16 +48,17 @@ func (c claims) caller(cfg config.Auth, now time.Time) (*grant.Caller, error) {
 	if user == "" {
 		return nil, refuse(`the token names no user; set "sub" to a whole number, or a string that is not empty`)
 	}
+	caller := &grant.Caller{User: user, TokenID: identifier(c["jti"])}
 	expires, err := c.lifetime(now)
 	if err != nil {
-		return nil, err
+		return nil, caller.Blame(err)
 	}
 	g, err := c.grant(cfg.PermissionsClaim)
 	if err != nil {
-		return nil, err
+		return nil, caller.Blame(err)
 	}
 	c.widen(&g, cfg, user)
-	caller := &grant.Caller{User: user, Expires: expires, Grant: g, TokenID: identifier(c["jti"])}
+	caller.Expires, caller.Grant = expires, g
 	if cfg.AuthorizeURL != "" && !g.Admin {
 		caller.Claims = c.forBackEnd()
 	}

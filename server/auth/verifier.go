@@ -95,7 +95,8 @@ func (v *Verifier) Fingerprints() []string {
 // Verify returns the caller that token speaks for; only an empty token is anonymous.
 // An error is a [fault.Error] that does not contain the token. Its code is
 // TokenExpired if nothing else is wrong with the token, Overloaded if its key cannot be
-// fetched, and otherwise Unauthorized. A key that it does not know can make it wait.
+// fetched, and otherwise Unauthorized. It is also a [grant.TokenError] if the token is well signed,
+// by this server's issuer and for its audience. A key that it does not know can make it wait.
 func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 	t := v.trust.Load()
 	if token == "" {
@@ -114,7 +115,7 @@ func (v *Verifier) Verify(token string) (*grant.Caller, error) {
 		t.verified.Add(digest, caller)
 	}
 	if err := caller.Expired(now); err != nil {
-		return nil, err
+		return nil, caller.Blame(err)
 	}
 	return caller, nil
 }

@@ -57,7 +57,7 @@ gets the latest value of each subject at once; a returning one also gets what it
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newSnapshot(), newHistory(), newConsumer(), newDeliveries(), newTenants(), newCallers(), newRecheck(), newErase(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newReload(), newVersion())
+	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newSnapshot(), newHistory(), newConsumer(), newDeliveries(), newTenants(), newCallers(), newUser(), newConnections(), newRecheck(), newErase(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newReload(), newVersion())
 	return root
 }
 

@@ -14,10 +14,12 @@ import (
 
 	"connectrpc.com/connect"
 
+	pb "github.com/tidegate/tidegate/api/tidegate/v1"
 	"github.com/tidegate/tidegate/internal/fair"
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -32,6 +34,25 @@ type call struct {
 	response response
 	answer   fair.Turn // while a page is being made
 	release  func()    // ends the count of a large answer; may be nil
+
+	// What a failure of the call is recorded as.
+	attempt  recent.Attempt
+	streamed bool // its session has opened, so that records the end
+}
+
+// actions are by procedure.
+var actions = map[string]string{
+	pb.TidegatePublishProcedure: recent.Publish, pb.TidegatePublishStreamProcedure: recent.Publish,
+	pb.TidegateSubscribeProcedure: recent.Subscribe, pb.TidegateConsumeProcedure: recent.Consume,
+	pb.TidegateSnapshotProcedure: recent.Read, pb.TidegateHistoryProcedure: recent.Read,
+}
+
+// noteRefusal records a failure for the call's user, if it has a token that was well signed.
+func (c *call) noteRefusal(err error) {
+	if c.Host != nil && !c.streamed {
+		c.attempt.Action = cmp.Or(actions[c.request.URL.Path], recent.Request)
+		c.Events.Refused(recent.Client{Caller: c.caller, Transport: "grpc", Address: c.from}, c.attempt, err)
+	}
 }
 
 type callKey struct{}

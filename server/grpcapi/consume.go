@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 var workerCodec = newCodec(encoder{worker: true}, true)
@@ -21,6 +22,7 @@ var workerCodec = newCodec(encoder{worker: true}, true)
 func (s *service) Consume(ctx context.Context, both *connect.BidiStream[pb.ConsumeRequest, pb.ConsumeResponse]) error {
 	stop := interruptReads(callOf(ctx).request)
 	want, err := receiveStart(both)
+	callOf(ctx).attempt.Consumer = want.Consumer
 	if !stop() {
 		err = errStopping
 	}
@@ -83,6 +85,7 @@ func (s *stream) settle(ctx context.Context, r *pb.ConsumeRequest) error {
 	verdict, err := verdictOf(r)
 	drafts, draftErr := draftsOf(r.GetAck().GetPublish())
 	if err := cmp.Or(err, draftErr); err != nil {
+		s.session.NoteRefusal(recent.Attempt{Action: recent.Settle}, err)
 		s.session.Outbox.Reply(reply(entry.Outcome{Err: err}))
 		return nil
 	}

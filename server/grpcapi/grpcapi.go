@@ -103,13 +103,14 @@ func isGRPC(r *http.Request) bool {
 
 // serve turns away a caller who could do nothing, before any of its request is read.
 func (s *service) serve(w http.ResponseWriter, r *http.Request) {
-	c, err := s.begin(w, r)
-	if err != nil {
-		s.refuse(w, r, s.status(r.Context(), err))
+	c := &call{request: r, response: response{ResponseWriter: w}}
+	ctx := context.WithValue(r.Context(), callKey{}, c)
+	if err := s.begin(c); err != nil {
+		s.refuse(w, r, s.status(ctx, err))
 		return
 	}
 	defer c.finish()
-	inner := r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+	inner := r.WithContext(ctx)
 	inner.Body = &c.body
 	s.calls.ServeHTTP(&c.response, inner)
 }
@@ -125,19 +126,19 @@ func (s *service) refuse(w http.ResponseWriter, r *http.Request, status error) {
 	_, _ = io.CopyN(io.Discard, r.Body, 64<<10)
 }
 
-func (s *service) begin(w http.ResponseWriter, r *http.Request) (_ *call, err error) {
-	c := &call{request: r, response: response{ResponseWriter: w}}
+func (s *service) begin(c *call) (err error) {
+	r := c.request
 	if c.Host, err = s.Host(); err != nil {
-		return nil, err
+		return err
 	}
 	if c.caller, c.from, err = s.Identify(r); err != nil {
-		return nil, err
+		return err
 	}
 	if c.caller.Locked() {
-		return nil, fault.Errorf(fault.Unauthorized,
+		return fault.Errorf(fault.Unauthorized,
 			`this server allows nothing without a token; send the metadata "authorization: Bearer TOKEN", with one from `+"`tidegate token`")
 	}
 	c.body = body{call: c, source: r.Body, share: c.Limits.Share(c.caller.Payer(), &c.body)}
 	c.body.single = r.URL.Path != pb.TidegatePublishStreamProcedure && r.URL.Path != pb.TidegateConsumeProcedure
-	return c, c.body.share.Begin() // until the call ends, or counts as a connection
+	return c.body.share.Begin() // until the call ends, or counts as a connection
 }

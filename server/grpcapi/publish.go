@@ -11,6 +11,7 @@ import (
 	pb "github.com/tidegate/tidegate/api/tidegate/v1"
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 func (s *service) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.PublishResponse, error) {
@@ -21,6 +22,9 @@ func (s *service) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.Publis
 		results, err = c.Publish(ctx, c.caller, &c.body.share, drafts)
 	}
 	c.body.share.Submitted()
+	if err != nil {
+		c.attempt = recent.Publishing(drafts, err)
+	}
 	return &pb.PublishResponse{Results: resultsOf(results)}, s.status(ctx, err)
 }
 

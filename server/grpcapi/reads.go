@@ -49,6 +49,7 @@ func totalOf(total *int) *uint64 {
 }
 
 func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.SnapshotResponse, error) {
+	callOf(ctx).attempt.Subjects = r.Subjects
 	q, err := wire.Options(nil).Number("limit", int64(r.Limit)).Text("page", r.Page).
 		Text("where", r.Where).List("order_by", r.OrderBy).Optional("offset", r.Offset).Snapshots(r.Subjects)
 	q.MaxBytes = pageBytes
@@ -61,6 +62,7 @@ func (s *service) Snapshot(ctx context.Context, r *pb.SnapshotRequest) (*pb.Snap
 }
 
 func (s *service) History(ctx context.Context, r *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+	callOf(ctx).attempt.Subjects = r.Subjects
 	q, err := wire.Options(nil).Text("cursor", r.Cursor).Number("since", r.Since).Number("until", r.Until).Number("last", int64(r.Last)).
 		Number("limit", int64(r.Limit)).Text("where", r.Where).Seq("after", r.After).Seq("before", r.Before).History(r.Subjects)
 	q.Count, q.MaxBytes = r.Count, pageBytes

@@ -55,6 +55,9 @@ func (s *service) status(ctx context.Context, err error) error {
 		}
 		s.Log.Error("a gRPC call failed", "error", err)
 	}
+	if c, ok := ctx.Value(callKey{}).(*call); ok { // the standard services have none
+		c.noteRefusal(err)
+	}
 	e, cursor := *fault.Public(err), ""
 	if r, ok := errors.AsType[resumable](err); ok && (e.Code == fault.TokenExpired || e.RetryAfter() > 0) {
 		e.Message, cursor = e.Message+", then resume from the last cursor", r.cursor

@@ -66,9 +66,19 @@ func (c *call) stream(ctx context.Context, codec *session.Codec, send func(frame
 	defer admit.Keep(c.request)()
 	c.response.setWriteDeadline(time.Time{}, false)
 	if err := open(s); err != nil {
+		s.session.NoteEnd(nil)
 		return err
 	}
-	return s.write(ctx)
+	c.streamed = true
+	err := s.write(ctx)
+	switch {
+	case err == nil || ctx.Err() != nil: // the client has ended it
+	case errors.Is(err, errCut):
+		s.session.NoteEnd(session.ErrLost)
+	default:
+		s.session.NoteEnd(err)
+	}
+	return err
 }
 
 func (s *stream) close() {

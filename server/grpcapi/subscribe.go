@@ -12,6 +12,7 @@ import (
 var subscriberCodec = newCodec(encoder{}, true)
 
 func (s *service) Subscribe(ctx context.Context, r *pb.SubscribeRequest, events *connect.ServerStream[pb.Event]) error {
+	callOf(ctx).attempt.Subjects = r.Subjects
 	options := wire.Options(nil).Text("cursor", r.Cursor).Number("last", int64(r.Last)).Number("conflate_ms", int64(r.ConflateMs)).
 		Text("where", r.Where).List("order_by", r.OrderBy).Optional("limit", r.Limit).Optional("offset", r.Offset)
 	if r.NoSnapshots {

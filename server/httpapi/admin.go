@@ -20,7 +20,10 @@ func (a *api) routeAdmin(e *echo.Echo) {
 	e.GET("/v1/admin/tenants", a.forAdmins(listTenants))
 	e.GET("/v1/admin/callers", a.forAdmins(listCallers))
 	e.GET("/v1/admin/connections", a.forAdmins(listConnections))
+	e.DELETE("/v1/admin/connections", a.forAdmins(disconnectUser))
 	e.DELETE("/v1/admin/connections/:connection", a.forAdmins(closeConnection))
+	e.GET(usersRoute, a.forAdmins(findUser))
+	e.GET(usersRoute+"/*", a.forAdmins(getUser))
 	e.GET("/v1/admin/revocations", a.forAdmins(listRevocations))
 	e.POST("/v1/admin/revocations", a.forAdmins(revoke))
 	e.POST("/v1/admin/recheck", a.forAdmins(recheck))
@@ -70,21 +73,6 @@ func listCallers(c *call) (any, error) {
 		return nil, err
 	}
 	return wire.Callers{Node: c.Node, Callers: c.Limits.Callers(limit, c.Gateway.Usage.Queued(), c.Gateway.Views.Held())}, nil
-}
-
-func listConnections(c *call) (any, error) {
-	q, err := wire.ParseConnectionQuery(c.QueryString())
-	if err != nil {
-		return nil, err
-	}
-	return c.Limits.Registry.List(q), nil
-}
-
-func closeConnection(c *call) (any, error) {
-	if err := wire.NoOptions(c.QueryString()); err != nil {
-		return nil, err
-	}
-	return map[string]bool{"closed": true}, c.Limits.Registry.Dismiss(c.Param("connection"))
 }
 
 func listRevocations(c *call) (any, error) {

@@ -22,12 +22,14 @@ import (
 	"github.com/tidegate/tidegate/server/mqtt"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
+	"github.com/tidegate/tidegate/server/users"
 )
 
 // Options are what the routes need for as long as the server runs.
 type Options struct {
 	Node     Node
 	MQTT     *mqtt.Listener
+	Users    *users.Directory
 	Config   *config.Live
 	Verifier *auth.Verifier
 	Metrics  *prometheus.Registry
@@ -79,9 +81,10 @@ type call struct {
 	caller *grant.Caller
 	api    *api
 
-	share  admit.Share
-	upload upload
-	answer fair.Turn // while a page is being made
+	share    admit.Share
+	upload   upload
+	answer   fair.Turn // while a page is being made
+	subjects []string  // that a refusal is about, if the path does not tell
 }
 
 func (c *call) from() netip.Addr {

@@ -55,6 +55,9 @@ func startsName(route, rest string) bool {
 	if route == "/v1/consumers" {
 		return strings.HasPrefix(rest, "/dead-letters") // the consumer's name is empty
 	}
+	if route == usersRoute {
+		return true
+	}
 	return slices.Contains(subjectRoutes, route) && rest != "/ticket" // the same subject without its slash, and a route too
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/message"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 const (
@@ -90,7 +91,11 @@ func publishBatch(c *call) error {
 }
 
 func publish(c *call, drafts []message.Draft) ([]message.Result, error) {
-	return c.Publish(c.Request().Context(), c.caller, &c.share, drafts)
+	results, err := c.Publish(c.Request().Context(), c.caller, &c.share, drafts)
+	if err != nil {
+		c.subjects = recent.Publishing(drafts, err).Subjects
+	}
+	return results, err
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

@@ -72,11 +72,14 @@ func (a *api) identified(next handler) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		caller, err := a.identify(c.Request())
-		if err != nil {
-			return err
+		served := &call{Context: c, Backend: backend, api: a}
+		if served.caller, err = a.identify(c.Request()); err == nil {
+			err = next(served)
 		}
-		return next(&call{Context: c, Backend: backend, caller: caller, api: a})
+		if err != nil {
+			served.noteRefusal(err)
+		}
+		return err
 	}
 }
 

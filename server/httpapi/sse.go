@@ -11,8 +11,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -54,6 +56,7 @@ func stream(c *call) error {
 	}
 	defer e.session.Finish()
 	if err := e.session.Channels.Subscribe(c.Request().Context(), streamID, want); err != nil {
+		c.subjects = recent.On(recent.Subscribe, want.Patterns).Subjects
 		return err
 	}
 	setStreamHeaders(e.response.Header())
@@ -124,6 +127,8 @@ func (e *eventStream) Cut() {
 	e.Wake()
 }
 
+var errUnread = fault.Errorf(recent.Lost, "the stream could not be written to; the client has gone, or has stopped reading")
+
 // run sends until the client goes or the session has ended.
 func (e *eventStream) run(gone <-chan struct{}) {
 	timer := time.AfterFunc(time.Hour, func() { e.session.Tick(time.Now()) })
@@ -136,7 +141,12 @@ func (e *eventStream) run(gone <-chan struct{}) {
 	for {
 		e.session.Gather(&e.out, true)
 		_, ended := e.session.Outbox.Closed()
-		if !e.flush() || ended || e.session.Channels.Dismissed(streamID) {
+		switch {
+		case !e.flush():
+			e.session.NoteEnd(errUnread)
+			return
+		case ended || e.session.Channels.Dismissed(streamID):
+			e.session.NoteEnd(nil) // the session has noted either
 			return
 		}
 		e.session.Flushed()

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/push"
-	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
 	"github.com/tidegate/tidegate/server/session"
@@ -40,7 +39,7 @@ type conn struct {
 var codec = &session.Codec{
 	Name: "mqtt", WriteBytes: netio.WriteBytes, Lingers: true,
 	Farewell: func(t session.Transport, ending session.Ending) []byte { return t.(*conn).farewell(ending) },
-	Describe: func(t session.Transport, into *wire.Connection) { t.(*conn).describe(into) },
+	ClientID: func(t session.Transport) string { return printable(t.(*conn).clientID) },
 }
 
 // A shutState says how far the server has got with closing its half of a connection.
@@ -68,6 +67,7 @@ func (c *conn) send(p packet.Packet) {
 
 // end closes the connection because of err, which is a [packet.Error] or a fault. It does not block.
 func (c *conn) end(err error) {
+	c.NoteEnd(asFault(err))
 	c.Dismiss(0, err)
 }
 

@@ -13,10 +13,10 @@ import (
 	"github.com/tidegate/tidegate/internal/clock"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/topic"
-	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 func peerOf(connect *packet.Connect) peer {
@@ -66,6 +66,8 @@ func (c *conn) open(group *netio.Group, connect *packet.Connect) {
 		err = c.attach(connect)
 	}
 	if err != nil {
+		c.NoteRefusal(recent.Attempt{Action: recent.Connect}, asFault(err))
+		c.NoteEnd(nil)
 		c.end(err)
 	}
 	go c.ReadLoop()
@@ -143,10 +145,6 @@ func (c *conn) connack(connect *packet.Connect, expiry time.Duration) *packet.Co
 func (c *conn) packetLimit() sizeLimit {
 	const largest = 1<<28 + 4 // that MQTT can describe
 	return sizeLimit{int(min(c.Host().Config.Load().Limits.MessageBytes, largest)), "limits.message_bytes"}
-}
-
-func (c *conn) describe(into *wire.Connection) {
-	into.ClientID, into.Subscriptions = printable(c.clientID), c.subs.count()
 }
 
 // printable escapes what a terminal would obey or hide, as Go does in a string.

@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -232,6 +233,9 @@ func (h *handshake) identify(token string) (*grant.Caller, error) {
 	if token != "" || caller == nil {
 		var err error
 		caller, err = h.host.Verifier.Verify(token)
+		if err != nil {
+			h.host.Events.Refused(recent.Client{Transport: codec.Name, ClientID: printable(h.clientID), Address: h.from}, recent.Attempt{Action: recent.Connect}, err)
+		}
 		if err != nil && fault.Public(err).Code == fault.Unauthorized {
 			return nil, &packet.Error{Reason: packet.BadUserNameOrPassword, Text: textOf(err)}
 		}

@@ -32,6 +32,7 @@ func (c *conn) disconnect(p *packet.Disconnect) error {
 		c.parting.expiry = new(seconds(expiry.Value))
 	}
 	c.parting.orderly = p.Reason == packet.NormalDisconnection
+	c.NoteEnd(session.ErrClosed)
 	c.stopReading()
 	return nil
 }
@@ -100,6 +101,7 @@ func (c *conn) finish() {
 	c.Requests.Wait()
 	c.AwaitAnswers()
 	c.over.Store(true)
+	c.NoteEnd(session.ErrLost)
 	c.Close(nil)
 	c.subs.close()
 	c.Finish()

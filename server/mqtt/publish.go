@@ -106,6 +106,7 @@ func (c *conn) publish(ctx context.Context, h head, draft []message.Draft, refus
 	if refusal == nil {
 		return nil
 	}
+	c.notePublish(draft[0].Subject, refusal)
 	if h.qos > 0 {
 		c.AwaitAnswers() // acks leave in the order of their publishes
 	}
@@ -145,7 +146,9 @@ func (c *conn) allow(messages int) error {
 
 // submit hands the journal one entry. If it returns an error, nothing has happened.
 func (c *conn) submit(ctx context.Context, h head, drafts []message.Draft) error {
+	name := drafts[0].Subject // the drafts are used again before the outcome
 	reply := func(outcome entry.Outcome) []byte {
+		c.notePublish(name, outcome.Err)
 		ack, err := c.answer(h, outcome.Err)
 		if err != nil {
 			c.end(err)

@@ -31,6 +31,7 @@ func (s *subscriptions) subscribe(ctx context.Context, p *packet.Subscribe) erro
 		case s.closing():
 			return nil
 		case err != nil:
+			s.conn.noteSubscribe(asked.Filter, err)
 			s.refuse(&suback, i, err)
 			continue
 		}
@@ -120,6 +121,7 @@ func (s *subscriptions) takeEffect(ctx context.Context, changes []change, seq ui
 
 func (s *subscriptions) undo(changes []change, suback *packet.Suback, cause error) {
 	for _, c := range changes {
+		s.conn.noteSubscribe(c.sub.Text, cause)
 		if c.fresh {
 			s.remove(c.sub)
 		}

@@ -197,5 +197,6 @@ type silence struct{}
 func (silence) Drain(*push.Buffer) push.Status { return push.Idle }
 func (silence) Fetch(*push.Buffer) error       { return nil }
 func (silence) Allows(*grant.Caller) error     { return nil }
+func (silence) Describe(*push.Standing)        {}
 func (silence) Heartbeat()                     {}
 func (silence) Close()                         {}

@@ -18,7 +18,7 @@ import (
 const resumePatience = 2 * time.Second
 
 // subscriptions are what a connection is sent. Each has a channel for its messages at QoS 0, and the
-// sender has one for all else. Except for count and answer, the methods are called by the
+// sender has one for all else. Except for answer, the methods are called by the
 // request that is running, one at a time. An error from one of them ends the connection.
 type subscriptions struct {
 	conn   *conn
@@ -55,6 +55,7 @@ func (s *subscriptions) resume(c *conn) error {
 		switch {
 		case isRefusal(err):
 			c.note(packet.SUBSCRIBE, packet.NotAuthorized, err)
+			c.noteSubscribe(stored.Text, err)
 			refused = append(refused, stored.Text)
 			continue
 		case err != nil:
@@ -186,13 +187,6 @@ func (s *subscriptions) remove(sub *subscription) {
 // noLocal reports whether the connection's messages must say whose they are.
 func (s *subscriptions) noLocal() bool {
 	return s.noLocals > 0
-}
-
-// count returns how many there are. Any goroutine may call it, also before resume.
-func (s *subscriptions) count() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.table.list)
 }
 
 // close follows the last request and its answer, and comes before [session.Session.Finish]. It may come without resume.

@@ -25,6 +25,7 @@ type Drainer interface {
 // A Source is a [gateway.Subscription], a [dispatch.Worker], or what a listener has made of such.
 type Source interface {
 	Drainer
+	push.Describer
 	Allows(*grant.Caller) error
 	Close()
 }
@@ -55,7 +56,7 @@ func (ch *channel) dismissed() bool {
 }
 
 // Channels are a session's subscriptions and workers, by the ids that the client gave them.
-// Only the request that is running may call the exported methods.
+// Only the request that is running may call the exported methods, except for [Channels.Standings].
 type Channels struct {
 	first    channel // the room for the first one
 	session  *Session
@@ -135,6 +136,7 @@ func (c *Channels) Attach(source Drainer) push.Waker {
 type attached struct{ Drainer }
 
 func (attached) Allows(*grant.Caller) error { return nil }
+func (attached) Describe(*push.Standing)    {}
 func (attached) Close()                     {}
 
 // Consume adds a worker, under an id that [Channels.Admit] has allowed. It waits for the journal.
@@ -238,6 +240,7 @@ func (c *Channels) Remove(id int64) {
 func (c *Channels) removeDenied(caller *grant.Caller) (denied []Denial) {
 	for _, ch := range c.all() {
 		if err := ch.source.Allows(caller); err != nil {
+			ch.noteLoss(c.session, err)
 			c.Remove(ch.id)
 			denied = append(denied, Denial{ch.id, err})
 		}
@@ -278,6 +281,17 @@ func (c *Channels) heartbeat() {
 			s.Heartbeat()
 		}
 	}
+}
+
+// Standings describes the channels, by id.
+func (c *Channels) Standings() []push.Standing {
+	channels := slices.DeleteFunc(c.all(), (*channel).dismissed)
+	standings := make([]push.Standing, len(channels))
+	for i, ch := range channels {
+		standings[i].ID = ch.id
+		ch.source.Describe(&standings[i])
+	}
+	return standings
 }
 
 // all returns a copy of the list.

@@ -91,6 +91,7 @@ func (s *Session) Tick(now time.Time) (stalled bool) {
 
 	switch {
 	case dead:
+		s.NoteEnd(errSilent)
 		s.Abort()
 	case due:
 		s.Outbox.heartbeat()

@@ -36,6 +36,10 @@ func (s *Session) Gather(out *push.Buffer, mayWait bool) push.Status {
 		}
 		before := len(out.Bytes)
 		status := ch.source.Drain(out)
+		if out.Failure != nil {
+			ch.noteLoss(s, out.Failure)
+			out.Failure = nil
+		}
 		if status != push.Idle {
 			ch.Wake()
 		}

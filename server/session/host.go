@@ -16,6 +16,7 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 // A Host is what the sessions of all listeners share. It lasts as long as its gateway.
@@ -25,6 +26,7 @@ type Host struct {
 	Gateway  *gateway.Gateway
 	Limits   *admit.Limits
 	Verifier *auth.Verifier
+	Events   *recent.Log // outlasts the host
 	Log      *slog.Logger
 
 	ending atomic.Pointer[Ending]

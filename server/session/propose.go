@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/internal/entry"
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/message"
+	"github.com/tidegate/tidegate/server/recent"
 )
 
 // A Reply makes the frames that answer an outcome, if any do. It must not block.
@@ -49,16 +50,30 @@ func (s *Session) propose(ctx context.Context, verdicts int, drafts []message.Dr
 		err = s.own(ctx, drafts)
 	}
 	if err == nil {
-		err = submit(caller, alone, func(outcome entry.Outcome) { s.answer(owed, reply(outcome)) })
+		err = submit(caller, alone, func(outcome entry.Outcome) {
+			if outcome.Err != nil {
+				s.NoteRefusal(attemptAt(verdicts, drafts, outcome.Err), outcome.Err)
+			}
+			s.answer(owed, reply(outcome))
+		})
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		s.answer(owed, nil)
 		return ctx.Err()
 	case err != nil:
+		s.NoteRefusal(attemptAt(verdicts, drafts, err), err)
 		s.answer(owed, reply(entry.Outcome{Err: err}))
 	}
 	return nil
+}
+
+func attemptAt(verdicts int, drafts []message.Draft, refusal error) recent.Attempt {
+	attempt := recent.Publishing(drafts, refusal)
+	if verdicts > 0 {
+		attempt.Action = recent.Settle
+	}
+	return attempt
 }
 
 // Submit is for a listener that has entries of its own, or its own way with a refusal. The given numbers of verdicts and

@@ -41,8 +41,8 @@ type Codec struct {
 	Heartbeat  []byte                         // the frames of one
 	Farewell   func(Transport, Ending) []byte // the last frames, when the server ends the session
 
-	Describe func(Transport, *wire.Connection) // adds what only the listener knows; may be nil
-	Lingers  bool                              // the transport is woken at a close even without last frames, to end its half of the connection
+	ClientID func(Transport) string // what the client calls itself; may be nil, and takes no lock
+	Lingers  bool                   // the transport is woken at a close even without last frames, to end its half of the connection
 }
 
 // A Session is one client. It is embedded by value, so that an idle connection stays cheap.
@@ -59,6 +59,7 @@ type Session struct {
 	mu        sync.Mutex // taken before the outbox's; never held across I/O, nor while calling the gateway
 	caller    *grant.Caller
 	deadlines deadlines
+	running   bool // it has started, and its end has yet to be noted
 	closing   bool // the last frames are on their way
 	dismissed bool // by the server, so requests that still wait are dropped
 }
@@ -78,6 +79,7 @@ func (s *Session) Start() error {
 		return err
 	}
 	s.mu.Lock()
+	s.running = !s.closing
 	s.setTimer()
 	s.mu.Unlock()
 	s.closeIfDrained() // the drain may have passed already
@@ -115,9 +117,7 @@ func (s *Session) Address() netip.Addr {
 // Describe implements [admit.Client].
 func (s *Session) Describe(into *wire.Connection) {
 	into.Transport, into.Subscriptions = s.Outbox.codec.Name, len(slices.DeleteFunc(s.Channels.all(), (*channel).dismissed))
-	if s.Outbox.codec.Describe != nil {
-		s.Outbox.codec.Describe(s.Outbox.transport, into)
-	}
+	into.ClientID = s.Outbox.clientID()
 }
 
 // Caller returns who the client is at present.
@@ -141,7 +141,7 @@ func (s *Session) SetCaller(caller *grant.Caller) ([]Denial, error) {
 		s.disown()
 	}
 	if err := s.host.Limits.Registry.SetCaller(&s.registration, caller); err != nil {
-		return nil, err
+		return nil, caller.Blame(err)
 	}
 	s.mu.Lock()
 	s.caller = caller
@@ -176,6 +176,7 @@ func (s *Session) Dismiss(status uint16, cause error) {
 
 func (s *Session) dismiss(ending Ending) {
 	s.dismissed = true
+	s.noteEnd(ending.Cause)
 	if !s.closing {
 		s.close(s.Outbox.codec.Farewell(s.Outbox.transport, ending))
 	}
@@ -185,6 +186,7 @@ func (s *Session) dismiss(ending Ending) {
 func (s *Session) Close(last []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.noteEnd(ErrClosed)
 	s.close(last)
 }
 
@@ -199,6 +201,7 @@ func (s *Session) close(last []byte) {
 
 // Abort drops what waits to be sent, and cuts the connection.
 func (s *Session) Abort() {
+	s.NoteEnd(ErrLost)
 	s.Close(nil)
 	s.Outbox.discard()
 	s.Outbox.transport.Cut()

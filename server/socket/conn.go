@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 	"github.com/tidegate/tidegate/server/wsframe"
 )
@@ -35,6 +36,7 @@ func (c *conn) register(group *netio.Group) bool {
 		return false
 	}
 	if err := c.Start(); err != nil {
+		c.NoteRefusal(recent.Attempt{Action: recent.Connect}, err)
 		c.refuse(session.Ending{Status: wire.CloseStatus(err), Cause: err})
 		c.socket.EndReading()
 		return false

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/tidegate/tidegate/internal/fault"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/session"
@@ -92,7 +93,7 @@ func (r *reader) receive() (m received, err error) {
 		err = m.share.Complete(context.Background(), len(m.text) > admit.FreeBytes)
 	}
 	if errors.Is(err, errCorrupt) {
-		r.conn.Close(invalidPayload)
+		r.closeInvalid()
 	}
 	if err != nil {
 		m.share.Release()
@@ -144,10 +145,15 @@ func (r *reader) Answer(frame []byte) {
 	case frame[0] != wsframe.Final|wsframe.Close:
 		r.conn.Outbox.Reply(frame)
 	case len(frame) > reasonOffset && !utf8.Valid(frame[reasonOffset:]): // the library echoes a client's reason unchecked
-		r.conn.Close(invalidPayload)
+		r.closeInvalid()
 	default:
 		r.conn.Close(frame)
 	}
+}
+
+func (r *reader) closeInvalid() {
+	r.conn.NoteEnd(fault.Errorf(fault.BadRequest, "the client sent a frame that cannot be decoded"))
+	r.conn.Close(invalidPayload)
 }
 
 func (r *reader) StopReading() {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/push"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/admit"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 )
 
@@ -83,15 +84,36 @@ func (r *request) send(frame any) {
 // closeOn closes the connection over a token that is refused.
 func (r *request) closeOn(err error) {
 	if err != nil {
+		r.noteRefusal(err)
 		r.conn.Dismiss(wire.CloseStatus(err), err)
 	}
 }
 
+func (r *request) noteRefusal(err error) {
+	attempt := recent.Attempt{Action: recent.Request}
+	switch {
+	case r.Op == "connect":
+		attempt.Action = recent.Connect
+	case r.Op == "refresh":
+		attempt.Action = recent.Refresh
+	case r.Op == "subscribe":
+		attempt = recent.On(recent.Subscribe, r.Subscribe.Patterns)
+	case r.Op == "consume":
+		attempt = recent.Attempt{Action: recent.Consume, Consumer: r.Consume.Consumer}
+	case r.Op == "publish":
+		attempt = recent.Publishing(r.Drafts, err)
+	case r.Answer.Verdict != 0:
+		attempt.Action = recent.Settle
+	}
+	r.conn.NoteRefusal(attempt, err)
+}
+
 // reject answers a request that could not be read.
 func (r *request) reject() {
+	r.noteRefusal(r.invalid)
 	switch {
 	case r.Op == "connect" && errors.Is(r.invalid, admit.ErrInboundFull):
-		r.closeOn(r.invalid)
+		r.conn.Dismiss(wire.CloseStatus(r.invalid), r.invalid)
 	case r.Op == "connect":
 		r.conn.Dismiss(wire.CloseMisuse, r.invalid) // or the requests behind it would run without its token
 	case r.Op != "subscribe" && r.Op != "consume" && r.ID != nil && r.conn.Channels.Has(*r.ID):
@@ -190,6 +212,7 @@ func (r *request) open(ctx context.Context) {
 	if fault.Internal(err) {
 		r.conn.Host().Log.Error("subscribe failed", "error", err)
 	}
+	r.noteRefusal(err)
 	r.send(wire.Fail(err, r.ID, r.Ref))
 }
 

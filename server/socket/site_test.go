@@ -26,6 +26,7 @@ import (
 	"github.com/tidegate/tidegate/server/admit"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/netio"
+	"github.com/tidegate/tidegate/server/recent"
 	"github.com/tidegate/tidegate/server/session"
 	"github.com/tidegate/tidegate/server/wsframe"
 )
@@ -59,7 +60,7 @@ func startSiteOn(t *testing.T, open func(*config.Live, *history.Store, *slog.Log
 	store := testkit.Must(history.Open(vfs.Default, t.TempDir(), log))
 	settings := config.NewLive(cfg)
 	gw := testkit.Must(open(settings, store, log))
-	host := &session.Host{Node: "node", Config: settings, Gateway: gw, Limits: admit.NewLimits(settings, gw.Users(), &gw.Usage.Meter), Verifier: verifier, Log: log}
+	host := &session.Host{Node: "node", Config: settings, Gateway: gw, Limits: admit.NewLimits(settings, gw.Users(), &gw.Usage.Meter), Verifier: verifier, Events: new(recent.Log), Log: log}
 	s := &site{host: host, group: testkit.Must(netio.NewGroup(gw.Counters, &host.Limits.Outbound)), t: t}
 
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -33,6 +33,7 @@ const modules = [
   import("./explorer/page.js"),
   import("./deliveries/page.js"),
   import("./overview/page.js"),
+  import("./connections/page.js"),
   import("./usage/page.js"),
   import("./consumers/page.js"),
   import("./bridges/page.js"),

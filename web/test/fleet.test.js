@@ -146,5 +146,5 @@ browserTest("it fits a phone, behind a proxy's prefix, with both verdicts side b
 browserTest("without the demo, the console opens on the explorer", async (t) => {
   const page = await openPage(t, `${(await tidegate(t, open)).url}/#/fleet`);
   await heading(page, "Nothing here yet");
-  assert.deepEqual(await page.getByRole("navigation").getByRole("link").allTextContents(), ["Explorer", "Deliveries", "Overview", "Usage", "Consumers", "Bridges", "Nodes"]);
+  assert.deepEqual(await page.getByRole("navigation").getByRole("link").allTextContents(), ["Explorer", "Deliveries", "Overview", "Connections", "Usage", "Consumers", "Bridges", "Nodes"]);
 });
