@@ -60,9 +60,32 @@ var faults = []fault{
 	}},
 }
 
+// Each round harms one node, and with it a replica of the stream: mostly the leader.
+func TestNothingIsLostUnderRandomFaults(t *testing.T) {
+	forEachFaultRun(t, len(faults), func(t *testing.T, seed uint64, rounds int) {
+		c := newRig(t, []rig.Settings{faultSettings})
+		voters, err := c.rig.AddEmbedded(3, c.settings)
+		must(t, err)
+		var nodes threeNodes
+		for i, n := range voters {
+			nodes[i] = &node{Node: n, API: testkit.API{T: t, URL: n.URL, Token: token(t, "root", obj{"admin": true})}, t: t}
+		}
+		r := startFaultRun(seed, nodes)
+		next, awaitWhole := r.turns(), func() { must(t, voters.AwaitWhole(patiently(t))) }
+		awaitWhole()
+		for round := range rounds {
+			leader, err := voters.Leader(patiently(t))
+			must(t, err)
+			n, role := leaderMostly(r.rng, round, voters, leader)
+			r.round(round+1, awaitWhole, blow{victim{&n.Process, n.Start, role}, next()})
+		}
+		r.finish()
+	})
+}
+
 // Each round harms one node and one NATS server, mostly the stream's leader.
 func TestNothingIsLostUnderRandomFaultsWithExternalNATS(t *testing.T) {
-	forEachFaultRun(t, len(faults), func(t *testing.T, seed uint64, rounds int) {
+	forEachFaultRun(t, 2, func(t *testing.T, seed uint64, rounds int) {
 		c := newClusterOn(t, rig.NATSOptions{Linked: true}, faultSettings)
 		r := startFaultRun(seed, threeNodes{c.add(), c.add(), c.add()})
 		ofNode, ofServer := r.turns(), r.turns()
