@@ -50,7 +50,7 @@ test-long:
 
 # The cluster's model test and fault run, with more seeds and more faults. SEED=n repeats one.
 test-cluster-long: node_modules
-	SEEDS=$(or $(SEEDS),5) STEPS=$(or $(STEPS),250) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 60m -run 'RandomUse|Transfer|RandomFaults' ./internal/processtest
+	SEEDS=$(or $(SEEDS),5) STEPS=$(or $(STEPS),250) FAULT_ROUNDS=$(or $(FAULT_ROUNDS),30) go test -v -count=1 -parallel 2 -timeout 0 -run 'RandomUse|Transfer|RandomFaults' ./internal/processtest
 
 # Mixed load with churn on one node, for twenty minutes or for SOAK.
 soak:

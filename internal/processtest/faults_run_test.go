@@ -29,6 +29,9 @@ var faultSettings = rig.Settings{
 	"history.max_bytes": "4MiB", "history.report_bytes": "4MiB", "history.idempotency_window": "15m",
 }
 
+// burstLasts is about how long it takes until a burst is delivered and settled. A fault strikes within that time.
+const burstLasts = 60 * time.Millisecond
+
 // A faultRun has every kind of client at work on three nodes, while a test harms them round by round.
 type faultRun struct {
 	*load
@@ -59,7 +62,7 @@ func startFaultRun(seed uint64, nodes threeNodes) *faultRun {
 	start(nodes[:]...)
 	nodes[0].Define("all", "/load/**", obj{"ack_timeout_ms": 2000, "max_attempts": 1000, "max_in_flight": 500, "backoff": obj{"max_ms": 100}})
 
-	r := &faultRun{load: startSubscribers(traffic.Pace, nodes[:]), rng: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), inflicted: map[string]int{}}
+	r := &faultRun{load: startSubscribers(traffic.Beat, traffic.Burst, nodes[:]), rng: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), inflicted: map[string]int{}}
 	t.Cleanup(r.summarize)
 	r.shift = model.StartShift(t, model.Job{Consumer: "all", Token: nodes[0].Token, URL: nodes.URL, Mishaps: 2}, 3, seed)
 	r.crowd = traffic.StartCrowd(t, r.ledger, targets, seed)
@@ -90,6 +93,7 @@ func (r *faultRun) turns() (next func() fault) {
 // It ends when the cluster is whole, since a fault before that would be more than three replicas are meant to bear.
 func (r *faultRun) round(number int, awaitWhole func(), blows ...blow) {
 	r.t.Helper()
+	time.Sleep(traffic.UntilBeat() + time.Duration(r.rng.Int64N(int64(burstLasts))))
 	began := time.Now()
 	var repairs []func()
 	for _, b := range blows {
@@ -105,15 +109,19 @@ func (r *faultRun) round(number int, awaitWhole func(), blows ...blow) {
 	awaitWhole()
 	whole := time.Now()
 	r.check()
+	awaitWhole() // what the nodes said the first time may have been from before the fault
 	r.t.Logf("the clients carried on in %.1f s, the repair took %.1f s, and the check %.1f s",
 		carriedOn.Sub(began).Seconds(), whole.Sub(carriedOn).Seconds(), time.Since(whole).Seconds())
 }
 
-// awaitClients waits until every kind of client has handled more than can have been on its way.
-// Each gRPC and MQTT client must do so, wherever it was.
+// awaitClients waits until every kind of client has handled new messages. Each gRPC and MQTT client must do so, wherever it was.
 func (r *faultRun) awaitClients() {
 	r.t.Helper()
-	const messages = 5
+	r.await(r.progress(traffic.Burst + 1)...) // which for a subscriber may have been on their way before
+	r.await(r.progress(1)...)
+}
+
+func (r *faultRun) progress(messages int) []traffic.Goal {
 	from := r.shift.Deliveries()
 	goals := []traffic.Goal{func() error {
 		if r.shift.Deliveries() < from+messages {
@@ -127,7 +135,7 @@ func (r *faultRun) awaitClients() {
 	for _, client := range r.crowd.Clients() {
 		goals = append(goals, traffic.Progress(messages, client))
 	}
-	r.await(goals...)
+	return goals
 }
 
 // check waits until every subscriber, and the history of every node, has all that has been acknowledged.

@@ -29,16 +29,16 @@ type load struct {
 }
 
 func startLoad(nodes ...*node) *load {
-	l := startSubscribers(20*time.Millisecond, nodes)
+	l := startSubscribers(20*time.Millisecond, 1, nodes)
 	l.startPublishers()
 	return l
 }
 
-// startSubscribers returns a load once those are live.
-func startSubscribers(pace time.Duration, nodes []*node) *load {
+// startSubscribers returns a load once those are live. Each of its publishers will send a burst at each beat.
+func startSubscribers(beat time.Duration, burst int, nodes []*node) *load {
 	t := nodes[0].t
 	l := &load{t: t, nodes: nodes, ledger: traffic.NewLedger(func(violation string) { t.Error(violation) }), clients: map[string][]*traffic.Client{}}
-	args := []string{filepath.Join("test", "load.js"), fmt.Sprint(pace.Milliseconds()), nodes[0].Token}
+	args := []string{filepath.Join("test", "load.js"), fmt.Sprint(beat.Milliseconds()), fmt.Sprint(burst), nodes[0].Token}
 	for _, n := range nodes {
 		args = append(args, n.API.URL)
 		l.clients[sdkSubscriber] = append(l.clients[sdkSubscriber], l.ledger.Reader(sdkSubscriber))

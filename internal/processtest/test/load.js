@@ -1,18 +1,24 @@
 // Publishes and subscribes through the SDK on every server, and prints a line of JSON for all that
 // happens, which load_test.go judges. A first line of input starts the publishers, and a second stops them.
+// Each publishes BURST messages whenever the clock is at a multiple of BEAT_MS.
 //
-//   node load.js PACE_MS TOKEN URL...
+//   node load.js BEAT_MS BURST TOKEN URL...
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import WebSocket from "ws";
 import { Tidegate } from "../../../js-client/src/tidegate.js";
 
-const [pace, token, ...urls] = process.argv.slice(2);
+const [beat, burst, token, ...urls] = process.argv.slice(2);
 
 const MOST_UNANSWERED = 200;
 
 /** @typedef {(event: string, more?: { subject?: string, number?: unknown, seq?: number, problem?: string }) => void} Report */
+
+/** @param {number} published how many messages a publisher has sent */
+async function pace(published) {
+  if (published % Number(burst) === 0) await sleep(Number(beat) - (Date.now() % Number(beat)));
+}
 
 /**
  * @param {string} kind
@@ -75,7 +81,7 @@ async function publish(home, index, stop) {
     if (number % 10 === 0) client.publish(`/standard${subject}`, number, { qos: "standard" }).catch(() => {}); // at most once
 
     if (unanswered.size >= MOST_UNANSWERED) await Promise.race(unanswered);
-    await sleep(Number(pace));
+    await pace(number);
   }
   await Promise.all(unanswered);
   report("settled");
@@ -91,7 +97,7 @@ async function publish(home, index, stop) {
 async function publishKeyless(url, index, stop) {
   const report = reporter("HTTP publisher", index);
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  for (let series = 1, number = 1; !stop.aborted; await sleep(Number(pace))) {
+  for (let series = 1, number = 1, tries = 0; !stop.aborted; await pace(++tries)) {
     const subject = `/load/http/${index}/${series}`;
     const answer = await fetch(`${url}/v1/publish${subject}`, { method: "POST", headers, body: String(number) })
       .then((response) => response.json())

@@ -14,12 +14,19 @@ import (
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
+// All publishers send a Burst of messages at each Beat of the clock. Their messages then share
+// writes, which costs far less than an even flow, and a fault can be timed to meet them on their way.
 const (
-	// Pace is the time between two messages of one publisher.
-	Pace = 100 * time.Millisecond
-
-	mostUnanswered = 50
+	Beat  = 500 * time.Millisecond
+	Burst = 4
 )
+
+const mostUnanswered = 50
+
+// UntilBeat returns the time until the next.
+func UntilBeat() time.Duration {
+	return Beat - time.Duration(time.Now().UnixNano())%Beat
+}
 
 // A Node is where clients reach one.
 type Node struct {
@@ -110,7 +117,7 @@ func (c *Crowd) start(client *Client, run func(*visit)) {
 			run(v)
 			v.watchdog.Stop()
 			leave()
-			time.Sleep(between(Pace/10, Pace))
+			time.Sleep(between(10*time.Millisecond, 100*time.Millisecond))
 		}
 	})
 }
@@ -160,9 +167,7 @@ func publish[T any](v *visit, o *outbox, send func(number int, again bool) error
 	for number := o.answered + 1; number <= o.sent && err == nil; number++ {
 		err = send(number, true)
 	}
-	ticker := time.NewTicker(Pace)
-	defer ticker.Stop()
-	for err == nil {
+	for beat := time.After(UntilBeat()); err == nil; {
 		select {
 		case answer, ok := <-answers:
 			if !ok {
@@ -170,12 +175,13 @@ func publish[T any](v *visit, o *outbox, send func(number int, again bool) error
 			}
 			v.served()
 			err = handle(answer)
-		case <-ticker.C:
+		case <-beat:
+			beat = time.After(UntilBeat())
 			stopping := v.crowd.stopping.Load()
 			if stopping && o.answered == o.sent {
 				v.settle()
 			}
-			if !stopping && o.sent-o.answered < mostUnanswered {
+			for i := 0; i < Burst && err == nil && !stopping && o.sent-o.answered < mostUnanswered; i++ {
 				o.sent++
 				err = send(o.sent, false)
 			}
