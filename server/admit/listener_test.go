@@ -140,3 +140,16 @@ func TestOnePayersTricklingUploadsMakeRoomAndAnothersDoesNot(t *testing.T) {
 		t.Error("it was not just the greedy payer's oldest that was closed")
 	}
 }
+
+func TestOnlyFreeRoomIsSetAside(t *testing.T) {
+	p := NewPool(4)
+	if err := errors.Join(p.reserve(t.Context(), 2), p.SetAside(2), p.SetAside(2)); err != nil {
+		t.Fatal(err)
+	}
+	if p.SetAside(3) == nil || p.room.TryAcquire(1) {
+		t.Error("a full pool had room")
+	}
+	if p.SetAside(0) != nil || !p.room.TryAcquire(2) {
+		t.Error("what was set aside did not come back")
+	}
+}
