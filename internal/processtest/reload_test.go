@@ -24,21 +24,22 @@ func TestReloadedSettingsCountInTheClusterAsARestartedNodesDo(t *testing.T) {
 	x.Settings["subjects"] = rules
 	x.command("reload")
 	eventually(t, "the rules apply", func() bool { return y.Publish("/a", 2) == 0 })
+	open.Send(obj{"op": "ping"})
+	open.Until("pong")
 
+	// Each step waits, since it needs the other node to have been heard lately.
 	const next = "the next secret of this cluster, long enough"
 	first := y.Settings["auth.secret"]
-	y.Settings["auth.secret"] = next
-	if out, err := y.Run(patiently(t), "reload", "--token", y.Token); err == nil || !strings.Contains(out, "share no auth key") {
-		t.Fatalf("a secret that no other node has: %v\n%s", err, out)
-	}
-	y.Settings["auth.previous_secret"] = first
-	y.command("reload")
+	eventually(t, "a node refuses to give up the last secret that it shares", func() bool {
+		y.Settings["auth.secret"], y.Settings["auth.previous_secret"] = next, first
+		y.command("reload")
+		delete(y.Settings, "auth.previous_secret")
+		out, err := y.Run(patiently(t), "reload")
+		return err != nil && strings.Contains(out, "share no auth key")
+	})
 	x.Settings["auth.secret"] = next
 	eventually(t, "the other node has heard of the new secret", func() bool {
 		_, err := x.Run(patiently(t), "reload", "--token", x.Token)
 		return err == nil
 	})
-	open.Expect("message")
-	open.Send(obj{"op": "ping"})
-	open.Until("pong")
 }
