@@ -15,7 +15,7 @@ WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test -vet=off $(RACE)
 # that they share between goroutines also runs under it, in the other tests.
 BULKY := RandomUse|StuckSubscriberCosts|DiskSpace|PlainList|ShortReplay|OnlyOnTheEntries|BeDrained|NoGroupCopies|Conversion|PowerLossAtEveryWriteChanges|NotLoaded|MadeInSteps|FileIsHarmed|EndsEveryCursor|StopsAtItsBound|ErasureTakes|SameDigest|EachReportDeletes|AgreeOnWhichRequests|PageBackwardsKeeps|PagesFitAClients|RedriveAndPurgeTouch
 
-.PHONY: build test test-binary test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate lint cross dist bench bench-greedy
+.PHONY: build test test-binary test-go test-js test-firefox test-long test-cluster-long soak fuzz autobahn cluster kafka python generate alerts lint cross dist bench bench-greedy
 
 build:
 	go build -o tidegate .
@@ -103,7 +103,12 @@ $(PYTHON_READY):
 generate: $(BUF)
 	cd api && $(BUF) generate
 
-lint: $(GOLANGCI) $(BUF) node_modules
+# promtool comes with Prometheus: on Debian, in the package prometheus.
+alerts:
+	promtool check rules --lint-fatal docs/monitoring/alerts.yml
+	promtool test rules docs/monitoring/alerts_test.yml
+
+lint: $(GOLANGCI) $(BUF) node_modules alerts
 	cd api && $(BUF) lint && $(BUF) format --diff --exit-code
 	cd api && $(BUF) generate --output ../.tools/generated && diff -r --exclude '*.proto' tidegate ../.tools/generated/tidegate
 	$(GOLANGCI) run ./...

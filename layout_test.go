@@ -15,6 +15,7 @@ var layers = []string{
 	"/server/cli",
 	"/server/demo",
 	"/server",
+	"/server/health",
 	"/server/httpapi",
 	"/server/users",
 	"/server/grpcapi",

@@ -26,7 +26,8 @@ type inspector struct {
 	mu      sync.Mutex // held while the machine applies
 	machine *state.Machine
 
-	summary atomic.Pointer[consumer.Summary]
+	summary  atomic.Pointer[consumer.Summary]
+	applying stopwatch
 }
 
 // look lends f the consumers. It holds up the next batch, so f must do little.

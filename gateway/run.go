@@ -64,7 +64,9 @@ func (g *Gateway) apply(entries []entry.Entry) ([]entry.Outcome, error) {
 	g.inspector.mu.Lock()
 	defer g.inspector.mu.Unlock()
 	began := time.Now()
+	g.inspector.applying.start(began)
 	commit, err := g.inspector.machine.Apply(entries)
+	g.inspector.applying.stop()
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,7 @@ var routeAccess = map[string]string{
 	"POST /v1/admin/erase":                     `/v1/admin/erase {"subjects":["/**"]}`,
 	"GET /v1/admin/erase/:id":                  "/v1/admin/erase/1-1",
 	"GET /v1/admin/backup":                     "/v1/admin/backup",
+	"GET /v1/admin/health":                     "/v1/admin/health",
 	"GET /v1/admin/stats":                      "/v1/admin/stats",
 	"GET /v1/admin/callers":                    "/v1/admin/callers",
 	"GET /v1/admin/tenants":                    "/v1/admin/tenants",

@@ -9,6 +9,7 @@ import (
 // answers returns what this node tells its peers, by the topic that they give to [cluster.Ask].
 func (s *Server) answers() map[string]func(question []byte) any {
 	answers := map[string]func([]byte) any{
+		healthTopic:  s.health.answer,
 		workersTopic: s.tellWorkers,
 	}
 	maps.Copy(answers, s.users.Answers())

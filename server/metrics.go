@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/bridge"
+	"github.com/tidegate/tidegate/server/health"
 )
 
 // Whoever reads the metrics need have no other grant, so no label may hold a subject, a user or
@@ -37,6 +40,7 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	_, unready := c.server.Backend()
 	report(gauge, "ready", oneIf(unready == nil), "1 if the node takes requests.")
+	reportHealth(report, c.server.health.Report())
 	if c.server.member != nil {
 		reportCluster(report, c.server.Nodes())
 	}
@@ -55,6 +59,23 @@ func (c instanceCollector) Collect(out chan<- prometheus.Metric) {
 	out <- counters.Delivery
 	reportCounters(report, counters)
 	reportIngested(report, counters, c.server.config.Load().Bridges)
+}
+
+// reportHealth leaves the peers out, since each is scraped by itself.
+func reportHealth(report reporter, r health.Report) {
+	found := map[health.Kind]float64{}
+	for _, f := range slices.Concat(r.Own, r.Shared) {
+		found[health.Kind(f.Kind)] += float64(max(f.Count, 1))
+	}
+	for _, kind := range health.Kinds {
+		report(gauge, "health_findings", found[kind], "What this node finds wrong with itself, its cluster and the consumers.", "kind", "severity", string(kind), string(kind.Severity()))
+	}
+	if r.Vitals.Disk != nil {
+		report(gauge, "disk_reserve_bytes", float64(r.Vitals.Disk.ReserveBytes), "The free space below which publishes are refused.")
+	}
+	if r.Vitals.CertificateExpires != 0 {
+		report(gauge, "certificate_expiry_timestamp_seconds", float64(r.Vitals.CertificateExpires/1000), "When the TLS certificate expires.")
+	}
 }
 
 func reportCluster(report reporter, cluster wire.Nodes) {

@@ -429,6 +429,27 @@ paths:
       responses:
         "200": {description: Its progress, content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}}
         default: *error
+  /v1/admin/health:
+    get:
+      operationId: getHealth
+      summary: What is wrong with the whole cluster, and what to do about it
+      security: *tokenOnly
+      responses:
+        "200":
+          description: The findings, whatever the status
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, node, time, findings, nodes]
+                properties:
+                  status: {type: string, enum: [ok, warning, failing]}
+                  node: {type: string, description: The address of the node that answers}
+                  time: *count
+                  findings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: The worst first}
+                  omitted: {type: integer, description: How many more findings there are}
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Vitals"}}
+        default: *error
   /v1/admin/stats:
     get:
       operationId: getStats
@@ -931,6 +952,29 @@ components:
         level: {type: integer, description: The highest feature level that it can follow}
         differs: {type: array, items: {type: string}, description: Its settings that are not the cluster's}
         clock_ahead_ms: {type: integer, description: "How far its machine's clock is ahead of the cluster's, if it is wrong"}
+    Finding:
+      type: object
+      required: [kind, severity, nodes, since, summary, action, link]
+      properties:
+        kind: {type: string, description: "Such as disk_full or node_down. The manual lists them, and a later version may have more"}
+        severity: {type: string, enum: [warning, failing]}
+        nodes: {type: array, items: {type: string}, description: "The addresses of the nodes that it is about, or none for the whole cluster"}
+        name: {type: string, description: "The consumer, bridge or setting that it is about"}
+        count: {type: integer, description: "How many consumers it stands for, if they are too many to list"}
+        since: *time
+        summary: {type: string}
+        detail: {type: string, description: Such as the last error}
+        action: {type: string, description: What to do}
+        link: {type: string, description: "Its cause in the console, relative to the console's address"}
+    Vitals:
+      type: object
+      required: [address, state]
+      properties:
+        address: {type: string}
+        state: {type: string, enum: [ready, joining, diverged, unreachable]}
+        disk: {type: object, properties: {free_bytes: *count, total_bytes: *count, reserve_bytes: *count}}
+        limits: {type: array, items: {type: object, properties: {setting: {type: string}, used: *count, limit: *count}}}
+        certificate_expires: *time
     Tenant:
       type: object
       required: [tenant, budget, bytes, messages, subjects, messages_per_second, bytes_per_second, refused, limits]

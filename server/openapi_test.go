@@ -164,6 +164,7 @@ func TestAnswersAreAsOpenAPISays(t *testing.T) {
 		{404, "DELETE", "/v1/admin/nodes/{node}", "host:1", ""},
 		{200, "POST", "/v1/admin/reload", "", ""},
 		{200, "POST", "/v1/admin/retention/resume", "", ""},
+		{200, "GET", "/v1/admin/health", "", ""},
 		{200, "GET", "/v1/admin/stats", "", ""},
 		{200, "GET", "/v1/admin/callers", "", ""},
 		{200, "GET", "/v1/admin/connections", "", ""},

@@ -54,6 +54,7 @@ type Server struct {
 	verifier *auth.Verifier
 	rights   rights.Options // zero without auth.authorize_url
 	metrics  *prometheus.Registry
+	health   *watcher
 	routes   *echo.Echo
 	handler  http.Handler             // gRPC, and the routes for all else
 	member   *cluster.Member          // nil on a single node
@@ -84,6 +85,7 @@ func open(cfg config.Config, log *slog.Logger, disk vfs.FS) (_ *Server, err erro
 	sockets, _ := machine.AcceptedFiles(false)
 	s := &Server{config: config.NewLive(cfg), sockets: admit.NewPool(sockets), log: log, node: strings.ToLower(rand.Text()[:8])}
 	s.registerMetrics()
+	s.health = newWatcher(s, disk)
 	s.reloader.init(s, given)
 	if err := s.sockets.SetAside(dialledFiles(&cfg)); err != nil {
 		return nil, err
@@ -209,6 +211,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
 	fetchingKeys.Go(func() { s.verifier.Run(ctx, s.log) })
+	defer s.health.start(ctx)()
 	served := make(chan error, 1)
 	go func() {
 		defer fail()

@@ -32,6 +32,7 @@ func (m *Member) Join(ctx context.Context) (*history.Store, journal.Journal, err
 	if m.journal.Load() == nil {
 		m.removeLeftovers()
 	}
+	defer m.obstacle.Store(nil)
 	var logged string
 	var loggedAt time.Time
 	for {
@@ -48,9 +49,19 @@ func (m *Member) Join(ctx context.Context) (*history.Store, journal.Journal, err
 		case err.Error() != logged || time.Since(loggedAt) > 30*time.Second:
 			m.log.Warn("waiting to join the cluster", "reason", err)
 			logged, loggedAt = err.Error(), time.Now()
+			m.obstacle.Store(new(logged))
 		}
 		wait.Sleep(ctx, 250*time.Millisecond)
 	}
+}
+
+// Obstacle returns why the node is waiting to join, if it is.
+func (m *Member) Obstacle() string {
+	reason := m.obstacle.Load()
+	if reason == nil {
+		return ""
+	}
+	return *reason
 }
 
 // A joiner holds the store while it may yet be replaced.

@@ -47,6 +47,7 @@ type Member struct {
 	peers    peers
 	clocks   timekeeper
 	donor    donor
+	obstacle atomic.Pointer[string] // why [Member.Join] waits, while it does
 
 	declared atomic.Pointer[declaration]
 

@@ -140,6 +140,7 @@ func (t *Table) CheckRoom(items []entry.Item, exempt func(*entry.Item) bool) err
 			continue
 		}
 		if id := trial.Add(&items[i].Message, t.reserveFor(items[i].Supersedes)); id != 0 {
+			t.byID[id].refusals++
 			return fault.AtIndex(i, errNoRoom(t.byID[id].settings, &items[i].Message))
 		}
 	}

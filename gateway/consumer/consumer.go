@@ -33,6 +33,8 @@ type consumer struct {
 	opened  opened
 	flights flights
 	changed bool
+
+	refusals uint32 // not stored, and nothing that apply does may depend on it
 }
 
 // progress is a consumer's counts.

@@ -49,6 +49,8 @@ type View interface {
 	// Definition returns its settings, which are never changed in place.
 	Definition() *consume.Settings
 	Counts() consume.Counts
+	// Refusals returns for how many publishes it has had no room, since it was loaded.
+	Refusals() uint64
 
 	// Due returns when it needs a claim even if no worker wants more, or zero.
 	Due() int64

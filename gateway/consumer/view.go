@@ -12,6 +12,7 @@ import (
 
 func (c *consumer) Definition() *consume.Settings { return c.settings }
 func (c *consumer) Held(worker uint64) int        { return c.flights.held(worker) }
+func (c *consumer) Refusals() uint64              { return uint64(c.refusals) }
 func (c *consumer) Queues(ids []uint64) []uint64  { return c.backlog.Queues(ids) }
 
 func (c *consumer) Replaced(worker uint64) bool {

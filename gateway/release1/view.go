@@ -24,6 +24,11 @@ func (c *Consumer) Counts() consume.Counts {
 	}
 }
 
+// Refusals implements [consumer.View]. At this level a full consumer drops.
+func (c *Consumer) Refusals() uint64 {
+	return 0
+}
+
 // Serves implements [consumer.View].
 func (c *Consumer) Serves(uint64) bool {
 	return c.Offers()

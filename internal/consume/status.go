@@ -79,3 +79,13 @@ func (m *DeadLetterMark) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+// A Standing is what can be told of a consumer from memory, which is the same on every node.
+type Standing struct {
+	Counts
+	ID       uint64
+	Settings *Settings
+	Offers   bool   // a new worker would get a message at once
+	Due      int64  // when its next timeout or backoff ends, or zero
+	Refusals uint64 // publishes for which it had no room, since the node opened its store
+}

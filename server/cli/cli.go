@@ -24,6 +24,8 @@ const (
 	exitDenied
 	exitOutage
 	exitUnacked
+	exitWarning
+	exitFailing
 )
 
 // Main runs the command that the process was given, and returns its exit status.
@@ -57,7 +59,7 @@ gets the latest value of each subject at once; a returning one also gets what it
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newSnapshot(), newHistory(), newConsumer(), newDeliveries(), newTenants(), newCallers(), newUser(), newConnections(), newRecheck(), newErase(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newReload(), newVersion())
+	root.AddCommand(newServe(), newToken(), newPub(), newSub(), newSnapshot(), newHistory(), newConsumer(), newDeliveries(), newTenants(), newCallers(), newHealth(), newUser(), newConnections(), newRecheck(), newErase(), newBackup(), newRestore(), newRepair(), newRetention(), newCluster(), newConfig(), newReload(), newVersion())
 	return root
 }
 
@@ -77,6 +79,9 @@ func exitStatus(err error) int {
 	}
 	if _, ok := errors.AsType[unackedError](err); ok {
 		return exitUnacked
+	}
+	if unhealthy, ok := errors.AsType[unhealthyError](err); ok {
+		return unhealthy.exitStatus()
 	}
 	switch fault.Public(err).Code {
 	case fault.Unauthorized, fault.TokenExpired, fault.Forbidden:

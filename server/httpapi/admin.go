@@ -12,11 +12,12 @@ import (
 )
 
 func (a *api) routeAdmin(e *echo.Echo) {
-	e.GET("/v1/admin/nodes", a.getNodes)
+	e.GET("/v1/admin/nodes", a.evenUnready(a.getNodes))
 	e.DELETE("/v1/admin/nodes/:node", a.forAdmins(removeNode))
 	e.POST("/v1/admin/reload", a.reload)
 	e.POST("/v1/admin/retention/resume", a.forAdmins(resumeRetention))
-	e.GET("/v1/admin/stats", a.forAdmins(getStats))
+	e.GET("/v1/admin/stats", a.evenUnready(a.getStats))
+	e.GET("/v1/admin/health", a.evenUnready(a.getHealth))
 	e.GET("/v1/admin/tenants", a.forAdmins(listTenants))
 	e.GET("/v1/admin/callers", a.forAdmins(listCallers))
 	e.GET("/v1/admin/connections", a.forAdmins(listConnections))

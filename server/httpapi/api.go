@@ -45,6 +45,8 @@ type Node interface {
 	Nodes() wire.Nodes
 	// Reload reads this node's settings again.
 	Reload(context.Context) (wire.Reloaded, error)
+	// Health returns what is wrong with the cluster, or with this node alone.
+	Health(context.Context) wire.Health
 	// RemoveNode takes a member out of the cluster.
 	RemoveNode(ctx context.Context, name string, force bool) error
 	// CountWorkers returns how many workers each of the named consumers has, on this node and on the peers that answer in time.

@@ -11,16 +11,26 @@ import (
 	"github.com/tidegate/tidegate/internal/wire"
 )
 
-// getNodes answers on a node that is not ready too, since that is when an operator asks.
+// evenUnready serves an admin's route without options on a node that is not ready too, since that is when an operator asks.
+func (a *api) evenUnready(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		caller, err := a.identify(c.Request())
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(caller.MayAdminister(), wire.NoOptions(c.QueryString())); err != nil {
+			return err
+		}
+		return next(c)
+	}
+}
+
 func (a *api) getNodes(c echo.Context) error {
-	caller, err := a.identify(c.Request())
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(caller.MayAdminister(), wire.NoOptions(c.QueryString())); err != nil {
-		return err
-	}
 	return answer(c, a.Node.Nodes())
+}
+
+func (a *api) getHealth(c echo.Context) error {
+	return answer(c, a.Node.Health(c.Request().Context()))
 }
 
 func removeNode(c *call) (any, error) {
@@ -47,11 +57,11 @@ func (a *api) getMetrics(c echo.Context) error {
 
 // getStats answers with this node's metrics as one JSON object: each name, less tidegate_,
 // with the sum over its labels. A histogram gives its _sum and its _count.
-func getStats(c *call) (any, error) {
-	if err := wire.NoOptions(c.QueryString()); err != nil {
-		return nil, err
+func (a *api) getStats(c echo.Context) error {
+	families, err := a.Metrics.Gather()
+	if err != nil {
+		return err
 	}
-	families, err := c.api.Metrics.Gather()
 	stats := map[string]float64{"time": float64(time.Now().UnixMilli())}
 	for _, family := range families {
 		name, ours := strings.CutPrefix(family.GetName(), "tidegate_")
@@ -67,5 +77,5 @@ func getStats(c *call) (any, error) {
 			}
 		}
 	}
-	return stats, err
+	return answer(c, stats)
 }

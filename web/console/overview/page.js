@@ -1,11 +1,13 @@
 import { liveCard } from "../admin/card.js";
-import { h, setAttribute } from "../ui/dom.js";
+import { h, setAttribute, setText } from "../ui/dom.js";
 import { Tile } from "../ui/tile.js";
-import { groups } from "./figures.js";
+import { groups, toneFor } from "./figures.js";
+import { healthCard } from "./health.js";
 
 /** @import { Page, PageContext } from "../pages.js" */
 /** @import { Point } from "../ui/chart.js" */
 /** @import { Figure, Stats } from "./figures.js" */
+/** @import { Health } from "./health.js" */
 
 /** @type {Page} */
 export const page = { name: "overview", title: "Overview", open };
@@ -40,6 +42,7 @@ function open(context) {
     const row = h("div", { class: "tiles" });
     for (const figure of group) {
       const tile = new Tile(figure.label, "");
+      tile.element.append(h("p", { class: "muted meaning" }, figure.about));
       tiles.push([figure, tile]);
       row.append(tile.element);
     }
@@ -48,21 +51,37 @@ function open(context) {
 
   /** @type {Stats[]} Oldest first. */
   let samples = [];
+  /** @type {Health | undefined} */
+  let health;
 
   /** @param {Stats} now */
   function draw(now) {
     samples = [...samples.filter(({ time }) => time >= now.time - longestMs && time < now.time), now];
+    paint();
+  }
+
+  function paint() {
+    const now = samples.at(-1);
+    if (!now) return;
     const from = Math.min(samples[0].time, now.time - shortestMs);
     for (const [figure, tile] of tiles) {
       const points = pointsOf(figure, samples);
       const latest = points[points.length - 1][1];
       const [text, unit] = latest === undefined ? ["–", ""] : figure.show(latest);
       tile.show(text, points, { x: [from, now.time] }, unit);
-      setAttribute(tile.element, "data-tone", figure.trouble && latest ? "warning" : "good");
+      setAttribute(tile.element, "data-tone", toneFor(figure, latest, health));
     }
   }
 
   const heading = h("h2", {}, "This node");
-  const card = liveCard(context, { kind: "overview", heading, path: () => "v1/admin/stats", expects: "connections", things: "figures", draw }, figures);
-  return { content: [h("h1", { class: "unseen" }, "Overview"), card.element] };
+  const card = liveCard(context, { kind: "overview", heading, path: () => "v1/admin/stats", expects: "time", things: "figures", draw }, figures);
+  const { element, vitals } = healthCard(context, (latest) => {
+    health = latest;
+    setText(heading, latest.nodes.length > 1 ? `This node, ${latest.node}` : "This node");
+    paint();
+  });
+  return {
+    content: [h("h1", { class: "unseen" }, "Overview"), element, card.element],
+    follow: (/** @type {URLSearchParams} */ params) => vitals.mark(params.get("node") ?? ""),
+  };
 }
