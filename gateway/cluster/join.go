@@ -163,7 +163,10 @@ func (j *joiner) foundCluster(ctx context.Context, state *history.State, peers [
 	if err := j.checkVoters(peers, errors.New("there is no stream yet")); err != nil {
 		return err
 	}
-	return j.streams.create(ctx, state)
+	if err := j.streams.create(ctx, state); !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return err
+	}
+	return nil // another node was quicker
 }
 
 // checkVoters adds to a reason for waiting, if some of cluster.peers are not among those that have been heard.

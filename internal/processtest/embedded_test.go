@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -28,14 +27,11 @@ func (c *cluster) addPeers(count int, settings ...rig.Settings) (nodes []*node) 
 	return nodes
 }
 
-func leaderOf(nodes ...*node) *node {
-	var all rig.Nodes
+func processesOf(nodes []*node) (all rig.Nodes) {
 	for _, n := range nodes {
 		all = append(all, n.Node)
 	}
-	leader, err := all.Leader(patiently(nodes[0].t))
-	must(nodes[0].t, err)
-	return nodes[slices.Index(all, leader)]
+	return all
 }
 
 func TestSingleNodeGrowsIntoAClusterThatOthersJoinWithoutVoting(t *testing.T) {
@@ -63,10 +59,11 @@ func TestSingleNodeGrowsIntoAClusterThatOthersJoinWithoutVoting(t *testing.T) {
 		t.Errorf("the node that does not vote has a replica: %v", err)
 	}
 
-	leader := leaderOf(voters...)
-	leader.stop()
+	leader, err := processesOf(voters).Leader(patiently(t))
+	must(t, err)
+	must(t, leader.Stop(patiently(t)))
 	extra.Publish("/a", 3)
-	start(leader)
+	must(t, processesOf(voters).Start(patiently(t)))
 	wantHistory([]string{"1", "2", "3"}, old, nodes[1:]...)
 }
 

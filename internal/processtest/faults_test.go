@@ -64,12 +64,8 @@ var faults = []fault{
 func TestNothingIsLostUnderRandomFaults(t *testing.T) {
 	forEachFaultRun(t, len(faults), func(t *testing.T, seed uint64, rounds int) {
 		c := newRig(t, []rig.Settings{faultSettings})
-		voters, err := c.rig.AddEmbedded(3, c.settings)
-		must(t, err)
-		var nodes threeNodes
-		for i, n := range voters {
-			nodes[i] = &node{Node: n, API: testkit.API{T: t, URL: n.URL, Token: token(t, "root", obj{"admin": true})}, t: t}
-		}
+		nodes := threeNodes(c.addPeers(3))
+		voters := processesOf(nodes[:])
 		r := startFaultRun(seed, nodes)
 		next, awaitWhole := r.turns(), func() { must(t, voters.AwaitWhole(patiently(t))) }
 		awaitWhole()

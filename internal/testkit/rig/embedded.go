@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -10,8 +11,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-
-	"github.com/tidegate/tidegate/config"
 )
 
 // Nodes are a cluster whose nodes run NATS themselves.
@@ -42,24 +41,25 @@ func (r *Rig) AddEmbedded(count int, settings Settings) (nodes Nodes, err error)
 	return nodes, r.link(nodes[:voters], addrs)
 }
 
-// link has each voter list the others by links of its own. Nodes pass on each other's addresses, so it gives itself a dead end.
+// link has each voter list the others by links of its own. Nodes pass on each other's addresses, so its own is one where nothing listens.
 func (r *Rig) link(voters Nodes, addrs []string) error {
 	for _, from := range voters {
-		var peers []string
+		deadEnd, err := FreeAddr()
+		if err != nil {
+			return err
+		}
+		peers := []string{deadEnd}
 		for i, to := range voters {
+			if to == from {
+				continue
+			}
 			l, err := r.addLink(addrs[i])
 			if err != nil {
 				return err
 			}
-			peers = append(peers, l.addr())
-			if to == from {
-				l.set(fault{cut: true})
-				from.Settings["cluster.advertise"] = l.addr()
-			} else {
-				from.links, to.links = append(from.links, l), append(to.links, l)
-			}
+			from.links, to.links, peers = append(from.links, l), append(to.links, l), append(peers, l.addr())
 		}
-		from.Settings["cluster.peers"] = peers
+		from.Settings["cluster.advertise"], from.Settings["cluster.peers"] = deadEnd, peers
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (nodes Nodes) AwaitWhole(ctx context.Context) error {
 func (n *Node) peerAddress() string {
 	listen, _ := n.Settings["cluster.listen"].(string)
 	advertise, _ := n.Settings["cluster.advertise"].(string)
-	return config.Cluster{Listen: listen, Advertise: advertise}.Address()
+	return cmp.Or(advertise, listen)
 }
 
 type quorum struct {
