@@ -177,7 +177,7 @@ func TestUserShowsHowClientsLeft(t *testing.T) {
 	visitor(alice).Cut()
 	n.connectMQTT(packet.V5, *loginWith(alice.Token)).Disconnect()
 	n.connectMQTT(packet.V5, *loginWith(alice.Token)).Cut()
-	_ = follow(t, alice.GRPC(), "/a", "").Close()
+	_ = follow(t, alice.GRPC(), "/b", "").Close()
 	n.awaitEvents("alice", "websocket disconnection lost", "mqtt disconnection closed", "mqtt disconnection lost", "grpc disconnection closed")
 }
 
@@ -187,20 +187,18 @@ func TestUserShowsSubscriptionsThatWaitForTheirRightOrHaveLostIt(t *testing.T) {
 	s := n.As(userToken("alice", obj{"permissions": obj{"subscribe": []string{"/a"}}})).Dial()
 	s.Subscribe("/room", nil)
 	s.Subscribe("/a", obj{"id": 2})
-	n.backEnd.Set(false, "alice subscribe /room")
 	answer := make(chan struct{})
 	n.backEnd.Instead(func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-answer:
 		case <-r.Context().Done():
 		}
-		w.WriteHeader(http.StatusServiceUnavailable)
+		fmt.Fprint(w, `{"allow":false}`)
 	})
 	n.OK(http.MethodPost, "/v1/admin/recheck", obj{"user": "alice"})
 	n.Batch(counting("/room", 3)...)
 	n.awaitStandings("alice", "websocket subscription [/room] held 3 0", "websocket subscription [/a] live 0 0")
 
-	n.backEnd.Instead(nil)
 	close(answer)
 	n.awaitEvents("alice", "websocket refusal subscribe /room forbidden")
 	n.awaitStandings("alice", "websocket subscription [/a] live 0 0")

@@ -72,7 +72,7 @@ func (e *event) hash() uint64 {
 
 // size estimates the memory of e.
 func (e *event) size() int {
-	const fixed, perText = 512, 24 // the first includes its places in a history
+	const fixed, perText = 608, 24 // the first includes its places in a history
 	bytes := fixed + len(e.user) + len(e.Consumer) + len(e.Route) + len(e.Reason) + len(e.ClientID) + len(e.TokenID)
 	for _, text := range e.Subjects {
 		bytes += perText + len(text)
