@@ -29,6 +29,14 @@ var faultSettings = rig.Settings{
 	"history.max_bytes": "4MiB", "history.report_bytes": "4MiB", "history.idempotency_window": "15m",
 }
 
+// burst returns how many messages each publisher sends at a beat. The race detector makes the nodes several times slower.
+func burst() int {
+	if detectsRaces() {
+		return 1
+	}
+	return 4
+}
+
 // burstLasts is about how long it takes until a burst is delivered and settled. A fault strikes within that time.
 const burstLasts = 60 * time.Millisecond
 
@@ -62,10 +70,10 @@ func startFaultRun(seed uint64, nodes threeNodes) *faultRun {
 	start(nodes[:]...)
 	nodes[0].Define("all", "/load/**", obj{"ack_timeout_ms": 2000, "max_attempts": 1000, "max_in_flight": 500, "backoff": obj{"max_ms": 100}})
 
-	r := &faultRun{load: startSubscribers(traffic.Beat, traffic.Burst, nodes[:]), rng: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), inflicted: map[string]int{}}
+	r := &faultRun{load: startSubscribers(traffic.Beat, burst(), nodes[:]), rng: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), inflicted: map[string]int{}}
 	t.Cleanup(r.summarize)
 	r.shift = model.StartShift(t, model.Job{Consumer: "all", Token: nodes[0].Token, URL: nodes.URL, Mishaps: 2}, 3, seed)
-	r.crowd = traffic.StartCrowd(t, r.ledger, targets, seed)
+	r.crowd = traffic.StartCrowd(t, r.ledger, targets, burst(), seed)
 	for _, n := range nodes {
 		r.histories = append(r.histories, &historyReader{node: n, client: r.ledger.Reader("history of a node")})
 	}
@@ -117,7 +125,7 @@ func (r *faultRun) round(number int, awaitWhole func(), blows ...blow) {
 // awaitClients waits until every kind of client has handled new messages. Each gRPC and MQTT client must do so, wherever it was.
 func (r *faultRun) awaitClients() {
 	r.t.Helper()
-	r.await(r.progress(traffic.Burst + 1)...) // which for a subscriber may have been on their way before
+	r.await(r.progress(burst() + 1)...) // which for a subscriber may have been on their way before
 	r.await(r.progress(1)...)
 }
 
@@ -200,7 +208,7 @@ func (h *historyReader) readOn() error {
 // keepEvidence saves the nodes' goroutines, and the log of every process, where they outlast the test.
 func keepEvidence(nodes threeNodes) {
 	t := nodes[0].t
-	dir, err := os.MkdirTemp("", "tidegate-faults-") //nolint:usetesting // the test's own folders are removed
+	dir, err := os.MkdirTemp("", "tidegate-faults-") // the test's own folders are removed
 	must(t, err)
 	t.Logf("the whole logs are in %s", dir)
 	logs, err := filepath.Glob(filepath.Join(nodes[0].Dir, "..", "*", filepath.Base(nodes[0].LogFile())))

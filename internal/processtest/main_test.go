@@ -52,10 +52,13 @@ var programs = sync.OnceValues(func() (rig.Programs, error) {
 		return rig.Programs{}, err
 	}
 	// The code under test runs in the nodes, so that is where the race detector has to be.
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	return rig.Build(context.Background(), scratch, fmt.Sprint("-race=", race))
+	return rig.Build(context.Background(), scratch, fmt.Sprint("-race=", detectsRaces()))
 })
+
+func detectsRaces() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // dependOnSources lists the module's folders. The go command then knows that a cached
 // result is void once a file in them changes, which it cannot tell from this package's imports.

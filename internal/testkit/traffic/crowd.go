@@ -14,12 +14,9 @@ import (
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
 
-// All publishers send a Burst of messages at each Beat of the clock. Their messages then share
-// writes, which costs far less than an even flow, and a fault can be timed to meet them on their way.
-const (
-	Beat  = 500 * time.Millisecond
-	Burst = 4
-)
+// Beat is how often publishers send a burst, all at the same times by the clock. Their messages then share
+// writes, which costs less than an even flow, and a fault can be timed to meet them on their way.
+const Beat = 500 * time.Millisecond
 
 const mostUnanswered = 50
 
@@ -39,6 +36,7 @@ type Node struct {
 type Crowd struct {
 	ledger *Ledger
 	nodes  []Node
+	burst  int
 	seed   uint64
 
 	ctx      context.Context
@@ -49,8 +47,8 @@ type Crowd struct {
 }
 
 // StartCrowd starts the subscribers. All clients end with the test.
-func StartCrowd(t *testing.T, ledger *Ledger, nodes []Node, seed uint64) *Crowd {
-	c := &Crowd{ledger: ledger, nodes: nodes, seed: seed, ctx: t.Context()}
+func StartCrowd(t *testing.T, ledger *Ledger, nodes []Node, burst int, seed uint64) *Crowd {
+	c := &Crowd{ledger: ledger, nodes: nodes, burst: burst, seed: seed, ctx: t.Context()}
 	t.Cleanup(c.running.Wait)
 	for range nodes {
 		c.start(ledger.Reader("gRPC subscriber"), new(grpcSubscriber).visit)
@@ -110,13 +108,21 @@ func (c *Crowd) start(client *Client, run func(*visit)) {
 	c.waiting.Add(1)
 	settle := sync.OnceFunc(func() { c.waiting.Add(-1) })
 	c.running.Go(func() {
-		for ; c.ctx.Err() == nil; node += 1 + rng.IntN(len(c.nodes)-1) {
-			ctx, leave := context.WithTimeout(c.ctx, between(5*time.Second, time.Minute))
-			v := &visit{Client: client, Node: c.nodes[node%len(c.nodes)], crowd: c, ctx: ctx, settle: settle, patience: between(time.Second, 3*time.Second)}
+		// A client that waits in vain waits longer the next time, or it could never get in on a very busy machine.
+		const shortWait, longWait = time.Second, 8 * time.Second
+		for wait := shortWait; c.ctx.Err() == nil; node += 1 + rng.IntN(len(c.nodes)-1) {
+			ctx, leave := context.WithTimeout(c.ctx, between(5*wait, time.Minute))
+			v := &visit{Client: client, Node: c.nodes[node%len(c.nodes)], crowd: c, ctx: ctx, settle: settle, patience: between(wait, 3*wait)}
 			v.watchdog = time.AfterFunc(v.patience, leave)
+			before := client.Messages()
 			run(v)
-			v.watchdog.Stop()
+			timedOut := !v.watchdog.Stop()
 			leave()
+			if client.Messages() > before {
+				wait = max(wait/2, shortWait)
+			} else if timedOut {
+				wait = min(wait*2, longWait)
+			}
 			time.Sleep(between(10*time.Millisecond, 100*time.Millisecond))
 		}
 	})
@@ -181,7 +187,7 @@ func publish[T any](v *visit, o *outbox, send func(number int, again bool) error
 			if stopping && o.answered == o.sent {
 				v.settle()
 			}
-			for i := 0; i < Burst && err == nil && !stopping && o.sent-o.answered < mostUnanswered; i++ {
+			for i := 0; i < v.crowd.burst && err == nil && !stopping && o.sent-o.answered < mostUnanswered; i++ {
 				o.sent++
 				err = send(o.sent, false)
 			}
