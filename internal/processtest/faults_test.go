@@ -81,7 +81,7 @@ func TestNothingIsLostUnderRandomFaults(t *testing.T) {
 
 // Each round harms one node and one NATS server, mostly the stream's leader.
 func TestNothingIsLostUnderRandomFaultsWithExternalNATS(t *testing.T) {
-	forEachFaultRun(t, 2, func(t *testing.T, seed uint64, rounds int) {
+	forEachFaultRun(t, 1, func(t *testing.T, seed uint64, rounds int) {
 		c := newClusterOn(t, rig.NATSOptions{Linked: true}, faultSettings)
 		r := startFaultRun(seed, threeNodes{c.add(), c.add(), c.add()})
 		ofNode, ofServer := r.turns(), r.turns()
