@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -182,4 +183,18 @@ func TestHealthTellsOfAFailedReloadUntilOneSucceeds(t *testing.T) {
 	}
 	n.reload(func(c *config.Config) { c.Auth.PublicKeyFile, c.Listen = "", "127.0.0.1:1" })
 	n.AwaitHealth(wire.Warning, "restart_needed")
+}
+
+func TestHealthAnswersWhileTheStoreHangs(t *testing.T) {
+	t.Parallel()
+	var gate syncGate
+	n := startNodeOn(t, gate.disk())
+	n.Define("c", "/a", nil)
+	var publishing sync.WaitGroup
+	release := gate.hold(t, func() { publishing.Go(func() { _, _ = n.Try(http.MethodPost, "/v1/publish/a", 1) }) })
+	n.Health()
+	testkit.Eventually(t, "the write is timed", func() bool { return n.server.health.Facts().Applying > 0 })
+	release()
+	publishing.Wait()
+	testkit.Eventually(t, "it is over", func() bool { return n.server.health.Facts().Applying == 0 })
 }

@@ -17,7 +17,7 @@ import { tile } from "../ui/tile.js";
  * @property {number} [clock_ahead_ms]
  */
 
-/** @typedef {{ cluster?: string, nodes: ServerNode[] }} Listing A single node has no `cluster`. */
+/** @typedef {{ cluster?: string, stream?: { replicas: number, behind?: string[] }, nodes: ServerNode[] }} Listing A single node has no `cluster`. */
 
 /** @type {Record<string, string | undefined>} */
 const tones = { ready: "good", joining: "warning", diverged: "danger", unreachable: "danger" };

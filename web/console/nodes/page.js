@@ -15,16 +15,18 @@ const aboutOne = "This server runs alone. Give several the same cluster.nats_url
 function open(context) {
   const heading = h("h2");
   const list = new NodeList();
+  const replicas = h("p", { class: "notice", "data-tone": "warning" });
   const about = h("footer", { class: "muted" });
 
   /** @param {Listing} listing */
   function draw(listing) {
-    const { cluster } = listing;
+    const { cluster, stream } = listing;
     setText(heading, cluster ? `Cluster ${cluster}` : "Single node");
     setText(about, cluster ? aboutCluster : aboutOne);
+    setText(replicas, stream?.behind ? `Of the stream's ${stream.replicas} replicas, these are down or catching up: ${stream.behind.join(", ")}` : "");
     list.show(listing);
   }
 
-  const card = liveCard(context, { kind: "nodes", heading, path: () => "v1/admin/nodes", expects: "nodes", things: "nodes", draw }, list.element, about);
+  const card = liveCard(context, { kind: "nodes", heading, path: () => "v1/admin/nodes", expects: "nodes", things: "nodes", draw }, replicas, list.element, about);
   return { content: [h("h1", { class: "unseen" }, "Nodes"), card.element] };
 }
