@@ -77,8 +77,9 @@ browserTest("a cluster fits a phone, its names stay text, and every other answer
     { node: "b", address: "<b>two</b>:8080", state: "joining", connections: 0, seq: 40, lag: 7, self: false },
     { node: "c", address: "three:8080", state: "unreachable", connections: 300, seq: 9, lag: 90, self: false },
   ];
-  reply = { json: { cluster: "<i>east</i>", nodes } };
+  reply = { json: { cluster: "<i>east</i>", stream: { replicas: 3, behind: ["three:7422"] }, nodes } };
   await heading(page, "Cluster <i>east</i>");
+  await page.getByText("3 replicas, these are down or catching up: three:7422").waitFor();
   assert.deepEqual(await figures(page), [["ready", "1,200", "123,456,789,012", "0"], ["joining", "0", "40", "7"], ["unreachable", "300", "9", "90"]]);
   assert.equal((await rows(page))[1][0], "<b>two</b>:8080\nb");
   assert.deepEqual(await totals(page), ["1 of 3", "1,200", "7"]);
