@@ -19,6 +19,7 @@ import (
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/consume"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/admin"
 	"github.com/tidegate/tidegate/internal/wire"
 	"github.com/tidegate/tidegate/server/health"
 )
@@ -55,21 +56,21 @@ func TestHealthFollowsTheDiskAndOneClientCannotMakeItFail(t *testing.T) {
 	n.Do(http.MethodPost, "/v1/publish/*", 1)
 	n.As("bad").Do(http.MethodPost, "/v1/publish/a", 1)
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish", obj{"subject": "/small", "data": strings.Repeat("x", 2000)}), 503, "storage_full", "larger")
-	n.AwaitHealth(wire.Healthy)
+	admin.AwaitHealth(n.API, wire.Healthy)
 
 	n.Publish("/t/x/a", 1)
 	wantRefusal(t, n.Do(http.MethodPost, "/v1/publish/t/x/b", 1), 503, "storage_full", "max_subjects")
 	disk.free.Store(200 << 20)
-	h := n.AwaitHealth(wire.Warning, "disk_filling", "tenant_over_budget")
+	h := admin.AwaitHealth(n.API, wire.Warning, "disk_filling", "tenant_over_budget")
 	f := h.Findings[0]
 	if !slices.Equal(f.Nodes, []string{h.Node}) || f.Since == 0 || f.Since > h.Time || h.Nodes[0].Disk.FreeBytes != 200<<20 {
 		t.Errorf("got %+v", h)
 	}
 	disk.free.Store(100 << 20)
-	n.AwaitHealth(wire.Failing, "disk_full", "tenant_over_budget")
+	admin.AwaitHealth(n.API, wire.Failing, "disk_full", "tenant_over_budget")
 	n.awaitStats(map[string]float64{"health_findings": 2, "disk_reserve_bytes": 128 << 20})
 	disk.free.Store(1 << 30)
-	n.AwaitHealth(wire.Warning, "tenant_over_budget")
+	admin.AwaitHealth(n.API, wire.Warning, "tenant_over_budget")
 }
 
 func TestHealthFollowsConsumersBreakersAndBridges(t *testing.T) {
@@ -97,7 +98,7 @@ func TestHealthFollowsConsumersBreakersAndBridges(t *testing.T) {
 	n.OK(http.MethodDelete, testkit.ConsumerPath("full"), nil)
 	status.Store(http.StatusOK)
 	n.OK(http.MethodPost, testkit.ConsumerPath("hook")+"/resume", nil)
-	f := n.AwaitHealth(wire.Warning, "bridge_failing").Findings[0]
+	f := admin.AwaitHealth(n.API, wire.Warning, "bridge_failing").Findings[0]
 	if f.Name != "plant" || f.Detail == "" || f.Link != "#/bridges" {
 		t.Errorf("got %+v", f)
 	}
@@ -132,7 +133,7 @@ func TestAlertsAndDashboardNameOnlyWhatTheServerExposes(t *testing.T) {
 	noNATS := mute(t)
 	waiting := startNode(t, func(c *config.Config) { c.Cluster.NATSURLs = []string{"nats://" + noNATS} })
 
-	h := waiting.Health()
+	h := admin.Health(waiting.API)
 	if h.Status != wire.Failing || h.Findings[0].Kind != "no_node_ready" {
 		t.Errorf("a node that is not ready answered %+v", h)
 	}
@@ -177,12 +178,12 @@ func TestHealthTellsOfAFailedReloadUntilOneSucceeds(t *testing.T) {
 	n := startNodeOn(t, roomyDisk())
 	missing := filepath.Join(t.TempDir(), "missing.pem")
 	n.tryReload(func(c *config.Config) { c.Auth.PublicKeyFile = missing })
-	f := n.AwaitHealth(wire.Warning, "reload_failed").Findings[0]
+	f := admin.AwaitHealth(n.API, wire.Warning, "reload_failed").Findings[0]
 	if !strings.Contains(f.Detail, "auth.public_key_file") {
 		t.Errorf("got %+v", f)
 	}
 	n.reload(func(c *config.Config) { c.Auth.PublicKeyFile, c.Listen = "", "127.0.0.1:1" })
-	n.AwaitHealth(wire.Warning, "restart_needed")
+	admin.AwaitHealth(n.API, wire.Warning, "restart_needed")
 }
 
 func TestHealthAnswersWhileTheStoreHangs(t *testing.T) {
@@ -192,7 +193,7 @@ func TestHealthAnswersWhileTheStoreHangs(t *testing.T) {
 	n.Define("c", "/a", nil)
 	var publishing sync.WaitGroup
 	release := gate.hold(t, func() { publishing.Go(func() { _, _ = n.Try(http.MethodPost, "/v1/publish/a", 1) }) })
-	n.Health()
+	admin.Health(n.API)
 	testkit.Eventually(t, "the write is timed", func() bool { return n.server.health.Facts().Applying > 0 })
 	release()
 	publishing.Wait()

@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/grant"
 	"github.com/tidegate/tidegate/internal/subject"
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/admin"
 	"github.com/tidegate/tidegate/server/auth"
 	"github.com/tidegate/tidegate/server/mqtt/packet"
 )
@@ -40,7 +41,7 @@ func words(parts ...any) string {
 func (n *node) awaitEvents(user string, want ...string) {
 	n.t.Helper()
 	n.awaitLines(func() (lines []string) {
-		for _, e := range n.User(user).Events {
+		for _, e := range admin.User(n.API, user).Events {
 			line := words(e.Transport, e.Kind, e.Action, strings.Join(e.Subjects, " "), e.Consumer, e.Code)
 			lines = append(lines, slices.Repeat([]string{line}, int(e.Count))...)
 		}
@@ -51,7 +52,7 @@ func (n *node) awaitEvents(user string, want ...string) {
 func (n *node) awaitStandings(user string, want ...string) {
 	n.t.Helper()
 	n.awaitLines(func() (lines []string) {
-		for _, c := range n.User(user).Connections {
+		for _, c := range admin.User(n.API, user).Connections {
 			for _, s := range c.Subscriptions {
 				lines = append(lines, words(c.Transport, s.Kind, s.Subjects, s.Consumer, s.State, s.Lag, s.InFlight))
 			}
@@ -83,7 +84,7 @@ func TestUserShowsConnectionsOfEveryListenerWithTheirLag(t *testing.T) {
 
 	n.awaitStandings("alice", "websocket subscription [/a] live 0 0", "websocket window [/a] live 0 0", "websocket worker [/jobs] c full 3 2",
 		"sse subscription [/a] live 0 0", "grpc subscription [/a] live 0 0", "mqtt subscription [/a] mqtt/alice/van live 3 1")
-	u := n.User("alice")
+	u := admin.User(n.API, "alice")
 	newest := u.Connections[0]
 	if got := words(u.ConnectionCount, u.Revoked, len(u.Events), newest.ClientID, newest.Grants.Subscribe, newest.Grants.Consume, newest.Subscriptions[0].Filter); got != "5 false 0 van [/a] [c] a" {
 		t.Errorf("the answer has %s", got)
@@ -166,7 +167,7 @@ func TestRefusedTokenCountsForItsUserOnlyIfItIsWellSigned(t *testing.T) {
 		n.awaitEvents(user, "websocket refusal connect "+code, "http refusal read /a "+code, "grpc refusal read "+code, "mqtt refusal connect "+code)
 	}
 	n.awaitEvents("forged")
-	if gone := n.User("gone"); !gone.Revoked || gone.Revocation.User != "gone" || n.User("late").Revoked {
+	if gone := admin.User(n.API, "gone"); !gone.Revoked || gone.Revocation.User != "gone" || admin.User(n.API, "late").Revoked {
 		t.Errorf("the revoked user is %+v", gone)
 	}
 }
@@ -209,7 +210,7 @@ func TestUserNameMayBeAnyText(t *testing.T) {
 	for _, name := range []string{"https://idp.example//u/1/", "/", " a b+c ", "100%", "%2F", "<b>&\"é?#", ".."} {
 		visitor(n.user(name))
 		byQuery := n.Get("/v1/admin/users?user=" + url.QueryEscape(name)).Raw
-		if u := n.User(name); u.User != name || u.ConnectionCount != 1 || !strings.Contains(byQuery, `"connection_count":1`) {
+		if u := admin.User(n.API, name); u.User != name || u.ConnectionCount != 1 || !strings.Contains(byQuery, `"connection_count":1`) {
 			t.Errorf("%q is %+v, and by the query %s", name, u, byQuery)
 		}
 	}
@@ -236,7 +237,7 @@ func TestUserWithVeryMuchIsCutAndSaysSo(t *testing.T) {
 		s.Until("synced")
 	}
 
-	u := n.User("alice")
+	u := admin.User(n.API, "alice")
 	c := u.Connections[0]
 	got := words(u.ConnectionCount, len(u.Connections), u.ConnectionsCut, c.SubscriptionCount, len(c.Subscriptions), c.SubscriptionsCut,
 		len(c.Subscriptions[0].Subjects), c.Subscriptions[0].SubjectsCut, len(c.Grants.Subscribe), c.Grants.Cut)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/testkit/admin"
 )
 
 func TestAnyNodeShowsAndClosesTheConnectionsOfAll(t *testing.T) {
@@ -26,14 +27,14 @@ func TestAnyNodeShowsAndClosesTheConnectionsOfAll(t *testing.T) {
 	y.As(user).Do(http.MethodGet, "/v1/snapshot/private", nil)
 
 	eventually(t, "one node shows what all have", func() bool {
-		u := x.User(name)
+		u := admin.User(x.API, name)
 		return len(u.Connections) == 4 && u.Connections[0].Subscriptions[0].Subjects[0] == "/a" && u.Connections[0].Node != u.Connections[3].Node &&
 			len(u.Events) == 1 && u.Events[0].Subjects[0] == "/private" && len(u.Unanswered) == 0
 	})
 	eventually(t, "pages from different nodes have each connection once", func() bool {
 		var names []string
 		for i, page := 0, new(""); page != nil && i < 9; i++ {
-			got := []*node{x, y, z}[i%3].ClusterConnections("limit=1&page=" + *page)
+			got := admin.ClusterConnections([]*node{x, y, z}[i%3].API, "limit=1&page="+*page)
 			for _, c := range got.Connections {
 				names = append(names, c.Connection)
 			}
@@ -47,7 +48,7 @@ func TestAnyNodeShowsAndClosesTheConnectionsOfAll(t *testing.T) {
 	}
 
 	x.Erase("/private")
-	if events := x.User(name).Events; len(events) != 0 {
+	if events := admin.User(x.API, name).Events; len(events) != 0 {
 		t.Errorf("the erasure has left %+v", events)
 	}
 	ofY := strings.Split(own, `"`)[5]
@@ -69,7 +70,7 @@ func TestAnyNodeShowsAndClosesTheConnectionsOfAll(t *testing.T) {
 
 	z.Kill()
 	eventually(t, "the dead node is named", func() bool {
-		missing := x.User(name).Unanswered
+		missing := admin.User(x.API, name).Unanswered
 		return len(missing) == 1 && strings.HasSuffix(missing[0].Address, fmt.Sprint(":", testkit.Must(url.Parse(z.API.URL)).Port()))
 	})
 }

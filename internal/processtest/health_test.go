@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/testkit/admin"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
 	"github.com/tidegate/tidegate/internal/wire"
 )
@@ -17,7 +18,7 @@ func TestAnyNodeTellsTheHealthOfAll(t *testing.T) {
 		t.Helper()
 		for _, kind := range kinds {
 			eventually(t, kind+" is found", func() bool {
-				h := asked.Health()
+				h := admin.Health(asked.API)
 				for _, f := range h.Findings {
 					if f.Kind == kind {
 						return h.Status == wire.Warning && len(h.Nodes) == 2 && len(f.Nodes) == 1 && strings.HasSuffix(f.Nodes[0], y.port())

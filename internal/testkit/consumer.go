@@ -40,7 +40,8 @@ func (a API) Define(name, pattern string, settings JSON) Frame {
 	return a.OK(http.MethodPut, ConsumerPath(name), body)
 }
 
-func (a API) getInto(path string, into any) {
+// GetInto decodes the answer to a GET, which must succeed.
+func (a API) GetInto(path string, into any) {
 	a.T.Helper()
 	if err := json.Unmarshal([]byte(a.Get(path).Raw), into); err != nil {
 		a.T.Fatalf("GET %s: %v", path, err)
@@ -50,7 +51,7 @@ func (a API) getInto(path string, into any) {
 // Counts returns those of a consumer.
 func (a API) Counts(name string) (counts Counts) {
 	a.T.Helper()
-	a.getInto(ConsumerPath(name), &counts)
+	a.GetInto(ConsumerPath(name), &counts)
 	return counts
 }
 
@@ -58,7 +59,7 @@ func (a API) Counts(name string) (counts Counts) {
 func (a API) Workers(name string) int {
 	a.T.Helper()
 	var consumer struct{ Workers int }
-	a.getInto(ConsumerPath(name), &consumer)
+	a.GetInto(ConsumerPath(name), &consumer)
 	return consumer.Workers
 }
 
@@ -66,7 +67,7 @@ func (a API) Workers(name string) int {
 func (a API) ListedWorkers() (counts []int) {
 	a.T.Helper()
 	var page struct{ Consumers []struct{ Workers int } }
-	a.getInto("/v1/consumers", &page)
+	a.GetInto("/v1/consumers", &page)
 	for _, consumer := range page.Consumers {
 		counts = append(counts, consumer.Workers)
 	}
@@ -108,7 +109,7 @@ func (a API) Pending(name string) (all []Pending) {
 			Pending  []Pending
 			NextPage *string `json:"next_page"`
 		}
-		a.getInto(ConsumerPath(name)+"/pending?limit=2&page="+*next, &page)
+		a.GetInto(ConsumerPath(name)+"/pending?limit=2&page="+*next, &page)
 		all, next = append(all, page.Pending...), page.NextPage
 	}
 	return all
@@ -122,7 +123,7 @@ func (a API) DeadLetters(name string) (all []DeadLetter) {
 			DeadLetters []DeadLetter `json:"dead_letters"`
 			NextPage    string       `json:"next_page"`
 		}
-		a.getInto(ConsumerPath(name)+"/dead-letters?page="+next, &page)
+		a.GetInto(ConsumerPath(name)+"/dead-letters?page="+next, &page)
 		all, next = append(all, page.DeadLetters...), page.NextPage
 		if next == "" {
 			return all

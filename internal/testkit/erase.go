@@ -28,7 +28,7 @@ func (a API) Erase(patterns ...string) (e Erasure) {
 // Erasure returns the progress of one.
 func (a API) Erasure(id string) (e Erasure) {
 	a.T.Helper()
-	a.getInto("/v1/admin/erase/"+id, &e)
+	a.GetInto("/v1/admin/erase/"+id, &e)
 	return e
 }
 

@@ -25,7 +25,7 @@ type ReportCounts struct{ Pending, Acked, Cancelled, Dead, Dropped int }
 // Report returns that of a message, for the given query.
 func (a API) Report(seq uint64, query string) (r Report) {
 	a.T.Helper()
-	a.getInto(fmt.Sprintf("/v1/deliveries/%d?%s", seq, query), &r)
+	a.GetInto(fmt.Sprintf("/v1/deliveries/%d?%s", seq, query), &r)
 	return r
 }
 
