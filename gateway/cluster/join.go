@@ -98,7 +98,10 @@ func (j *joiner) try(ctx context.Context) (*streamJournal, error) {
 	missing := errors.Is(err, jetstream.ErrStreamNotFound)
 	if err != nil && !missing {
 		j.moveOn(&j.answered)
-		return nil, cmp.Or(j.checkVoters(j.peers.running(), err), err)
+		if len(j.store.State().Place) == 0 { // it has never been in a cluster
+			err = cmp.Or(j.checkVoters(j.peers.running(), err), err)
+		}
+		return nil, err
 	}
 	j.answered = time.Now()
 	if err := j.replicas.checkToJoin(ctx, s, j.journal.Load() == nil); err != nil {
@@ -203,4 +206,4 @@ func (j *joiner) enterEpoch(ctx context.Context, state *history.State, s stream,
 	return nil
 }
 
-const keepOrDrop = "to drop its data, move the data directory away; to make it the cluster's, stop all nodes and run `tidegate cluster reset --force` here"
+const keepOrDrop = "to drop its data, move the data directory away; to make it the cluster's, follow \"Start a new stream\" in the manual's guide to recovering a cluster"

@@ -109,11 +109,14 @@ func (p *peers) survey(ctx context.Context) []announcement {
 	return slices.DeleteFunc(p.list(), func(a announcement) bool { return a.heard.Before(asked) })
 }
 
-// checkKeys refuses to join peers whose tokens this node would not accept. Of two that
-// are both still joining, the younger gives way.
+// checkKeys refuses to join peers whose tokens this node would not accept. Among nodes that
+// are all still joining, the fewer give way, and in a tie the younger.
 func (m *Member) checkKeys(peers []announcement) error {
-	for _, a := range peers {
-		if !a.sharesKey(m.declared.Load().keys) && (a.State == wire.NodeReady || a.Started.Before(m.started)) {
+	keys := m.declared.Load().keys
+	others := slices.DeleteFunc(slices.Clone(peers), func(a announcement) bool { return a.sharesKey(keys) })
+	alike := 1 + len(peers) - len(others)
+	for _, a := range others {
+		if a.State == wire.NodeReady || len(others) > alike || len(others) == alike && a.Started.Before(m.started) {
 			return refuse("this node shares no auth key with the node at %s; give all nodes the same auth.secret or auth.public_key_file", a.Address)
 		}
 	}

@@ -5,11 +5,8 @@ import (
 	"time"
 )
 
-// A replica that the leader has not heard from for so long, or that lacks so many writes, would not help to make a majority.
-const (
-	replicaSilence = 3 * time.Second
-	replicaLag     = 1000
-)
+// A replica that the leader has not heard from for so long would not help to make a majority.
+const replicaSilence = 3 * time.Second
 
 // A Quorum is the state of the stream's replicas, as their leader sees it.
 type Quorum struct {
@@ -17,18 +14,33 @@ type Quorum struct {
 	Leader   string
 	Behind   []string // the replicas that are down, or catching up
 
-	seen time.Time
+	seen         time.Time
+	older, newer mark // of the stream's end, a second or more apart
 }
 
-func (s stream) quorum(voters []string) *Quorum {
+// A mark is where the stream ended at some time.
+type mark struct {
+	seq  uint64
+	time time.Time
+}
+
+// quorum counts a replica as behind if it lacks more than has been written in the last second or so. last may be nil.
+func (s stream) quorum(voters []string, last *Quorum) *Quorum {
 	q := &Quorum{Replicas: s.Config.Replicas, seen: time.Now()}
+	if last != nil {
+		q.older, q.newer = last.older, last.newer
+	}
+	if q.seen.Sub(q.newer.time) >= watchInterval {
+		q.older, q.newer = q.newer, mark{s.State.LastSeq, q.seen}
+	}
+	recent := s.State.LastSeq - min(q.older.seq, s.State.LastSeq)
 	if s.Cluster == nil {
 		return q
 	}
 	names := s.replicas(voters...)
 	q.Leader = names[0]
 	for i, peer := range s.Cluster.Replicas {
-		if peer.Offline || peer.Active > replicaSilence || !peer.Current && (peer.Active == 0 || peer.Lag > replicaLag) {
+		if peer.Offline || peer.Active > replicaSilence || !peer.Current && (peer.Active == 0 || peer.Lag > recent) {
 			q.Behind = append(q.Behind, names[i+1])
 		}
 	}

@@ -106,7 +106,7 @@ func (a *streamAdmin) inspect(ctx context.Context) (s stream, err error) {
 	if s.Config.Replicas > 1 && (s.Cluster == nil || s.Cluster.Leader == "") {
 		return s, fmt.Errorf("the stream %q has no leader; a majority of its NATS servers must be running", name)
 	}
-	a.quorum.Store(s.quorum(a.config.Cluster.Voters()))
+	a.quorum.Store(s.quorum(a.config.Cluster.Voters(), a.quorum.Load()))
 
 	unsafe := a.unsafeSettings(&s.Config)
 	if len(unsafe) > 0 {

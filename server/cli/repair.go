@@ -68,7 +68,7 @@ func printOutcome(out io.Writer, dir string, report history.Report) error {
 	}
 	if report.Replica {
 		fmt.Fprintln(out, "A repaired store cannot rejoin its cluster. If another node has the data, move this store aside and start the node.")
-		fmt.Fprintln(out, "If none has, stop all nodes, and run `tidegate cluster reset --force` here after the repair.")
+		fmt.Fprintln(out, "If none has, repair it, and then follow \"Start a new stream\" in the manual's guide to recovering a cluster.")
 	}
 	if report.Original == "" {
 		return errors.New("the store is damaged, and nothing was changed; restore a backup, rejoin the cluster, or add --accept-loss")

@@ -21,12 +21,12 @@ const handOverWithin = time.Second
 
 // A replica is a voter's copy of the stream, in a directory of its own.
 type replica struct {
-	name  string // the address that its node first had; with another, NATS would take it for a further voter
-	empty bool   // the directory was, at this start
+	empty bool // the directory was, at this start
 	lock  io.Closer
 }
 
-// openReplica locks dir, which NATS does not.
+// openReplica locks dir, which NATS does not. It refuses the replica of another address, since
+// that may be a copy of one that is in use, and the two would then vouch for the same writes.
 func openReplica(dir, address string) (*replica, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -35,21 +35,23 @@ func openReplica(dir, address string) (*replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("another process has it (%w); stop that node first", err)
 	}
-	file := filepath.Join(dir, "name")
-	stored, err := os.ReadFile(file)
-	r := &replica{name: string(stored), lock: lock}
-	if errors.Is(err, fs.ErrNotExist) || err == nil && r.name == "" {
-		r.name, r.empty, err = address, true, writeName(file, address)
+	r, file := &replica{lock: lock}, filepath.Join(dir, "address")
+	owner, err := os.ReadFile(file)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && len(owner) == 0:
+		r.empty, err = true, writeOwner(file, address)
+	case err == nil && string(owner) != address:
+		err = fmt.Errorf("it belongs to the voter at %.80s, and this node is %s; if the node has moved, or its disk is a copy, remove that directory", owner, address)
 	}
 	return r, err
 }
 
-func writeName(path, name string) error {
+func writeOwner(path, address string) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(name)
+	_, err = file.WriteString(address)
 	dir := filepath.Dir(path)
 	return errors.Join(err, file.Sync(), file.Close(), durable.SyncDir(vfs.Default, dir), durable.SyncDir(vfs.Default, filepath.Dir(dir)))
 }
@@ -60,7 +62,7 @@ func (s *Server) CheckReplica() error {
 	case s.replica == nil:
 		return nil
 	case !s.nats.JetStreamIsStreamAssigned(account, s.config.Name):
-		return errors.New("this node has yet to be given a replica of the stream; if it replaces a voter, that one must be stopped")
+		return errors.New("the stream has its voters, and this node is not among them; it takes the place of one that is stopped")
 	case s.nats.Healthz(nil).Error != "", s.replica.empty && s.moving():
 		return errors.New("this node's replica of the stream is catching up")
 	default:

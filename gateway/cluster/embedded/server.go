@@ -56,7 +56,7 @@ func Start(c config.Cluster, dir string, log *slog.Logger) (_ *Server, err error
 		if s.replica, err = openReplica(dir, c.Address()); err != nil {
 			return nil, fmt.Errorf("open the stream's replica in %s: %w", dir, err)
 		}
-		options.JetStream, options.StoreDir, options.ServerName = true, dir, s.replica.name
+		options.JetStream, options.StoreDir = true, dir
 	}
 	setElectionTimeout(c.ElectionTimeout)
 	if s.nats, err = server.NewServer(options); err != nil {

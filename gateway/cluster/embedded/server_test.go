@@ -16,10 +16,10 @@ import (
 )
 
 // natsTimes are as NATS left them, before any test.
-var natsTimes = [3]time.Duration{minElectionTimeout, maxElectionTimeout, heartbeatInterval}
+var natsTimes = [5]time.Duration{minElectionTimeout, maxElectionTimeout, heartbeatInterval, lostQuorumInterval, lostQuorumCheck}
 
 func TestElectionTimesAreTheVariablesOfNATS(t *testing.T) {
-	if natsTimes != [3]time.Duration{4 * time.Second, 9 * time.Second, time.Second} {
+	if natsTimes != [5]time.Duration{4 * time.Second, 9 * time.Second, time.Second, 10 * time.Second, 10 * time.Second} {
 		t.Errorf("they are %v; see how this version of NATS times its elections", natsTimes)
 	}
 }
@@ -72,19 +72,18 @@ func TestOnlyThoseWithTheSecretHearAWord(t *testing.T) {
 	}
 }
 
-func TestReplicaHasOneUserAndKeepsItsName(t *testing.T) {
+func TestReplicaServesOneProcessAndOneAddress(t *testing.T) {
 	dir := t.TempDir()
 	first := testkit.Must(startVoter(dir))
-	if _, err := startVoter(dir); err == nil || !strings.Contains(err.Error(), "another process has it") {
+	if _, err := Start(first.config, dir, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "another process has it") {
 		t.Errorf("a second server on the directory: %v", err)
 	}
 	first.Close()
 
-	moved := testkit.Must(startVoter(dir))
-	defer moved.Close()
-	if moved.nats.Name() != first.config.Listen {
-		t.Errorf("the voter of %s is now %s", first.config.Listen, moved.nats.Name())
+	if _, err := startVoter(dir); err == nil || !strings.Contains(err.Error(), "belongs to the voter at "+first.config.Listen) {
+		t.Errorf("a server at another address: %v", err)
 	}
+	testkit.Must(Start(first.config, dir, slog.New(slog.DiscardHandler))).Close()
 }
 
 func TestVoterIsDroppedOnlyForOneThatHasTakenItsPlace(t *testing.T) {
