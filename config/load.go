@@ -18,22 +18,35 @@ import (
 // dots between sections: "listen", "auth.issuer". A list is replaced whole, never merged.
 // The limits on memory that no source gives are fitted to [machine.Memory].
 func Load(file string, environ []string, flags map[string]any) (Config, error) {
+	loaded, err := Read(file, environ, flags)
+	return loaded.Config, err
+}
+
+// Loaded is settings, with what a reload must know of their source.
+type Loaded struct {
+	Config
+	FromFile bool // a file gave at least one of them
+}
+
+// Read is [Load] for a server, which may reload.
+func Read(file string, environ []string, flags map[string]any) (Loaded, error) {
 	return load(Bytes(machine.Memory()), file, environ, flags)
 }
 
-func load(memory Bytes, file string, environ []string, flags map[string]any) (Config, error) {
+func load(memory Bytes, file string, environ []string, flags map[string]any) (Loaded, error) {
 	l := loader{known: configKeys, given: map[string]bool{}, config: Default(), files: map[string]string{}, filled: map[string]bool{}}
 	if file != "" {
 		if err := l.file(file); err != nil {
-			return Config{}, fmt.Errorf("configuration file %q: %w", file, err)
+			return Loaded{}, fmt.Errorf("configuration file %q: %w", file, err)
 		}
 	}
+	fromFile := len(l.given) > 0
 	if err := l.environment(environ); err != nil {
-		return Config{}, err
+		return Loaded{}, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(flags)) {
 		if err := l.setInline(key, flags[key]); err != nil {
-			return Config{}, fmt.Errorf("command line: %w", err)
+			return Loaded{}, fmt.Errorf("command line: %w", err)
 		}
 	}
 	given := func(key string) bool { return l.given[key] }
@@ -41,9 +54,9 @@ func load(memory Bytes, file string, environ []string, flags map[string]any) (Co
 	l.config.History.fit(memory, given)
 	l.config.MQTT.fit(memory, given)
 	if err := l.config.Validate(); err != nil {
-		return Config{}, err
+		return Loaded{}, err
 	}
-	return l.config, nil
+	return Loaded{Config: l.config, FromFile: fromFile}, nil
 }
 
 // A loader lays settings over the defaults, one at a time.

@@ -32,7 +32,7 @@ func mustLoad(t *testing.T, text string, environ ...string) Config {
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, text)
 	}
-	return c
+	return c.Config
 }
 
 func wantEqual[T any](t *testing.T, got, want T) {
@@ -322,7 +322,7 @@ func TestNothingGivenIsTheDefault(t *testing.T) {
 	}
 	c, err := load(ampleMemory, "", []string{"PATH=/bin", "TIDEGATE_URL=x", "TIDEGATE_TOKEN=x", "TIDEGATE_CONFIG=x"}, nil)
 	wantEqual(t, err, nil)
-	wantEqual(t, c, Default())
+	wantEqual(t, c.Config, Default())
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
@@ -349,7 +349,7 @@ subjects: [{match: /a, max_messages: 1}, {match: /b}]
 	want.Auth.Anonymous = Anonymous{Subscribe: []subject.Pattern{"/b"}, Publish: []subject.Pattern{}}
 	want.Subjects = Rules{{Match: "/c"}}
 	wantEqual(t, err, nil)
-	wantEqual(t, got, want)
+	wantEqual(t, got.Config, want)
 }
 
 func TestKeysThatRestateTheirDefaultsChangeNothing(t *testing.T) {

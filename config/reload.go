@@ -65,6 +65,20 @@ func (c Config) Changes(next Config) (keys []string) {
 	return keys
 }
 
+// A Change is a setting's value before and after a reload.
+type Change struct{ Key, From, To string }
+
+// PlainChanges returns those that may be logged: of single values, but for secrets and for URLs, which may hold one.
+func (c Config) PlainChanges(next Config) (changes []Change) {
+	secrets := c.secrets()
+	for key, values := range differences("", reflect.ValueOf(c), reflect.ValueOf(next)) {
+		if values.next.Kind() != reflect.Slice && secrets[key] == nil && !strings.HasSuffix(key, "_url") {
+			changes = append(changes, Change{key, format(values.running.Interface()), format(values.next.Interface())})
+		}
+	}
+	return changes
+}
+
 type difference struct{ running, next reflect.Value }
 
 // differences yields, by their keys, the settings in which two sections differ.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -45,5 +46,17 @@ func TestReloadKeepsTheRunningValuesOfWhatNeedsARestart(t *testing.T) {
 	wanted.Limits.MessageBytes, wanted.Limits.BatchBytes = 8*MiB, 8*MiB
 	if _, _, err := running.Reloaded(wanted); err == nil || !strings.Contains(err.Error(), "limits.message_bytes: 8MiB is more than limits.batch_bytes, 4MiB") {
 		t.Errorf("a limit that rests on one that needs a restart got %v", err)
+	}
+}
+
+func TestPlainChangesHoldNoSecret(t *testing.T) {
+	next := Default()
+	for _, secret := range next.secrets() {
+		*secret = "hidden"
+	}
+	next.Auth.JWKSURL, next.Webhooks.AllowedURLs = "https://a.example/?hidden", []string{"https://hidden@a.example"}
+	next.Auth.Issuer, next.History.MaxBytes = "me", GiB
+	if got := fmt.Sprint(Default().PlainChanges(next)); got != "[{auth.issuer  me} {history.max_bytes 10GiB 1GiB}]" {
+		t.Errorf("got %s", got)
 	}
 }

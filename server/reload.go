@@ -28,19 +28,20 @@ type reloadOutcome struct {
 // A reloader gives a running server new settings. It first does all that can fail, and only then switches.
 type reloader struct {
 	server   *Server
-	load     func() (config.Config, error)
+	load     func() (config.Loaded, error)
 	level    *slog.LevelVar
 	stopping atomic.Bool
 	last     atomic.Pointer[reloadOutcome]
 	loaded   atomic.Int64 // when the running settings were read, in milliseconds since 1970
 
-	mu sync.Mutex // held for a whole attempt, so the last to read the settings is the last to switch
+	mu       sync.Mutex // held for a whole attempt, so the last to read the settings is the last to switch
+	fromFile bool       // of the running settings
 }
 
-// ReloadFrom says where [Server.Reload] gets its settings, and which level of the log follows them. It must come
-// before [Server.Serve]. Without it, a reload reads again only the files of keys that the first settings name.
-func (s *Server) ReloadFrom(load func() (config.Config, error), level *slog.LevelVar) {
-	s.reloader.load, s.reloader.level = load, level
+// ReloadFrom says how the first settings were read, where [Server.Reload] gets the next, and which level of the log follows them.
+// It must come before [Server.Serve]. Without it, a reload reads again only the files of keys that the first settings name.
+func (s *Server) ReloadFrom(first config.Loaded, load func() (config.Loaded, error), level *slog.LevelVar) {
+	s.reloader.fromFile, s.reloader.load, s.reloader.level = first.FromFile, load, level
 }
 
 // Reload reads the settings again, applies all that need no restart, and logs the outcome. After an error nothing has changed.
@@ -49,7 +50,7 @@ func (s *Server) Reload(ctx context.Context) (wire.Reloaded, error) {
 }
 
 func (r *reloader) init(s *Server, first config.Config) {
-	r.server, r.load, r.level = s, func() (config.Config, error) { return first, nil }, new(slog.LevelVar)
+	r.server, r.load, r.level = s, func() (config.Loaded, error) { return config.Loaded{Config: first}, nil }, new(slog.LevelVar)
 	r.loaded.Store(time.Now().UnixMilli())
 	register := func(name, help string, value func() float64) {
 		s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "tidegate_" + name, Help: help}, value))
@@ -82,6 +83,9 @@ func (r *reloader) reload(ctx context.Context) (wire.Reloaded, error) {
 		r.last.Store(&reloadOutcome{Time: time.Now(), Err: err, NeedsRestart: r.Last().NeedsRestart})
 		return wire.Reloaded{}, fault.Errorf(fault.BadRequest, "%v; nothing has changed, so mend that and reload again", err)
 	}
+	for _, change := range r.server.config.Load().PlainChanges(next.config) {
+		log.Info("changing a setting", "setting", change.Key, "from", change.From, "to", change.To)
+	}
 	r.apply(ctx, next)
 	r.loaded.Store(time.Now().UnixMilli())
 	r.last.Store(&reloadOutcome{Time: time.Now(), NeedsRestart: next.needsRestart})
@@ -95,6 +99,7 @@ func (r *reloader) reload(ctx context.Context) (wire.Reloaded, error) {
 // prepared is new settings, and what had to be read or fetched for them.
 type prepared struct {
 	config                config.Config
+	fromFile              bool
 	changed, needsRestart []string
 	trust                 *auth.Trust
 	authorizeKey          []byte // nil without auth.authorize_url
@@ -106,7 +111,12 @@ func (r *reloader) prepare(ctx context.Context) (p prepared, _ error) {
 	if err != nil {
 		return p, err
 	}
-	if p.config, p.needsRestart, err = running.Reloaded(wanted); err != nil {
+	current := config.Loaded{Config: *running, FromFile: r.fromFile}
+	if err := current.CheckWhole(wanted); err != nil {
+		return p, err
+	}
+	p.fromFile = wanted.FromFile
+	if p.config, p.needsRestart, err = running.Reloaded(wanted.Config); err != nil {
 		return p, err
 	}
 	fitToFiles(&p.config)
@@ -134,6 +144,7 @@ func (r *reloader) prepare(ctx context.Context) (p prepared, _ error) {
 
 func (r *reloader) apply(ctx context.Context, p prepared) {
 	s := r.server
+	r.fromFile = p.fromFile
 	s.config.Store(p.config)
 	s.verifier.Use(p.trust)
 	r.level.Set(p.config.LogLevel)

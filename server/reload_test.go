@@ -31,7 +31,7 @@ func (n *node) tryReload(tweaks ...func(*config.Config)) testkit.Answer {
 		tweak(&wanted)
 	}
 	n.server.reloader.mu.Lock()
-	n.server.ReloadFrom(func() (config.Config, error) { return wanted, wanted.Validate() }, new(slog.LevelVar))
+	n.server.ReloadFrom(config.Loaded{}, func() (config.Loaded, error) { return config.Loaded{Config: wanted}, wanted.Validate() }, new(slog.LevelVar))
 	n.server.reloader.mu.Unlock()
 	answer := n.Do(http.MethodPost, "/v1/admin/reload", nil)
 	if answer.Status == http.StatusOK {
@@ -69,7 +69,7 @@ func TestReloadReachesOpenConnectionsAndNamesWhatNeedsARestart(t *testing.T) {
 	}
 	n.OK(http.MethodGet, "/v1/snapshot/a", nil, "Origin", "https://app.example.com")
 	n.awaitStats(map[string]float64{"reload_successful": 1, "reload_needs_restart": 1})
-	if !strings.Contains(n.log.String(), "until a restart\" settings=heartbeat") {
+	if !strings.Contains(n.log.String(), "until a restart\" settings=heartbeat") || !strings.Contains(n.log.String(), "setting=limits.subscriptions from=1000 to=1\n") {
 		t.Errorf("the log is %s", n.log.String())
 	}
 }
@@ -80,10 +80,11 @@ func TestBadSettingsChangeNothingAndSayWhy(t *testing.T) {
 	open, before, down := visitor(n.API), n.server.config.Load(), startIssuer(t)
 	down.keys.Store(nil)
 	for words, spoil := range map[string]func(*config.Config){
-		"limits.publish_rate":   func(c *config.Config) { c.Limits.PublishRate = 0 },
-		"auth.public_key_file":  func(c *config.Config) { c.Auth.PublicKeyFile = t.TempDir() + "/absent.pem" },
-		"provider answered 502": down.trust,
-		"it has no RSA":         startIssuer(t).trust,
+		"limits.publish_rate":          func(c *config.Config) { c.Limits.PublishRate = 0 },
+		"auth.public_key_file":         func(c *config.Config) { c.Auth.PublicKeyFile = t.TempDir() + "/absent.pem" },
+		"history.max_bytes would fall": func(c *config.Config) { c.History.MaxBytes = 500 },
+		"provider answered 502":        down.trust,
+		"it has no RSA":                startIssuer(t).trust,
 		"bridge b: ca_file": func(c *config.Config) {
 			c.Bridges = []config.Bridge{{Name: "b", Type: config.MQTTBridge, Servers: []string{"127.0.0.1:1"}, CAFile: t.TempDir() + "/absent.pem"}}
 		},
@@ -235,10 +236,10 @@ func TestReloadsAtOnceEndOnTheLastThatWasRead(t *testing.T) {
 	t.Parallel()
 	n := startNodeOn(t, vfs.NewMem())
 	var reads atomic.Int64
-	n.server.ReloadFrom(func() (config.Config, error) {
+	n.server.ReloadFrom(config.Loaded{}, func() (config.Loaded, error) {
 		c, i := n.config, reads.Add(1)
 		c.Limits.Patterns, c.Budgets = int(i), config.Budgets{{Match: subject.Pattern(fmt.Sprint("/", i))}}
-		return c, nil
+		return config.Loaded{Config: c}, nil
 	}, new(slog.LevelVar))
 	var reloads sync.WaitGroup
 	for range 8 {

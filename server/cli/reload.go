@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -84,29 +83,12 @@ func reloadAt(ctx context.Context, signals <-chan os.Signal, srv *server.Server)
 	}
 }
 
-// rereading returns load, for a file that has just been read. It refuses a file that seems to have
-// lost its settings, since the defaults would withdraw the keys and trim history.
-func rereading(file string, load func() (config.Config, error)) func() (config.Config, error) {
-	check := func() error {
-		switch info, err := os.Stat(file); {
-		case err != nil: // there is none, or load says why
-		case info.Mode()&fs.ModeNamedPipe != 0:
-			return errPipe
-		case info.Size() == 0:
-			return errEmptied
-		}
-		return nil
-	}
-	wasEmpty := errors.Is(check(), errEmptied)
-	return func() (config.Config, error) {
-		if err := check(); err != nil && !wasEmpty {
-			return config.Config{}, fmt.Errorf("configuration file %q: %w", file, err)
+// rereading returns load, but refuses a file that is a pipe, which would give nothing or wait for ever.
+func rereading(file string, load func() (config.Loaded, error)) func() (config.Loaded, error) {
+	return func() (config.Loaded, error) {
+		if info, err := os.Stat(file); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+			return config.Loaded{}, fmt.Errorf("configuration file %q: it is a pipe, which cannot be read twice; start the server with a file", file)
 		}
 		return load()
 	}
 }
-
-var (
-	errPipe    = errors.New("it is a pipe, which cannot be read twice; start the server with a file")
-	errEmptied = errors.New("it is empty, as if half written; to run without its settings, leave a comment in it")
-)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -46,8 +47,8 @@ SIGINT or SIGTERM stops it gracefully, within ten seconds. A second signal stops
 }
 
 // load returns the settings, with what the demo adds to them.
-func (c *serveCommand) load() (config.Config, error) {
-	cfg, err := c.settings.load()
+func (c *serveCommand) load() (config.Loaded, error) {
+	cfg, err := config.Read(c.settings.configFile(), os.Environ(), c.settings.flags())
 	anyone := &cfg.Auth.Anonymous
 	if c.demo {
 		anyone.Subscribe = append(anyone.Subscribe, demo.Subjects, orders.Subjects)
@@ -58,10 +59,11 @@ func (c *serveCommand) load() (config.Config, error) {
 
 func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	hangups := catchHangups()
-	cfg, err := c.load()
+	first, err := c.load()
 	if err != nil {
 		return err
 	}
+	cfg := first.Config
 	loadAgain, level := rereading(c.settings.configFile(), c.load), new(slog.LevelVar)
 	level.Set(cfg.LogLevel)
 	options := &slog.HandlerOptions{Level: level}
@@ -81,7 +83,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	srv.ReloadFrom(loadAgain, level)
+	srv.ReloadFrom(first, loadAgain, level)
 	beside.Go(func() { reloadAt(ctx, hangups, srv) })
 	at := local.URL(srv.Addr().String(), cfg.TLS.Enabled())
 	if announcement, err := local.Announce(cfg.DataDir, at); err != nil {

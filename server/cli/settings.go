@@ -30,11 +30,16 @@ func (s *settings) configFile() string {
 }
 
 func (s *settings) load() (config.Config, error) {
+	return config.Load(s.configFile(), os.Environ(), s.flags())
+}
+
+// flags returns the settings that the command line gives, by key.
+func (s *settings) flags() map[string]any {
 	flags := map[string]any{}
 	for key, value := range map[string]string{"data_dir": s.dataDir, "listen": s.listen} {
 		if value != "" {
 			flags[key] = value
 		}
 	}
-	return config.Load(s.configFile(), os.Environ(), flags)
+	return flags
 }

@@ -73,7 +73,7 @@ func (t *target) locator(need grant.Grant) (func() (client.Endpoint, error), err
 
 	cfg, err := t.settings.load()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nThe server was not asked. With both --url and --token, this command reaches it without reading the settings", err)
 	}
 	if t.signAs != nil {
 		t.signAs(&cfg.Auth)
