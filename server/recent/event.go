@@ -30,12 +30,12 @@ type event struct {
 
 func newEvent(kind string, c Client, a Attempt, cause error) *event {
 	failure := fault.Public(fault.WithoutIndex(cause))
-	reason := failure.Message
+	reason := withoutTokens(failure.Message)
 	if failure.Code == fault.BadRequest {
 		reason = withoutInput(reason)
 	}
 	e := &event{user: c.Caller.User, names: quotedNames(reason), Event: wire.Event{
-		Kind: kind, Action: a.Action, SubjectsCut: len(a.Subjects) > maxSubjects, Consumer: clip(a.Consumer, maxNameBytes), Route: a.Route,
+		Kind: kind, Action: a.Action, SubjectsCut: len(a.Subjects) > maxSubjects, Consumer: clip(a.Consumer, maxNameBytes), Route: withoutTokens(a.Route),
 		Code: failure.Code, Reason: clip(reason, maxReasonBytes),
 		Transport: c.Transport, Connection: c.Connection, ClientID: clip(c.ClientID, maxNameBytes), TokenID: clip(c.Caller.TokenID, maxNameBytes), Address: c.Address,
 	}}
@@ -83,12 +83,24 @@ func (e *event) size() int {
 	return bytes
 }
 
-// clip returns a copy of text that is UTF-8, and no longer than about limit bytes.
+// clip returns a copy of text that is UTF-8, has no token, and is no longer than about limit bytes.
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = text[:limit] + "…"
 	}
-	return strings.Clone(strings.ToValidUTF8(text, "\uFFFD"))
+	return strings.Clone(withoutTokens(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
+// token matches a JWT by its header and its claims, which are JSON objects in base64. It also matches the
+// usual start of one, since a text may have been cut.
+var token = regexp.MustCompile(`(?:e[wy][\w-]{14,}\.e[wy]|\beyJ[\w-]{14})[\w-]*(?:\.[\w-]*){0,4}…?`)
+
+// withoutTokens blanks a token that a client has sent in place of something else.
+func withoutTokens(text string) string {
+	if !strings.Contains(text, "eyJ") && !strings.Contains(text, ".e") { // spares a flood of refusals the search
+		return text
+	}
+	return token.ReplaceAllLiteralString(text, "[token]")
 }
 
 var (

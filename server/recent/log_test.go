@@ -1,6 +1,7 @@
 package recent
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,5 +122,28 @@ func TestReasonKeepsNothingOfAMalformedRequest(t *testing.T) {
 	const want = `the token's "ttl_ms" is "…", with "…" and "…"; it's wrong`
 	if got := newEvent(wire.Refusal, clientOf("u"), at(), fault.Errorf(fault.BadRequest, "%s", given)).Reason; got != want {
 		t.Errorf("the reason is %s", got)
+	}
+}
+
+func TestEventKeepsNoTokenWhereverItIsSent(t *testing.T) {
+	jwt := func(header string, claims int) string {
+		encode := base64.RawURLEncoding.EncodeToString
+		return encode([]byte(header)) + "." + encode(fmt.Appendf(nil, `{"sub":"%0*d"}`, claims, 0)) + "." + strings.Repeat("s", 43)
+	}
+	const header = `{"alg":"HS256","typ":"JWT"}`
+	for given, want := range map[string]string{
+		jwt(header, 5):                     "[token]",
+		jwt(header, 2000):                  "[token]",
+		jwt(header, 5)[:30]:                "[token]",
+		jwt("{\n \"alg\": \"HS256\"}", 5):  "[token]",
+		"a/token_" + jwt(header, 5) + "/b": "a/token_[token]/b",
+		"keyJournalOfTheWholeYear/news.eu": "keyJournalOfTheWholeYear/news.eu",
+	} {
+		c := Client{Caller: &grant.Caller{User: "u", TokenID: given}, ClientID: given}
+		e := newEvent(wire.Refusal, c, Attempt{Subjects: []string{given}, Consumer: given}, fault.Errorf(fault.Forbidden, "not %q", "/"+given))
+		got := []string{e.Subjects[0], e.Reason, e.Consumer, e.ClientID, e.TokenID, fmt.Sprint(e.names)}
+		if !slices.Equal(got, []string{"/" + want, `not "/` + want + `"`, want, want, want, "[/" + want + " /" + want + "]"}) {
+			t.Errorf("%.60s gave %q", given, got)
+		}
 	}
 }
