@@ -15,6 +15,7 @@ const (
 type backoff struct {
 	all    streak // counts users
 	users  map[string]*streak
+	last   time.Time // of any failure
 	swept  time.Time
 	logged time.Time
 }
@@ -41,6 +42,11 @@ func (b *backoff) down() bool {
 	return b.all.failures >= strikes
 }
 
+// downLately is like down, but takes an old failure for no news, since only a question shows that the back end has recovered.
+func (b *backoff) downLately(now time.Time) bool {
+	return b.down() && now.Sub(b.last) < forgetTime
+}
+
 // pauseOfAll returns how much longer nothing may be asked.
 func (b *backoff) pauseOfAll(now time.Time) time.Duration {
 	return max(b.all.until.Sub(now), 0)
@@ -59,6 +65,7 @@ func (b *backoff) pause(k lineKey, now time.Time) time.Duration {
 // failed notes a request without an answer, and reports whether it is time to log one. A slow
 // failure pauses its user at once, or each request on that user's connection would wait as long in turn.
 func (b *backoff) failed(user string, slow bool, now time.Time) (report bool) {
+	b.last = now
 	s := b.users[user]
 	if s == nil {
 		b.all.fail(now)

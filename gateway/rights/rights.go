@@ -122,7 +122,7 @@ type Stats struct {
 	Open          int // questions that wait for their turn or their answer
 	Subscriptions int // that rest on the back end's word
 	CacheBytes    int64
-	BackingOff    bool
+	BackingOff    bool // the back end counts as down, and has failed in the last minute
 }
 
 // Stats returns the present ones.
@@ -130,7 +130,7 @@ func (a *Authority) Stats() Stats {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	s := a.counts
-	s.Open, s.Subscriptions, s.CacheBytes, s.BackingOff = len(a.flights.byKey), a.leases.index.len(), a.cache.ledger.Total(), a.backoff.down()
+	s.Open, s.Subscriptions, s.CacheBytes, s.BackingOff = len(a.flights.byKey), a.leases.index.len(), a.cache.ledger.Total(), a.backoff.downLately(time.Now())
 	return s
 }
 
