@@ -116,7 +116,7 @@ func TestNoUserKeepsOthersFromASession(t *testing.T) {
 			got = append(got, result)
 		}
 		want := []string{"in", "in for 0 overloaded", "storage_full", "in for 5 replaced", "in for 1 overloaded"}
-		if stats := r.MQTT.Stats(); !slices.Equal(got, want) || stats.Sessions != 6 || stats.Evicted != 3 {
+		if stats := r.MQTT.Stats(); !slices.Equal(got, want) || stats.Sessions != 6 || stats.Evicted != 3 || stats.Refused != 1 {
 			t.Errorf("by %s: got %q and %+v, want %q", name, got, stats, want)
 		}
 	}

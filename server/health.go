@@ -82,6 +82,7 @@ func (w *watcher) Survey(ctx context.Context, visit func(*health.Consumer)) bool
 func (w *watcher) Facts() health.Facts {
 	s := w.server
 	f := health.Facts{Now: clock.Millis(), Address: s.address, State: wire.NodeJoining, Disk: w.measureDisk(), Certificate: w.certificate(), Reload: w.lastReload()}
+	f.Provider, f.HasVoters = w.provider(), s.config.Load().Cluster.Embedded()
 	in := w.ready()
 	if in != nil {
 		f.State = wire.NodeReady
@@ -117,6 +118,15 @@ func (w *watcher) certificate() *health.Certificate {
 	return &health.Certificate{From: leaf.NotBefore.UnixMilli(), Until: leaf.NotAfter.UnixMilli(), SelfSigned: bytes.Equal(leaf.RawIssuer, leaf.RawSubject)}
 }
 
+func (w *watcher) provider() health.Provider {
+	status := w.server.verifier.ProviderStatus()
+	p := health.Provider{HasKeys: status.HasKeys}
+	if status.Trouble != nil {
+		p.Error = consume.ShortError(status.Trouble.Error())
+	}
+	return p
+}
+
 func (w *watcher) lastReload() health.Reload {
 	last := w.server.reloader.Last()
 	r := health.Reload{NeedsRestart: last.NeedsRestart}
@@ -134,6 +144,11 @@ func addInstance(f *health.Facts, in *instance) {
 		{Setting: health.SubjectsLimit, Used: v.Subjects.Used, Limit: v.Subjects.Limit},
 		{Setting: health.KeysLimit, Used: v.Keys.Used, Limit: v.Keys.Limit},
 		{Setting: health.DelayedLimit, Used: v.Delayed.Used, Limit: v.Delayed.Limit},
+	}
+	f.Shortages = map[string]uint64{
+		health.SubscriptionsLimit: in.Limits.SubscriptionShortages(),
+		health.QueriesLimit:       g.Views.Shortages(),
+		health.SessionsLimit:      g.MQTT.Stats().Refused,
 	}
 	_, refused := g.TenantTotals()
 	f.Applying, f.TenantRefusals = v.Applying, refused.PublishRate+refused.MaxSubjects

@@ -199,3 +199,37 @@ func TestHealthAnswersWhileTheStoreHangs(t *testing.T) {
 	publishing.Wait()
 	testkit.Eventually(t, "it is over", func() bool { return n.server.health.Facts().Applying == 0 })
 }
+
+func TestHealthFollowsTheIdentityProvider(t *testing.T) {
+	t.Parallel()
+	_, jwk := newECKey(t, "k")
+	provider := startIssuer(t)
+	n := startNodeOn(t, roomyDisk(), provider.trust)
+	stranger, _ := newECKey(t, "unknown")
+	await := func(want string) {
+		t.Helper()
+		testkit.Eventually(t, "the findings are "+want, func() bool {
+			n.reads(provider.sign(stranger, "unknown", nil), "/a") // which has the node fetch the keys
+			return ownFindings(n) == want
+		})
+	}
+	await("jwks_no_keys")
+	provider.keys.Store(&[]obj{jwk})
+	await("")
+	provider.keys.Store(nil)
+	await("jwks_failing")
+}
+
+// ownFindings gives the kinds and names of what a node finds about itself.
+func ownFindings(n *node) string {
+	var words []string
+	for _, f := range n.server.health.Report().Own {
+		words = append(words, f.Kind, f.Name)
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
+}
+
+func (n *node) awaitShortage(setting string) {
+	n.t.Helper()
+	testkit.Eventually(n.t, "health names "+setting, func() bool { return strings.Contains(ownFindings(n), "callers_refused "+setting) })
+}

@@ -85,6 +85,7 @@ func TestSubscriptionsMemoryIsTakenBackForAnotherUser(t *testing.T) {
 	if f := subscribe(greedy, id); f.Code != "overloaded" || !strings.Contains(f.Message, "limits.subscription_bytes") {
 		t.Fatalf("after %d, got %s", id, f)
 	}
+	n.awaitShortage("limits.subscription_bytes")
 	other := n.user("other").Dial()
 	for id := range 20 {
 		if f := subscribe(other, id+1); f.Op != "subscribed" {

@@ -121,6 +121,7 @@ func TestWindowThatDoesNotFitEndsItsStream(t *testing.T) {
 		last = events.next()
 	}
 	wantFailure(t, last, "overloaded", "limits.query_bytes")
+	n.awaitShortage("limits.query_bytes")
 	if line, err := events.lines.ReadString('\n'); err == nil {
 		t.Errorf("the stream goes on with %q", line)
 	}

@@ -105,6 +105,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has used nine tenths of a limit"
           description: "`tidegate health` names the limit."
+      - alert: TidegateCallersRefused
+        expr: tidegate_health_findings{kind="callers_refused"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no room for more subscriptions, queries or MQTT sessions"
+          description: "`tidegate health` names the limit."
+      - alert: TidegateJWKSNoKeys
+        expr: tidegate_health_findings{kind="jwks_no_keys"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no key of the identity provider, and refuses its tokens"
+          description: Check the service at auth.jwks_url.
+      - alert: TidegateJWKSFailing
+        expr: tidegate_health_findings{kind="jwks_failing"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch the identity provider's keys"
+          description: Check the service at auth.jwks_url.
       - alert: TidegateRightsUnavailable
         expr: tidegate_health_findings{kind="rights_unavailable"} > 0
         for: 2m
@@ -121,14 +142,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A full consumer makes publishes fail
-          description: "`tidegate health` names it. Start a worker, purge its dead letters, or raise its max_bytes."
+          description: "`tidegate health` names it. Start a worker or mend its webhook or broker, purge its dead letters, or raise its max_bytes."
       - alert: TidegateConsumerFilling
         expr: max by (job, kind) (tidegate_health_findings{kind="consumer_filling"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: A consumer is nearly full
-          description: "`tidegate health` names it. Start a worker, purge its dead letters, or raise its max_bytes."
+          description: "`tidegate health` names it. Start a worker or mend its webhook or broker, purge its dead letters, or raise its max_bytes."
       - alert: TidegateConsumerNoWorker
         expr: max by (job, kind) (tidegate_health_findings{kind="consumer_no_worker"}) > 0
         for: 10m
@@ -148,7 +169,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A consumer has dropped messages
-          description: "`tidegate health` names it. Start more workers, or raise its max_bytes or max_age."
+          description: "`tidegate health` names it. See why its workers, webhook or broker do not keep up, or raise its max_bytes or max_age."
       - alert: TidegateDeadLetters
         expr: max by (job, kind) (tidegate_health_findings{kind="dead_letters"}) > 0
         labels: {severity: warning}

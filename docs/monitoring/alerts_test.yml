@@ -113,6 +113,9 @@ tests:
       - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="store_stalled"}', values: 1x60}
       - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="publishes_refused"}', values: 1x60}
       - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="limit_near"}', values: 1x60}
+      - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="callers_refused"}', values: 1x60}
+      - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="jwks_no_keys"}', values: 1x60}
+      - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="jwks_failing"}', values: 1x60}
       - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="rights_unavailable"}', values: 1x60}
       - {series: 'tidegate_health_findings{job="tidegate", instance="a", kind="reload_failed"}', values: 1x60}
     promql_expr_test:
@@ -128,6 +131,9 @@ tests:
           - {labels: '{alertname="TidegateStoreStalled", instance="a"}', value: 1}
           - {labels: '{alertname="TidegatePublishesRefused", instance="a"}', value: 1}
           - {labels: '{alertname="TidegateLimitNear", instance="a"}', value: 1}
+          - {labels: '{alertname="TidegateCallersRefused", instance="a"}', value: 1}
+          - {labels: '{alertname="TidegateJWKSNoKeys", instance="a"}', value: 1}
+          - {labels: '{alertname="TidegateJWKSFailing", instance="a"}', value: 1}
           - {labels: '{alertname="TidegateRightsUnavailable", instance="a"}', value: 1}
           - {labels: '{alertname="TidegateReloadFailed", instance="a"}', value: 1}
           - {labels: '{alertname="TidegateNodeBehind", instance="a"}', value: 1}

@@ -144,6 +144,7 @@ func (u *update) makeRoom(n need, limits entry.MQTTLimits) error {
 	for len(u.byID)+n.sessions > maxSessions || u.accounts.bytes+n.bytes > maxBytes {
 		victim := u.accounts.victim(own, n, len(u.byID)+n.sessions > maxSessions)
 		if victim == nil || u.work <= 0 {
+			u.totals.Refused++
 			return errTableFull
 		}
 		u.evict(victim)

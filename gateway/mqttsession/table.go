@@ -37,6 +37,7 @@ type Totals struct {
 	Bytes               int64  // as mqtt.session_bytes counts them
 	Overflowed          uint64 // sessions that have ended because their queue overflowed, or was deleted
 	Evicted             uint64 // and those that have ended to make room for others
+	Refused             uint64 // entries for which no room could be made
 }
 
 // An Ended is a connection that has lost its session other than by its own [entry.MQTTDisconnect].

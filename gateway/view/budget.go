@@ -17,9 +17,10 @@ var errNoRoom = fault.Errorf(fault.Overloaded,
 // A budget is the memory of all tables and queries. What a query will take is known only once it has read
 // its rows, so each reports its size as it goes, and the heaviest payer loses queries if the sum is too much.
 type budget struct {
-	limit    atomic.Int64
-	used     atomic.Int64
-	exceeded chan struct{}
+	limit     atomic.Int64
+	used      atomic.Int64
+	exceeded  chan struct{}
+	shortages atomic.Uint64
 }
 
 // A holding is the part of a budget that one table or query takes.
@@ -103,6 +104,11 @@ func (vs *Views) Held() map[fair.Payer]int64 {
 	return held
 }
 
+// Shortages counts the times that a payer has lost a query for lack of room.
+func (vs *Views) Shortages() uint64 {
+	return vs.budget.shortages.Load()
+}
+
 // chargeLightest has a query that several payers read run in the turns of the one who asks least of the node.
 // So nobody can slow down the queries of others by joining them.
 func (vs *Views) chargeLightest() {
@@ -129,6 +135,7 @@ func (vs *Views) makeRoom() {
 			if vs.budget.fits() {
 				return
 			}
+			vs.budget.shortages.Add(1)
 			item.query.audience.dismiss(errNoRoom, func(payer fair.Payer) bool { return payer == b.payer })
 			item.query.audience.account()
 			vs.dropIfUnread(item.query, time.Now())

@@ -3,6 +3,7 @@ package admit
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/fair"
@@ -17,6 +18,8 @@ type budget struct {
 	meter     *fair.Meter
 	full      error // refuses a payer who has its share
 	takenBack error // dismisses a client of the payer who has most
+
+	shortages atomic.Uint64 // times that it has refused or dismissed anyone
 
 	mu     sync.Mutex
 	ledger fair.Ledger[Dismisser]
@@ -43,6 +46,9 @@ func (b *budget) take(h *holding, payer fair.Payer, bytes int64) error {
 	}
 	b.mu.Unlock()
 
+	if !fits || len(losers) > 0 {
+		b.shortages.Add(1)
+	}
 	b.dismiss(losers)
 	if !fits {
 		return refuse(b.meter, payer, b.full)

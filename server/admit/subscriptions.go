@@ -46,3 +46,8 @@ func (l *Limits) Unsubscribe(s *Subscriptions, bytes int32) {
 	}
 	s.bytes -= int64(bytes)
 }
+
+// SubscriptionShortages counts the times that limits.subscription_bytes has refused or dismissed a client.
+func (l *Limits) SubscriptionShortages() uint64 {
+	return l.subscriptions.shortages.Load()
+}

@@ -39,6 +39,8 @@ const (
 
 var errNoProvider = fault.Errorf(fault.Overloaded, "the token's key is unknown, and the identity provider cannot be asked just now; retry shortly")
 
+var errNoKeys = errors.New("it has no RSA, ECDSA or Ed25519 key for signatures")
+
 // A provider is the key set at a JWKS URL. It keeps the last one that it was given, also across restarts.
 type provider struct {
 	url       string
@@ -55,6 +57,8 @@ type provider struct {
 	mu      sync.Mutex
 	keys    keySet
 	next    *fetch // the first that has not begun
+	failure error  // of the last fetch
+	asked   bool   // a fetch has ended
 	retired bool   // its keys have been handed over
 }
 
@@ -132,6 +136,31 @@ func (p *provider) lookUp(alg, kid string) (keys []*trustedKey, known bool, next
 	return keys, known, p.next
 }
 
+// A ProviderStatus is how the last fetch of auth.jwks_url went.
+type ProviderStatus struct {
+	Trouble error // why it gave no keys; its text holds no secret
+	HasKeys bool  // perhaps from an earlier one
+}
+
+// ProviderStatus returns the zero one if there is no provider.
+func (v *Verifier) ProviderStatus() ProviderStatus {
+	p := v.trust.Load().provider
+	if p == nil {
+		return ProviderStatus{}
+	}
+	return p.status()
+}
+
+func (p *provider) status() ProviderStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := ProviderStatus{Trouble: p.failure, HasKeys: len(p.keys) > 0}
+	if p.asked && s.Trouble == nil && !s.HasKeys {
+		s.Trouble = errNoKeys
+	}
+	return s
+}
+
 func newClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.DisableKeepAlives = true // fetches are rare, and a kept connection that has died silently would fail them all
@@ -145,7 +174,7 @@ func (p *provider) fetchFirst(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	if len(p.keys) == 0 {
-		return errors.New("it has no RSA, ECDSA or Ed25519 key for signatures")
+		return errNoKeys
 	}
 	p.start()
 	return nil
@@ -177,15 +206,18 @@ func (p *provider) run(ctx context.Context, log *slog.Logger) {
 		p.mu.Unlock()
 
 		err := p.refresh(ctx, client, log)
+		p.mu.Lock()
+		p.asked, p.failure = true, err
+		p.mu.Unlock()
 		current.ok = err == nil
 		close(current.done)
 		p.start()
 		wait := refreshEvery
-		if err != nil {
+		if p.status().Trouble != nil {
 			wait = retryEvery
-			if !failing && ctx.Err() == nil {
-				log.Warn("cannot fetch auth.jwks_url; the keys fetched before, if any, stay in use", "error", err)
-			}
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Warn("cannot fetch auth.jwks_url; the keys fetched before, if any, stay in use", "error", err)
 		}
 		failing = err != nil
 

@@ -31,7 +31,7 @@ func judgeCluster(f *Facts) (found findings) {
 		found.judgeQuorum(f.Quorum)
 	}
 	for _, n := range f.Members {
-		found.judgeMember(n)
+		found.judgeMember(n, f.HasVoters)
 	}
 	return found
 }
@@ -62,7 +62,7 @@ func (list *findings) judgeQuorum(q *cluster.Quorum) {
 	}
 }
 
-func (list *findings) judgeMember(n wire.Node) {
+func (list *findings) judgeMember(n wire.Node, hasVoters bool) {
 	add := func(kind Kind, summary, action string) {
 		list.add(kind, wire.Finding{Nodes: []string{n.Address}, Summary: summary, Action: action, Link: nodesPage})
 	}
@@ -72,7 +72,7 @@ func (list *findings) judgeMember(n wire.Node) {
 	}
 	if n.State == wire.NodeUnreachable { // its figures are old
 		add(nodeDown, fmt.Sprintf("The node %s is down, or cannot be reached.", n.Address),
-			"Start it, or check its network. If it is gone for good, run `tidegate cluster remove` with its address.")
+			"Start it, or check its network. "+adviceIfGone(n, hasVoters))
 		return
 	}
 	if n.State == wire.NodeReady && n.Lag >= behindAt {
@@ -82,5 +82,20 @@ func (list *findings) judgeMember(n wire.Node) {
 	if n.ClockAheadMS != 0 {
 		add(clockWrong, fmt.Sprintf("The clock of %s is off by %s, so the node goes by the cluster's time.", n.Address, elapsed(0, n.ClockAheadMS).Abs().Round(time.Second)),
 			"Have that machine set its clock by NTP.")
+	}
+}
+
+func adviceIfGone(n wire.Node, hasVoters bool) string {
+	const (
+		remove  = "run `tidegate cluster remove` with its address."
+		replace = `start another in its place, as the guide "Recover a cluster" says`
+	)
+	switch {
+	case n.Votes:
+		return "It votes, so it cannot just go. If it is gone for good, " + replace + "."
+	case hasVoters: // this node may never have heard whether it votes
+		return "If it is gone for good and is among `cluster.peers`, " + replace + ". If it is not among them, " + remove
+	default:
+		return "If it is gone for good, " + remove
 	}
 }

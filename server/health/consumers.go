@@ -121,12 +121,16 @@ var advice = map[Kind]struct{ ofMany, action string }{
 	consumerFilling:  {"are nearly full, and will then make publishes fail", makeRoom},
 	consumerNoWorker: {"have messages waiting and no worker", "Start a worker. If the consumer is no longer needed, remove it with `tidegate consumer delete`."},
 	consumerStuck:    {"have workers that acknowledge nothing", "Look at the workers' logs, and at the attempts and errors in `tidegate consumer pending`."},
-	messagesDropped:  {"have dropped messages", "Start more workers, or raise the consumer's `max_bytes` or `max_age`. What was dropped does not come back."},
+	messagesDropped:  {"have dropped messages", "See why their workers, webhooks or brokers do not keep up" + keepLonger},
 	deadLetters:      {"have new dead letters", "See why with `tidegate consumer dead-letters`. Once the cause is gone, `redrive` or `purge` them."},
-	breakerOpen:      {"cannot deliver to their webhooks or brokers", "Check the endpoint or the broker. The messages are kept, and delivery resumes by itself."},
+	breakerOpen:      {"cannot deliver to their webhooks or brokers", "Check the endpoint or the broker. Delivery resumes by itself. " + messagesWait},
 }
 
-const makeRoom = "Start a worker, purge the consumer's dead letters, raise its `max_bytes`, or set its `when_full` to `drop`."
+const (
+	makeRoom     = "Start a worker or mend its webhook or broker, purge the consumer's dead letters, raise its `max_bytes`, or set its `when_full` to `drop`."
+	keepLonger   = ", or raise the consumer's `max_bytes` or `max_age`. What was dropped does not come back."
+	messagesWait = "The messages wait, as far as the consumer's `max_bytes` and `max_age` allow."
+)
 
 func (t *track) describe(kind Kind, c *Consumer) wire.Finding {
 	s := c.Settings
@@ -144,6 +148,10 @@ func (t *track) describe(kind Kind, c *Consumer) wire.Finding {
 		what = fmt.Sprintf("has %s waiting, and its workers acknowledge none", messages(c.Pending-c.Delayed+c.InFlight))
 	case messagesDropped:
 		what = fmt.Sprintf("has dropped %s, for lack of room or for age", messages(t.dropped.count))
+		f.Action = "Start more workers" + keepLonger
+		if s.HasSink() {
+			f.Action = "Check that the endpoint or the broker takes messages fast enough" + keepLonger
+		}
 	case deadLetters:
 		what = fmt.Sprintf("has given up on %s, kept as dead letters", messages(t.dead.count))
 	case breakerOpen:
@@ -155,7 +163,7 @@ func (t *track) describe(kind Kind, c *Consumer) wire.Finding {
 		case consume.BreakerStopped:
 			what, f.Action = what+", and has stopped trying", "The endpoint has said that it is gone. Give the consumer another, or run `tidegate consumer resume`."
 		case consume.BreakerBlocked:
-			what, f.Action = what+", which the settings do not allow", "Change the consumer, or the node's `webhooks` or `bridges` settings. The messages are kept."
+			what, f.Action = what+", which the settings do not allow", "Change the consumer, or the node's `webhooks` or `bridges` settings. "+messagesWait
 		}
 	}
 	f.Summary = fmt.Sprintf("The consumer %q %s.", s.Name, what)

@@ -115,3 +115,15 @@ func TestManyConsumersGiveOneFindingAndIdleOnesTakeNoMemory(t *testing.T) {
 		t.Errorf("with few left, got %+v", found)
 	}
 }
+
+func TestWebhookThatDropsIsNotToldOfWorkersOrThatAllIsKept(t *testing.T) {
+	var v surveyor
+	c := newConsumer(1, "c")
+	c.Settings.Webhook.URL, c.Breaker.State = "u", consume.BreakerOpen
+	v.at(0, c)
+	c.Dropped = 1
+	found := v.at(1, c)
+	if outline(t, found) != "messages_dropped c, breaker_open c" || !strings.HasPrefix(found[0].Action, "Check that the endpoint") || !strings.Contains(found[1].Action, "`max_age` allow") {
+		t.Errorf("got %+v", found)
+	}
+}

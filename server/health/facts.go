@@ -17,17 +17,20 @@ type Facts struct {
 	Disk        *wire.Disk // nil if the system does not tell
 	Certificate *Certificate
 	Reload      Reload
+	Provider    Provider
 
 	// A node that is not ready has none of these.
 	Limits          []wire.Stock
-	Applying        time.Duration // how long the store has been at its present write
-	TenantRefusals  uint64        // since the node joined
+	Applying        time.Duration     // how long the store has been at its present write
+	TenantRefusals  uint64            // since the node joined
+	Shortages       map[string]uint64 // likewise, the times that a limit has turned a caller away, by its setting
 	Sources         []Source
 	RightsDown      bool
 	RetentionPaused bool
 
-	Members []wire.Node     // nil on a single node
-	Quorum  *cluster.Quorum // nil if no leader has answered lately
+	Members   []wire.Node     // nil on a single node
+	HasVoters bool            // the cluster has cluster.peers, and no external NATS
+	Quorum    *cluster.Quorum // nil if no leader has answered lately
 }
 
 // The settings that [Facts.Limits] may name.
@@ -37,6 +40,19 @@ const (
 	DelayedLimit     = "history.max_bytes"
 	ConnectionsLimit = "limits.connections"
 )
+
+// The settings that [Facts.Shortages] may name.
+const (
+	SubscriptionsLimit = "limits.subscription_bytes"
+	QueriesLimit       = "limits.query_bytes"
+	SessionsLimit      = "mqtt.sessions"
+)
+
+// A Provider is the last fetch of auth.jwks_url. It is zero if there has been none.
+type Provider struct {
+	Error   string
+	HasKeys bool // perhaps from an earlier one
+}
 
 // A Certificate is the one that the node serves.
 type Certificate struct {
@@ -95,10 +111,14 @@ func elapsed(from, to int64) time.Duration {
 type past struct {
 	tenantRefusals burst
 	skipped        map[string]burst // by bridge
+	shortages      map[string]burst // by setting
 }
 
 func (p past) after(f *Facts) past {
-	next := past{tenantRefusals: p.tenantRefusals.after(f.TenantRefusals, f.Now, refusalsLast), skipped: map[string]burst{}}
+	next := past{tenantRefusals: p.tenantRefusals.after(f.TenantRefusals, f.Now, refusalsLast), skipped: map[string]burst{}, shortages: map[string]burst{}}
+	for setting, total := range f.Shortages {
+		next.shortages[setting] = p.shortages[setting].after(total, f.Now, refusalsLast)
+	}
 	for _, s := range f.Sources {
 		next.skipped[s.Name] = p.skipped[s.Name].after(s.Skipped, f.Now, lossesLast)
 	}

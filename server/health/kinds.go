@@ -22,6 +22,7 @@ const (
 	storeStalled       Kind = "store_stalled"
 	consumerFull       Kind = "consumer_full"
 	certificateExpired Kind = "certificate_expired"
+	jwksNoKeys         Kind = "jwks_no_keys"
 
 	quorumAtRisk        Kind = "quorum_at_risk"
 	nodeDown            Kind = "node_down"
@@ -31,6 +32,8 @@ const (
 	nodeBehind          Kind = "node_behind"
 	diskFilling         Kind = "disk_filling"
 	publishesRefused    Kind = "publishes_refused"
+	callersRefused      Kind = "callers_refused"
+	jwksFailing         Kind = "jwks_failing"
 	rightsUnavailable   Kind = "rights_unavailable"
 	messagesDropped     Kind = "messages_dropped"
 	breakerOpen         Kind = "breaker_open"
@@ -50,12 +53,12 @@ const (
 	retentionPaused     Kind = "retention_paused"
 )
 
-var failingKinds = []Kind{noNodeReady, quorumLost, diskFull, storeStalled, consumerFull, certificateExpired}
+var failingKinds = []Kind{noNodeReady, quorumLost, diskFull, storeStalled, consumerFull, certificateExpired, jwksNoKeys}
 
 // Kinds are all of them, in the order in which findings are listed.
 var Kinds = slices.Concat(failingKinds, []Kind{
-	quorumAtRisk, nodeDown, nodeDiverged, nodeNotReady, nodeSilent, nodeBehind, diskFilling, publishesRefused, rightsUnavailable,
-	messagesDropped, breakerOpen, bridgeFailing, bridgeSkipping, consumerFilling, consumerStuck, consumerNoWorker, deadLetters,
+	quorumAtRisk, nodeDown, nodeDiverged, nodeNotReady, nodeSilent, nodeBehind, diskFilling, publishesRefused, callersRefused,
+	jwksFailing, rightsUnavailable, messagesDropped, breakerOpen, bridgeFailing, bridgeSkipping, consumerFilling, consumerStuck, consumerNoWorker, deadLetters,
 	limitNear, tenantOverBudget, certificateExpiring, reloadFailed, restartNeeded, settingsDiffer, clockWrong, retentionPaused,
 })
 

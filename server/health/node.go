@@ -18,11 +18,15 @@ const (
 func judgeNode(f *Facts, p past) (found findings) {
 	found.judgeState(f)
 	found.judgeReload(f.Reload)
+	found.judgeProvider(f.Provider)
 	if f.Disk != nil {
 		found.judgeDisk(*f.Disk)
 	}
 	for _, stock := range f.Limits {
 		found.judgeStock(stock)
+	}
+	for setting, refusals := range p.shortages {
+		found.judgeShortage(setting, refusals)
 	}
 	if f.Certificate != nil {
 		found.judgeCertificate(*f.Certificate, f.Now)
@@ -88,6 +92,19 @@ func (list *findings) judgeReload(r Reload) {
 	}
 }
 
+func (list *findings) judgeProvider(p Provider) {
+	f := wire.Finding{Detail: p.Error, Action: "Check the identity provider, and `auth.jwks_url`. The node asks again every ten seconds."}
+	switch {
+	case p.Error == "":
+	case p.HasKeys:
+		f.Summary = "The identity provider's keys cannot be fetched. Those from before stay in use, but a token with a new key is refused."
+		list.add(jwksFailing, f)
+	default:
+		f.Summary = "The node has no key of the identity provider, so all of its tokens are refused."
+		list.add(jwksNoKeys, f)
+	}
+}
+
 func (list *findings) judgeDisk(d wire.Disk) {
 	const action = "Free some space, enlarge the volume, or lower `history.max_bytes`."
 	switch room := d.FreeBytes - d.ReserveBytes; {
@@ -124,6 +141,30 @@ func (list *findings) judgeStock(s wire.Stock) {
 	case s.Used >= s.Limit-s.Limit/10:
 		f.Summary = fmt.Sprintf("%s are refused when %s is used up, and %.0f%% of it is.", words.refused, words.what, percent(s.Used, s.Limit))
 		list.add(limitNear, f)
+	}
+}
+
+// shortages has the words for each limit that shows only by its refusals.
+var shortages = map[string]struct{ summary, action string }{
+	SubscriptionsLimit: {
+		"The memory for subscriptions has run out, so those of the callers who have most were refused or ended.",
+		"See who has it with `tidegate callers`. Have them use wildcards, add a node, or raise `limits.subscription_bytes`.",
+	},
+	QueriesLimit: {
+		"The memory for queries has run out, so those of the callers who have most were ended.",
+		"See who has it with `tidegate callers`. Have them use narrower patterns or smaller windows, or raise `limits.query_bytes`.",
+	},
+	SessionsLimit: {
+		"The room for MQTT sessions has run out, so connections or subscriptions were refused.",
+		"Raise `mqtt.sessions` or `mqtt.session_bytes`. The metrics `tidegate_mqtt_sessions` and `tidegate_mqtt_session_bytes` show which is reached.",
+	},
+}
+
+// judgeShortage finds nothing failing, for the same reason as judgeStock.
+func (list *findings) judgeShortage(setting string, refusals burst) {
+	if refusals.count > 0 {
+		words := shortages[setting]
+		list.add(callersRefused, wire.Finding{Name: setting, Since: refusals.first, Summary: words.summary, Action: words.action, Link: usagePage})
 	}
 }
 

@@ -56,14 +56,14 @@ function bytes(value) {
 
 const absences = ["no_node_ready", "node_not_ready", "node_diverged"];
 const stalls = ["no_node_ready", "quorum_lost", "store_stalled"];
-const aboutLimits = ["limit_near", "publishes_refused"];
+const aboutLimits = ["limit_near", "publishes_refused", "callers_refused"];
 const disks = ["disk_full", "disk_filling"];
 
 /** @type {Record<string, Figure[]>} By heading. */
 export const groups = {
   Traffic: [
-    { label: "Connections", about: "Clients that are connected", read: level("connections"), show: whole(""), concerns: [...absences, "certificate_expired", "limits.connections"] },
-    { label: "Subscriptions", about: "What those clients listen to", read: level("subscriptions"), show: whole(""), concerns: [...absences, "rights_unavailable"] },
+    { label: "Connections", about: "Clients that are connected", read: level("connections"), show: whole(""), concerns: [...absences, "certificate_expired", "jwks_no_keys", "limits.connections", "mqtt.sessions"] },
+    { label: "Subscriptions", about: "What those clients listen to", read: level("subscriptions"), show: whole(""), concerns: [...absences, "rights_unavailable", "limits.subscription_bytes", "limits.query_bytes"] },
     { label: "Published", about: "Messages that come in", read: perSecond("published_total"), show: whole("a second"), concerns: [...absences, ...refusals, "bridge_failing", "bridge_skipping"] },
     { label: "Delivered", about: "Messages that go out to clients", read: perSecond("delivered_total"), show: whole("a second"), concerns: [...absences, ...stalls] },
   ],

@@ -29,8 +29,8 @@ export const parts = {
   Publishing: refusals,
   Consumers: [...backlogs, "dead_letters"],
   "Webhooks and bridges": ["breaker_open", "bridge_failing", "bridge_skipping"],
-  Access: ["certificate_expired", "certificate_expiring", "rights_unavailable"],
-  "Settings and limits": ["settings_differ", "reload_failed", "restart_needed", "limit_near", "publishes_refused"],
+  Access: ["certificate_expired", "certificate_expiring", "jwks_no_keys", "jwks_failing", "rights_unavailable"],
+  "Settings and limits": ["settings_differ", "reload_failed", "restart_needed", "limit_near", "publishes_refused", "callers_refused"],
 };
 
 /**
