@@ -6,8 +6,8 @@ import { adminToken, mintToken, tidegate } from "./support/servers.js";
 
 browserTest("the connections page finds a user, shows why they get nothing, and disconnects and revokes them", async (t) => {
   const server = await tidegate(t);
-  const name = `<img src=x onerror="alert(1)"> a/b 100% +&#${"w".repeat(80)}`;
-  const token = mintToken({ sub: name, permissions: { subscribe: ["/news/<b>"] } });
+  const name = `<img src=x onerror="alert(1)"> a/b 100% ü\\u202eabc +&#${"w".repeat(80)}`;
+  const token = mintToken({ sub: name.replace("\\u202e", "\u202e"), permissions: { subscribe: ["/news/<b>"] } });
   const get = (path) => fetch(server.url + path, { headers: { authorization: `Bearer ${token}` } });
   const [first, second] = [await get("/v1/sse/news/<b>"), await get("/v1/sse/news/<b>")];
   await get("/v1/snapshot/private/<i>");

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { badgeOf } from "../console/connections/badge.js";
 import { numericFields } from "../console/explorer/fields.js";
 import { recent, Timeline } from "../console/fleet/timeline.js";
-import { age, decimal, indent, size } from "../console/ui/format.js";
+import { age, decimal, indent, showSpaces, size } from "../console/ui/format.js";
 
 test("indenting lays JSON out as JSON.stringify does", () => {
   for (const value of [0, null, "a,b:{c}", 'quote " and slash \\', [], {}, { a: [1, { b: [] }, "]"], "k:": {} }]) {
@@ -45,4 +46,13 @@ test("a timeline has gaps where nothing came, until it comes late", () => {
 test("sizes have the settings' units, and a small rate does not pass for zero", () => {
   assert.deepEqual([0, 0.4, 1023, 1536, 200 * 2 ** 20, 2 ** 31, 2 ** 50].map(size), ["0 B", "0 B", "1,023 B", "1.5 KiB", "200 MiB", "2 GiB", "1,024 TiB"]);
   assert.deepEqual([0, 0.001, 0.126, 12.34, 99.99, 4870.2].map(decimal), ["0", "<0.01", "0.13", "12.3", "100", "4,870"]);
+});
+
+test("a name shows its controls, and keeps its letters and emoji", () => {
+  assert.equal(showSpaces(" ü\u202eabc\n\u0085\u2066א👩\u200d💻"), "␣ü\\u202eabc\\u000a\\u0085\\u2066א👩\u200d💻");
+});
+
+test("a subscription whose messages have waited long is not shown as well", () => {
+  const tones = [{}, { lag_ms: 4999 }, { lag_ms: 33_000 }, { lag_ms: 33_000, conflate_ms: 60_000 }].map((lag) => badgeOf({ state: "live", ...lag })[1]);
+  assert.deepEqual(tones, ["good", "good", "warning", "good"]);
 });

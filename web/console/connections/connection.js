@@ -3,21 +3,12 @@
 import { h } from "../ui/dom.js";
 import { age, clock, integer } from "../ui/format.js";
 import { revoke } from "./api.js";
+import { badgeOf } from "./badge.js";
 import { askFirst, disconnectButton, literal, transportOf, update } from "./parts.js";
 
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Grants, Standing, UserConnection } from "./api.js" */
 /** @import { Done } from "./parts.js" */
-
-/** @type {Record<string, [words: string, tone: string] | undefined>} */
-const states = {
-  live: ["live", "good"],
-  catching_up: ["catching up", "quiet"],
-  behind: ["behind", "danger"],
-  held: ["waits for the back end", "warning"],
-  paused: ["paused", "warning"],
-  full: ["waits for its acks", "warning"],
-};
 
 /**
  * @param {UserConnection} first
@@ -73,8 +64,8 @@ export const patterns = (names, cut) => h("span", { class: "patterns" }, ...name
 
 /** @param {Standing} standing */
 function standingItem(standing) {
-  const { id, kind, subjects, filter, qos, where, conflate_ms: conflate, consumer, state } = standing;
-  const [words, tone] = states[state] ?? [state, "quiet"];
+  const { id, kind, subjects, filter, qos, where, conflate_ms: conflate, consumer } = standing;
+  const [words, tone] = badgeOf(standing);
   const notes = [`${kind} ${id}`, filter && `QoS ${qos}`, where && "with a where", conflate && `conflated to ${age(conflate)}`].filter(Boolean).join(" · ");
   const link = consumer ? [" · ", h("a", { href: `#/consumers?${new URLSearchParams({ name: consumer })}` }, literal(consumer))] : [];
   const source = h("div", {}, filter ? patterns([filter]) : patterns(subjects, standing.subjects_cut), h("small", { class: "muted" }, notes, ...link));

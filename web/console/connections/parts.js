@@ -2,6 +2,7 @@
 
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
+import { escapeControls } from "../ui/format.js";
 import { closeConnection } from "./api.js";
 
 /** @import { Child } from "../ui/dom.js" */
@@ -13,13 +14,13 @@ import { closeConnection } from "./api.js";
 const transports = { websocket: "WebSocket", sse: "SSE", grpc: "gRPC", mqtt: "MQTT", http: "HTTP" };
 
 /** @param {Origin} origin */
-export const transportOf = ({ transport, client_id: id }) => `${transports[transport] ?? transport}${id ? ` ${id}` : ""}`;
+export const transportOf = ({ transport, client_id: id }) => `${transports[transport] ?? transport}${id ? ` ${escapeControls(id)}` : ""}`;
 
 /**
  * Shows a user's own text, which must not change the direction of what is around it.
  * @param {string} text
  */
-export const literal = (text) => h("bdi", { class: "literal" }, text);
+export const literal = (text) => h("bdi", { class: "literal" }, escapeControls(text));
 
 /** @param {Unanswered[]} nodes */
 export const leftOut = (nodes) => nodes.map(({ address, reason }) => `The node ${address} is left out: ${reason}.`).join(" ");

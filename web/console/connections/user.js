@@ -1,6 +1,6 @@
 import { liveCard } from "../admin/card.js";
 import { h, setText } from "../ui/dom.js";
-import { clock, count, integer, showSpaces } from "../ui/format.js";
+import { clock, count, escapeControls, integer, showSpaces } from "../ui/format.js";
 import { explain } from "../ui/state.js";
 import { disconnectUser, revoke, userPath } from "./api.js";
 import { connectionBlock, patterns } from "./connection.js";
@@ -93,7 +93,7 @@ function eventItem(event) {
     "li",
     {},
     h("div", { class: "line" }, h("time", {}, clock(event.time)), badge, patterns(target, event.subjects_cut)),
-    h("p", {}, explain(event.reason)),
+    h("p", {}, explain(escapeControls(event.reason))),
     h("small", { class: "muted" }, `${event.code} · ${transportOf(event)} from ${event.address} · on ${event.node_address}${repeats}`),
   );
 }

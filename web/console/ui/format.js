@@ -69,11 +69,19 @@ const blankEnds = /^[\s\u200b\u2060]+|[\s\u200b\u2060]+$/g;
  */
 export const trim = (name) => name.replace(blankEnds, "");
 
+const controls = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
 /**
- * Makes the blanks around a name visible, for one that really has them.
+ * Writes control characters, and those that reorder text, as the commands do. Otherwise one name could pass for another.
+ * @param {string} text
+ */
+export const escapeControls = (text) => text.replace(controls, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/**
+ * Makes the blanks around a name visible, for one that really has them, and escapes its controls.
  * @param {string} name
  */
-export const showSpaces = (name) => name.replace(blankEnds, (blanks) => "␣".repeat(blanks.length));
+export const showSpaces = (name) => escapeControls(name.replace(blankEnds, (blanks) => "␣".repeat(blanks.length)));
 
 const jsonToken = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\],:]/g;
 const deepestIndent = 20;
