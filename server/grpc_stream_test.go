@@ -21,9 +21,9 @@ import (
 var startC = &pb.ConsumeRequest{Request: &pb.ConsumeRequest_Start{Start: &pb.Start{Consumer: "c"}}}
 
 // follow subscribes, and reads through synced.
-func follow(t *testing.T, client pb.TidegateClient, pattern, cursor string) *connect.ServerStreamForClient[pb.Event] {
+func follow(t *testing.T, client pb.TidegateClient, pattern string) *connect.ServerStreamForClient[pb.Event] {
 	t.Helper()
-	events := testkit.Must(client.Subscribe(t.Context(), &pb.SubscribeRequest{Subjects: []string{pattern}, Cursor: cursor}))
+	events := testkit.Must(client.Subscribe(t.Context(), &pb.SubscribeRequest{Subjects: []string{pattern}}))
 	t.Cleanup(func() { _ = events.Close() })
 	nextEvent(t, events, func(e *pb.Event) bool { return e.GetSynced() != nil })
 	return events
@@ -126,7 +126,7 @@ func TestGRPCStreamEndsWithTheCursorToResumeFrom(t *testing.T) {
 		{n.restart, time.Hour, connect.CodeUnavailable, "unavailable"},
 		{func() { n.OK(http.MethodPost, "/v1/admin/revocations", obj{"user": "u"}) }, time.Hour, connect.CodeUnauthenticated, "token_expired"},
 	} {
-		events := follow(t, n.As(token(t, "u", reader, c.life)).GRPC(), "/a", "")
+		events := follow(t, n.As(token(t, "u", reader, c.life)).GRPC(), "/a")
 		n.Batch(obj{"subject": "/a", "data": 1}, obj{"subject": "/a", "data": 2, "qos": "standard"})
 		cursor := nextEvent(t, events, isMessage).Cursor
 		if standard := nextEvent(t, events, isMessage); standard.Cursor != cursor || cursor == "" {
@@ -150,7 +150,7 @@ func TestGRPCStreamsOutliveTheTimeoutsOfRequests(t *testing.T) {
 	n := startNode(t, func(c *config.Config) { c.Limits.BodyTimeout = timeout })
 	n.Define("c", "/a", nil)
 	client := n.GRPC()
-	events, publisher, worker := follow(t, client, "/a", ""), testkit.Must(client.PublishStream(t.Context())), testkit.Must(client.Consume(t.Context()))
+	events, publisher, worker := follow(t, client, "/a"), testkit.Must(client.PublishStream(t.Context())), testkit.Must(client.Consume(t.Context()))
 	testkit.Must(0, worker.Send(startC))
 	testkit.Must(worker.Receive())
 	for range 2 {
@@ -168,7 +168,7 @@ func TestGRPCStreamsOutliveTheTimeoutsOfRequests(t *testing.T) {
 func TestSlowGRPCReaderIsKeptAndCatchesUp(t *testing.T) {
 	const total = 300
 	n := startNode(t, withTail(64*config.KiB), func(c *config.Config) { c.Heartbeat = time.Second })
-	events := follow(t, n.GRPC(), "/a", "")
+	events := follow(t, n.GRPC(), "/a")
 	for range total {
 		n.Publish("/a", strings.Repeat("x", 10<<10))
 	}

@@ -77,7 +77,7 @@ func TestUserShowsConnectionsOfEveryListenerWithTheirLag(t *testing.T) {
 	visitor(alice).Send(obj{"op": "subscribe", "id": 9, "subject": "/a", "limit": 5, "order_by": []string{"x"}})
 	alice.Worker("c", obj{"max_in_flight": 2})
 	listen(alice)
-	follow(t, alice.GRPC(), "/a", "")
+	follow(t, alice.GRPC(), "/a")
 	van := n.connectMQTT(packet.V5, packet.Connect{ClientID: "van", Password: []byte(alice.Token), Properties: packet.Properties{ReceiveMaximum: 1}})
 	mqttSubscribe(van, "a", 1)
 	n.Batch(append(counting("/jobs", 5), counting("/a", 4)...)...)
@@ -178,7 +178,7 @@ func TestUserShowsHowClientsLeft(t *testing.T) {
 	visitor(alice).Cut()
 	n.connectMQTT(packet.V5, *loginWith(alice.Token)).Disconnect()
 	n.connectMQTT(packet.V5, *loginWith(alice.Token)).Cut()
-	_ = follow(t, alice.GRPC(), "/b", "").Close()
+	_ = follow(t, alice.GRPC(), "/b").Close()
 	n.awaitEvents("alice", "websocket disconnection lost", "mqtt disconnection closed", "mqtt disconnection lost", "grpc disconnection closed")
 }
 

@@ -8,10 +8,14 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 )
 
-// repeatAfter is how long a kind of warning stays at the level of debugging, since NATS repeats some every second.
-const repeatAfter = 30 * time.Second
+// NATS repeats some warnings every second. Those of a kind that has just been logged are only for debugging.
+const (
+	repeatAfter = 30 * time.Second
+	maxKinds    = 256
+)
 
 // routine has words from the warnings that an ordinary start brings, or one after a crash. They call for nothing.
 var routine = []string{
@@ -25,7 +29,7 @@ type logger struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
-	warned  map[string]time.Time // by format
+	warned  map[string]time.Time // by their text without its numbers
 	failure error
 }
 
@@ -33,11 +37,17 @@ func newLogger(log *slog.Logger) *logger {
 	return &logger{log: log, warned: map[string]time.Time{}}
 }
 
-func (l *logger) Tracef(string, ...any)              {}
-func (l *logger) Debugf(string, ...any)              {}
-func (l *logger) Noticef(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
-func (l *logger) Warnf(format string, args ...any)   { l.write(l.level(format), format, args) }
-func (l *logger) Errorf(format string, args ...any)  { l.write(l.level(format), format, args) }
+func (l *logger) Tracef(string, ...any) {}
+func (l *logger) Debugf(string, ...any) {}
+func (l *logger) Noticef(format string, args ...any) {
+	l.log.Debug("NATS", "says", fmt.Sprintf(format, args...))
+}
+func (l *logger) Errorf(format string, args ...any) { l.Warnf(format, args...) }
+
+func (l *logger) Warnf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	l.log.Log(context.Background(), l.level(text), "NATS", "says", text)
+}
 
 // Fatalf leaves it to the node to stop.
 func (l *logger) Fatalf(format string, args ...any) {
@@ -52,12 +62,11 @@ func (l *logger) fatal() error {
 	return l.failure
 }
 
-func (l *logger) level(format string) slog.Level {
-	const maxKinds = 256                                    // some formats have an address or a name in them
-	if slices.ContainsFunc(routine, func(words string) bool { return strings.Contains(format, words) }) {
+func (l *logger) level(warning string) slog.Level {
+	if slices.ContainsFunc(routine, func(words string) bool { return strings.Contains(warning, words) }) {
 		return slog.LevelDebug
 	}
-	kind := format[strings.LastIndex(format, " - ")+1:] // without the connection that it begins with
+	kind := strings.Join(strings.FieldsFunc(warning, unicode.IsDigit), "")
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if time.Since(l.warned[kind]) < repeatAfter {
@@ -68,10 +77,4 @@ func (l *logger) level(format string) slog.Level {
 	}
 	l.warned[kind] = time.Now()
 	return slog.LevelWarn
-}
-
-func (l *logger) write(level slog.Level, format string, args []any) {
-	if l.log.Enabled(context.Background(), level) {
-		l.log.Log(context.Background(), level, "NATS", "says", fmt.Sprintf(format, args...))
-	}
 }
