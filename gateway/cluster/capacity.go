@@ -76,6 +76,7 @@ func (c *capacity) check(size, connectedPayload int64) error {
 // The errors of JetStream for which its client has no names.
 const (
 	codeAccountFull   jetstream.ErrorCode = 10002
+	codeNoPeers       jetstream.ErrorCode = 10005
 	codeServerFull    jetstream.ErrorCode = 10023
 	codeAccountBarred jetstream.ErrorCode = 10120 // it has no storage for this number of replicas
 )

@@ -59,5 +59,10 @@ func Reset(ctx context.Context, cfg config.Config, force bool, log *slog.Logger)
 			return 0, fmt.Errorf("delete the stream %q: %w", name, err)
 		}
 	}
-	return state.Head, m.streams.create(ctx, &state)
+	for { // a voter that has only just started may not yet count as a place for a replica
+		err = m.streams.create(ctx, &state)
+		if !errors.Is(err, &jetstream.APIError{ErrorCode: codeNoPeers}) || !wait.Sleep(ctx, retryPause) {
+			return state.Head, err
+		}
+	}
 }
