@@ -25,15 +25,16 @@ func (m *Member) Declare(cfg *config.Config, keys []string) {
 }
 
 // CheckKeys returns an error if other keys would leave this node none in common with a running peer.
-// Those that it cannot hear are taken to have the keys that it has now.
+// If it hears none that is ready, they are taken to have the keys that it has now.
 func (m *Member) CheckKeys(keys []string) error {
-	for _, a := range m.peers.running() {
-		if a.State == wire.NodeReady && a.Node.Node != m.self.Describe().Node && !a.sharesKey(keys) {
+	ready := slices.DeleteFunc(m.peers.running(), func(a announcement) bool { return a.State != wire.NodeReady })
+	for _, a := range ready {
+		if !a.sharesKey(keys) {
 			return fmt.Errorf("this node would share no auth key with the node at %s; keep one in common, such as the old secret as auth.previous_secret, until all nodes have the new key", a.Address)
 		}
 	}
-	if !(announcement{Keys: m.declared.Load().keys}).sharesKey(keys) {
-		return errors.New("a node of a cluster cannot change all its auth keys at once; keep one, such as the old secret as auth.previous_secret, until all nodes have the new key")
+	if len(ready) == 0 && !(announcement{Keys: m.declared.Load().keys}).sharesKey(keys) {
+		return errors.New("this node hears no other that is ready, so it cannot change all its auth keys at once; keep one, such as the old secret as auth.previous_secret, until all nodes have the new key")
 	}
 	return nil
 }
