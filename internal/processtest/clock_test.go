@@ -3,6 +3,7 @@
 package processtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,8 +14,10 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tidegate/tidegate/config"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/testkit/rig"
+	"github.com/tidegate/tidegate/server/auth"
 )
 
 // outvoteClock makes the machine's clock the wrong one, which a test cannot set. It plays
@@ -26,12 +29,15 @@ func (c *cluster) outvoteClock(n *node, ahead time.Duration) func() time.Time {
 		_, err := conn.Subscribe(c.name+".clock", func(m *nats.Msg) { _ = m.Respond(strconv.AppendInt(nil, now().UnixMilli(), 10)) })
 		must(c.t, err)
 	}
+	settings := config.Default().Auth
+	settings.Secret = secret
+	keys := testkit.Must(json.Marshal(testkit.Must(auth.New(settings, "")).Fingerprints()))
 	var announcing sync.WaitGroup
 	c.t.Cleanup(announcing.Wait)
 	announcing.Go(func() {
 		for ; c.t.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
 			for i := range 3 {
-				_ = conn.Publish(c.name+".nodes", fmt.Appendf(nil, `{"node":"p%d","address":"p%d:1","state":"joining","level":2,"started":"2200-01-01T00:00:00Z"}`, i, i))
+				_ = conn.Publish(c.name+".nodes", fmt.Appendf(nil, `{"node":"p%d","address":"p%d:1","state":"joining","level":2,"keys":%s}`, i, i, keys))
 			}
 		}
 	})
